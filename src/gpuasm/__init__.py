@@ -1,0 +1,1 @@
+"""Assembler, disassembler and instruction reference for NVIDIA and AMD GPU machine code."""

@@ -1,0 +1,1 @@
+"""AMD: targets, tables, code objects, offload bundles and hazards."""

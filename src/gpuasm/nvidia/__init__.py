@@ -1,0 +1,1 @@
+"""NVIDIA: targets, tables, cubins, fatbins and hazards."""

@@ -1,0 +1,1 @@
+"""Regenerates the tables by probing the vendors' tools from outside."""
