@@ -1,0 +1,165 @@
+"""Reads an ELF file lazily and without copying it. Any damage is a FormatError that names the offset."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from mmap import mmap
+from struct import Struct
+from typing import Any
+
+from gpuasm.elf import records
+from gpuasm.elf.records import Header, Note, Relocation, Section, Segment, Symbol, align_up, decode_name
+from gpuasm.isa.errors import FormatError, printable
+
+Buffer = bytes | bytearray | memoryview | mmap
+
+#: Names may overlap in a string table, so a small file could otherwise name gigabytes.
+_NAME_BYTES_PER_FILE_BYTE = 64
+
+
+def is_elf(data: Buffer) -> bool:
+    return data[:4] == records.MAGIC
+
+
+class Elf:
+    """A view of the file in `data`. `base` is its offset inside a larger file, for messages only."""
+
+    def __init__(self, data: Buffer, base: int = 0) -> None:
+        self.data, self.base = memoryview(data), base
+        if not is_elf(self.data):
+            raise self.damage(0, "not an ELF file")
+        identity, *fields = records.HEADER.unpack(self.slice(0, records.HEADER.size, "the ELF header"))
+        if identity != records.IDENTITY:
+            raise self.damage(4, "only little-endian 64-bit ELF files of version 1 are supported")
+        self.header = Header(*fields)
+        self._strings: dict[int, bytes] = {}
+
+    def damage(self, offset: int, problem: str) -> FormatError:
+        """The error to raise for a problem at `offset` of this file."""
+        return FormatError(f"offset {self.base + offset:#x}: {problem}")
+
+    def slice(self, offset: int, size: int, what: str) -> memoryview:
+        if size and offset + size > len(self.data):
+            end = self.base + len(self.data)
+            raise self.damage(offset, f"{what} ({size} bytes) runs past the end of the file at {end:#x}")
+        return self.data[offset : offset + size]
+
+    @cached_property
+    def sections(self) -> list[Section]:
+        """Every section by index, the null one included."""
+        header = self.header
+        if not header.sections_offset:
+            return []
+        offset, size = header.sections_offset, header.section_size
+        (first,) = self._headers(records.SECTION, offset, size, 1, "section")
+        zero = Section("", *first[1:])  # holds the numbers that are too large for the file header
+        rows = self._headers(records.SECTION, offset, size, header.section_count or zero.size, "section")
+        index = zero.link if header.names_section == records.SHN_XINDEX else header.names_section
+        if not index:
+            return [Section._make(("", *row[1:], row[0])) for row in rows]
+        if index >= len(rows):
+            raise self.damage(62, f"the section names are in section {index}, of only {len(rows)}")
+        table = Section("", *rows[index][1:])
+        strings = bytes(self.slice(table.offset, table.size, "the table of section names"))
+        names = self._names(strings, [row[0] for row in rows], offset, size)
+        return [Section._make((name, *row[1:], row[0])) for name, row in zip(names, rows, strict=True)]
+
+    @cached_property
+    def segments(self) -> list[Segment]:
+        header = self.header
+        if not header.segment_count:
+            return []
+        place = header.segments_offset, header.segment_size, header.segment_count
+        return [Segment(*row) for row in self._headers(records.SEGMENT, *place, "program")]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Section]:
+        return {section.name: section for section in reversed(self.sections)}
+
+    def find(self, name: str) -> Section | None:
+        """The first section with this name."""
+        return self._by_name.get(name)
+
+    def of_type(self, *types: int) -> list[Section]:
+        return [section for section in self.sections if section.type in types]
+
+    def linked(self, section: Section) -> Section:
+        """The section that `section.link` names."""
+        if section.link >= len(self.sections):
+            problem = f"{_title(section)} links to section {section.link}, of only {len(self.sections)}"
+            raise self.damage(section.offset, problem)
+        return self.sections[section.link]
+
+    def contents(self, section: Section) -> memoryview:
+        """Empty for a section that takes no room in the file."""
+        if section.type in (records.SHT_NOBITS, records.SHT_NULL):
+            return self.data[:0]
+        if section.offset + section.size <= len(self.data):
+            return self.data[section.offset : section.offset + section.size]
+        return self.slice(section.offset, section.size, _title(section))
+
+    def symbols(self, table: Section | None = None) -> list[Symbol]:
+        """A table's symbols by index, the null one included. The default is `.symtab`, else `.dynsym`."""
+        if table is None:
+            tables = self.of_type(records.SHT_SYMTAB) or self.of_type(records.SHT_DYNSYM)
+            if not tables:
+                return []
+            table = tables[0]
+        rows = list(self._entries(records.SYMBOL, table))
+        if table.link not in self._strings:
+            self._strings[table.link] = bytes(self.contents(self.linked(table)))
+        offsets = [row[0] for row in rows]
+        names = self._names(self._strings[table.link], offsets, table.offset, records.SYMBOL.size)
+        return [
+            Symbol(name, info >> 4, info & 15, other, section, value, size, name_offset)
+            for name, (name_offset, info, other, section, value, size) in zip(names, rows, strict=True)
+        ]
+
+    def relocations(self, section: Section) -> list[Relocation]:
+        """The entries of an `SHT_REL` or `SHT_RELA` section. Symbol indices are not checked."""
+        layout = records.REL if section.type == records.SHT_REL else records.RELA
+        return [Relocation(*row) for row in self._entries(layout, section)]
+
+    def notes(self, section: Section | None = None) -> list[Note]:
+        """The notes of one section, or of all."""
+        if section is None:
+            return [note for each in self.of_type(records.SHT_NOTE) for note in self.notes(each)]
+        data, notes, at = self.contents(section), [], 0
+        while at < len(data):
+            name = at + records.NOTE.size
+            if name > len(data):
+                raise self.damage(section.offset + at, f"a note's header is cut short in {_title(section)}")
+            name_size, size, kind = records.NOTE.unpack_from(data, at)
+            start = align_up(name + name_size, 4)
+            if start + size > len(data):
+                raise self.damage(section.offset + at, f"a note runs past the end of {_title(section)}")
+            owner = decode_name(bytes(data[name : name + name_size]).removesuffix(b"\0"))
+            notes.append(Note(owner, kind, bytes(data[start : start + size])))
+            at = align_up(start + size, 4)
+        return notes
+
+    def _headers(self, layout: Struct, offset: int, size: int, count: int, kind: str) -> list[Any]:
+        if size != layout.size:
+            raise self.damage(offset, f"a {kind} header takes {layout.size} bytes, but the file says {size}")
+        return list(layout.iter_unpack(self.slice(offset, size * count, f"the table of {kind} headers")))
+
+    def _entries(self, layout: Struct, section: Section) -> Iterator[Any]:
+        data = self.contents(section)
+        if len(data) % layout.size:
+            problem = f"{_title(section)} holds {len(data)} bytes, which is no multiple of {layout.size}"
+            raise self.damage(section.offset, problem)
+        return layout.iter_unpack(data)
+
+    def _names(self, strings: bytes, offsets: list[int], first_user: int, stride: int) -> list[str]:
+        names, budget = [], _NAME_BYTES_PER_FILE_BYTE * len(self.data)
+        for index, start in enumerate(offsets):
+            end = strings.find(0, start) if strings or start else 0
+            budget -= end - start
+            if end < 0 or budget < 0:
+                problem = "lies outside its string table" if end < 0 else "overlaps too many others"
+                raise self.damage(first_user + index * stride, f"the name at {start:#x} {problem}")
+            names.append(decode_name(strings[start:end]))
+        return names
+
+
+def _title(section: Section) -> str:
+    return f"section {printable(section.name)}"
