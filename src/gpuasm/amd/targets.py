@@ -1,0 +1,44 @@
+"""From the name of an AMD target and its features to a table and its modes."""
+
+from pathlib import Path
+
+from gpuasm.amd import processors
+from gpuasm.isa.codec import Codec
+from gpuasm.isa.errors import TargetError
+
+TABLES = Path(__file__).with_name("tables")
+
+# The modes of a word, from grammar.FIRST_MODE_BIT.
+WAVE64 = 1 << 162
+#: Lane masks of either width assemble.
+ANY_WAVE = 1 << 163
+TRUE16 = 1 << 164
+#: The processor has the `xnack_mask` register.
+XNACK = 1 << 165
+
+
+def names() -> list[str]:
+    """Every processor that has a table."""
+    return [name for name, chip in processors.PROCESSORS.items() if table_path(chip).exists()]
+
+
+def table_path(chip: processors.Processor) -> Path:
+    return TABLES / f"{chip.table}.jsonl"
+
+
+def modes(target: processors.Target) -> int:
+    return (
+        WAVE64 * (target.wave_size == 64)
+        | ANY_WAVE * target.any_wave
+        | TRUE16 * target.true16
+        | XNACK * target.processor.xnack
+    )
+
+
+def codec(name: str, features: str = "") -> Codec:
+    """`name` is a processor, an alias or a target id; `features` is in the manner of `-mattr=+a,-b`."""
+    target = processors.target(name, features)
+    chip = target.processor
+    if not (path := table_path(chip)).exists():
+        raise TargetError(f"{chip.name} has no table; make one with: gpuasm solve --arch {chip.name}")
+    return Codec(chip.name, path, modes(target))
