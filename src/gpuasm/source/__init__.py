@@ -1,0 +1,1 @@
+"""The assembler language of both vendors: statements, expressions, macros, labels and diagnostics."""

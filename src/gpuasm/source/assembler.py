@@ -1,0 +1,299 @@
+"""Reads source into sections and symbols, with the directives that a module's builder adds.
+
+assembler = Assembler(find_codec=targets.codec)
+assembler.directives[".kernel"] = start_kernel    # called with a Statement
+assembler.read(text, "kernel.s")
+for section in assembler.sections:
+    section.place_at(...)
+fixups = assembler.resolve()
+size = assembler.number(expression)
+warnings = assembler.finish()                     # raises AsmError with all of the errors
+
+Nothing but `check` and `finish` raises for bad source: errors are collected, so one run reports them all.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Literal, NamedTuple
+
+from gpuasm.isa.codec import Codec
+from gpuasm.isa.errors import AsmError, Diagnostic, TargetError
+from gpuasm.source import _reader
+from gpuasm.source.diagnostics import collect, describe, nearest
+from gpuasm.source.sections import Fixup, Section, Symbol, SymbolKind, Value
+from gpuasm.source.statement import NOWHERE, Expression, Place, SourceError, Statement
+
+#: The newest `.gpuasm` version that this release reads, and the one that it writes.
+FORMAT_VERSION = 1
+_MAX_INCLUDED_BYTES = 1 << 29
+
+
+class Block(NamedTuple):
+    """Lines that are not statements, such as YAML."""
+
+    text: str
+    #: The start of the first line; `Assembler.within` gives any other place.
+    place: Place
+
+
+class Listed(NamedTuple):
+    """A statement after macro expansion, with the bytes that it made. "symbolic" is an instruction too."""
+
+    kind: Literal["label", "directive", "instruction", "symbolic"]
+    text: str
+    section: int
+    offset: int
+    size: int
+
+
+class Assembler:
+    """`find_codec(name, features)` serves `.target NAME[, "FEATURES"]`; without it, NAME must be `codec`'s.
+
+    Labels, assignments, data, alignment, macros, conditionals, `.include` and `.gpuasm` are built in.
+    Sections and the attributes of symbols are the builder's: there is no section until it switches to one.
+    """
+
+    def __init__(
+        self,
+        codec: Codec | None = None,
+        *,
+        find_codec: Callable[[str, str], Codec] | None = None,
+        include_dirs: Sequence[str] = (),
+    ) -> None:
+        self._reader = _reader.Reader()
+        self._find_codec, self._include_dirs = find_codec, include_dirs
+        self._included: dict[str, bytes] = {}
+        self.codec: Codec | None = None
+        self.sections: list[Section] = []
+        self.section: Section | None = None
+        #: Handlers by lower-case name, dot included. They take the place of built-in ones.
+        self.directives: dict[str, Callable[[Statement], None]] = {
+            ".gpuasm": self._check_version,
+            ".target": self._select_target,
+            ".include": self._include,
+            ".incbin": self._include_bytes,
+            ".print": lambda statement: print(statement.string().decode(errors="replace")),
+        }
+        if codec:
+            self.set_codec(codec)
+
+    def set_codec(self, codec: Codec) -> None:
+        """Encodes the lines that follow with `codec`. It may change at any time, as for a wave size."""
+        self.codec = codec
+        self._reader.set_engine(codec.engine)
+
+    def read(self, source: str | bytes, name: str = "<source>") -> None:
+        """Reads a whole source. Bytes are UTF-8."""
+        for directive in self.directives:
+            self._reader.reserve_directive(directive)
+        text = source.encode(errors="surrogateescape") if isinstance(source, str) else source
+        self._reader.open(text, name, NOWHERE)
+        while cursor := self._reader.run():
+            self.dispatch(Statement(self._reader, cursor))
+
+    # For handlers.
+
+    def dispatch(self, statement: Statement, handler: Callable[[Statement], None] | None = None) -> None:
+        """Runs `handler`, or the statement's own, and records its `SourceError` or unread arguments."""
+        try:
+            handler = handler or self.directives.get(statement.name)
+            if handler is None:
+                hint = nearest(statement.name, self.directives)
+                raise statement.error(f"unknown directive or macro {statement.name}{hint}")
+            handler(statement)
+            statement.finish()
+        except SourceError as error:
+            self.error(*error.args)
+
+    def block(self, opening: Statement, end: str, handler: Callable[[Statement], None]) -> None:
+        """Sends `handler` each directive that is not built in, up to the directive `end`.
+
+        Macros, conditionals and assignments work inside, and an error skips only its own statement.
+        """
+        while cursor := self._reader.run():
+            statement = Statement(self._reader, cursor)
+            if statement.name == end:
+                return statement.finish()
+            self.dispatch(statement, None if statement.name == ".include" else handler)
+        raise SourceError(opening.place, f"{opening.name} has no {end}")
+
+    def raw_block(self, opening: Statement, end: str) -> Block:
+        """The lines after `opening`, comments and all, up to the line that starts with `end`."""
+        text, place = self._reader.raw_block(end, opening.place)
+        return Block(text.decode(errors="surrogateescape").replace("\r\n", " \n"), Place(place))
+
+    def within(self, block: Block, index: int) -> Place:
+        """The place of the character `block.text[index]`."""
+        return Place(block.place + len(block.text[:index].encode(errors="surrogateescape")))
+
+    def add_section(self, name: str, *, has_bytes: bool = True) -> Section:
+        """A new section, to `switch` to. One without bytes, like `.bss`, only counts zeros."""
+        self.sections.append(Section(self._reader, name, has_bytes))
+        return self.sections[-1]
+
+    def switch(self, section: Section) -> None:
+        self.section = section
+        self._reader.switch_section(section.index)
+
+    def emit(self, data: bytes, place: Place) -> None:
+        """Appends to the current section. This and the next three may raise `SourceError`."""
+        self._reader.emit(data, place)
+
+    def emit_expression(self, expression: Expression, size: int) -> None:
+        """Appends an integer of 1, 2, 4 or 8 bytes, which `resolve` fills in."""
+        self._reader.emit_expression(expression.handle, size, expression.place)
+
+    def align(self, alignment: int, place: Place) -> None:
+        self._reader.align(alignment, place)
+
+    def define_label(self, name: str, place: Place) -> None:
+        self._reader.define_label(name, place)
+
+    def define_constant(self, name: str, value: int, *, listed: bool = False) -> None:
+        """As `name = value`. It is among `symbols` only if `listed`."""
+        self._reader.define_constant(name, value, listed)
+
+    def declare(self, name: str, *, preemptible: bool = False) -> None:
+        """Puts a name among `symbols`. A branch to a preemptible one is a fixup, unless it has an address."""
+        self._reader.declare(name, preemptible)
+
+    def count_registers(self, file: str, symbol: str) -> None:
+        """Keeps the constant `symbol` above the index of each register of `file` that a line names."""
+        self._reader.count_registers(file, symbol)
+
+    def keep_listing(self) -> None:
+        self._reader.keep_listing()
+
+    # For after `read`.
+
+    def resolve(self) -> list[Fixup]:
+        """Fills in every field whose value is now a number, and returns the others. Call it once.
+
+        Between placed sections, that includes `@rel32@lo`, `@rel32@hi`, `@rel32`, `@rel64` (relative to
+        the field's own address), `@abs32@lo`, `@abs32@hi` and `@abs64`.
+        """
+        return [
+            Fixup(self.sections[section], offset, start, width, kind, Value(*value), is_sum, Place(place))
+            for section, offset, start, width, kind, value, is_sum, place in self._reader.resolve()
+        ]
+
+    def resolve_all(self) -> None:
+        """As `resolve`, where any fixup that is left is an error."""
+        for fixup in self.resolve():
+            self.error(fixup.place, self._why_no_number(fixup.value))
+
+    def evaluate(self, expression: Expression) -> Value:
+        """The value as far as it is known. After an error, which is recorded, it is 0."""
+        try:
+            return Value(*self._reader.evaluate(*expression))
+        except SourceError as error:
+            self.error(*error.args)
+            return Value(0)
+
+    def number(self, expression: Expression, low: int = -(1 << 63), high: int = (1 << 64) - 1) -> int:
+        """The value, which must be a number in a range as for `Statement.integer`.
+
+        After an error, which is recorded, it is the number in range that is nearest to 0.
+        """
+        value = self.evaluate(expression)
+        number = value.addend % (1 << 64) if low >= 0 and high >= 1 << 63 else value.addend
+        if value.symbol or value.minus:
+            self.error(expression.place, self._why_no_number(value))
+        elif not low <= number <= high:
+            self.error(expression.place, f"{number} is out of range; it must be {low} to {high}")
+        else:
+            return number
+        return min(max(0, low), high)
+
+    def symbol(self, name: str) -> Symbol:
+        """Any name's symbol, which may be undefined."""
+        return self._symbol(*self._reader.symbol(name))
+
+    def symbols(self, *, temporary: bool = False) -> list[Symbol]:
+        """In order of first definition or use. Names that start with `.L` are temporary."""
+        return [self._symbol(*row) for row in self._reader.symbols(temporary)]
+
+    def listing(self) -> list[Listed]:
+        """Every statement that was read since `keep_listing`."""
+        return [Listed(*row) for row in self._reader.listing()]
+
+    def error(self, place: Place, message: str) -> None:
+        self._reader.report(place, message, True)
+
+    def warning(self, place: Place, message: str) -> None:
+        self._reader.report(place, message, False)
+
+    def diagnostic(
+        self, place: int, message: str, severity: Literal["error", "warning", "note"] = "error"
+    ) -> Diagnostic:
+        """A message with the file, line, text and chain of expansions of `place`. It is not recorded."""
+        return describe(self._reader, place, message, severity)
+
+    def check(self) -> None:
+        """Raises `AsmError` if there has been any error."""
+        self.finish()
+
+    def finish(self) -> list[Diagnostic]:
+        """The warnings; or, if there has been any error, `AsmError` with both in the source's order."""
+        diagnostics = collect(self._reader, self.codec)
+        if any(diagnostic.severity == "error" for diagnostic in diagnostics):
+            raise AsmError(diagnostics)
+        return diagnostics
+
+    def _symbol(self, name: str, kind: SymbolKind, section: int, value: int, base: str, place: int) -> Symbol:
+        return Symbol(name, kind, self.sections[section] if section >= 0 else None, value, base, Place(place))
+
+    def _why_no_number(self, value: Value) -> str:
+        for name in filter(None, (value.symbol, value.minus)):
+            if self.symbol(name).kind == "undefined":
+                return f"undefined symbol {name}"
+        if value.specifier:
+            return f"@{value.specifier} needs a relocation, which cannot be made here"
+        return f"the address of {value.symbol or value.minus} is not known here"
+
+    def _check_version(self, statement: Statement) -> None:
+        if (version := statement.integer(1, 1 << 31)) > FORMAT_VERSION:
+            raise statement.error(
+                f"this source has format version {version}, and this gpuasm reads up to {FORMAT_VERSION}; upgrade it"
+            )
+
+    def _select_target(self, statement: Statement) -> None:
+        name, place = statement.word(), statement.last
+        features = statement.word() if statement.accept(",") else ""
+        if self._find_codec:
+            try:
+                self.set_codec(self._find_codec(name, features))
+            except TargetError as error:
+                raise SourceError(place, str(error)) from None
+        elif self.codec and name.partition(":")[0] != self.codec.arch:
+            raise SourceError(place, f"this source is for {name}, but the target is {self.codec.arch}")
+
+    def _include(self, statement: Statement) -> None:
+        path = self._find_file(statement)
+        statement.finish()
+        self._reader.open(self._included[path], path, statement.place)
+
+    def _include_bytes(self, statement: Statement) -> None:
+        data = self._included[self._find_file(statement)]
+        skip = statement.integer(0, len(data)) if statement.accept(",") and statement.peek() != "," else 0
+        count = statement.integer(0, len(data) - skip) if statement.accept(",") else len(data)
+        self.emit(data[skip : skip + count], statement.place)
+
+    def _find_file(self, statement: Statement) -> str:
+        """Loads the file from the working directory, an include directory, or beside the including file."""
+        name = os.fsdecode(statement.string())
+        beside = os.path.dirname(self._reader.locate(statement.place)[0])
+        for folder in ("", *self._include_dirs, beside):
+            path = os.path.join(folder, name)
+            if path in self._included:
+                return path
+            if os.path.isfile(path):
+                if os.path.getsize(path) + sum(map(len, self._included.values())) > _MAX_INCLUDED_BYTES:
+                    raise statement.error(f"included files pass the limit of {_MAX_INCLUDED_BYTES >> 20} MiB")
+                try:
+                    with open(path, "rb") as file:
+                        self._included[path] = file.read()
+                except OSError as error:
+                    raise statement.error(f"cannot read {path}: {error.strerror}") from None
+                return path
+        raise statement.error(f"cannot find {name}; -I adds a directory to search")

@@ -1,0 +1,103 @@
+"""What assembling produces: sections, symbols, and the references that are left for a linker."""
+
+from array import array
+from typing import Literal, NamedTuple
+
+from gpuasm.source import _reader
+from gpuasm.source.statement import Place
+
+
+SymbolKind = Literal["label", "constant", "undefined"]
+
+
+class Instructions(NamedTuple):
+    """A section's instruction lines, in order, as parallel arrays. Data and padding are not among them."""
+
+    offsets: "array[int]"
+    #: 1 where the line had a scheduling prefix.
+    prefixed: bytes
+    #: Each is a `Place`, for `Assembler.diagnostic`.
+    places: "array[int]"
+
+
+class Section:
+    """A run of code and data. `Assembler.add_section` makes one; names need not be unique."""
+
+    __slots__ = ("_reader", "address", "index", "name")
+
+    def __init__(self, reader: _reader.Reader, name: str, has_bytes: bool) -> None:
+        self._reader, self.name = reader, name
+        self.index = reader.add_section(has_bytes)
+        #: Set by `place_at`.
+        self.address: int | None = None
+
+    @property
+    def size(self) -> int:
+        return self._reader.section_size(self.index)
+
+    @property
+    def alignment(self) -> int:
+        """The largest that a directive asked for; 1 if none did."""
+        return self._reader.section_alignment(self.index)
+
+    @property
+    def data(self) -> bytes:
+        """A copy of the contents, which are final after `Assembler.resolve`."""
+        return self._reader.section_bytes(self.index)
+
+    def pad_with(self, pattern: bytes) -> None:
+        """Later alignment with no fill value repeats `pattern`, after zeros up to a multiple of its size."""
+        self._reader.set_padding(self.index, pattern)
+
+    def place_at(self, address: int) -> None:
+        """Makes the section's labels plain numbers. Until then only their differences are.
+
+        Numeric branch targets are read against the address that the section has when their line is read.
+        """
+        self.address = address
+        self._reader.set_address(self.index, address)
+
+    def patch(self, offset: int, data: bytes) -> None:
+        self._reader.patch(self.index, offset, data)
+
+    def instructions(self) -> Instructions:
+        offsets, prefixed, places = self._reader.instructions(self.index)
+        return Instructions(array("I", offsets), prefixed, array("Q", places))
+
+
+class Symbol(NamedTuple):
+    """A label is `value` bytes into `section`. So is a symbol that was assigned a label plus a number."""
+
+    name: str
+    kind: SymbolKind
+    section: Section | None
+    value: int
+    #: For an assigned symbol, the label or undefined symbol that it is based on; else "".
+    base: str
+    #: Where it was defined, or else first used.
+    place: Place
+
+
+class Value(NamedTuple):
+    """`symbol@specifier - minus + addend`, where absent parts are "". With only `addend`, it is a number."""
+
+    addend: int
+    symbol: str = ""
+    minus: str = ""
+    specifier: str = ""
+
+
+class Fixup(NamedTuple):
+    """A field that is left zero, because its value is no number."""
+
+    section: Section
+    #: Of the instruction or the datum.
+    offset: int
+    #: The field's first slice, in bits from `offset`.
+    start: int
+    width: int
+    kind: Literal["data", "operand", "target"]
+    value: Value
+    #: Whether the expression is a symbol or a sum that holds one, and not a difference.
+    is_sum: bool
+    place: Place
