@@ -1,1 +1,52 @@
-"""Assembler, disassembler and instruction reference for NVIDIA and AMD GPU machine code."""
+"""Assembler, disassembler and instruction reference for NVIDIA and AMD GPU machine code.
+
+The names in `__all__` are the public interface. The subpackages are internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gpuasm.elf.records import Kernel
+    from gpuasm.instruction_set import ISA, asm, disasm
+    from gpuasm.isa.errors import AsmError, AsmWarning, Diagnostic, Error, FormatError, TargetError
+    from gpuasm.isa.instruction import Instruction
+    from gpuasm.module import Module, build, load
+
+__version__ = "0.1.0"
+__all__ = [
+    "ISA",
+    "AsmError",
+    "AsmWarning",
+    "Diagnostic",
+    "Error",
+    "FormatError",
+    "Instruction",
+    "Kernel",
+    "Module",
+    "TargetError",
+    "asm",
+    "build",
+    "disasm",
+    "load",
+]
+
+# A name is imported on its first use, so that a command pays only for the parts that it runs.
+_HOMES = {
+    "elf.records": ("Kernel",),
+    "instruction_set": ("ISA", "asm", "disasm"),
+    "isa.errors": ("AsmError", "AsmWarning", "Diagnostic", "Error", "FormatError", "TargetError"),
+    "isa.instruction": ("Instruction",),
+    "module": ("Module", "build", "load"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                return globals().setdefault(name, getattr(import_module(f"gpuasm.{home}"), name))
+        raise AttributeError(f"module 'gpuasm' has no attribute {name!r}")
+
+    def __dir__():
+        return [*__all__, "__version__"]

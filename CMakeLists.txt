@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.18)
+project(gpuasm LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+option(GPUASM_SANITIZE "Build under AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+if(GPUASM_SANITIZE)
+  add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=undefined -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB engine_sources CONFIGURE_DEPENDS native/engine/*.cpp native/amd/*.cpp)
+add_library(engine STATIC ${engine_sources})
+target_include_directories(engine PUBLIC native)
+target_compile_options(engine PUBLIC -Wall -Wextra)
+
+# Builds the module gpuasm.PACKAGE.NAME from the files that match the remaining arguments.
+function(add_module package name)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  if(NOT sources)
+    return()
+  endif()
+  nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+  target_link_libraries(${name} PRIVATE engine)
+  install(TARGETS ${name} LIBRARY DESTINATION gpuasm/${package})
+endfunction()
+
+add_module(isa _engine native/bindings/engine.cpp)
+add_module(source _reader native/source/*.cpp)
+add_module(analysis _flow native/analysis/*.cpp)

@@ -1,0 +1,343 @@
+// The Python module gpuasm.isa._engine. Its stub, _engine.pyi, documents it.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings/python.hpp"
+#include "engine/encoder.hpp"
+#include "engine/listing.hpp"
+#include "engine/printer.hpp"
+
+namespace nb = nanobind;
+using namespace nb::literals;
+
+namespace gpuasm {
+namespace {
+
+using Addresses = std::optional<std::vector<int64_t>>;
+
+// A Span that holds no pointer into the table.
+struct Part {
+  std::string node, label, kind, access;
+  int depth = 0, start = 0, end = 0, count = 0;
+  Bits mask, hidden;
+  int64_t value = 0;
+  bool is_signed = false;
+};
+
+const Form& form_of(const Table& table, size_t number) {
+  if (number >= table.forms.size()) throw nb::index_error("no such form");
+  return table.forms[number];
+}
+
+std::vector<int64_t> addresses_for(size_t count, Addresses& given) {
+  if (given && given->size() != count) throw nb::value_error("there must be one address for each item");
+  return given ? std::move(*given) : std::vector<int64_t>(count);
+}
+
+nb::list decode_each(const Engine& engine, const std::vector<nb::bytes>& words, Addresses given) {
+  std::vector<int64_t> addresses = addresses_for(words.size(), given);
+  Printer printer(engine);
+  nb::list answers;
+  for (size_t i = 0; i < words.size(); ++i) {
+    if (printer.decode<Printer::kText>(static_cast<const uint8_t*>(words[i].data()), words[i].size(),
+                                       addresses[i])) {
+      answers.append(nb::make_tuple(printer.size, printer.line.trimmed()));
+    } else {
+      answers.append(nb::none());
+    }
+  }
+  return answers;
+}
+
+nb::list encode_each(const Engine& engine, const std::vector<std::string>& lines, Addresses given) {
+  std::vector<int64_t> addresses = addresses_for(lines.size(), given);
+  Encoder encoder(engine);
+  NumberEvaluator numbers;
+  Encoded encoded;
+  nb::list answers;
+  for (size_t i = 0; i < lines.size(); ++i) {
+    if (encoder.encode(lines[i], addresses[i], numbers, encoded)) {
+      answers.append(nb::bytes(encoded.word.bytes(), encoded.size));
+    } else {
+      answers.append(encoder.diagnose(lines[i], addresses[i], numbers));
+    }
+  }
+  return answers;
+}
+
+nb::tuple scan(const Engine& engine, nb::handle object, int64_t address) {
+  Buffer code(object, address);
+  std::vector<uint32_t> offsets;
+  std::vector<int32_t> forms;
+  std::vector<std::pair<int64_t, int64_t>> targets;
+  {
+    nb::gil_scoped_release unlocked;
+    Printer printer(engine);
+    for (size_t at = 0; at < code.size();) {
+      const Form* form = printer.decode<Printer::kNothing>(code.bytes() + at, code.size() - at, address + at);
+      offsets.push_back(at);
+      forms.push_back(form ? form->number : -1);
+      if (form && printer.has_target) targets.emplace_back(address + at, printer.target);
+      at += form ? printer.size : engine.syntax().unit;
+    }
+    offsets.push_back(code.size());
+  }
+  return nb::make_tuple(as_bytes(offsets), as_bytes(forms), targets);
+}
+
+std::string text(const Engine& engine, nb::handle object, int64_t address, bool exact) {
+  Buffer code(object, address);
+  Printer printer(engine);
+  bool valid = printer.decode<Printer::kText>(code.bytes(), code.size(), address);
+  std::string_view item = code.view().substr(0, valid ? printer.size : engine.syntax().unit);
+  std::string out;
+  if (exact && !item.empty()) {
+    out = render(engine, item, address, Style::kExact, {});
+    size_t start = out.find_first_not_of(' ');
+    return out.substr(start, out.size() - 1 - start);
+  }
+  if (valid) return std::string(printer.line.trimmed());
+  append_data(item, out);
+  return out;
+}
+
+Part describe(const Span& span, std::string_view text) {
+  static const char* const kNames[] = {"text",    "mnemonic", "number",  "float",  "target", "register",
+                                       "names",   "const",    "literal", "seq",    "set",    "guard",
+                                       "operand", "require",  "invalid", "hidden", "access"};
+  const Node& node = *span.node;
+  Part part;
+  part.node = kNames[int(node.kind)], part.depth = span.depth, part.value = span.value;
+  part.end = std::min<int>(span.end, text.size());
+  part.start = std::min(span.start, part.end);
+  while (part.start < part.end && text[part.start] == ' ') ++part.start;
+  while (part.start < part.end && text[part.end - 1] == ' ') --part.end;
+  switch (node.kind) {
+    case Kind::kMnemonic:
+    case Kind::kInvalid:
+      return part;
+    case Kind::kChoice:
+      part.mask = (span.arm->mask.any() ? span.arm->mask : span.arm->earlier) & ~kModes;
+      return part;
+    case Kind::kOperand: {
+      auto& operand = node.as<Operand>();
+      part.label = operand.role, part.kind = operand.type, part.access = operand.access,
+      part.count = operand.count;
+      return part;
+    }
+    case Kind::kHidden:
+      part.label = node.as<Hidden>().origin, part.mask = node.as<Hidden>().mask,
+      part.hidden = node.as<Hidden>().value;
+      return part;
+    case Kind::kRegister:
+      part.label = node.as<Register>().file.printed, part.count = node.as<Register>().count;
+      break;
+    case Kind::kConst:
+      part.label = node.as<Names>().type_name;
+      break;
+    case Kind::kLiteral:
+      part.label = node.as<Literal>().type_name;
+      break;
+    default:
+      break;
+  }
+  const Field& field = node.as<FieldNode>().field;
+  part.mask = field.mask & ~kModes;
+  part.is_signed = node.kind == Kind::kTarget || field.is_signed || field.width < 64;
+  return part;
+}
+
+std::vector<Part> spans(const Engine& engine, nb::handle object, int64_t address) {
+  Buffer code(object, address);
+  Printer printer(engine);
+  std::vector<Part> parts;
+  if (!printer.decode<Printer::kText | Printer::kSpans>(code.bytes(), code.size(), address)) return parts;
+  std::vector<size_t> enclosing;
+  for (const Span& span : printer.spans) {
+    Part part = describe(span, printer.line.trimmed());
+    if (span.arm && !part.mask.any()) continue;
+    enclosing.resize(span.depth);
+    if (span.node->kind != Kind::kRequire) {
+      for (size_t operand : enclosing) parts[operand].mask |= part.mask;
+    }
+    if (span.node->kind == Kind::kOperand) enclosing.push_back(parts.size());
+    parts.push_back(std::move(part));
+  }
+  return parts;
+}
+
+nb::list effects(const Engine& engine, nb::handle object) {
+  Buffer code(object, 0);
+  Printer printer(engine);
+  nb::list found;
+  const Form* form = printer.decode<Printer::kNothing>(code.bytes(), code.size(), 0);
+  if (!form || printer.walk<Printer::kSpans>(*form, form->effects, Bits(printer.word), 0)) return found;
+  for (const Span& span : printer.spans) {
+    if (span.node->kind != Kind::kAccess) continue;
+    auto& access = span.node->as<Access>();
+    if (span.value < 0 || span.value >= access.limit || !access.count) continue;
+    int count = std::min<int>(access.count, access.limit - span.value);
+    found.append(nb::make_tuple(access.file, span.value, count, access.access, as_int(access.field.mask)));
+  }
+  return found;
+}
+
+std::map<std::string_view, std::pair<int64_t, size_t>> extents(const Engine& engine, nb::handle object) {
+  Buffer code(object, 0);
+  nb::gil_scoped_release unlocked;
+  std::map<std::string_view, std::pair<int64_t, size_t>> found;
+  Printer printer(engine);
+  auto note_spans = [&](size_t at) {
+    auto note = [&](std::string_view file, int64_t end) {
+      if (auto& extent = found[file]; end > extent.first) extent = {end, at};
+    };
+    for (const Span& span : printer.spans) {
+      if (span.node->kind == Kind::kRegister) {
+        auto& reg = span.node->as<Register>();
+        note(reg.file.printed, std::min<int64_t>(span.value + reg.count, reg.limit));
+      } else if (span.node->kind == Kind::kAccess && span.value < span.node->as<Access>().limit) {
+        auto& access = span.node->as<Access>();
+        note(access.file, std::min<int64_t>(span.value + access.count, access.limit));
+      }
+    }
+  };
+  for (size_t at = 0; at < code.size();) {
+    const Form* form = printer.decode<Printer::kSpans>(code.bytes() + at, code.size() - at, 0);
+    size_t size = form ? printer.size : engine.syntax().unit;
+    if (form) note_spans(at);
+    if (form && !printer.walk<Printer::kSpans>(*form, form->effects, Bits(printer.word), 0)) note_spans(at);
+    at += size;
+  }
+  return found;
+}
+
+nb::bytes render_code(const Engine& engine, nb::handle object, int64_t address, std::string_view style,
+                      Marks::Map labels, Marks::Map before, Marks::Map operands, Marks::Map after) {
+  constexpr std::string_view kStyles[] = {"exact", "plain", "commented", "dump"};
+  auto found = std::find(std::begin(kStyles), std::end(kStyles), style);
+  if (found == std::end(kStyles)) throw nb::value_error("unknown style");
+  Buffer code(object, address);
+  std::string out;
+  {
+    nb::gil_scoped_release unlocked;
+    Marks marks{std::move(labels), std::move(before), std::move(operands), std::move(after)};
+    out = render(engine, code.view(), address, Style(found - kStyles), marks);
+  }
+  return nb::bytes(out.data(), out.size());
+}
+
+void bind_table(nb::module_& module) {
+  nb::class_<Table>(module, "Table")
+      .def(
+          "__init__",
+          [](Table* table, nb::bytes text) { new (table) Table(std::string(text.c_str(), text.size())); },
+          "text"_a)
+      .def_prop_ro("unit", [](const Table& table) { return table.syntax.unit; })
+      .def("names",
+           [](const Table& table) {
+             nb::list names;
+             for (const Form& form : table.forms) names.append(form.name);
+             return names;
+           })
+      .def("spellings",
+           [](const Table& table) {
+             nb::list spellings;
+             for (auto& [spelling, forms] : table.by_spelling) spellings.append(spelling);
+             spellings.sort();
+             return spellings;
+           })
+      .def(
+          "traits",
+          [](const Table& table, size_t form) {
+            Array<std::string_view> traits = form_of(table, form).traits;
+            return std::vector<std::string_view>(traits.begin(), traits.end());
+          },
+          "form"_a)
+      .def(
+          "examples",
+          [](const Table& table, size_t form) {
+            nb::list examples;
+            for (const Bits& word : form_of(table, form).examples) examples.append(as_int(word));
+            return examples;
+          },
+          "form"_a)
+      .def(
+          "pattern",
+          [](const Table& table, size_t number) {
+            const Form& form = form_of(table, number);
+            return nb::make_tuple(form.size, as_int(form.mask), as_int(form.value), as_int(form.defaults));
+          },
+          "form"_a)
+      .def(
+          "forms",
+          [](const Table& table, std::string mnemonic) {
+            std::transform(mnemonic.begin(), mnemonic.end(), mnemonic.begin(), lower);
+            std::vector<int> numbers;
+            if (auto found = table.by_spelling.find(mnemonic); found != table.by_spelling.end()) {
+              for (const Form* form : found->second) numbers.push_back(form->number);
+            }
+            return numbers;
+          },
+          "mnemonic"_a);
+}
+
+void bind_records(nb::module_& module) {
+  static const char* const kKinds[] = {"mnemonic", "syntax", "value", "rule"};
+  nb::class_<Failure>(module, "Failure")
+      .def_prop_ro("kind", [](const Failure& failure) { return kKinds[failure.kind]; })
+      .def_prop_ro("message", [](const Failure& failure) { return as_text(failure.message); })
+      .def_ro("start", &Failure::start)
+      .def_ro("end", &Failure::end)
+      .def_ro("expected", &Failure::expected)
+      .def("__repr__", [](const Failure& failure) {
+        return as_text("<Failure at " + std::to_string(failure.start) + ": " + failure.message + ">");
+      });
+  nb::class_<Part>(module, "Span")
+      .def_ro("node", &Part::node)
+      .def_ro("depth", &Part::depth)
+      .def_ro("start", &Part::start)
+      .def_ro("end", &Part::end)
+      .def_ro("label", &Part::label)
+      .def_ro("kind", &Part::kind)
+      .def_ro("access", &Part::access)
+      .def_ro("count", &Part::count)
+      .def_prop_ro("mask", [](const Part& part) { return as_int(part.mask); })
+      .def_prop_ro("value", [](const Part& part) {
+        return part.hidden.any() ? as_int(part.hidden)
+               : part.is_signed  ? nb::int_(part.value)
+                                 : nb::int_(uint64_t(part.value));
+      });
+}
+
+}  // namespace
+}  // namespace gpuasm
+
+NB_MODULE(_engine, module) {
+  using namespace gpuasm;
+  nb::set_leak_warnings(false);  // tables live in caches until the interpreter ends
+  bind_table(module);
+  bind_records(module);
+  nb::class_<Engine>(module, "Engine")
+      .def(
+          "__init__",
+          [](Engine* engine, std::shared_ptr<const Table> table, nb::int_ modes) {
+            new (engine) Engine{std::move(table), as_bits(modes) & kModes & ~(kExact | kExplicit)};
+          },
+          "table"_a, "modes"_a = 0)
+      .def("decode_each", decode_each, "words"_a, "addresses"_a = nb::none())
+      .def("encode_each", encode_each, "lines"_a, "addresses"_a = nb::none())
+      .def("scan", scan, "code"_a, "address"_a = 0)
+      .def("text", text, "code"_a, "address"_a = 0, "exact"_a = false)
+      .def("spans", spans, "code"_a, "address"_a = 0)
+      .def("effects", effects, "code"_a)
+      .def("extents", extents, "code"_a)
+      .def("render", render_code, "code"_a, "address"_a, "style"_a, "labels"_a = nb::dict(),
+           "before"_a = nb::dict(), "operands"_a = nb::dict(), "after"_a = nb::dict());
+}

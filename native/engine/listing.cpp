@@ -1,0 +1,296 @@
+#include "engine/listing.hpp"
+
+#include <stdexcept>
+
+#include "engine/encoder.hpp"
+#include "engine/printer.hpp"
+
+namespace gpuasm {
+namespace {
+
+constexpr std::string_view kIndent = "    ", kPlaceholder = "__operand";
+constexpr size_t kGuardWidth = 6, kCommentedGuardWidth = 19, kDumpCommentColumn = 60;
+
+void append_hex(uint64_t value, int digits, std::string& out, const char* alphabet = "0123456789abcdef") {
+  char text[16];
+  int start = sizeof text;
+  for (; value || digits > 0; value >>= 4, --digits) text[--start] = alphabet[value & 15];
+  out.append(text + start, sizeof text - start);
+}
+
+uint32_t dword(std::string_view code, size_t at) {
+  uint32_t value = 0;
+  std::memcpy(&value, code.data() + at, std::min<size_t>(4, code.size() - at));
+  return value;
+}
+
+// Reads numbers, and the placeholder as a symbol with a known value.
+struct PlaceholderEvaluator : Evaluator {
+  int64_t stands_for = 0;
+
+  size_t read(std::string_view text, const Syntax&, bool, Value& value) override {
+    if (text.substr(0, kPlaceholder.size()) != kPlaceholder) return read_number(text, value);
+    value = {Value::kSymbolic, true, stands_for};
+    return kPlaceholder.size();
+  }
+};
+
+// How a word must be written to assemble to itself.
+struct Recipe {
+  bool possible = false, is_explicit = false;
+  Bits annotation;
+};
+
+// Finding a recipe costs a parse, and code repeats itself, so each thread remembers recent ones.
+struct Remembered {
+  uint64_t table = 0;
+  Bits word;
+  Recipe recipe;
+};
+constexpr size_t kRememberedWords = 1 << 15;
+
+// Looks up rising addresses in a map.
+class Cursor {
+ public:
+  Cursor(const Marks::Map& map, int64_t start) : at_(map.lower_bound(start)), end_(map.end()) {}
+
+  const std::string* at(int64_t address) {
+    return first_from(address) == address && at_ != end_ ? &at_->second : nullptr;
+  }
+  int64_t first_from(int64_t address) {
+    while (at_ != end_ && at_->first < address) ++at_;
+    return at_ == end_ ? INT64_MAX : at_->first;
+  }
+
+ private:
+  Marks::Map::const_iterator at_, end_;
+};
+
+class Lister {
+ public:
+  Lister(const Engine& engine, int64_t start, Style style, const Marks& marks)
+      : engine_(engine),
+        syntax_(engine.syntax()),
+        style_(style),
+        marks_(marks),
+        printer_(engine),
+        encoder_(engine),
+        before_(marks.before, start),
+        operands_(marks.operands, start),
+        after_(marks.after, start) {}
+
+  std::string list(std::string_view code, int64_t address) {
+    out_.reserve(code.size() * (style_ == Style::kDump ? 16 : 6));
+    bool vendor_text = style_ != Style::kExact;
+    while (!code.empty()) {
+      auto* bytes = reinterpret_cast<const uint8_t*>(code.data());
+      form_ = vendor_text ? printer_.decode<Printer::kText>(bytes, code.size(), address)
+                          : printer_.decode<Printer::kNothing>(bytes, code.size(), address);
+      item_ = code.substr(0, form_ ? printer_.size : syntax_.unit);
+      word_ = printer_.word, address_ = address;
+      code.remove_prefix(item_.size());
+      address += item_.size();
+      if (const std::string* lines = before_.at(address_)) put_lines(*lines);
+      if (before_.first_from(address_ + 1) < address) form_ = nullptr;
+      if (!form_ || !put_instruction()) put_data();
+    }
+    if (const std::string* lines = before_.at(address)) put_lines(*lines);
+    return std::move(out_);
+  }
+
+ private:
+  void put_lines(const std::string& lines) {
+    out_ += lines;
+    if (!lines.empty() && lines.back() != '\n') out_ += '\n';
+  }
+
+  bool put_instruction() {
+    const std::string* operand = operands_.at(address_);
+    Recipe recipe{true, false, {}};
+    if (style_ == Style::kExact || style_ == Style::kPlain)
+      recipe = operand ? find_recipe(true) : recall_recipe();
+    if (!recipe.possible) return false;
+
+    start_line();
+    if (style_ == Style::kExact) put_prefix(out_);
+    if (operand || style_ == Style::kExact || style_ == Style::kPlain) print(recipe, operand);
+    std::string_view text = printer_.line.trimmed();
+    if (syntax_.prefix && style_ != Style::kPlain) {
+      size_t guard = text.substr(0, 1) == "@" ? text.find(' ') + 1 : 0;
+      size_t width = style_ == Style::kExact ? kGuardWidth : kCommentedGuardWidth;
+      out_.append(guard < width ? width - guard : 1, ' ');
+    }
+    auto label = printer_.has_target ? marks_.labels.find(printer_.target) : marks_.labels.end();
+    if (operand) {
+      splice(text, number_.start, number_.end, *operand, out_);
+    } else if (label != marks_.labels.end()) {
+      std::string marked = std::string(syntax_.label_open) + label->second + std::string(syntax_.label_close);
+      splice(text, printer_.target_start, printer_.target_end, marked, out_);
+    } else {
+      out_ += text;
+    }
+    if (recipe.annotation.any()) put_annotation(recipe.annotation, out_);
+    out_ += syntax_.terminator;
+    end_line();
+    return true;
+  }
+
+  // Data is cut wherever lines must go before a part of it.
+  void put_data() {
+    if (operands_.at(address_)) fail("is no instruction that can take a symbol");
+    for (std::string_view rest = item_; !rest.empty();) {
+      item_ = rest.substr(0, uint64_t(before_.first_from(address_ + 1)) - address_);
+      start_line();
+      append_data(item_, out_);
+      if (form_ && printer_.walk<Printer::kText>(*form_, form_->root, word_, address_) == Printer::kPrinted) {
+        out_.append("  // ").append(printer_.line.trimmed());
+      }
+      end_line();
+      rest.remove_prefix(item_.size());
+      address_ += item_.size();
+      if (const std::string* lines = rest.empty() ? nullptr : before_.at(address_)) put_lines(*lines);
+    }
+  }
+
+  void start_line() {
+    line_start_ = out_.size();
+    if (style_ == Style::kCommented) {
+      out_ += "        /*", append_hex(address_, 4, out_), out_ += "*/";
+    } else {
+      out_ += style_ == Style::kExact ? kIndent : "\t";
+    }
+  }
+
+  void end_line() {
+    if (style_ == Style::kDump) {
+      size_t length = out_.size() - line_start_;
+      out_.append(length < kDumpCommentColumn ? kDumpCommentColumn - length : 1, ' ');
+      out_ += "// ", append_hex(address_, 12, out_, "0123456789ABCDEF"), out_ += ':';
+      for (size_t at = 0; at < item_.size(); at += 4)
+        out_ += ' ', append_hex(dword(item_, at), 8, out_, "0123456789ABCDEF");
+    }
+    if (const std::string* text = after_.at(address_)) out_ += *text;
+    out_ += '\n';
+  }
+
+  void put_prefix(std::string& out) {
+    if (syntax_.prefix && printer_.walk<Printer::kText>(*form_, syntax_.prefix, word_ | kExact, address_) ==
+                              Printer::kPrinted) {
+      out += printer_.line.trimmed();
+    }
+  }
+
+  static void put_annotation(const Bits& bits, std::string& out) {
+    out += " {xor=0x";
+    int top = bits.limb[2] ? 2 : bits.limb[1] ? 1 : 0;
+    for (int i = top; i >= 0; --i) append_hex(bits.limb[i], i == top ? 1 : 16, out);
+    out += '}';
+  }
+
+  static void splice(std::string_view text, size_t start, size_t end, std::string_view part,
+                     std::string& out) {
+    out.append(text.substr(0, start)).append(part).append(text.substr(std::min(end, text.size())));
+  }
+
+  // Leaves the text in the printer and, if `find_number`, the span of the widest number in `number_`.
+  bool print(const Recipe& recipe, bool find_number) {
+    Bits word =
+        word_ | (style_ == Style::kExact ? kExact : Bits{}) | (recipe.is_explicit ? kExplicit : Bits{});
+    if (!find_number)
+      return printer_.walk<Printer::kText>(*form_, form_->root, word, address_) == Printer::kPrinted;
+    if (printer_.walk<Printer::kText | Printer::kSpans>(*form_, form_->root, word, address_)) return false;
+    int widest = 0;
+    for (const Span& span : printer_.spans) {
+      Kind kind = span.node->kind;
+      if (kind != Kind::kNumber && kind != Kind::kLiteral && kind != Kind::kTarget) continue;
+      if (int width = span.node->as<FieldNode>().field.width; width >= widest) widest = width, number_ = span;
+    }
+    if (!widest) fail("prints no number that a symbol can stand for");
+    return true;
+  }
+
+  Recipe recall_recipe() {
+    // Small inputs would spend longer clearing the memory than they could save.
+    if (++recipes_found_ < 64) return find_recipe(false);
+    thread_local std::vector<Remembered> memory(kRememberedWords);
+    Bits key = word_ | (style_ == Style::kExact ? kExact : Bits{});
+    Remembered& slot = memory[key.hash() % kRememberedWords];
+    if (slot.table != engine_.table->serial || slot.word != key)
+      slot = {engine_.table->serial, key, find_recipe(false)};
+    return slot.recipe;
+  }
+
+  // The first of these that gives the word back: its text, its explicit text, either with an annotation.
+  Recipe find_recipe(bool with_operand) {
+    Recipe recipes[2] = {{true, false, {}}, {true, true, {}}};
+    for (Recipe& recipe : recipes) {
+      recipe.possible = assembles(recipe, with_operand);
+      recipe.annotation = (encoded_.word ^ word_) & ~kModes;
+      if (recipe.possible && !recipe.annotation.any()) return recipe;
+    }
+    if (style_ == Style::kPlain) return {};
+    if (recipes[1].annotation.count() < recipes[0].annotation.count()) std::swap(recipes[0], recipes[1]);
+    for (const Recipe& recipe : recipes) {
+      if (recipe.possible && assembles(recipe, with_operand)) return recipe;
+    }
+    return {};
+  }
+
+  // Whether the line assembles to a word of the same size, which it leaves in `encoded_`.
+  bool assembles(const Recipe& recipe, bool with_operand) {
+    trial_.clear();
+    if (style_ == Style::kExact) put_prefix(trial_), trial_ += ' ';
+    if (!print(recipe, with_operand)) return false;
+    if (with_operand) {
+      splice(printer_.line.trimmed(), number_.start, number_.end, kPlaceholder, trial_);
+      evaluator_.stands_for = number_.value;
+    } else {
+      trial_ += printer_.line.trimmed();
+    }
+    if (recipe.annotation.any()) put_annotation(recipe.annotation, trial_);
+    return encoder_.encode(trial_, address_, evaluator_, encoded_) && size_t(encoded_.size) == item_.size();
+  }
+
+  [[noreturn]] void fail(const char* why) const {
+    std::string message = "the word at 0x";
+    append_hex(address_, 1, message);
+    throw std::invalid_argument(message + " " + why);
+  }
+
+  const Engine& engine_;
+  const Syntax& syntax_;
+  const Style style_;
+  const Marks& marks_;
+  Printer printer_;
+  Encoder encoder_;
+  PlaceholderEvaluator evaluator_;
+  Encoded encoded_;
+  Cursor before_, operands_, after_;
+  std::string out_, trial_;
+  size_t line_start_ = 0, recipes_found_ = 0;
+
+  // The item being listed.
+  std::string_view item_;
+  const Form* form_ = nullptr;
+  Bits word_;
+  int64_t address_ = 0;
+  Span number_{};
+};
+
+}  // namespace
+
+void append_data(std::string_view code, std::string& out) {
+  size_t step = code.size() % 4 ? 1 : 4;
+  out += step == 4 ? ".long" : ".byte";
+  for (size_t at = 0; at < code.size(); at += step) {
+    out += at ? ", 0x" : " 0x";
+    append_hex(dword(code.substr(at, step), 0), 2 * step, out);
+  }
+}
+
+std::string render(const Engine& engine, std::string_view code, int64_t address, Style style,
+                   const Marks& marks) {
+  return Lister(engine, address, style, marks).list(code, address);
+}
+
+}  // namespace gpuasm

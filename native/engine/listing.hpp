@@ -1,0 +1,27 @@
+// A run of code as lines of text.
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "engine/table.hpp"
+
+namespace gpuasm {
+
+// The styles and maps are described at `render` in src/gpuasm/isa/_engine.pyi.
+enum class Style { kExact, kPlain, kCommented, kDump };
+
+struct Marks {
+  using Map = std::map<int64_t, std::string>;
+  Map labels, before, operands, after;
+};
+
+// Throws std::invalid_argument where an entry of `marks.operands` has no number to stand for.
+std::string render(const Engine& engine, std::string_view code, int64_t address, Style style,
+                   const Marks& marks);
+
+// Appends `code` as a data directive.
+void append_data(std::string_view code, std::string& out);
+
+}  // namespace gpuasm

@@ -1,0 +1,5 @@
+"""`python -m gpuasm`."""
+
+from gpuasm.cli import main
+
+main()

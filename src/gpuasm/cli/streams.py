@@ -1,0 +1,56 @@
+"""Input and output of the commands. The name `-` is a standard stream."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+Name = str | os.PathLike[str]
+
+
+def shown_name(path: Name) -> str:
+    """What messages call this input."""
+    return "<stdin>" if os.fspath(path) == "-" else os.fspath(path)
+
+
+def read_bytes(path: Name) -> bytes:
+    if os.fspath(path) == "-":
+        return sys.stdin.buffer.read()
+    with open(path, "rb") as file:
+        return file.read()
+
+
+@contextmanager
+def output(path: Name) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path`, with its mode, only once the block has ended without an error.
+
+    A symbolic link is followed, and a device or pipe is written directly.
+    """
+    if os.fspath(path) == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    mode = None
+    with suppress(FileNotFoundError):
+        mode = os.stat(path).st_mode
+    if mode is not None and not stat.S_ISREG(mode):
+        with open(path, "wb") as device:
+            yield device
+        return
+    final = os.path.realpath(path)
+    temporary = os.path.join(os.path.dirname(final), f".gpuasm-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(temporary, "xb") as file:
+            if mode is not None:
+                os.chmod(temporary, stat.S_IMODE(mode))
+            yield file
+        os.replace(temporary, final)
+    except OSError as error:
+        if error.filename == temporary:
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(temporary)

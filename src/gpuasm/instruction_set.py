@@ -1,0 +1,85 @@
+"""`ISA`, and the functions on bare code."""
+
+import warnings
+from collections.abc import Iterator
+from operator import index
+
+from gpuasm import vendors
+from gpuasm.isa import bare, instruction
+from gpuasm.isa.errors import AsmWarning, Diagnostic, RangeError
+from gpuasm.isa.instruction import Instruction
+
+_Bytes = bytes | bytearray | memoryview
+_ADDRESS_LIMIT = 1 << 62
+
+
+class ISA:
+    """The instruction set of one target. It can be shared between threads, and pickled.
+
+    `arch` is any name that the vendor knows, such as `sm_90a`, `gfx90a:xnack-` or `tonga`. `features` are
+    LLVM's, for AMD targets: `"+wavefrontsize64,-real-true16"`.
+    """
+
+    __slots__ = ("_codec", "_given", "_vendor")
+
+    def __init__(self, arch: str, features: str = "") -> None:
+        self._given = arch, features
+        self._codec = vendors.codec(arch, features)
+        self._vendor = vendors.vendor(arch)
+
+    @property
+    def arch(self) -> str:
+        """The canonical name of the target: `gfx802` for `tonga`."""
+        return self._codec.arch
+
+    @property
+    def features(self) -> str:
+        return self._given[1]
+
+    def asm(self, source: str, address: int = 0) -> bytes:
+        """The code of `source`, which may hold labels, comments, macros and data, to be run at `address`.
+
+        Raises `AsmError` with all of the source's errors.
+        """
+        from gpuasm.source.code import assemble_code
+
+        return assemble_code(self._codec, source, _checked(address), warn=_warn)
+
+    def disasm(self, code: _Bytes, address: int = 0) -> str:
+        """Exact source: `asm` turns it back into `code`, whatever bytes that holds."""
+        return bare.listing(self._codec, _copy(code), _checked(address), "exact").decode()
+
+    def decode(self, code: _Bytes, address: int = 0) -> Iterator[Instruction]:
+        """Instructions that cover every byte of `code`. Those that are data are not `valid`."""
+        return instruction.decode(self._codec, self._vendor, _copy(code), _checked(address))
+
+    def __reduce__(self) -> tuple[type["ISA"], tuple[str, str]]:
+        return ISA, self._given
+
+    def __repr__(self) -> str:
+        return f"ISA({self._given[0]!r}" + (f", features={self.features!r})" if self.features else ")")
+
+
+def asm(source: str, arch: str, *, features: str = "", address: int = 0) -> bytes:
+    """Assembles bare code; see `ISA.asm`."""
+    return ISA(arch, features).asm(source, address)
+
+
+def disasm(code: _Bytes, arch: str, *, features: str = "", address: int = 0) -> str:
+    """Disassembles bare code to exact source; see `ISA.disasm`."""
+    return ISA(arch, features).disasm(code, address)
+
+
+def _copy(code: _Bytes) -> bytes:
+    """Unlike `bytes(code)`, refuses an integer."""
+    return code if isinstance(code, bytes) else memoryview(code).tobytes()
+
+
+def _checked(address: int) -> int:
+    if not 0 <= index(address) < _ADDRESS_LIMIT:
+        raise RangeError(f"address {address:#x} is out of range; use 0 to {_ADDRESS_LIMIT - 1:#x}")
+    return address
+
+
+def _warn(diagnostic: Diagnostic) -> None:
+    warnings.warn(str(diagnostic), AsmWarning, stacklevel=4)

@@ -1,0 +1,18 @@
+"""Bare code as source, with labels for the branch targets inside it."""
+
+from bisect import bisect_left
+from typing import Literal
+
+from gpuasm.isa.codec import Codec
+
+
+def listing(codec: Codec, code: bytes, address: int, style: Literal["exact", "commented", "dump"]) -> bytes:
+    offsets, _, branches = codec.scan(code, address)
+
+    def starts_item(target: int) -> bool:
+        index = bisect_left(offsets, target - address)
+        return index < len(offsets) and offsets[index] == target - address
+
+    targets = sorted(filter(starts_item, {target for _, target in branches}))
+    labels = {target: f".L{number}" for number, target in enumerate(targets)}
+    return codec.engine.render(code, address, style, labels, {at: f"{name}:" for at, name in labels.items()})
