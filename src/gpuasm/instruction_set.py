@@ -2,15 +2,14 @@
 
 import warnings
 from collections.abc import Iterator
-from operator import index
 
 from gpuasm import vendors
 from gpuasm.isa import bare, instruction
-from gpuasm.isa.errors import AsmWarning, Diagnostic, RangeError
+from gpuasm.isa.codec import checked_address
+from gpuasm.isa.errors import AsmWarning, Diagnostic
 from gpuasm.isa.instruction import Instruction
 
 _Bytes = bytes | bytearray | memoryview
-_ADDRESS_LIMIT = 1 << 62
 
 
 class ISA:
@@ -43,15 +42,15 @@ class ISA:
         """
         from gpuasm.source.code import assemble_code
 
-        return assemble_code(self._codec, source, _checked(address), warn=_warn)
+        return assemble_code(self._codec, source, checked_address(address), warn=_warn)
 
     def disasm(self, code: _Bytes, address: int = 0) -> str:
         """Exact source: `asm` turns it back into `code`, whatever bytes that holds."""
-        return bare.listing(self._codec, _copy(code), _checked(address), "exact").decode()
+        return bare.listing(self._codec, _copy(code), checked_address(address), "exact").decode()
 
     def decode(self, code: _Bytes, address: int = 0) -> Iterator[Instruction]:
         """Instructions that cover every byte of `code`. Those that are data are not `valid`."""
-        return instruction.decode(self._codec, self._vendor, _copy(code), _checked(address))
+        return instruction.decode(self._codec, self._vendor, _copy(code), checked_address(address))
 
     def __reduce__(self) -> tuple[type["ISA"], tuple[str, str]]:
         return ISA, self._given
@@ -73,12 +72,6 @@ def disasm(code: _Bytes, arch: str, *, features: str = "", address: int = 0) -> 
 def _copy(code: _Bytes) -> bytes:
     """Unlike `bytes(code)`, refuses an integer."""
     return code if isinstance(code, bytes) else memoryview(code).tobytes()
-
-
-def _checked(address: int) -> int:
-    if not 0 <= index(address) < _ADDRESS_LIMIT:
-        raise RangeError(f"address {address:#x} is out of range; use 0 to {_ADDRESS_LIMIT - 1:#x}")
-    return address
 
 
 def _warn(diagnostic: Diagnostic) -> None:

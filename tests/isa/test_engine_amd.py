@@ -72,6 +72,7 @@ IMAGE_ADDRESS = choice(
 DIM = g.Names(bits(1), ((0, " dim:1D"), (1, " dim:2D")))
 SECOND = choice(when(bits(17, 5), 8, seq("v_dual_mov_b32 ", vgpr(56), ", ", source(32, 64))))
 CARRY = choice(Arm("vcc", WAVE64, WAVE64), Arm("vcc_lo", WAVE64, 0))
+COUNTERS = counter("vmcnt", g.Field(((0, 4), (14, 2)))), counter("lgkmcnt", bits(8, 4))
 TABLE = g.Table(
     "none",
     g.Syntax(loose_commas=True, reserved=("v#", "s#")),
@@ -82,8 +83,7 @@ TABLE = g.Table(
              g.Set((flag(15, "clamp"), flag(59, "mul:2"))), aliases=("v_add_f32",)),
         form("v_mov_b16", 8, 0xD6000000, half(0, 14), ", ", half(32, 11), OP_SEL),
         form("v_cmp", 4, 0x7C000000, CARRY, ", ", vgpr(9)),
-        form("s_waitcnt", 4, 0xBF000000,
-             g.Set((counter("vmcnt", g.Field(((0, 4), (14, 2)))), counter("lgkmcnt", bits(8, 4))), " ", "&,")),
+        form("s_waitcnt", 4, 0xBF000000, g.Set(COUNTERS, " ", "&,")),
         form("s_branch", 4, 0xBE000000, g.Target(bits(0, 16, signed=True, scale=4), absolute=False)),
         form("image_load", 8, 0xF0000000, IMAGE_DATA, ", ", IMAGE_ADDRESS,
              g.Set((seq(" dmask:", g.Number(DMASK)), DIM))),

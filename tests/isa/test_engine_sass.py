@@ -57,11 +57,13 @@ LOAD_EFFECTS = seq(
     choice(*(when(bits(73, 2), n, g.Access("R", bits(16, 8), "w", RZ, 1 << n)) for n in range(3))),
     g.Access("R", bits(24, 8), "r", RZ, 2),
 )
+PREFIX = seq("[W", g.Names(bits(110, 3), ((7, "-"), (0, "0"))), ":S", g.Number(bits(105, 4), "digits"), "]")
+BAR_MODE = choice(when(bits(80, 2), 3, g.Invalid("no such mode")), when(bits(80, 2), 0, ".SYNC"), "")
 TABLE = g.Table(
     "none",
     g.Syntax(
         unit=16,
-        prefix=seq("[W", g.Names(bits(110, 3), ((7, "-"), (0, "0"))), ":S", g.Number(bits(105, 4), "digits"), "]"),
+        prefix=PREFIX,
         terminator=" ;",
         label_marks=("`(", ")"),
         fold_case=True,
@@ -78,8 +80,7 @@ TABLE = g.Table(
         form("DADD", 0x429, " ", register(16), ", ", g.Float(bits(32, 32), 11)),
         form("HADD2", 0x430, " ", g.Float(bits(48, 16), 5), ", ", g.Float(bits(32, 16), 5)),
         form("BRA", 0x947, " ", g.Target(g.Field(((16, 8), (34, 48)), signed=True, scale=4))),
-        form("BAR", 0xB1D, choice(when(bits(80, 2), 3, g.Invalid("no such mode")), when(bits(80, 2), 0, ".SYNC"), ""),
-             g.Require(bits(105, 4), ((0, 11),))),
+        form("BAR", 0xB1D, BAR_MODE, g.Require(bits(105, 4), ((0, 11),))),
     ),
 )  # fmt: skip
 ENGINE = _engine.Engine(_engine.Table(tablefile.dumps(TABLE).encode()))

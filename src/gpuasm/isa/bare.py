@@ -6,7 +6,9 @@ from typing import Literal
 from gpuasm.isa.codec import Codec
 
 
-def listing(codec: Codec, code: bytes, address: int, style: Literal["exact", "commented", "dump"]) -> bytes:
+def listing(
+    codec: Codec, code: bytes, address: int, style: Literal["exact", "plain", "commented", "dump"]
+) -> bytes:
     offsets, _, branches = codec.scan(code, address)
 
     def starts_item(target: int) -> bool:

@@ -1,0 +1,36 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import click
+
+#: Checks nothing: a missing file is bad input, not wrong usage.
+FILE = click.Path(readable=False, allow_dash=True)
+
+_Command = TypeVar("_Command", bound=Callable[..., None])
+
+
+def bare_code(command: _Command) -> _Command:
+    """Adds `--features` and `--address`."""
+    features = click.option(
+        "--features", default="", metavar="+A,-B", help="With --raw: AMD features, such as +wavefrontsize64."
+    )
+    address = click.option(
+        "--address", default="0", metavar="N", callback=_address, help="With --raw: where the code starts."
+    )
+    return features(address(command))
+
+
+def check_bare_code(raw: bool, features: str, address: int) -> None:
+    if not raw and (features or address):
+        raise click.UsageError("--features and --address go with --raw; a module has its own")
+
+
+def _address(context: click.Context, parameter: click.Parameter, text: str) -> int:
+    from gpuasm.isa.codec import checked_address
+
+    try:
+        return checked_address(int(text, 0))
+    except ValueError as error:
+        raise click.BadParameter(f"{text!r} is no address, such as 0x1000") from error

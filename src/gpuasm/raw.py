@@ -1,0 +1,38 @@
+"""Files of bare code, to and from source that names its target."""
+
+from typing import Literal
+
+from gpuasm import vendors
+from gpuasm.isa import bare
+from gpuasm.isa.codec import Codec
+from gpuasm.isa.errors import AsmError, Diagnostic, TargetError, printable
+
+
+def disassemble(
+    code: bytes, arch: str, features: str, address: int, style: Literal["exact", "vendor", "llvm"]
+) -> list[bytes]:
+    codec, nvidia = vendors.codec(arch, features), vendors.is_nvidia(arch)
+    if style == "vendor":
+        return [bare.listing(codec, code, address, "commented" if nvidia else "dump")]
+    if style == "llvm":
+        if nvidia:
+            raise TargetError("the llvm style is for AMD code; use exact or vendor")
+        return [bare.listing(codec, code, address, "plain")]
+    target = codec.arch + (f', "{"".join(features.split())}"' if features else "")
+    return [f".gpuasm 1\n.target {target}\n\n".encode(), bare.listing(codec, code, address, "exact")]
+
+
+def codec_for(source: bytes, name: str, arch: str | None, features: str) -> Codec:
+    """The target that the source names, or else `arch`. `features` add to the source's."""
+    from gpuasm.source.target import declared_target
+
+    if declared := declared_target(source):
+        codec = vendors.codec(declared.name, ",".join(filter(None, [declared.features, features])))
+        if arch and vendors.codec(arch).arch != codec.arch:
+            raise TargetError(printable(f"{name} is for {codec.arch}, not {arch}"))
+        return codec
+    if not arch:
+        raise AsmError(
+            [Diagnostic(name, 1, 1, "the source names no target; add a .target line, or give --arch")]
+        )
+    return vendors.codec(arch, features)
