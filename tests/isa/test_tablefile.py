@@ -61,6 +61,6 @@ def test_changing_one_form_changes_one_line():
     shared = g.seq(g.Mnemonic(), " ", g.Number(g.bits(0, 8)))
     forms = [g.Form(f"op{i}", 4, 0xFF00, i << 8, shared) for i in range(4)]
     before = tablefile.dumps(g.Table("none", g.Syntax(), tuple(forms)))
-    forms[1] = g.Form("op1", 4, 0xFF00, 1 << 8, g.seq(g.Mnemonic(), " ", g.Number(g.bits(0, 7))))
+    forms[1] = g.Form("op1", 4, 0xFF00, 1 << 8, g.seq("op1 ", g.Number(g.bits(0, 7))))
     after = tablefile.dumps(g.Table("none", g.Syntax(), tuple(forms)))
     assert len(set(before.splitlines()) - set(after.splitlines())) == 1
