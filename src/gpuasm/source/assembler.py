@@ -20,7 +20,7 @@ from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import AsmError, Diagnostic, TargetError
 from gpuasm.source import _reader
 from gpuasm.source.diagnostics import collect, describe, nearest
-from gpuasm.source.sections import Fixup, Section, Symbol, SymbolKind, Value
+from gpuasm.source.sections import Fixup, Section, Symbol, SymbolKind, Value, signed
 from gpuasm.source.statement import NOWHERE, Expression, Place, SourceError, Statement
 
 #: The newest `.gpuasm` version that this release reads, and the one that it writes.
@@ -39,7 +39,7 @@ class Block(NamedTuple):
 class Listed(NamedTuple):
     """A statement after macro expansion, with the bytes that it made. "symbolic" is an instruction too."""
 
-    kind: Literal["label", "directive", "instruction", "symbolic"]
+    kind: Literal["label", "directive", "block", "instruction", "symbolic"]
     text: str
     section: int
     offset: int
@@ -87,7 +87,10 @@ class Assembler:
         for directive in self.directives:
             self._reader.reserve_directive(directive)
         text = source.encode(errors="surrogateescape") if isinstance(source, str) else source
-        self._reader.open(text, name, NOWHERE)
+        try:
+            self._reader.open(text, name, NOWHERE)
+        except SourceError as error:
+            self.error(*error.args)
         while cursor := self._reader.run():
             self.dispatch(Statement(self._reader, cursor))
 
@@ -98,7 +101,7 @@ class Assembler:
         try:
             handler = handler or self.directives.get(statement.name)
             if handler is None:
-                hint = nearest(statement.name, self.directives)
+                hint = nearest(statement.name, [*self.directives, *self._reader.known_names()])
                 raise statement.error(f"unknown directive or macro {statement.name}{hint}")
             handler(statement)
             statement.finish()
@@ -136,8 +139,11 @@ class Assembler:
         self._reader.switch_section(section.index)
 
     def emit(self, data: bytes, place: Place) -> None:
-        """Appends to the current section. This and the next three may raise `SourceError`."""
+        """Appends to the current section. This and the next four may raise `SourceError`."""
         self._reader.emit(data, place)
+
+    def emit_zeros(self, count: int, place: Place) -> None:
+        self._reader.emit_zeros(count, place)
 
     def emit_expression(self, expression: Expression, size: int) -> None:
         """Appends an integer of 1, 2, 4 or 8 bytes, which `resolve` fills in."""
@@ -151,11 +157,15 @@ class Assembler:
 
     def define_constant(self, name: str, value: int, *, listed: bool = False) -> None:
         """As `name = value`. It is among `symbols` only if `listed`."""
-        self._reader.define_constant(name, value, listed)
+        self._reader.define_constant(name, signed(value), listed)
 
-    def declare(self, name: str, *, preemptible: bool = False) -> None:
+    def define_function(self, name: str, parameters: Sequence[str], body: str) -> None:
+        """Lets expressions call `name(...)`, which stands for the expression `body`."""
+        self._reader.define_function(name, list(parameters), body)
+
+    def declare(self, name: str, *, preemptible: bool = False, place: Place = NOWHERE) -> None:
         """Puts a name among `symbols`. A branch to a preemptible one is a fixup, unless it has an address."""
-        self._reader.declare(name, preemptible)
+        self._reader.declare(name, preemptible, place)
 
     def count_registers(self, file: str, symbol: str) -> None:
         """Keeps the constant `symbol` above the index of each register of `file` that a line names."""

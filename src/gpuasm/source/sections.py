@@ -10,6 +10,11 @@ from gpuasm.source.statement import Place
 SymbolKind = Literal["label", "constant", "undefined"]
 
 
+def signed(value: int) -> int:
+    """`value` as the reader's 64-bit arithmetic holds it."""
+    return (value + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
 class Instructions(NamedTuple):
     """A section's instruction lines, in order, as parallel arrays. Data and padding are not among them."""
 
@@ -55,7 +60,7 @@ class Section:
         Numeric branch targets are read against the address that the section has when their line is read.
         """
         self.address = address
-        self._reader.set_address(self.index, address)
+        self._reader.set_address(self.index, signed(address))
 
     def patch(self, offset: int, data: bytes) -> None:
         self._reader.patch(self.index, offset, data)

@@ -1,0 +1,99 @@
+// The tokens of a statement.
+#include "source/cursor.hpp"
+
+namespace gpuasm::source {
+
+bool equals_folded(std::string_view text, std::string_view word) {
+  return std::equal(text.begin(), text.end(), word.begin(), word.end(),
+                    [](char a, char b) { return lower(a) == b; });
+}
+
+std::string_view trim(std::string_view text) {
+  while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
+  while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+size_t string_end(std::string_view text, size_t at) {
+  for (++at; at < text.size() && text[at] != '\n'; ++at) {
+    if (text[at] == '"') return at + 1;
+    if (text[at] == '\\' && at + 1 < text.size() && text[at + 1] != '\n') ++at;
+  }
+  return std::string_view::npos;
+}
+
+bool Cursor::accept(std::string_view token) {
+  skip_space();
+  if (token.empty() || !starts_with(text.substr(at), token)) return false;
+  if (is_name_char(token.back()) && is_name_char(ahead(token.size()))) return false;
+  at += token.size();
+  token_from(at - token.size());
+  return true;
+}
+
+void Cursor::expect(std::string_view token) {
+  if (!accept(token)) fail("expected '" + std::string(token) + "'");
+}
+
+void Cursor::finish() {
+  if (!at_end())
+    throw SourceError{place.part(at, text.size() - at), "unexpected text at the end of the statement"};
+}
+
+std::string_view Cursor::name(std::string& storage) {
+  if (peek() == '"') return storage = string();
+  if (!is_name_char(ahead()) || is_digit(ahead())) fail("expected a name");
+  return bare_name();
+}
+
+std::string Cursor::word() {
+  if (peek() == '"') return string();
+  size_t start = at;
+  while (at < text.size() && text[at] != ',' && !is_space(text[at])) ++at;
+  if (at == start) fail("expected a word");
+  return std::string(token_from(start));
+}
+
+std::string Cursor::string() {
+  if (peek() != '"') fail("expected a string in double quotes");
+  size_t start = at, end = string_end(text, at);
+  if (end == std::string_view::npos) fail("this string has no closing quote");
+  std::string contents;
+  for (++at; at < end - 1;) {
+    char c = text[at++];
+    contents += c == '\\' ? escape() : c;
+  }
+  at = end;
+  token_from(start);
+  return contents;
+}
+
+char Cursor::escape() {
+  constexpr std::string_view kLetters = "bfnrt\"'\\", kMeanings = "\b\f\n\r\t\"'\\";
+  size_t start = at - 1;
+  if (size_t index = kLetters.find(ahead()); index != kLetters.npos) return ++at, kMeanings[index];
+  bool is_hex = lower(ahead()) == 'x';
+  int base = is_hex ? 16 : 8, value = 0, digits = 0;
+  for (at += is_hex; digit_value(ahead()) < base && (is_hex || digits < 3); ++at, ++digits) {
+    value = std::min(value * base + digit_value(ahead()), 256);
+  }
+  if (!digits) throw SourceError{place.part(start, 2), "unknown escape sequence"};
+  if (value > 255) throw SourceError{place.part(start, at - start), "this escape does not fit in a byte"};
+  return static_cast<char>(value);
+}
+
+std::string_view Cursor::rest() {
+  skip_space();
+  size_t start = at;
+  at = text.size();
+  return token_from(start);
+}
+
+Place Cursor::next() {
+  skip_space();
+  size_t length = 0;
+  while (is_name_char(ahead(length))) ++length;
+  return place.part(at, std::max<size_t>(length, 1));
+}
+
+}  // namespace gpuasm::source

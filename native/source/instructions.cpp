@@ -1,0 +1,227 @@
+// Joins the engine's encoder to the source's expressions and sections.
+#include "source/instructions.hpp"
+
+#include "engine/printer.hpp"
+
+namespace gpuasm::source {
+namespace {
+
+int64_t address_in(const Section& section, size_t offset) {
+  return wrapping_add(section.address.value_or(0), offset);
+}
+
+std::string_view code_of(const Encoded& encoded) {
+  return {reinterpret_cast<const char*>(encoded.word.bytes()), static_cast<size_t>(encoded.size)};
+}
+
+}  // namespace
+
+// Answers the encoder as the first pass did, since symbols may have been assigned again since.
+class Instructions::Replay : public Evaluator {
+ public:
+  Replay(std::string_view line, const Reading* readings, size_t count)
+      : line_(line), readings_(readings), count_(count) {}
+
+  size_t read(std::string_view text, const Syntax&, bool, Value& value) override {
+    for (const Reading* reading = readings_; reading < readings_ + count_; ++reading) {
+      if (line_.data() + reading->start == text.data()) return value = reading->value, reading->length;
+    }
+    return 0;
+  }
+
+ private:
+  std::string_view line_;
+  const Reading* readings_;
+  size_t count_;
+};
+
+Instructions::Instructions(Input& input, Expressions& expressions, Fixups& fixups, Output& output,
+                           Problems& problems)
+    : input_(input),
+      expressions_(expressions),
+      symbols_(expressions.symbols),
+      fixups_(fixups),
+      output_(output),
+      problems_(problems) {}
+
+void Instructions::set_engine(const Engine& engine) {
+  if (target_) refresh_counters();
+  auto is_same = [&](auto& known) {
+    return known->engine.table == engine.table && known->engine.modes == engine.modes;
+  };
+  auto found = std::find_if(targets_.begin(), targets_.end(), is_same);
+  Target* chosen =
+      (found != targets_.end() ? *found : targets_.emplace_back(std::make_unique<Target>(engine))).get();
+  engine_changes_ += chosen != target_;
+  target_ = chosen;
+  input_.set_sass(engine.syntax().terminator.find(';') != std::string_view::npos);
+}
+
+size_t Instructions::read(std::string_view text, const Syntax& syntax, bool inside_bars, Value& value) {
+  uint32_t start = text.data() - line_.data();
+  NodeId node = kNone;
+  size_t length = read_number(text, value);
+  if (!length || value.kind != Value::kReal) {
+    try {
+      length = read_expression({text, place_.part(start, 0)}, syntax, inside_bars, value, node);
+    } catch (SourceError& error) {
+      error_ = std::move(error);
+      return 0;
+    }
+  }
+  value.tag = readings_.size();
+  if (length) readings_.push_back({start, static_cast<uint32_t>(length), value, node});
+  return length;
+}
+
+size_t Instructions::read_expression(Cursor cursor, const Syntax& syntax, bool inside_bars, Value& value,
+                                     NodeId& node) {
+  Term term;
+  if (!expressions_.parse_operand(cursor, {syntax, inside_bars, !input_.is_sass(), names_}, term)) return 0;
+  value = {Value::kInteger, true, term.number};
+  if (!term.is_number()) {
+    Relocatable now = symbols_.evaluate(term, cursor.place.part(0, cursor.at));
+    value.known = now.is_number() && now.specifier == kNone;
+    value.integer = value.known ? now.addend : 0;
+    if (!value.known || now.uses_label) value.kind = Value::kSymbolic, node = term.node;
+  }
+  return cursor.at;
+}
+
+void Instructions::begin(std::string_view line, Place place) {
+  line_ = line, place_ = place;
+  readings_.clear(), names_.clear(), error_.reset();
+}
+
+void Instructions::append(std::string_view code, bool has_prefix, Place place) {
+  Section& section = output_.current(place);
+  if (!section.has_bytes)
+    throw SourceError{place, "this section has no contents, so it cannot hold instructions"};
+  output_.append(code, place);
+  section.offsets.push_back(section.size() - code.size());
+  section.prefixed.push_back(has_prefix);
+  section.places.push_back(place);
+}
+
+Instructions::Outcome Instructions::assemble(std::string_view line, Place place) {
+  if (!target_) problems_.refuse(place, "no target is set for this instruction; add a .target line");
+  LineCache::Entry* slot = cache_.slot(line);
+  if (LineCache::holds(slot, line, epoch()))
+    return append({slot->code, slot->size}, slot->has_prefix, place), kEncoded;
+
+  const Section& section = output_.current(place);
+  size_t offset = section.size(), mark = symbols_.mark();
+  begin(line, place);
+  if (!target_->encoder.encode(line, address_in(section, offset), *this, encoded_)) return kFailed;
+  append(code_of(encoded_), encoded_.has_prefix, place);
+  if (!encoded_.warning.empty()) problems_.warning(place, encoded_.warning);
+  if (!encoded_.fixups.empty()) return wait(offset), kSymbolic;
+  symbols_.drop_trees(mark);
+  if (is_repeatable()) cache_.store(slot, line, epoch(), encoded_);
+  return kEncoded;
+}
+
+// Whether the line's text alone decides its bits, for as long as its keywords are no symbols.
+bool Instructions::is_repeatable() {
+  if (encoded_.uses_address || !encoded_.warning.empty()) return false;
+  for (SymbolId id : names_) {
+    if (id == kNone || symbols_[id].kind != Symbol::kUndefined) return false;
+    symbols_[id].is_keyword = true;
+  }
+  return true;
+}
+
+void Instructions::wait(size_t offset) {
+  input_.charge_statements(kSlowStatementCost, place_);
+  for (const Fixup& fixup : encoded_.fixups) {
+    const Reading& reading = readings_.at(fixup.tag);
+    symbols_.list_used({reading.node}, place_.part(reading.start, reading.length));
+  }
+  waiting_.push_back({input_.keep(line_), place_, target_, output_.current_index, uint32_t(offset),
+                      uint32_t(encoded_.size), uint32_t(kept_readings_.size()), uint32_t(readings_.size()),
+                      uint32_t(kept_fixups_.size()), uint32_t(encoded_.fixups.size())});
+  kept_readings_.insert(kept_readings_.end(), readings_.begin(), readings_.end());
+  kept_fixups_.insert(kept_fixups_.end(), encoded_.fixups.begin(), encoded_.fixups.end());
+}
+
+void Instructions::report(std::string_view line, Place place) {
+  const Section& section = output_.current(place);
+  begin(line, place);
+  Failure failure = target_->encoder.diagnose(line, address_in(section, section.size()), *this);
+  if (error_) throw *error_;
+  fail(std::move(failure), line, place);
+}
+
+void Instructions::fail(Failure failure, std::string_view line, Place place) {
+  Place at = place.part(failure.start, failure.end - failure.start);
+  problems_.add({at, std::string(line), true, std::move(failure)});
+}
+
+void Instructions::resolve() {
+  for (const Waiting& waiting : waiting_) {
+    if (problems_.stopped()) break;
+    try {
+      finish(waiting);
+    } catch (const SourceError& error) {
+      problems_.error(error.place, error.message);
+    }
+  }
+  waiting_.clear();
+}
+
+void Instructions::finish(const Waiting& waiting) {
+  Reading* readings = &kept_readings_[waiting.first_reading];
+  for (size_t i = 0; i < waiting.fixup_count; ++i) {
+    const Fixup& fixup = kept_fixups_[waiting.first_fixup + i];
+    Reading& reading = readings[fixup.tag];
+    Unresolved field{waiting.section,
+                     waiting.offset,
+                     fixup.start,
+                     fixup.width,
+                     fixup.is_target ? Unresolved::kTarget : Unresolved::kOperand,
+                     waiting.place.part(reading.start, reading.length)};
+    std::optional<int64_t> number = fixups_.settle({reading.node}, field);
+    reading.value.known = number.has_value(), reading.value.integer = number.value_or(0);
+  }
+  Section& section = output_.sections[waiting.section];
+  int64_t address = address_in(section, waiting.offset);
+  Replay replay(waiting.line, readings, waiting.reading_count);
+  Encoder& encoder = waiting.target->encoder;
+  if (!encoder.encode(waiting.line, address, replay, encoded_)) {
+    return fail(encoder.diagnose(waiting.line, address, replay), waiting.line, waiting.place);
+  }
+  if (static_cast<uint32_t>(encoded_.size) != waiting.size) {
+    throw SourceError{waiting.place,
+                      "this value needs a longer encoding; define its symbols before this line"};
+  }
+  code_of(encoded_).copy(&section.bytes[waiting.offset], waiting.size);
+}
+
+void Instructions::count_registers(std::string file, SymbolId symbol) {
+  counters_.push_back({std::move(file), symbol});
+  symbols_[symbol].is_counter = true;
+}
+
+// Few sources read the counters, so the instructions are decoded only when one does.
+void Instructions::refresh_counters() {
+  if (counters_.empty() || !target_) return;
+  Printer printer(target_->engine);
+  counted_.resize(output_.sections.size());
+  for (size_t index = 0; index < counted_.size(); ++index) {
+    const Section& section = output_.sections[index];
+    for (size_t& next = counted_[index]; next < section.offsets.size(); ++next) {
+      auto* code = reinterpret_cast<const uint8_t*>(section.bytes.data()) + section.offsets[next];
+      if (!printer.decode<Printer::kSpans>(code, section.size() - section.offsets[next], 0)) continue;
+      for (const Span& span : printer.spans) {
+        if (span.node->kind != Kind::kRegister) continue;
+        const Register& reg = span.node->as<Register>();
+        for (const Counter& counter : counters_) {
+          int64_t& count = symbols_[counter.symbol].value.number;
+          if (reg.file.printed == counter.file) count = std::max(count, span.value + reg.count);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace gpuasm::source

@@ -1,0 +1,106 @@
+// Encodes instruction lines, and encodes again those that waited for symbols.
+//
+// A symbolic operand never picks a shorter encoding, so each line's size is final when it is read, and
+// labels need no second pass.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "engine/encoder.hpp"
+#include "source/expression.hpp"
+#include "source/fixups.hpp"
+#include "source/line_cache.hpp"
+
+namespace gpuasm::source {
+
+class Instructions : private Evaluator {
+ public:
+  enum Outcome { kFailed, kEncoded, kSymbolic };
+
+  Instructions(Input& input, Expressions& expressions, Fixups& fixups, Output& output, Problems& problems);
+
+  void set_engine(const Engine& engine);
+
+  // Appends the line's instruction to the current section, if it is one.
+  Outcome assemble(std::string_view line, Place place);
+
+  // Records why `assemble` failed for this line.
+  void report(std::string_view line, Place place);
+
+  void resolve();
+
+  // Keeps `symbol` above the index of each register of `file` that an instruction names.
+  void count_registers(std::string file, SymbolId symbol);
+  void refresh_counters();
+
+ private:
+  struct Target {
+    explicit Target(const Engine& given) : engine(given), encoder(engine) {}
+    const Engine engine;
+    Encoder encoder;
+  };
+
+  // An expression at `start` in a line. A symbolic one has its tree, and its index as the value's tag.
+  struct Reading {
+    uint32_t start, length;
+    Value value;
+    NodeId node;
+  };
+
+  struct Waiting {
+    std::string_view line;
+    Place place;
+    Target* target;
+    int section;
+    uint32_t offset, size;
+    uint32_t first_reading, reading_count;
+    uint32_t first_fixup, fixup_count;
+  };
+
+  struct Counter {
+    std::string file;
+    SymbolId symbol;
+  };
+
+  class Replay;
+
+  size_t read(std::string_view text, const Syntax& syntax, bool inside_bars, Value& value) override;
+  size_t read_expression(Cursor cursor, const Syntax& syntax, bool inside_bars, Value& value, NodeId& node);
+  void begin(std::string_view line, Place place);
+  void append(std::string_view code, bool has_prefix, Place place);
+  void wait(size_t offset);
+  bool is_repeatable();
+  void finish(const Waiting& waiting);
+  void fail(Failure failure, std::string_view line, Place place);
+  uint32_t epoch() const { return 1 + engine_changes_ + symbols_.keyword_epoch(); }
+
+  Input& input_;
+  Expressions& expressions_;
+  Symbols& symbols_;
+  Fixups& fixups_;
+  Output& output_;
+  Problems& problems_;
+
+  std::vector<std::unique_ptr<Target>> targets_;
+  Target* target_ = nullptr;
+  uint32_t engine_changes_ = 0;
+  LineCache cache_;
+
+  // The line being encoded.
+  std::string_view line_;
+  Place place_;
+  Encoded encoded_;
+  std::vector<Reading> readings_;
+  std::vector<SymbolId> names_;
+  std::optional<SourceError> error_;  // of an expression in it
+
+  std::vector<Waiting> waiting_;
+  std::vector<Reading> kept_readings_;
+  std::vector<Fixup> kept_fixups_;
+
+  std::vector<Counter> counters_;
+  std::vector<size_t> counted_;  // instructions of each section
+};
+
+}  // namespace gpuasm::source

@@ -1,0 +1,320 @@
+// The Python module gpuasm.source._reader. Its stub, _reader.pyi, and gpuasm.source.assembler document it.
+#include <nanobind/nanobind.h>
+
+#include <utility>
+
+#include "source/reader.hpp"
+
+namespace nb = nanobind;
+
+namespace gpuasm::source {
+namespace {
+
+// Names are bytes, which need not be UTF-8, so text crosses with surrogate escapes.
+nb::str to_python(std::string_view text) {
+  PyObject* object = PyUnicode_DecodeUTF8(text.data(), text.size(), "surrogateescape");
+  return object ? nb::steal<nb::str>(object) : throw nb::python_error();
+}
+
+std::string to_native(const nb::str& text) {
+  PyObject* object = PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape");
+  nb::bytes bytes = object ? nb::steal<nb::bytes>(object) : throw nb::python_error();
+  return {bytes.c_str(), bytes.size()};
+}
+
+std::string_view view(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+template <class Items>
+nb::bytes to_bytes(const Items& items) {
+  return nb::bytes(items.data(), items.size() * sizeof(items[0]));
+}
+
+// A directive for Python, which may keep it after the reader has moved on.
+struct KeptCursor : Cursor {
+  explicit KeptCursor(const Cursor& cursor) : storage(cursor.text) { text = storage, place = cursor.place; }
+  KeptCursor(const KeptCursor&) = delete;
+  std::string storage;
+};
+
+// A reader with the files that it points into.
+struct Session : Reader {
+  std::vector<nb::bytes> files;
+
+  Section& section(size_t index) { return output.sections.at(index); }
+  SymbolId find(const nb::str& name) { return symbols.find(to_native(name), {}); }
+  nb::str name_of(SymbolId id) { return to_python(id == kNone ? "" : symbols[id].name); }
+
+  nb::tuple describe(const Relocatable& value) {
+    return nb::make_tuple(value.addend, name_of(value.plus), name_of(value.minus),
+                          to_python(symbols.specifier_name(value.specifier)));
+  }
+
+  nb::tuple describe(SymbolId id) {
+    Relocatable value{0, id};
+    try {
+      if (symbols[id].kind == Symbol::kVariable)
+        value = symbols.evaluate(symbols.reference(id, {}), symbols[id].place);
+    } catch (const SourceError& error) {
+      problems.error(error.place, error.message);
+      value = {};
+    }
+    const Symbol& symbol = symbols[id];
+    if (symbol.section != kNone) {
+      SymbolId base = symbol.kind == Symbol::kVariable ? symbol.base : kNone;
+      return nb::make_tuple(name_of(id), "label", symbol.section, symbol.offset, name_of(base),
+                            symbol.place.bits);
+    }
+    value = symbols.placed(value);
+    SymbolId base = value.plus == id ? kNone : value.plus != kNone ? value.plus : value.minus;
+    return nb::make_tuple(name_of(id), value.is_number() ? "constant" : "undefined", -1, value.addend,
+                          name_of(base), symbol.place.bits);
+  }
+};
+
+nb::object assemble_plain(const Engine& engine, const nb::bytes& text, int64_t address) {
+  constexpr size_t kWorthReleasing = 4096;  // bytes of source
+  Reader reader;
+  bool is_plain = false;
+  {
+    std::optional<nb::gil_scoped_release> released;
+    if (text.size() > kWorthReleasing) released.emplace();
+    reader.instructions.set_engine(engine);
+    reader.output.sections.emplace_back().address = address;
+    reader.output.current_index = 0;
+    reader.problems.stop_at_first();
+    try {
+      reader.input.open_file(view(text), "", {});
+      if (Cursor directive; !reader.run(directive)) {
+        reader.resolve();
+        is_plain = reader.problems.all().empty() && reader.fixups.unresolved.empty();
+      }
+    } catch (const SourceError&) {
+      is_plain = false;
+    }
+  }
+  return is_plain ? nb::object(to_bytes(reader.output.sections[0].bytes)) : nb::none();
+}
+
+void bind_cursor(nb::module_& module) {
+  nb::class_<KeptCursor>(module, "Cursor")
+      .def("at_end", [](KeptCursor& self) { return self.at_end(); })
+      .def("peek",
+           [](KeptCursor& self) { return self.skip_space(), to_python(self.text.substr(self.at, 1)); })
+      .def("accept", [](KeptCursor& self, const char* token) { return self.accept(std::string_view(token)); })
+      .def("expect", [](KeptCursor& self, const char* token) { self.expect(token); })
+      .def("finish", [](KeptCursor& self) { self.finish(); })
+      .def("name",
+           [](KeptCursor& self) {
+             std::string storage;
+             return to_python(self.name(storage));
+           })
+      .def("word", [](KeptCursor& self) { return to_python(self.word()); })
+      .def("string", [](KeptCursor& self) { return to_bytes(self.string()); })
+      .def("rest", [](KeptCursor& self) { return to_python(self.rest()); })
+      .def("last_place", [](KeptCursor& self) { return self.last().bits; });
+}
+
+void bind_reading(nb::class_<Session>& reader) {
+  reader.def(nb::init<>())
+      .def("set_engine", [](Session& self, const Engine& engine) { self.instructions.set_engine(engine); })
+      .def("reserve_directive",
+           [](Session& self, const nb::str& name) { self.reserve_directive(to_native(name)); })
+      .def("keep_listing", [](Session& self) { self.listing.emplace(); })
+      .def("open",
+           [](Session& self, const nb::bytes& text, const nb::str& name, uint64_t included_at) {
+             self.files.push_back(text);
+             self.input.open_file(view(text), self.input.keep(to_native(name)), {included_at});
+           })
+      .def("run",
+           [](Session& self) -> KeptCursor* {
+             nb::gil_scoped_release released;
+             Cursor directive;
+             return self.run(directive) ? new KeptCursor(directive) : nullptr;
+           })
+      .def("raw_block",
+           [](Session& self, const nb::str& end, uint64_t opened_at) {
+             std::string name = to_native(end);
+             Body body = self.input.raw_block(name, {opened_at});
+             self.input.charge_statements(body.text.size(), {opened_at});
+             self.note("block", body.text), self.note("directive", name);
+             return nb::make_tuple(to_bytes(body.text), body.place.bits);
+           })
+      .def("expression",
+           [](Session& self, KeptCursor& cursor) {
+             Term term = self.expressions.parse(cursor);
+             self.symbols.list_used(term, cursor.last());
+             return self.symbols.store(term, cursor.last());
+           })
+      .def("integer", [](Session& self, KeptCursor& cursor) { return self.expressions.integer(cursor); })
+      .def("known_names", [](Session& self) {
+        nb::list names;
+        for (const auto& some : {directive_names(), self.macros.names()}) {
+          for (std::string_view name : some) names.append(to_python(name));
+        }
+        return names;
+      });
+}
+
+void bind_sections(nb::class_<Session>& reader) {
+  reader
+      .def("add_section",
+           [](Session& self, bool has_bytes) {
+             self.output.sections.emplace_back().has_bytes = has_bytes;
+             return self.output.sections.size() - 1;
+           })
+      .def("switch_section",
+           [](Session& self, size_t index) { self.section(index), self.output.current_index = index; })
+      .def("set_padding", [](Session& self, size_t index,
+                             const nb::bytes& pattern) { self.section(index).padding = view(pattern); })
+      .def("set_address",
+           [](Session& self, size_t index, int64_t address) {
+             self.section(index).address = address;
+             self.symbols.addresses_changed();
+           })
+      .def("section_size", [](Session& self, size_t index) { return self.section(index).size(); })
+      .def("section_alignment", [](Session& self, size_t index) { return self.section(index).alignment; })
+      .def("section_bytes", [](Session& self, size_t index) { return to_bytes(self.section(index).bytes); })
+      .def("instructions",
+           [](Session& self, size_t index) {
+             const Section& section = self.section(index);
+             return nb::make_tuple(to_bytes(section.offsets), to_bytes(section.prefixed),
+                                   to_bytes(section.places));
+           })
+      .def("patch",
+           [](Session& self, size_t index, size_t offset, const nb::bytes& data) {
+             std::string& bytes = self.section(index).bytes;
+             if (offset > bytes.size() || data.size() > bytes.size() - offset)
+               throw nb::index_error("past the section's end");
+             view(data).copy(&bytes[offset], data.size());
+           })
+      .def("emit", [](Session& self, const nb::bytes& data,
+                      uint64_t place) { self.output.append(view(data), {place}); })
+      .def("emit_zeros",
+           [](Session& self, uint64_t count, uint64_t place) { self.output.fill(count, {"", 1}, {place}); })
+      .def("emit_expression",
+           [](Session& self, NodeId node, size_t size, uint64_t place) {
+             if (size < 1 || size > 8) throw nb::value_error("an integer has 1 to 8 bytes");
+             self.fixups.append_integer(self.symbols.load(node), size, {place});
+           })
+      .def("align", [](Session& self, uint64_t alignment, uint64_t place) {
+        self.output.align(alignment, "", alignment, {place});
+      });
+}
+
+void bind_symbols(nb::class_<Session>& reader) {
+  reader
+      .def("define_label", [](Session& self, const nb::str& name,
+                              uint64_t place) { self.symbols.define_label(self.find(name), {place}); })
+      .def("define_constant",
+           [](Session& self, const nb::str& name, int64_t value, bool is_listed) {
+             self.symbols.assign(self.find(name), {kNone, value}, {}, is_listed);
+           })
+      .def("define_function",
+           [](Session& self, const nb::str& name, const nb::list& parameters, const nb::str& body) {
+             Function& function = self.expressions.functions[to_native(name)] = {{}, to_native(body)};
+             for (nb::handle parameter : parameters)
+               function.parameters.push_back(to_native(nb::str(parameter)));
+           })
+      .def("count_registers",
+           [](Session& self, const nb::str& file, const nb::str& name) {
+             self.instructions.count_registers(to_native(file), self.find(name));
+           })
+      .def("declare",
+           [](Session& self, const nb::str& name, bool is_preemptible, uint64_t place) {
+             SymbolId id = self.find(name);
+             self.symbols.list(id, {place});
+             self.symbols[id].is_preemptible |= is_preemptible;
+           })
+      .def("symbol", [](Session& self, const nb::str& name) { return self.describe(self.find(name)); })
+      .def("symbols",
+           [](Session& self, bool with_temporary) {
+             nb::list rows;
+             for (SymbolId id : self.symbols.listed()) {
+               if (with_temporary || !starts_with(self.symbols[id].name, ".L"))
+                 rows.append(self.describe(id));
+             }
+             return rows;
+           })
+      .def("evaluate", [](Session& self, NodeId node, uint64_t place) {
+        Relocatable value = self.symbols.evaluate(self.symbols.load(node), {place});
+        self.symbols.require_relocatable(value, {place});
+        return self.describe(self.symbols.placed(value));
+      });
+}
+
+void bind_results(nb::class_<Session>& reader) {
+  reader
+      .def("resolve",
+           [](Session& self) {
+             static constexpr const char* kKinds[] = {"data", "operand", "target"};
+             {
+               nb::gil_scoped_release released;
+               self.resolve();
+             }
+             nb::list rows;
+             for (const Unresolved& field : std::exchange(self.fixups.unresolved, {})) {
+               rows.append(nb::make_tuple(field.section, field.offset, field.start, field.width,
+                                          kKinds[field.kind], self.describe(field.value), field.is_sum,
+                                          field.place.bits));
+             }
+             return rows;
+           })
+      .def("listing",
+           [](Session& self) {
+             nb::list rows;
+             if (!self.listing) return rows;
+             for (const Listed& row : *self.listing) {
+               rows.append(nb::make_tuple(row.kind, to_python(row.text), row.section, row.offset, row.size));
+             }
+             return rows;
+           })
+      .def("report", [](Session& self, uint64_t place, const nb::str& message,
+                        bool is_error) { self.problems.add({{place}, to_native(message), is_error, {}}); })
+      .def("problems",
+           [](Session& self) {
+             nb::list rows;
+             for (const Problem& problem : self.problems.all()) {
+               nb::object failure =
+                   problem.failure ? nb::cast(*problem.failure, nb::rv_policy::copy) : nb::none();
+               rows.append(
+                   nb::make_tuple(problem.place.bits, to_python(problem.message), problem.is_error, failure));
+             }
+             return rows;
+           })
+      .def("locate", [](Session& self, uint64_t place) {
+        Location at = self.input.locate({place});
+        return nb::make_tuple(to_python(at.file), at.number, to_bytes(at.line), at.column,
+                              Place{place}.length(), at.parent.bits, to_python(at.cause));
+      });
+}
+
+void bind_error(nb::module_& module) {
+  nb::object type = nb::steal(PyErr_NewException("gpuasm.source._reader.SourceError", nullptr, nullptr));
+  module.attr("SourceError") = type;
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* python_type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const SourceError& error) {
+          PyErr_SetObject(static_cast<PyObject*>(python_type),
+                          nb::make_tuple(error.place.bits, to_python(error.message)).ptr());
+        }
+      },
+      type.release().ptr());
+}
+
+}  // namespace
+}  // namespace gpuasm::source
+
+NB_MODULE(_reader, module) {
+  using namespace gpuasm::source;
+  nb::module_::import_("gpuasm.isa._engine");
+  bind_error(module);
+  bind_cursor(module);
+  nb::class_<Session> reader(module, "Reader");
+  bind_reading(reader);
+  bind_sections(reader);
+  bind_symbols(reader);
+  bind_results(reader);
+  module.def("assemble_plain", assemble_plain);
+}

@@ -1,0 +1,72 @@
+// The sections that statements append to.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "source/problems.hpp"
+
+namespace gpuasm::source {
+
+struct Section {
+  bool has_bytes = true;
+  std::string bytes;
+  size_t zeros = 0;  // the size of a section without bytes
+  size_t alignment = 1;
+  std::string padding;
+  std::optional<int64_t> address;
+
+  // Of each instruction.
+  std::vector<uint32_t> offsets;
+  std::vector<uint8_t> prefixed;
+  std::vector<Place> places;
+
+  size_t size() const { return has_bytes ? bytes.size() : zeros; }
+};
+
+// Arithmetic on addresses wraps.
+constexpr int64_t wrapping_add(int64_t a, uint64_t b) { return static_cast<int64_t>(a + b); }
+
+// Whether `value` fits in `size` bytes, signed or unsigned.
+constexpr bool fits(int64_t value, size_t size) {
+  return size >= 8 || (value >= -(int64_t{1} << (8 * size - 1)) && value < int64_t{1} << 8 * size);
+}
+
+class Output {
+ public:
+  explicit Output(Problems& problems) : problems_(problems) {}
+
+  std::vector<Section> sections;
+  int current_index = -1;
+
+  Section& current(Place place) {
+    if (current_index < 0) throw SourceError{place, "this must be inside a section"};
+    return sections[current_index];
+  }
+
+  void append(std::string_view bytes, Place place) {
+    Section& section = current(place);
+    if (section.has_bytes && (total_ += bytes.size()) <= kMaxOutputBytes) {
+      section.bytes.append(bytes);
+    } else {
+      fill(1, bytes, place);
+    }
+  }
+
+  void append_integer(int64_t value, size_t size, Place place);
+  void fill(uint64_t count, std::string_view pattern, Place place);
+
+  // Pads with `pattern`, or with the section's own if it is empty, unless that takes over `most` bytes.
+  void align(uint64_t alignment, std::string_view pattern, uint64_t most, Place place);
+
+ private:
+  Problems& problems_;
+  size_t total_ = 0;
+};
+
+// The `size` bytes of `value`, least significant first. Throws if it does not fit.
+std::string integer_bytes(int64_t value, size_t size, Place place);
+
+}  // namespace gpuasm::source

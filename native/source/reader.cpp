@@ -1,0 +1,313 @@
+// The statement loop, and the table of built-in directives.
+#include "source/reader.hpp"
+
+#include <charconv>
+
+#include "source/pasted.hpp"
+
+namespace gpuasm::source {
+namespace {
+
+struct Directive {
+  enum Kind {
+    // These make output, and are listed.
+    kIntegers,
+    kReals,
+    kStrings,
+    kLeb128,
+    kSpace,
+    kFill,
+    kOrigin,
+    kAlign,
+    kAlignLog2,
+    // These do not.
+    kSet,
+    kMacro,
+    kPurge,
+    kExit,
+    kStray,
+    kAlternate,
+    kRepeat,
+    kRepeatForEach,
+    kMessage,
+    kEnd,
+  } kind;
+  int argument = 0;  // a size, or a flag
+};
+
+const std::unordered_map<std::string_view, Directive>& directives() {
+  using D = Directive;
+  static const std::unordered_map<std::string_view, Directive> table = {
+      {".byte", {D::kIntegers, 1}},
+      {".short", {D::kIntegers, 2}},
+      {".2byte", {D::kIntegers, 2}},
+      {".value", {D::kIntegers, 2}},
+      {".long", {D::kIntegers, 4}},
+      {".int", {D::kIntegers, 4}},
+      {".4byte", {D::kIntegers, 4}},
+      {".word", {D::kIntegers, 4}},
+      {".quad", {D::kIntegers, 8}},
+      {".8byte", {D::kIntegers, 8}},
+      {".dword", {D::kIntegers, 8}},
+      {".float", {D::kReals, 4}},
+      {".single", {D::kReals, 4}},
+      {".double", {D::kReals, 8}},
+      {".ascii", {D::kStrings, false}},
+      {".asciz", {D::kStrings, true}},
+      {".string", {D::kStrings, true}},
+      {".uleb128", {D::kLeb128, false}},
+      {".sleb128", {D::kLeb128, true}},
+      {".zero", {D::kSpace}},
+      {".space", {D::kSpace}},
+      {".skip", {D::kSpace}},
+      {".fill", {D::kFill}},
+      {".org", {D::kOrigin}},
+      {".align", {D::kAlign, 1}},
+      {".balign", {D::kAlign, 1}},
+      {".balignw", {D::kAlign, 2}},
+      {".balignl", {D::kAlign, 4}},
+      {".p2align", {D::kAlignLog2, 1}},
+      {".p2alignw", {D::kAlignLog2, 2}},
+      {".p2alignl", {D::kAlignLog2, 4}},
+      {".set", {D::kSet, false}},
+      {".equ", {D::kSet, false}},
+      {".equiv", {D::kSet, true}},
+      {".macro", {D::kMacro}},
+      {".purgem", {D::kPurge}},
+      {".exitm", {D::kExit}},
+      {".endm", {D::kStray}},
+      {".endmacro", {D::kStray}},
+      {".endr", {D::kStray}},
+      {".altmacro", {D::kAlternate, true}},
+      {".noaltmacro", {D::kAlternate, false}},
+      {".rept", {D::kRepeat}},
+      {".rep", {D::kRepeat}},
+      {".irp", {D::kRepeatForEach, false}},
+      {".irpc", {D::kRepeatForEach, true}},
+      {".error", {D::kMessage, true}},
+      {".err", {D::kMessage, true}},
+      {".warning", {D::kMessage, false}},
+      {".end", {D::kEnd}},
+  };
+  return table;
+}
+
+}  // namespace
+
+std::vector<std::string_view> directive_names() {
+  std::vector<std::string_view> names = {".if", ".ifdef", ".ifndef", ".else", ".elseif", ".endif"};
+  for (const auto& entry : directives()) names.push_back(entry.first);
+  return names;
+}
+
+Reader::Reader() {
+  symbols.refresh_counters = [this] { instructions.refresh_counters(); };
+}
+
+bool Reader::run(Cursor& directive) {
+  while (!problems.stopped()) {
+    try {
+      while (!problems.stopped() && input.next(directive)) {
+        if (read_statement(directive)) return true;
+      }
+      conditions_.finish();
+      break;
+    } catch (const SourceError& error) {
+      problems.error(error.place, error.message);
+    }
+  }
+  input.close_all();
+  return false;
+}
+
+void Reader::resolve() {
+  instructions.resolve();
+  fixups.resolve_data();
+}
+
+void Reader::note(const char* kind, std::string_view text, size_t size) {
+  if (!listing) return;
+  size_t end = output.current_index < 0 ? 0 : output.sections[output.current_index].size();
+  listing->push_back({kind, std::string(text), output.current_index, end - size, size});
+}
+
+std::string_view Reader::folded(std::string_view name) {
+  if (std::none_of(name.begin(), name.end(), [](char c) { return c != lower(c); })) return name;
+  folded_ = name;
+  std::transform(folded_.begin(), folded_.end(), folded_.begin(), lower);
+  return folded_;
+}
+
+bool Reader::read_conditional(std::string_view name, Cursor& cursor) {
+  if (name.size() < 3 || name[0] != '.' || (lower(name[1]) != 'i' && lower(name[1]) != 'e')) return false;
+  return conditions_.read(folded(name), cursor);
+}
+
+bool Reader::read_statement(Cursor& cursor) {
+  if (conditions_.is_skipping()) return read_conditional(cursor.bare_name(), cursor), false;
+  std::string_view name;
+  for (bool is_label = true; is_label;) {
+    if (cursor.at_end()) return false;
+    cursor = {cursor.text.substr(cursor.at), cursor.place.part(cursor.at, 0)};
+    bool is_quoted = cursor.ahead() == '"';
+    name = is_quoted ? cursor.name(quoted_) : cursor.bare_name();
+    if (name.empty()) return read_instruction(cursor), false;
+    is_label = read_label(cursor, name, is_quoted);
+  }
+
+  if (cursor.peek() == '=' && cursor.ahead(1) != '=' && !is_digit(cursor.text[0])) {
+    if (input.is_sass() && read_pasted(cursor.text, true).kind == Pasted::kHeading) return false;
+    ++cursor.at;
+    return read_assignment(cursor, name, cursor.last()), false;
+  }
+  if (read_conditional(name, cursor)) return false;
+  if (Macro* macro = macros.find(name)) return macros.invoke(*macro, cursor), false;
+  if (cursor.text[0] != '.') return read_instruction(cursor), false;
+  return read_directive(folded(name), cursor);
+}
+
+bool Reader::read_label(Cursor& cursor, std::string_view name, bool is_quoted) {
+  if (cursor.peek() != ':' || cursor.ahead(1) == ':') return false;
+  if (cursor.at > name.size() && read_pasted(cursor.text, input.is_sass()).kind == Pasted::kHeading)
+    return false;
+  if (starts_with(trim(cursor.text.substr(cursor.at + 1)), "file format elf")) return false;
+  Place place = cursor.last();
+  std::string_view text = cursor.text.substr(0, ++cursor.at);
+  try {
+    if (is_quoted || !is_digit(name[0])) {
+      symbols.define_label(symbols.find(name, place), place);
+    } else {
+      // Anything else that starts with a digit is an address column.
+      uint64_t number;
+      auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), number);
+      if (error != std::errc() || end != name.data() + name.size()) return false;
+      symbols.define_numbered(number, place);
+    }
+  } catch (const SourceError& error) {
+    problems.error(error.place, error.message);
+  }
+  note("label", text);
+  return true;
+}
+
+void Reader::read_assignment(Cursor& cursor, std::string_view name, Place place) {
+  if (name == ".") return data_.origin(cursor), cursor.finish(), note("directive", cursor.text);
+  Term value = expressions.parse(cursor);
+  cursor.finish();
+  symbols.assign(symbols.find(name, place), value, place);
+  note("directive", cursor.text);
+}
+
+bool Reader::read_directive(std::string_view name, Cursor& cursor) {
+  auto found = directives().find(name);
+  if (found == directives().end() || (!reserved_.empty() && reserved_.count(name))) {
+    if (starts_with(name, "..") && read_as_pasted(cursor.text, cursor.whole())) return false;
+    input.charge_statements(kSlowStatementCost, cursor.last());
+    note("directive", cursor.text);
+    return true;
+  }
+  const auto [kind, argument] = found->second;
+  const Place place = cursor.last();
+  switch (kind) {
+    case Directive::kIntegers:
+      data_.integers(cursor, argument);
+      break;
+    case Directive::kReals:
+      data_.reals(cursor, argument);
+      break;
+    case Directive::kStrings:
+      data_.strings(cursor, argument);
+      break;
+    case Directive::kLeb128:
+      data_.leb128(cursor, argument);
+      break;
+    case Directive::kSpace:
+      data_.space(cursor);
+      break;
+    case Directive::kFill:
+      data_.fill(cursor);
+      break;
+    case Directive::kOrigin:
+      data_.origin(cursor);
+      break;
+    case Directive::kAlign:
+      data_.align(cursor, argument, false);
+      break;
+    case Directive::kAlignLog2:
+      data_.align(cursor, argument, true);
+      break;
+    case Directive::kMacro:
+      macros.define(cursor);
+      break;
+    case Directive::kPurge:
+      macros.purge(cursor);
+      break;
+    case Directive::kAlternate:
+      macros.alternate = argument;
+      break;
+    case Directive::kRepeat:
+      macros.repeat(cursor);
+      break;
+    case Directive::kRepeatForEach:
+      macros.repeat_for_each(cursor, argument);
+      break;
+    case Directive::kStray:
+      cursor.fail_last(std::string(name) + " ends no block");
+    case Directive::kSet: {
+      std::string_view symbol = cursor.name(quoted_);
+      Place symbol_place = cursor.last();
+      if (argument && symbols.is_defined(symbol))
+        cursor.fail_last(std::string(symbol) + " is already defined");
+      cursor.expect(",");
+      read_assignment(cursor, symbol, symbol_place);
+      break;
+    }
+    case Directive::kExit:
+      if (!input.leave_expansion()) cursor.fail_last(".exitm is outside any macro");
+      conditions_.leave_expansion();
+      break;
+    case Directive::kMessage:
+      problems.add({place,
+                    cursor.at_end() ? "the source reached " + std::string(name) : cursor.string(),
+                    argument != 0,
+                    {}});
+      break;
+    case Directive::kEnd:
+      input.close_all();
+      conditions_.leave_expansion();
+      break;
+  }
+  cursor.finish();
+  if (kind < Directive::kSet) note("directive", cursor.text);
+  return false;
+}
+
+bool Reader::assemble(std::string_view text, Place place) {
+  size_t start = listing && output.current_index >= 0 ? output.current(place).size() : 0;
+  Instructions::Outcome outcome = instructions.assemble(text, place);
+  if (listing && outcome != Instructions::kFailed) {
+    note(outcome == Instructions::kEncoded ? "instruction" : "symbolic", text,
+         output.current(place).size() - start);
+  }
+  return outcome != Instructions::kFailed;
+}
+
+void Reader::read_instruction(const Cursor& cursor) {
+  if (assemble(cursor.text, cursor.whole()) || read_as_pasted(cursor.text, cursor.whole())) return;
+  instructions.report(cursor.text, cursor.whole());
+}
+
+bool Reader::read_as_pasted(std::string_view text, Place place) {
+  Pasted pasted = read_pasted(text, input.is_sass());
+  if (pasted.kind == Pasted::kUnknown || pasted.kind == Pasted::kHeading)
+    return pasted.kind == Pasted::kHeading;
+  place = place.part(pasted.text.data() - text.data(), pasted.text.size());
+  if (pasted.kind == Pasted::kLabel) {
+    symbols.define_label(symbols.find(pasted.text, place), place);
+  } else if (!assemble(pasted.text, place)) {
+    instructions.report(pasted.text, place);
+  }
+  return true;
+}
+
+}  // namespace gpuasm::source

@@ -1,0 +1,71 @@
+// Reads statements, and hands each to the part of the language that it belongs to.
+#pragma once
+
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "source/conditions.hpp"
+#include "source/data.hpp"
+#include "source/instructions.hpp"
+#include "source/macros.hpp"
+
+namespace gpuasm::source {
+
+// A statement after expansion, and the bytes that it made.
+struct Listed {
+  const char* kind;
+  std::string text;
+  int section;
+  size_t offset, size;
+};
+
+class Reader {
+ public:
+  Reader();
+  Reader(const Reader&) = delete;
+
+  // Leaves a directive, named in lower case, to the caller even if it is built in.
+  void reserve_directive(std::string_view name) { reserved_.insert(input.keep(name)); }
+
+  // Reads up to a directive that is the caller's. False at the end of the source.
+  bool run(Cursor& directive);
+
+  // Fills in what waited for symbols. The rest is in `fixups.unresolved`.
+  void resolve();
+
+  void note(const char* kind, std::string_view text, size_t size = 0);
+
+  Problems problems;
+  Input input{problems};
+  Output output{problems};
+  Symbols symbols{input, output, problems};
+  Expressions expressions{symbols};
+  Fixups fixups{symbols, output, problems};
+  Instructions instructions{input, expressions, fixups, output, problems};
+  Macros macros{input, expressions};
+  std::optional<std::vector<Listed>> listing;
+
+ private:
+  // These return whether the statement is the caller's.
+  bool read_statement(Cursor& cursor);
+  bool read_directive(std::string_view name, Cursor& cursor);
+
+  bool read_conditional(std::string_view name, Cursor& cursor);
+  bool read_label(Cursor& cursor, std::string_view name, bool is_quoted);
+  void read_assignment(Cursor& cursor, std::string_view name, Place place);
+  void read_instruction(const Cursor& cursor);
+  bool read_as_pasted(std::string_view text, Place place);
+  bool assemble(std::string_view text, Place place);
+  std::string_view folded(std::string_view name);
+
+  Conditions conditions_{input, expressions, problems};
+  Data data_{expressions, fixups, output};
+  std::unordered_set<std::string_view> reserved_;
+  std::string folded_, quoted_;
+};
+
+// The names of the built-in directives.
+std::vector<std::string_view> directive_names();
+
+}  // namespace gpuasm::source

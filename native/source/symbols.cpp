@@ -1,0 +1,176 @@
+// Defines symbols and builds expression trees.
+#include "source/symbols.hpp"
+
+namespace gpuasm::source {
+namespace {
+
+constexpr size_t kMaxSpecifiers = 100;
+
+// No bare name can clash with these.
+std::string numbered_name(uint64_t number, uint32_t instance) {
+  return ".L" + std::to_string(number) + ":" + std::to_string(instance);
+}
+
+}  // namespace
+
+SymbolId Symbols::make(std::string_view name, Place place) {
+  if (symbols_.size() >= kMaxSymbols) {
+    problems_.refuse(place, "the source passes the limit of " + std::to_string(kMaxSymbols) + " symbols");
+  }
+  symbols_.emplace_back().name = name;
+  return by_name_[name] = symbols_.size() - 1;
+}
+
+SymbolId Symbols::find(std::string_view name, Place place) {
+  auto found = by_name_.find(name);
+  if (found == by_name_.end()) return make(input_.keep(name), place);
+  if (symbols_[found->second].is_counter) refresh_counters();
+  return found->second;
+}
+
+bool Symbols::is_defined(std::string_view name) const {
+  auto found = by_name_.find(name);
+  return found != by_name_.end() && symbols_[found->second].kind != Symbol::kUndefined;
+}
+
+void Symbols::becomes_defined(Symbol& symbol) {
+  keyword_epoch_ += symbol.is_keyword;
+  symbol.is_keyword = false;
+  if (symbol.is_captured && !remembered_.empty()) remembered_ = {};
+}
+
+void Symbols::define_label(SymbolId id, Place place) {
+  size_t offset = output_.current(place).size();
+  Symbol& symbol = symbols_[id];
+  if (symbol.kind != Symbol::kUndefined) {
+    Location first = input_.locate(symbol.place);
+    throw SourceError{place, std::string(symbol.name) + " is already defined, at " + std::string(first.file) +
+                                 ":" + std::to_string(first.number)};
+  }
+  becomes_defined(symbol);
+  list(id, place);
+  symbol.kind = Symbol::kLabel, symbol.section = output_.current_index, symbol.offset = offset,
+  symbol.place = place;
+}
+
+void Symbols::assign(SymbolId id, Term value, Place place, bool is_listed) {
+  if (symbols_[id].kind == Symbol::kLabel) {
+    throw SourceError{place, std::string(symbols_[id].name) + " is a label, and cannot be assigned"};
+  }
+  if (!value.is_number()) {
+    list_used(value, place);
+    Relocatable now = evaluate(value, place);
+    if (now.is_number() && !now.uses_label) value = {kNone, now.addend};
+  }
+  if (symbols_[id].kind == Symbol::kUndefined) {
+    becomes_defined(symbols_[id]);
+  } else if (symbols_[id].is_captured) {
+    SymbolId old = id;
+    id = make(symbols_[old].name, place);
+    symbols_[id] = symbols_[old];
+    symbols_[old].is_superseded = true, symbols_[id].is_captured = false;
+    if (symbols_[id].is_listed) listed_[symbols_[id].position] = id;
+    if (!remembered_.empty()) remembered_ = {};
+  } else {
+    remembered_.erase(id);
+  }
+  if (is_listed) list(id, place);
+  Symbol& symbol = symbols_[id];
+  symbol.kind = Symbol::kVariable, symbol.value = value, symbol.section = kNone, symbol.place = place;
+}
+
+SymbolId Symbols::next_numbered(uint64_t number, Place place) {
+  return find(numbered_name(number, numbered_[number]), place);
+}
+
+SymbolId Symbols::previous_numbered(uint64_t number, Place place) {
+  uint32_t count = numbered_[number];
+  return count ? find(numbered_name(number, count - 1), place) : kNone;
+}
+
+void Symbols::define_numbered(uint64_t number, Place place) {
+  define_label(next_numbered(number, place), place);
+  ++numbered_[number];
+}
+
+void Symbols::list(SymbolId id, Place place) {
+  Symbol& symbol = symbols_[id];
+  if (symbol.is_listed || symbol.is_superseded) return;
+  symbol.is_listed = true, symbol.position = listed_.size();
+  if (symbol.kind == Symbol::kUndefined) symbol.place = place;
+  listed_.push_back(id);
+}
+
+void Symbols::list_used(Term term, Place place) {
+  if (term.is_number()) return;
+  for (std::vector<NodeId> waiting{term.node}; !waiting.empty();) {
+    Node& node = nodes_[waiting.back()];
+    waiting.pop_back();
+    if (node.is_listed || node.op == Op::kNumber) continue;
+    node.is_listed = true;
+    if (node.op == Op::kSymbol) {
+      list(node.left, place);
+    } else {
+      if (node.op != Op::kSpecifier) waiting.push_back(node.right);
+      waiting.push_back(node.left);
+    }
+  }
+}
+
+NodeId Symbols::add(Node node, Place place) {
+  if (nodes_.size() >= kMaxExpressionNodes) {
+    problems_.refuse(place, "expressions that wait for symbols pass the limit of " +
+                                std::to_string(kMaxExpressionNodes) + " terms");
+  }
+  nodes_.push_back(node);
+  return nodes_.size() - 1;
+}
+
+NodeId Symbols::store(Term term, Place place) {
+  return term.is_number() ? add({Op::kNumber, false, false, kNone, kNone, term.number}, place) : term.node;
+}
+
+Term Symbols::load(NodeId node) const {
+  return nodes_.at(node).op == Op::kNumber ? Term{kNone, nodes_[node].number} : Term{node};
+}
+
+Term Symbols::reference(SymbolId id, Place place) {
+  Symbol& symbol = symbols_[id];
+  if (symbol.kind == Symbol::kVariable && symbol.value.is_number()) return symbol.value;
+  symbol.is_captured = true;
+  return {add({Op::kSymbol, true, false, id, kNone, 0}, place)};
+}
+
+Term Symbols::here(Place place) {
+  SymbolId id = find(".L:" + std::to_string(symbols_.size()), place);
+  define_label(id, place);
+  return reference(id, place);
+}
+
+Term Symbols::share(Term term, Place place) {
+  if (term.is_number()) return term;
+  SymbolId id = find(".L:" + std::to_string(symbols_.size()), place);
+  assign(id, term, place, false);
+  return reference(id, place);
+}
+
+bool Symbols::is_sum(Term term) const { return !term.is_number() && nodes_[term.node].is_sum; }
+
+Term Symbols::combine(Op op, Term left, Term right, Place place) {
+  if (left.is_number() && right.is_number()) {
+    if (auto result = apply(op, left.number, right.number)) return {kNone, *result};
+    throw SourceError{place, "division by zero"};
+  }
+  bool sums = op != Op::kSubtract && (is_sum(left) || is_sum(right));
+  NodeId first = store(left, place), second = store(right, place);
+  return {add({op, sums, false, first, second, 0}, place)};
+}
+
+Term Symbols::specify(Term term, std::string_view specifier, Place place) {
+  NodeId index = std::find(specifiers_.begin(), specifiers_.end(), specifier) - specifiers_.begin();
+  if (index == kMaxSpecifiers) throw SourceError{place, "unknown specifier @" + std::string(specifier)};
+  if (index == static_cast<NodeId>(specifiers_.size())) specifiers_.push_back(input_.keep(specifier));
+  return {add({Op::kSpecifier, is_sum(term), false, store(term, place), index, 0}, place)};
+}
+
+}  // namespace gpuasm::source

@@ -1,0 +1,1 @@
+"""An ELF file as exact source, for either vendor: `printer` writes it and `builder` reads it back."""
