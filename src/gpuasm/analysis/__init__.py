@@ -1,0 +1,1 @@
+"""Control flow, liveness and findings over decoded instructions, for either vendor."""
