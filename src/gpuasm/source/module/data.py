@@ -25,7 +25,7 @@ def print_data(
     data: bytes, marks: Mapping[int, str], fields: Mapping[int, Field], *, strings: bool = False
 ) -> str:
     """`marks` are whole lines to put at offsets. A field with a mark inside it is written as its bytes."""
-    lines, at = [], 0
+    lines, at = list[str](), 0
     stops = sorted({*marks, *fields, len(data)})
     for stop, following in zip(stops, [*stops[1:], len(data)], strict=True):
         lines += _plain(data[at:stop], at, strings)

@@ -91,7 +91,8 @@ def follow_code(builder: "Builder") -> None:
     except DwarfError as error:
         place = next(part.place for part in parts if part.header.name == error.section)
         problem = f"the edit moves code, and the addresses in {error.section} cannot follow: {error.problem}"
-        return builder.assembler.error(place, f"{problem}; delete the section to build without it")
+        builder.assembler.error(place, f"{problem}; delete the section to build without it")
+        return
     for table in tables:
         editor = editors[table.header.info]
         table.relocations = [

@@ -1,4 +1,4 @@
-"""Where the parts of a file lie, and what its segments span: derived in one direction, explained in the other.
+"""Where the parts of a file lie, and what its segments span.
 
 The parts are the ELF header, the sections by index, the two tables of headers and the end of the file.
 Each starts at the first aligned offset after the one before. Source states only the departures.

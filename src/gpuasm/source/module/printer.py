@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 
 from gpuasm.elf import records
@@ -278,7 +278,7 @@ class Printer:
 
         Their keys are (0, section) and (symbol table, symbol).
         """
-        users: dict[int, list[tuple[int, list[Section] | list[Symbol]]]] = {}
+        users: dict[int, list[tuple[int, Sequence[Section | Symbol]]]] = {}
         users[self.elf.header.names_section] = [(0, self.sections)]
         for index, symbols in self.symbols.items():
             users.setdefault(self.sections[index].link, []).append((index, symbols))

@@ -1,4 +1,4 @@
-"""The words that exact source has for the numbers of an ELF file, and the `key=value` options that hold them."""
+"""The words that exact source has for an ELF file's numbers, and the `key=value` options that hold them."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
