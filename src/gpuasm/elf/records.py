@@ -128,6 +128,10 @@ class Kernel(NamedTuple):
     accumulator_registers: int | None = None
 
 
+def is_code(section: Section) -> bool:
+    return section.flags & SHF_EXECINSTR != 0 and section.type == SHT_PROGBITS
+
+
 def decode_name(raw: bytes) -> str:
     """A name from a file as text. `encode_name` gives the same bytes back, whatever they are."""
     return raw.decode("utf-8", "surrogateescape")

@@ -141,10 +141,7 @@ def _usual_header(segment_count: int) -> Header:
 def _read_gap(statement: Statement) -> int | bytes:
     if statement.peek() != '"':
         return statement.integer(-layout.MAX_FILE_SIZE, layout.MAX_FILE_SIZE)
-    try:
-        return bytes.fromhex(statement.string().decode())
-    except ValueError:
-        raise statement.error("a gap is a number, or a string of two hex digits a byte") from None
+    return words.hex_string(statement)
 
 
 HEADER_OPTIONS: dict[str, words.Reader] = {

@@ -58,4 +58,4 @@ class Part:
 
     @property
     def is_code(self) -> bool:
-        return self.header.flags & records.SHF_EXECINSTR != 0 and self.header.type == records.SHT_PROGBITS
+        return records.is_code(self.header)

@@ -75,8 +75,7 @@ class Printer:
         return [index for index, section in enumerate(self.sections) if section.type in types]
 
     def is_code(self, index: int) -> bool:
-        section = self.sections[index]
-        return section.flags & records.SHF_EXECINSTR != 0 and section.type == records.SHT_PROGBITS
+        return records.is_code(self.sections[index])
 
     def base(self, index: int) -> int:
         """What symbols and relocations call the start of a section."""
@@ -125,11 +124,9 @@ class Printer:
         """The symbol at a place if an instruction can use its name; else a local label."""
         return self._usable_names.get((index, offset)) or self.label(index, offset)
 
-    def pin(self, index: int, offset: int, reason: str) -> None:
+    def pin(self, index: int, offset: int, reason: str, layer: Layer = Layer.HEADING) -> None:
         """Makes `asm` refuse an edit that moves this place. `reason` ends the sentence "..., but"."""
-        self.insert(
-            index, offset, f"{INDENT}.pin {offset:#x}, {quote_bytes(encode_name(reason))}\n", Layer.HEADING
-        )
+        self.insert(index, offset, f"{INDENT}.pin {offset:#x}, {quote_bytes(encode_name(reason))}\n", layer)
 
     def marks(self, index: int) -> dict[int, str]:
         """The lines to put at each offset of a section."""
@@ -363,14 +360,19 @@ class Printer:
                 line += [f"addend={addend:#x}"] if addend else []
                 line += [f"origin={symbol.value:#x}"] if symbol.value else []
             elif addend is not None:
-                line += self._addend_options(symbol if number else None, kind, addend)
+                line += self.addend_options(symbol if number else None, kind, addend, where)
             elif where and is_labelled:
                 self._pin_implicit_addend(symbol, kind, *where)
             lines.append(f"{INDENT}.reloc {', '.join(line)}\n")
         return "".join(lines)
 
-    def _addend_options(self, symbol: Symbol | None, kind: int, addend: int) -> list[str]:
-        """An addend that leads to a place in code, or that is itself an address, is written as that place."""
+    def addend_options(
+        self, symbol: Symbol | None, kind: int, addend: int, where: tuple[int, int] | None
+    ) -> list[str]:
+        """An addend that leads to a place in code, or that is itself an address, is written as that place.
+
+        `where` is the section and offset of the relocation.
+        """
         if symbol is None:
             target = self.locate(addend)
         elif addend and (start := self.place_of(symbol)) and self.is_code(start[0]):

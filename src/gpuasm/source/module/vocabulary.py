@@ -187,6 +187,13 @@ def read_name(statement: Statement) -> str:
     return records.decode_name(name)
 
 
+def hex_string(statement: Statement) -> bytes:
+    try:
+        return bytes.fromhex(statement.string().decode())
+    except ValueError:
+        raise statement.error("this string must have two hex digits for each byte") from None
+
+
 def spell_key(key: str) -> str:
     return key if key.startswith("@") else quote(key)
 
