@@ -29,7 +29,8 @@ def test_any_document_comes_back(document):
 def test_an_argument_takes_one_line():
     kernel = {".args": [{".offset": 0, ".size": 8}], ".symbol": "k.kd"}
     assert metadata.to_yaml(metadata.encode({"amdhsa.kernels": [kernel], "amdhsa.version": [1, 2]})) == (
-        "amdhsa.kernels:\n  - .args:\n      - {.offset: 0, .size: 8}\n    .symbol: k.kd\namdhsa.version: [1, 2]\n"
+        "amdhsa.kernels:\n  - .args:\n      - {.offset: 0, .size: 8}\n    .symbol: k.kd\n"
+        "amdhsa.version: [1, 2]\n"
     )
 
 
@@ -65,7 +66,8 @@ def test_llvm_metadata_needs_its_keys():
 @pytest.mark.skipif(not shutil.which("llvm-mc-22"), reason="needs llvm-mc-22")
 def test_scalars_and_order_match_llvm():
     text = HEAD + (
-        "z: [1.5, 1e3, -3, -0x10, 0b11, 0o7, 010, 09, null, ~, '', yes, True, true, inf, .inf, 1_000, +5, '7']\n"
+        "z: [1.5, 1e3, -3, -0x10, 0b11, 0o7, 010, 09, null, ~, '', yes, True, true,\n"
+        "    inf, .inf, 1_000, +5, '7']\n"
         "y: [18446744073709551616, !int 5, !str 5, !float 5, !!str 7, !nil x, 0.0, 1e300, 1e-40, -.5, 300]\n"
         "keys: {2: a, b: c, true: d, -1: e, B: x, aa: y}\n"
         "empty:\n"

@@ -7,7 +7,7 @@ that any document comes back as it was. llvm-mc sorts keys, and guesses each typ
 import json
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any
 
@@ -70,11 +70,13 @@ def encode(document: Any) -> bytes:
     return msgpack.encode(document)
 
 
-def kernels(document: Any) -> dict[str, dict[Any, Any]]:
+def kernels(documents: Iterable[Any]) -> dict[str, dict[Any, Any]]:
     """Each kernel's entry, by the name of its descriptor."""
-    entries = document.get("amdhsa.kernels") if isinstance(document, dict) else None
     return {
         entry[".symbol"]: entry
+        for entries in (
+            document.get("amdhsa.kernels") for document in documents if isinstance(document, dict)
+        )
         for entry in (entries if isinstance(entries, list) else ())
         if isinstance(entry, dict) and isinstance(entry.get(".symbol"), str)
     }

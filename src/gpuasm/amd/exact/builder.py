@@ -1,0 +1,252 @@
+"""Builds a code object from exact source: descriptors, metadata, register counts and addresses."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from typing import Any, NamedTuple
+
+from gpuasm.amd import addresses, descriptor, metadata, processors, targets
+from gpuasm.amd.bodies import S_NOP
+from gpuasm.amd.codeobject import DESCRIPTOR_SUFFIX, Location, target_id
+from gpuasm.amd.exact import registers, segments
+from gpuasm.amd.exact.dialect import DIALECT
+from gpuasm.amd.exact.dynamic import LoaderTables
+from gpuasm.amd.exact.registers import Usage
+from gpuasm.elf import records
+from gpuasm.isa.codec import Codec
+from gpuasm.source.assembler import Assembler
+from gpuasm.source.module import vocabulary as words
+from gpuasm.source.module.builder import Builder
+from gpuasm.source.module.parts import Part
+from gpuasm.source.statement import Expression, Place, SourceError, Statement
+
+_USAGE_OPTIONS = dict.fromkeys(Usage._fields, words.unsigned(16))
+_ADDRESS_RULES = words.Words(1, {0: "usual", 1: "fixed"})
+
+
+class _Descriptor(NamedTuple):
+    part: Part
+    offset: int
+    entry: words.Reference | None
+    #: What to store as the distance to the entry, where a relocation or nothing at all gives it.
+    entry_offset: int | None
+    fields: dict[str, int]
+    place: Place
+
+
+class _Metadata(NamedTuple):
+    part: Part
+    offset: int
+    document: Any
+
+
+class _Function(NamedTuple):
+    """`grown` is the part of `usage` that its `.registers` line does not cover."""
+
+    code: memoryview
+    usage: Usage
+    grown: Usage
+
+
+class CodeObjectBuilder(Builder):
+    def __init__(self, include_dirs: Sequence[str] = ()) -> None:
+        super().__init__(Assembler(find_codec=self._select_target, include_dirs=include_dirs), DIALECT)
+        self._target: processors.Target | None = None
+        self._descriptors: list[_Descriptor] = []
+        self._metadata: list[_Metadata] = []
+        #: What each `.registers` line says, and the codec there.
+        #: Locations in this class count the assembler's sections.
+        self._used_before: dict[Location, tuple[Usage, Codec | None]] = {}
+        self._assertions: list[tuple[Expression, str]] = []
+        self._loader_tables = LoaderTables(self)
+        self.header_readers["addresses"] = _ADDRESS_RULES.read
+        self.assembler.directives |= {
+            ".kernel_descriptor": self._read_descriptor,
+            ".metadata": self._read_metadata,
+            ".registers": self._read_registers,
+            ".assert": self._read_assertion,
+        }
+
+    def _select_target(self, name: str, features: str) -> Codec:
+        codec = targets.codec(name, features)
+        self._target = self._target or processors.target(name, features)
+        return codec
+
+    # Directives.
+
+    def _read_descriptor(self, statement: Statement) -> None:
+        entry = None if statement.at_end() else words.reference(statement)
+        statement.finish()
+        fields: dict[str, int] = {}
+        places: dict[str, Place] = {}
+
+        def read_field(line: Statement) -> None:
+            if (name := line.name[1:]) in fields:
+                raise line.error(f"{line.name} is given twice")
+            fields[name], places[name] = line.integer(high=(1 << 63) - 1), line.place
+
+        self.assembler.block(statement, ".end_kernel_descriptor", read_field)
+        part, entry_offset = self.current(statement, records.SHT_PROGBITS), fields.pop("entry_offset", None)
+        self.assembler.emit(bytes(descriptor.SIZE), statement.place)
+        if not self._target or (entry is None and entry_offset is None):
+            raise SourceError(statement.place, "a descriptor needs a .target, and the label of its kernel")
+        try:
+            descriptor.pack(fields, self._target.processor)
+        except descriptor.DirectiveError as error:
+            raise SourceError(places[error.directive], str(error)) from None
+        offset = part.body.size - descriptor.SIZE
+        self._descriptors.append(_Descriptor(part, offset, entry, entry_offset, fields, statement.place))
+
+    def _read_metadata(self, statement: Statement) -> None:
+        statement.finish()
+        block = self.assembler.raw_block(statement, ".end_metadata")
+        part = self.current(statement, records.SHT_NOTE)
+        try:
+            self._metadata.append(_Metadata(part, part.body.size, metadata.from_yaml(block.text)))
+        except metadata.MetadataError as error:
+            index = sum(len(line) + 1 for line in block.text.split("\n")[: error.line]) + error.column
+            raise SourceError(self.assembler.within(block, index), str(error)) from None
+
+    def _read_registers(self, statement: Statement) -> None:
+        body = self.current(statement).body
+        usage = Usage(**words.read_options(statement, _USAGE_OPTIONS, comma=False))
+        self._used_before[Location(body.index, body.size)] = usage, self.assembler.codec
+
+    def _read_assertion(self, statement: Statement) -> None:
+        condition = statement.expression()
+        statement.expect(",")
+        self._assertions.append((condition, statement.string().decode(errors="replace")))
+
+    # Hooks.
+
+    def opened(self, part: Part) -> None:
+        if part.is_code:
+            part.body.pad_with(S_NOP)
+
+    def size_contents(self) -> None:
+        if self._target and self.assembler.codec:
+            if (named := target_id(self.header)) != self._target.id:
+                problem = f"these flags are those of {named}, but the .target is {self._target.id}"
+                self.assembler.error(self.header_place, problem)
+            self._raise_counts(self._target, self.assembler.codec)
+        for part, offset, document in reversed(self._metadata):
+            data = part.contents
+            part.data = data[:offset] + metadata.note(metadata.encode(document)) + data[offset:]
+        self._loader_tables.build_hash_tables()
+
+    def assign_addresses(self) -> None:
+        if not self.has_addresses or self.header_options.get("addresses"):
+            return
+        held = self.segments()
+        placed = segments.assign((segment, [part.header for part in parts]) for segment, parts in held)
+        for (_, parts), headers in zip(held, placed, strict=True):
+            for part, header in zip(parts, headers, strict=False):
+                if header.address + header.size >> 64:
+                    self.assembler.error(part.place, f"{part.key} would pass the end of the address space")
+                    self.assembler.check()
+                if header.size != part.header.size:
+                    part.options["size"] = header.size
+                part.header = header
+
+    def finish_contents(self) -> None:
+        self._loader_tables.fill_entries()
+        for condition, problem in self._assertions:
+            if not self.assembler.number(condition):
+                self.assembler.error(condition.place, problem)
+        for each in self._descriptors if self._target else ():
+            self._write_descriptor(each)
+
+    # Steps.
+
+    def _label(self, name: str) -> Location | None:
+        symbol = self.assembler.symbol(name)
+        return Location(symbol.section.index, symbol.value) if symbol.section else None
+
+    def _entry(self, each: _Descriptor) -> Location | None:
+        """None unless it is in code."""
+        entry = self._label(each.entry.key) if each.entry else None
+        return entry if entry and self.part_of[entry.section].is_code else None
+
+    def _write_descriptor(self, each: _Descriptor) -> None:
+        assert self._target
+        distance, entry = each.entry_offset or 0, self._entry(each)
+        if each.entry and not entry:
+            self.assembler.error(each.entry.place, f"{each.entry.key} is no label in code")
+        elif each.entry and entry:
+            address = self.base(self.part_of[entry.section]) + entry.offset
+            if address % descriptor.ENTRY_ALIGNMENT:
+                problem = (
+                    "this kernel cannot run: it does not start at a multiple of 256; put .p2align 8 before it"
+                )
+                self.assembler.warning(each.entry.place, problem)
+            if each.entry_offset is None:
+                distance = address - self.base(each.part) - each.offset
+                if not self.has_addresses and entry.section != each.part.body.index:
+                    problem = "before linking, an entry in another section needs .entry_offset 0 and a .reloc"
+                    self.assembler.error(each.entry.place, problem)
+        each.part.body.patch(each.offset, descriptor.pack(each.fields, self._target.processor))
+        each.part.body.patch(
+            each.offset + descriptor.ENTRY_OFFSET, (distance % (1 << 64)).to_bytes(8, "little")
+        )
+
+    def _symbols(self, kind: int) -> Iterator[tuple[str, Location]]:
+        """The name and place of each symbol of this type that stands at a label."""
+        for table in self.of_type(*words.SYMBOL_TABLES):
+            for key, options, _ in table.symbol_lines:
+                is_label = options.get("type") == kind and "section" not in options
+                if is_label and (at := self._label(options["at"].key if "at" in options else key)):
+                    yield options.get("name", key), at
+
+    def _functions(self, target: processors.Target, codec: Codec) -> dict[Location, _Function]:
+        """Each runs up to the next, or to data. `codec` serves those that have no `.registers` line."""
+        kernels = {self._entry(each): each for each in self._descriptors}
+        starts = {
+            *filter(None, kernels),
+            *self._used_before,
+            *(at for _, at in self._symbols(records.STT_FUNC)),
+        }
+        order = sorted(at for at in starts if self.part_of[at.section].is_code)
+        ends = sorted(at for _, at in self._symbols(records.STT_OBJECT))
+        sections = {
+            index: memoryview(self.part_of[index].body.data) for index in {at.section for at in order}
+        }
+        functions = {}
+        for at, following in zip(order, [*order[1:], None], strict=False):
+            limits = [following, *ends[bisect_left(ends, (at.section, at.offset + 1)) :][:1]]
+            end = min((each.offset for each in limits if each and each.section == at.section), default=None)
+            code = sections[at.section][at.offset : end]
+            sgpr_count = registers.allocated_sgprs(kernels[at].fields, target) if at in kernels else None
+            before, own_codec = self._used_before.get(at, (Usage(), None))
+            usage = registers.measure(own_codec or codec, code, sgpr_count)
+            functions[at] = _Function(code, usage, usage.beyond(before))
+        return functions
+
+    def _raise_counts(self, target: processors.Target, codec: Codec) -> None:
+        """Any kernel that makes a call may reach a function that has grown."""
+        functions = self._functions(target, codec)
+        if not any(any(function.grown) for function in functions.values()):
+            return
+        entries = {self._entry(each) for each in self._descriptors}
+        callees = reduce(Usage.__or__, (f.grown for at, f in functions.items() if at not in entries), Usage())
+        names = {
+            at: name for name, at in self._symbols(records.STT_OBJECT) if name.endswith(DESCRIPTOR_SUFFIX)
+        }
+        described = metadata.kernels(each.document for each in self._metadata)
+        for each in self._descriptors:
+            if not (entry := self._entry(each)):
+                continue
+            code, usage, grown = functions[entry]
+            grown = grown._replace(sgprs=usage.sgprs) if grown.vcc else grown
+            if any(callees) and addresses.makes_calls(codec, code):
+                grown |= callees
+            name = names.get(Location(each.part.body.index, each.offset), "")
+            try:
+                changes = registers.raise_counts(each.fields, described.get(name, {}), grown, target)
+                descriptor.pack(each.fields, target.processor)
+            except descriptor.DirectiveError as error:
+                self.assembler.error(each.place, f"the edit needs too many registers: {error}")
+                self.assembler.check()
+            if changes:
+                self.assembler.warning(
+                    each.place, f"the edit uses more registers, which raises {', '.join(changes)}"
+                )

@@ -1,0 +1,316 @@
+"""Writes a code object as exact source, with a label for every address that an edit may move."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+
+from gpuasm.amd import descriptor, metadata
+from gpuasm.amd.addresses import PcRelative
+from gpuasm.amd.bodies import WORD, Body
+from gpuasm.amd.codeobject import CodeObject, Descriptor, Function, Location, Remarks, between
+from gpuasm.amd.exact import dynamic, registers, segments
+from gpuasm.amd.exact.dialect import DIALECT
+from gpuasm.elf import records
+from gpuasm.elf.records import Symbol, encode_name
+from gpuasm.elf.writer import pack_note
+from gpuasm.isa.errors import FormatError, printable
+from gpuasm.source.module import layout
+from gpuasm.source.module.data import INDENT, Field
+from gpuasm.source.module.printer import Layer, Printer
+from gpuasm.source.statement import quote, quote_bytes
+
+_RELOCATION_LABEL = re.compile(r"^(\.Lat\w+):$", re.MULTILINE)
+_COUNTER_LABEL = re.compile(rb"^(\.Lpc\w+:)\n +", re.MULTILINE)
+#: How far outside its table a compiler may fold a constant index into an address.
+_MAX_OVERSHOOT = 1 << 16
+
+
+class CodeObjectPrinter(Printer):
+    """With `functions`, an excerpt that has only those, and the descriptors of the kernels among them."""
+
+    def __init__(
+        self, module: CodeObject, functions: Sequence[Function] | None, remarks: Remarks | None
+    ) -> None:
+        self.module, self._is_whole, self._remarks = module, functions is None, remarks
+        self._bodies: dict[int, list[Body]] = {}
+        for function in module.functions if functions is None else functions:
+            self._bodies.setdefault(function.section, []).append(Body(module, function))
+        #: Each literal that holds a part of a distance, with the sequence that it belongs to.
+        self._literals = {
+            Location(index, operand.offset + WORD): found
+            for index, bodies in self._bodies.items()
+            for body in bodies
+            for found in body.pc_relative
+            for operand in found.operands
+        }
+        self._fields: dict[int, dict[int, Field]] = {}
+        self._labels: dict[Body, dict[int, str]] = {}
+        self._operands: dict[Body, dict[int, str]] = {}
+        #: Where relocations apply, with a comment for each.
+        self._relocated: dict[int, dict[int, str]] = {}
+        self._pinned: set[int] = set()
+        super().__init__(module.elf, DIALECT)
+        self._descriptors = {each.entry: each for each in module.descriptors}
+        self._find_relocated()
+        for index, bodies in self._bodies.items():
+            if not self.can_label(index, 0):
+                raise self.elf.damage(self.sections[index].offset, "this code overlaps another section")
+            for body in bodies:
+                self._name_places(index, body)
+        for each in module.descriptors:
+            self._fields.setdefault(each.location.section, {})[each.location.offset] = self._descriptor(each)
+        for index in self.indices(records.SHT_DYNAMIC):
+            self._fields[index] = dict(dynamic.entry_fields(self, index))
+        self._has_usual_addresses = self._check_addresses()
+
+    def text(self) -> Iterator[bytes]:
+        target = self._target(self.module.wave_size)
+        yield from self.source(target, None if self._is_whole else list(self._bodies))
+        if not self._is_whole:
+            entries = [Location(*body.function[1:3]) for bodies in self._bodies.values() for body in bodies]
+            for each in filter(None, map(self._descriptors.get, entries)):
+                yield f"\n{quote(each.name + '.kd')}:\n{INDENT}{self._descriptor(each).text}\n".encode()
+
+    def _target(self, wave_size: int) -> str:
+        features = self.module.features(wave_size)
+        return self.module.target.id + f', "{features}"' * bool(features)
+
+    # Naming places.
+
+    def addend_options(
+        self, symbol: Symbol | None, kind: int, addend: int, where: tuple[int, int] | None
+    ) -> list[str]:
+        """The addend of a distance includes how far the literal is from where the counter was read."""
+        found = self._literals.get(Location(*where)) if where and not self.has_addresses else None
+        if not (where and symbol and found):
+            return super().addend_options(symbol, kind, addend, where)
+        addend -= where[1] - found.origin
+        start = self.place_of(symbol)
+        if start and self.can_label(start[0], start[1] + addend):
+            target = self.name(start[0], start[1] + addend)
+        else:
+            target = f"{self.label(*start)} + {addend}" if start else str(symbol.value + addend)
+        return [f"to={target} + ({self.label(*where, 'at', Layer.TAG)} - {self._origin(where[0], found)})"]
+
+    def _find_relocated(self) -> None:
+        for index, relocations in self.relocations.items():
+            table = self.sections[index]
+            for offset, kind, number, _ in relocations:
+                where = self.locate(offset) if self.has_addresses else (table.info, offset)
+                if where and where[0] in self._bodies:
+                    name = self.symbol_names[table.link][number] if number else ""
+                    comment = f"  // {DIALECT.relocation_types.spell(kind)} {name}"
+                    self._relocated.setdefault(where[0], {})[where[1]] = comment
+                elif where and self.can_label(*where):
+                    self._relocated.setdefault(where[0], {})[where[1]] = ""
+
+    def _name_places(self, index: int, body: Body) -> None:
+        function = body.function
+        self._labels[body], self._operands[body] = {}, {}
+        if function.names and quote(function.names[0]) != function.names[0]:
+            self.insert(index, function.start, f"// {printable(function.names[0])}\n", Layer.HEADING)
+        if body.code:
+            kernel = self._descriptors.get(Location(index, function.start))
+            fields = descriptor.unpack(kernel.data, self.module.target.processor) if kernel else None
+            sgpr_count = registers.allocated_sgprs(fields, self.module.target) if fields else None
+            usage = registers.measure(body.codec, body.code, sgpr_count)._asdict()
+            used = ", ".join(f"{file}={count}" for file, count in usage.items() if count)
+            self.insert(index, body.start, f"{INDENT}.registers {used}".rstrip() + "\n", Layer.SYMBOL)
+        for offset, target in body.scan.targets:
+            if target not in self._labels[body]:
+                if place := self._place(index, target):
+                    self._labels[body][target] = self.name(*place)
+                else:
+                    self._pin_all(index, offset, "branch")
+        for found in body.pc_relative:
+            relocated = self._relocated.get(index, {})
+            if not any(operand.offset + WORD in relocated for operand in found.operands):
+                self._name_distance(index, body, found)
+
+    def _place(self, index: int, offset: int) -> tuple[int, int] | None:
+        """What lies `offset` bytes from the start of a section, which may be in another."""
+        if self.can_label(index, offset):
+            return index, offset
+        return self.locate(self.base(index) + offset) if self.has_addresses else None
+
+    def _origin(self, index: int, found: PcRelative) -> str:
+        if (
+            found.operands[0].offset == found.offset
+        ):  # it counts from its own end, wherever its size puts that
+            return self.end_label(index, found.origin)
+        return f"({self.label(index, found.offset, 'pc', Layer.TAG)} + {found.origin - found.offset})"
+
+    def _name_distance(self, index: int, body: Body, found: PcRelative) -> None:
+        target = None if found.distance is None else self._expression(index, found.origin + found.distance)
+        if target is None or found.distance is None:
+            return self._pin_all(index, found.offset, found.mnemonic)
+        origin = self._origin(index, found)
+        self._operands[body] |= {each.offset: each.expression(target, origin) for each in found.operands}
+        if found.has_fixed_sign:
+            side, test = ("before", "<") if found.distance < 0 else ("after", ">=")
+            line = f'{INDENT}.assert {target} - {origin} {test} 0, "this address must stay {side} the code"\n'
+            self.insert(index, found.offset, line, Layer.LABEL)
+        return None
+
+    def _expression(self, index: int, offset: int) -> str | None:
+        """A name for an address in code or data, or for one just outside a section of data."""
+        place = self._place(index, offset)
+        if place and self.sections[place[0]].type in (records.SHT_PROGBITS, records.SHT_NOBITS):
+            return self.name(*place)
+        if not self.has_addresses:
+            return None
+        address, near = self.base(index) + offset, []
+        for other in self._data_sections():
+            edge = 0 if address < self.base(other) else self.sections[other].size
+            near.append((abs(beyond := address - self.base(other) - edge), other, edge, beyond))
+        if not near or min(near)[0] > _MAX_OVERSHOOT:
+            return None
+        _, other, edge, beyond = min(near)
+        return f"({self.name(other, edge)} {'-' if beyond < 0 else '+'} {abs(beyond)})"
+
+    def _data_sections(self) -> list[int]:
+        return [
+            index
+            for index in self.indices(records.SHT_PROGBITS, records.SHT_NOBITS)
+            if self.sections[index].flags & records.SHF_ALLOC
+            and not self.is_code(index)
+            and self.can_label(index, 0)
+        ]
+
+    def _pin_all(self, index: int, offset: int, what: str) -> None:
+        """An address that is not understood may lead anywhere, so nothing may move."""
+        reason = f"the address that the {what} at {self.base(index) + offset:#x} leads to cannot be followed"
+        self.pin(index, offset, reason)
+        if index in self._pinned:
+            return
+        self._pinned.add(index)
+        for body in self._bodies[index]:
+            self.pin(index, body.stop, reason, Layer.END)
+        others = [*self._data_sections(), *self._bodies] if self.has_addresses else []
+        for other in filter(index.__ne__, others):
+            size = self.sections[other].size
+            self.pin(other, size, reason, Layer.HEADING if other in self._bodies else Layer.END)
+            distance = (
+                f"{self.label(other, 0)} - {self.label(index, 0)} == {self.base(other) - self.base(index)}"
+            )
+            problem = quote_bytes(encode_name(f"the edit moves {self.sections[other].name}, but {reason}"))
+            self.insert(index, offset, f"{INDENT}.assert {distance}, {problem}\n", Layer.HEADING)
+
+    def _descriptor(self, each: Descriptor) -> Field:
+        index, offset = each.location
+        fields = descriptor.unpack(each.data, self.module.target.processor)
+        is_relocated = offset + descriptor.ENTRY_OFFSET in self._relocated.get(index, {})
+        is_computed = each.entry and not is_relocated and (self.has_addresses or each.entry.section == index)
+        if not is_computed:
+            fields["entry_offset"] = descriptor.entry_distance(each.data)
+        lines = [f".kernel_descriptor {self.name(*each.entry) if each.entry else ''}".rstrip()]
+        lines += [
+            f"{INDENT}.{name} {hex(n) if name.startswith('reserved') else n}" for name, n in fields.items()
+        ]
+        return Field(descriptor.SIZE, f"\n{INDENT}".join([*lines, ".end_kernel_descriptor"]))
+
+    def _check_addresses(self) -> bool:
+        """Whether the builder would give the sections their addresses again. If not, they are pinned."""
+        parts = [self._parts[key] for key, placement in self._placements.items() if not placement.same_as]
+        held = [
+            (segment, [parts[i] for i in layout.find_span(segment, parts, True) if parts[i].name])
+            for segment in self.elf.segments
+            if segment.type == records.PT_LOAD and self.has_addresses
+        ]
+        if list(segments.assign(held)) == [sections for _, sections in held]:
+            return True
+        for index in (*self._data_sections(), *self._bodies):
+            self.pin(index, self.sections[index].size, "the sections' addresses follow no rule that is known")
+        return False
+
+    # Writing.
+
+    def header_options(self) -> dict[str, str]:
+        return super().header_options() | ({} if self._has_usual_addresses else {"addresses": "fixed"})
+
+    def rank(self, index: int) -> int:
+        """The loader's tables go with those of ELF itself, and the long metadata after the descriptors."""
+        kind = self.sections[index].type
+        is_table = kind in (records.SHT_DYNAMIC, records.SHT_HASH, records.SHT_GNU_HASH)
+        return 3 if is_table else 2 if kind == records.SHT_NOTE else super().rank(index)
+
+    def body(self, index: int) -> str | bytes:
+        kind = self.sections[index].type
+        if index in self._bodies:
+            return b"".join(self._code(index))
+        if kind in (records.SHT_HASH, records.SHT_GNU_HASH) and not self.marks(index):
+            return dynamic.hash_table_line(self, index) or super().body(index)
+        if kind == records.SHT_NOTE and not self.marks(index):
+            return self.data(index, dict(self._notes(index)))
+        return self.data(index, self._fields[index]) if index in self._fields else super().body(index)
+
+    def marks(self, index: int) -> dict[int, str]:
+        """The label of a relocation inside an instruction or a descriptor is assigned ahead of it."""
+        marks, bodies = super().marks(index), self._bodies.get(index, [])
+        starts = [body.function.start for body in bodies]
+        for offset in self._relocated.get(index, ()):
+            start = offset
+            if offset - descriptor.ENTRY_OFFSET in self._fields.get(index, ()):
+                start -= descriptor.ENTRY_OFFSET
+            elif position := bisect_left(starts, offset + 1):
+                start = bodies[position - 1].instruction_at(offset)
+            if start != offset and (label := _RELOCATION_LABEL.fullmatch(marks.get(offset, "").rstrip())):
+                marks[start] = marks.get(start, "") + f"{label[1]} = . + {offset - start}\n"
+                del marks[offset]
+        return marks
+
+    def _notes(self, index: int) -> Iterator[tuple[int, Field]]:
+        data, offset = bytes(self.elf.contents(self.sections[index])), 0
+        try:
+            notes = self.elf.notes(self.sections[index])
+        except FormatError:
+            return
+        for note in notes:
+            if not data.startswith(packed := pack_note(note), offset):
+                return
+            text = metadata.to_yaml(note.data) if metadata.is_metadata(note) else None
+            if text and ".end_metadata" not in text.lower():
+                yield offset, Field(len(packed), f".metadata\n{text}{INDENT}.end_metadata")
+            offset += len(packed)
+
+    def _code(self, index: int) -> Iterator[bytes]:
+        marks, bodies, relocated = self.marks(index), self._bodies[index], self._relocated.get(index, {})
+        ends = self.marks_before_padding(index)
+        remarks = self._remarks(index) if self._remarks else {}
+        offsets, commented = sorted(marks), sorted({*relocated, *remarks})
+        wave_size, stop = self.module.wave_size, None
+        for body, following in zip(bodies, [*bodies[1:], None], strict=True):
+            start, limit = body.function.start, body.function.limit
+            own = {at: marks[at] for at in between(offsets, start, limit)}
+            if start in own and (stop == start or not self._is_whole):
+                own[start] = own[start].removeprefix(ends.get(start, ""))
+            if wave_size != (wave_size := body.function.wave_size):
+                yield f".target {self._target(wave_size)}\n".encode()
+            notes: dict[int, str] = {}
+            for at in between(commented, start, limit):
+                line = body.instruction_at(at)
+                notes[line] = notes.get(line, "") + remarks.get(at, "") + relocated.get(at, "")
+            try:
+                text = body.text(
+                    "exact", own, self._fields.get(index, {}), self._labels[body], self._operands[body], notes
+                )
+            except ValueError as error:
+                raise self.elf.damage(
+                    self.sections[index].offset + start, f"in this function, {error}"
+                ) from None
+            yield _COUNTER_LABEL.sub(rb"\1 ", text) if body.pc_relative else text
+            padding = body.padding(body.padding_start(own), following and following.function)
+            stop = limit
+            yield "".join(
+                [*padding, ends.get(limit, "")] if body.stop < limit else [ends.get(limit, ""), *padding]
+            ).encode()
+            yield b"\n" if following else marks.get(limit, "").removeprefix(ends.get(limit, "")).encode()
+        if wave_size != self.module.wave_size:
+            yield f".target {self._target(self.module.wave_size)}\n".encode()
+
+    def marks_before_padding(self, index: int) -> dict[int, str]:
+        """The first of the lines at each offset: those that belong to what ends there."""
+        return {
+            offset: "".join(line for line, layer in lines.items() if layer == Layer.END)
+            for offset, lines in self._marks.get(index, {}).items()
+        }

@@ -1,0 +1,75 @@
+"""Raises a kernel's register counts when an edit uses more registers, and never changes them otherwise.
+
+A `.registers` line records what a function used when it was disassembled. Only use beyond that counts, so
+a kernel that declares less than it seems to use, or more, keeps what it has.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from gpuasm.amd import descriptor
+from gpuasm.amd.bodies import padding_size
+from gpuasm.amd.processors import Target
+from gpuasm.elf.records import align_up
+from gpuasm.isa.codec import Codec
+
+_VCC_SIZE = 2
+
+
+class Usage(NamedTuple):
+    """One past the highest register of each file that code names."""
+
+    vgprs: int = 0
+    agprs: int = 0
+    sgprs: int = 0
+    #: 1 if it names `vcc` though its descriptor leaves no room for that above the SGPRs.
+    vcc: int = 0
+
+    def __or__(self, other: "Usage") -> "Usage":
+        return Usage(*map(max, self, other))
+
+    def beyond(self, before: "Usage") -> "Usage":
+        """Zero for each file of which it uses no more than `before`."""
+        return Usage(*(now * (now > then) for now, then in zip(self, before, strict=True)))
+
+
+def measure(codec: Codec, code: bytes | memoryview, sgpr_count: int | None) -> Usage:
+    """`sgpr_count` is the descriptor's, for a kernel on a processor that allocates SGPRs."""
+    code = code[: len(code) - padding_size(code)]
+    extents = codec.engine.extents(code)
+    vgprs, agprs, sgprs = (extents.get(file, (0, 0))[0] for file in "vas")
+    is_tight = sgpr_count is not None and sgpr_count < sgprs + _VCC_SIZE
+    return Usage(vgprs, agprs, sgprs, int(is_tight and b"vcc" in codec.engine.render(code, 0, "dump")))
+
+
+def allocated_sgprs(fields: Mapping[str, int], target: Target) -> int | None:
+    return fields.get("sgpr_count", 0) if target.processor.major < 10 else None
+
+
+def raise_counts(fields: dict[str, int], entry: dict[Any, Any], usage: Usage, target: Target) -> list[str]:
+    """Changes a descriptor's `fields` and its `entry` in the metadata to cover `usage`, and says how.
+
+    Raises DirectiveError if the processor has no such count.
+    """
+    chip = target.processor
+    allocated = descriptor.unpack(descriptor.pack(fields, chip), chip)
+    needed = {"vgpr_count": max(usage.vgprs, usage.agprs), "agpr_count": usage.agprs}
+    if descriptor.has_unified_registers(chip) and needed["vgpr_count"]:
+        declared = entry.get(".agpr_count")
+        spare = allocated["vgpr_count"] - allocated["accum_offset"]
+        agprs = max(usage.agprs, declared if type(declared) is int else spare, 0)
+        needed["accum_offset"] = max(allocated["accum_offset"], align_up(usage.vgprs, 4))
+        needed["vgpr_count"] = needed["accum_offset"] + agprs if agprs else usage.vgprs
+    if usage.sgprs:
+        needed["sgpr_count"] = descriptor.total_sgprs(usage.sgprs, target)
+    changes = []
+    for name, count in needed.items():
+        before = []
+        if count > allocated.get(name, count) and (name != "sgpr_count" or chip.major < 10):
+            before.append(allocated[name])
+            fields[name] = count
+        if type(declared := entry.get(f".{name}")) is int and count > declared:
+            before.append(declared)
+            entry[f".{name}"] = count
+        changes += [f"{name} from {min(before)} to {count}"] if before else []
+    return changes

@@ -1,0 +1,327 @@
+"""The llvm style: source that clang assembles, and ld.lld links, into a code object that does the same.
+
+What a linker makes is left out: segments, the loader's tables, and also debug information.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from gpuasm.amd import descriptor, metadata
+from gpuasm.amd.addresses import PcRelative
+from gpuasm.amd.bodies import WORD, Body
+from gpuasm.amd.codeobject import (
+    DESCRIPTOR_SUFFIX,
+    VERSION_BIAS,
+    CodeObject,
+    Descriptor,
+    Function,
+    Location,
+    Relocation,
+    Remarks,
+    between,
+    is_code,
+)
+from gpuasm.elf import records
+from gpuasm.elf.records import Section, Symbol
+from gpuasm.isa.errors import FormatError
+from gpuasm.source.module.data import INDENT, Field, print_data, print_zeros
+from gpuasm.source.statement import quote
+
+_OLDEST_VERSION = 4  # that LLVM still writes
+_SPECIFIERS = {
+    Relocation.ABS32_LO: "@abs32@lo",
+    Relocation.ABS32_HI: "@abs32@hi",
+    Relocation.GOTPCREL: "@gotpcrel",
+    Relocation.GOTPCREL32_LO: "@gotpcrel32@lo",
+    Relocation.GOTPCREL32_HI: "@gotpcrel32@hi",
+    Relocation.REL32_LO: "@rel32@lo",
+    Relocation.REL32_HI: "@rel32@hi",
+    Relocation.REL32: "@rel32",
+    Relocation.REL64: "@rel64",
+    Relocation.ABS32: "",
+    Relocation.ABS64: "",
+    Relocation.RELATIVE64: "",
+}
+_WIDE = (Relocation.ABS64, Relocation.REL64, Relocation.RELATIVE64)
+_DATA_TYPES = {
+    records.SHT_PROGBITS: "progbits",
+    records.SHT_NOBITS: "nobits",
+    14: "init_array",
+    15: "fini_array",
+}
+_BINDINGS = {records.STB_GLOBAL: ".globl", records.STB_WEAK: ".weak"}
+_VISIBILITIES = {
+    records.STV_INTERNAL: ".internal",
+    records.STV_HIDDEN: ".hidden",
+    records.STV_PROTECTED: ".protected",
+}
+_TYPES = {records.STT_FUNC: "@function", records.STT_OBJECT: "@object"}
+#: A symbol always takes a literal, and LLVM refuses it inside `lit()`.
+_SYMBOL_IN_LITERAL = re.compile(rb"lit(?:64)?\(\0(.*?)\0\)|\0(.*?)\0")
+
+
+class LlvmSource:
+    """With only some `functions`, the source still has all data and every function that is no kernel."""
+
+    def __init__(self, module: CodeObject, functions: Sequence[Function], remarks: Remarks | None) -> None:
+        self._module, self._sections, self._remarks = module, module.elf.sections, remarks
+        chosen = {Location(function.section, function.start) for function in functions}
+        self._functions = {
+            Location(function.section, function.start): function for function in module.functions
+        }
+        dropped = {at for at, function in self._functions.items() if function.kind == "kernel"} - chosen
+        self._bodies = [Body(module, f) for f in module.functions if (f.section, f.start) not in dropped]
+        self._marks: dict[int, dict[int, str]] = {}
+        self._fields: dict[int, dict[int, Field]] = {}
+        #: The `.size` lines that end the function at each place.
+        self._sizes: dict[Location, str] = {}
+        self._labelled: set[Location] = set()
+        self._undefined: dict[str, Symbol] = {}
+        self._defined: set[str] = set()
+        self._left_out = {
+            each.name + DESCRIPTOR_SUFFIX for each in module.descriptors if each.entry in dropped
+        }
+        for each in module.descriptors:
+            self._describe(each)
+        for symbol in module.symbols:
+            if (symbol.section, symbol.value) not in dropped:
+                self._define(symbol)
+        self._relocated = dict(self._relocations())
+        self._operands = {body: dict(self._distances(body)) for body in self._bodies}
+        self._labels = {body: dict(self._branches(body)) for body in self._bodies}
+
+    def _mark(self, at: Location, lines: str) -> None:
+        marks = self._marks.setdefault(at.section, {})
+        marks[at.offset] = marks.get(at.offset, "") + lines
+
+    def _name(self, at: Location) -> str:
+        """A local label: unlike a symbol, it cannot be preempted, or be taken for a register."""
+        name = f".L{at.section}_{at.offset:x}"
+        if at not in self._labelled:
+            self._labelled.add(at)
+            self._mark(at, f"{name}:\n")
+        return name
+
+    def _is_written(self, section: Section) -> bool:
+        is_loaded = section.flags & records.SHF_ALLOC and section.type in _DATA_TYPES
+        return bool(is_loaded and section.size) and section.name not in (".relro_padding", ".eh_frame")
+
+    def _attributes(self, symbol: Symbol) -> str:
+        directives = [_BINDINGS.get(symbol.binding), _VISIBILITIES.get(symbol.other & 3)]
+        lines = [f"{directive} {quote(symbol.name)}" for directive in directives if directive]
+        lines += [f".type {quote(symbol.name)}, {_TYPES[symbol.type]}"] if symbol.type in _TYPES else []
+        return "".join(f"{INDENT}{line}\n" for line in lines)
+
+    def _define(self, symbol: Symbol) -> None:
+        """Local symbols of several linked objects may share a name; only the first keeps it."""
+        if (
+            symbol.name in self._defined
+            or not symbol.name
+            or not self._is_written(self._sections[symbol.section])
+        ):
+            return
+        self._defined.add(symbol.name)
+        name, at = quote(symbol.name), Location(symbol.section, symbol.value)
+        size = f"{INDENT}.size {name}, {symbol.size}\n" if symbol.size else ""
+        function = self._functions.get(at)
+        if function and function.kind != "data" and function.end == at.offset + symbol.size:
+            size = ""
+            self._sizes[at] = self._sizes.get(at, "") + f"{INDENT}.size {name}, . - {name}\n"
+        self._mark(at, f"{self._attributes(symbol)}{size}{name}:\n")
+
+    def _describe(self, each: Descriptor) -> None:
+        target, name = self._module.target, each.name + DESCRIPTOR_SUFFIX
+        fields, comment = descriptor.unpack(each.data, target.processor), ""
+        if target.processor.major >= 10 and fields.pop("sgpr_count", 0):
+            comment = "  // without the original's count of SGPRs, which this processor ignores"
+        directives = descriptor.to_amdhsa(descriptor.pack(fields, target.processor), target)
+        entry = self._functions.get(each.entry) if each.entry else None
+        if name in self._left_out:
+            text = f".zero {descriptor.SIZE}"
+        elif directives and entry and each.name in entry.names:
+            lines = [f"{INDENT}{directive} {value}" for directive, value in directives.items()]
+            text = f"\n{INDENT}".join(
+                [f".amdhsa_kernel {quote(each.name)}{comment}", *lines, ".end_amdhsa_kernel"]
+            )
+        else:
+            self._describe_as_data(each)
+            return
+        self._defined.add(name)
+        self._fields.setdefault(each.location.section, {})[each.location.offset] = Field(
+            descriptor.SIZE, text
+        )
+
+    def _describe_as_data(self, each: Descriptor) -> None:
+        """For a descriptor with bits that no directive sets."""
+        if each.entry:
+            text = f".quad {self._name(each.entry)}@rel64 + {descriptor.ENTRY_OFFSET}"
+            offset = each.location.offset + descriptor.ENTRY_OFFSET
+            self._fields.setdefault(each.location.section, {})[offset] = Field(8, text)
+
+    def _relocations(self) -> Iterator[tuple[Location, str]]:
+        """Makes fields of the relocations in data, and gives the expressions of those in code."""
+        module, elf = self._module, self._module.elf
+        entries = {
+            (d.location.section, d.location.offset + descriptor.ENTRY_OFFSET) for d in module.descriptors
+        }
+        for table in elf.of_type(records.SHT_RELA):
+            symbols = elf.symbols(elf.linked(table)) if table.link else [Symbol()]
+            for offset, kind, number, addend in elf.relocations(table):
+                at = module.locate(offset) if module.is_linked else Location(table.info, offset)
+                if not at or at in entries or at.section >= len(self._sections):
+                    continue
+                if not self._is_written(self._sections[at.section]):
+                    continue
+                if kind not in _SPECIFIERS or number >= len(symbols):
+                    raise elf.damage(
+                        table.offset, f"LLVM's source cannot express a relocation of type {kind} here"
+                    )
+                expression = self._reference(symbols[number], Relocation(kind), addend or 0)
+                if is_code(self._sections[at.section]):
+                    yield at, expression
+                else:
+                    field = (
+                        Field(8, f".quad {expression}") if kind in _WIDE else Field(4, f".long {expression}")
+                    )
+                    self._fields.setdefault(at.section, {})[at.offset] = field
+
+    def _reference(self, symbol: Symbol, kind: Relocation, addend: int) -> str:
+        if kind == Relocation.RELATIVE64:
+            name, addend = self._nearest(addend)
+        elif symbol.type == records.STT_SECTION:
+            name = self._name(Location(symbol.section, 0))
+        else:
+            name = quote(symbol.name)
+            if symbol.name not in self._defined:
+                self._undefined[symbol.name] = symbol
+        return name + _SPECIFIERS[kind] + (f"{addend:+}" if addend else "")
+
+    def _nearest(self, address: int) -> tuple[str, int]:
+        """A label at an address of a linked file or near it, and the distance from there."""
+        places = [
+            (abs(address - section.address - offset), Location(index, offset))
+            for index, section in enumerate(self._sections)
+            if self._is_written(section)
+            for offset in [min(max(address - section.address, 0), section.size)]
+        ]
+        if not places:
+            raise FormatError(f"the address {address:#x} lies in no section")
+        at = min(places, key=lambda place: (place[0], place[1].offset))[1]
+        return self._name(at), address - self._sections[at.section].address - at.offset
+
+    def _branches(self, body: Body) -> Iterator[tuple[int, str]]:
+        index = body.function.section
+        for _, target in body.scan.targets:
+            if 0 <= target <= self._sections[index].size:
+                yield target, self._name(Location(index, target))
+
+    def _distances(self, body: Body) -> Iterator[tuple[int, str]]:
+        index = body.function.section
+        for found in body.pc_relative:
+            if any((index, operand.offset + WORD) in self._relocated for operand in found.operands):
+                continue
+            if not (operands := self._operands_of(index, found)):
+                self._mark(
+                    Location(index, found.offset), "// This address has no label, and may now be wrong.\n"
+                )
+            yield from operands
+
+    def _operands_of(self, index: int, found: PcRelative) -> list[tuple[int, str]]:
+        if found.distance is None:
+            return []
+        section, offset = self._sections[index], found.origin + found.distance
+        if 0 <= offset <= section.size:
+            target, origin = self._name(Location(index, offset)), self._name(Location(index, found.origin))
+            return [(each.offset, each.expression(target, origin)) for each in found.operands]
+        if (
+            not self._module.is_linked
+            or found.has_fixed_sign
+            or any(each.sign < 0 for each in found.operands)
+        ):
+            return []
+        name, beyond = self._nearest(section.address + offset)
+        specifiers = {"low": "@rel32@lo", "high": "@rel32@hi", "whole": "@rel64"}
+        return [
+            (
+                each.offset,
+                f"{name}{specifiers[each.part]}{beyond + each.offset + WORD - found.origin - each.bias:+}",
+            )
+            for each in found.operands
+        ]
+
+    def text(self) -> Iterator[bytes]:
+        module = self._module
+        version = max(module.elf.header.abi_version + VERSION_BIAS, _OLDEST_VERSION)
+        flags = f"-mcpu={module.target.id} -mcode-object-version={version}"
+        flags += " -mwavefrontsize64" * bool(module.features(module.wave_size))
+        lines = [
+            f"// clang -target amdgcn-amd-amdhsa {flags} kernel.s -o kernel.co",
+            f'{INDENT}.amdgcn_target "amdgcn-amd-amdhsa--{module.target.id}"',
+            f"{INDENT}.amdhsa_code_object_version {version}",
+        ]
+        yield "\n".join([*lines, "".join(map(self._attributes, self._undefined.values()))]).encode()
+        written = [index for index, section in enumerate(self._sections) if self._is_written(section)]
+        for index in sorted(written, key=lambda index: not is_code(self._sections[index])):
+            section, marks = self._sections[index], self._marks.get(index, {})
+            yield _section_line(section).encode()
+            if is_code(section):
+                yield from self._code(index, marks)
+            elif section.type == records.SHT_NOBITS:
+                yield print_zeros(section.size, marks).encode()
+            else:
+                yield print_data(
+                    bytes(module.elf.contents(section)), marks, self._fields.get(index, {})
+                ).encode()
+        yield self._metadata().encode()
+
+    def _code(self, index: int, marks: dict[int, str]) -> Iterator[bytes]:
+        bodies = [body for body in self._bodies if body.function.section == index]
+        offsets, comments = sorted(marks), self._remarks(index) if self._remarks else {}
+        commented, relocated = (
+            sorted(comments),
+            sorted(at.offset for at in self._relocated if at.section == index),
+        )
+        for body, following in zip(bodies, [*bodies[1:], None], strict=False):
+            start, limit = body.function.start, body.function.limit
+            body.codec = self._module.codec(self._module.wave_size)  # clang takes one wave size for a file
+            own = {at: marks[at] for at in between(offsets, start, limit)}
+            sizes = self._sizes.get(Location(index, start), "")
+            if sizes and body.function.end:
+                own[body.function.end] = sizes + own.get(body.function.end, "")
+            operands = self._operands[body] | {
+                body.instruction_at(at): self._relocated[Location(index, at)]
+                for at in between(relocated, start, limit)
+            }
+            after = {at: comments[at] for at in between(commented, start, limit)}
+            marked = {at: f"\0{expression}\0" for at, expression in operands.items()}
+            text = body.text("plain", own, self._fields.get(index, {}), self._labels[body], marked, after)
+            yield _SYMBOL_IN_LITERAL.sub(lambda found: found[1] or found[2], text) if operands else text
+            yield "".join(
+                [*body.padding(body.padding_start(own), following and following.function), "\n"]
+            ).encode()
+        yield marks.get(self._sections[index].size, "").encode()
+
+    def _metadata(self) -> str:
+        """A linked file has a document for each of its objects, and source has only one."""
+        documents = self._module.metadata
+        if not documents or not isinstance(documents[0], dict):
+            return ""
+        kernels = [entry for name, entry in metadata.kernels(documents).items() if name not in self._left_out]
+        merged: dict[Any, Any] = documents[0] | {"amdhsa.kernels": kernels}
+        if (text := metadata.to_yaml(metadata.encode(merged), llvm=True)) is None:
+            raise FormatError("the metadata holds values that YAML cannot express")
+        return f"\n{INDENT}.amdgpu_metadata\n---\n{text}...\n{INDENT}.end_amdgpu_metadata\n"
+
+
+def _section_line(section: Section) -> str:
+    """The linker makes its own `.got`, so the original's slots become constant data."""
+    name = ".data.rel.ro" if section.name == ".got" else section.name
+    flags = (
+        "a"
+        + "w" * bool(section.flags & records.SHF_WRITE)
+        + "x" * bool(section.flags & records.SHF_EXECINSTR)
+    )
+    power = min(max(section.align, 1).bit_length() - 1, 31)
+    line = f'.section {quote(name)}, "{flags}", @{_DATA_TYPES[section.type]}'
+    return f"\n{INDENT}{line}\n{INDENT}.p2align {power}\n"

@@ -1,0 +1,33 @@
+"""`gpuasm extract`: each module of a file as a file of its own."""
+
+import os
+from collections.abc import Sequence
+
+import click
+
+
+@click.command("extract")
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
+@click.option(
+    "-o", "--output", "folder", required=True, metavar="DIR", help="Where to write; made if missing."
+)
+@click.option("--arch", "arches", multiple=True, metavar="GLOB", help="Only modules for this target.")
+@click.option("--kernel", "globs", multiple=True, metavar="GLOB", help="Only modules with such a kernel.")
+def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str]) -> None:
+    """Unpack the GPU modules of a file, and print the path of each.
+
+    \b
+    Example:
+      gpuasm extract libcurand.so --arch sm_90 --kernel '*philox*' -o modules
+    """
+    from gpuasm.cli import streams
+    from gpuasm.isa.errors import printable
+    from gpuasm.module import for_arches, load, with_kernels
+
+    modules = for_arches(load(streams.read_bytes(file) if file == "-" else file), arches)
+    for module in with_kernels(modules, globs):
+        data, path = module.data, os.path.join(folder, module.name)
+        os.makedirs(folder or ".", exist_ok=True)
+        with streams.output(path) as output:
+            output.write(data)
+        click.echo(printable(path))

@@ -1,0 +1,34 @@
+"""`gpuasm replace`: a copy of a file with some of its modules replaced."""
+
+import os
+import stat
+from collections.abc import Sequence
+
+import click
+
+
+@click.command("replace")
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
+@click.argument("modules", metavar="MODULE...", nargs=-1, required=True, type=click.Path(dir_okay=False))
+@click.option("-o", "--output", required=True, metavar="OUT", help="The patched file; it may be FILE itself.")
+def command(file: str, modules: Sequence[str], output: str) -> None:
+    """Put edited modules back, each by the name that extract gave it.
+
+    Nothing else in the file moves. A module that has grown is compressed harder to fit its place.
+
+    \b
+    Example:
+      gpuasm replace libcurand.so modules/libcurand.12.sm_90.cubin -o patched/libcurand.so
+    """
+    from gpuasm import patch
+    from gpuasm.cli import streams
+    from gpuasm.module import open_library
+
+    library = open_library(streams.read_bytes(file), "<stdin>") if file == "-" else open_library(file)
+    patched = patch.replace(library, {path: streams.read_bytes(path) for path in modules})
+    with streams.output(output) as target:
+        if "-" not in (file, output) and stat.S_ISREG(os.fstat(target.fileno()).st_mode):
+            os.fchmod(target.fileno(), stat.S_IMODE(os.stat(file).st_mode))
+        target.writelines(patched.pieces)
+    for warning in patched.warnings:
+        click.echo(f"warning: {warning}", err=True)

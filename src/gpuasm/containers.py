@@ -1,0 +1,119 @@
+"""Finds the containers of GPU code in a file: on their own, in a host ELF file, or in an archive."""
+
+import re
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from types import ModuleType
+from typing import NamedTuple
+
+from gpuasm.amd import bundle
+from gpuasm.elf import records
+from gpuasm.elf.container import Container, Entry, Kind, NoRoomError, Repacked, damage
+from gpuasm.elf.reader import Elf, is_elf
+from gpuasm.isa.errors import FormatError
+from gpuasm.nvidia import fatbin
+
+_ARCHIVE, _THIN_ARCHIVE = b"!<arch>\n", b"!<thin>\n"
+_MEMBER = re.compile(rb"(?:#1/(\d{1,13}))?.*(?<=^.{48})(\d[\d ]{9})`\n", re.DOTALL)
+_MEMBER_SIZE = 60
+_MACHINES: dict[int, Kind] = {records.EM_CUDA: "cubin", records.EM_AMDGPU: "code object"}
+_VENDORS = {"cubin": "gpuasm.nvidia.module", "code object": "gpuasm.amd.module"}
+_MAGICS = (fatbin.MAGIC, bundle.MAGIC, bundle.COMPRESSED_MAGIC)
+_NOT_ZERO = re.compile(rb"[^\0]")
+
+
+class Found(NamedTuple):
+    """A container, and the bytes that it may take. `room` is None where it is the whole file."""
+
+    container: Container
+    room: int | None
+
+
+def vendor(kind: Kind) -> ModuleType | None:
+    """The vendor's `module`, which has the same functions for both; None but for machine code."""
+    return import_module(_VENDORS[kind]) if kind in _VENDORS else None
+
+
+def machine_code_kind(data: bytes | memoryview) -> Kind | None:
+    """Which vendor's module `data` is, if any."""
+    return _MACHINES.get(int.from_bytes(data[18:20], "little")) if is_elf(data) else None
+
+
+class _Bare:
+    """A module with no container around it."""
+
+    def __init__(self, file: memoryview, offset: int, end: int, kind: Kind) -> None:
+        self.offset, self.size, data = offset, end - offset, file[offset:end]
+        target = import_module(_VENDORS[kind]).target(data)
+        self.entries = [Entry(kind, target, offset, self.size, self.size, None, data.tobytes)]
+
+    def repack(self, modules: Mapping[int, bytes], room: int | None) -> Repacked:
+        if room is not None and len(modules[0]) > room:
+            raise NoRoomError(len(modules[0]) - room)
+        return Repacked(modules[0], [])
+
+
+def find(file: memoryview) -> list[Found]:
+    """Every container in the file's order. Raises FormatError if the file is damaged or of no known kind."""
+    if file[: len(_ARCHIVE)] == _THIN_ARCHIVE:
+        raise FormatError("a thin archive only names its members; open those")
+    if file[: len(_ARCHIVE)] == _ARCHIVE:
+        return [found for start, end in _members(file) for found in _search(file, start, end)]
+    if not is_elf(file) and not _starts_container(file, 0):
+        raise FormatError("no GPU code: this is no ELF file, archive, fatbin or offload bundle")
+    found = list(_search(file, 0, len(file)))
+    if len(found) == 1 and found[0].container.offset == 0:
+        return [Found(found[0].container, None)]
+    return found
+
+
+def _starts_container(file: memoryview, offset: int) -> bool:
+    return bytes(file[offset : offset + len(bundle.MAGIC)]).startswith(_MAGICS)
+
+
+def _members(file: memoryview) -> Iterator[tuple[int, int]]:
+    at = len(_ARCHIVE)
+    while at < len(file):
+        header = _MEMBER.fullmatch(bytes(file[at : at + _MEMBER_SIZE]))
+        if not header or not header[2].rstrip().isdigit():
+            raise damage(at, "the header of an archive's member is damaged")
+        start, size = at + _MEMBER_SIZE, int(header[2])
+        if start + size > len(file):
+            raise damage(at, f"a member says that it takes {size} bytes, but {len(file) - start} are left")
+        yield start + min(int(header[1] or 0), size), start + size  # BSD puts a long name first
+        at = records.align_up(start + size, 2)
+
+
+def _search(file: memoryview, start: int, end: int) -> Iterator[Found]:
+    data = file[start:end]
+    if kind := machine_code_kind(data):
+        yield Found(_Bare(file, start, end, kind), end - start)
+    elif is_elf(data):
+        elf, covered = Elf(data, start), 0
+        sections = [s for s in elf.sections if s.name in (*fatbin.SECTIONS, *bundle.SECTIONS)]
+        for section in sorted(sections, key=lambda section: section.offset):
+            if size := len(elf.contents(section)):
+                if section.offset < covered:
+                    raise elf.damage(section.offset, f"section {section.name} overlaps another")
+                covered = section.offset + size
+                yield from _in_a_row(file, start + section.offset, start + covered)
+    elif _starts_container(data, 0):
+        yield from _in_a_row(file, start, end)
+
+
+def _in_a_row(file: memoryview, start: int, end: int) -> Iterator[Found]:
+    """A linker joins the containers of its inputs, with zeros between them."""
+    at = _skip_zeros(file, start, end)
+    while at < end:
+        if not _starts_container(file, at):
+            raise damage(at, "a fatbin or an offload bundle should start here")
+        is_fatbin = file[at : at + len(fatbin.MAGIC)] == fatbin.MAGIC
+        container: Container = fatbin.Fatbin(file, at, end) if is_fatbin else bundle.Bundle(file, at, end)
+        following = _skip_zeros(file, at + container.size, end)
+        yield Found(container, following - at)
+        at = following
+
+
+def _skip_zeros(file: memoryview, start: int, end: int) -> int:
+    found = _NOT_ZERO.search(file, start, end)
+    return found.start() if found else end

@@ -1,0 +1,125 @@
+"""The compression of modules inside containers. No size that a file states is trusted."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+Method = Literal["lz4", "zstd", "zlib"]
+
+#: The most that one module may decompress to.
+MAX_MODULE_SIZE = 768 << 20
+_CHUNK = 1 << 20
+#: No LZ4 block grows by a larger factor.
+_LZ4_MAX_RATIO = 255
+
+
+def chunks(method: Method, data: memoryview) -> Iterator[bytes]:
+    """The start of `data` decompressed a piece at a time, as far as its stream goes. Raises ValueError."""
+    if method == "zlib":
+        yield from _Inflater(data)
+        return
+    import zstandard
+
+    try:
+        yield from zstandard.ZstdDecompressor().read_to_iter(data, write_size=_CHUNK)
+    except zstandard.ZstdError as error:
+        raise ValueError(str(error)) from None
+
+
+def stream_size(method: Method, data: memoryview, limit: int) -> int:
+    """How many bytes the stream at the start of `data` takes, if it yields at most `limit`."""
+    if method == "zstd":
+        return _zstd_frame_size(data)
+    inflater = _Inflater(data)
+    for chunk in inflater:
+        if (limit := limit - len(chunk)) < 0:
+            raise ValueError("it holds more than its header says")
+    return inflater.consumed
+
+
+class _Inflater:
+    """Iterates over a zlib stream, and counts the input that it has used."""
+
+    def __init__(self, data: memoryview) -> None:
+        self._data, self.consumed = data, 0
+
+    def __iter__(self) -> Iterator[bytes]:
+        import zlib
+
+        stream = zlib.decompressobj()
+        while not stream.eof:
+            piece = self._data[self.consumed : self.consumed + _CHUNK]
+            try:
+                chunk = stream.decompress(piece, _CHUNK)
+            except zlib.error as error:
+                raise ValueError(str(error)) from None
+            if not piece and not chunk:
+                raise ValueError("it is cut short")
+            self.consumed += len(piece) - len(stream.unused_data if stream.eof else stream.unconsumed_tail)
+            yield chunk
+
+
+def _zstd_frame_size(data: memoryview) -> int:
+    """Steps over the blocks, which the library can only do by decompressing them."""
+    import zstandard
+
+    try:
+        at, checksum = zstandard.frame_header_size(data), zstandard.get_frame_parameters(data).has_checksum
+    except zstandard.ZstdError as error:
+        raise ValueError(str(error)) from None
+    while header := int.from_bytes(data[at : at + 3], "little"):
+        is_run = header >> 1 & 3 == 1
+        at += 3 + (1 if is_run else header >> 3)
+        if header & 1 and at + 4 * checksum <= len(data):
+            return at + 4 * checksum
+    raise ValueError("it is cut short")
+
+
+def check_size(size: int) -> None:
+    if size > MAX_MODULE_SIZE:
+        raise ValueError(f"{size} bytes are past the limit of {MAX_MODULE_SIZE >> 20} MiB for a module")
+
+
+def decompress(method: Method, data: memoryview, size: int) -> bytes:
+    """Raises ValueError unless `data` holds exactly `size` bytes."""
+    check_size(size)
+    if method == "lz4":
+        from lz4 import block
+
+        try:
+            plain: bytes = block.decompress(data, uncompressed_size=min(size, _LZ4_MAX_RATIO * len(data)))
+        except block.LZ4BlockError:
+            raise ValueError(f"it is no LZ4 block of {size} bytes") from None
+    else:
+        from io import BytesIO
+
+        buffer = BytesIO()
+        for chunk in chunks(method, data):
+            if buffer.tell() + len(chunk) > size:
+                raise ValueError(f"it holds more than the {size} bytes that its header says")
+            buffer.write(chunk)
+        plain = buffer.getvalue()
+    if len(plain) != size:
+        raise ValueError(f"it holds {len(plain)} bytes, but its header says {size}")
+    return plain
+
+
+def attempts(method: Method, data: bytes) -> Iterator[bytes]:
+    """`data` compressed ever harder: a caller stops at the first result that is small enough."""
+    if method == "lz4":
+        from lz4 import block
+
+        for level in (9, 12):
+            yield block.compress(data, mode="high_compression", compression=level, store_size=False)
+    elif method == "zlib":
+        import zlib
+
+        yield zlib.compress(data, 9)
+    else:
+        import zstandard
+
+        hardest = [(22, {}), (22, {"min_match": 4}), (22, {"min_match": 5}), (22, {"target_length": 64})]
+        for level, settings in [(9, {}), (17, {}), *hardest]:
+            parameters = zstandard.ZstdCompressionParameters.from_level(
+                level, source_size=len(data), enable_ldm=level < 22 and len(data) > 4 * _CHUNK, **settings
+            )
+            yield zstandard.ZstdCompressor(compression_params=parameters).compress(data)

@@ -1,0 +1,50 @@
+"""The two hash tables through which a loader finds dynamic symbols, as ld.lld lays them out."""
+
+import struct
+from collections.abc import Sequence
+from functools import lru_cache
+
+from gpuasm.elf.records import encode_name
+
+_BLOOM_BITS = 64
+
+
+@lru_cache(maxsize=1 << 14)
+def gnu_hash(name: str) -> int:
+    value = 5381
+    for byte in encode_name(name):
+        value = (value * 33 + byte) & 0xFFFFFFFF
+    return value
+
+
+def sysv_hash(name: str) -> int:
+    value = 0
+    for byte in encode_name(name):
+        value = (value << 4) + byte
+        value = (value ^ value >> 24 & 0xF0) & 0x0FFFFFFF
+    return value
+
+
+def sysv_table(names: Sequence[str], bucket_count: int) -> bytes:
+    """`.hash` for a symbol table with these names, the null symbol's included."""
+    buckets, chains = [0] * bucket_count, [0] * len(names)
+    for index, name in enumerate(names[1:], 1):
+        bucket = sysv_hash(name) % bucket_count
+        chains[index], buckets[bucket] = buckets[bucket], index
+    return struct.pack(f"<{2 + bucket_count + len(names)}I", bucket_count, len(names), *buckets, *chains)
+
+
+def gnu_table(names: Sequence[str], first: int, bucket_count: int, bloom_words: int, shift: int) -> bytes:
+    """`.gnu.hash`. The names from index `first` must be in the order of `gnu_hash(name) % bucket_count`."""
+    hashes = [gnu_hash(name) for name in names[first:]]
+    bloom, buckets, chains = [0] * bloom_words, [0] * bucket_count, []
+    for index, value in enumerate(hashes):
+        bloom[value // _BLOOM_BITS % bloom_words] |= (
+            1 << value % _BLOOM_BITS | 1 << (value >> shift) % _BLOOM_BITS
+        )
+        bucket = value % bucket_count
+        buckets[bucket] = buckets[bucket] or first + index
+        is_last = index + 1 == len(hashes) or hashes[index + 1] % bucket_count != bucket
+        chains.append(value & ~1 | is_last)
+    layout = f"<4I{bloom_words}Q{bucket_count + len(chains)}I"
+    return struct.pack(layout, bucket_count, first, bloom_words, shift, *bloom, *buckets, *chains)

@@ -1,0 +1,226 @@
+"""Modules of GPU code: `load` finds them in a file, and `build` makes one from source."""
+
+import mmap
+import os
+import re
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from gpuasm import containers
+from gpuasm.elf.container import Entry, Kind
+from gpuasm.elf.records import Kernel
+from gpuasm.isa.errors import AsmError, Diagnostic, Error, FormatError, TargetError, printable
+
+Style = Literal["exact", "vendor", "llvm"]
+File = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+_SUFFIXES: dict[Kind, str] = {
+    "cubin": "cubin",
+    "code object": "co",
+    "ptx": "ptx",
+    "bitcode": "bc",
+    "data": "bin",
+}
+_UNSAFE = re.compile(r"[^\w+-]", re.ASCII)
+_MAX_NAME_PART = 64
+#: The most that is read from a pipe or a device, which cannot be mapped.
+_MAX_STREAM_SIZE = 1 << 30
+
+
+class Module:
+    """A cubin, a code object or PTX. Its contents are read from the file each time that they are needed."""
+
+    def __init__(self, entry: Entry, name: str, file: str = "") -> None:
+        self._entry, self._file = entry, file
+        #: Unique within its file, and safe as a file name: `libcurand.12.sm_90.cubin`.
+        self.name = name
+        self.kind = entry.kind
+        #: The processor, such as `sm_90a` or `gfx90a`; and with its features, such as `gfx90a:xnack-`.
+        self.arch, self.target = entry.target.partition(":")[0], entry.target
+        self.size = entry.size
+        #: How the file stores it. The modules of a compressed bundle share one place.
+        self.compression, self.offset, self.stored_size = entry.compression, entry.offset, entry.stored_size
+
+    def __repr__(self) -> str:
+        return f"<Module {self.name}: {self.size} bytes>"
+
+    @property
+    def data(self) -> bytes:
+        """The module as a file of its own."""
+        with _errors_of(self._file):
+            return self._entry.read()
+
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        """Empty for bitcode. Those of PTX have only names."""
+        if self.kind == "ptx":
+            names = re.findall(rb"^[ \t]*(?:\.\w+[ \t]+)?\.entry[ \t]+([\w$%]+)", self.data, re.MULTILINE)
+            return [Kernel(name.decode()) for name in names]
+        if not (vendor := containers.vendor(self.kind)):
+            return []
+        data = self.data
+        with _errors_of(self._place()):
+            return list(vendor.kernels(data))
+
+    def disasm(self, style: Style = "exact", kernels: str | Sequence[str] = ()) -> str:
+        """Source that `build` turns back into `data`, or a listing. `kernels` are globs that pick a part."""
+        return b"".join(self.disasm_chunks(style, kernels)).decode()
+
+    def disasm_chunks(
+        self, style: Style = "exact", kernels: str | Sequence[str] = (), live: bool = False
+    ) -> Iterator[bytes]:
+        """As `disasm`, in pieces of UTF-8. `live` shows the live registers beside each instruction."""
+        if style not in ("exact", "vendor", "llvm"):
+            raise Error(f"unknown style {style!r}; the styles are exact, vendor and llvm")
+        if not (vendor := containers.vendor(self.kind)):
+            raise TargetError(f"{self._place()}: {self.kind} is no machine code; extract it instead")
+        data = self.data
+        globs, remarks = (kernels,) if isinstance(kernels, str) else kernels, None
+        with _errors_of(self._place()):
+            if live:
+                from gpuasm.flow import live_remarks
+
+                remarks = live_remarks(data, self.arch)
+            yield from vendor.disassemble(data, style, globs, remarks)
+
+    def _place(self) -> str:
+        """Offsets in a message count from the start of what is named last."""
+        is_whole_file = self.offset == 0 and not self.compression
+        return self._file if is_whole_file else f"{self._file}: {self.name}".removeprefix(": ")
+
+
+@contextmanager
+def _errors_of(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (FormatError, TargetError) as error:
+        raise type(error)(f"{place}: {error}".removeprefix(": ")) from None
+
+
+class Library(NamedTuple):
+    """A file's bytes, its containers, and their entries in order. `path` is "" for bytes from memory."""
+
+    path: str
+    data: memoryview
+    containers: list[containers.Found]
+    modules: list[Module]
+
+
+def open_library(file: File, name: str = "") -> Library:
+    """`name` stands for a file that is given as bytes."""
+    if isinstance(file, str | os.PathLike):
+        name, data = os.fspath(file), _map(file)
+    else:
+        data = memoryview(file if isinstance(file, bytes) else bytes(file))
+    with _errors_of(printable(name)):
+        found = containers.find(data)
+        entries = [entry for each in found for entry in each.container.entries]
+        if not entries:
+            raise FormatError("no GPU code: there is no fatbin or offload bundle with a module in this file")
+    stem = _safe(os.path.basename(name).partition(".")[0]).lstrip("-") or "module"
+    modules = [
+        Module(entry, f"{stem}.{i}.{_safe(entry.target)}.{_SUFFIXES[entry.kind]}", printable(name))
+        for i, entry in enumerate(entries, 1)
+    ]
+    return Library(printable(name), data, found, modules)
+
+
+def _map(path: str | os.PathLike[str]) -> memoryview:
+    with open(path, "rb") as file:
+        status = os.fstat(file.fileno())
+        if stat.S_ISREG(status.st_mode) and status.st_size:
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        data = file.read(_MAX_STREAM_SIZE + 1)
+    if len(data) > _MAX_STREAM_SIZE:
+        limit = f"the limit of {_MAX_STREAM_SIZE >> 30} GiB for a stream"
+        raise FormatError(f"{printable(os.fspath(path))}: this is past {limit}; save it as a file")
+    return memoryview(data)
+
+
+def _safe(text: str) -> str:
+    return _UNSAFE.sub("_", text[:_MAX_NAME_PART])
+
+
+def load(file: File, *, name: str = "") -> list[Module]:
+    """The modules of a cubin, code object, fatbin, offload bundle, executable, library, object or archive.
+
+    `file` is a path or the file's bytes, which `name` stands for in messages. Only headers are read, until a
+    module's contents are asked for.
+    """
+    return open_library(file, name).modules
+
+
+def matches(name: str, globs: Sequence[str]) -> bool:
+    return any(name == glob or fnmatchcase(name, glob) for glob in globs)
+
+
+def for_arches(modules: Sequence[Module], arches: Sequence[str]) -> list[Module]:
+    """The modules whose processor or target id fits one of the globs; all of them if there is no glob."""
+    from gpuasm.amd.processors import ALIASES
+
+    globs = [ALIASES.get(arch, arch) for arch in arches]
+    chosen = [m for m in modules if not globs or matches(m.arch, globs) or matches(m.target, globs)]
+    if not chosen:
+        present = ", ".join(sorted({m.target for m in modules}, key=lambda name: (len(name), name)))
+        raise TargetError(printable(f"no module is for {' or '.join(arches)}; the file has {present}"))
+    return chosen
+
+
+def with_kernels(modules: Iterable[Module], globs: Sequence[str]) -> Iterator[Module]:
+    """The modules with a kernel whose name fits one of the globs; all of them if there is no glob."""
+    found = False
+    for module in modules:
+        if not globs or any(matches(kernel.name, globs) for kernel in module.kernels):
+            found = True
+            yield module
+    if not found:
+        raise no_kernel_error(globs)
+
+
+def no_kernel_error(globs: Sequence[str]) -> Error:
+    wanted = printable(" or ".join(globs))
+    return Error(f"no kernel matches {wanted}; `gpuasm ls --kernels` lists them, and *NAME* matches a part")
+
+
+def build(
+    source: str | bytes | os.PathLike[str],
+    *,
+    arch: str | None = None,
+    name: str = "<source>",
+    include_dirs: Sequence[str] = (),
+    warn: Callable[[Diagnostic], None] | None = None,
+) -> Module:
+    """The cubin or code object of exact source, or the code object of AMD source in LLVM's manner.
+
+    `source` is the text, or a path object. `arch` is needed only where the source names no target.
+    """
+    from gpuasm.source.target import declared_target
+
+    if isinstance(source, os.PathLike):
+        with open(source, "rb") as file:
+            name, source = os.fspath(source), file.read()
+    text = source.encode(errors="surrogateescape") if isinstance(source, str) else source
+    declared = declared_target(text)
+    target = declared.name if declared else arch
+    if not target:
+        problem = "the source names no target; start it with .target or .amdgcn_target, or give the arch"
+        raise AsmError([Diagnostic(name, 1, 1, problem)])
+    if declared and declared.is_exact and arch and target.partition(":")[0] != arch.partition(":")[0]:
+        raise TargetError(printable(f"{name} is for {target}, not {arch}"))
+    if target.startswith("sm_"):
+        from gpuasm.nvidia import module as nvidia
+
+        data = nvidia.assemble(text, name, include_dirs, warn)
+    elif declared and declared.is_exact:
+        from gpuasm.amd import module as amd
+
+        data = amd.assemble(text, name, include_dirs, warn)
+    else:
+        from gpuasm.amd import linker
+
+        data = linker.build(text, name, arch, include_dirs, warn)
+    return load(data, name=name)[0]

@@ -1,0 +1,286 @@
+"""Modules are found in every kind of container, go back into it, and damage gets a clear error."""
+
+import contextlib
+import hashlib
+import json
+import random
+import shutil
+import struct
+import subprocess
+import zlib
+
+import lz4.block
+import pytest
+import zstandard
+from click.testing import CliRunner
+
+from gpuasm import patch
+from gpuasm.cli import main
+from gpuasm.elf import records, writer
+from gpuasm.elf.records import Header, Section
+from gpuasm.isa.errors import Error, FormatError, TargetError
+from gpuasm.module import load, open_library
+
+PTX = b".version 8.0\n.target sm_90\n.visible .entry _Z4fillPf()\n{\n}\n"
+IDS = [
+    b"host-x86_64-unknown-linux-gnu-",
+    b"hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-",
+    b"hip-amdgcn-amd-amdhsa-gfx700",
+]
+
+
+def elf(header, name, data):
+    return writer.link(header, [Section(), Section(name, records.SHT_PROGBITS, align=8)], [b"", data])
+
+
+def cubin(data=b"one" * 200, sm=90):
+    return elf(Header(0x41, 8, type=records.ET_EXEC, machine=records.EM_CUDA, flags=sm << 8), ".data", data)
+
+
+def code_object(data=b"two" * 200, flags=0x63F):
+    return elf(Header(64, 3, machine=records.EM_AMDGPU, flags=flags), ".data", data)
+
+
+def host(name, *containers, alignment=8):
+    padded = (each + bytes(-len(each) % alignment) for each in containers)
+    return elf(Header(machine=62), name, b"".join(padded))
+
+
+def fatbin(method, *modules):
+    body = b""
+    for data in modules or (cubin(), PTX + b"\0"):
+        flags, stored = {
+            None: (0, data),
+            "lz4": (0x2000, lz4.block.compress(data, store_size=False)),
+            "zstd": (0x8000, zstandard.compress(data, 1)),
+        }[method]
+        padded, kind = stored + bytes(-len(stored) % 8), 2 if data.startswith(records.MAGIC) else 1
+        sizes = (len(stored), len(data)) if method else (0, 0)
+        body += (
+            struct.pack("<HHIQI8xI8xQ8xQ", kind, 257, 64, len(padded), sizes[0], 90, flags, sizes[1]) + padded
+        )
+    return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
+
+
+def bundle(version=0, method="zstd", ids=IDS):
+    table, body = b"__CLANG_OFFLOAD_BUNDLE__" + struct.pack("<Q", len(ids)), b""
+    for name, data in zip(ids, (b"", code_object(), code_object(flags=0x22)), strict=True):
+        body += bytes(-len(body) % 512)
+        table += struct.pack("<3Q", 512 + len(body), len(data), len(name)) + name
+        body += data
+    plain = table.ljust(512, b"\0") + body
+    if not version:
+        return plain
+    packed = zstandard.compress(plain, 1) if method == "zstd" else zlib.compress(plain, 1)
+    sizes = {
+        1: struct.pack("<I", len(plain)),
+        2: struct.pack("<II", 24 + len(packed), len(plain)),
+        3: struct.pack("<QQ", 32 + len(packed), len(plain)),
+    }[version]
+    return (
+        b"CCOB"
+        + struct.pack("<HH", version, method == "zstd")
+        + sizes
+        + hashlib.md5(plain).digest()[:8]
+        + packed
+    )
+
+
+def archive(*members):
+    headers = (b"%-48s%-10d`\n" % (b"member.o/", len(member)) for member in members)
+    return b"!<arch>\n" + b"".join(
+        h + m + b"\n" * (len(m) % 2) for h, m in zip(headers, members, strict=True)
+    )
+
+
+NVIDIA = {f"fatbin-{method}": fatbin(method) for method in (None, "lz4", "zstd")}
+AMD = {"bundle": bundle()} | {f"ccob{v}-{m}": bundle(v, m) for v in (1, 2, 3) for m in ("zlib", "zstd")}
+CONTAINERS = NVIDIA | AMD
+
+
+def embedded(name):
+    """Two copies of a container in a host file."""
+    section, alignment = (".nv_fatbin", 8) if name in NVIDIA else (".hip_fatbin", 64)
+    return host(section, CONTAINERS[name], CONTAINERS[name], alignment=alignment)
+
+
+def contents(file):
+    return [module.data for module in load(file)]
+
+
+def replaced(file, index, data):
+    library = open_library(file, "lib.so")
+    patched = patch.replace(library, {library.modules[index].name: data})
+    return b"".join(patched.pieces), patched.warnings
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_modules_are_found_alone_in_a_host_and_in_an_archive(name):
+    expected = [cubin(), PTX] if name in NVIDIA else [code_object(), code_object(flags=0x22)]
+    assert contents(CONTAINERS[name]) == expected
+    assert contents(embedded(name)) == expected * 2
+    assert contents(archive(b"odd", embedded(name), cubin())) == [*expected, *expected, cubin()]
+    assert [module.data for module in reversed(load(embedded(name)))] == expected[::-1] * 2
+
+
+def test_a_module_describes_itself():
+    first, second = load(bundle(3), name="lib/libx.so.1")
+    assert (first.name, first.arch, first.target) == ("libx.1.gfx90a_xnack-.co", "gfx90a", "gfx90a:xnack-")
+    assert (first.size, first.compression, second.arch) == (len(code_object()), "zstd", "gfx700")
+    with pytest.raises(TargetError, match=r"libx\.2\.gfx700\.co: cannot decode code for gfx700"):
+        second.disasm()
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+@pytest.mark.parametrize("payload", [b"new" * 200, b"new" * 900], ids=["same size", "grown"])
+def test_one_module_is_replaced_in_place(name, payload):
+    file, new = embedded(name), (cubin if name in NVIDIA else code_object)(payload)
+    patched, _ = replaced(file, 0, new)
+    assert len(patched) == len(file)
+    assert contents(patched) == [new, *contents(file)[1:]]
+    second = open_library(file).containers[1].container.offset
+    assert patched[second:] == file[second:]
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_what_does_not_fit_is_refused_unless_the_container_is_the_file(name):
+    new = (cubin if name in NVIDIA else code_object)(random.Random(1).randbytes(5000))
+    with pytest.raises(Error, match=r"lib\.so: offset 0x40: no room for lib\.1\..*: \d{4} bytes are missing"):
+        replaced(embedded(name), 0, new)
+    assert contents(replaced(CONTAINERS[name], 0, new)[0]) == [new, contents(CONTAINERS[name])[1]]
+
+
+def test_the_count_of_missing_bytes_is_right():
+    new = cubin(random.Random(1).randbytes(5000))
+    with pytest.raises(Error) as error:
+        replaced(archive(cubin()), 0, new)
+    assert f" {len(new) - len(cubin())} bytes are missing" in str(error.value)
+
+
+def test_an_unchanged_module_changes_nothing():
+    assert replaced(embedded("fatbin-zstd"), 0, cubin()) == (embedded("fatbin-zstd"), [])
+
+
+def test_replacing_warns_of_what_the_driver_may_run_instead():
+    assert "also holds PTX" in replaced(fatbin(None), 0, cubin(b"x"))[1][0]
+    patched, warnings = replaced(fatbin("lz4"), 1, PTX + b"// edited\n")
+    assert contents(patched)[1] == PTX + b"// edited\n"
+    assert "also holds cubins" in warnings[0]
+    mercury = elf(Header(0x41, 8, machine=records.EM_CUDA, flags=90 << 8), ".nv.merc.text", b"x")
+    assert ".nv.merc" in replaced(fatbin(None, cubin()), 0, mercury)[1][0]
+    assert "only when compressed" in replaced(embedded("bundle"), 0, code_object(bytes(9000)))[1][0]
+
+
+@pytest.mark.parametrize(
+    ("file", "new", "message"),
+    [
+        (fatbin(None), cubin(sm=80), "this is for sm_80, but its place at offset 0x50 is for sm_90"),
+        (bundle(), code_object(flags=0x73F), r"this is for gfx90a:xnack\+, but"),
+        (bundle(), cubin(), "this is no code object"),
+        (fatbin(None), b".gpuasm 1", "this is no cubin"),
+    ],
+    ids=["sm", "xnack", "vendor", "source"],
+)
+def test_a_module_for_another_target_is_refused(file, new, message):
+    with pytest.raises(Error, match=message):
+        replaced(file, 0, new)
+
+
+@pytest.mark.parametrize(
+    ("file", "message"),
+    [
+        (b"", "no GPU code"),
+        (host(".data", b"x"), "no GPU code"),
+        (b"!<thin>\n", "thin archive"),
+        (fatbin(None)[:-1], r"offset 0x0: the fatbin says that it takes \d+ bytes"),
+        (
+            host(".nv_fatbin", fatbin(None), b"junk"),
+            "offset 0x[0-9a-f]+: a fatbin or an offload bundle should",
+        ),
+        (fatbin("zstd")[:72] + struct.pack("<Q", 1 << 40) + fatbin("zstd")[80:], "offset 0x50: .* 768 MiB"),
+        (fatbin("zstd")[:72] + struct.pack("<Q", 9) + fatbin("zstd")[80:], "more than the 9 bytes"),
+        (fatbin("lz4")[:72] + struct.pack("<Q", 9999) + fatbin("lz4")[80:], "its header says 9999"),
+        (bundle()[:-1], r"the bundle has \d+ bytes, too few"),
+        (bundle(1, "zlib")[:-9], "cut short"),
+        (bundle(1)[:-9], "cut short"),
+        (b"CCOB\x09\0\1\0", "version 9"),
+        (archive(cubin())[:-9], "offset 0x8: a member says"),
+    ],
+    ids=lambda value: value[:24] if isinstance(value, str) else "",
+)
+def test_damage_names_the_file_and_the_offset(file, message):
+    with pytest.raises(FormatError, match=f"^lib.so: .*{message}"):
+        [module.data for module in load(file, name="lib.so")]
+
+
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_random_damage_raises_only_our_errors(name):
+    rng, refused = random.Random(name), 0
+    for _ in range(150):
+        file = bytearray(rng.choice([CONTAINERS[name], embedded(name), archive(embedded(name))]))
+        for _ in range(rng.randrange(1, 4)):
+            at = rng.randrange(min(len(file), rng.choice([100, 300, 1 << 20])))
+            file[at : at + 1] = rng.choice([b"\0", b"\xff", b"\x7f", rng.randbytes(1)])
+        try:
+            modules = load(file[: rng.randrange(len(file))] if rng.random() < 0.1 else file)
+            assert all(len(module.data) <= module.size and module.kernels is not None for module in modules)
+        except Error:
+            refused += 1
+        with contextlib.suppress(Error):
+            replaced(bytes(file), 0, (cubin if name in NVIDIA else code_object)(b"new"))
+    assert 0 < refused < 150
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def test_ls(tmp_path):
+    (library := tmp_path / "libx.so").write_bytes(archive(fatbin("lz4"), bundle()))
+    assert run("ls", library, "--arch", "gfx90a").output.split() == [
+        *("MODULE", "TARGET", "SIZE", "COMPRESSION"),
+        *("libx.3.gfx90a_xnack-.co", "gfx90a:xnack-", str(len(code_object())), "none"),
+    ]
+    (record,) = json.loads(run("ls", library, "--json", "--kernel", "*fill*").output)
+    assert (record["name"], record["compression"]) == ("libx.2.sm_90.ptx", "lz4")
+    assert [kernel["demangled"] for kernel in record["kernels"]] == ["fill(float*)"]
+    assert "the file has sm_90, gfx700, gfx90a:xnack-" in run("ls", library, "--arch", "sm_80").output
+    assert "no kernel matches fill" in run("ls", library, "--kernel", "fill").output
+
+
+def test_names_from_a_file_stay_inside_the_folder_and_apart(tmp_path):
+    ids = [IDS[0], b"hip-gfx/../../\x1b[2J\xff", b"hip-gfx/../../\x1b[2J\xff"]
+    (library := tmp_path / "..evil").write_bytes(bundle(ids=ids))
+    assert run("extract", library, "-o", tmp_path / "a" / "b").exit_code == 0
+    assert [path.parent for path in tmp_path.rglob("*.co")] == [tmp_path / "a" / "b"] * 2
+    assert "\x1b" not in run("ls", library).output
+
+
+def test_extract_then_replace_in_place_keeps_the_mode(tmp_path):
+    (library := tmp_path / "libx.so").write_bytes(embedded("ccob3-zstd"))
+    library.chmod(0o751)
+    first, second = run("extract", library, "--arch", "gfx90a", "-o", tmp_path).output.split()
+    with open(second, "wb") as file:
+        file.write(code_object(b"new"))
+    assert run("replace", library, first, second, "-o", library).exit_code == 0
+    assert contents(library)[::2] == [code_object(), code_object(b"new")]
+    assert library.stat().st_mode & 0o777 == 0o751
+    before = library.read_bytes()
+    result = run("replace", library, shutil.copy(first, tmp_path / "renamed.co"), "-o", library)
+    assert (result.exit_code, library.read_bytes()) == (1, before)
+    assert "keep the name that extract gave it" in result.output
+
+
+@pytest.mark.skipif(not shutil.which("clang-offload-bundler-22"), reason="needs clang-offload-bundler-22")
+@pytest.mark.parametrize("flags", [[], ["--compress"]])
+def test_clang_reads_what_we_repack(tmp_path, flags):
+    (tmp_path / "in").write_bytes(code_object())
+    bundler, target = ["clang-offload-bundler-22", "--type=o"], IDS[1].decode()
+    inputs = [f"--targets={IDS[0].decode()},{target}", "--input=/dev/null", "--input=in"]
+    subprocess.run([*bundler, *flags, *inputs, "--output=bundle"], cwd=tmp_path, check=True)
+    assert contents(tmp_path / "bundle") == [code_object()]
+    new = code_object(b"new" * 999)
+    (tmp_path / "new").write_bytes(replaced((tmp_path / "bundle").read_bytes(), 0, new)[0])
+    unbundle = ["--unbundle", f"--targets={target}", "--input=new", "--output=out"]
+    subprocess.run([*bundler, *unbundle], cwd=tmp_path, check=True)
+    assert (tmp_path / "out").read_bytes() == new
