@@ -22,11 +22,12 @@ namespace {
 
 using Addresses = std::optional<std::vector<int64_t>>;
 
-// A Span that holds no pointer into the table.
+// A Span that can outlive its engine.
 struct Part {
   std::string node, label, kind, access;
   int depth = 0, start = 0, end = 0, count = 0;
   Bits mask, hidden;
+  std::shared_ptr<const Field> field;
   int64_t value = 0;
   bool is_signed = false;
 };
@@ -154,6 +155,18 @@ Part describe(const Span& span, std::string_view text) {
   return part;
 }
 
+const Field* field_of(const Node& node) {
+  bool has_field = (node.kind >= Kind::kNumber && node.kind <= Kind::kLiteral) || node.kind == Kind::kRequire;
+  return has_field ? &node.as<FieldNode>().field : nullptr;
+}
+
+nb::object field_tuple(const Part& part) {
+  if (!part.field) return nb::none();
+  nb::list slices;
+  for (Slice slice : part.field->slices) slices.append(nb::make_tuple(slice.start, slice.width));
+  return nb::make_tuple(nb::tuple(slices), part.field->is_signed, part.field->scale, part.field->bias);
+}
+
 std::vector<Part> spans(const Engine& engine, nb::handle object, int64_t address) {
   Buffer code(object, address);
   Printer printer(engine);
@@ -163,6 +176,7 @@ std::vector<Part> spans(const Engine& engine, nb::handle object, int64_t address
   for (const Span& span : printer.spans) {
     Part part = describe(span, printer.line.trimmed());
     if (span.arm && !part.mask.any()) continue;
+    if (const Field* field = field_of(*span.node)) part.field = {engine.table, field};
     enclosing.resize(span.depth);
     if (span.node->kind != Kind::kRequire) {
       for (size_t operand : enclosing) parts[operand].mask |= part.mask;
@@ -240,6 +254,9 @@ void bind_table(nb::module_& module) {
           [](Table* table, nb::bytes text) { new (table) Table(std::string(text.c_str(), text.size())); },
           "text"_a)
       .def_prop_ro("unit", [](const Table& table) { return table.syntax.unit; })
+      .def(
+          "root", [](const Table& table, size_t form) { return uintptr_t(form_of(table, form).root); },
+          "form"_a)
       .def("names",
            [](const Table& table) {
              nb::list names;
@@ -308,6 +325,7 @@ void bind_records(nb::module_& module) {
       .def_ro("kind", &Part::kind)
       .def_ro("access", &Part::access)
       .def_ro("count", &Part::count)
+      .def_prop_ro("field", field_tuple)
       .def_prop_ro("mask", [](const Part& part) { return as_int(part.mask); })
       .def_prop_ro("value", [](const Part& part) {
         return part.hidden.any() ? as_int(part.hidden)

@@ -11,7 +11,7 @@ namespace gpuasm {
 
 class JsonCursor {
  public:
-  explicit JsonCursor(std::string_view text) : begin_(text.data()), at_(begin_), end_(begin_ + text.size()) {}
+  explicit JsonCursor(std::string& text) : begin_(text.data()), at_(begin_), end_(begin_ + text.size()) {}
 
   [[noreturn]] void fail(const std::string& why) const {
     throw std::invalid_argument("line " + std::to_string(1 + std::count(begin_, at_, '\n')) + ": " + why);
@@ -33,7 +33,7 @@ class JsonCursor {
     T value{};
     auto [stop, error] = std::from_chars(at_, end_, value);
     if (error != std::errc()) fail("expected an integer");
-    at_ = stop;
+    at_ += stop - at_;
     return value;
   }
 
@@ -43,13 +43,16 @@ class JsonCursor {
     return value;
   }
 
-  // A table's strings are printable ASCII with no quote or backslash, so they need no copy.
+  // A table's strings are printable ASCII. Escapes are undone in the text itself, so they need no copy.
   std::string_view string() {
     take('"');
-    const char* start = at_;
-    while (at_ < end_ && *at_ >= ' ' && *at_ <= '~' && *at_ != '"' && *at_ != '\\') ++at_;
+    char *start = at_, *out = at_;
+    for (; at_ < end_ && *at_ >= ' ' && *at_ <= '~' && *at_ != '"'; *out++ = *at_++) {
+      if (*at_ == '\\' && (++at_ == end_ || (*at_ != '"' && *at_ != '\\'))) fail("unknown escape");
+    }
     if (at_ == end_ || *at_ != '"') fail("expected a string of printable ASCII");
-    return {start, size_t(at_++ - start)};
+    ++at_;
+    return {start, size_t(out - start)};
   }
 
  private:
@@ -58,7 +61,7 @@ class JsonCursor {
     ++at_;
   }
 
-  const char *begin_, *at_, *end_;
+  char *begin_, *at_, *end_;
 };
 
 }  // namespace gpuasm

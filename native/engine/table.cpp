@@ -18,9 +18,9 @@ bool Syntax::is_reserved(std::string_view word) const {
     std::transform(word.begin(), word.end(), folded, lower);
     word = {folded, word.size()};
   }
-  size_t stem = word.size();
+  size_t end = std::min(word.find('.'), word.size()), stem = end;  // a register may have a suffix: v1.l
   while (stem && is_digit(word[stem - 1])) --stem;
-  return (stem < word.size() && reserved_stems.count(word.substr(0, stem))) || reserved.count(word);
+  return (stem < end && reserved_stems.count(word.substr(0, stem))) || reserved.count(word);
 }
 
 Table::Table(std::string text)

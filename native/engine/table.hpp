@@ -59,7 +59,7 @@ class Table {
 
  private:
   friend class TableReader;
-  const std::string text_;
+  std::string text_;
   std::pmr::monotonic_buffer_resource arena_;
 };
 

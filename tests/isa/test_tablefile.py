@@ -47,6 +47,11 @@ def test_damage_is_named(old, new, message):
         tablefile.loads(FORMAT_1.replace(old, new))
 
 
+def test_text_may_hold_quotes():
+    table = g.Table("none", g.Syntax(), (g.Form("x", 4, 0, 0, 'x "a\\"'),))
+    assert _engine.Engine(_engine.Table(tablefile.dumps(table).encode())).text(bytes(4)) == 'x "a\\"'
+
+
 def test_an_endless_walk_is_cut_short():
     node = g.choice("", "")
     for _ in range(60):
