@@ -25,6 +25,7 @@ _COMMANDS = {
     "docs": "Write the instruction reference as a static site.",
     "targets": "List the supported targets.",
     "solve": "Regenerate a target's table from the vendor's tool.",
+    "latencies": "Regenerate the SASS latencies from compiler output.",
 }
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports these signals
 
