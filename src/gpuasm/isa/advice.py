@@ -23,7 +23,7 @@ def message(codec: Codec, line: str, failure: _engine.Failure) -> str:
     text = line.encode(errors="replace")
     word = text[failure.start : failure.end].decode(errors="replace")
     if failure.kind == "mnemonic":
-        return _unknown_mnemonic(codec, word)
+        return unknown_mnemonic(codec, word)
     if failure.kind != "syntax":
         return failure.message
     before = text[: failure.start].decode(errors="replace")
@@ -56,7 +56,7 @@ def _operands_began(before: str) -> bool:
 
 
 @cache
-def _unknown_mnemonic(codec: Codec, word: str) -> str:
+def unknown_mnemonic(codec: Codec, word: str) -> str:
     stem = word.lower()
     elsewhere = [name for name, path in codec.siblings().items() if stem in _mnemonics_in(path)]
     if elsewhere:
