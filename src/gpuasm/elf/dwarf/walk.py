@@ -1,9 +1,10 @@
 """Visits every code address in a module's debug sections, or says which section it cannot read."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from gpuasm.elf.dwarf.editor import DwarfError, Editor
 from gpuasm.elf.dwarf.frames import follow_frames
+from gpuasm.elf.records import STT_FUNC, Symbol
 
 #: These hold no addresses, or are walked from `.debug_info`.
 _PASSIVE = (
@@ -17,7 +18,7 @@ def is_debug(section_name: str) -> bool:
     return section_name.startswith((".debug_", ".nv_debug_", ".eh_frame"))
 
 
-def walk(editors: Iterable[Editor]) -> None:
+def walk(editors: Iterable[Editor], symbols: Sequence[Symbol]) -> None:
     """Afterwards each editor has its `result`. Raises DwarfError."""
     by_index = {editor.index: editor for editor in editors}
     by_name = {editor.name: editor for editor in by_index.values()}
@@ -25,7 +26,7 @@ def walk(editors: Iterable[Editor]) -> None:
         if by_name[editor.name] is not editor:
             raise DwarfError(editor.name, "two sections have this name")
         if not editor.name.startswith(_PASSIVE):
-            _follower(editor.name)(editor)
+            _follower(editor.name, symbols)(editor)
     if ".debug_info" in by_name:
         from gpuasm.elf.dwarf.units import follow_units
 
@@ -39,12 +40,14 @@ def walk(editors: Iterable[Editor]) -> None:
             editor.relink(offset, into.shift(target.value) if into else editor.move(*target))
 
 
-def _follower(name: str) -> Callable[[Editor], None]:
+def _follower(name: str, symbols: Sequence[Symbol]) -> Callable[[Editor], None]:
     if name in (".debug_frame", ".eh_frame"):  # every cubin has one; the rest are imported on demand
         return follow_frames
-    from gpuasm.elf.dwarf import lines, lists
+    from gpuasm.elf.dwarf import lines, lists, registers
 
-    followers = {
+    functions = {symbol.name: symbol.section for symbol in symbols if symbol.type == STT_FUNC}
+    followers: dict[str, Callable[[Editor], None]] = {
+        ".nv_debug_info_reg_sass": lambda editor: registers.follow_registers(editor, functions),
         ".debug_line": lines.follow_lines,
         ".nv_debug_line_sass": lines.follow_lines,
         ".debug_addr": lists.follow_addresses,

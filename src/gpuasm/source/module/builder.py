@@ -66,10 +66,7 @@ class Builder:
         assembler.read(source, name)
         if not self.header_options:
             problem = "there is no .elf line: only the exact source of a whole module can be built"
-            assembler.error(
-                self.header_place or next((p.place for p in self.parts.values()), NOWHERE), problem
-            )
-            assembler.check()
+            self.fail(self.header_place or next((p.place for p in self.parts.values()), NOWHERE), problem)
         self.header = headers.make_header(self.header_options, self.dialect.machine, len(self._segment_lines))
         self._number_sections()
         self._tables.assign_names()
@@ -116,6 +113,11 @@ class Builder:
             names = " or ".join(map(self.dialect.section_types.spell, types))
             raise SourceError(statement.place, f"{statement.name} belongs in a section of type {names}")
         return self.part
+
+    def fail(self, place: Place, message: str) -> None:
+        """Records an error that the build cannot go on from, and raises AsmError with all so far."""
+        self.assembler.error(place, message)
+        self.assembler.check()
 
     def base(self, part: Part) -> int:
         """What symbols and relocations call the start of a section."""
@@ -233,10 +235,7 @@ class Builder:
         ordered = sorted(self.parts.values(), key=lambda part: part.options.get("index", 1 << 32))
         self.parts = {part.key: part for part in ordered}
         if len(ordered) >= records.SHN_LORESERVE - 1:
-            self.assembler.error(
-                ordered[-1].place, f"a module must have under {records.SHN_LORESERVE} sections"
-            )
-            self.assembler.check()
+            self.fail(ordered[-1].place, f"a module must have under {records.SHN_LORESERVE} sections")
         for index, part in enumerate(ordered, 1):
             part.index = index
         for part in ordered:
@@ -263,19 +262,13 @@ class Builder:
                 placements[key] = Placement(after, same_as, given.get("gap", 0), given.get("file_align"))
         ordered = {key: placements[key] for key in layout.file_order(placements)}
         for key, placement in placements.items():
-            if placement.same_as and (
-                placement.same_as not in ordered or placement.same_as not in self.parts
-            ):
-                self.assembler.error(
-                    options[key]["same_as"].place, "this must be a section with bytes of its own"
-                )
-            elif placement.same_as and self.parts[key].body.size:
+            if not placement.same_as:
+                if key not in ordered:
+                    self.fail(options[key]["after"].place, f"{placement.after} has no place in the file")
+            elif placement.same_as not in ordered or placement.same_as not in self.parts:
+                self.fail(options[key]["same_as"].place, "this must be a section with bytes of its own")
+            elif self.parts[key].body.size:
                 self.assembler.error(self.parts[key].place, "a section with same_as= has no lines of its own")
-            elif not placement.same_as and key not in ordered:
-                self.assembler.error(
-                    options[key]["after"].place, f"{placement.after} has no place in the file"
-                )
-        self.assembler.check()
         return ordered | placements
 
     def _place_parts(self) -> None:
@@ -305,8 +298,7 @@ class Builder:
                 problem = (
                     f"{key} would lie outside a file of {layout.MAX_FILE_SIZE >> 20} MiB, which is the limit"
                 )
-                self.assembler.error(part.place if part else self.header_place, problem)
-                self.assembler.check()
+                self.fail(part.place if part else self.header_place, problem)
 
     def _held_keys(self, options: dict[str, Any], keys: Sequence[str]) -> Sequence[str]:
         ends: list[Reference] = [options[key] for key in ("from", "to") if key in options]

@@ -41,7 +41,7 @@ def anchors(printer: "Printer") -> list[tuple[int, int]]:
             origins = [symbols[relocation.symbol].value for relocation in relocations]
             editor.links |= _links(printer.dialect, relocations, symbols, origins)
     try:
-        walk(editors.values())
+        walk(editors.values(), [symbol for table in printer.symbols.values() for symbol in table])
         places = set[tuple[int, int]]()
     except DwarfError:  # it will refuse an edit in turn, which an anchor at the end of the code must show
         places = {(index, 0) for index in range(len(sections)) if printer.is_code(index)}
@@ -79,7 +79,7 @@ def follow_code(builder: "Builder") -> None:
         origins = [line.options.get("origin", 0) for line in table.relocation_lines]
         editors[table.header.info].links |= _links(builder.dialect, table.relocations, symbols, origins)
     try:
-        walk(editors.values())
+        walk(editors.values(), [s for table in builder.of_type(*words.SYMBOL_TABLES) for s in table.symbols])
         for part in parts:
             part.data = editors[part.index].result()
             if (

@@ -28,7 +28,7 @@ def check(elf: Elf, dialect: words.Dialect) -> None:
         raise elf.damage(60, f"a module must have 1 to {records.SHN_LORESERVE - 1} sections")
     if len(elf.segments) > MAX_SEGMENTS:
         raise elf.damage(56, f"a module may have at most {MAX_SEGMENTS} segments")
-    if sections[0] != Section():
+    if any(sections[0][1:]):
         raise elf.damage(header.sections_offset, "the first section is not the null section")
     if header.names_section >= len(sections) or sections[header.names_section].type != records.SHT_STRTAB:
         raise elf.damage(62, "the section names are in no string table")

@@ -243,7 +243,7 @@ class Printer:
                 table.offset, f"the names of {printable(table.name)} are in no string table"
             )
         symbols = self.elf.symbols(table)
-        if not symbols or symbols[0] != Symbol():
+        if not symbols or any(symbols[0][1:]):
             raise self.elf.damage(
                 table.offset, f"{printable(table.name)} does not start with the null symbol"
             )

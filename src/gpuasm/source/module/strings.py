@@ -9,7 +9,7 @@ from gpuasm.source.statement import Statement, quote_bytes
 
 _LINE_COLUMNS = 100
 _PLAIN_BYTES = bytes(range(32, 127)).translate(None, b'"\\') + b"\0"
-_MIN_SUFFIX = 2  # strings that must share a suffix for it to be written once
+_MIN_RUN = 2  # strings that share a suffix, or are empty, and so get a line of their own
 _MAX_SEARCHED_BYTES = 1 << 28
 
 
@@ -54,13 +54,16 @@ def print_strings(table: bytes) -> Iterator[str]:
     loose: list[str] = []
     for suffix, group in groupby(entries, _suffix):
         run = list(group)
-        if suffix and len(run) >= _MIN_SUFFIX:
-            yield from _rows(loose)
-            loose = []
+        if len(run) < _MIN_RUN or (not suffix and any(run)):
+            loose += map(spell, run)
+            continue
+        yield from _rows(loose)
+        loose = []
+        if suffix:
             prefixes = ", ".join([spell(entry[: -len(suffix)]) for entry in run])
             yield f"{INDENT}.strings {prefixes}, suffix={spell(suffix)}\n"
         else:
-            loose += map(spell, run)
+            yield f"{INDENT}.zero {len(run)}\n"
     yield from _rows(loose)
     if unterminated:
         yield f"{INDENT}.ascii {quote_bytes(unterminated)}\n"

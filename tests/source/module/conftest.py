@@ -1,0 +1,25 @@
+"""The vendor-neutral printer and builder, under a dialect that writes code as data."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from gpuasm.elf import records
+from gpuasm.elf.reader import Elf
+from gpuasm.source.assembler import Assembler
+from gpuasm.source.module.builder import Builder
+from gpuasm.source.module.printer import Printer
+from gpuasm.source.module.vocabulary import Dialect, Words
+
+DIALECT = Dialect(records.EM_AMDGPU, Words(32, {3: "ABS64"}), {3: 8, 6: 4}, {4: 4})
+
+
+@pytest.fixture
+def neutral():
+    def build(source):
+        return Builder(Assembler(), DIALECT).build(source, "test.s")
+
+    def print_(data):
+        return b"".join(Printer(Elf(data), DIALECT).source("any")).decode()
+
+    return SimpleNamespace(build=build, print=print_)
