@@ -13,6 +13,7 @@
 #include "engine/encoder.hpp"
 #include "engine/listing.hpp"
 #include "engine/printer.hpp"
+#include "engine/sweep.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -73,24 +74,14 @@ nb::list encode_each(const Engine& engine, const std::vector<std::string>& lines
   return answers;
 }
 
-nb::tuple scan(const Engine& engine, nb::handle object, int64_t address) {
+nb::tuple scan_code(const Engine& engine, nb::handle object, int64_t address) {
   Buffer code(object, address);
-  std::vector<uint32_t> offsets;
-  std::vector<int32_t> forms;
-  std::vector<std::pair<int64_t, int64_t>> targets;
+  Scan items;
   {
     nb::gil_scoped_release unlocked;
-    Printer printer(engine);
-    for (size_t at = 0; at < code.size();) {
-      const Form* form = printer.decode<Printer::kNothing>(code.bytes() + at, code.size() - at, address + at);
-      offsets.push_back(at);
-      forms.push_back(form ? form->number : -1);
-      if (form && printer.has_target) targets.emplace_back(address + at, printer.target);
-      at += form ? printer.size : engine.syntax().unit;
-    }
-    offsets.push_back(code.size());
+    items = scan(engine, code.bytes(), code.size(), address);
   }
-  return nb::make_tuple(as_bytes(offsets), as_bytes(forms), targets);
+  return nb::make_tuple(as_bytes(items.offsets), as_bytes(items.forms), items.targets);
 }
 
 std::string text(const Engine& engine, nb::handle object, int64_t address, bool exact) {
@@ -203,33 +194,10 @@ nb::list effects(const Engine& engine, nb::handle object) {
   return found;
 }
 
-std::map<std::string_view, std::pair<int64_t, size_t>> extents(const Engine& engine, nb::handle object) {
+Extents code_extents(const Engine& engine, nb::handle object) {
   Buffer code(object, 0);
   nb::gil_scoped_release unlocked;
-  std::map<std::string_view, std::pair<int64_t, size_t>> found;
-  Printer printer(engine);
-  auto note_spans = [&](size_t at) {
-    auto note = [&](std::string_view file, int64_t end) {
-      if (auto& extent = found[file]; end > extent.first) extent = {end, at};
-    };
-    for (const Span& span : printer.spans) {
-      if (span.node->kind == Kind::kRegister) {
-        auto& reg = span.node->as<Register>();
-        note(reg.file.printed, std::min<int64_t>(span.value + reg.count, reg.limit));
-      } else if (span.node->kind == Kind::kAccess && span.value < span.node->as<Access>().limit) {
-        auto& access = span.node->as<Access>();
-        note(access.file, std::min<int64_t>(span.value + access.count, access.limit));
-      }
-    }
-  };
-  for (size_t at = 0; at < code.size();) {
-    const Form* form = printer.decode<Printer::kSpans>(code.bytes() + at, code.size() - at, 0);
-    size_t size = form ? printer.size : engine.syntax().unit;
-    if (form) note_spans(at);
-    if (form && !printer.walk<Printer::kSpans>(*form, form->effects, Bits(printer.word), 0)) note_spans(at);
-    at += size;
-  }
-  return found;
+  return extents(engine, code.bytes(), code.size());
 }
 
 nb::bytes render_code(const Engine& engine, nb::handle object, int64_t address, std::string_view style,
@@ -351,11 +319,11 @@ NB_MODULE(_engine, module) {
           "table"_a, "modes"_a = 0)
       .def("decode_each", decode_each, "words"_a, "addresses"_a = nb::none())
       .def("encode_each", encode_each, "lines"_a, "addresses"_a = nb::none())
-      .def("scan", scan, "code"_a, "address"_a = 0)
+      .def("scan", scan_code, "code"_a, "address"_a = 0)
       .def("text", text, "code"_a, "address"_a = 0, "exact"_a = false)
       .def("spans", spans, "code"_a, "address"_a = 0)
       .def("effects", effects, "code"_a)
-      .def("extents", extents, "code"_a)
+      .def("extents", code_extents, "code"_a)
       .def("render", render_code, "code"_a, "address"_a, "style"_a, "labels"_a = nb::dict(),
            "before"_a = nb::dict(), "operands"_a = nb::dict(), "after"_a = nb::dict());
 }

@@ -1,8 +1,10 @@
 #include "engine/listing.hpp"
 
+#include <array>
 #include <stdexcept>
 
 #include "engine/encoder.hpp"
+#include "engine/memo.hpp"
 #include "engine/printer.hpp"
 
 namespace gpuasm {
@@ -11,16 +13,28 @@ namespace {
 constexpr std::string_view kIndent = "    ", kPlaceholder = "__operand";
 constexpr size_t kGuardWidth = 6, kCommentedGuardWidth = 19, kDumpCommentColumn = 60;
 
-void append_hex(uint64_t value, int digits, std::string& out, const char* alphabet = "0123456789abcdef") {
+void append_hex(uint64_t value, int digits, std::string& out) {
   char text[16];
   int start = sizeof text;
-  for (; value || digits > 0; value >>= 4, --digits) text[--start] = alphabet[value & 15];
+  for (; value || digits > 0; value >>= 4, --digits) text[--start] = "0123456789abcdef"[value & 15];
   out.append(text + start, sizeof text - start);
+}
+
+// Writes the low `bytes` of `value` in capitals, and returns their end.
+char* write_hex(uint64_t value, int bytes, char* out) {
+  static constexpr auto kPairs = [] {
+    std::array<char, 512> pairs{};
+    for (int i = 0; i < 512; ++i) pairs[i] = "0123456789ABCDEF"[i % 2 ? i / 2 % 16 : i / 32];
+    return pairs;
+  }();
+  for (; bytes--; out += 2) std::memcpy(out, &kPairs[2 * (value >> 8 * bytes & 255)], 2);
+  return out;
 }
 
 uint32_t dword(std::string_view code, size_t at) {
   uint32_t value = 0;
-  std::memcpy(&value, code.data() + at, std::min<size_t>(4, code.size() - at));
+  if (code.size() - at >= 4) return std::memcpy(&value, code.data() + at, 4), value;
+  std::memcpy(&value, code.data() + at, code.size() - at);
   return value;
 }
 
@@ -41,13 +55,11 @@ struct Recipe {
   Bits annotation;
 };
 
-// Finding a recipe costs a parse, and code repeats itself, so each thread remembers recent ones.
-struct Remembered {
-  uint64_t table = 0;
-  Bits word;
-  Recipe recipe;
+// An instruction's line, without what depends on its address.
+struct Body {
+  uint8_t size, length;
+  char text[102];
 };
-constexpr size_t kRememberedWords = 1 << 15;
 
 // Looks up rising addresses in a map.
 class Cursor {
@@ -80,19 +92,37 @@ class Lister {
         after_(marks.after, start) {}
 
   std::string list(std::string_view code, int64_t address) {
-    out_.reserve(code.size() * (style_ == Style::kDump ? 16 : 6));
-    bool vendor_text = style_ != Style::kExact;
-    while (!code.empty()) {
+    out_.reserve(code.size() * (style_ == Style::kDump ? 20 : 6));
+    auto& memo = Memo<Body>::of(engine_, int(style_));
+    for (; !code.empty(); code.remove_prefix(size_), address += size_) {
       auto* bytes = reinterpret_cast<const uint8_t*>(code.data());
-      form_ = vendor_text ? printer_.decode<Printer::kText>(bytes, code.size(), address)
-                          : printer_.decode<Printer::kNothing>(bytes, code.size(), address);
+      address_ = address;
+      if (const std::string* lines = before_.at(address)) put_lines(*lines);
+      int64_t next_mark = before_.first_from(address + 1);
+      const std::string* operand = operands_.at(address);
+      const Body* known = operand ? nullptr : memo.find(bytes, code.size());
+      if (known && address + known->size <= next_mark) {
+        item_ = code.substr(0, size_ = known->size);
+        start_line(), out_.append(known->text, known->length), end_line();
+        continue;
+      }
+      form_ = is_source() ? printer_.decode<Printer::kNothing>(bytes, code.size(), address)
+                          : printer_.decode<Printer::kText>(bytes, code.size(), address);
       item_ = code.substr(0, form_ ? printer_.size : syntax_.unit);
-      word_ = printer_.word, address_ = address;
-      code.remove_prefix(item_.size());
-      address += item_.size();
-      if (const std::string* lines = before_.at(address_)) put_lines(*lines);
-      if (before_.first_from(address_ + 1) < address) form_ = nullptr;
-      if (!form_ || !put_instruction()) put_data();
+      word_ = printer_.word, size_ = item_.size();
+      size_t reach = printer_.reach;
+      bool reusable = !operand && !printer_.has_target;
+      if (address + int64_t(size_) > next_mark) form_ = nullptr;
+      if (!form_ || !put_instruction(operand)) {
+        put_data();
+        continue;
+      }
+      std::string_view text = std::string_view(out_).substr(body_start_);
+      if (Body* body =
+              reusable && text.size() <= sizeof body->text ? memo.keep(bytes, code.size(), reach) : nullptr) {
+        body->size = size_, body->length = text.copy(body->text, text.size());
+      }
+      end_line();
     }
     if (const std::string* lines = before_.at(address)) put_lines(*lines);
     return std::move(out_);
@@ -104,16 +134,16 @@ class Lister {
     if (!lines.empty() && lines.back() != '\n') out_ += '\n';
   }
 
-  bool put_instruction() {
-    const std::string* operand = operands_.at(address_);
-    Recipe recipe{true, false, {}};
-    if (style_ == Style::kExact || style_ == Style::kPlain)
-      recipe = operand ? find_recipe(true) : recall_recipe();
+  bool is_source() const { return style_ == Style::kExact || style_ == Style::kPlain; }
+
+  // Leaves the line open.
+  bool put_instruction(const std::string* operand) {
+    Recipe recipe = is_source() ? find_recipe(operand) : Recipe{true, false, {}};
     if (!recipe.possible) return false;
 
     start_line();
     if (style_ == Style::kExact) put_prefix(out_);
-    if (operand || style_ == Style::kExact || style_ == Style::kPlain) print(recipe, operand);
+    if (operand || is_source()) print(recipe, operand);
     std::string_view text = printer_.line.trimmed();
     if (syntax_.prefix && style_ != Style::kPlain) {
       size_t guard = text.substr(0, 1) == "@" ? text.find(' ') + 1 : 0;
@@ -131,7 +161,6 @@ class Lister {
     }
     if (recipe.annotation.any()) put_annotation(recipe.annotation, out_);
     out_ += syntax_.terminator;
-    end_line();
     return true;
   }
 
@@ -159,15 +188,20 @@ class Lister {
     } else {
       out_ += style_ == Style::kExact ? kIndent : "\t";
     }
+    body_start_ = out_.size();
   }
 
   void end_line() {
     if (style_ == Style::kDump) {
+      char tail[kDumpCommentColumn + 24 + 9 * kMaxBytes / 4];
       size_t length = out_.size() - line_start_;
-      out_.append(length < kDumpCommentColumn ? kDumpCommentColumn - length : 1, ' ');
-      out_ += "// ", append_hex(address_, 12, out_, "0123456789ABCDEF"), out_ += ':';
-      for (size_t at = 0; at < item_.size(); at += 4)
-        out_ += ' ', append_hex(dword(item_, at), 8, out_, "0123456789ABCDEF");
+      std::memset(tail, ' ', sizeof tail);
+      char* at = tail + (length < kDumpCommentColumn ? kDumpCommentColumn - length : 1);
+      at[0] = at[1] = '/';
+      at = write_hex(address_, address_ >> 48 ? 8 : 6, at + 3);
+      *at++ = ':';
+      for (size_t i = 0; i < item_.size(); i += 4) at = write_hex(dword(item_, i), 4, at + 1);
+      out_.append(tail, at - tail);
     }
     if (const std::string* text = after_.at(address_)) out_ += *text;
     out_ += '\n';
@@ -207,17 +241,6 @@ class Lister {
     }
     if (!widest) fail("prints no number that a symbol can stand for");
     return true;
-  }
-
-  Recipe recall_recipe() {
-    // Small inputs would spend longer clearing the memory than they could save.
-    if (++recipes_found_ < 64) return find_recipe(false);
-    thread_local std::vector<Remembered> memory(kRememberedWords);
-    Bits key = word_ | (style_ == Style::kExact ? kExact : Bits{});
-    Remembered& slot = memory[key.hash() % kRememberedWords];
-    if (slot.table != engine_.table->serial || slot.word != key)
-      slot = {engine_.table->serial, key, find_recipe(false)};
-    return slot.recipe;
   }
 
   // The first of these that gives the word back: its text, its explicit text, either with an annotation.
@@ -267,10 +290,11 @@ class Lister {
   Encoded encoded_;
   Cursor before_, operands_, after_;
   std::string out_, trial_;
-  size_t line_start_ = 0, recipes_found_ = 0;
+  size_t line_start_ = 0, body_start_ = 0;
 
   // The item being listed.
   std::string_view item_;
+  size_t size_ = 0;
   const Form* form_ = nullptr;
   Bits word_;
   int64_t address_ = 0;

@@ -12,7 +12,10 @@ constexpr int kMaxSteps = 100'000;
 template <int kOutput>
 const Form* Printer::decode(const uint8_t* code, size_t available, int64_t address) {
   Bits bits = Bits::load(code, available) | engine_.modes;
+  Bits first_unit = Bits::first_bytes(reach = engine_.syntax().unit) | kModes;
   for (const Form* form : engine_.table->dispatch.candidates(bits)) {
+    if (!bits.matches(form->mask & first_unit, form->value)) continue;
+    reach = std::max(reach, form->size);
     if (!bits.matches(form->mask, form->value) || size_t(form->size) > available) continue;
     Result result = walk<kOutput>(*form, form->root, bits, address);
     if (result == kInvalid) break;
@@ -78,7 +81,7 @@ Printer::Result Printer::visit_choice(const Choice& choice) {
   bool had_target = has_target;
   for (const Arm& arm : choice.arms) {
     if (!word.matches(arm.mask, arm.value) || arm.use == Use::kParse) continue;
-    size = std::max(size_before, arm.size);
+    size = std::max(size_before, arm.size), reach = std::max(reach, size);
     if (kOutput & kSpans) spans.push_back({&choice, &arm, depth_, int(length), 0, 0});
     Result result = visit<kOutput>(arm.node);
     if (kOutput & kSpans) spans[index].end = line.size();

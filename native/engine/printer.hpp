@@ -35,6 +35,7 @@ class Printer {
 
   Bits word;
   int size = 0;
+  int reach = 0;  // how many bytes `decode` may have looked at: the longest form or arm that it tried
   Line line;
   std::vector<Span> spans;
   const Node* culprit = nullptr;  // of the last failure

@@ -1,5 +1,9 @@
 """The grammar on AMD's hard cases, with a small table written for the purpose."""
 
+import random
+from array import array
+from itertools import accumulate
+
 import pytest
 
 from gpuasm.isa import _engine, tablefile
@@ -174,6 +178,19 @@ def test_an_instruction_cut_before_its_literal_is_data():
         b".byte",
         b"0x01",
     ]
+
+
+@pytest.mark.parametrize("style", ["exact", "plain"])
+def test_remembered_lines_equal_fresh_ones(style):
+    rng = random.Random(0)
+    items = [code(f"060206ff {literal:x}") for literal in range(100, 200)] + [
+        code("06020702"),
+        code("bf00c27f"),
+    ]
+    stream = rng.choices(items, k=20_000)
+    fresh = {item: ENGINE.render(item, 0, style) for item in items}
+    assert ENGINE.render(b"".join(stream), 0, style) == b"".join(map(fresh.get, stream))
+    assert list(array("I", ENGINE.scan(b"".join(stream))[0])) == [0, *accumulate(map(len, stream))]
 
 
 def test_plain_style_never_annotates():

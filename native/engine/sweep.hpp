@@ -1,0 +1,26 @@
+// Passes over a whole run of code that print nothing.
+#pragma once
+
+#include <map>
+#include <string_view>
+#include <vector>
+
+#include "engine/table.hpp"
+
+namespace gpuasm {
+
+// Item i spans offsets[i] to offsets[i + 1]. Its form's number is -1 if it is data.
+struct Scan {
+  std::vector<uint32_t> offsets;
+  std::vector<int32_t> forms;
+  std::vector<std::pair<int64_t, int64_t>> targets;  // each branch's address, and its target's
+};
+
+Scan scan(const Engine& engine, const uint8_t* code, size_t size, int64_t address);
+
+// For each register file, one past the highest register used, and the offset of its first use.
+using Extents = std::map<std::string_view, std::pair<int64_t, size_t>>;
+
+Extents extents(const Engine& engine, const uint8_t* code, size_t size);
+
+}  // namespace gpuasm
