@@ -20,7 +20,15 @@ from gpuasm.isa.codec import Codec, Scan
 
 _READS_PC = ("s_getpc_b64", "s_get_pc_i64")
 _ADDS_TO_PC = "s_add_pc_i64"
-_CALLS = ("s_swappc_b64", "s_swap_pc_i64", "s_call_b64", "s_call_i64", "s_setpc_b64", "s_set_pc_i64")
+_CALLS = (
+    "s_swappc_b64",
+    "s_swap_pc_i64",
+    "s_call_b64",
+    "s_call_i64",
+    "s_setpc_b64",
+    "s_set_pc_i64",
+    _ADDS_TO_PC,
+)
 _LOW = {"s_add_u32": 1, "s_add_co_u32": 1, "s_sub_u32": -1, "s_sub_co_u32": -1}
 _HIGH = {"s_addc_u32": 1, "s_add_co_ci_u32": 1, "s_subb_u32": -1, "s_sub_co_ci_u32": -1}
 _LEAVES = re.compile(r"s_(c?branch|endpgm|call|set_?pc|swap_?pc|add_pc|rfe)")
@@ -112,8 +120,10 @@ def _items(codec: Codec, scan: Scan, mnemonics: tuple[str, ...]) -> list[int]:
     return sorted(items)
 
 
-def makes_calls(codec: Codec, code: bytes | memoryview) -> bool:
-    return bool(_items(codec, codec.scan(code), _CALLS))
+def may_leave(codec: Codec, code: bytes | memoryview) -> bool:
+    """Whether a function has a call, or a jump that may lead out of it."""
+    scan = codec.scan(code)
+    return bool(_items(codec, scan, _CALLS)) or any(not 0 <= target < len(code) for _, target in scan.targets)
 
 
 def pc_relative(codec: Codec, code: memoryview, start: int, scan: Scan) -> Iterator[PcRelative]:

@@ -1,6 +1,5 @@
 """Builds a code object from exact source: descriptors, metadata, register counts and addresses."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -200,29 +199,36 @@ class CodeObjectBuilder(Builder):
     def _functions(self, target: processors.Target, codec: Codec) -> dict[Location, _Function]:
         """Each runs up to the next, or to data. `codec` serves those that have no `.registers` line."""
         kernels = {self._entry(each): each for each in self._descriptors}
-        starts = {
-            *filter(None, kernels),
-            *self._used_before,
-            *(at for _, at in self._symbols(records.STT_FUNC)),
-        }
-        order = sorted(at for at in starts if self.part_of[at.section].is_code)
-        ends = sorted(at for _, at in self._symbols(records.STT_OBJECT))
+        starts = {*filter(None, kernels), *(at for _, at in self._symbols(records.STT_FUNC))}
+        data = {at for _, at in self._symbols(records.STT_OBJECT)}
+        #: Each place where code or data starts, with the `.registers` line that follows it in code.
+        bounds: dict[Location, Location | None] = {}
+        open_function = None
+        for at in sorted(
+            at for at in {*starts, *data, *self._used_before} if self.part_of[at.section].is_code
+        ):
+            if at in starts or at in data or not open_function or open_function.section != at.section:
+                bounds[at] = None
+                open_function = at if at in starts or at in self._used_before else None
+            if open_function and at in self._used_before:
+                bounds[open_function] = bounds[open_function] or at
         sections = {
-            index: memoryview(self.part_of[index].body.data) for index in {at.section for at in order}
+            index: memoryview(self.part_of[index].body.data) for index in {at.section for at in bounds}
         }
         functions = {}
-        for at, following in zip(order, [*order[1:], None], strict=False):
-            limits = [following, *ends[bisect_left(ends, (at.section, at.offset + 1)) :][:1]]
-            end = min((each.offset for each in limits if each and each.section == at.section), default=None)
+        for (at, line), following in zip(bounds.items(), [*list(bounds)[1:], None], strict=False):
+            if at not in starts and not line:
+                continue
+            end = following.offset if following and following.section == at.section else None
             code = sections[at.section][at.offset : end]
             sgpr_count = registers.allocated_sgprs(kernels[at].fields, target) if at in kernels else None
-            before, own_codec = self._used_before.get(at, (Usage(), None))
+            before, own_codec = self._used_before[line] if line else (Usage(), None)
             usage = registers.measure(own_codec or codec, code, sgpr_count)
             functions[at] = _Function(code, usage, usage.beyond(before))
         return functions
 
     def _raise_counts(self, target: processors.Target, codec: Codec) -> None:
-        """Any kernel that makes a call may reach a function that has grown."""
+        """Any kernel that calls or jumps out of itself may reach a function that has grown."""
         functions = self._functions(target, codec)
         if not any(any(function.grown) for function in functions.values()):
             return
@@ -237,7 +243,7 @@ class CodeObjectBuilder(Builder):
                 continue
             code, usage, grown = functions[entry]
             grown = grown._replace(sgprs=usage.sgprs) if grown.vcc else grown
-            if any(callees) and addresses.makes_calls(codec, code):
+            if any(callees) and addresses.may_leave(codec, code):
                 grown |= callees
             name = names.get(Location(each.part.body.index, each.offset), "")
             try:

@@ -1,7 +1,7 @@
 """Writes a code object as exact source, with a label for every address that an edit may move."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 
 from gpuasm.amd import descriptor, metadata
@@ -19,8 +19,8 @@ from gpuasm.source.module.data import INDENT, Field
 from gpuasm.source.module.printer import Layer, Printer
 from gpuasm.source.statement import quote, quote_bytes
 
-_RELOCATION_LABEL = re.compile(r"^(\.Lat\w+):$", re.MULTILINE)
-_COUNTER_LABEL = re.compile(rb"^(\.Lpc\w+:)\n +", re.MULTILINE)
+#: A label that names one instruction shares its line, so that nothing is inserted between them by mistake.
+_TAG = re.compile(rb"\n(\.L(?:pc|at)\w+:)\n +")
 #: How far outside its table a compiler may fold a constant index into an address.
 _MAX_OVERSHOOT = 1 << 16
 
@@ -49,6 +49,10 @@ class CodeObjectPrinter(Printer):
         #: Where relocations apply, with a comment for each.
         self._relocated: dict[int, dict[int, str]] = {}
         self._pinned: set[int] = set()
+        self._entry_fields = {
+            Location(each.location.section, each.location.offset + descriptor.ENTRY_OFFSET): each
+            for each in module.descriptors
+        }
         super().__init__(module.elf, DIALECT)
         self._descriptors = {each.entry: each for each in module.descriptors}
         self._find_relocated()
@@ -58,7 +62,12 @@ class CodeObjectPrinter(Printer):
             for body in bodies:
                 self._name_places(index, body)
         for each in module.descriptors:
-            self._fields.setdefault(each.location.section, {})[each.location.offset] = self._descriptor(each)
+            index, offset = each.location
+            fields = self._fields.setdefault(index, {})
+            fields[offset] = self._descriptor(each)
+            is_aligned = (offset | self.sections[index].align or 1) % descriptor.SIZE == 0
+            if is_aligned and offset and offset - descriptor.SIZE not in fields and not self.is_code(index):
+                self.insert(index, offset, f"{INDENT}.balign {descriptor.SIZE}\n", Layer.PADDING)
         for index in self.indices(records.SHT_DYNAMIC):
             self._fields[index] = dict(dynamic.entry_fields(self, index))
         self._has_usual_addresses = self._check_addresses()
@@ -77,20 +86,41 @@ class CodeObjectPrinter(Printer):
 
     # Naming places.
 
+    def label(self, index: int, offset: int, kind: str = "", layer: Layer = Layer.LABEL) -> str:
+        """A relocation inside an instruction or a descriptor is found from the start of that."""
+        start, bodies = offset, self._bodies.get(index, []) if kind == "at" else []
+        if kind == "at" and (index, offset) in self._entry_fields:
+            start -= descriptor.ENTRY_OFFSET
+        elif position := bisect_right(bodies, offset, key=lambda body: body.function.start):
+            start = bodies[position - 1].instruction_at(offset)
+        return super().label(index, start, kind, layer) + f" + {offset - start}" * (start != offset)
+
     def addend_options(
         self, symbol: Symbol | None, kind: int, addend: int, where: tuple[int, int] | None
     ) -> list[str]:
-        """The addend of a distance includes how far the literal is from where the counter was read."""
-        found = self._literals.get(Location(*where)) if where and not self.has_addresses else None
-        if not (where and symbol and found):
-            return super().addend_options(symbol, kind, addend, where)
-        addend -= where[1] - found.origin
+        """The addend of a distance includes how far its field is from the place that the distance is from."""
+        if symbol and where and not self.has_addresses:
+            if found := self._literals.get(Location(*where)):
+                target = self._sum(symbol, addend - (where[1] - found.origin))
+                field = self.label(*where, "at", Layer.TAG)
+                return [f"to={target} + ({field} - {self._origin(where[0], found)})"]
+            if where in self._entry_fields:
+                return [
+                    f"to={self._sum(symbol, addend - descriptor.ENTRY_OFFSET)} + {descriptor.ENTRY_OFFSET}"
+                ]
+            if kind in DIALECT.address_sizes and addend:
+                return [f"to={self._sum(symbol, addend)}"]
+        return super().addend_options(symbol, kind, addend, where)
+
+    def _sum(self, symbol: Symbol, addend: int) -> str:
+        """An expression for a symbol's value plus `addend`: a label, wherever one can stand."""
         start = self.place_of(symbol)
         if start and self.can_label(start[0], start[1] + addend):
-            target = self.name(start[0], start[1] + addend)
-        else:
-            target = f"{self.label(*start)} + {addend}" if start else str(symbol.value + addend)
-        return [f"to={target} + ({self.label(*where, 'at', Layer.TAG)} - {self._origin(where[0], found)})"]
+            return self.name(start[0], start[1] + addend)
+        return f"{self.name(*start)} + {addend}" if start else str((symbol.value + addend) % (1 << 64))
+
+    def relocation_target(self, kind: int, index: int, offset: int) -> str:
+        return self.name(index, offset)
 
     def _find_relocated(self) -> None:
         for index, relocations in self.relocations.items():
@@ -244,21 +274,6 @@ class CodeObjectPrinter(Printer):
             return self.data(index, dict(self._notes(index)))
         return self.data(index, self._fields[index]) if index in self._fields else super().body(index)
 
-    def marks(self, index: int) -> dict[int, str]:
-        """The label of a relocation inside an instruction or a descriptor is assigned ahead of it."""
-        marks, bodies = super().marks(index), self._bodies.get(index, [])
-        starts = [body.function.start for body in bodies]
-        for offset in self._relocated.get(index, ()):
-            start = offset
-            if offset - descriptor.ENTRY_OFFSET in self._fields.get(index, ()):
-                start -= descriptor.ENTRY_OFFSET
-            elif position := bisect_left(starts, offset + 1):
-                start = bodies[position - 1].instruction_at(offset)
-            if start != offset and (label := _RELOCATION_LABEL.fullmatch(marks.get(offset, "").rstrip())):
-                marks[start] = marks.get(start, "") + f"{label[1]} = . + {offset - start}\n"
-                del marks[offset]
-        return marks
-
     def _notes(self, index: int) -> Iterator[tuple[int, Field]]:
         data, offset = bytes(self.elf.contents(self.sections[index])), 0
         try:
@@ -298,7 +313,7 @@ class CodeObjectPrinter(Printer):
                 raise self.elf.damage(
                     self.sections[index].offset + start, f"in this function, {error}"
                 ) from None
-            yield _COUNTER_LABEL.sub(rb"\1 ", text) if body.pc_relative else text
+            yield _TAG.sub(rb"\n\1 ", text) if body.pc_relative or relocated else text
             padding = body.padding(body.padding_start(own), following and following.function)
             stop = limit
             yield "".join(
