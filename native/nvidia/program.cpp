@@ -1,0 +1,130 @@
+#include "nvidia/program.hpp"
+
+#include <charconv>
+
+namespace gpuasm::sass {
+namespace {
+
+constexpr int kGuardField = 12, kMaxCount = 63;
+constexpr size_t kNone = std::string_view::npos;
+
+// The number that follows `prefix`, or 0.
+int number_after(std::string_view text, std::string_view prefix, int base) {
+  int value = 0;
+  if (size_t at = text.find(prefix); at != kNone)
+    std::from_chars(text.data() + at + prefix.size(), text.data() + text.size(), value, base);
+  return value;
+}
+
+// `@!P2`, `@UP0` or `@!PT`.
+Guard read_guard(std::string_view text) {
+  bool negated = text.find('!') != kNone;
+  if (!is_digit(text.back())) return negated ? kNever : kAlways;
+  int file = text.find('U') != kNone ? kUniformPredicate : kPredicate;
+  return (kFileStarts[file] + (text.back() - '0')) * 2 + negated;
+}
+
+// `DEPBAR.LE SB2, 0x1, {4,3}` or `WARPGROUP.DEPBAR.LE gsb0, 0x1`. A count in a register is taken to be 0.
+void read_dependency_barrier(Instruction& instruction, std::string_view operands) {
+  if (operands.find("gsb") != kNone) instruction.counted = kGroupScoreboard;
+  if (operands.find("SB") != kNone) instruction.counted = number_after(operands, "SB", 10) % kGroupScoreboard;
+  instruction.allowed = std::min(number_after(operands, "0x", 16), kMaxCount);
+  for (char c : operands.substr(std::min(operands.find('{'), operands.size())))
+    if (c >= '0' && c < '0' + kGroupScoreboard) instruction.drains |= 1 << (c - '0');
+}
+
+// Whether the text has `R7.reuse` or `|R7|.reuse` for this register.
+bool is_reused(std::string_view text, int reg) {
+  for (size_t at = text.find(".reuse"); at != kNone; at = text.find(".reuse", at + 1)) {
+    size_t name = text.find_last_of(" [", at);
+    if (name != kNone && number_after(text.substr(name, at - name), "R", 10) == reg) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+void Instruction::set_scheduling(const uint8_t* word) {
+  Bits bits = Bits::load(word, kWordBytes);
+  auto barrier = [&](int start) {
+    return bits.get(start, 3) < kGroupScoreboard ? bits.get(start, 3) : kNoScoreboard;
+  };
+  stall = bits.get(105, 4), waits = bits.get(116, 6);
+  write_barrier = ends_group ? kGroupScoreboard : barrier(110), read_barrier = barrier(113);
+}
+
+bool Program::changes(const Instruction& instruction, Guard guard) const {
+  if (guard <= kNever) return false;
+  for (const Operand& operand : operands(instruction))
+    if (operand.writes && operand.holds(guard / 2)) return true;
+  return false;
+}
+
+Program Decoder::decode(const uint8_t* code, size_t size) {
+  Program program;
+  program.instructions.resize(size / kWordBytes);
+  Printer printer(engine_);
+  std::string text, head;
+  for (Instruction& instruction : program.instructions) {
+    const uint8_t* word = code + (&instruction - program.instructions.data()) * kWordBytes;
+    instruction.first_operand = instruction.end_operand = program.all_operands.size();
+    if (const Form* form = printer.decode<Printer::kText>(word, kWordBytes, 0)) {
+      text = printer.line.trimmed();
+      std::string_view rest = text;
+      if (size_t space = rest.find(' '); space != kNone && rest[0] == '@')
+        instruction.guard = read_guard(rest.substr(0, space)), rest.remove_prefix(space + 1);
+      head = rest.substr(0, rest.find(' '));
+      rest.remove_prefix(head.size());
+      auto known = traits_.find(head);
+      if (known == traits_.end()) known = traits_.emplace(head, describe_(head, word)).first;
+      instruction.traits = known->second, instruction.valid = true;
+      if (head.find("DEPBAR") != kNone) {
+        if (instruction.guard == kAlways) read_dependency_barrier(instruction, rest);
+      } else {
+        instruction.ends_group = rest.find("gsb0") != kNone;
+      }
+      bool walked = !printer.walk<Printer::kSpans>(*form, form->effects, Bits(printer.word), 0);
+      if (walked && instruction.guard != kNever) add_operands(program, instruction, printer, rest);
+    }
+    instruction.set_scheduling(word);
+  }
+  return program;
+}
+
+void Decoder::add_operands(Program& program, Instruction& instruction, const Printer& printer,
+                           std::string_view text) {
+  for (const Span& span : printer.spans) {
+    if (span.node->kind != Kind::kAccess) continue;
+    auto& access = span.node->as<Access>();
+    File file = File(std::find(kFileNames, kFileNames + kFiles, access.file) - kFileNames);
+    if (file == kFiles) continue;
+    int limit = std::min(access.limit, kFileStarts[file + 1] - kFileStarts[file]);
+    if (span.value < 0 || span.value >= limit || access.count < 1) continue;
+    int count = std::min<int>(access.count, limit - span.value), lower = (count + 1) / 2;
+    uint16_t first = kFileStarts[file] + span.value;
+    uint8_t field = access.field.slices.size() ? access.field.slices[0].start : 0;
+    for (char mode : access.access) {
+      bool writes = mode == 'w', reused = !writes && file == kGeneral && is_reused(text, span.value);
+      bool is_distinct = !writes && (access.count > 1 || field == kGuardField);
+      Port port{instruction.traits.operation, file, writes, false, uint8_t(is_distinct ? field : 0)};
+      uint8_t whole = access.field.bias ? 0 : std::min(access.count, 255);
+      program.all_operands.push_back(
+          {first, uint8_t(lower), whole, field, file, writes, reused, number(port)});
+      if (count == lower) continue;
+      port.upper = true;
+      program.all_operands.push_back(
+          {uint16_t(first + lower), uint8_t(count - lower), 0, field, file, writes, reused, number(port)});
+    }
+  }
+  instruction.end_operand = program.all_operands.size();
+}
+
+uint32_t Decoder::number(const Port& port) {
+  uint64_t key =
+      uint64_t(port.operation) << 16 | port.field << 8 | port.file << 2 | port.writes << 1 | port.upper;
+  auto [found, is_new] = port_numbers_.try_emplace(key, ports_.size());
+  if (is_new) ports_.push_back(port);
+  return found->second;
+}
+
+}  // namespace gpuasm::sass

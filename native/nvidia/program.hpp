@@ -1,0 +1,117 @@
+// SASS code as the hazard checks see it: each instruction's registers, scheduling and place in the graph.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "engine/printer.hpp"
+
+namespace gpuasm::sass {
+
+constexpr int kWordBytes = 16;
+
+// Registers are numbered through these files in order, as `registers.LAYOUT` has them.
+enum File : uint8_t { kGeneral, kUniform, kPredicate, kUniformPredicate, kFiles };
+constexpr std::string_view kFileNames[kFiles] = {"R", "UR", "P", "UP"};
+constexpr int kFileStarts[kFiles + 1] = {0, 255, 510, 517, 524};
+constexpr int kRegisters = kFileStarts[kFiles];
+
+// The six scoreboards, then the one that warpgroup multiplies count on.
+constexpr int kGroupScoreboard = 6, kScoreboards = 7, kNoScoreboard = 7;
+
+// What the instructions with one mnemonic and its modifiers have in common. See `_pipeline.pyi`.
+struct Traits {
+  int operation = 0;
+  bool variable = false, transfers = false;
+  uint8_t late_files = 0, read_queue = 0, write_queue = 0;
+};
+
+// A way into or out of an operation's pipeline. Latencies hold between two ports.
+struct Port {
+  int operation;
+  File file;
+  bool writes, upper;
+  uint8_t field;  // the first bit of a guard's or a wide source's field, else 0
+};
+
+// Registers in a row. A wide operand is two of these, because its halves may be due at different times.
+struct Operand {
+  uint16_t first;
+  uint8_t count, whole;  // `whole` is the operand's full width in its first half, and else 0
+  uint8_t field;
+  File file;
+  bool writes, reused;
+  uint32_t port;
+
+  int end() const { return first + count; }
+  bool holds(int reg) const { return reg >= first && reg < end(); }
+  bool overlaps(const Operand& other) const { return first < other.end() && other.first < end(); }
+};
+
+// A predicate register times two, plus one if negated.
+using Guard = uint16_t;
+constexpr Guard kAlways = 0, kNever = 1;
+constexpr bool exclusive(Guard a, Guard b) { return a > kNever && (a ^ b) == 1; }
+
+struct Instruction {
+  Traits traits;
+  bool valid = false;
+  uint32_t first_operand = 0, end_operand = 0;
+  Guard guard = kAlways;
+  uint8_t stall = 0, write_barrier = kNoScoreboard, read_barrier = kNoScoreboard, waits = 0;
+  // What the text says: a DEPBAR's scoreboards to drain, and the one that may keep `allowed` counts.
+  uint8_t drains = 0, counted = kNoScoreboard, allowed = 0;
+  bool ends_group = false;
+
+  // A stall of 0 drains the pipeline.
+  int cycles() const { return stall ? stall : 64; }
+  bool reads_late(const Operand& operand) const { return traits.late_files >> operand.file & 1; }
+  void set_scheduling(const uint8_t* word);
+};
+
+struct Block {
+  uint32_t first, end;
+  std::vector<uint32_t> successors;
+};
+
+struct Program {
+  std::vector<Instruction> instructions;
+  std::vector<Operand> all_operands;
+  std::vector<Block> blocks;
+  std::vector<uint32_t> order;  // of the blocks: each before its successors, except around loops
+
+  Array<Operand> operands(const Instruction& instruction) const {
+    return {all_operands.data() + instruction.first_operand,
+            instruction.end_operand - instruction.first_operand};
+  }
+  // Whether the instruction changes the predicate that `guard` tests.
+  bool changes(const Instruction& instruction, Guard guard) const;
+};
+
+// Decodes programs for one target, and numbers the ports that they use.
+class Decoder {
+ public:
+  using Describe = std::function<Traits(std::string_view head, const uint8_t* word)>;
+
+  Decoder(Engine engine, Describe describe) : engine_(std::move(engine)), describe_(std::move(describe)) {}
+
+  Program decode(const uint8_t* code, size_t size);
+  const std::vector<Port>& ports() const { return ports_; }
+
+ private:
+  void add_operands(Program& program, Instruction& instruction, const Printer& printer,
+                    std::string_view text);
+  uint32_t number(const Port& port);
+
+  Engine engine_;
+  Describe describe_;
+  std::unordered_map<std::string, Traits> traits_;
+  std::vector<Port> ports_;
+  std::unordered_map<uint64_t, uint32_t> port_numbers_;
+};
+
+}  // namespace gpuasm::sass

@@ -1,0 +1,21 @@
+// Follows results and sources of variable latency along every path, until a wait covers them.
+#pragma once
+
+#include <vector>
+
+#include "nvidia/program.hpp"
+
+namespace gpuasm::sass {
+
+// An instruction that touches a register while an earlier one may still write or read it.
+struct Race {
+  uint32_t producer, consumer;
+  uint16_t reg;
+  bool producer_writes, consumer_writes;
+  uint8_t scoreboards;  // a wait for any of these would do
+};
+
+// Each race is taken as cured before the search goes on, so one missing wait is one race.
+std::vector<Race> find_races(const Program& program);
+
+}  // namespace gpuasm::sass

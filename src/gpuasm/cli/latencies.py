@@ -1,0 +1,54 @@
+"""`gpuasm latencies`."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from gpuasm.cli import streams
+from gpuasm.cli.progress import progress_bar
+
+
+@click.command("latencies")
+@click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--arch", "arches", multiple=True, metavar="TARGET", help="Mine just this target; repeatable.")
+@click.option(
+    "--instructions",
+    type=click.IntRange(1),
+    default=4_000_000,
+    show_default=True,
+    help="About how many to read for each target.",
+)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder, in place of the package's own.",
+)
+def command(corpus: Path, arches: tuple[str, ...], instructions: int, output: Path | None) -> None:
+    """Regenerate the SASS latencies from the cubins in a folder. Only maintainers need this.
+
+    One cubin in five, chosen by its name, is left out for testing the checker.
+
+    \b
+    Example:
+      gpuasm extract libcublas.so -o corpus
+      gpuasm latencies corpus --arch sm_90
+    """
+    from gpuasm.nvidia import targets, timing
+    from gpuasm.solver.latencies import mine
+
+    found = mine.cubins(corpus)
+    wanted = [timing.processor(targets.codec(arch).arch) for arch in arches]
+    names = wanted or [name for name in targets.names() if name in found]
+    if missing := [
+        name for name in names or ["any target"] if all(map(mine.is_held_out, found.get(name, ())))
+    ]:
+        raise click.ClickException(f"{corpus} has no cubin to mine for {', '.join(missing)}")
+    for name in names:
+        with progress_bar() as show:
+            mined = mine.mine(found[name], instructions, partial(show, name))
+        text = timing.dumps(mined.timing, target=name, modules=mined.modules, instructions=mined.instructions)
+        with streams.output((output or timing.FOLDER) / f"{name}.json") as file:
+            file.write(text.encode())
+        click.echo(f"{name}: {mined.instructions:,} instructions of {mined.modules:,} modules")

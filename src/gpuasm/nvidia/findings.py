@@ -1,0 +1,157 @@
+"""The SASS checker: each hazard of a program, in words, with the smallest fix."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+from gpuasm.analysis.records import Finding
+from gpuasm.nvidia import control
+from gpuasm.nvidia.pipeline import SCOREBOARD_DELAY, SCOREBOARDS, Dependence, Pipeline, Race
+from gpuasm.nvidia.program import Program
+from gpuasm.nvidia.registers import LAYOUT
+from gpuasm.nvidia.search import Code
+
+Severity = Literal["error", "warning"]
+
+MAX_STALL = 15
+_ALL_REGISTERS = LAYOUT.files["R"]
+
+
+def find(pipeline: Pipeline, program: Program) -> list[Finding]:
+    found = [
+        *(_race(program, race) for race in pipeline.races(program)),
+        *_stalls(pipeline, program),
+        *_hasty_waits(program),
+        *_stale_reuses(program),
+        *_misplaced(program),
+    ]
+    return sorted(dict.fromkeys(found), key=lambda finding: finding.address)
+
+
+def _finding(
+    program: Program,
+    severity: Severity,
+    kind: str,
+    message: str,
+    fix: str,
+    consumer: int,
+    producer: int | None = None,
+    register: int | None = None,
+) -> Finding:
+    """`message` may hold `{consumer}`, `{producer}` and `{register}`."""
+    name = "" if register is None else LAYOUT.names[register]
+    texts = [("" if index is None else program.text(index)) for index in (consumer, producer)]
+    address = None if producer is None else program.address(producer)
+    message = message.format(
+        consumer=_mnemonic(texts[0]), producer=f"{_mnemonic(texts[1])} at {address or 0:#x}", register=name
+    )
+    return Finding(
+        program.routine.name, program.address(consumer), severity, kind, message, fix, name, *texts, address
+    )
+
+
+def _mnemonic(text: str) -> str:
+    return re.sub(r"^@\S+ ", "", text).partition(" ")[0]
+
+
+def _race(program: Program, race: Race) -> Finding:
+    verb = "overwrites" if race.consumer_writes else "reads"
+    deed, barrier = ("written", "write") if race.producer_writes else ("read", "read")
+    message = f"{{consumer}} {verb} {{register}} before {{producer}} is known to have {deed} it"
+    if (scoreboard := best_scoreboard(program.word(race.producer), race)) is not None:
+        waits = control.read(program.word(race.consumer)).wait_mask | 1 << scoreboard
+        fix = f"wait for scoreboard {scoreboard}: B{spell_waits(waits)}"
+    elif "GMMA" in program.text(race.producer) and race.register < _ALL_REGISTERS:
+        fix = "put `WARPGROUP.DEPBAR.LE gsb0, 0x0` before it"
+        fix += "" if race.scoreboards else ", and end the last multiply with `gsb0`"
+    else:
+        fix = f"set a {barrier} barrier at {program.address(race.producer):#x}, and wait for it"
+    kind = "wait" if race.producer_writes else "read-barrier"
+    return _finding(program, "error", kind, message, fix, race.consumer, race.producer, race.register)
+
+
+def best_scoreboard(producer: int, race: Race) -> int | None:
+    """Of those that cure a race, the first to clear: the `producer` word's own, if it has one."""
+    own = control.read(producer)
+    for scoreboard in (own.read_barrier, own.write_barrier, *range(SCOREBOARDS)):
+        if scoreboard is not None and scoreboard < SCOREBOARDS and race.scoreboards >> scoreboard & 1:
+            return scoreboard
+    return None
+
+
+def spell_waits(mask: int) -> str:
+    return "".join(str(number) if mask >> number & 1 else "-" for number in range(SCOREBOARDS))
+
+
+def _stalls(pipeline: Pipeline, program: Program) -> Iterator[Finding]:
+    """The worst for each consumer, whose fix mends the others on its path too."""
+    worst: dict[tuple[int, ...], Dependence] = {}
+    for each in pipeline.tight(program):
+        place = tuple(each.path[-2:])
+        worst[place] = max(worst.get(place, each), each, key=_shortfall)
+    for each in worst.values():
+        is_certain, missing = _shortfall(each)
+        verb = "overwrites" if each.sink.writes else "reads"
+        deed = "writes" if each.source.writes else "reads"
+        need = "needs" if is_certain else "seems to need"
+        message = (
+            f"{{consumer}} {verb} {{register}} {each.cycles} cycle{'s' * (each.cycles != 1)} after "
+            f"{{producer}} {deed} it, and {need} {each.latency.likely}"
+        )
+        stall = control.read(program.word(each.path[-2])).stall + missing
+        fix = f"raise the stall at {program.address(each.path[-2]):#x} to S{stall:02}"
+        if stall > MAX_STALL:
+            fix = f"put {missing} more cycles of stall before it, on `NOP`s if need be"
+        severity: Severity = "error" if is_certain else "warning"
+        yield _finding(program, severity, "stall", message, fix, each.path[-1], each.path[0], each.register)
+
+
+def _shortfall(dependence: Dependence) -> tuple[bool, int]:
+    return dependence.cycles < dependence.latency.certain, dependence.latency.likely - dependence.cycles
+
+
+def _hasty_waits(program: Program) -> Iterator[Finding]:
+    for index in program.code.hasty_waits():
+        message = "{consumer} waits for the scoreboard of {producer} before that is set"
+        fix = f"raise the stall at {program.address(index):#x} to S{SCOREBOARD_DELAY:02}"
+        yield _finding(program, "error", "stall", message, fix, index + 1, index)
+
+
+def _stale_reuses(program: Program) -> Iterator[Finding]:
+    for keeper, writer, consumer, register in program.code.stale_reuses():
+        message = (
+            "{consumer} takes the old {register} from the reuse cache, although {producer} overwrites it"
+        )
+        fix = f"remove `.reuse` from {LAYOUT.names[register]} at {program.address(keeper):#x}"
+        yield _finding(program, "error", "reuse", message, fix, consumer, writer, register)
+
+
+def _misplaced(program: Program) -> Iterator[Finding]:
+    limit = _register_limit(program)
+    reported = set()
+    for index, first, count, alignment in program.code.misplaced(limit):
+        if alignment:
+            message = f"{{register}} cannot start the {32 * count}-bit operand of {{consumer}}"
+            fix = "use an even register" if alignment == 2 else f"use a multiple of {alignment}"
+            yield _finding(program, "error", "alignment", message, fix, index, register=first)
+        elif (last := first + count - 1) >= _ALL_REGISTERS:
+            message = (
+                f"the {32 * count}-bit operand of {{consumer}} runs from {{register}} past the last register"
+            )
+            yield _finding(
+                program, "error", "register-limit", message, "use lower ones", index, register=first
+            )
+        elif last not in reported:
+            reported.add(last)
+            message = f"{{consumer}} uses {{register}}, but the kernel has {limit} registers"
+            fix = "use a lower register, or raise the kernel's count"
+            yield _finding(program, "error", "register-limit", message, fix, index, register=last)
+
+
+def _register_limit(program: Program) -> int:
+    """A kernel with `USETMAXREG` has as many registers as that gives it, whatever it declares."""
+    routine = program.routine
+    code = Code(routine.codec, routine.code)
+    counts = [re.search(r"\b0x[0-9a-f]+$", code.text(offset)) for offset in code.find("USETMAXREG")]
+    limits = [int(count[0], 16) if count else _ALL_REGISTERS for count in counts]
+    return min(max([routine.limits.get("R", _ALL_REGISTERS), *limits]), _ALL_REGISTERS)

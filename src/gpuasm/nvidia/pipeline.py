@@ -1,0 +1,61 @@
+"""A target's decoder joined with its latencies: what the checker and the scheduler both ask."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from gpuasm.isa.codec import Codec
+from gpuasm.nvidia import timing
+from gpuasm.nvidia.program import Port, Program, Reader
+
+#: The scoreboards that a wait mask names. The one after them is `gsb0`, which only an instruction waits for.
+SCOREBOARDS = 6
+#: A scoreboard counts an instruction this many cycles after its issue. A wait before that sees nothing.
+SCOREBOARD_DELAY = 2
+
+
+class Race(NamedTuple):
+    """`consumer` touches a register that `producer`, of variable latency, may have yet to write or read."""
+
+    producer: int
+    consumer: int
+    register: int
+    producer_writes: bool
+    consumer_writes: bool
+    #: A mask: a wait for any of these would do.
+    scoreboards: int
+
+
+class Dependence(NamedTuple):
+    """Two uses of a register that only the stalls on `path`, from producer to consumer, keep apart."""
+
+    path: list[int]
+    register: int
+    source: Port
+    sink: Port
+    cycles: int
+    latency: timing.Latency
+
+
+class Pipeline(Reader):
+    def __init__(self, codec: Codec) -> None:
+        self.timing = timing.for_target(codec.arch)
+        super().__init__(codec, self.timing.is_variable)
+        self._pairs: dict[tuple[int, int], tuple[Port, Port, timing.Latency]] = {}
+
+    def races(self, program: Program) -> list[Race]:
+        return [Race(*row) for row in program.code.races()]
+
+    def tight(self, program: Program, *, to_schedule: bool = False) -> Iterator[Dependence]:
+        """The dependences that are shorter than is likely to be needed; `to_schedule`, than is safe."""
+        rows = program.code.early(
+            lambda source: self.timing.reach(self.port(source)), self._cycles, to_schedule
+        )
+        for path, register, source, sink, cycles in rows:
+            *ports, latency = self._pairs[source, sink]
+            yield Dependence(path, register, *ports, cycles, latency)
+
+    def _cycles(self, source: int, sink: int) -> tuple[int, int]:
+        ports = self.port(source), self.port(sink)
+        latency = self.timing.latency(*ports)
+        self._pairs[source, sink] = *ports, latency
+        return latency.likely, latency.safe

@@ -1,0 +1,110 @@
+"""SASS routines decoded for the checker, the scheduler and the miner of latencies."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from gpuasm.analysis import graph
+from gpuasm.analysis.records import Routine
+from gpuasm.isa.codec import Codec
+from gpuasm.nvidia import _pipeline, control, flow
+from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
+from gpuasm.nvidia.operations import QUEUES, Queues, operation
+
+_GUARD_FIELD = 12
+_QUEUE_NUMBERS = {
+    name: n for n, name in enumerate(sorted({"", *(q for pair in QUEUES.values() for q in pair)}))
+}
+#: General and uniform registers are read when the instruction's turn comes, and predicates at its issue.
+_LATE_FILES = 0b0011
+
+
+class Traits(NamedTuple):
+    """What the native searches are told about a mnemonic with its modifiers."""
+
+    operation: int
+    #: Whether scoreboards guard its registers, and not stalls.
+    variable: bool
+    transfers: bool
+    #: A bit for each register file that it reads some time after its issue.
+    late_files: int
+    #: 0 for none. Where the two are equal, it may read what the one before it in the queue writes.
+    read_queue: int
+    write_queue: int
+
+
+class Port(NamedTuple):
+    """Where a register enters or leaves an operation. Latencies hold between two ports."""
+
+    operation: str
+    #: `r` or `w`, and the file; then `@` for a guard, a wide source's first bit, and `+` for an upper half.
+    role: str
+
+    def __str__(self) -> str:
+        return f"{self.operation}:{self.role}"
+
+    @property
+    def writes(self) -> bool:
+        return self.role[0] == "w"
+
+
+class Program(NamedTuple):
+    routine: Routine
+    code: _pipeline.Code
+    graph: graph.Graph
+
+    def address(self, index: int) -> int:
+        return self.routine.address + index * INSTRUCTION_SIZE
+
+    def bytes(self, index: int) -> bytes:
+        return self.routine.code[index * INSTRUCTION_SIZE : (index + 1) * INSTRUCTION_SIZE]
+
+    def word(self, index: int) -> int:
+        return int.from_bytes(self.bytes(index), "little")
+
+    def text(self, index: int) -> str:
+        return self.routine.codec.engine.text(self.bytes(index), self.address(index))
+
+
+class Reader:
+    """Decodes one target's routines. `is_variable` gives None for an operation that it does not know."""
+
+    def __init__(self, codec: Codec, is_variable: Callable[[str], bool | None]) -> None:
+        self._codec, self._is_variable = codec, is_variable
+        self._pipeline = _pipeline.Pipeline(codec.engine)
+        #: The names of the operations met so far, and whether each has a variable latency, by number.
+        self.operations: list[str] = []
+        self.variable: list[bool] = []
+
+    def decode(self, routine: Routine) -> _pipeline.Code:
+        return self._pipeline.decode(routine.code, self._describe)
+
+    def read(self, routine: Routine) -> Program:
+        code = self.decode(routine)
+        transfers = flow.transfers(routine, code.transfers())
+        offsets = range(0, len(routine.code) + 1, INSTRUCTION_SIZE)
+        built = graph.build(offsets, routine.address, transfers)
+        code.connect([(block.first, block.end, block.successors) for block in built.blocks], built.order)
+        return Program(routine, code, built)
+
+    def port(self, number: int) -> Port:
+        index, file, writes, upper, field = self._pipeline.port(number)
+        place = "@" if field == _GUARD_FIELD else str(field or "")
+        return Port(self.operations[index], f"{'rw'[writes]}{file}{place}{'+' * upper}")
+
+    def _describe(self, head: str, code: bytes) -> Traits:
+        name, mnemonic = operation(head), head.partition(".")[0]
+        if name not in self.operations:
+            known = self._is_variable(name)
+            self.operations.append(name)
+            self.variable.append(takes_barrier(self._codec, code) if known is None else known)
+        number = self.operations.index(name)
+        reads, writes = (_QUEUE_NUMBERS[queue] for queue in QUEUES.get(mnemonic, Queues()))
+        variable = self.variable[number]
+        return Traits(number, variable, mnemonic in flow.KINDS, _LATE_FILES * variable, reads, writes)
+
+
+def takes_barrier(codec: Codec, code: bytes) -> bool:
+    """Whether the table lets this instruction count on a scoreboard."""
+    word = int.from_bytes(code, "little")
+    tries = [word & ~barrier for barrier in (control.WRITE_BARRIER, control.READ_BARRIER)]
+    return any(codec.engine.decode_each([each.to_bytes(INSTRUCTION_SIZE, "little") for each in tries]))

@@ -1,0 +1,239 @@
+"""Gives SASS instructions their scoreboards, waits and stalls. Nothing is moved, added or removed.
+
+Each step asks the checker's own searches what is still wrong, and mends that. Scheduling only ever grows,
+so the steps end.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Collection
+from typing import Any
+
+from gpuasm.analysis.records import Edit
+from gpuasm.isa.instruction import Control
+from gpuasm.nvidia import control
+from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
+from gpuasm.nvidia.findings import MAX_STALL, best_scoreboard, spell_waits
+from gpuasm.nvidia.operations import COUNTED, SYNCHRONISING
+from gpuasm.nvidia.pipeline import SCOREBOARD_DELAY, SCOREBOARDS, Dependence, Pipeline
+from gpuasm.nvidia.program import Program
+from gpuasm.nvidia.registers import LAYOUT
+from gpuasm.nvidia.search import Code
+from gpuasm.nvidia.timing import Habit
+
+#: The longest stall that does not yield, which `.reuse` needs.
+_MAX_KEPT_STALL = 11
+#: ptxas lets another warp run during a stall of this length.
+_YIELDING_STALL = 4
+_DRAIN = 0
+_MAX_ROUNDS = 32
+
+
+def schedule(pipeline: Pipeline, program: Program, unscheduled: Collection[int] | None) -> list[Edit]:
+    """Schedules the instructions at these addresses, or all, and changes others only where it must."""
+    scheduler = _Scheduler(pipeline, program, unscheduled)
+    scheduler.clear()
+    scheduler.set_barriers()
+    scheduler.set_waits()
+    scheduler.set_stalls()
+    return scheduler.edits()
+
+
+class _Scheduler:
+    def __init__(self, pipeline: Pipeline, program: Program, unscheduled: Collection[int] | None) -> None:
+        self._pipeline, self._program = pipeline, program
+        self._engine = program.routine.codec.engine
+        self._operations = program.code.operations()
+        self._words = [program.word(index) for index in range(len(self._operations))]
+        self._controls = [*map(control.read, self._words)]
+        addresses = None if unscheduled is None else set(unscheduled)
+        self._fresh = {
+            index
+            for index, operation in enumerate(self._operations)
+            if operation >= 0 and (addresses is None or program.address(index) in addresses)
+        }
+        #: Why each instruction that had a prefix was changed.
+        self._reasons: dict[int, str] = {}
+        self._counters = _counters(program)
+        # A count on a scoreboard of `DEPBAR.LE` would upset its arithmetic, and a wait would drain it.
+        self._free = [n for n in range(SCOREBOARDS) if n not in self._counters.values()] or [SCOREBOARDS - 1]
+
+    def clear(self) -> None:
+        """Leaves each fresh instruction the least scheduling that its operation has by itself."""
+        escaping = {block.end - 1 for block in self._program.graph.blocks if block.escapes}
+        for index in self._fresh:
+            stall = MAX_STALL if index in escaping else self._habit(index).stall
+            self._change(index, stall=stall, wait_mask=0) or self._change(index, wait_mask=0)
+            if self._mnemonic(index) in COUNTED:
+                self._count(index)
+            else:
+                self._change(index, read_barrier=None, write_barrier=None)
+            if index in escaping or self._mnemonic(index) in SYNCHRONISING:
+                self._change(index, wait_mask=sum(1 << number for number in self._free))
+
+    def set_barriers(self) -> None:
+        """A scoreboard is taken from an instruction's issue up to its first consumer, so the two that share
+        one are those whose consumers lie closest."""
+        end = len(self._words)
+        due: dict[tuple[int, str], int] = {}
+        for index in self._fresh:
+            if self._pipeline.variable[self._operations[index]] and self._mnemonic(index) not in COUNTED:
+                if any(writes for _, _, writes in self._program.code.operands(index)):
+                    due[index, "write_barrier"] = end
+                elif self._habit(index).signals:
+                    due[index, "write_barrier"] = index + 1
+        for race in self._pipeline.races(self._updated()):
+            if not race.scoreboards:
+                need = race.producer, "write_barrier" if race.producer_writes else "read_barrier"
+                due[need] = min(due.get(need, end), race.consumer if race.consumer > race.producer else end)
+        waits = [
+            [*(i for i, each in enumerate(self._controls) if each.wait_mask >> number & 1), end]
+            for number in range(SCOREBOARDS)
+        ]
+        busy = dict.fromkeys(range(SCOREBOARDS), -1)
+        for index in range(end):
+            for name in ("write_barrier", "read_barrier"):
+                if (number := getattr(self._controls[index], name)) in busy:
+                    busy[number] = waits[number][bisect_right(waits[number], index)]
+                elif (until := due.get((index, name))) is not None:
+                    idle = [number for number in self._free if busy[number] <= index]
+                    number = min(idle, key=busy.__getitem__, default=None)
+                    if number is None:
+                        number = min(self._free, key=lambda number: abs(busy[number] - until))
+                        until = min(until, busy[number])
+                    if self._change(index, "a later line needs its registers", **{name: number}):
+                        busy[number] = until
+                        if self._habit(index).signals and index + 1 < end:
+                            self._wait(index + 1, number, "the line before it must finish first")
+
+    def set_waits(self) -> None:
+        for _ in range(_MAX_ROUNDS):
+            changed = False
+            for race in self._pipeline.races(self._updated()):
+                reason = (
+                    f"{LAYOUT.names[race.register]} is in use at {self._program.address(race.producer):#x}"
+                )
+                if (number := best_scoreboard(self._words[race.producer], race)) is not None:
+                    changed |= self._wait(race.consumer, number, reason)
+                elif not race.scoreboards:
+                    name = "write_barrier" if race.producer_writes else "read_barrier"
+                    reason = "a later line needs its registers"
+                    changed |= self._change(race.producer, reason, **{name: self._free[-1]})
+            if not changed:
+                return
+
+    def set_stalls(self) -> None:
+        for keeper, writer, consumer, register in self._program.code.stale_reuses():
+            if not self._fresh.isdisjoint(range(keeper, consumer + 1)):
+                reason = f"{LAYOUT.names[register]} is overwritten at {self._program.address(writer):#x}"
+                self._drop_reuse(keeper, reason)
+        for index in self._updated().code.hasty_waits():
+            if {index, index + 1} & {*self._fresh, *self._reasons}:
+                self._change(index, "the next line waits for its scoreboard", stall=SCOREBOARD_DELAY)
+        for _ in range(_MAX_ROUNDS):
+            tight = self._pipeline.tight(self._updated(), to_schedule=True)
+            ours = [each for each in tight if not self._fresh.isdisjoint(each.path)]
+            ours.sort(key=lambda each: (each.path[-1] <= each.path[0], each.path[-1]))
+            if not sum(map(self._lengthen, ours)):
+                return
+
+    def edits(self) -> list[Edit]:
+        edits = []
+        for index, word in enumerate(self._words):
+            if word != (old := self._program.word(index)):
+                message = ""
+                if index not in self._fresh:
+                    change = f"{_prefix(control.read(old))} became {_prefix(self._controls[index])}"
+                    change = change if not (old ^ word) & control.REUSE else "`.reuse` was removed"
+                    message = f"{change}, because {self._reasons[index]}"
+                edits.append(Edit(self._program.address(index), _pack(word), message=message))
+        return edits
+
+    def _lengthen(self, dependence: Dependence) -> bool:
+        """Stalls as late as can be, where the time serves other results too; and on fresh lines first."""
+        *path, consumer = dependence.path
+        stalls = [self._controls[index].stall for index in path]
+        # Between two lines that had prefixes, their author's distance holds unless it is likely to be wrong.
+        is_ours = path[0] in self._fresh or consumer in self._fresh
+        missing = (dependence.latency.safe if is_ours else dependence.latency.likely) - sum(stalls)
+        reason = f"{LAYOUT.names[dependence.register]} is not ready for {self._program.address(consumer):#x}"
+        changed = False
+        for index in sorted(path[::-1], key=lambda index: index not in self._fresh):
+            stall = self._controls[index].stall
+            if missing <= 0 or _DRAIN in stalls:
+                break
+            for limit in (MAX_STALL, _MAX_KEPT_STALL):
+                if stall < limit and self._change(index, reason, stall=min(stall + missing, limit)):
+                    missing, changed = missing - (self._controls[index].stall - stall), True
+                    break
+        if missing > 0 and not changed and _DRAIN not in stalls:
+            return any(self._drop_reuse(index, reason) for index in path)
+        return changed
+
+    def _count(self, index: int) -> None:
+        """A commit keeps its scoreboard, or else takes the lowest that a `DEPBAR.LE` counts."""
+        name = COUNTED[self._mnemonic(index)]
+        if getattr(self._controls[index], name) is None:
+            self._change(index, **{name: min(self._counters.values(), default=0)})
+
+    def _wait(self, index: int, scoreboard: int, reason: str) -> bool:
+        mask = self._controls[index].wait_mask
+        return not mask >> scoreboard & 1 and self._change(index, reason, wait_mask=mask | 1 << scoreboard)
+
+    def _drop_reuse(self, index: int, reason: str) -> bool:
+        if ".reuse" not in self._text(self._words[index]):
+            return False
+        self._keep(index, self._controls[index]._replace(reuse=0), reason)
+        return True
+
+    def _change(self, index: int, reason: str = "", **fields: Any) -> bool:
+        """Fails where the table has no such word with the same text, whether it yields or not."""
+        word, old = self._words[index], self._controls[index]
+        if (new := old._replace(**fields)) == old:
+            return False
+        yields = not 0 < new.stall < _YIELDING_STALL if index in self._fresh else old.yields
+        text = self._text(word)
+        for each in (new._replace(yields=yields), new._replace(yields=not yields)):
+            if self._text(control.write(word, each)) == text:
+                self._keep(index, each, reason)
+                return True
+        return False
+
+    def _keep(self, index: int, new: Control, reason: str) -> None:
+        self._words[index], self._controls[index] = control.write(self._words[index], new), new
+        if index not in self._fresh:
+            self._reasons.setdefault(index, reason)
+
+    def _text(self, word: int) -> str:
+        return self._engine.text(_pack(word))
+
+    def _mnemonic(self, index: int) -> str:
+        return self._pipeline.operations[self._operations[index]].partition(".")[0]
+
+    def _habit(self, index: int) -> Habit:
+        """An operation that no compiler was seen to emit gets the longest stall."""
+        operation = self._operations[index]
+        unknown = Habit(self._pipeline.variable[operation], MAX_STALL, False)
+        return self._pipeline.timing.habits.get(self._pipeline.operations[operation], unknown)
+
+    def _updated(self) -> Program:
+        self._program.code.reschedule(b"".join(map(_pack, self._words)))
+        return self._program
+
+
+def _counters(program: Program) -> dict[int, int]:
+    """The scoreboard of each `DEPBAR.LE`, by its offset."""
+    code = Code(program.routine.codec, program.routine.code)
+    found = {offset: re.search(r"\bSB([0-5])", code.text(offset)) for offset in code.find("DEPBAR")}
+    return {offset: int(match[1]) for offset, match in found.items() if match}
+
+
+def _pack(word: int) -> bytes:
+    return word.to_bytes(INSTRUCTION_SIZE, "little")
+
+
+def _prefix(fields: Control) -> str:
+    read, written = (
+        "-" if number is None else number for number in (fields.read_barrier, fields.write_barrier)
+    )
+    return f"[B{spell_waits(fields.wait_mask)}:R{read}:W{written}:{'-Y'[fields.yields]}:S{fields.stall:02}]"

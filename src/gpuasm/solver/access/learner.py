@@ -1,0 +1,209 @@
+"""Learns how one form uses each of its register fields.
+
+Random modifiers come first, and most forms answer alike to all of them. Where a field's use varies, single
+changes show which bits it depends on, and every combination of those is asked against a random background.
+A surprise there adds bits, until nothing is left to ask.
+"""
+
+import random
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from itertools import islice
+
+from gpuasm.solver.access import ranges
+from gpuasm.solver.access.shape import SLOTS, RegisterField, Shape, index
+from gpuasm.solver.nvidia.layout import set_bits
+
+#: The marks on the registers from a field's own upward, such as `^^` for a 64-bit result.
+Use = str
+#: Tells which words the table prints with no unnamed value.
+Screen = Callable[[Sequence[int]], list[bool]]
+
+_WALKERS, _STEPS = 20, 8
+_MAX_ROUNDS = 8
+_MAX_CELL_BITS, _CELLS_A_ROUND, _TRIES_A_CELL = 11, 400, 3
+
+
+class Learner:
+    def __init__(self, shape: Shape, screen: Screen, seed: int) -> None:
+        self._shape, self._screen, self._random = shape, screen, random.Random(seed)
+        #: What each field was seen to do, by key.
+        self.uses: dict[RegisterField, dict[int, Use]] = {register: {} for register in shape.registers}
+        #: The bits of a key that each field's use depends on.
+        self.relevant = dict.fromkeys(shape.registers, 0)
+        self._asked: dict[int, None] = {}
+        self._cells_tried: set[tuple[int, int]] = set()
+        #: Files with an operand too wide for a slot. Their fields are probed one at a time.
+        self._wide: set[str] = set()
+        self._readings: dict[tuple[int, str], list[tuple[RegisterField, Use]]] = {}
+        self._zeros = [register.zero for register in shape.registers]
+        self._choices = [*shape.groups.items()]
+
+    def run(self) -> Generator[list[int], list[str | None], None]:
+        """Yields the words to ask, and is sent their rows."""
+        keys = self._starts()
+        keys += self._walk(keys)
+        keys += self._every_name(keys)
+        for _ in range(_MAX_ROUNDS):
+            if not (keys := [key for key in dict.fromkeys(keys) if key not in self._asked]):
+                return
+            self._asked |= dict.fromkeys(keys)
+            wide = set(self._wide)
+            probes = self._probes(keys, wide)
+            while probes:
+                rows = yield [word for _, word, _ in probes]
+                for (key, word, alone), row in zip(probes, rows, strict=True):
+                    if row is not None:
+                        self._record(key, word, alone, row)
+                probes = self._probes(self._asked, self._wide - wide) if self._wide != wide else []
+                for register in self.uses:
+                    if register.file in self._wide - wide:
+                        self.uses[register].clear()
+                wide = set(self._wide)
+            keys = self._next_keys()
+
+    def _probes(self, keys: Iterable[int], wide: set[str]) -> list[tuple[int, int, RegisterField | None]]:
+        alone = [register for register in self.uses if register.file in wide] or [None]
+        return [
+            (key, self._shape.word(key, register), register)
+            for key in keys
+            for register in alone
+            if not register or not key & register.zero
+        ]
+
+    def _record(self, key: int, word: int, alone: RegisterField | None, row: str) -> None:
+        place = word & self._shape.register_bits, row
+        if place not in self._readings:
+            self._readings[place] = list(self._read(word, row))
+        for register, use in self._readings[place]:
+            if not alone or register == alone or register.file not in self._wide:
+                self.uses[register][key] = use
+
+    def _read(self, word: int, row: str) -> Iterator[tuple[RegisterField, Use]]:
+        """A field's marks run up to the next field's register. Fields that share one tell nothing."""
+        cells = dict(zip(ranges.FILES.values(), row.split("|"), strict=True))
+        if cells["R"][: SLOTS["R"][0]].strip():  # a call: what it writes, its callee writes
+            unwritten = str.maketrans(ranges.BOTH + ranges.WRITTEN, ranges.READ + ranges.UNUSED)
+            cells = {file: marks.translate(unwritten) for file, marks in cells.items()}
+        for file, marks in cells.items():
+            named = [(index(other.field, word), other) for other in self.uses if other.file == file]
+            starts = [start for start, _ in named]
+            for start, register in named:
+                if SLOTS[file][0] <= start < register.limit and starts.count(start) == 1:
+                    end = min(later for later in (*starts, register.limit) if later > start)
+                    use = marks[start:end].rstrip()
+                    if file.endswith("P"):
+                        use = use[:1].strip()
+                    elif len(use) == end - start and end < register.limit:
+                        self._wide.add(file)
+                    yield register, use
+
+    # Choosing keys.
+
+    def _valid(self, keys: Sequence[int]) -> list[int]:
+        accepted = self._screen([self._shape.word(key) for key in keys])
+        return [key for key, valid in zip(keys, accepted, strict=True) if valid]
+
+    def _starts(self) -> list[int]:
+        """Each example, with as many of its fields on real registers as the table allows."""
+        keys = [self._shape.key(word) for word in self._shape.examples]
+        found = self._valid([key & self._shape.modifiers for key in keys])
+        if not found:
+            found = self._valid(keys)
+            for zero in self._zeros:
+                found = self._valid([key & ~zero for key in found]) or found
+        return list(dict.fromkeys(found))
+
+    def _walk(self, starts: Sequence[int]) -> list[int]:
+        """Random valid keys. Each step redraws fewer groups, so that a form with many refusals moves too."""
+        if not starts:
+            return []
+        rng = self._random
+        keys = [rng.choice(starts) for _ in range(_WALKERS)]
+        for step in range(_STEPS if self._choices else 0):
+            count = max(1, len(self._choices) >> step // 2)
+            moved = []
+            for key in keys:
+                for mask, values in rng.sample(self._choices, count):
+                    key = key & ~mask | values[int(rng.random() * len(values))]
+                moved.append(key)
+            valid = set(self._valid(moved))
+            keys = [new if new in valid else old for old, new in zip(keys, moved, strict=True)]
+        return keys + self._valid([key ^ zero for zero in self._zeros for key in rng.sample(keys, 2)])
+
+    def _every_name(self, keys: Sequence[int]) -> list[int]:
+        found = []
+        for mask, values in self._choices if keys else ():
+            for value in sorted(set(values) - {key & mask for key in [*keys, *found]}):
+                found += self._valid([key & ~mask | value for key in self._some(keys, _TRIES_A_CELL)])[:1]
+        return found
+
+    def _some(self, keys: Sequence[int], count: int) -> list[int]:
+        return self._random.choices(keys, k=count)
+
+    def _next_keys(self) -> list[int]:
+        keys: list[int] = []
+        for register, uses in self.uses.items():
+            samples = {use: key for key, use in reversed(uses.items())}
+            if len(samples) < 2:
+                continue
+            if not self.relevant[register]:
+                # Nothing tells yet which bits matter, so ask for the neighbours of two unlike samples.
+                self.relevant[register] = -1
+                for key in islice(samples.values(), 2):
+                    keys += self._neighbours(key)
+                continue
+            self.relevant[register] = relevant_bits(uses)
+            keys += self._cells(self.relevant[register], uses, keys)
+        return keys
+
+    def _neighbours(self, key: int) -> list[int]:
+        flips = [1 << bit for bit in set_bits(self._shape.modifiers)] + self._zeros
+        return self._valid([key ^ flip for flip in flips])
+
+    def _cells(self, relevant: int, uses: dict[int, Use], planned: Sequence[int]) -> list[int]:
+        """A key for each combination of the relevant bits that has none."""
+        known = {key & relevant for key in (*uses, *planned)}
+        positions = set_bits(relevant)
+        if len(positions) > _MAX_CELL_BITS:
+            cells = [self._random.getrandbits(positions[-1] + 1) & relevant for _ in range(_CELLS_A_ROUND)]
+        else:
+            cells = [0]
+            for position in positions:
+                cells += [cell | 1 << position for cell in cells]
+        cells = [cell for cell in cells if cell not in known and (relevant, cell) not in self._cells_tried]
+        self._random.shuffle(cells)
+        backgrounds = list(uses)
+        found: dict[int, int] = {}
+        for start in range(0, len(cells), _CELLS_A_ROUND):
+            batch = cells[start : start + _CELLS_A_ROUND]
+            self._cells_tried.update((relevant, cell) for cell in batch)
+            for _ in range(_TRIES_A_CELL):
+                others = self._some(backgrounds, len(batch))
+                tries = [key & ~relevant | cell for key, cell in zip(others, batch, strict=True)]
+                found |= {key & relevant: key for key in self._valid(tries)}
+                batch = [cell for cell in batch if cell not in found]
+            if len(found) >= _CELLS_A_ROUND:
+                break
+        return list(found.values())
+
+
+def relevant_bits(uses: dict[int, Use]) -> int:
+    """Bits that together decide the use, none of which can be spared.
+
+    A bit whose flip alone changed the use stays. The others go while the rest still explain every sample,
+    first those whose flip was most often seen to change nothing.
+    """
+    first = next(iter(uses))
+    relevant = 0
+    for key in uses:
+        relevant |= key ^ first
+    harmless = {}
+    for bit in (1 << position for position in set_bits(relevant)):
+        pairs = [use == uses[key ^ bit] for key, use in uses.items() if key & bit and key ^ bit in uses]
+        if all(pairs):
+            harmless[bit] = len(pairs)
+    for bit in sorted(harmless, key=lambda bit: (-harmless[bit], -bit)):
+        rest, seen = relevant & ~bit, dict[int, Use]()
+        if all(seen.setdefault(key & rest, use) == use for key, use in uses.items()):
+            relevant = rest
+    return relevant

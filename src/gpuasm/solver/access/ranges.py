@@ -1,0 +1,148 @@
+"""nvdisasm's life ranges as a function from words to the registers that each reads and writes.
+
+Life ranges need a cubin, so each request becomes a function of a made-up one.
+"""
+
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from pathlib import Path
+
+from gpuasm.elf import records, writer
+from gpuasm.nvidia import cubin, targets
+from gpuasm.solver.cache import Cache, OracleError
+from gpuasm.solver.nvidia.layout import WORD_BYTES
+from gpuasm.solver.nvidia.oracle import Oracle, find_nvdisasm
+
+#: The register files in the order of a row's cells, by nvdisasm's heading for each.
+FILES = {"GPR": "R", "PRED": "P", "UGPR": "UR", "UPRED": "UP"}
+#: A row has a cell for each file, joined by `|`, and a cell has one of these for each register.
+READ, WRITTEN, BOTH, UNUSED = "v", "^", "x", " "
+
+_OS_ABI, _ABI_VERSION, _FLAGS = 0x41, 8, 0x6000004
+#: The attribute that marks an `a` variant.
+_ACCELERATED = b"\x02\x09\x01\x00"
+_UNKNOWN = "?"
+_HEADING = re.compile(r"// \|((?: +U?(?:GPR|PRED) +\|)+)")
+_RULER = re.compile(r"// \|((?: +# [\d ]*\|)+)")
+_REFUSAL = re.compile(r"at address 0x(\w+)")
+_FELL_THROUGH = re.compile(r"falls through: 'marker(\d+)'")
+
+
+class LifeRanges:
+    """`exit_word` ends a function. `probes` counts the words asked, whether or not the cache knew them."""
+
+    def __init__(self, arch: str, exit_word: int) -> None:
+        self._tool, self._arch = find_nvdisasm(), arch
+        self._exit = exit_word.to_bytes(WORD_BYTES, "little")
+        self._cache = Cache(f"{Oracle(arch).name.replace(' ', '-')}-{arch}-ranges")
+        self.probes = 0
+
+    def ask(self, requests: Sequence[Sequence[int]]) -> list[list[str | None]]:
+        """Each word's row, or None where nvdisasm refuses the word or cannot follow its request's flow."""
+        self.probes += sum(map(len, requests))
+        packed = [b"".join([word.to_bytes(WORD_BYTES, "little") for word in words]) for words in requests]
+        return [
+            [None if row == _UNKNOWN else row for row in answer.decode().splitlines()]
+            for answer in self._cache.answers(packed, self._answer)
+        ]
+
+    def _answer(self, requests: list[bytes]) -> list[bytes]:
+        split = [[code[at : at + WORD_BYTES] for at in range(0, len(code), WORD_BYTES)] for code in requests]
+        rows = self._rows(split)
+        return ["\n".join([rows.get(word, _UNKNOWN) for word in words]).encode() for words in split]
+
+    def _rows(self, functions: list[list[bytes]]) -> dict[bytes, str]:
+        while functions:
+            words = [word for function in functions for word in (*function, self._exit)]
+            result = self._run({f"f{n}": b"".join(body) + self._exit for n, body in enumerate(functions)})
+            if result.returncode == 0:
+                return {words[address // WORD_BYTES]: row for address, row in _parse(result.stdout)}
+            if refused := {words[int(at, 16) // WORD_BYTES] for at in _REFUSAL.findall(result.stderr)}:
+                if self._exit in refused:
+                    raise OracleError(f"nvdisasm refuses the table's EXIT on {self._arch}")
+                functions = [[word for word in function if word not in refused] for function in functions]
+            elif lost := self._unfollowed(functions):
+                functions = [function for n, function in enumerate(functions) if n not in lost]
+            elif half := len(functions) // 2:
+                return self._rows(functions[:half]) | self._rows(functions[half:])
+            else:
+                break
+        return {}
+
+    def _unfollowed(self, functions: list[list[bytes]]) -> set[int]:
+        """The functions whose control flow nvdisasm rejects.
+
+        Such an error names no place. But errors come in order, and one for a function with no end names it.
+        """
+        endless = (int.from_bytes(self._exit, "little") & ~0x7000).to_bytes(WORD_BYTES, "little")
+        marked = {}
+        for number, function in enumerate(functions):
+            marked[f"f{number}"] = b"".join(function) + self._exit
+            marked[f"marker{number}"] = endless
+        lost, failed = set(), False
+        for line in self._run(marked).stderr.splitlines():
+            if marker := _FELL_THROUGH.search(line):
+                if failed:
+                    lost.add(int(marker[1]))
+                failed = False
+            else:
+                failed |= "error" in line
+        return lost
+
+    def _run(self, functions: dict[str, bytes]) -> subprocess.CompletedProcess[str]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "probes.cubin")
+            path.write_bytes(_cubin(self._arch, functions))
+            command = [self._tool, "-c", "-plr", "-lrm", "narrow", str(path)]
+            result = subprocess.run(command, capture_output=True, text=True)
+        if result.returncode in (-signal.SIGINT, -signal.SIGTERM, -signal.SIGKILL):
+            raise OracleError("nvdisasm was stopped from outside; solve again to resume")
+        return result
+
+
+def _cubin(arch: str, functions: dict[str, bytes]) -> bytes:
+    """One section holds every function, so that an address in an error is unique."""
+    code_flags = records.SHF_ALLOC | records.SHF_EXECINSTR
+    sections = [
+        records.Section(),
+        records.Section(".strtab", records.SHT_STRTAB, align=1),
+        records.Section(".symtab", records.SHT_SYMTAB, link=1, info=1, align=8, entry_size=24),
+        records.Section(".nv.compat", cubin.SHT_COMPAT, align=4),
+        records.Section(".text.f0", records.SHT_PROGBITS, code_flags, link=2, info=1),
+    ]
+    entry = records.Symbol("", records.STB_GLOBAL, records.STT_FUNC, cubin.STO_ENTRY, len(sections) - 1)
+    starts = accumulate(map(len, functions.values()), initial=0)
+    symbols = [
+        entry._replace(name=name, value=start, size=len(code))
+        for (name, code), start in zip(functions.items(), starts, strict=False)
+    ]
+    names = writer.StringTable()
+    table = writer.pack_symbols([records.Symbol(), *symbols], names)
+    number = int(arch.removeprefix("sm_").rstrip("af"))
+    header = records.Header(
+        _OS_ABI, _ABI_VERSION, type=records.ET_EXEC, machine=records.EM_CUDA, flags=_FLAGS | number << 8
+    )
+    compat = _ACCELERATED if f"sm_{number}a" in targets.TARGETS else b""
+    return writer.link(
+        header, sections, [b"", bytes(names.data), table, compat, b"".join(functions.values())]
+    )
+
+
+def _parse(listing: str) -> Iterator[tuple[int, str]]:
+    """Each instruction's address and row. A listing has cells only for the files that its code uses."""
+    heading, ruler = _HEADING.search(listing), _RULER.search(listing)
+    if not heading or not ruler:
+        return
+    places, start = {}, 0
+    for name, cell in zip(heading[1].split("|")[:-1], ruler[1].split("|"), strict=False):
+        places[name.strip()] = slice(start + cell.index("#") + 2, start + len(cell))
+        start += len(cell) + 1
+    cells = [places.get(name, slice(0)) for name in FILES]
+    for line in listing.replace(":", UNUSED).splitlines():
+        head, _, marks = line.partition("// |")
+        if (head := head.lstrip()).startswith("/*"):
+            yield int(head[2 : head.index("*/")], 16), "|".join([marks[cell].rstrip() for cell in cells])

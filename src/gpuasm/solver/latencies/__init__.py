@@ -1,0 +1,1 @@
+"""Mines SASS latencies from compiler output."""
