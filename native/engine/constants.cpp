@@ -1,28 +1,202 @@
+// AMD's operand types. A type's name is a base, then any of `.abs`, `.neg`, `.lit`, `.lit64` and `.short`.
+//
+// The first two are worked into the value. The last three say which literal a node stands for: one that is
+// written `lit(...)` or `lit64(...)`, or the 32-bit one of an operand that also takes 64 bits. A literal
+// prints under exactly one of these, or under the bare type.
 #include "engine/constants.hpp"
+
+#include <cstring>
+#include <iterator>
 
 #include "engine/floats.hpp"
 
 namespace gpuasm {
+namespace {
 
-int constant_type(std::string_view name) { return name == "f32" ? 0 : -1; }
+enum Base { kB16, kF16, kBf16, kV2f16, kV2bf16, kSplat, kF32, kI64, kF64, kK16, kK32, kK64, kImm32 };
+constexpr std::string_view kBaseNames[] = {"b16", "f16", "bf16", "v2f16", "v2bf16", "splat", "f32",
+                                           "i64", "f64", "k16",  "k32",   "k64",    "imm32"};
 
-bool inline_pattern(int, const Value& value, uint64_t& pattern) {
-  if (value.kind == Value::kReal) return FloatFormat{8, 23}.round(value.real, pattern);
-  pattern = uint32_t(value.integer);
-  return value.integer >= INT32_MIN && value.integer <= UINT32_MAX;
+constexpr int kBaseMask = 15;
+enum Flag { kAbs = 16, kNeg = 32, kLit = 64, kLit64 = 128, kShort = 256 };
+constexpr std::string_view kFlagNames[] = {"abs", "neg", "lit", "lit64", "short"};
+
+constexpr FloatFormat kHalf{5, 10}, kBrain{8, 7}, kSingle{8, 23};
+
+struct InlineFloat {
+  const char* text;
+  uint64_t half, single, wide;
+};
+
+constexpr InlineFloat kInlineFloats[] = {
+    {"0.5", 0x3800, 0x3f000000, 0x3fe0000000000000},        {"-0.5", 0xb800, 0xbf000000, 0xbfe0000000000000},
+    {"1.0", 0x3c00, 0x3f800000, 0x3ff0000000000000},        {"-1.0", 0xbc00, 0xbf800000, 0xbff0000000000000},
+    {"2.0", 0x4000, 0x40000000, 0x4000000000000000},        {"-2.0", 0xc000, 0xc0000000, 0xc000000000000000},
+    {"4.0", 0x4400, 0x40800000, 0x4010000000000000},        {"-4.0", 0xc400, 0xc0800000, 0xc010000000000000},
+    {"0.15915494", 0x3118, 0x3e22f983, 0x3fc45f306dc9c882},
+};
+// 1/(2*pi) as it prints. Its bfloat16 constant is cut off, not rounded.
+constexpr double kReciprocal = 0.15915494;
+constexpr uint64_t kBrainReciprocal = 0x3e22;
+
+Base base_of(int type) { return Base(type & kBaseMask); }
+bool is_wide(Base base) { return base == kI64 || base == kF64 || base == kK64; }
+bool is_narrow(Base base) { return base == kB16 || base == kF16 || base == kBf16 || base == kK16; }
+bool is_inline_integer(int64_t value) { return value >= -16 && value <= 64; }
+
+// Whether `value` fits `width` bits, signed or unsigned.
+bool fits(int64_t value, int width) { return value >= -(1ll << (width - 1)) && value < 1ll << width; }
+
+uint64_t with_signs(int type, uint64_t pattern, uint64_t sign) {
+  if (type & kAbs) pattern &= ~sign;
+  return type & kNeg ? pattern ^ sign : pattern;
 }
 
-LiteralBits literal_bits(int type, int, const Value& value) {
+// The inline float that these bits are in an operand of type `base`, or null.
+const InlineFloat* inline_float(Base base, uint64_t bits) {
+  for (const InlineFloat& each : kInlineFloats) {
+    uint64_t pattern = is_wide(base)                      ? each.wide
+                       : base == kF16 || base == kV2f16   ? each.half
+                       : base == kBf16 || base == kV2bf16 ? each.single >> 16
+                       : base == kSplat                   ? each.half * 0x10001
+                                                          : each.single;
+    if (pattern == bits) return &each;
+  }
+  return nullptr;
+}
+
+// Whether a 32-bit literal holds a value that also has an inline constant.
+bool could_be_inline(Base base, uint32_t raw) {
+  if (base == kF64) return false;
+  if (base == kI64) return is_inline_integer(raw);
+  if (base == kF16 || base == kBf16)
+    return is_inline_integer(int16_t(raw)) || inline_float(base, uint16_t(raw));
+  return is_inline_integer(int32_t(raw)) || inline_float(base, raw);
+}
+
+// The bits of a number in an operand of at most 32 bits. Returns what is wrong with it, or null.
+const char* narrow_pattern(int type, const Value& value, uint64_t& pattern) {
+  Base base = base_of(type);
+  if (value.kind != Value::kReal) {
+    bool narrow = is_narrow(base) && value.kind == Value::kInteger;
+    pattern = value.integer & low_mask(narrow && base != kB16 && base != kK16 ? 16 : 32);
+    pattern = with_signs(type, pattern, narrow ? 0x8000 : 0x80000000);
+    if (fits(value.integer, narrow ? 16 : 32)) return nullptr;
+    return narrow ? "this value does not fit a 16-bit operand" : "this value does not fit a 32-bit operand";
+  }
+  if (base == kImm32) return "this operand takes an integer";
+  bool brain = base == kBf16 || base == kV2bf16, half = base != kF32 && base != kK32 && base != kV2bf16;
+  // A float in a 16-bit integer operand has the range of a half and the bits of a single.
+  FloatFormat format = brain ? kBrain : half && base != kB16 ? kHalf : kSingle;
+  if ((half && !kHalf.round(value.real, pattern)) || !format.round(value.real, pattern)) {
+    return "this number is out of the range of the operand's float";
+  }
+  if (brain && value.real == kReciprocal) pattern = kBrainReciprocal;
+  pattern = with_signs(type, pattern, format.sign());
+  return nullptr;
+}
+
+// The bits of a number in a 64-bit operand. An integer of 32 bits is the upper half of a double.
+uint64_t wide_pattern(int type, const Value& value) {
+  uint64_t pattern = value.integer;
+  if (value.kind == Value::kReal) {
+    std::memcpy(&pattern, &value.real, sizeof pattern);
+  } else if (base_of(type) != kI64 && !(type & kLit64) && value.kind == Value::kInteger &&
+             fits(value.integer, 32)) {
+    pattern <<= 32;
+  }
+  return with_signs(type, pattern, 1ull << 63);
+}
+
+LiteralBits wide_literal(int type, int width, const Value& value) {
+  Base base = base_of(type);
+  bool real = value.kind == Value::kReal;
+  if (real && base == kI64) return {0, "a 64-bit integer operand takes no float but an inline constant"};
+  uint64_t pattern = wide_pattern(type, value);
+  bool upper_half = base != kI64 && value.kind != Value::kSymbolic;
+  if (width == 64 && (!(type & kLit) || base == kK64)) return {pattern};
+
+  uint64_t raw = upper_half ? pattern >> 32 : uint32_t(pattern);
+  if (type & kShort) {
+    bool exact = upper_half ? !uint32_t(pattern) : value.kind == Value::kInteger && pattern <= INT32_MAX;
+    return {raw, exact ? nullptr : "this value needs a 64-bit literal"};
+  }
+  if (!real && !fits(value.integer, 32)) return {0, "this value does not fit a 32-bit literal"};
+  return {raw, nullptr, real && uint32_t(pattern) ? "only the upper half of this double is kept" : nullptr};
+}
+
+bool put(std::string& out, int64_t value, bool hex) {
+  Line line;
+  line.put_integer(value, !hex, hex);
+  out += line.trimmed();
+  return true;
+}
+
+// A 64-bit value as LLVM spells it: as an inline constant if it is one, and a short double by its upper half.
+bool put_wide(Base base, uint64_t bits, std::string& out) {
+  if (base != kK64 && is_inline_integer(bits)) return put(out, bits, false);
+  if (const InlineFloat* named = base == kK64 ? nullptr : inline_float(base, bits)) {
+    out += named == std::end(kInlineFloats) - 1 ? "0.15915494309189532" : named->text;
+    return true;
+  }
+  return put(out, base != kI64 && !uint32_t(bits) ? bits >> 32 : bits, true);
+}
+
+bool print_long_literal(int type, uint64_t raw, bool is_explicit, std::string& out) {
+  Base base = base_of(type);
+  bool is_ambiguous =
+      base != kK64 && (is_inline_integer(raw) || inline_float(base, raw) || (base == kF64 && !uint32_t(raw)));
+  bool marked = !(raw >> 32) || (is_explicit && is_ambiguous);
+  if (type & kLit64) return marked && put(out, raw, true);
+  return !marked && put_wide(base, raw, out);
+}
+
+}  // namespace
+
+int constant_type(std::string_view name) {
+  auto next = [&](const auto& names) {
+    std::string_view word = name.substr(0, name.find('.'));
+    name.remove_prefix(std::min(name.size(), word.size() + 1));
+    auto found = std::find(std::begin(names), std::end(names), word);
+    return found == std::end(names) ? -1 : int(found - std::begin(names));
+  };
+  int type = next(kBaseNames);
+  while (type >= 0 && !name.empty()) {
+    int flag = next(kFlagNames);
+    type = flag < 0 ? -1 : type | kAbs << flag;
+  }
+  return type;
+}
+
+bool inline_pattern(int type, const Value& value, uint64_t& pattern) {
+  if (!is_wide(base_of(type))) return !narrow_pattern(type, value, pattern);
+  bool small = value.kind == Value::kInteger && is_inline_integer(value.integer);
+  pattern = small ? with_signs(type, value.integer, 1ull << 63) : wide_pattern(type, value);
+  return true;
+}
+
+LiteralBits literal_bits(int type, int width, const Value& value) {
+  if (is_wide(base_of(type))) return wide_literal(type, width, value);
   LiteralBits bits;
-  if (!inline_pattern(type, value, bits.raw)) bits.error = "this value does not fit 32 bits";
+  bits.error = narrow_pattern(type, value, bits.raw);
   return bits;
 }
 
-bool print_literal(int, int, uint64_t raw, bool, std::string& out) {
-  Line line;
-  line.put_integer(raw, false, true);
-  out += line.trimmed();
-  return true;
+bool print_literal(int type, int width, uint64_t raw, bool is_explicit, std::string& out) {
+  if (width == 64) return print_long_literal(type, raw, is_explicit, out);
+  Base base = base_of(type);
+  if (base == kK16 || base == kK32) return put(out, raw, true);
+  if (base == kImm32) {
+    if (is_inline_integer(int32_t(raw))) return put(out, int32_t(raw), false);
+    const InlineFloat* named = is_explicit ? nullptr : inline_float(kF32, raw);
+    return named ? out += named->text, true : put(out, raw, true);
+  }
+  bool marked = could_be_inline(base, raw);
+  if (is_explicit && base == kF64) marked = is_inline_integer(int32_t(raw)) || inline_float(base, raw << 32);
+  if (type & kLit) return marked && put(out, raw, true);
+  if (marked) return false;
+  return base == kF64 ? put_wide(base, raw << 32, out)
+                      : put(out, is_narrow(base) ? uint16_t(raw) : raw, true);
 }
 
 }  // namespace gpuasm

@@ -118,7 +118,9 @@ class Target(NamedTuple):
     def id(self) -> str:
         """The target id, such as `gfx90a:sramecc+:xnack-`."""
         settings = (("sramecc", self.sramecc), ("xnack", self.xnack))
-        return self.processor.name + "".join(f":{n}{'+' if on else '-'}" for n, on in settings if on is not None)
+        return self.processor.name + "".join(
+            f":{n}{'+' if on else '-'}" for n, on in settings if on is not None
+        )
 
 
 def is_known(name: str) -> bool:

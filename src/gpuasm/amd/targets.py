@@ -19,7 +19,13 @@ XNACK = 1 << 165
 
 def names() -> list[str]:
     """Every processor that has a table."""
-    return [name for name, chip in processors.PROCESSORS.items() if table_path(chip).exists()]
+    return list(siblings())
+
+
+def siblings() -> dict[str, Path]:
+    """The table of each processor that has one."""
+    paths = {name: table_path(chip) for name, chip in processors.PROCESSORS.items()}
+    return {name: path for name, path in paths.items() if path.exists()}
 
 
 def table_path(chip: processors.Processor) -> Path:
@@ -41,4 +47,4 @@ def codec(name: str, features: str = "") -> Codec:
     chip = target.processor
     if not (path := table_path(chip)).exists():
         raise TargetError(f"{chip.name} has no table; make one with: gpuasm solve --arch {chip.name}")
-    return Codec(chip.name, path, modes(target))
+    return Codec(chip.name, path, modes(target), siblings)

@@ -1,0 +1,251 @@
+"""The symbolic spellings of scalar immediates: counters, hardware registers, messages, delays and modes."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from gpuasm.isa.grammar import Arm, Choice, Field, Names, Node, Number, Set, bits, choice, seq
+from gpuasm.solver.amd import numbers
+from gpuasm.solver.amd.layout import each_bit, each_value, holding, joined, ones
+from gpuasm.solver.amd.probing import Job, as_word
+from gpuasm.solver.amd.survey import Survey
+
+_CALL = re.compile(r"(\w+)\(([^)]*)\)")
+_LARGEST = (1 << 63) - 1
+
+
+@dataclass(frozen=True, slots=True)
+class _Operand:
+    survey: Survey
+    position: int
+    field: Field
+
+    async def texts(self, raws: Iterable[int]) -> dict[int, str]:
+        raws = list(raws)
+        lines = await self.survey.oracle.decode(
+            [holding(self.field, raw).put(self.survey.word) for raw in raws]
+        )
+        return {raw: line.operands[self.position] for raw, line in zip(raws, lines, strict=True) if line}
+
+    async def raws(self, texts: Iterable[str]) -> dict[str, int]:
+        """What the assembler makes of each text that it takes."""
+        texts = list(texts)
+        lines = [self.survey.line.with_operand(self.position, text) for text in texts]
+        words = map(as_word, await self.survey.oracle.encode(lines))
+        return {
+            text: self.field.raw(word) for text, word in zip(texts, words, strict=True) if word is not None
+        }
+
+    def part(self, start: int, width: int, bias: int = 0) -> Field:
+        return bits(self.field.slices[0][0] + start, width, bias=bias)
+
+    def number(self, style: str = "dec", signed: bool = False) -> Number:
+        accept = (-(1 << self.field.width - 1), ones(0, self.field.width)) if signed else None
+        return Number(self.field, "hex" if style == "hex" else "dec", accept)
+
+
+def probe(survey: Survey, position: int, field: Field, seen: str) -> Node | None:
+    """The operand's syntax, if the texts that were `seen` of it are those of a macro."""
+    syntaxes: dict[str, Callable[[_Operand], Job[Node]]] = {
+        "depctr_": _counters,
+        "vmcnt(": _counters,
+        "hwreg(": _hardware_register,
+        "sendmsg(": _message,
+        "instid": _delay,
+        "gpr_idx(": _index_mode,
+        "UC_VERSION": _version,
+    }
+    for mark, solve in syntaxes.items():
+        if mark in seen:
+            return survey.oracle.once((mark, field), lambda: solve(_Operand(survey, position, field)))  # noqa: B023
+    return None
+
+
+def _exactly(value: int) -> Number:
+    return Number(Field((), bias=value), "dec")
+
+
+async def _counters(operand: _Operand) -> Node:
+    """`vmcnt(0) lgkmcnt(1)`. A counter at its largest value is not printed, unless all of them are."""
+    texts = await operand.texts([0, *each_bit(operand.field.mask)])
+    counts = {raw: dict(_CALL.findall(text)) for raw, text in texts.items()}
+    fields = {}
+    for name in counts[0]:
+        # A counter of one bit is at its largest when that is set, and so vanishes.
+        weights = {
+            int(shown.get(name, 1)): raw for raw, shown in counts.items() if shown and shown.get(name) != "0"
+        }
+        fields[name] = joined(weights[weight] for weight in sorted(weights))
+    used = sum(field.mask for field in fields.values())
+    unused = sum(raw for raw, shown in counts.items() if not shown)
+    first = next(iter(fields))
+    taken = await operand.raws([f"{first}(0)", f"{first}_sat(0)"])
+    rest = taken[f"{first}(0)"] & ~used
+
+    def counter(name: str, field: Field) -> Node:
+        arms = [Arm(seq(f"{name}(", Number(field, "dec"), ")"))]
+        if len(taken) == 2:
+            too_large = Number(Field(()), "dec", (1 << field.width, _LARGEST))
+            clamped = choice(Number(field, "dec"), Arm(too_large, field.mask, field.mask))
+            arms.append(Arm(seq(f"{name}_sat(", clamped, ")"), use="parse"))
+        return Choice(tuple(arms))
+
+    given = [counter(name, field) for name, field in fields.items()]
+    optional = [
+        choice(Arm("", field.mask, field.mask), each)
+        for field, each in zip(fields.values(), given, strict=True)
+    ]
+    others = [Set((*optional[:n], *optional[n + 1 :]), " ", "&") for n in range(len(given))]
+    parsed = choice(*(seq(each, choice(" ", "&"), more) for each, more in zip(given, others, strict=True)))
+    printed = choice(Arm(Set(tuple(given), " "), used, used), Set(tuple(optional), " "))
+    return choice(
+        Arm(printed, unused, 0, use="print"),
+        Arm(parsed, operand.field.mask & ~used, rest, use="parse"),
+        operand.number("hex", signed=True),
+    )
+
+
+async def _hardware_register(operand: _Operand) -> Node:
+    """`hwreg(HW_REG_MODE, 0, 4)`: a register, and optionally the offset and size of some of its bits."""
+    register, offset, size = operand.part(0, 6), operand.part(6, 5), operand.part(11, 5, bias=1)
+    texts = await operand.texts(raw | size.mask for raw in range(1 << register.width))
+    names = {register.raw(raw): text[len("hwreg(") : -1] for raw, text in texts.items() if "HW_REG" in text}
+    variants = {
+        variant
+        for name in names.values()
+        for variant in (name.replace("_WAVE", ""), name.replace("HW_REG", "HW_REG_WAVE"), name.rstrip("1"))
+    }
+    aliases = await operand.raws(f"hwreg({name})" for name in sorted(variants - set(names.values())))
+    entries = (
+        *names.items(),
+        *((register.raw(raw), text[len("hwreg(") : -1]) for text, raw in aliases.items()),
+    )
+    which = choice(Names(register, entries), Number(register, "dec"))
+    some = seq(", ", Number(offset, "dec"), ", ", Number(size, "dec"))
+    call = seq("hwreg(", which, choice(Arm("", offset.mask | size.mask, size.mask), some), ")")
+    members = (
+        choice(seq("id:", which), Arm("", register.mask, 0)),
+        choice(seq("offset:", Number(offset, "dec")), Arm("", offset.mask, 0)),
+        choice(seq("size:", Number(size, "dec")), Arm("", size.mask, size.mask)),
+    )
+    return choice(
+        call, Arm(seq("{", Set(members, ","), "}"), use="parse"), Arm(operand.number(), use="parse")
+    )
+
+
+async def _message(operand: _Operand) -> Node:
+    """`sendmsg(MSG_GS, GS_OP_CUT, 0)`: a message, and for some an operation and a stream."""
+    field = operand.field
+    texts = await operand.texts(range(min(1 << field.width, 1 << 10)))
+    named = {raw: text[len("sendmsg(") : -1].split(", ") for raw, text in texts.items() if "MSG_" in text}
+    has_operations = texts[16].startswith("sendmsg(0")
+    identity, operation, stream = (
+        operand.part(0, 4 if has_operations else 8),
+        operand.part(4, 3),
+        operand.part(8, 2),
+    )
+    parts = identity.mask | (operation.mask | stream.mask if has_operations else 0)
+    high = field.mask & ~parts
+
+    arms = [
+        Arm(
+            Names(
+                joined(each_bit(parts)),
+                tuple((joined(each_bit(parts)).raw(raw), texts[raw]) for raw in named if not raw & high),
+            ),
+            use="print",
+        )
+    ]
+    numeric = seq(", ", Number(operation, "dec"), ", ", Number(stream, "dec")) if has_operations else ", 0, 0"
+    arms.append(Arm(seq("sendmsg(", Number(identity, "dec"), numeric, ")"), high, 0))
+
+    calls: dict[tuple[int, str], dict[int, tuple[str, bool]]] = defaultdict(dict)
+    for raw, (name, *arguments) in named.items():
+        operations = calls[identity.raw(raw), name]
+        if arguments:
+            operations[operation.raw(raw)] = (arguments[0], len(arguments) > 1)
+    any_stream = choice(seq(", ", Number(stream, "dec")), Arm("", stream.mask, 0))
+    spellings = []
+    for (number, name), operations in calls.items():
+        tails = [
+            Arm(
+                seq(
+                    ", ",
+                    choice(text, _exactly(code)),
+                    any_stream if streams else choice(Arm("", stream.mask, 0)),
+                ),
+                *holding(operation, code),
+            )
+            for code, (text, streams) in operations.items()
+        ] or [Arm("", parts & ~identity.mask, 0)]
+        spellings.append(
+            Arm(seq(choice(name, _exactly(number)), Choice(tuple(tails))), *holding(identity, number))
+        )
+    short = choice(
+        Arm("", parts & ~identity.mask, 0),
+        *([Arm(seq(", ", Number(operation, "dec")), stream.mask, 0)] if has_operations else []),
+    )
+    spellings.append(Arm(seq(Number(identity, "dec"), short)))
+    arms.append(Arm(seq("sendmsg(", Choice(tuple(spellings)), ")"), high, 0, use="parse"))
+    return Choice((*arms, Arm(operand.number())))
+
+
+async def _delay(operand: _Operand) -> Node:
+    """`instid0(VALU_DEP_1) | instskip(NEXT) | instid1(SALU_CYCLE_1)`."""
+    parts = {
+        "instid0": (operand.part(0, 4), "NO_DEP"),
+        "instskip": (operand.part(4, 3), "SAME"),
+        "instid1": (operand.part(7, 4), "NO_DEP"),
+    }
+    given, optional = [], []
+    for name, (field, zero) in parts.items():
+        texts = await operand.texts(field.place(raw) for raw in range(1, 1 << field.width))
+        entries = [
+            (field.raw(raw), text[len(name) + 1 : -1]) for raw, text in texts.items() if "?" not in text
+        ]
+        given.append(seq(f"{name}(", Names(field, ((0, zero), *entries)), ")"))
+        optional.append(choice(Arm("", field.mask, 0), given[-1]))
+    used = sum(field.mask for field, _ in parts.values())
+    others = [Set((*optional[:n], *optional[n + 1 :]), " | ") for n in range(len(given))]
+    parsed = choice(*(seq(each, choice("|", ""), more) for each, more in zip(given, others, strict=True)))
+    return choice(
+        Arm("0", used, 0, use="print"),
+        Arm(Set(tuple(optional), " | "), use="print"),
+        Arm(parsed, use="parse"),
+        operand.number("hex", signed=True),
+    )
+
+
+async def _index_mode(operand: _Operand) -> Node:
+    """`gpr_idx(SRC0,DST)`."""
+    texts = await operand.texts(1 << n for n in range(operand.field.width))
+    flags = {
+        operand.field.place(raw): text[len("gpr_idx(") : -1] for raw, text in texts.items() if "(" in text
+    }
+    listed = Set(tuple(choice(Arm("", bit, 0), Arm(name, bit, bit)) for bit, name in flags.items()), ",")
+    number = Number(operand.field, "hex", (0, ones(0, len(flags))))
+    return choice(Arm(seq("gpr_idx(", listed, ")"), operand.field.mask & ~sum(flags), 0), number)
+
+
+async def _version(operand: _Operand) -> Node:
+    """`UC_VERSION_GFX12|UC_VERSION_W32_BIT`."""
+    low = operand.part(0, 8)
+    texts = await operand.texts([*range(1 << low.width), *each_bit(operand.field.mask & ~low.mask)])
+    versions = tuple((raw, text) for raw, text in texts.items() if raw <= low.mask and "UC_" in text)
+    flags = {raw: text.rpartition("|")[2] for raw, text in texts.items() if "_BIT" in text}
+    unknown = operand.field.mask & ~low.mask & ~sum(flags)
+    named = tuple(choice(Arm("", bit, 0), Arm(name, bit, bit)) for bit, name in flags.items())
+    version = choice(Names(low, versions), Number(low, "dec"))
+    arms = []
+    for value in each_value(sum(flags)):  # an expression, with brackets around each left side
+        names = [name for bit, name in flags.items() if bit & value]
+        arms.append(
+            Arm(
+                seq("(" * (len(names) - 1), version, ")".join(f"|{name}" for name in names)),
+                sum(flags),
+                value,
+            )
+        )
+    symbolic = choice(*arms, Arm(Set((choice(version, Arm("", low.mask, 0)), *named), "|"), use="parse"))
+    return choice(Arm(symbolic, unknown, 0), numbers.small_in_decimal(operand.number("hex", signed=True), 64))

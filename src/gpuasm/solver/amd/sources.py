@@ -1,0 +1,249 @@
+"""The grammar of a register or source operand, from what probing learnt of it."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Literal as OneOf
+
+from gpuasm.amd.targets import XNACK
+from gpuasm.isa.grammar import (
+    EXACT,
+    EXPLICIT,
+    Arm,
+    Choice,
+    Const,
+    Field,
+    Literal,
+    Names,
+    Node,
+    Register,
+    bits,
+    choice,
+    seq,
+)
+from gpuasm.solver.amd import spaces
+from gpuasm.solver.amd.layout import Pattern, each_bit, holding, joined
+from gpuasm.solver.amd.operands import Constants, Source, Vectors
+from gpuasm.solver.amd.probing import Use
+
+
+def one_of(arms: list[Arm]) -> Node:
+    """A choice, or the node alone if it is the only arm and always applies."""
+    return arms[0].node if len(arms) == 1 and arms[0] == Arm(arms[0].node) else Choice(tuple(arms))
+
+
+def kind(source: Source) -> str:
+    """`vgpr` or `sgpr` if the operand is always that, else `source`."""
+    if source.constants or (source.vectors and source.scalars):
+        return "source"
+    return "vgpr" if source.vectors else "sgpr"
+
+
+@cache
+def node(source: Source) -> Node:
+    named, constants = _registers(source), _constants(source)
+    plain = one_of(named[:2] + constants + named[2:] + _folded(source))
+    (neg, neg_use), (absolute, abs_use), (sext, sext_use) = source.neg, source.abs, source.sext
+    mask = neg | absolute | sext
+    if not mask:
+        unprinted = (
+            Arm(seq(left, plain, right), bit, bit, use="parse") for left, right, bit in source.unprinted
+        )
+        return one_of([Arm(plain), *unprinted])
+    arms = [Arm(plain, mask, 0)]
+    bars = _absolute(source, plain)
+    if neg:
+        # A minus sign ahead of a number would be read as part of it.
+        arms.append(Arm(seq("-", one_of(named + _marked(source))), mask, neg, use=neg_use))
+        arms.append(Arm(seq("neg(", plain, ")"), mask, neg, use=neg_use))
+    if absolute:
+        arms.append(Arm(bars, mask, absolute, use=abs_use))
+    if neg and absolute:
+        both = choice(seq("-", bars), Arm(seq("neg(", bars, ")"), use="parse"))
+        arms.append(Arm(both, mask, neg | absolute, use="print" if "print" in (neg_use, abs_use) else "both"))
+    if sext:
+        arms.append(Arm(seq("sext(", plain, ")"), mask, sext, use=sext_use))
+    return Choice(tuple(arms))
+
+
+@cache
+def vector(vectors: Vectors, width: int, parity: int = 0) -> Node:
+    """Vector registers alone."""
+    arms = []
+    for file, guard, use in vectors.files:
+        registers: Node = Register(file, vectors.index, vectors.limit, width, True, vectors.align)
+        if parity:
+            odd, even = (
+                Register(file, replace(vectors.index, bias=bias), vectors.limit, ranged=True)
+                for bias in (1, 0)
+            )
+            registers = choice(Arm(odd, parity, 0), Arm(even, parity, parity))
+        if vectors.half is not None:
+            halves = Names(joined([vectors.half]), ((0, ".l"), (1, ".h"))) if vectors.half else ".l"
+            registers = seq(registers, halves)
+        arms.append(Arm(registers, *guard, use=use))
+        if file == "a" and use == "both":
+            arms.append(
+                Arm(
+                    Register("acc", vectors.index, vectors.limit, width, True, vectors.align),
+                    *guard,
+                    use="parse",
+                )
+            )
+    return one_of(arms)
+
+
+def _registers(source: Source) -> list[Arm]:
+    """The commonest come first."""
+    arms = []
+    if source.vectors:
+        arms.append(Arm(vector(source.vectors, source.width, source.slot.parity), *source.slot.vector))
+    guard, groups = source.scalar_guard, dict(source.scalars)
+    if use := groups.get("sgpr"):
+        arms += [
+            Arm(registers, *guard, use=use)
+            for registers in _scalar_files(source.space, source.slot.field, source.width)
+        ]
+    field = source.slot.field
+    entries: dict[tuple[Use, int], list[tuple[int, str]]] = {}
+    for name in source.space.named(source.width):
+        raw, rest = divmod(name.code, field.scale)
+        if not (use := groups.get(name.group)) or rest or raw >> field.width:
+            continue
+        spelled = [(raw, spelling) for spelling in name.spellings]
+        if name.spellings[0].startswith("xnack_mask"):  # printed on all, taken only by those that have it
+            entries.setdefault((use, XNACK), []).extend(spelled)
+            use = "print"
+        entries.setdefault((use if name.assembles else "print", 0), []).extend(spelled)
+    for (use, mode), spelled in entries.items():
+        arms.append(Arm(Names(Field(field.slices), tuple(spelled)), *(guard | Pattern(mode, mode)), use=use))
+    return arms
+
+
+def _alignment(width: int) -> int:
+    return min(4, 1 << (width - 1).bit_length())
+
+
+def _scalar_files(space: spaces.Space, field: Field, width: int) -> list[Register]:
+    """A tuple of scalar registers is aligned, and the disassembler rounds down one that is not."""
+    index = _aligned(field, width)
+    return [
+        Register("s", index, space.sgprs, width, True),
+        Register("ttmp", replace(index, bias=-space.first_ttmp), space.ttmps, width, True),
+    ]
+
+
+def _aligned(field: Field, width: int) -> Field:
+    step = max(_alignment(width), field.scale)
+    return joined(list(each_bit(field.mask))[(step // field.scale).bit_length() - 1 :], scale=step)
+
+
+@cache
+def misalignment(source: Source) -> tuple[int, Node] | None:
+    """The low bits that a tuple of scalar registers ignores, and LLVM's warning that one of them is set."""
+    field, space = source.slot.field, source.space
+    low = field.mask & ~_aligned(field, source.width).mask
+    if not low or "sgpr" not in dict(source.scalars):
+        return None
+    arms = []
+    for name, first, count in (("SGPR", 0, space.sgprs), ("TTMP", space.first_ttmp, space.ttmps)):
+        codes = (code for code in range(count) if code % _alignment(source.width) and code % field.scale == 0)
+        numbers = Names(
+            Field(field.slices), tuple(((first + code) // field.scale, str(code)) for code in codes)
+        )
+        arms.append(
+            Arm(
+                seq(f"Warning: {name}_{32 * source.width}: scalar reg isn't aligned ", numbers),
+                *source.scalar_guard,
+            )
+        )
+    return low, Choice(tuple(arms))
+
+
+def notes(warnings: list[tuple[int, Node]]) -> Node:
+    """The warnings that apply, behind ` ; `. Exact source shows the stray bits in its own way."""
+    arms = [Arm("", sum({low for low, _ in warnings}), 0), Arm("", EXACT, EXACT)]
+    for first in range(len(warnings)):
+        rest = (choice(warning, "") for _, warning in warnings[first + 1 :])
+        arms.append(Arm(seq(" ; ", warnings[first][1], *rest)))
+    return choice(*arms, "")
+
+
+def _inline(field: Field, constants: Constants, suffix: str = "") -> Const:
+    entries = tuple(
+        (code, spelling, spaces.inline_pattern(code, constants.type))
+        for code, spelling in zip(spaces.INLINE_CODES, constants.spellings, strict=True)
+    )
+    return Const(field, constants.type + suffix, entries)
+
+
+def _constants(source: Source, suffix: str = "", literals: bool = True) -> list[Arm]:
+    if not (constants := source.constants):
+        return []
+    inline = Arm(_inline(source.slot.field, constants, suffix), *source.scalar_guard, use=constants.use)
+    return [inline, *(_marked(source, suffix) + _bare(source, suffix) if literals else [])]
+
+
+def _literal(
+    source: Source, width: int, mark: str, suffix: str, use: OneOf["both", "parse", "print"] = "both"
+) -> list[Arm]:
+    """An arm for a literal of this width, if the operand has such."""
+    constants = source.constants
+    if not constants or not constants.literal or (width == 64 and not constants.literal64):
+        return []
+    literal = Literal(bits(constants.literal, width), constants.type + (f".{mark}" if mark else "") + suffix)
+    guard = (
+        holding(source.slot.field, spaces.LITERAL_CODE if width == 32 else spaces.LITERAL64_CODE)
+        | source.scalar_guard
+    )
+    spelled = seq(f"{mark}(", literal, ")") if mark.startswith("lit") else literal
+    return [
+        Arm(
+            spelled,
+            *guard,
+            (constants.literal + width) // 8,
+            use if constants.literal_use == "both" else "print",
+        )
+    ]
+
+
+def _marked(source: Source, suffix: str = "") -> list[Arm]:
+    """`lit(...)` marks a literal whose bare value would be an inline constant, or a shorter literal."""
+    long = _literal(source, 64, "lit64", suffix) + _literal(source, 64, "lit", suffix, "parse")
+    return _literal(source, 32, "lit", suffix, "print" if long else "both") + long
+
+
+def _bare(source: Source, suffix: str = "") -> list[Arm]:
+    long = _literal(source, 64, "", suffix)
+    return _literal(source, 32, "short" if long else "", suffix) + long
+
+
+def _absolute(source: Source, plain: Node) -> Node:
+    """Between bars LLVM takes no notice of `lit`, so only `abs(...)` can keep such a literal."""
+    arms = (
+        [Arm(seq("abs(", one_of(marked), ")"), EXPLICIT, EXPLICIT, use="print")]
+        if (marked := _marked(source))
+        else []
+    )
+    if source.constants:
+        unmarked = one_of(_constants(source, literals=False) + _bare(source))
+        arms.append(Arm(seq("|lit(", unmarked, ")|"), use="parse"))
+    return choice(*arms, seq("|", plain, "|"), Arm(seq("abs(", plain, ")"), use="parse"))
+
+
+def _folded(source: Source) -> list[Arm]:
+    """Without bits for them, `neg` and `abs` of a constant are worked into its value."""
+    if not source.constants or not source.constants.folds[0]:
+        return []
+    literals = source.constants.folds[1]
+    neg, absolute, both = (
+        one_of(_constants(source, suffix, literals)) for suffix in (".neg", ".abs", ".abs.neg")
+    )
+    bars = choice(seq("|", both, "|"), seq("abs(", both, ")"))
+    spellings = (
+        seq("neg(", neg, ")"),
+        seq("|", absolute, "|"),
+        seq("abs(", absolute, ")"),
+        seq("-", bars),
+        seq("neg(", bars, ")"),
+    )
+    return [Arm(choice(*spellings), use="parse")]

@@ -1,0 +1,186 @@
+"""Finds a first word of a form, which slot holds each of its operands, and what every other bit does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpuasm.isa.grammar import bits
+from gpuasm.solver.amd.layout import Format, Pattern, Slot, each_bit, holding, ones
+from gpuasm.solver.amd.listing import OBJECTION, Line, registers
+from gpuasm.solver.amd.probing import Oracle, Trial, as_word
+from gpuasm.solver.amd.spaces import ONE, space
+
+#: The role of the constant that some opcodes always carry behind their word.
+LITERAL = "literal"
+
+
+class Base(NamedTuple):
+    """A word of a form with its samples in place. `slots[i]` holds operand i, or is None for fixed text."""
+
+    word: int
+    line: Line
+    slots: tuple[Slot | None, ...]
+    #: What the assembler makes of the line.
+    answer: bytes | str
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """`flips` maps each free bit to the line that flipping it gives, if that is still the same form."""
+
+    oracle: Oracle
+    format: Format
+    pattern: Pattern
+    word: int
+    line: Line
+    slots: tuple[Slot | None, ...]
+    #: The word as the assembler writes it, or None if it refuses the line.
+    canonical: int | None
+    flips: dict[int, Line]
+    #: The free bits that have no entry in `flips`.
+    fixed: int
+
+    @property
+    def free(self) -> int:
+        return sum(self.flips)
+
+    @property
+    def ignored(self) -> int:
+        """The free bits that change nothing in the text."""
+        return sum(bit for bit, line in self.flips.items() if line.text == self.line.text)
+
+    async def trials(self, words: list[int]) -> list[Trial | None]:
+        return await self.oracle.trials(words, self.line)
+
+    def same_but(self, answer: bytes | str, mask: int) -> int | None:
+        """The assembler's word, if it is this form's with other bits in `mask` alone."""
+        word = as_word(answer)
+        if word is None or self.canonical is None or (word ^ self.canonical) & ~mask:
+            return None
+        return word
+
+
+async def first_line(oracle: Oracle, layout: Format, pattern: Pattern) -> tuple[int, Line] | None:
+    """The first of the format's seeds that decodes under `pattern`."""
+    words = list(dict.fromkeys(map(pattern.put, layout.seeds)))
+    for word, line in zip(words, await oracle.decode(words), strict=True):
+        if line and _fits(layout, line):
+            return word, line
+    return None
+
+
+def _fits(layout: Format, line: Line) -> bool:
+    """A word with a marker for DPP or SDWA also decodes, as a shorter one, where the opcode has neither."""
+    if layout.is_vector_alu and not line.name.startswith(("v_", "lds_", "ds_")):
+        return False
+    if len(layout.traits) > 1 and layout.is_vector_alu:
+        return line.size == layout.size and bool(line.modifiers or not line.operands)
+    return line.size >= layout.size
+
+
+async def find_base(oracle: Oracle, layout: Format, pattern: Pattern) -> Base | None:
+    if not (found := await first_line(oracle, layout, pattern)):
+        return None
+    seed, first = found
+    slots = [slot for slot in layout.slots if not slot.mask & pattern.mask]
+    if first.size > layout.size:
+        slots.append(
+            Slot(LITERAL, bits(8 * layout.size, 8 * (first.size - layout.size)), 0x1234, immediate=True)
+        )
+    owners, samples = await _place_samples(oracle, slots, seed, first)
+    words = list(dict.fromkeys(samples.put(pattern.put(each)) for each in (seed, *layout.seeds)))
+    lines = await oracle.decode(words)
+    usable = [
+        (w, line)
+        for w, line in zip(words, lines, strict=True)
+        if line and line.clean and line.resembles(first)
+    ]
+    if not usable:
+        return None
+    (answer,) = await oracle.encode([usable[0][1].text])
+    base = Base(*usable[0], owners, answer)
+    if pattern.holds(as_word(answer)):
+        return base
+    # Other seeds may do, or a source that is a scalar register or a constant, or `null` first.
+    words = words[1:] + [
+        Pattern(slot.mask, slot.field.place(code) | slot.vector.mask ^ slot.vector.value).put(base.word)
+        for slot in owners
+        if slot and slot.field.width == 8 and "src" in slot.role
+        for code in (slot.sample, ONE)
+    ]
+    null = [name.code for name in space(oracle).named(1) if name.group == "null"]
+    words += [holding(slot.field, code).put(base.word) for slot in owners[:1] if slot for code in null]
+    trials = zip(words, await oracle.trials(words, first), strict=True)
+    return next(
+        (Base(word, t.line, owners, t.answer) for word, t in trials if t and pattern.holds(t.word)), base
+    )
+
+
+def _samples(slot: Slot) -> Iterator[Pattern]:
+    """The ways to put the slot's sample in a word: as a vector register first."""
+    sample = holding(slot.field, slot.sample // slot.field.scale)
+    yield sample | slot.vector
+    if slot.vector.mask:
+        yield sample | Pattern(slot.vector.mask, slot.vector.mask ^ slot.vector.value)
+
+
+async def _place_samples(
+    oracle: Oracle, slots: list[Slot], seed: int, first: Line
+) -> tuple[tuple[Slot | None, ...], Pattern]:
+    """Tries each slot's samples, and sees which operand shows them."""
+    tries = [(slot, sample) for slot in slots for sample in _samples(slot)]
+    lines = await oracle.decode([sample.put(seed) for _, sample in tries])
+    owners: list[Slot | None] = [None] * len(first.operands)
+    placed: dict[Slot, Pattern] = {}
+    for objected in (False, True):
+        for (slot, sample), line in zip(tries, lines, strict=True):
+            if not line or not line.resembles(first) or any(slot.mask & other.mask for other in placed):
+                continue
+            for position, (old, new) in enumerate(zip(first.operands, line.operands, strict=True)):
+                if (
+                    old != new
+                    and not owners[position]
+                    and (OBJECTION in new) == objected
+                    and _shows(slot, new)
+                ):
+                    owners[position] = slot
+                    # An operand that takes no numbered register still takes a constant.
+                    placed[slot] = Pattern(slot.mask, slot.field.place(ONE)) if objected else sample
+    samples = Pattern()
+    for sample in placed.values():
+        samples |= sample
+    return tuple(owners), samples
+
+
+def _shows(slot: Slot, operand: str) -> bool:
+    shown = registers(operand.removeprefix("[").partition(",")[0] if slot.more else operand)
+    if slot.immediate:
+        return shown is None
+    return shown is not None and shown.first == slot.sample + bool(slot.parity)
+
+
+def dpp_mask(layout: Format) -> int:
+    """The lane controls, whose syntax is declared and whose bits are not probed one by one."""
+    if "DPP8" in layout.traits:
+        return ones(layout.dpp + 8, 24) | ones(layout.dpp - 32, 2)
+    return ones(layout.dpp + 8, 9) if layout.dpp else 0
+
+
+async def survey(oracle: Oracle, layout: Format, pattern: Pattern, base: Base) -> Survey:
+    taken = pattern.mask | dpp_mask(layout)
+    for slot in filter(None, base.slots):
+        taken |= slot.mask
+    free = list(each_bit(ones(0, 8 * layout.size) & ~taken))
+    lines = await oracle.decode([base.word ^ bit for bit in free])
+    flips = {
+        bit: line
+        for bit, line in zip(free, lines, strict=True)
+        if line
+        and line.clean
+        and line.resembles(base.line)
+        and (line.size, line.has_halves) == (base.line.size, base.line.has_halves)
+    }
+    fixed = sum(bit for bit in free if bit not in flips)
+    return Survey(
+        oracle, layout, pattern, base.word, base.line, base.slots, as_word(base.answer), flips, fixed
+    )
