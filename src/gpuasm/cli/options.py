@@ -16,10 +16,10 @@ def bare_code(command: _Command) -> _Command:
     features = click.option(
         "--features", default="", metavar="+A,-B", help="With --raw: AMD features, such as +wavefrontsize64."
     )
-    address = click.option(
-        "--address", default="0", metavar="N", callback=_address, help="With --raw: where the code starts."
+    start = click.option(
+        "--address", default="0", metavar="N", callback=address, help="With --raw: where the code starts."
     )
-    return features(address(command))
+    return features(start(command))
 
 
 def check_bare_code(raw: bool, features: str, address: int) -> None:
@@ -27,7 +27,7 @@ def check_bare_code(raw: bool, features: str, address: int) -> None:
         raise click.UsageError("--features and --address go with --raw; a module has its own")
 
 
-def _address(context: click.Context, parameter: click.Parameter, text: str) -> int:
+def address(context: click.Context, parameter: click.Parameter, text: str) -> int:
     from gpuasm.isa.codec import checked_address
 
     try:
