@@ -105,6 +105,11 @@ void Instructions::append(std::string_view code, bool has_prefix, Place place) {
 
 Instructions::Outcome Instructions::assemble(std::string_view line, Place place) {
   if (!target_) problems_.refuse(place, "no target is set for this instruction; add a .target line");
+  if (!insertions_.empty()) {
+    size_t ordinal = output_.current(place).offsets.size();
+    if (auto insertion = insertions_.extract({output_.current_index, ordinal}))
+      output_.append(insertion.mapped(), place);
+  }
   LineCache::Entry* slot = cache_.slot(line);
   if (LineCache::holds(slot, line, epoch()))
     return append({slot->code, slot->size}, slot->has_prefix, place), kEncoded;

@@ -4,6 +4,7 @@
 // labels need no second pass.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -24,6 +25,11 @@ class Instructions : private Evaluator {
 
   // Appends the line's instruction to the current section, if it is one.
   Outcome assemble(std::string_view line, Place place);
+
+  // Appends `code` ahead of the instruction line that will be the section's `ordinal`th.
+  void insert_before(int section, size_t ordinal, std::string_view code) {
+    insertions_[{section, ordinal}] += code;
+  }
 
   // Records why `assemble` failed for this line.
   void report(std::string_view line, Place place);
@@ -86,6 +92,7 @@ class Instructions : private Evaluator {
   Target* target_ = nullptr;
   uint32_t engine_changes_ = 0;
   LineCache cache_;
+  std::map<std::pair<int, size_t>, std::string> insertions_;
 
   // The line being encoded.
   std::string_view line_;

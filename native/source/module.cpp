@@ -119,6 +119,10 @@ void bind_reading(nb::class_<Session>& reader) {
       .def("set_engine", [](Session& self, const Engine& engine) { self.instructions.set_engine(engine); })
       .def("reserve_directive",
            [](Session& self, const nb::str& name) { self.reserve_directive(to_native(name)); })
+      .def("insert_before",
+           [](Session& self, int section, size_t ordinal, const nb::bytes& code) {
+             self.instructions.insert_before(section, ordinal, view(code));
+           })
       .def("keep_listing", [](Session& self) { self.listing.emplace(); })
       .def("open",
            [](Session& self, const nb::bytes& text, const nb::str& name, uint64_t included_at) {

@@ -171,6 +171,10 @@ class Assembler:
         """Keeps the constant `symbol` above the index of each register of `file` that a line names."""
         self._reader.count_registers(file, symbol)
 
+    def insert_before(self, section_index: int, ordinal: int, data: bytes) -> None:
+        """Has `read` emit `data` after any labels of the line that is `ordinal` in `Section.instructions`."""
+        self._reader.insert_before(section_index, ordinal, data)
+
     def keep_listing(self) -> None:
         self._reader.keep_listing()
 
@@ -264,7 +268,7 @@ class Assembler:
     def _check_version(self, statement: Statement) -> None:
         if (version := statement.integer(1, 1 << 31)) > FORMAT_VERSION:
             raise statement.error(
-                f"this source has format version {version}, and this gpuasm reads up to {FORMAT_VERSION}; upgrade it"
+                f"this source has format version {version}, past {FORMAT_VERSION}; upgrade gpuasm to read it"
             )
 
     def _select_target(self, statement: Statement) -> None:

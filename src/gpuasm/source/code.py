@@ -43,8 +43,12 @@ def read_code(
     address: int = 0,
     name: str = "<source>",
     include_dirs: Sequence[str] = (),
+    watch: "Callable[[Assembler], None] | None" = None,
 ) -> "Assembler":
-    """As `assemble_code`, for a caller that wants the lines of `sections[0]` too. It must call `finish`."""
+    """As `assemble_code`, for a caller that wants the lines of `sections[0]` too. It must call `finish`.
+
+    `watch` sees the assembler before it reads.
+    """
     from gpuasm.source.assembler import Assembler
 
     assembler = Assembler(codec, include_dirs=include_dirs)
@@ -52,6 +56,8 @@ def read_code(
     section = assembler.add_section(".text")
     section.place_at(address)
     assembler.switch(section)
+    if watch:
+        watch(assembler)
     assembler.read(text, name)
     assembler.resolve_all()
     return assembler

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 from gpuasm.source import _reader
 from gpuasm.source.statement import Place
 
-
 SymbolKind = Literal["label", "constant", "undefined"]
 
 

@@ -1,0 +1,1 @@
+"""Source in the manner of llvm-mc: its directives, and the objects and listings that it makes."""

@@ -1,0 +1,216 @@
+"""Reads a whole source, and gathers its sections, symbols and relocations into an object."""
+
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
+from typing import NamedTuple
+
+from gpuasm.amd import targets
+from gpuasm.amd.codeobject import Relocation
+from gpuasm.amd.mc.debug import Debug
+from gpuasm.amd.mc.hsa import Hsa
+from gpuasm.amd.mc.sections import Sections
+from gpuasm.amd.mc.symbols import Attributes, Symbols
+from gpuasm.amd.object import (
+    CODE_OBJECT_VERSIONS,
+    HSA_TRIPLE,
+    Contents,
+    Object,
+    Platform,
+    Reference,
+    parse_triple,
+)
+from gpuasm.amd.processors import target as parse_target
+from gpuasm.elf import records as elf
+from gpuasm.source.assembler import Assembler
+from gpuasm.source.sections import Fixup, Symbol, signed
+from gpuasm.source.statement import Expression, SourceError
+
+_SPECIFIERS = {
+    "rel32@lo": Relocation.REL32_LO,
+    "rel32@hi": Relocation.REL32_HI,
+    "rel64": Relocation.REL64,
+    "abs32@lo": Relocation.ABS32_LO,
+    "abs32@hi": Relocation.ABS32_HI,
+    "abs64": Relocation.ABS64,
+    "gotpcrel": Relocation.GOTPCREL,
+    "gotpcrel32@lo": Relocation.GOTPCREL32_LO,
+    "gotpcrel32@hi": Relocation.GOTPCREL32_HI,
+}
+#: By the field's width, and whether it is relative to its own address.
+_PLAIN = {
+    (32, False): Relocation.ABS32,
+    (32, True): Relocation.REL32,
+    (64, False): Relocation.ABS64,
+    (64, True): Relocation.REL64,
+}
+#: Mesa's loader supplies these words of the scratch buffer's descriptor.
+_SCRATCH_SYMBOLS = ("SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1")
+
+
+class Options(NamedTuple):
+    """What llvm-mc's flags say. `arch` is a processor or a target id."""
+
+    arch: str
+    features: str = ""
+    triple: str = HSA_TRIPLE
+    version: int = CODE_OBJECT_VERSIONS[-1]
+    include_dirs: Sequence[str] = ()
+    constants: Mapping[str, int] = MappingProxyType({})
+
+
+class _Wanted(NamedTuple):
+    """A relocation whose symbol has no index yet."""
+
+    fixup: Fixup
+    type: Relocation
+    symbol: str
+    addend: int
+
+
+class Program:
+    """A source that has been read. Its errors are in `assembler`, whose `finish` the caller must call."""
+
+    def __init__(
+        self, source: bytes, name: str, options: Options, watch: Callable[[Assembler], None] | None = None
+    ) -> None:
+        """`watch` sees the assembler before it reads."""
+        target = parse_target(options.arch, options.features)
+        platform = Platform(target, parse_triple(options.triple), options.version)
+        self.codec = targets.codec(options.arch, options.features)
+        self.assembler = assembler = Assembler(self.codec, include_dirs=options.include_dirs)
+        for constant, value in options.constants.items():
+            assembler.define_constant(constant, value, listed=True)
+        self._sections = Sections(assembler)
+        self._symbols = Symbols(assembler, self._sections)
+        self.hsa = Hsa(assembler, self._sections, self._symbols, platform)
+        self._debug = Debug(assembler, self._sections)
+        if watch:
+            watch(assembler)
+        assembler.read(source, name)
+        self.fixups = [*assembler.resolve(), *self.hsa.finish(), *self._debug.finish()]
+
+    def object(self) -> Object:
+        symbols = {symbol.name: symbol for symbol in self.assembler.symbols(temporary=True)}
+        wanted = []
+        for fixup in self.fixups:
+            try:
+                wanted += self._relocate(fixup, symbols)
+            except SourceError as error:
+                self.assembler.error(*error.args)
+        table, indices = self._symbol_table(symbols, {each.symbol for each in wanted})
+        references: list[list[Reference]] = [[] for _ in self.assembler.sections]
+        for fixup, kind, name, addend in wanted:
+            reference = Reference(_field(fixup), kind, indices[name], addend, fixup.place)
+            references[fixup.section.index].append(reference)
+        contents = [Contents(elf.Section(), b"", [])]
+        for section, given in zip(self.assembler.sections, self._sections.attributes, strict=True):
+            header = elf.Section(
+                section.name, given.type, given.flags, size=section.size, align=section.alignment
+            )
+            header = header._replace(entry_size=given.entry_size)
+            group = indices.get(given.group, 0) if given.group else 0
+            contents.append(
+                Contents(header, section.data, sorted(references[section.index]), group, given.is_comdat)
+            )
+        names = self._symbols.significant
+        significant = None if names is None else [indices[name] for name in names if name in indices]
+        return Object(self.hsa.platform, contents, table, significant)
+
+    def _relocate(self, fixup: Fixup, symbols: dict[str, Symbol]) -> list[_Wanted]:
+        """The fixup's relocation; or none, where it can be filled in after all."""
+        addend, name, minus, specifier = fixup.value
+        for each in filter(None, (name, minus)):
+            if each not in symbols:
+                symbols[each] = self.assembler.symbol(each)
+            is_external = each == name and fixup.kind != "target" and not each.startswith(".L")
+            if symbols[each].kind == "undefined" and not is_external:
+                raise SourceError(fixup.place, f"undefined symbol {each}")
+        if not name:
+            raise SourceError(fixup.place, "no relocation can express this value")
+        # LLVM takes an operand that is a symbol, or a symbol plus a number, to mean its distance.
+        is_relative = fixup.kind == "operand" and fixup.is_sum and name not in _SCRATCH_SYMBOLS
+        if minus:
+            if symbols[minus].section is not fixup.section:
+                raise SourceError(fixup.place, f"{minus} can only be subtracted in its own section")
+            is_relative, addend = True, addend + _field(fixup) - symbols[minus].value
+        kind = _relocation_type(fixup, is_relative)
+        symbol = symbols[name]
+        if symbol.section and self._symbols.binding(name) == elf.STB_LOCAL:
+            if symbol.section is fixup.section and is_relative and not specifier:
+                distance = (symbol.value + addend - _field(fixup)) % (1 << fixup.width)
+                fixup.section.patch(_field(fixup), distance.to_bytes(fixup.width // 8, "little"))
+                return []
+            # A linker may move the pieces of a mergeable section, and finds each by its own symbol.
+            if not (addend and self._sections.attributes[symbol.section.index].flags & elf.SHF_MERGE):
+                name, addend = self._sections.starts[symbol.section.index], addend + symbol.value
+        return [_Wanted(fixup, kind, name, signed(addend))]
+
+    def _symbol_table(
+        self, symbols: dict[str, Symbol], used: set[str]
+    ) -> tuple[list[elf.Symbol], dict[str, int]]:
+        """The table, and the index of each name in it."""
+        starts = set(self._sections.starts)
+        groups = {attributes.group for attributes in self._sections.attributes}
+        rows = []
+        for name, symbol in symbols.items():
+            is_alias_of_nothing = symbol.kind == "undefined" and symbol.base
+            if name in starts and symbol.section:
+                if name in used:
+                    rows.append(elf.Symbol(name, type=elf.STT_SECTION, section=symbol.section.index + 1))
+            elif name in used or name in groups or not (name.startswith(".L") or is_alias_of_nothing):
+                rows.append(self._entry(symbol, is_only_a_group=name in groups and name not in used))
+        files = [
+            elf.Symbol(name, type=elf.STT_FILE, section=elf.SHN_ABS) for name in self._debug.file_symbols
+        ]
+        table = [elf.Symbol(), *files, *sorted(rows, key=lambda row: row.binding != elf.STB_LOCAL)]
+        return table, {row.name: index for index, row in enumerate(table) if row.type != elf.STT_FILE}
+
+    def _entry(self, symbol: Symbol, *, is_only_a_group: bool) -> elf.Symbol:
+        known = self._symbols.attributes
+        own, base = known.get(symbol.name, _NO_ATTRIBUTES), known.get(symbol.base, _NO_ATTRIBUTES)
+        size = base.size if own.size is None else own.size
+        is_undefined = symbol.kind == "undefined"
+        binding = own.binding
+        if binding is None or (is_undefined and not binding):
+            binding = elf.STB_GLOBAL if is_undefined and not is_only_a_group else elf.STB_LOCAL
+        if symbol.section:
+            section, value = symbol.section.index + 1, symbol.value
+        else:
+            section, value = (
+                (own.common_section, own.alignment) if is_undefined else (elf.SHN_ABS, symbol.value)
+            )
+        size = self.assembler.number(size, 0) if isinstance(size, Expression) else size or 0
+        return elf.Symbol(
+            symbol.name, binding, max(own.type, base.type), own.visibility, section, value % (1 << 64), size
+        )
+
+
+_NO_ATTRIBUTES = Attributes()
+
+
+def _field(fixup: Fixup) -> int:
+    return fixup.offset + fixup.start // 8
+
+
+def _relocation_type(fixup: Fixup, is_relative: bool) -> Relocation:
+    specifier = fixup.value.specifier
+    if fixup.kind == "target" and not specifier and not fixup.value.minus:
+        return Relocation.REL16
+    if fixup.start % 8 or (fixup.width, False) not in _PLAIN:
+        raise SourceError(
+            fixup.place,
+            f"a field of {fixup.width} bits cannot hold {fixup.value.symbol}, which is no constant",
+        )
+    if not specifier:
+        return (
+            Relocation.ABS32_LO
+            if fixup.value.symbol in _SCRATCH_SYMBOLS
+            else _PLAIN[fixup.width, is_relative]
+        )
+    if specifier not in _SPECIFIERS:
+        raise SourceError(
+            fixup.place, f"unknown specifier @{specifier}; there are @{', @'.join(_SPECIFIERS)}"
+        )
+    if specifier.endswith("64") and fixup.width < 64:
+        raise SourceError(fixup.place, f"@{specifier} needs a field of 64 bits")
+    return _SPECIFIERS[specifier]

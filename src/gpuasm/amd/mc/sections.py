@@ -1,0 +1,191 @@
+"""The directives that make ELF sections and switch between them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from gpuasm.amd.object import SHF_EXCLUDE, SHF_GNU_RETAIN, SHF_GROUP, SHF_TLS, SHT_FINI_ARRAY, SHT_INIT_ARRAY
+from gpuasm.elf import records as elf
+from gpuasm.source.assembler import Assembler
+from gpuasm.source.sections import Section
+from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement
+
+INSTRUCTION_ALIGNMENT = 4
+
+_S_NOP = bytes.fromhex("000080bf")
+#: With a relocation section and a group for each, section numbers still fit their 16 bits.
+_MAX_SECTIONS = 20_000
+_FLAGS = {
+    "a": elf.SHF_ALLOC, "w": elf.SHF_WRITE, "x": elf.SHF_EXECINSTR, "M": elf.SHF_MERGE, "S": elf.SHF_STRINGS,
+    "G": SHF_GROUP, "T": SHF_TLS, "R": SHF_GNU_RETAIN, "e": SHF_EXCLUDE,
+}  # fmt: skip
+_FLAG_WORDS = {"#alloc": "a", "#write": "w", "#execinstr": "x", "#tls": "T"}
+_TYPES = {
+    "progbits": elf.SHT_PROGBITS,
+    "nobits": elf.SHT_NOBITS,
+    "note": elf.SHT_NOTE,
+    "init_array": SHT_INIT_ARRAY,
+    "fini_array": SHT_FINI_ARRAY,
+}
+#: What a name implies, alone or before a dot.
+_BY_NAME = {
+    ".text": (elf.SHT_PROGBITS, "ax"),
+    ".rodata": (elf.SHT_PROGBITS, "a"),
+    ".data": (elf.SHT_PROGBITS, "aw"),
+    ".bss": (elf.SHT_NOBITS, "aw"),
+    ".init_array": (SHT_INIT_ARRAY, "aw"),
+    ".fini_array": (SHT_FINI_ARRAY, "aw"),
+    ".note": (elf.SHT_NOTE, ""),
+}
+
+
+class Attributes(NamedTuple):
+    type: int
+    flags: int
+    entry_size: int = 0
+    #: The name of its group, and whether a linker keeps only one group of that name.
+    group: str = ""
+    is_comdat: bool = False
+
+
+class Sections:
+    """`attributes[i]` and `starts[i]`, the label of its first byte, are those of `assembler.sections[i]`."""
+
+    def __init__(self, assembler: Assembler) -> None:
+        self._assembler = assembler
+        self.attributes: list[Attributes] = []
+        self.starts: list[str] = []
+        self._by_key: dict[tuple[str, str, int | None], Section] = {}
+        self._previous: Section | None = None
+        self._stack: list[tuple[Section, Section | None]] = []
+        assembler.directives |= dict.fromkeys((".text", ".data", ".rodata", ".bss"), self._standard)
+        assembler.directives |= {
+            ".section": self._section,
+            ".pushsection": self._push,
+            ".popsection": self._pop,
+            ".previous": self._swap,
+            ".ident": self._ident,
+        }
+        assembler.switch(self.find(".text"))
+        assembler.align(INSTRUCTION_ALIGNMENT, NOWHERE)
+
+    @property
+    def current(self) -> Section:
+        assert self._assembler.section
+        return self._assembler.section
+
+    def find(
+        self,
+        name: str,
+        attributes: Attributes | None = None,
+        unique: int | None = None,
+        place: Place = NOWHERE,
+    ) -> Section:
+        """The section of this name, made with `attributes` if there is none yet."""
+        attributes = attributes or _implied(name)
+        key = name, attributes.group, unique
+        if key in self._by_key:
+            return self._by_key[key]
+        if len(self._by_key) == _MAX_SECTIONS:
+            raise SourceError(place, f"the source passes the limit of {_MAX_SECTIONS} sections")
+        assembler, current = self._assembler, self._assembler.section
+        section = self._by_key[key] = assembler.add_section(name, has_bytes=attributes.type != elf.SHT_NOBITS)
+        if attributes.flags & elf.SHF_EXECINSTR:
+            section.pad_with(_S_NOP)
+        if attributes.group:
+            assembler.declare(attributes.group, place=place)
+        # A section's name is also a symbol, as debug information needs.
+        start = name if assembler.symbol(name).kind == "undefined" else f".L{name}:{section.index}"
+        self.attributes.append(attributes)
+        self.starts.append(start)
+        assembler.switch(section)
+        assembler.define_label(start, place)
+        assembler.switch(current or section)
+        return section
+
+    @contextmanager
+    def inside(self, name: str, attributes: Attributes | None = None) -> Iterator[Section]:
+        """Appends to another section for a while."""
+        current = self.current
+        self._assembler.switch(self.find(name, attributes))
+        try:
+            yield self.current
+        finally:
+            self._assembler.switch(current)
+
+    def _switch(self, section: Section) -> None:
+        self._previous = self.current
+        self._assembler.switch(section)
+
+    def _standard(self, statement: Statement) -> None:
+        self._switch(self.find(statement.name, place=statement.place))
+
+    def _section(self, statement: Statement) -> None:
+        name, place = statement.word(), statement.last
+        implied = _implied(name)
+        given = _read_attributes(statement, implied) if statement.accept(",") else None
+        unique = None
+        if statement.accept("unique"):
+            statement.expect(",")
+            unique = statement.integer(0, (1 << 32) - 2)
+        section = self.find(name, given, unique, place)
+        self._switch(section)
+        if given and given not in (implied, self.attributes[section.index]):
+            raise SourceError(place, f"{name} already has another type, flags or entry size")
+
+    def _push(self, statement: Statement) -> None:
+        self._stack.append((self.current, self._previous))
+        self._section(statement)
+
+    def _pop(self, statement: Statement) -> None:
+        if not self._stack:
+            raise statement.error(".popsection has no .pushsection")
+        section, self._previous = self._stack.pop()
+        self._assembler.switch(section)
+
+    def _swap(self, statement: Statement) -> None:
+        if not self._previous:
+            raise statement.error("there is no previous section")
+        self._switch(self._previous)
+
+    def _ident(self, statement: Statement) -> None:
+        text = statement.string()
+        with self.inside(".comment", STRINGS) as comment:
+            self._assembler.emit(bytes(not comment.size) + text + b"\0", statement.place)
+
+
+#: Of a section of strings that is not loaded.
+STRINGS = Attributes(elf.SHT_PROGBITS, elf.SHF_MERGE | elf.SHF_STRINGS, 1)
+
+
+def _flags(letters: str) -> int:
+    return sum({_FLAGS[letter] for letter in letters})
+
+
+def _implied(name: str) -> Attributes:
+    kind, letters = _BY_NAME.get("." + name[1:].partition(".")[0], (0, "")) if name[:1] == "." else (0, "")
+    return Attributes(kind or elf.SHT_PROGBITS, _flags(letters))
+
+
+def _read_attributes(statement: Statement, implied: Attributes) -> Attributes:
+    """Reads `"FLAGS", @TYPE, ENTRY_SIZE, GROUP, comdat`, as far as it goes, and any comma after it."""
+    letters = _FLAG_WORDS.get(word := statement.word(), word)
+    while (more := statement.accept(",")) and statement.peek() == "#":
+        letters += _FLAG_WORDS.get(word := statement.word(), word)
+    if not set(letters) <= set(_FLAGS):
+        raise statement.error(f"unknown section flag; the flags are {', '.join(_FLAGS)}")
+    attributes = implied._replace(flags=implied.flags | _flags(letters))
+    if more:
+        if (kind := statement.word().lstrip("@%")) not in _TYPES:
+            raise statement.error(f"unknown section type; the types are @{', @'.join(_TYPES)}")
+        attributes = attributes._replace(type=_TYPES[kind])
+    if "M" in letters:
+        statement.expect(",")
+        attributes = attributes._replace(entry_size=statement.integer(1, 1 << 31))
+    if "G" in letters:
+        statement.expect(",")
+        attributes = attributes._replace(group=statement.word())
+    if statement.accept(",") and "G" in letters and statement.accept("comdat"):
+        attributes = attributes._replace(is_comdat=True)
+        statement.accept(",")
+    return attributes

@@ -1,0 +1,136 @@
+"""`gpuasm mc`."""
+
+import re
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import click
+
+from gpuasm.cli import options, streams
+
+if TYPE_CHECKING:
+    from gpuasm.amd.mc.program import Options
+    from gpuasm.isa.errors import Diagnostic
+
+_DEFINITION = re.compile(r"([^=]+)=(-?)(?:(0[0-7]*)|(0[xX][0-9a-fA-F]+|0[bB][01]+|[1-9][0-9]{0,19}))")
+
+
+class _LlvmCommand(click.Command):
+    """Takes each flag with one dash or two. Else click would read `-output-asm-variant` as `-o FILE`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        valued = {
+            name for p in self.params if isinstance(p, click.Option) and not p.is_flag for name in p.opts
+        }
+        spelled: list[str] = []
+        rest = iter(args)
+        for word in rest:
+            if word == "--":
+                spelled += [word, *rest]
+            elif word == "-" or not word.startswith("-"):
+                spelled.append(word)
+            elif found := re.fullmatch(r"--?(o)=(.*)|--?(I)=?(.+)", word, re.DOTALL):
+                spelled += [f"-{found[1] or found[3]}", found[4] or found[2]]
+            else:
+                name = word.removeprefix("-").removeprefix("-")
+                spelled.append(("-" if len(name) == 1 else "--") + name)
+                if spelled[-1] in valued and (value := next(rest, None)) is not None:
+                    spelled.append(value)
+        return super().parse_args(ctx, spelled)
+
+
+def _definitions(
+    context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, int]:
+    constants = {}
+    for text in texts:
+        found = _DEFINITION.fullmatch(text)
+        if not found or (value := int(found[3], 8) if found[3] else int(found[4], 0)) >> 64:
+            raise click.BadParameter(f"{text!r} is not NAME=INTEGER, with an integer of 64 bits")
+        constants[found[1]] = -value if found[2] else value
+    return constants
+
+
+@click.command("mc", cls=_LlvmCommand)
+@click.argument("file", type=options.FILE, default="-")
+@click.option("--triple", metavar="TRIPLE", help="amdgcn-amd-amdhsa (the default), or amdgcn.")
+@click.option("--arch", type=click.Choice(["amdgcn"]), help="Alone, the same as --triple=amdgcn.")
+@click.option("--mcpu", metavar="TARGET", help="The processor; by default, that of .amdgcn_target.")
+@click.option("--mattr", multiple=True, metavar="+A,-B", help="Features, such as +wavefrontsize64.")
+@click.option("--filetype", type=click.Choice(["asm", "obj", "null"]), default="asm", help="What to write.")
+@click.option("--show-encoding", is_flag=True, help="End each instruction's line with its bytes.")
+@click.option("--disassemble/--assemble", help="Read bytes, such as 0x00,0x00,0x80,0xbf; or source.")
+@click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="Look here for .include files.")
+@click.option("--defsym", multiple=True, metavar="NAME=N", callback=_definitions, help="Define a constant.")
+@click.option("--amdhsa-code-object-version", "version", type=click.IntRange(4, 6), default=6, metavar="N")
+@click.option("-o", "output", type=options.FILE, default="-", help="The file to write.")
+def command(
+    file: str,
+    triple: str | None,
+    arch: str | None,
+    mcpu: str | None,
+    mattr: tuple[str, ...],
+    filetype: str,
+    show_encoding: bool,
+    disassemble: bool,
+    include_dirs: tuple[str, ...],
+    defsym: dict[str, int],
+    version: int,
+    output: str,
+) -> None:
+    """Stand in for llvm-mc on AMD targets. Flags take one dash or two.
+
+    \b
+    Examples:
+      gpuasm mc -triple=amdgcn-amd-amdhsa -mcpu=gfx942 -filetype=obj kernel.s -o kernel.o
+      echo 'v_add_f32 v0, v1, v2' | gpuasm mc -mcpu=gfx1100 -show-encoding
+    """
+    from gpuasm.amd.mc.program import Options
+    from gpuasm.amd.object import HSA_TRIPLE, parse_triple
+    from gpuasm.source.target import declared_target
+
+    if disassemble and filetype == "obj":
+        raise click.UsageError("-disassemble writes text, not -filetype=obj")
+    triple = triple or arch or HSA_TRIPLE
+    parse_triple(triple)
+    source, name = streams.read_bytes(file), streams.shown_name(file)
+    if not mcpu:
+        if not (declared := declared_target(source)):
+            raise click.UsageError("name the processor with -mcpu, as in -mcpu=gfx942")
+        mcpu, mattr = declared.name, (declared.features, *mattr)
+    settings = Options(mcpu, ",".join(mattr), triple, version, include_dirs, defsym)
+    if disassemble:
+        data = _disassemble(source, name, settings, show_encoding)
+    else:
+        data = _assemble(source, name, settings, filetype, show_encoding)
+    with streams.output(output) as stream:
+        stream.write(b"" if filetype == "null" else data)
+
+
+def _assemble(source: bytes, name: str, settings: "Options", filetype: str, show_encoding: bool) -> bytes:
+    from gpuasm.amd.mc.program import Program
+    from gpuasm.amd.object import write
+    from gpuasm.source.assembler import Assembler
+
+    program = Program(source, name, settings, Assembler.keep_listing if filetype == "asm" else None)
+    code = program.object() if filetype == "obj" else None
+    _warn(program.assembler.finish())
+    if code:
+        return write(code)
+    from gpuasm.amd.mc.listing import assembly
+
+    return "".join(assembly(program, show_encoding=show_encoding)).encode(errors="surrogateescape")
+
+
+def _disassemble(source: bytes, name: str, settings: "Options", show_encoding: bool) -> bytes:
+    from gpuasm.amd.mc.listing import Disassembly
+
+    disassembly = Disassembly(source, name, settings.arch, settings.features)
+    text = "".join(disassembly.lines(show_encoding=show_encoding))
+    _warn(disassembly.warnings)
+    return text.encode()
+
+
+def _warn(warnings: Iterable["Diagnostic"]) -> None:
+    for warning in warnings:
+        click.echo(str(warning).encode(errors="replace"), err=True)
