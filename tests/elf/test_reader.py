@@ -44,6 +44,7 @@ def test_records_come_back(image):
     assert elf.contents(elf.find(".text")) == bytes(range(12))
     assert (elf.find(".bss").size, len(elf.contents(elf.find(".bss")))) == (1 << 40, 0)
     assert [symbol._replace(name_offset=0) for symbol in elf.symbols()] == SYMBOLS
+    assert elf.symbols(in_sections=True) == elf.symbols()[1:]
     assert elf.relocations(elf.find(".rela.text")) == RELOCATIONS
     assert elf.notes() == [NOTE, NOTE]
     assert writer.write(elf.header, elf.sections, [bytes(elf.contents(s)) for s in elf.sections]) == image

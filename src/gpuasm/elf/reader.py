@@ -97,8 +97,11 @@ class Elf:
             return self.data[section.offset : section.offset + section.size]
         return self.slice(section.offset, section.size, _title(section))
 
-    def symbols(self, table: Section | None = None) -> list[Symbol]:
-        """A table's symbols by index, the null one included. The default is `.symtab`, else `.dynsym`."""
+    def symbols(self, table: Section | None = None, *, in_sections: bool = False) -> list[Symbol]:
+        """A table's symbols by index, the null one included. The default is `.symtab`, else `.dynsym`.
+
+        With `in_sections`, only those that lie in a section, and so no longer by index.
+        """
         if table is None:
             tables = self.of_type(records.SHT_SYMTAB) or self.of_type(records.SHT_DYNSYM)
             if not tables:
@@ -107,8 +110,10 @@ class Elf:
         rows = list(self._entries(records.SYMBOL, table))
         if table.link not in self._strings:
             self._strings[table.link] = bytes(self.contents(self.linked(table)))
-        offsets = [row[0] for row in rows]
-        names = self._names(self._strings[table.link], offsets, table.offset, records.SYMBOL.size)
+        if in_sections:
+            rows = [row for row in rows if 0 < row[3] < records.SHN_LORESERVE]
+        stride = 0 if in_sections else records.SYMBOL.size
+        names = self._names(self._strings[table.link], [row[0] for row in rows], table.offset, stride)
         return [
             Symbol(name, info >> 4, info & 15, other, section, value, size, name_offset)
             for name, (name_offset, info, other, section, value, size) in zip(names, rows, strict=True)

@@ -1,7 +1,5 @@
 """An ELF file as source: what is derived, what is kept, and what is refused."""
 
-import random
-
 import pytest
 
 from gpuasm.elf import records
@@ -145,9 +143,9 @@ def test_one_run_reports_errors_of_every_stage(neutral):
 
 
 @pytest.mark.parametrize("kind", ["relocatable", "shared"])
-def test_a_damaged_file_comes_back_or_is_refused(neutral, kind):
-    original, rng, kept = neutral.build(UNPINNED.replace("relocatable", kind)), random.Random(kind), 0
-    for _ in range(700):
+def test_a_damaged_file_comes_back_or_is_refused(neutral, kind, fuzz):
+    original, kept = neutral.build(UNPINNED.replace("relocatable", kind)), 0
+    for rng in fuzz(700):
         data = bytearray(original)
         for _ in range(rng.choice((1, 1, 2, 8))):
             data[rng.randrange(len(data))] = rng.choice((0, 1, 2, 3, 4, 8, 64, 255, rng.randrange(256)))

@@ -42,9 +42,10 @@ def follow_frames(editor: Editor) -> None:
         else:
             editor.at = field
             owner = field - editor.number(size) if is_loaded else editor.offset(size, editor)
-            if owner not in commons:
+            if not commons:
                 raise editor.error("a frame has no CIE before it")
-            _follow_frame(editor, commons[owner], end)
+            # ptxas miscounts this offset in relocatable files, where each frame follows its own CIE.
+            _follow_frame(editor, commons.get(owner) or next(reversed(commons.values())), end)
         editor.at = end
 
 

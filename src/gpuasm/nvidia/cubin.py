@@ -1,0 +1,89 @@
+"""What a cubin adds to ELF, and the target and kernels that one declares."""
+
+from collections.abc import Callable, Mapping
+from struct import unpack_from
+
+from gpuasm.elf import records
+from gpuasm.elf.reader import Elf
+from gpuasm.elf.records import Kernel, Section, Symbol
+from gpuasm.nvidia import attributes
+
+SHT_INFO, SHT_CALLGRAPH, SHT_PROTOTYPE, SHT_COMPAT = 0x70000000, 0x70000001, 0x70000002, 0x70000086
+STO_ENTRY = 0x10
+INSTRUCTION_SIZE = 16
+#: The `sh_info` of a function's code is its symbol, below the count of its registers on older targets.
+REGISTERS_SHIFT = 24
+SYMBOL_MASK = (1 << REGISTERS_SHIFT) - 1
+#: ABI 8 keeps the index of this note in the top byte of the header's flags.
+NOTE, NOTE_SHIFT = ".note.nv.cuinfo", 24
+#: The no-op that ptxas pads functions with.
+PADDING = bytes.fromhex("18790000000000000000000000c00f00")
+
+#: Gives the comments for a section of code, by the offsets of its instructions.
+Remarks = Callable[[int], Mapping[int, str]]
+
+_ACCELERATED_FLAGS = {7: 0x800, 8: 0x8}  # by ABI version
+
+
+def read(data: bytes | memoryview) -> Elf:
+    """Raises FormatError unless `data` is a cubin of a known ABI."""
+    elf = Elf(data)
+    if elf.header.machine != records.EM_CUDA:
+        raise elf.damage(18, f"not a cubin: its ELF machine is {elf.header.machine}")
+    if elf.header.abi_version not in _ACCELERATED_FLAGS:
+        raise elf.damage(8, f"the cubin has ELF ABI version {elf.header.abi_version}; gpuasm reads 7 and 8")
+    return elf
+
+
+def processor(header: records.Header) -> str:
+    """The target without its variant."""
+    return f"sm_{(header.flags if header.abi_version < 8 else header.flags >> 8) & 0xFF}"
+
+
+def target(elf: Elf) -> str:
+    is_accelerated = elf.header.flags & _ACCELERATED_FLAGS[elf.header.abi_version] or any(
+        attribute.code == attributes.ACCELERATOR_TARGET and attribute.value
+        for section in elf.of_type(SHT_COMPAT)
+        for attribute in attributes.parse(bytes(elf.contents(section)))
+    )
+    return processor(elf.header) + ("a" if is_accelerated else "")
+
+
+def is_entry(symbol: Symbol) -> bool:
+    return symbol.type == records.STT_FUNC and symbol.other & STO_ENTRY != 0 and symbol.section != 0
+
+
+def is_second_form(section: Section) -> bool:
+    """Whether this holds the form of the code from which the driver makes code for other chips."""
+    return section.name.startswith((".nv.merc.", ".nv.capmerc."))
+
+
+def kernels(elf: Elf, symbols: list[Symbol]) -> dict[int, Kernel]:
+    """Each kernel, by the index of its code's section."""
+    declared: dict[tuple[int, int], int] = {}
+    if info := elf.find(".nv.info"):
+        for attribute in attributes.parse(bytes(elf.contents(info))):
+            if len(attribute.payload) == 8:
+                symbol, value = unpack_from("<II", attribute.payload)
+                declared[attribute.code, symbol] = value
+    found = {}
+    for number, symbol in enumerate(symbols):
+        if is_entry(symbol) and symbol.section < len(elf.sections):
+            code, shared = elf.sections[symbol.section], elf.find(f".nv.shared.{symbol.name}")
+            stack = [
+                declared.get((kind, number), 0) for kind in (attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE)
+            ]
+            found[symbol.section] = Kernel(
+                symbol.name,
+                registers=declared.get((attributes.REGCOUNT, number), code.info >> REGISTERS_SHIFT),
+                shared_memory=shared.size if shared else 0,
+                local_memory=max(size if size != attributes.UNBOUNDED else 0 for size in stack),
+                code_size=code.size,
+            )
+    return found
+
+
+def with_remarks(comments: dict[int, str], remarks: Remarks | None, section: int) -> dict[int, str]:
+    for offset, remark in remarks(section).items() if remarks else ():
+        comments[offset] = comments.get(offset, "") + remark
+    return comments

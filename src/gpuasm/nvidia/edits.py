@@ -1,0 +1,119 @@
+"""What an edited function asks of the rest of its cubin: enough registers, and a word of warning."""
+
+import re
+from math import prod
+from struct import iter_unpack, pack_into, unpack
+from typing import TYPE_CHECKING
+
+from gpuasm.nvidia import attributes, cubin
+from gpuasm.nvidia.search import Code
+from gpuasm.source.module.parts import Part
+from gpuasm.source.statement import Place
+
+if TYPE_CHECKING:
+    from gpuasm.nvidia.builder import CubinBuilder
+
+#: ptxas declares two registers more than it names.
+_SPARE_REGISTERS = 2
+_MAX_REGISTERS = 255
+_REGISTERS_PER_BLOCK, _ALLOCATION_UNIT, _WARP_SIZE = 65536, 8, 32
+_END_OF_CALLS = 0xFFFFFFFE  # what follows in a call graph is about pointers to functions
+
+
+def follow_up(builder: "CubinBuilder") -> None:
+    counts = _Counts(builder)
+    for part in builder.edited:
+        _check_shape(builder, part)
+        used, offset = builder.codec.engine.extents(part.contents).get("R", (0, 0))
+        needed = min(used + _SPARE_REGISTERS, _MAX_REGISTERS)
+        if not used:
+            continue
+        if limits := _set_limits(Code(builder.codec, part.contents)):
+            if needed > (limit := max(*limits, counts.declared(part))):
+                problem = f"R{used - 1} needs {needed} registers, but USETMAXREG allows this kernel {limit}"
+                builder.assembler.error(_place_of(part, offset), problem)
+        else:
+            counts.raise_to(part, needed, _place_of(part, offset))
+    if any(cubin.is_second_form(part.header) for part in builder.parts.values()):
+        builder.assembler.warning(
+            builder.edited[0].place,
+            "the .nv.merc sections hold a second form of this code, which the edit does not change; "
+            f"the driver may run that on a chip other than {builder.codec.arch}",
+        )
+
+
+def _check_shape(builder: "CubinBuilder", part: Part) -> None:
+    if part.size % cubin.INSTRUCTION_SIZE:
+        problem = f"{part.key} holds {part.size} bytes, which is no whole number of instructions"
+        builder.assembler.error(part.place, problem)
+    if (own := part.options.get("symbol")) and builder.assembler.symbol(own.key).value:
+        problem = f"{own.key} must stay at the start of its section, from which returns and jump tables count"
+        builder.assembler.error(builder.assembler.symbol(own.key).place, problem)
+
+
+def _set_limits(code: Code) -> list[int]:
+    texts = map(code.text, code.find("USETMAXREG"))
+    return [int(found[0], 16) for text in texts if (found := re.search(r"\b0x[0-9a-f]+$", text))]
+
+
+def _place_of(part: Part, offset: int) -> Place:
+    offsets, _, places = part.body.instructions()
+    return Place(places[offsets.index(offset)]) if offset in offsets else part.place
+
+
+class _Counts:
+    """The register count of each function, wherever the cubin holds it."""
+
+    def __init__(self, builder: "CubinBuilder") -> None:
+        self._builder = builder
+        self._functions = {p.header.info & cubin.SYMBOL_MASK: p for p in builder.parts.values() if p.is_code}
+        #: The section, offset and value of each count, by symbol.
+        self._records: dict[int, list[tuple[Part, int, int]]] = {}
+        self._threads: dict[int, int] = {}
+        for part in builder.of_type(cubin.SHT_INFO):
+            for attribute in attributes.parse(part.contents):
+                if attribute.code == attributes.REGCOUNT and len(attribute.payload) == 8:
+                    symbol, count = unpack("<II", attribute.payload)
+                    self._records.setdefault(symbol, []).append((part, attribute.offset + 8, count))
+                elif (
+                    attribute.code in (attributes.MAX_THREADS, attributes.REQNTID)
+                    and len(attribute.payload) == 12
+                ):
+                    self._threads[part.header.info] = prod(unpack("<III", attribute.payload))
+        self._callers: dict[int, list[int]] = {}
+        for part in builder.of_type(cubin.SHT_CALLGRAPH):
+            for caller, callee in iter_unpack("<II", part.contents[: part.size & -8]):
+                self._callers.setdefault(callee, []).append(caller)
+                if not caller and callee == _END_OF_CALLS:
+                    break
+
+    def declared(self, function: Part) -> int:
+        records = self._records.get(function.header.info & cubin.SYMBOL_MASK, ())
+        return max([function.header.info >> cubin.REGISTERS_SHIFT, *(count for _, _, count in records)])
+
+    def raise_to(self, function: Part, needed: int, cause: Place) -> None:
+        """A caller's count covers its callees, so it rises with them."""
+        pending, seen = [function], {function}
+        while pending:
+            function = pending.pop()
+            symbol = function.header.info & cubin.SYMBOL_MASK
+            self._raise_own(function, symbol, needed, cause)
+            callers = {
+                self._functions[each] for each in self._callers.get(symbol, ()) if each in self._functions
+            }
+            pending += sorted(callers - seen, key=lambda part: part.index)
+            seen |= callers
+
+    def _raise_own(self, function: Part, symbol: int, needed: int, cause: Place) -> None:
+        threads = self._threads.get(function.index, 0)
+        allocated = (needed + -needed % _ALLOCATION_UNIT) * (threads + -threads % _WARP_SIZE)
+        if needed > self.declared(function) and allocated > _REGISTERS_PER_BLOCK:
+            problem = f"with {needed} registers, {function.key} cannot be launched with its {threads} threads"
+            self._builder.assembler.warning(cause, problem)
+        if 0 < function.header.info >> cubin.REGISTERS_SHIFT < needed:
+            function.header = function.header._replace(info=symbol | needed << cubin.REGISTERS_SHIFT)
+        for number, (part, offset, count) in enumerate(self._records.get(symbol, ())):
+            if count < needed:
+                data = bytearray(part.contents)
+                pack_into("<I", data, offset, needed)
+                part.data, self._records[symbol][number] = bytes(data), (part, offset, needed)

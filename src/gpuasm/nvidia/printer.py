@@ -1,0 +1,298 @@
+"""Writes a cubin as exact source."""
+
+from collections.abc import Iterator, Sequence
+from struct import iter_unpack
+from zlib import crc32
+
+from gpuasm.elf import records
+from gpuasm.elf.reader import Elf
+from gpuasm.isa.codec import Codec
+from gpuasm.isa.errors import printable
+from gpuasm.nvidia import attributes, cubin
+from gpuasm.nvidia.addresses import Addresses, Function
+from gpuasm.nvidia.attributes import Attribute
+from gpuasm.nvidia.cubin import INSTRUCTION_SIZE, PADDING
+from gpuasm.nvidia.dialect import ATTRIBUTE_NAMES, DIALECT
+from gpuasm.nvidia.search import Code
+from gpuasm.source.module.data import INDENT, Field, print_data
+from gpuasm.source.module.printer import Layer, Printer
+
+_CODE_ALIGNMENT = 128
+_SYMBOL_PAIRS = (0xFFFFFFFF, 0xFFFFFFFC)  # the parts of a call graph whose second words are symbols too
+
+
+class CubinPrinter(Printer):
+    """With `only` some sections of code, the others are not looked into."""
+
+    def __init__(
+        self, elf: Elf, codec: Codec, only: Sequence[int] | None = None, remarks: cubin.Remarks | None = None
+    ) -> None:
+        self._codec, self._code = codec, dict[int, Code]()
+        super().__init__(elf, DIALECT)
+        table = next(iter(self.indices(records.SHT_SYMTAB)), 0)
+        self._symbols = self.symbols.get(table, [])
+        self._names = self.symbol_names.get(table, [])
+        self._kernels = cubin.kernels(elf, self._symbols)
+        #: The sections that belong to each one of code.
+        self._members = {index: list[int]() for index in range(len(self.sections)) if self.is_code(index)}
+        for index, section in enumerate(self.sections):
+            if section.info in self._members and self._belongs_to_code(index):
+                self._members[section.info].append(index)
+        self._owners = {member: owner for owner, members in self._members.items() for member in members}
+        self._starts: dict[int, set[int]] = {}
+        for symbol in self._symbols:
+            if symbol.type == records.STT_FUNC:
+                self._starts.setdefault(symbol.section, set()).add(symbol.value)
+        self._jump_tables: dict[int, dict[int, Sequence[int]]] = {}
+        self._bodies: dict[int, str] = {}
+        self._fields: dict[int, dict[int, Field]] = {}
+        self._operands: dict[int, dict[int, str]] = {}
+        self._targets: dict[int, dict[int, str]] = {}
+        self._only, self._remarks = only, remarks
+        for index in self._members if only is None else only:
+            self._name_places(index)
+
+    def print(self, target: str) -> Iterator[bytes]:
+        return self.source(target, None if self._only is None else self._grouped(self._only))
+
+    def order(self) -> list[int]:
+        grouped = dict.fromkeys(self._grouped(list(self._members)))
+        rest = [index for index in super().order() if index not in grouped]
+        return [*grouped, *rest]
+
+    def rank(self, index: int) -> int:
+        section = self.sections[index]
+        return (
+            2
+            if cubin.is_second_form(section)
+            else -1
+            if section.type in ATTRIBUTE_NAMES
+            else super().rank(index)
+        )
+
+    def heading(self, index: int) -> str:
+        if index not in self._members:
+            return ""
+        if not (kernel := self._kernels.get(index)):
+            return f"// ======== Function {printable(self.sections[index].name.removeprefix('.text.'))}\n\n"
+        uses = f"{kernel.registers} registers, {kernel.shared_memory} bytes of shared memory"
+        return f"// ======== Kernel {printable(kernel.name)}\n// As compiled: {uses}\n\n"
+
+    def header_options(self) -> dict[str, str]:
+        options, flags = super().header_options(), self.elf.header.flags
+        index = next((i for i, section in enumerate(self.sections) if section.name == cubin.NOTE), 0)
+        if index and flags >> cubin.NOTE_SHIFT == min(index, 0xFF):
+            options |= {"flags": hex(flags % (1 << cubin.NOTE_SHIFT)), "note": self.section_names[index]}
+        return options
+
+    def info_options(self, index: int) -> list[str]:
+        section = self.sections[index]
+        if index in self._owners:
+            return [f"info={self.section_names[section.info]}"]
+        if index not in self._members:
+            return super().info_options(index)
+        registers, symbol = divmod(section.info, 1 << cubin.REGISTERS_SHIFT)
+        options = [f"original={crc32(self.elf.contents(section)):#010x}"]
+        if not 0 < symbol < len(self._symbols):
+            return [f"info={section.info:#x}", *options]
+        return [f"symbol={self._names[symbol]}", *([f"registers={registers}"] if registers else []), *options]
+
+    def relocation_target(self, kind: int, index: int, offset: int) -> str:
+        call = offset - INSTRUCTION_SIZE
+        code = self._code_of(index)
+        return (
+            self._end_of(index, call)
+            if code.is_instruction(call) and code.text(call).startswith("CALL")
+            else self.label(index, offset)
+        )
+
+    def body(self, index: int) -> str | bytes:
+        kind = self.sections[index].type
+        if index in self._members:
+            return self._print_code(index)
+        if index in self._fields:
+            return self.data(index, self._fields[index])
+        if kind in ATTRIBUTE_NAMES:
+            return self._bodies.pop(index, None) or self._print_attributes(index)
+        if kind in (cubin.SHT_CALLGRAPH, cubin.SHT_PROTOTYPE):
+            return self.data(index, self._pairs(index))
+        return super().body(index)
+
+    # Functions.
+
+    def _belongs_to_code(self, index: int) -> bool:
+        section = self.sections[index]
+        is_linked = section.flags & records.SHF_INFO_LINK or index in self.relocations
+        is_own = section.name.startswith((".nv.info.", ".nv.constant", ".nv.shared.", ".nv.local."))
+        return bool(is_linked or is_own) and not self.is_code(index) and not cubin.is_second_form(section)
+
+    def _grouped(self, functions: Sequence[int]) -> list[int]:
+        return [index for function in functions for index in (function, *self._members[function])]
+
+    def _code_of(self, index: int) -> Code:
+        if index not in self._code:
+            self._code[index] = Code(self._codec, bytes(self.elf.contents(self.sections[index])))
+        return self._code[index]
+
+    def _tag(self, index: int, offset: int) -> str:
+        return self.label(index, offset, "at", Layer.TAG)
+
+    def _end_of(self, index: int, offset: int) -> str:
+        """Counted from the instruction, so that it holds whatever is inserted after it."""
+        return f"{self._tag(index, offset)} + {INSTRUCTION_SIZE}"
+
+    def _name_places(self, index: int) -> None:
+        code, members = self._code_of(index), self._members[index]
+        for member in members:
+            if self.sections[member].type == cubin.SHT_INFO and self.can_label(member, 0):
+                self._bodies[member] = self._print_attributes(member)
+        scan = self._codec.scan(code.data)
+        branches = dict(scan.targets)
+        banks = {
+            member: bytes(self.elf.contents(self.sections[member]))
+            for member in members
+            if self.sections[member].name.startswith(".nv.constant2") and self.can_label(member, 0)
+        }
+        relocated = frozenset(each.offset for member in members for each in self.relocations.get(member, ()))
+        starts, tables = sorted(self._starts.get(index, ())), self._jump_tables.get(index, {})
+        found = Addresses(Function(code, branches, starts, tables, banks, relocated, -1 in scan.forms))
+        operands = self._operands[index] = {
+            at: self._end_of(index, call) for at, call in found.returns.items()
+        }
+        operands |= {at: self._tag(index, offset) for at, offset in found.offsets.items()}
+        operands |= {at: f"-({self._end_of(index, at)})" for at in found.rewinds}
+        for section, offset, size, target in found.entries:
+            directive = ".long" if size == 4 else ".quad"
+            name = self.label(index, target) if size == 4 else self.name(index, target)
+            self._fields.setdefault(section, {})[offset] = Field(size, f"{directive} {name}")
+        targets = {target for at, target in branches.items() if at not in operands}
+        inside = sorted(t for t in targets if code.is_instruction(t) or t == len(code.data))
+        self._targets[index] = {target: self.name(index, target) for target in inside}
+        for offset, reason in found.pins.items():
+            if self.can_label(index, offset):
+                self.pin(index, offset, reason)
+
+    def _print_code(self, index: int) -> bytes:
+        data, marks = self._code_of(index).data, self.marks(index)
+        del self._code[index]
+        end, tail = len(data), marks.pop(len(data), "")
+        if end and end % _CODE_ALIGNMENT == 0:
+            floor = max(marks, default=0)
+            while end - INSTRUCTION_SIZE >= floor and data.endswith(PADDING, 0, end):
+                end -= INSTRUCTION_SIZE
+            whole = (len(data) - end) // _CODE_ALIGNMENT * (_CODE_ALIGNMENT // INSTRUCTION_SIZE)
+            tail = (
+                (f"{INDENT}.nops {whole}\n" if whole else "") + f"{INDENT}.balign {_CODE_ALIGNMENT}\n" + tail
+            )
+        comments = cubin.with_remarks(self._relocation_comments(index), self._remarks, index)
+        text = self._codec.engine.render(
+            data[:end], 0, "exact", self._targets[index], marks, self._operands[index], comments
+        )
+        return text + tail.encode()
+
+    def _relocation_comments(self, index: int) -> dict[int, str]:
+        comments = {}
+        for member in self._members[index]:
+            names = self.symbol_names.get(self.sections[member].link, ["0"])
+            for offset, kind, symbol, _ in self.relocations.get(member, ()):
+                comments[offset] = f" // {DIALECT.relocation_types.spell(kind)} {names[symbol]}"
+        return comments
+
+    # Attributes.
+
+    def _print_attributes(self, index: int) -> str:
+        section, owner = self.sections[index], self._owners.get(index, 0)
+        data = bytes(self.elf.contents(section))
+        found, marks = attributes.parse(data), self.marks(index)
+        end = found[-1].offset + found[-1].size if found else 0
+        if end < len(data) or (marks and marks.keys() - {end, *(attribute.offset for attribute in found)}):
+            self._pin_candidates(owner, data, "its attributes cannot be read")
+            return print_data(data, marks, {})
+        lines = [
+            marks.get(attribute.offset, "") + self._attribute_line(attribute, section.type, owner, not marks)
+            for attribute in found
+        ]
+        return "".join(lines) + marks.get(end, "")
+
+    def _attribute_line(self, attribute: Attribute, section_type: int, owner: int, may_derive: bool) -> str:
+        """Labels rule out `may_derive`: they would not count a record that is made later."""
+        _, kind, code, value, payload = attribute
+        name = ATTRIBUTE_NAMES[section_type].spell(code)
+        if kind != attributes.SIZED:
+            if value >> {attributes.FLAG: 0, attributes.BYTE: 8}.get(kind, 16):
+                return print_data(attributes.RECORD.pack(kind, code, value), {}, {})
+            option = {attributes.BYTE: f", byte={value}", attributes.HALF: f", half={_number(value)}"}
+            return f"{INDENT}.attribute {name}{option.get(kind, '')}\n"
+        is_info = section_type == cubin.SHT_INFO
+        if not payload or len(payload) % 4:
+            items = [f'bytes="{payload.hex()}"']
+            if is_info and code not in attributes.WITHOUT_OFFSETS:
+                self._pin_candidates(owner, payload, f"{name} may hold its offset")
+        elif not is_info:
+            items = [_number(word) for word in memoryview(payload).cast("I")]
+        elif code in attributes.WITHOUT_OFFSETS or not owner:
+            items = self._plain_items(code, payload)
+        elif code == attributes.EXIT_INSTR_OFFSETS and may_derive and self._lists_exits(payload, owner):
+            items = ["every=EXIT"]
+        else:
+            items = self._offset_items(code, payload, owner)
+        return f"{INDENT}.attribute {name}, {', '.join(items)}\n"
+
+    def _lists_exits(self, payload: bytes, owner: int) -> bool:
+        return memoryview(payload).cast("I").tolist() == self._code_of(owner).find("EXIT")
+
+    def _plain_items(self, code: int, payload: bytes) -> list[str]:
+        words = memoryview(payload).cast("I").tolist()
+        count = len(words) if code == attributes.EXTERNS else int(code in attributes.STARTS_WITH_SYMBOL)
+        items = [f"symbol={self._names[w]}" if 0 < w < len(self._names) else str(w) for w in words[:count]]
+        size, fields = attributes.BIT_FIELDS.get(code, (-1, ()))
+        if size != len(payload) - 4 * count:
+            return items + [_number(word) for word in words[count:]]
+        packed = int.from_bytes(payload[4 * count :], "little")
+        for name, start, width, usual in fields:
+            if (value := packed >> start & (1 << width) - 1) != usual:
+                items.append(f"{name}={value:#x}" if name == "offset" else f"{name}={value}")
+        return items
+
+    def _offset_items(self, kind: int, payload: bytes, owner: int) -> list[str]:
+        code, words = self._code_of(owner), memoryview(payload).cast("I").tolist()
+        items, positions = list(map(_number, words)), attributes.offset_words(kind, words)
+        if positions is None or not all(code.is_instruction(words[position]) for position in positions):
+            name = ATTRIBUTE_NAMES[cubin.SHT_INFO].spell(kind)
+            self._pin_candidates(
+                owner, payload, f"attribute {name}, whose layout is not known, may hold its offset"
+            )
+            return items
+        if kind != attributes.INDIRECT_BRANCH_TARGETS:
+            for position in positions:
+                items[position] = self._tag(owner, words[position])
+            return items
+        items = []
+        for offset, flags, targets in attributes.indirect_branches(words) or ():
+            self._jump_tables.setdefault(owner, {})[offset] = targets
+            items += self._tag(owner, offset), _number(flags), str(len(targets))
+            items += [self.label(owner, target) for target in targets]
+        return items
+
+    def _pin_candidates(self, owner: int, data: bytes, reason: str) -> None:
+        for (word,) in iter_unpack("<I", data[: len(data) & -4]) if owner else ():
+            if word and self._code_of(owner).is_instruction(word):
+                self.pin(owner, word, reason)
+
+    def _pairs(self, index: int) -> dict[int, Field]:
+        """A call graph is pairs of words, in parts that start with a zero and a negative number."""
+        data, fields, both = self.elf.contents(self.sections[index]), {}, False
+        for number, (first, second) in enumerate(iter_unpack("<II", data[: len(data) & -8])):
+            both = both if first else second in _SYMBOL_PAIRS
+            spelled = [
+                self._names[word]
+                if is_symbol and 0 < word < len(self._names)
+                else str(word - (word >> 31 << 32))
+                for word, is_symbol in ((first, True), (second, both))
+            ]
+            fields[number * 8] = Field(8, f".pair {', '.join(spelled)}")
+        return fields
+
+
+def _number(value: int) -> str:
+    return str(value) if value <= 1024 else hex(value)
