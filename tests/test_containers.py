@@ -213,10 +213,11 @@ def test_damage_names_the_file_and_the_offset(file, message):
         [module.data for module in load(file, name="lib.so")]
 
 
-@pytest.mark.parametrize("name", CONTAINERS)
-def test_random_damage_raises_only_our_errors(name):
-    rng, refused = random.Random(name), 0
-    for _ in range(150):
+@pytest.mark.parametrize("names", [NVIDIA, AMD], ids=["fatbin", "bundle"])
+def test_random_damage_raises_only_our_errors(names, fuzz):
+    outcomes = set()
+    for rng in fuzz(600):
+        name = rng.choice(list(names))
         file = bytearray(rng.choice([CONTAINERS[name], embedded(name), archive(embedded(name))]))
         for _ in range(rng.randrange(1, 4)):
             at = rng.randrange(min(len(file), rng.choice([100, 300, 1 << 20])))
@@ -224,11 +225,12 @@ def test_random_damage_raises_only_our_errors(name):
         try:
             modules = load(file[: rng.randrange(len(file))] if rng.random() < 0.1 else file)
             assert all(len(module.data) <= module.size and module.kernels is not None for module in modules)
+            outcomes.add("read")
         except Error:
-            refused += 1
+            outcomes.add("refused")
         with contextlib.suppress(Error):
             replaced(bytes(file), 0, (cubin if name in NVIDIA else code_object)(b"new"))
-    assert 0 < refused < 150
+    assert outcomes == {"read", "refused"}
 
 
 def run(*arguments):

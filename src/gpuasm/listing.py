@@ -1,18 +1,10 @@
 """Disassembles the modules of a whole library on all cores, in order and in bounded memory."""
 
-import os
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from gpuasm.isa.errors import TargetError, printable
+from gpuasm.isa.parallel import in_order
 from gpuasm.module import Module, Style, for_arches, matches, no_kernel_error
-
-if TYPE_CHECKING:
-    from concurrent.futures import Future
-
-#: Modules are started while those in flight add up to less than this. Text is about ten times as large.
-_BYTES_IN_FLIGHT = 32 << 20
 
 
 def disassemble(
@@ -38,7 +30,8 @@ def disassemble(
         return
     done, total = 0, sum(module.size for module in code)
     shown, refusal = False, None
-    for module, text in _in_order(code, lambda module: _text(module, style, kernels, live)):
+    texts = in_order(lambda module: _text(module, style, kernels, live), code, lambda module: module.size)
+    for module, text in zip(code, texts, strict=True):
         if isinstance(text, TargetError):
             refusal = refusal or text
             yield f"// ==== {module.name}: left out: {printable(str(text))}\n\n".encode()
@@ -67,24 +60,3 @@ def _text(module: Module, style: Style, kernels: Sequence[str], live: bool) -> l
         )
     except TargetError as error:
         return error
-
-
-def _in_order(
-    modules: Sequence[Module], work: Callable[[Module], list[bytes] | TargetError]
-) -> Iterator[tuple[Module, list[bytes] | TargetError]]:
-    from concurrent.futures import ThreadPoolExecutor
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    pending: deque[tuple[Module, Future[list[bytes] | TargetError]]] = deque()
-    pool = ThreadPoolExecutor(cores)
-    try:
-        for module in modules:
-            pending.append((module, pool.submit(work, module)))
-            while len(pending) > 4 * cores or sum(each.size for each, _ in pending) > _BYTES_IN_FLIGHT:
-                first, future = pending.popleft()
-                yield first, future.result()
-        while pending:
-            first, future = pending.popleft()
-            yield first, future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)

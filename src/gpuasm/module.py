@@ -84,7 +84,7 @@ class Module:
             if live:
                 from gpuasm.flow import live_remarks
 
-                remarks = live_remarks(data, self.arch)
+                remarks = live_remarks(data, self.arch, globs)
             yield from vendor.disassemble(data, style, globs, remarks)
 
     def _place(self) -> str:

@@ -35,7 +35,7 @@ _LEAVES = re.compile(r"s_(c?branch|endpgm|call|set_?pc|swap_?pc|add_pc|rfe)")
 _NUMBER = re.compile(r"(?:lit(?:64)?\()?(-?(?:0x[0-9a-f]+|\d+))\)?")
 _REGISTERS = re.compile(r"\b(s|ttmp)(?:(\d+)|\[(\d+):(\d+)\])")
 #: How many instructions after the one that reads the counter are looked at.
-_WINDOW = 24
+_WINDOW = 256
 _WORD = 4
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from gpuasm.amd import addresses, descriptor
 from gpuasm.amd.codeobject import CodeObject, Function
+from gpuasm.elf.container import damage
 from gpuasm.source.module.data import INDENT, Field, print_data
 
 WORD = 4
@@ -70,9 +71,11 @@ class Body:
             known = {at - first: field for at, field in fields.items() if first <= at < self.start}
             data = print_data(bytes(self._contents[first : self.start]), inner, known)
         code = self._contents[self.start : self.padding_start(marks)]
-        return data.encode() + self.codec.engine.render(
-            code, self.start, style, labels, marks, operands, comments
-        )
+        try:
+            text = self.codec.engine.render(code, self.start, style, labels, marks, operands, comments)
+        except ValueError as error:
+            raise damage(self._section.offset + first, f"in this function's section, {error}") from None
+        return data.encode() + text
 
     def padding_start(self, marks: Mapping[int, str]) -> int:
         """Padding that has a label inside it is written as instructions up to there."""

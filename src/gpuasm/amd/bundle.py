@@ -71,7 +71,7 @@ class Bundle:
     """The bundle at `offset` of `file`, which must lie before `end`. Empty entries are not listed."""
 
     def __init__(self, file: memoryview, offset: int, end: int) -> None:
-        self._data, self.offset = file[offset:end], offset
+        self._data, self.offset, self.size = file[offset:end], offset, 0
         self._method: compression.Method | None = None
         self._version, self._plain_size, self._key = _NEW_VERSION, end - offset, object()
         if self._data[: len(COMPRESSED_MAGIC)] == COMPRESSED_MAGIC:
@@ -97,7 +97,7 @@ class Bundle:
             )
             raise damage(self.offset, problem)
         try:
-            self.size: int = (
+            self.size = (
                 total[0]
                 if total
                 else start + compression.stream_size(self._method, data[start:], self._plain_size)

@@ -128,12 +128,12 @@ class CodeObject:
     def symbols(self) -> list[Symbol]:
         """The symbols that lie within a section. Each `value` is the offset in it."""
         sections, inside = self.elf.sections, []
-        for symbol in self.elf.symbols():
-            if 0 < symbol.section < min(len(sections), records.SHN_LORESERVE):
+        for symbol in self.elf.symbols(in_sections=True):
+            if symbol.section < len(sections):
                 section = sections[symbol.section]
                 offset = symbol.value - section.address * self.is_linked
                 if 0 <= offset <= section.size and symbol.type != records.STT_SECTION:
-                    inside.append(symbol._replace(value=offset))
+                    inside.append(Symbol._make((*symbol[:5], offset, *symbol[6:])))
         return inside
 
     @cached_property

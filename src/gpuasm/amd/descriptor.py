@@ -182,7 +182,7 @@ def _unknown(name: str, known: list[str], chip: Processor) -> str:
     return f"a kernel descriptor of {chip.name} has no {printable(name)}{hint}"
 
 
-def _extra_sgprs(chip: Processor, *, vcc: bool = True, xnack: bool = True, flat_scratch: bool = True) -> int:
+def extra_sgprs(chip: Processor, *, vcc: bool = True, xnack: bool = True, flat_scratch: bool = True) -> int:
     """How many SGPRs above the numbered ones hold these special registers."""
     if chip.major < 10 and (flat_scratch or _has_architected_scratch(chip)):
         return 6
@@ -196,7 +196,7 @@ def _uses_xnack(target: Target) -> bool:
 def total_sgprs(numbered: int, target: Target) -> int:
     """The count for a kernel with so many numbered SGPRs, whichever special registers it uses."""
     chip = target.processor
-    total, fixed = numbered + _extra_sgprs(chip), _FIXED_SGPRS.get(chip.name)
+    total, fixed = numbered + extra_sgprs(chip), _FIXED_SGPRS.get(chip.name)
     if fixed and total > fixed:
         raise DirectiveError("sgpr_count", f"sgpr_count is {total}, but must be {fixed} on {chip.name}")
     return fixed or total
@@ -247,8 +247,8 @@ def amdhsa(directives: Mapping[str, int], target: Target) -> bytes:
         _check_vgprs(fields, chip, bool(directives.get(_PREFIX + "wavefront_size32")))
         return pack(fields, chip)
     except DirectiveError as error:
-        name = {"vgpr_count": "next_free_vgpr", "sgpr_count": "next_free_sgpr"}.get(error.directive)
-        directive = _PREFIX + (name or error.directive)
+        renamed = {"vgpr_count": "next_free_vgpr", "sgpr_count": "next_free_sgpr"}
+        directive = _PREFIX + renamed.get(error.directive, error.directive)
         message = str(error).replace(error.directive, directive, 1)
         raise DirectiveError(directive if directive in directives else "", message) from None
 
@@ -277,7 +277,7 @@ def _sgprs(values: Mapping[str, int], target: Target) -> int:
     if values.get("user_sgpr_kernarg_preload_length"):
         numbered = max(numbered, values["user_sgpr_count"])
     vcc, flat_scratch = bool(values["reserve_vcc"]), bool(values.get("reserve_flat_scratch"))
-    extra = _extra_sgprs(chip, vcc=vcc, xnack=_uses_xnack(target), flat_scratch=flat_scratch)
+    extra = extra_sgprs(chip, vcc=vcc, xnack=_uses_xnack(target), flat_scratch=flat_scratch)
     fixed = _FIXED_SGPRS.get(chip.name)
     if numbered > (limit := fixed - extra if fixed else _ADDRESSABLE_SGPRS):
         raise DirectiveError("next_free_sgpr", f"next_free_sgpr is {numbered}, but must be from 0 to {limit}")
@@ -303,7 +303,7 @@ def to_amdhsa(data: bytes | memoryview, target: Target) -> dict[str, int] | None
     fields = unpack(data, chip)
     values = {name: fields.get(name, 0) for name in _defaults(target) if name != "reserve_xnack_mask"}
     # The special registers are counted in the block already, so reserve as few of them as LLVM allows.
-    extra = _extra_sgprs(chip, vcc=False, xnack=_uses_xnack(target), flat_scratch=False)
+    extra = extra_sgprs(chip, vcc=False, xnack=_uses_xnack(target), flat_scratch=False)
     values["next_free_vgpr"] = fields["vgpr_count"]
     values["next_free_sgpr"] = min(max(fields.get("sgpr_count", 0) - extra, 0), _ADDRESSABLE_SGPRS)
     if chip.major < 10 and values["next_free_sgpr"] + extra <= fields["sgpr_count"] - _SGPR_GRANULE:

@@ -22,6 +22,8 @@ from gpuasm.amd.codeobject import (
     between,
     is_code,
 )
+from gpuasm.amd.object import SHT_FINI_ARRAY, SHT_INIT_ARRAY
+from gpuasm.amd.segments import RELRO_PADDING
 from gpuasm.elf import records
 from gpuasm.elf.records import Section, Symbol
 from gpuasm.isa.errors import FormatError
@@ -47,8 +49,8 @@ _WIDE = (Relocation.ABS64, Relocation.REL64, Relocation.RELATIVE64)
 _DATA_TYPES = {
     records.SHT_PROGBITS: "progbits",
     records.SHT_NOBITS: "nobits",
-    14: "init_array",
-    15: "fini_array",
+    SHT_INIT_ARRAY: "init_array",
+    SHT_FINI_ARRAY: "fini_array",
 }
 _BINDINGS = {records.STB_GLOBAL: ".globl", records.STB_WEAK: ".weak"}
 _VISIBILITIES = {
@@ -105,7 +107,7 @@ class LlvmSource:
 
     def _is_written(self, section: Section) -> bool:
         is_loaded = section.flags & records.SHF_ALLOC and section.type in _DATA_TYPES
-        return bool(is_loaded and section.size) and section.name not in (".relro_padding", ".eh_frame")
+        return bool(is_loaded and section.size) and section.name not in (RELRO_PADDING, ".eh_frame")
 
     def _attributes(self, symbol: Symbol) -> str:
         directives = [_BINDINGS.get(symbol.binding), _VISIBILITIES.get(symbol.other & 3)]
@@ -282,7 +284,7 @@ class LlvmSource:
             sorted(comments),
             sorted(at.offset for at in self._relocated if at.section == index),
         )
-        for body, following in zip(bodies, [*bodies[1:], None], strict=False):
+        for body, following in zip(bodies, [*(each.function for each in bodies[1:]), None], strict=False):
             start, limit = body.function.start, body.function.limit
             body.codec = self._module.codec(self._module.wave_size)  # clang takes one wave size for a file
             own = {at: marks[at] for at in between(offsets, start, limit)}
@@ -297,9 +299,7 @@ class LlvmSource:
             marked = {at: f"\0{expression}\0" for at, expression in operands.items()}
             text = body.text("plain", own, self._fields.get(index, {}), self._labels[body], marked, after)
             yield _SYMBOL_IN_LITERAL.sub(lambda found: found[1] or found[2], text) if operands else text
-            yield "".join(
-                [*body.padding(body.padding_start(own), following and following.function), "\n"]
-            ).encode()
+            yield "".join([*body.padding(body.padding_start(own), following), "\n"]).encode()
         yield marks.get(self._sections[index].size, "").encode()
 
     def _metadata(self) -> str:

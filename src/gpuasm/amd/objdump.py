@@ -1,21 +1,37 @@
 """The vendor style: a code object's instructions in the manner of `llvm-objdump -d`."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, groupby
 
 from gpuasm.amd.codeobject import CodeObject, Function, Remarks, between
+from gpuasm.elf.records import Section
 from gpuasm.isa.errors import printable
+from gpuasm.isa.parallel import in_order
+
+#: The engine's addresses are signed, so the top bits of one from a file are dropped.
+_ADDRESS_LIMIT = 1 << 62
 
 
 def listing(module: CodeObject, functions: Sequence[Function], remarks: Remarks | None) -> Iterator[bytes]:
     yield f"file format elf64-amdgpu, target {module.target.id}\n".encode()
     for index, inside in groupby(functions, lambda function: function.section):
-        section, comments = module.elf.sections[index], remarks(index) if remarks else {}
-        base, commented = section.address % (1 << 62), sorted(comments)
+        section = module.elf.sections[index]
         yield f"\nDisassembly of section {printable(section.name)}:\n".encode()
-        for function in inside:
-            start, limit = function.start, function.limit
-            yield f"\n{base + start:016x} <{printable([*function.names, section.name][0])}>:\n".encode()
-            after = {base + at: comments[at] for at in between(commented, start, limit)}
-            engine = module.codec(function.wave_size).engine
-            yield engine.render(module.elf.contents(section)[start:limit], base + start, "dump", after=after)
+        yield from _section(module, section, list(inside), remarks(index) if remarks else {})
+
+
+def _section(
+    module: CodeObject, section: Section, functions: Sequence[Function], comments: Mapping[int, str]
+) -> Iterator[bytes]:
+    base, commented = section.address % _ADDRESS_LIMIT, sorted(comments)
+
+    def text(function: Function) -> tuple[bytes, bytes]:
+        start, limit = function.start, function.limit
+        heading = f"\n{base + start:016x} <{printable([*function.names, section.name][0])}>:\n"
+        after = {base + at: comments[at] for at in between(commented, start, limit)}
+        code = module.elf.contents(section)[start:limit]
+        return heading.encode(), module.codec(function.wave_size).engine.render(
+            code, base + start, "dump", after=after
+        )
+
+    return chain.from_iterable(in_order(text, functions, lambda function: function.limit - function.start))

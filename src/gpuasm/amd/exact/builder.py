@@ -85,7 +85,7 @@ class CodeObjectBuilder(Builder):
             fields[name], places[name] = line.integer(high=(1 << 63) - 1), line.place
 
         self.assembler.block(statement, ".end_kernel_descriptor", read_field)
-        part, entry_offset = self.current(statement, records.SHT_PROGBITS), fields.pop("entry_offset", None)
+        part, entry_offset = self.current(statement), fields.pop("entry_offset", None)
         self.assembler.emit(bytes(descriptor.SIZE), statement.place)
         if not self._target or (entry is None and entry_offset is None):
             raise SourceError(statement.place, "a descriptor needs a .target, and the label of its kernel")

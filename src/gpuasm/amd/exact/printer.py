@@ -14,13 +14,14 @@ from gpuasm.elf import records
 from gpuasm.elf.records import Symbol, encode_name
 from gpuasm.elf.writer import pack_note
 from gpuasm.isa.errors import FormatError, printable
+from gpuasm.isa.parallel import in_order
 from gpuasm.source.module import layout
 from gpuasm.source.module.data import INDENT, Field
 from gpuasm.source.module.printer import Layer, Printer
 from gpuasm.source.statement import quote, quote_bytes
 
 #: A label that names one instruction shares its line, so that nothing is inserted between them by mistake.
-_TAG = re.compile(rb"\n(\.L(?:pc|at)\w+:)\n +")
+_TAG = re.compile(rb"(\.L(?:pc|at)\w+:)\n +")
 #: How far outside its table a compiler may fold a constant index into an address.
 _MAX_OVERSHOOT = 1 << 16
 
@@ -241,9 +242,12 @@ class CodeObjectPrinter(Printer):
 
     def _check_addresses(self) -> bool:
         """Whether the builder would give the sections their addresses again. If not, they are pinned."""
-        parts = [self._parts[key] for key, placement in self._placements.items() if not placement.same_as]
+        keys = [
+            key for key, placement in self._placements.items() if not placement.same_as and key != layout.END
+        ]
+        parts = [self._parts[key] for key in keys]
         held = [
-            (segment, [parts[i] for i in layout.find_span(segment, parts, True) if parts[i].name])
+            (segment, [parts[i] for i in layout.find_span(segment, parts, True) if keys[i][0] != "@"])
             for segment in self.elf.segments
             if segment.type == records.PT_LOAD and self.has_addresses
         ]
@@ -289,43 +293,46 @@ class CodeObjectPrinter(Printer):
             offset += len(packed)
 
     def _code(self, index: int) -> Iterator[bytes]:
-        marks, bodies, relocated = self.marks(index), self._bodies[index], self._relocated.get(index, {})
-        ends = self.marks_before_padding(index)
-        remarks = self._remarks(index) if self._remarks else {}
-        offsets, commented = sorted(marks), sorted({*relocated, *remarks})
-        wave_size, stop = self.module.wave_size, None
-        for body, following in zip(bodies, [*bodies[1:], None], strict=True):
+        bodies, (ends, marks) = self._bodies[index], self._split_marks(index)
+        relocated, remarks = self._relocated.get(index, {}), self._remarks(index) if self._remarks else {}
+        offsets, commented = sorted({*ends, *marks}), sorted({*relocated, *remarks})
+
+        def text(number: int) -> bytes:
+            body, following = (
+                bodies[number],
+                bodies[number + 1].function if number + 1 < len(bodies) else None,
+            )
             start, limit = body.function.start, body.function.limit
-            own = {at: marks[at] for at in between(offsets, start, limit)}
-            if start in own and (stop == start or not self._is_whole):
-                own[start] = own[start].removeprefix(ends.get(start, ""))
-            if wave_size != (wave_size := body.function.wave_size):
-                yield f".target {self._target(wave_size)}\n".encode()
-            notes: dict[int, str] = {}
+            own = {
+                at: ends.get(at, "") * (at > start or at == 0) + marks.get(at, "")
+                for at in between(offsets, start, limit)
+            }
+            comments: dict[int, str] = {}
             for at in between(commented, start, limit):
                 line = body.instruction_at(at)
-                notes[line] = notes.get(line, "") + remarks.get(at, "") + relocated.get(at, "")
-            try:
-                text = body.text(
-                    "exact", own, self._fields.get(index, {}), self._labels[body], self._operands[body], notes
-                )
-            except ValueError as error:
-                raise self.elf.damage(
-                    self.sections[index].offset + start, f"in this function, {error}"
-                ) from None
-            yield _TAG.sub(rb"\n\1 ", text) if body.pc_relative or relocated else text
-            padding = body.padding(body.padding_start(own), following and following.function)
-            stop = limit
-            yield "".join(
-                [*padding, ends.get(limit, "")] if body.stop < limit else [ends.get(limit, ""), *padding]
-            ).encode()
-            yield b"\n" if following else marks.get(limit, "").removeprefix(ends.get(limit, "")).encode()
+                comments[line] = comments.get(line, "") + remarks.get(at, "") + relocated.get(at, "")
+            fields = self._fields.get(index, {})
+            code = body.text("exact", own, fields, self._labels[body], self._operands[body], comments)
+            padding, end = "".join(body.padding(body.padding_start(own), following)), ends.get(limit, "")
+            tail = (padding + end if body.stop < limit else end + padding) + (
+                "\n" if following else marks.get(limit, "")
+            )
+            return (_TAG.sub(rb"\1 ", code) if body.pc_relative or relocated else code) + tail.encode()
+
+        wave_size = self.module.wave_size
+        texts = in_order(text, range(len(bodies)), lambda number: len(bodies[number].code))
+        for body, each in zip(bodies, texts, strict=True):
+            if wave_size != (wave_size := body.function.wave_size):
+                yield f".target {self._target(wave_size)}\n".encode()
+            yield each
         if wave_size != self.module.wave_size:
             yield f".target {self._target(self.module.wave_size)}\n".encode()
 
-    def marks_before_padding(self, index: int) -> dict[int, str]:
-        """The first of the lines at each offset: those that belong to what ends there."""
-        return {
+    def _split_marks(self, index: int) -> tuple[dict[int, str], dict[int, str]]:
+        """By offset, the lines that belong to what ends there, and the others: padding goes between."""
+        ends = {
             offset: "".join(line for line, layer in lines.items() if layer == Layer.END)
             for offset, lines in self._marks.get(index, {}).items()
+            if Layer.END in lines.values()
         }
+        return ends, {at: lines.removeprefix(ends.get(at, "")) for at, lines in self.marks(index).items()}

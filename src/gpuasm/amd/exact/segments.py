@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from gpuasm.amd.segments import RELRO_PADDING
 from gpuasm.elf import records
 from gpuasm.elf.records import Section, Segment, align_up
 
-#: ld.lld ends what is made read-only after relocation at a page, with this section.
-RELRO_PADDING = ".relro_padding"
 _PAGE = 0x1000
 
 

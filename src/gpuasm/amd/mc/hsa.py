@@ -105,8 +105,8 @@ class Hsa:
             unified if descriptor.has_unified_registers(chip) else separate,
         )
         uses = ("vcc", "flat_scratch", "xnack")
-        counts = {use: descriptor._extra_sgprs(chip, **{each: each == use for each in uses}) for use in uses}
-        least = descriptor._extra_sgprs(chip, **dict.fromkeys(uses, False))
+        counts = {use: descriptor.extra_sgprs(chip, **{each: each == use for each in uses}) for use in uses}
+        least = descriptor.extra_sgprs(chip, **dict.fromkeys(uses, False))
         define(
             "extrasgprs",
             uses,

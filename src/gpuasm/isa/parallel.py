@@ -1,0 +1,91 @@
+"""Runs the engine's bulk calls, which release the GIL, on all cores.
+
+`concurrent.futures` takes longer to import than a small module takes to disassemble, and runs ahead without
+bound.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from queue import SimpleQueue
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+#: Items are handed to a thread in batches of at least this size, and only while those in flight are small.
+_BATCH_SIZE, _SIZE_IN_FLIGHT = 128 << 10, 32 << 20
+_BATCHES_PER_CORE = 4
+
+
+class _Worker(threading.Thread):
+    """Work that a worker starts is done in that worker."""
+
+
+class _Batch(Generic[Item, Result]):
+    def __init__(self) -> None:
+        self.items: list[Item] = []
+        self.size = 0
+        self._results: list[Result] = []
+        self._outcome: SimpleQueue[BaseException | None] = SimpleQueue()
+
+    def run(self, work: Callable[[Item], Result]) -> None:
+        try:
+            for item in self.items:
+                self._results.append(work(item))
+            self._outcome.put(None)
+        except BaseException as error:
+            self._outcome.put(error)
+
+    def results(self) -> Iterator[Result]:
+        error = self._outcome.get()
+        yield from self._results
+        if error:
+            raise error
+
+
+def in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], size: Callable[[Item], int]
+) -> Iterator[Result]:
+    """As `map(work, items)`, in bounded memory. `size` gives the bytes of code in an item."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if cores == 1 or isinstance(threading.current_thread(), _Worker):
+        yield from map(work, items)
+        return
+    waiting: SimpleQueue[_Batch[Item, Result] | None] = SimpleQueue()
+    pending: deque[_Batch[Item, Result]] = deque()
+    workers: list[_Worker] = []
+    batch: _Batch[Item, Result] = _Batch()
+
+    def serve() -> None:
+        while next_batch := waiting.get():
+            next_batch.run(work)
+
+    try:
+        for item in items:
+            batch.items.append(item)
+            batch.size += size(item)
+            if batch.size < _BATCH_SIZE:
+                continue
+            if len(workers) < cores:
+                workers.append(_Worker(target=serve, daemon=True))
+                workers[-1].start()
+            pending.append(batch)
+            waiting.put(batch)
+            batch = _Batch()
+            while len(pending) > _BATCHES_PER_CORE * cores or sum(b.size for b in pending) > _SIZE_IN_FLIGHT:
+                yield from pending[0].results()
+                pending.popleft()
+        batch.run(work)
+        pending.append(batch)
+        while pending:
+            yield from pending[0].results()
+            pending.popleft()
+    finally:
+        for abandoned in pending:
+            abandoned.items.clear()
+        for _ in workers:
+            waiting.put(None)
+        for worker in workers:
+            worker.join()
