@@ -5,13 +5,20 @@
 namespace gpuasm {
 namespace {
 constexpr int kMaxFlips = 10;
-constexpr const char* kNoEncoding = "these modifiers, operands and scheduling bits cannot be combined";
+constexpr const char* kNoEncoding = "these modifiers and operands cannot be combined";
 }  // namespace
 
 bool Parser::complete(size_t at) {
   if (skip_spaces(at) != text_.size()) return expect(at, "<end of line>");
   if (cost_) return reject(cost_, refusal_);
 
+  auto at_mnemonic = [&](std::string_view message) {
+    return Failure{Failure::kValue,
+                   std::string(message.empty() ? kNoEncoding : message),
+                   mnemonic_start_,
+                   mnemonic_end_,
+                   {}};
+  };
   int size = form_->size;
   Bits word = form_->defaults;
   for (const Decision& decision : trail_) {
@@ -30,17 +37,7 @@ bool Parser::complete(size_t at) {
     if (flips > kMaxFlips) {
       if (!diagnosing_) return false;
       std::string_view message = unmet->arm ? "" : unmet->node->as<Require>().message;
-      if (!message.empty())
-        return reject(kShape, {Failure::kValue, std::string(message), mnemonic_start_, mnemonic_end_, {}});
-      bool scheduling = (involved & prefix_bits_).any();
-      return reject(
-          kConflict,
-          scheduling ? Failure{Failure::kValue,
-                               "this scheduling is not legal for " + written(mnemonic_start_, mnemonic_end_),
-                               skip_spaces(0),
-                               prefix_end_,
-                               {}}
-                     : Failure{Failure::kValue, kNoEncoding, mnemonic_start_, mnemonic_end_, {}});
+      return reject(message.empty() ? kConflict : kShape, at_mnemonic(message));
     }
   }
 
@@ -54,11 +51,7 @@ bool Parser::complete(size_t at) {
                                : culprit->kind == Kind::kInvalid ? culprit->as<Invalid>().message
                                : culprit->kind == Kind::kRequire ? culprit->as<Require>().message
                                                                  : "";
-    return reject(kShape, {Failure::kValue,
-                           std::string(message.empty() ? kNoEncoding : message),
-                           mnemonic_start_,
-                           mnemonic_end_,
-                           {}});
+    return reject(kShape, at_mnemonic(message));
   }
   if (printed == Printer::kPrinted && !obeys_rules(word)) return false;
 

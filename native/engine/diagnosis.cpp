@@ -10,7 +10,8 @@ bool Parser::note_expected(size_t at, std::string_view what) {
   size_t first = what.find_first_not_of(' ');
   at = skip_spaces(at);
   if (first == what.npos || at < furthest_.start || cost_ >= kConflict) return false;
-  if (at > furthest_.start) furthest_.expected.clear();
+  if (at > furthest_.start) furthest_.expected.clear(), before_furthest_ = refusal_;
+  if (!cost_) before_furthest_ = {};
   furthest_.start = at;
   what = what.substr(first, what.find_last_not_of(' ') + 1 - first);
   auto& expected = furthest_.expected;
@@ -66,14 +67,29 @@ size_t Parser::token_end(size_t at) const {
   return text_.size();
 }
 
+// Whether the line is an instruction but for its prefix.
+bool Parser::blames_prefix(std::string_view line, int64_t address, Evaluator& evaluator, Failure& failure) {
+  Encoded bare;
+  if (!syntax_.prefix || run(line, address, evaluator, bare) || !prefix_end_) return false;
+  size_t start = skip_spaces(0), end = prefix_end_;
+  if (annotation_.any() || !run(line.substr(end), address, evaluator, bare)) return false;
+  printer_.walk<Printer::kText>(*bare.form, syntax_.prefix, bare.word | engine_.modes, address);
+  failure = {
+      Failure::kValue, "this scheduling is not legal for this instruction; one that is: ", start, end, {}};
+  failure.message += printer_.line.trimmed();
+  return true;
+}
+
 Failure Parser::diagnose(std::string_view line, int64_t address, Evaluator& evaluator) {
   Encoded ignored;
+  if (Failure failure; blames_prefix(line, address, evaluator, failure)) return failure;
   diagnosing_ = true;
   best_cost_ = kMaxCost + 1;
-  furthest_ = {};
+  furthest_ = before_furthest_ = refusal_ = {};
   run(line, address, evaluator, ignored);
   diagnosing_ = false;
   if (best_cost_ <= kMaxCost) return best_;
+  if (!before_furthest_.message.empty()) return before_furthest_;
   furthest_.end = token_end(furthest_.start);
   furthest_.message = furthest_.start == text_.size()
                           ? "the instruction ends too soon"

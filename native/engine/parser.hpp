@@ -105,6 +105,7 @@ class Parser {
   bool reject(int cost, Failure failure);
   bool give_up(Failure::Kind kind, size_t start, size_t end, std::string message);
   std::string conflict(const Bits& mask, const Bits& value, size_t start, size_t end) const;
+  bool blames_prefix(std::string_view line, int64_t address, Evaluator& evaluator, Failure& failure);
   size_t token_end(size_t at) const;
 
   // Pins `value` in `mask` while `then` runs.
@@ -159,6 +160,7 @@ class Parser {
   bool diagnosing_ = false;
   int cost_ = 0, best_cost_ = 0;
   Failure refusal_, best_, furthest_;
+  Failure before_furthest_;  // the refusal on the way there, unless a path with none got as far
 };
 
 }  // namespace gpuasm

@@ -7,11 +7,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from gpuasm.assembly import build
     from gpuasm.elf.records import Kernel
     from gpuasm.instruction_set import ISA, asm, disasm
     from gpuasm.isa.errors import AsmError, AsmWarning, Diagnostic, Error, FormatError, TargetError
     from gpuasm.isa.instruction import Instruction
-    from gpuasm.module import Module, build, load
+    from gpuasm.module import Module, load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -33,11 +34,12 @@ __all__ = [
 
 # A name is imported on its first use, so that a command pays only for the parts that it runs.
 _HOMES = {
+    "assembly": ("build",),
     "elf.records": ("Kernel",),
     "instruction_set": ("ISA", "asm", "disasm"),
     "isa.errors": ("AsmError", "AsmWarning", "Diagnostic", "Error", "FormatError", "TargetError"),
     "isa.instruction": ("Instruction",),
-    "module": ("Module", "build", "load"),
+    "module": ("Module", "load"),
 }
 
 if not TYPE_CHECKING:

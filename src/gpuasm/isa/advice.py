@@ -13,8 +13,10 @@ from gpuasm.isa.codec import Codec
 _SHOWN_WORDS = 12
 _SHOWN_FORMS = 12
 _LONGEST_WORD = 64
-#: What nvdisasm prints for a value without a name. It assembles, but is nothing to recommend.
-_UNNAMED = re.compile(r"\?\?\?|INVALID")
+#: Classes of operands, nvdisasm's words for values without a name, and AMD's lists of one register.
+_UNHELPFUL = re.compile(r"^<|\?\?\?|INVALID|^\[\w.*\]$")
+#: Matches nothing, so a line that ends in it fails with all that could stand there.
+_NO_TEXT = "#"
 _FORM_NAME = re.compile(rb'^\["form","(\w+)"', re.MULTILINE)
 
 
@@ -26,17 +28,25 @@ def message(codec: Codec, line: str, failure: _engine.Failure) -> str:
         return unknown_mnemonic(codec, word)
     if failure.kind != "syntax":
         return failure.message
-    before = text[: failure.start].decode(errors="replace")
-    expected = [part for part in failure.expected if not _UNNAMED.search(part)]
-    modifiers = [part for part in expected if re.match(r"\.\w", part)]
-    if word.startswith(".") or before[-1:].isalnum():
-        typed = re.search(r"\.?\w*$", before)
-        word = word if word.startswith(".") or not typed else typed[0] + word
+    before, after = (part.decode(errors="replace") for part in (text[: failure.start], text[failure.end :]))
     if word.startswith(".") and not _operands_began(before):
-        return _unknown_modifier(codec, line, word, modifiers)
-    near = nearest(word, (part for part in expected if part[0] != "<"))
-    hint = f"did you mean {_alternatives(near)}?" if near else f"expected {_alternatives(expected)}"
-    return f"{failure.message}{'; ' + hint if expected else ''}{_forms(codec, _mnemonic(line))}"
+        return _unknown_modifier(codec, before, word, after, _named(failure.expected))
+    # A name that begins like a known one fails in its middle: look at the whole of it.
+    begun = re.split(r"[^\w.]", before)[-1] if re.match(r"[\w.]", word) else ""
+    (retried,) = codec.engine.encode_each([before.removesuffix(begun) + _NO_TEXT]) if begun else (failure,)
+    names = _named(retried.expected) if isinstance(retried, _engine.Failure) else []
+    near = nearest(begun + word, names) or nearest(word, _named(failure.expected))
+    if near and len(word) > 1:
+        return f"unexpected '{begun + word}'; did you mean {_alternatives(near)}?"
+    classes = [part for part in failure.expected if part.startswith("<")]
+    expected = classes + _named(failure.expected)
+    hint = f"; expected {_alternatives(expected)}" if expected else ""
+    return f"{failure.message}{hint}{_forms(codec, _mnemonic(line))}"
+
+
+def _named(expected: Iterable[str]) -> list[str]:
+    """The fixed texts that are worth suggesting."""
+    return [part for part in expected if not _UNHELPFUL.search(part)]
 
 
 def nearest(word: str, candidates: Iterable[str]) -> list[str]:
@@ -75,8 +85,15 @@ def _mnemonics_in(path: Path) -> frozenset[str]:
     return frozenset(names | {re.sub(r"_e(32|64)$", "", name) for name in names})
 
 
-def _unknown_modifier(codec: Codec, line: str, word: str, modifiers: Sequence[str]) -> str:
-    start = f"{_mnemonic(line)} takes no modifier {word} here"
+def _unknown_modifier(codec: Codec, before: str, word: str, after: str, expected: Sequence[str]) -> str:
+    mnemonic = _mnemonic(before)
+    start = f"{mnemonic} takes no modifier {word} here"
+    modifiers = [part for part in expected if part.startswith(".")]
+    dots = [found.start() for found in re.finditer(r"\.", before)][-_SHOWN_WORDS:]
+    moved = [before[:dot] + word + before[dot:] for dot in dots]
+    for text, answer in zip(moved, codec.engine.encode_each([text + after for text in moved]), strict=True):
+        if isinstance(answer, bytes):
+            return f"{start}; the order is {text.split()[-1].rpartition(']')[2]}"
     if near := [name for name in nearest(word, modifiers) if name.lower() != word.lower()]:
         return f"{start}; did you mean {_alternatives(near)}?"
     return f"{start}; it can take {_alternatives(modifiers)}" if modifiers else start

@@ -1,0 +1,99 @@
+"""`dis`, `asm` and `targets` as whole processes: exit status, messages and what is left on disk."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from gpuasm.cli import main
+
+ADD = bytes.fromhex("01050006")
+COMMAND = [sys.executable, "-m", "gpuasm"]
+
+
+@pytest.fixture
+def gpuasm(tmp_path):
+    return lambda *args, input=b"": subprocess.run(
+        [*COMMAND, *args], input=input, cwd=tmp_path, capture_output=True
+    )
+
+
+def test_bare_source_names_its_version_and_target(gpuasm):
+    source = gpuasm(
+        "dis", "--raw", "--arch", "gfx1100", "--features", "+wavefrontsize64", "-", input=ADD
+    ).stdout
+    assert source.split(b"\n")[:2] == [b".gpuasm 1", b'.target gfx1100, "+wavefrontsize64"']
+    assert gpuasm("asm", "--raw", "-", "-o", "-", input=source).stdout == ADD
+
+
+def test_the_vendor_style_shows_addresses_and_words(gpuasm):
+    listing = gpuasm(
+        "dis", "--raw", "--arch", "gfx1100", "--style", "vendor", "--address", "0x40", "-", input=ADD
+    )
+    assert listing.stdout.split() == b"v_add_f32_e32 v0, v1, v2 // 000000000040: 06000501".split()
+
+
+def test_all_errors_are_reported_and_the_output_is_untouched(gpuasm, tmp_path):
+    (tmp_path / "k.s").write_text("MOV R300, R1\nEXIT\nEXIT R1\n")
+    (tmp_path / "out").write_text("before")
+    result = gpuasm("asm", "--raw", "--arch", "sm_90", "k.s", "-o", "out")
+    places = [line.split(b" ")[0] for line in result.stderr.splitlines() if b"error:" in line]
+    assert (result.returncode, places) == (1, [b"k.s:1:5:", b"k.s:3:6:"])
+    assert (tmp_path / "out").read_text() == "before"
+    assert sorted(os.listdir(tmp_path)) == ["k.s", "out"]
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        (["dis", "missing.cubin"], "missing.cubin: No such file"),
+        (["dis", "."], "Is a directory"),
+        (["dis", "notes.txt", "-o", "out"], "notes.txt: "),
+        (["dis", "--raw", "--arch", "sm_13", "notes.txt"], "unknown NVIDIA target"),
+        (["dis", "--raw", "--arch", "sm_90", "notes.txt", "-o", "no/out"], "no/out: No such file"),
+    ],
+)
+def test_bad_input_gets_one_line(gpuasm, tmp_path, args, cause):
+    (tmp_path / "notes.txt").write_text("no code here")
+    result = gpuasm(*args)
+    (line,) = result.stderr.decode().splitlines()
+    assert result.returncode == 1
+    assert cause in line
+    assert os.listdir(tmp_path) == ["notes.txt"]
+
+
+@pytest.mark.parametrize(
+    "args", [["dis", "--raw", "-"], ["asm", "-"], ["dis", "--address", "4", "-"], ["nonsense"]]
+)
+def test_wrong_usage_exits_2(gpuasm, args):
+    assert gpuasm(*args).returncode == 2
+
+
+def test_an_output_keeps_its_link_and_mode(gpuasm, tmp_path):
+    (tmp_path / "real").touch(0o750)
+    (tmp_path / "link").symlink_to("real")
+    gpuasm("asm", "--raw", "--arch", "gfx1100", "-", "-o", "link", input=b"v_add_f32 v0, v1, v2")
+    assert (tmp_path / "real").read_bytes() == ADD
+    assert (tmp_path / "real").stat().st_mode & 0o777 == 0o750
+
+
+def test_a_closed_pipe_is_quiet(tmp_path):
+    (tmp_path / "code").write_bytes(ADD * 100_000)
+    command = [*COMMAND, "dis", "--raw", "--arch", "gfx1100", tmp_path / "code"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert process.stderr.read() == b""
+    assert process.returncode == 141
+
+
+def test_targets_lists_both_vendors(gpuasm):
+    targets = {target["name"]: target for target in json.loads(gpuasm("targets", "--json").stdout)}
+    assert targets["sm_90a"]["oracle"].startswith("nvdisasm 13.5")
+    assert "tonga" in targets["gfx802"]["aliases"]
+
+
+@pytest.mark.parametrize("name", main.list_commands(None))
+def test_each_command_has_an_example(gpuasm, name):
+    assert f"gpuasm {name}" in gpuasm(name, "--help").stdout.decode().partition("Example")[2]
