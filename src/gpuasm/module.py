@@ -1,10 +1,10 @@
-"""Modules of GPU code: `load` finds them in a file, and `build` makes one from source."""
+"""Modules of GPU code, which `load` finds in a file."""
 
 import mmap
 import os
 import re
 import stat
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from gpuasm import containers
 from gpuasm.elf.container import Entry, Kind
 from gpuasm.elf.records import Kernel
-from gpuasm.isa.errors import AsmError, Diagnostic, Error, FormatError, TargetError, printable
+from gpuasm.isa.errors import Error, FormatError, TargetError, printable
 
 Style = Literal["exact", "vendor", "llvm"]
 File = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -184,43 +184,3 @@ def with_kernels(modules: Iterable[Module], globs: Sequence[str]) -> Iterator[Mo
 def no_kernel_error(globs: Sequence[str]) -> Error:
     wanted = printable(" or ".join(globs))
     return Error(f"no kernel matches {wanted}; `gpuasm ls --kernels` lists them, and *NAME* matches a part")
-
-
-def build(
-    source: str | bytes | os.PathLike[str],
-    *,
-    arch: str | None = None,
-    name: str = "<source>",
-    include_dirs: Sequence[str] = (),
-    warn: Callable[[Diagnostic], None] | None = None,
-) -> Module:
-    """The cubin or code object of exact source, or the code object of AMD source in LLVM's manner.
-
-    `source` is the text, or a path object. `arch` is needed only where the source names no target.
-    """
-    from gpuasm.source.target import declared_target
-
-    if isinstance(source, os.PathLike):
-        with open(source, "rb") as file:
-            name, source = os.fspath(source), file.read()
-    text = source.encode(errors="surrogateescape") if isinstance(source, str) else source
-    declared = declared_target(text)
-    target = declared.name if declared else arch
-    if not target:
-        problem = "the source names no target; start it with .target or .amdgcn_target, or give the arch"
-        raise AsmError([Diagnostic(name, 1, 1, problem)])
-    if declared and declared.is_exact and arch and target.partition(":")[0] != arch.partition(":")[0]:
-        raise TargetError(printable(f"{name} is for {target}, not {arch}"))
-    if target.startswith("sm_"):
-        from gpuasm.nvidia import module as nvidia
-
-        data = nvidia.assemble(text, name, include_dirs, warn)
-    elif declared and declared.is_exact:
-        from gpuasm.amd import module as amd
-
-        data = amd.assemble(text, name, include_dirs, warn)
-    else:
-        from gpuasm.amd import linker
-
-        data = linker.build(text, name, arch, include_dirs, warn)
-    return load(data, name=name)[0]

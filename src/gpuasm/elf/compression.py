@@ -1,6 +1,7 @@
 """The compression of modules inside containers. No size that a file states is trusted."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import Literal
 
 Method = Literal["lz4", "zstd", "zlib"]
@@ -117,8 +118,12 @@ def attempts(method: Method, data: bytes) -> Iterator[bytes]:
     else:
         import zstandard
 
-        hardest = [(22, {}), (22, {"min_match": 4}), (22, {"min_match": 5}), (22, {"target_length": 64})]
-        for level, settings in [(9, {}), (17, {}), *hardest]:
+        # The highest level is not always the smallest, and a small module often lacks only a few bytes.
+        variants = [
+            (22, {"min_match": match, "target_length": length, "search_log": depth})
+            for match, length, depth in product((3, 4), (32, 999), (3, 4, 10))
+        ]
+        for level, settings in [(9, {}), (17, {}), (22, {}), *(variants if len(data) < _CHUNK else ())]:
             parameters = zstandard.ZstdCompressionParameters.from_level(
                 level, source_size=len(data), enable_ldm=level < 22 and len(data) > 4 * _CHUNK, **settings
             )
