@@ -1,14 +1,20 @@
 """Bare code as source, with labels for the branch targets inside it."""
 
 from bisect import bisect_left
+from collections.abc import Mapping
 from typing import Literal
 
 from gpuasm.isa.codec import Codec
 
 
 def listing(
-    codec: Codec, code: bytes, address: int, style: Literal["exact", "plain", "commented", "dump"]
+    codec: Codec,
+    code: bytes,
+    address: int,
+    style: Literal["exact", "plain", "commented", "dump"],
+    after: Mapping[int, str] | None = None,
 ) -> bytes:
+    """`after` ends the lines at its addresses."""
     offsets, _, branches = codec.scan(code, address)
 
     def starts_item(target: int) -> bool:
@@ -17,4 +23,5 @@ def listing(
 
     targets = sorted(filter(starts_item, {target for _, target in branches}))
     labels = {target: f".L{number}" for number, target in enumerate(targets)}
-    return codec.engine.render(code, address, style, labels, {at: f"{name}:" for at, name in labels.items()})
+    definitions = {at: f"{name}:" for at, name in labels.items()}
+    return codec.engine.render(code, address, style, labels, definitions, after=after or {})
