@@ -1,5 +1,6 @@
 """Files of bare code, to and from source that names its target."""
 
+from functools import partial
 from typing import Literal
 
 from gpuasm import vendors
@@ -9,17 +10,28 @@ from gpuasm.isa.errors import AsmError, Diagnostic, TargetError, printable
 
 
 def disassemble(
-    code: bytes, arch: str, features: str, address: int, style: Literal["exact", "vendor", "llvm"]
+    code: bytes,
+    arch: str,
+    features: str,
+    address: int,
+    style: Literal["exact", "vendor", "llvm"],
+    live: bool = False,
 ) -> list[bytes]:
     codec, nvidia = vendors.codec(arch, features), vendors.is_nvidia(arch)
+    if style == "llvm" and nvidia:
+        raise TargetError("the llvm style is for AMD code; use exact or vendor")
+    listing = partial(bare.listing, codec, code, address)
+    if live:
+        from gpuasm import flow
+
+        comments = flow.live_comments(flow.analyzer(arch), flow.bare_routine(codec, code, address), address)
+        listing = partial(listing, after=comments)
     if style == "vendor":
-        return [bare.listing(codec, code, address, "commented" if nvidia else "dump")]
+        return [listing("commented" if nvidia else "dump")]
     if style == "llvm":
-        if nvidia:
-            raise TargetError("the llvm style is for AMD code; use exact or vendor")
-        return [bare.listing(codec, code, address, "plain")]
+        return [listing("plain")]
     target = codec.arch + (f', "{"".join(features.split())}"' if features else "")
-    return [f".gpuasm 1\n.target {target}\n\n".encode(), bare.listing(codec, code, address, "exact")]
+    return [f".gpuasm 1\n.target {target}\n\n".encode(), listing("exact")]
 
 
 def codec_for(source: bytes, name: str, arch: str | None, features: str) -> Codec:

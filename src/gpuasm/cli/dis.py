@@ -31,6 +31,7 @@ Style = Literal["exact", "vendor", "llvm"]
     show_default=True,
     help="Source that builds the same file, the vendor's listing, or AMD source for clang.",
 )
+@click.option("--live", is_flag=True, help="End each instruction's line with the registers that are in use.")
 @click.option("--raw", is_flag=True, help="FILE is bare code.")
 @options.bare_code
 def command(
@@ -39,6 +40,7 @@ def command(
     arches: tuple[str, ...],
     kernels: tuple[str, ...],
     style: Style,
+    live: bool,
     raw: bool,
     features: str,
     address: int,
@@ -56,16 +58,16 @@ def command(
         raise click.UsageError("--raw needs one --arch, and takes no --kernel")
     with streams.output(output) as out, progress_bar(not raw and not out.isatty()) as show:
         if raw:
-            chunks = _bare(file, arches[0], features, address, style)
+            chunks = _bare(file, arches[0], features, address, style, live)
         else:
-            chunks = _modules(file, arches, kernels, style, lambda done, total: show(file, done, total))
+            chunks = _modules(file, arches, kernels, style, live, lambda done, total: show(file, done, total))
         out.writelines(chunks)
 
 
-def _bare(file: str, arch: str, features: str, address: int, style: Style) -> Iterable[bytes]:
+def _bare(file: str, arch: str, features: str, address: int, style: Style, live: bool) -> Iterable[bytes]:
     from gpuasm.raw import disassemble
 
-    return disassemble(streams.read_bytes(file), arch, features, address, style)
+    return disassemble(streams.read_bytes(file), arch, features, address, style, live)
 
 
 def _modules(
@@ -73,10 +75,11 @@ def _modules(
     arches: tuple[str, ...],
     kernels: tuple[str, ...],
     style: Style,
+    live: bool,
     progress: Callable[[int, int], None],
 ) -> Iterable[bytes]:
     from gpuasm.listing import disassemble
     from gpuasm.module import load
 
     modules = load(streams.read_bytes(file) if file == "-" else file, name=streams.shown_name(file))
-    return disassemble(modules, style, arches=arches, kernels=kernels, progress=progress)
+    return disassemble(modules, style, arches=arches, kernels=kernels, progress=progress, live=live)
