@@ -1,7 +1,8 @@
 """The control-flow graph of a routine, from what its vendor says about each branch."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 Kind = Literal["next", "jump", "call", "return", "end"]
@@ -45,6 +46,9 @@ class Graph(NamedTuple):
 
     def address_of(self, index: int) -> int:
         return self.address + self.offsets[index]
+
+    def block_of(self, index: int) -> int:
+        return bisect_right(self.blocks, index, key=attrgetter("first")) - 1
 
 
 _NEXT = Transfer("next", conditional=True)

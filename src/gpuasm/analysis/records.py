@@ -5,7 +5,7 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.errors import Diagnostic
+from gpuasm.isa.errors import Diagnostic, printable
 
 
 class Routine(NamedTuple):
@@ -48,6 +48,18 @@ class Finding(NamedTuple):
     module: str = ""
     #: For code that was built from source: the consumer's line, with the producer's among its notes.
     diagnostic: Diagnostic | None = None
+    producer_line: int | None = None
+
+    @property
+    def advice(self) -> str:
+        return f"{self.message}; {self.fix}" if self.fix else self.message
+
+    def describe(self, file: str) -> str:
+        """As a compiler's message: at its line of source if it has one, and else at its address in `file`."""
+        if self.diagnostic:
+            return str(self.diagnostic)
+        place = [file, self.module, self.kernel and f"{self.kernel} at {self.address:#x}"]
+        return printable(": ".join([*filter(None, place), self.severity, self.advice]))
 
 
 class Edit(NamedTuple):

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Mapping, Sequence
 
 
 class Layout:
-    """Gives a bit to each register: first those of the numbered `files`, such as `{"R": 255}`, then `named`."""
+    """Gives a bit to each register: those of the numbered `files`, such as `{"R": 255}`, then `named`."""
 
     def __init__(self, files: Mapping[str, int], named: Sequence[str] = ()) -> None:
         self.files = files
         #: By bit.
         self.names = [f"{file}{index}" for file, size in files.items() for index in range(size)] + [*named]
         self.bits = {name: bit for bit, name in enumerate(self.names)}
+        #: Each file's first bit and size.
+        self.ranges = {file: (self.bits[f"{file}0"], size) for file, size in files.items()}
         self._numbered = sum(files.values())
 
     def mask(self, names: Iterable[str]) -> int:

@@ -1,13 +1,9 @@
 """`gpuasm asm`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from gpuasm.cli import options, streams
-
-if TYPE_CHECKING:
-    from gpuasm.isa.errors import Diagnostic
+from gpuasm.isa.errors import Error
 
 
 @click.command("asm")
@@ -15,6 +11,11 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", type=options.FILE, required=True, help="The file to write.")
 @click.option("--arch", metavar="TARGET", help="For a source that names no target.")
 @click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="Look here for .include files.")
+@click.option(
+    "--schedule", is_flag=True, help="Work out all SASS scheduling afresh; insert missing AMD waits."
+)
+@click.option("--strict", is_flag=True, help="Fail if the hazard check finds an error.")
+@click.option("--no-check", is_flag=True, help="Skip the hazard check.")
 @click.option("--raw", is_flag=True, help="Write bare code, with no module around it.")
 @options.bare_code
 def command(
@@ -22,34 +23,35 @@ def command(
     output: str,
     arch: str | None,
     include_dirs: tuple[str, ...],
+    schedule: bool,
+    strict: bool,
+    no_check: bool,
     raw: bool,
     features: str,
     address: int,
 ) -> None:
     """Build a cubin or a code object from exact source, a code object from LLVM's source, or bare code.
 
+    SASS lines with no prefix get their scheduling from their context. Hazards are printed as by `check`.
+
     \b
     Examples:
       gpuasm asm kernel.s -o kernel.cubin
       echo 'v_add_f32 v0, v1, v2' | gpuasm asm --raw --arch gfx1100 - -o code.bin
     """
+    from gpuasm.assembly import Source, assemble
+
     options.check_bare_code(raw, features, address)
+    if strict and no_check:
+        raise click.UsageError("--strict needs the check that --no-check skips")
     text, name = streams.read_bytes(source), streams.shown_name(source)
-    if raw:
-        from gpuasm.raw import codec_for
-        from gpuasm.source.code import read_code
-
-        assembler = read_code(codec_for(text, name, arch, features), text, address, name, include_dirs)
-        for warning in assembler.finish():
-            _warn(warning)
-        data = assembler.sections[0].data
-    else:
-        from gpuasm.module import build
-
-        data = build(text, arch=arch, name=name, include_dirs=include_dirs, warn=_warn).data
+    built = assemble(Source(text, name, arch, include_dirs, raw, features, address), schedule=schedule)
+    findings = (
+        [] if no_check else [finding for routine in built.routines for finding in built.findings(routine)]
+    )
+    for message in (*map(str, built.messages), *(finding.describe(name) for finding in findings)):
+        click.echo(message.encode(errors="replace"), err=True)
+    if strict and any(finding.severity == "error" for finding in findings):
+        raise Error("the check found errors, and --strict makes them fail the build; nothing was written")
     with streams.output(output) as file:
-        file.write(data)
-
-
-def _warn(diagnostic: "Diagnostic") -> None:
-    click.echo(str(diagnostic), err=True)
+        file.write(built.data)

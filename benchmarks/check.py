@@ -1,0 +1,101 @@
+"""Times the hazard checker: on one kernel at growing sizes, and on every module of the given libraries.
+
+    python benchmarks/check.py [LIBRARY...]
+
+The kernels are made here from loops of loads, arithmetic and stores over random registers, and scheduled by
+gpuasm. Times are processor time, and include decoding. Prints Markdown, and exits 1 if a floor is missed.
+"""
+
+import argparse
+import random
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+import gpuasm
+from gpuasm import flow
+from gpuasm.assembly import Source, assemble
+
+FLOOR = 100_000  # instructions a second
+#: How much dearer an instruction of the largest kernel may be than one of the smallest.
+GROWTH = 2
+SIZES = (10_000, 40_000, 160_000)
+
+_SASS = [
+    *["FFMA R{0}, R{1}, R{2}, R{3} ;", "IMAD R{0}, R{1}, R{2}, R{3} ;", "FADD R{0}, R{1}, R{2} ;"] * 4,
+    *["LDS R{0}, [R{1}] ;", "STS [R{0}], R{1} ;", "MUFU.EX2 R{0}, R{1} ;"],
+    "ISETP.GE.AND P0, PT, R{0}, R{1}, PT ;",
+]
+_AMD = [
+    *["v_fma_f32 v{0}, v{1}, v{2}, v{3}", "v_add_f32 v{0}, v{1}, v{2}", "s_add_u32 s{0}, s{1}, s{2}"] * 4,
+    *["global_load_dword v{0}, v{1}, s[0:1]", "ds_write_b32 v{0}, v{1}", "v_exp_f32 v{0}, v{1}"],
+]
+#: The lines of a loop, its branch, and the end of the kernel.
+KERNELS = {
+    "sm_90": (_SASS, "@P0 BRA {} ;", "EXIT ;"),
+    "gfx942": ([*_AMD, "v_mfma_f32_16x16x4_f32 a[0:3], v{0}, v{1}, a[0:3]"], "s_cbranch_scc0 {}", "s_endpgm"),
+    "gfx1200": (_AMD, "s_cbranch_scc0 {}", "s_endpgm"),
+}
+LOOP = 40
+
+
+def kernel(arch: str, size: int) -> Iterator[str]:
+    (lines, branch, end), rng = KERNELS[arch], random.Random(0)
+    for loop in range(size // LOOP):
+        yield f".L{loop}:"
+        yield from (rng.choice(lines).format(*rng.choices(range(2, 96), k=4)) for _ in range(LOOP - 1))
+        yield branch.format(f".L{loop}")
+    yield end
+
+
+def scaling() -> bool:
+    print("| Target | Instructions | Seconds | A second |\n|---|--:|--:|--:|")
+    holds = True
+    for arch in KERNELS:
+        rates = []
+        for size in SIZES:
+            source = Source("\n".join(kernel(arch, size)).encode(), arch=arch, bare=True)
+            (routine,) = assemble(source, schedule=True).routines
+            start = time.process_time()
+            findings = flow.analyzer(arch).check(routine)
+            seconds, count = time.process_time() - start, len(routine.codec.scan(routine.code).forms)
+            rates.append(count / seconds)
+            print(f"| {arch} | {count:,} | {seconds:.2f} | {rates[-1]:,.0f} |", flush=True)
+            holds &= not any(finding.severity == "error" for finding in findings)
+        holds &= rates[-1] >= FLOOR and rates[0] <= GROWTH * rates[-1]
+    return holds
+
+
+def sweep(libraries: list[str]) -> bool:
+    totals: dict[str, Counter[str]] = {}
+    for module in (module for library in libraries for module in gpuasm.load(library)):
+        if module.kind not in ("cubin", "code object"):
+            continue
+        data, total, start = module.data, totals.setdefault(module.arch, Counter()), time.process_time_ns()
+        analyzer = flow.analyzer(module.arch)
+        routines = analyzer.routines(data)
+        total.update(finding.severity for routine in routines for finding in analyzer.check(routine))
+        total.update(modules=1, nanoseconds=time.process_time_ns() - start)
+        total.update(instructions=sum(len(each.codec.scan(each.code).forms) for each in routines))
+    whole = totals["all"] = sum(totals.values(), Counter[str]())
+    print("\n| Target | Modules | Instructions | Errors | Warnings | A second |\n|---|--:|--:|--:|--:|--:|")
+    for arch, total in totals.items():
+        counts = " | ".join(f"{total[key]:,}" for key in ("modules", "instructions", "error", "warning"))
+        print(f"| {arch} | {counts} | {1e9 * total['instructions'] / total['nanoseconds']:,.0f} |")
+    return not whole["error"] and 1e9 * whole["instructions"] >= FLOOR * whole["nanoseconds"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "libraries", nargs="*", metavar="LIBRARY", help="compiler output, which must be clean"
+    )
+    libraries = parser.parse_args().libraries
+    sys.exit(not (scaling() & (not libraries or sweep(libraries))))
+
+
+if __name__ == "__main__":
+    main()

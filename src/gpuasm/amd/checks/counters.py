@@ -1,0 +1,270 @@
+"""Finds results that are used, and sources that are overwritten, before their counter is waited for.
+
+A counter holds the number of unfinished operations. Operations of one *queue* finish in the order of their
+issue, whatever else shares their counter, so a wait for N finishes all but the youngest N of each queue.
+Scalar loads finish in any order, and only a wait for 0 finishes them.
+
+The state of a queue is a tuple of register masks by age: the registers of its youngest operation come first.
+Where paths meet, a register takes its youngest age. After a hazard the check goes on as if the missing wait
+were there, so one mistake is one finding, and all the findings together are a schedule.
+"""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from itertools import chain, zip_longest
+from operator import or_
+from typing import NamedTuple
+
+from gpuasm.amd.checks.words import Code, Facts, Hazard, Vocabulary, Word
+from gpuasm.amd.processors import Processor
+from gpuasm.amd.registers import LAYOUT, LDS, VECTOR, Operation
+from gpuasm.analysis import dataflow
+from gpuasm.analysis.graph import Graph
+
+Ages = tuple[int, ...]
+State = tuple[Ages, ...]
+
+
+class _Queue(NamedTuple):
+    counter: str
+    #: The counter's largest value; 0 for operations that finish in any order.
+    depth: int
+    #: Whether a later operation of the queue may have the same destination.
+    writes_in_order: bool = True
+
+
+_MEMORY, _SAMPLE, _RAY, _SHARED, _FLAT, _SCALAR, _EXPORT, _PARAMETER = range(8)
+_IDLE: State = ((),) * 8
+
+
+def _queues(chip: Processor) -> list[_Queue]:
+    """In the order of the numbers above."""
+    exports = [_Queue("expcnt", 7)] * 2
+    if chip.major >= 12:
+        vector = [_Queue("loadcnt", 63, False), _Queue("samplecnt", 63, False), _Queue("bvhcnt", 7, False)]
+        return [*vector, _Queue("dscnt", 63), _Queue("dscnt", 0), _Queue("kmcnt", 0, False), *exports]
+    vector = [_Queue("vmcnt", 63 if chip.major >= 9 else 15)] * 3
+    shared = _Queue("lgkmcnt", 63 if chip.major >= 10 else 15)
+    return [*vector, shared, _Queue("lgkmcnt", 0), _Queue("lgkmcnt", 0, False), *exports]
+
+
+class _Effect(NamedTuple):
+    #: (queue, how many of its operations may stay unfinished), which holds before the instruction runs.
+    waits: tuple[tuple[int, int], ...] = ()
+    #: (queue, the registers that stay busy until the instruction has finished).
+    issues: tuple[tuple[int, int], ...] = ()
+
+
+class _Conflict(NamedTuple):
+    consumer: int
+    queue: int
+    age: int
+    registers: int
+
+
+_COUNT = re.compile(r"(\w+cnt)\((\d+)\)")
+_INTERPOLATION_WAIT = re.compile(r"wait_exp:(\d)")
+_SPLIT_WAIT = re.compile(r"s_wait(?:cnt)?_([a-z]+cnt)(_dscnt)?$")
+_SCALAR_RESULT = re.compile(r"s_(sendmsg_rtn|get_barrier_state)")
+_UNCOUNTED = re.compile(r"tensor_|\w+_(async|prefetch)_")
+_WRITES_LDS = re.compile(
+    r"ds_(write|store|(add|r?sub|inc|dec|min|max|and|or|xor|mskor|cmpst|pk_add)(?!\w*_rtn))"
+)
+
+
+class Counters:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._major, self._queues = vocabulary.chip.major, _queues(vocabulary.chip)
+        self._effects = Facts(vocabulary, self._reader)
+
+    def hazards(self, code: Code, graph: Graph, checked: int) -> list[Hazard]:
+        """Only registers among `checked` are followed."""
+        words, effects, blocks, queues = code.words, self._effects.of(code), graph.blocks, self._queues
+        conflicts: dict[int, list[_Conflict]] = {}
+        ends = [_IDLE] * len(blocks)
+
+        def step(number: int, start: State) -> State:
+            block, state, found = blocks[number], [*start], []
+            busy = 0 if start == _IDLE else reduce(or_, chain(*start))
+            for index in range(block.first, block.end):
+                effect = effects[index]
+                if effect and busy and effect.waits:
+                    for queue, left in effect.waits:
+                        state[queue] = state[queue][:left]
+                    busy = reduce(or_, chain(*state), 0)
+                if busy and words[index].touched & busy:
+                    for conflict in self._conflicts(index, words[index], effect, state):
+                        found.append(conflict)
+                        for queue, left in self._waits([(queues[conflict.queue].counter, conflict.age)]):
+                            state[queue] = state[queue][:left]
+                    busy = reduce(or_, chain(*state), 0)
+                if effect:
+                    for queue, mask in effect.issues:
+                        busy |= (mask := mask & checked)
+                        if depth := queues[queue].depth:
+                            state[queue] = (mask, *state[queue][: depth - 1])
+                        elif mask:
+                            state[queue] = (mask | sum(state[queue]),)
+            if found or number in conflicts:
+                conflicts[number] = found
+            # By the calling convention, a function waits for everything when it starts and when it returns.
+            is_idle = not busy or (block.kind == "call" and block.escapes)
+            ends[number] = end = _IDLE if is_idle else tuple(state)
+            return end
+
+        dataflow.forward(graph, _IDLE, step, _join)
+        origins = _Origins(graph, effects, ends)
+        return [
+            self._hazard(words, conflict, origins.find(number, conflict))
+            for number in sorted(conflicts)
+            for conflict in conflicts[number]
+        ]
+
+    def _conflicts(
+        self, index: int, word: Word, effect: _Effect | None, state: list[Ages]
+    ) -> Iterator[_Conflict]:
+        for queue, ages in enumerate(state):
+            if not ages:
+                continue
+            used = word.written if queue == _EXPORT else word.touched
+            if effect and any(queue == own for own, _ in effect.issues):
+                if "_d16" in word.operation.name:  # it keeps the other half, and does not wait to read it
+                    used = word.read & ~word.written | word.operand("addr", "vaddr")
+                elif self._queues[queue].writes_in_order:
+                    used &= word.read
+            for age, mask in enumerate(ages):
+                if mask & used:
+                    yield _Conflict(index, queue, age, mask & used)
+                    break
+
+    def _hazard(self, words: list[Word], conflict: _Conflict, producer: int) -> Hazard:
+        register, counter = conflict.registers & -conflict.registers, self._queues[conflict.queue].counter
+        wait = (
+            f"s_wait_{counter} {conflict.age:#x}"
+            if self._major >= 12
+            else f"s_waitcnt {counter}({conflict.age})"
+        )
+        reads = words[conflict.consumer].read & register and conflict.queue != _EXPORT
+        hazard = Hazard(
+            conflict.consumer,
+            producer,
+            LAYOUT.members(register)[0],
+            "reads" if reads else "overwrites",
+            "wait",
+            "before {} has " + ("read it" if conflict.queue == _EXPORT else "written it"),
+            (wait,),
+        )
+        if register == LDS:
+            return hazard._replace(verb="lets other waves read", kind="barrier", severity="warning")
+        if conflict.queue in (_SHARED, _FLAT) and "FLAT" in words[producer].operation.traits:
+            return hazard._replace(reason=f"{hazard.reason}, if its address is in LDS", severity="warning")
+        return hazard
+
+    def _waits(self, counts: Iterable[tuple[str, int]]) -> tuple[tuple[int, int], ...]:
+        return tuple(
+            (number, left)
+            for counter, left in counts
+            for number, queue in enumerate(self._queues)
+            if queue.counter == counter and left < max(queue.depth, 1)
+        )
+
+    def _reader(self, operation: Operation) -> Callable[[Word], _Effect | None] | None:
+        name = operation.name
+        if name == "s_wait_idle" or (name == "s_waitcnt" and self._major >= 12):
+            return lambda word: _Effect(self._waits({(queue.counter, 0) for queue in self._queues}))
+        if name == "s_waitcnt":
+            return lambda word: _Effect(self._waits((c, int(n)) for c, n in _COUNT.findall(word.text)))
+        if split := _SPLIT_WAIT.match(name):
+            return lambda word: _Effect(self._waits(_split_counts(split[1], bool(split[2]), word.immediate)))
+        if "VINTERP" in operation.traits:
+            return lambda word: _Effect(self._waits([("expcnt", _interpolation_wait(word))]))
+        if operation.unit == "export":
+            return lambda word: _Effect(issues=((_EXPORT, word.read & VECTOR),))
+        if operation.unit == "smem" or _SCALAR_RESULT.match(name):
+            return lambda word: _Effect(issues=((_SCALAR, word.written),))
+        if operation.unit == "lds":
+            queue = _PARAMETER if "LDSDIR" in operation.traits else _SHARED
+            memory = LDS if _WRITES_LDS.match(name) else 0
+            return lambda word: _Effect(issues=((queue, word.written | memory),))
+        if operation.unit == "vmem" and not _UNCOUNTED.match(name):
+            return self._memory_effect
+        return None
+
+    def _memory_effect(self, word: Word) -> _Effect:
+        name, traits, issues = word.operation.name, word.operation.traits, []
+        # From gfx10, what returns nothing has a counter of its own, which guards no register.
+        if self._major < 10 or word.written or "_load" in name or name == "global_inv":
+            queue = _MEMORY
+            if self._major >= 12 and "MIMG" in traits:
+                queue = _RAY if "bvh" in name else _SAMPLE if "VSAMPLE" in traits else _MEMORY
+            issues.append((queue, word.written))
+        # On gfx8, flat instructions are also the only way to global memory, so they say nothing about LDS.
+        if "FLAT" in traits and self._major >= 9:
+            issues.append((_SHARED if self._major >= 10 else _FLAT, word.written))
+        return _Effect(issues=tuple(issues))
+
+
+def _split_counts(counter: str, with_shared: bool, immediate: int) -> list[tuple[str, int]]:
+    if with_shared:
+        return [(counter, immediate >> 8 & 63), ("dscnt", immediate & 63)]
+    return [(counter, immediate & 63)]
+
+
+def _interpolation_wait(word: Word) -> int:
+    found = _INTERPOLATION_WAIT.search(word.text)
+    return int(found[1]) if found else 0
+
+
+def _join(first: State, second: State) -> State:
+    return tuple([a if a == b or not b else _youngest(a, b) for a, b in zip(first, second, strict=True)])
+
+
+def _youngest(first: Ages, second: Ages) -> Ages:
+    ages, seen = [], 0
+    for a, b in zip_longest(first, second, fillvalue=0):
+        ages.append((a | b) & ~seen)
+        seen |= a | b
+    while ages and not ages[-1]:
+        ages.pop()
+    return tuple(ages)
+
+
+class _Origins:
+    """Walks back from a conflict to the operation that made its register busy."""
+
+    def __init__(self, graph: Graph, effects: list[_Effect | None], ends: list[State]) -> None:
+        self._blocks, self._effects, self._ends = graph.blocks, effects, ends
+        #: By (block, queue, register): the operation that holds the register at the end of the block.
+        self._known: dict[tuple[int, int, int], int] = {}
+
+    def find(self, number: int, conflict: _Conflict) -> int:
+        queue, register = conflict.queue, conflict.registers & -conflict.registers
+        if (found := self._within(number, conflict.consumer, queue, register)) is not None:
+            return found
+        came_from: dict[int, int | None] = {}
+        frontier = deque[tuple[int, int | None]]((each, None) for each in self._blocks[number].predecessors)
+        while frontier:
+            block, later = frontier.popleft()
+            if block in came_from or not any(mask & register for mask in self._ends[block][queue]):
+                continue
+            came_from[block] = later
+            found = self._known.get((block, queue, register))
+            if found is None:
+                found = self._within(block, self._blocks[block].end, queue, register)
+            if found is not None:
+                on_path: int | None = block
+                while on_path is not None:
+                    self._known[on_path, queue, register] = found
+                    on_path = came_from[on_path]
+                return found
+            frontier.extend((each, block) for each in self._blocks[block].predecessors)
+        return conflict.consumer
+
+    def _within(self, number: int, end: int, queue: int, register: int) -> int | None:
+        for index in range(end - 1, self._blocks[number].first - 1, -1):
+            effect = self._effects[index]
+            if effect and any(own == queue and mask & register for own, mask in effect.issues):
+                return index
+        return None

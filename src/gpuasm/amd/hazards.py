@@ -1,0 +1,187 @@
+"""Checks AMD code for missing waits and wait states, and works out what to insert."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+
+from gpuasm.amd.checks.counters import Counters
+from gpuasm.amd.checks.flow import Flow
+from gpuasm.amd.checks.wait_states import WaitStates
+from gpuasm.amd.checks.words import Code, Hazard, Vocabulary
+from gpuasm.amd.processors import Processor
+from gpuasm.amd.registers import LAYOUT, VECTOR
+from gpuasm.analysis.graph import Graph
+from gpuasm.analysis.liveness import Usage
+from gpuasm.analysis.records import Edit, Finding, Routine
+from gpuasm.isa.codec import Codec
+
+#: After these, the number of a vector register in an instruction no longer says which one it is, or how
+#: many there are.
+_RENUMBERS, _ALLOCATES = "s_set_vgpr_msb", "s_alloc_vgpr"
+
+
+class _Checks:
+    """Everything that is learnt about the instructions of one codec."""
+
+    def __init__(self, codec: Codec) -> None:
+        self.vocabulary = Vocabulary(codec)
+        self.flow = Flow(self.vocabulary)
+        self._counters, self._wait_states = Counters(self.vocabulary), WaitStates(self.vocabulary)
+
+    def hazards(self, code: Code, graph: Graph) -> list[Hazard]:
+        """In order, and with waits before no-ops."""
+        checked = -1 if self.first(code, _RENUMBERS) is None else ~VECTOR
+        waits = self._counters.hazards(code, graph, checked)
+        inserted = Counter(hazard.consumer for hazard in waits)
+        found = waits + self._wait_states.hazards(code, graph, checked, inserted)
+        return sorted(found, key=lambda hazard: hazard.consumer)
+
+    def first(self, code: Code, name: str) -> int | None:
+        """The index of the first instruction with this mnemonic."""
+        forms = {form for form, operation in self.vocabulary.operations.items() if operation.name == name}
+        return next((i for i, word in enumerate(code.words) if word.form in forms), None) if forms else None
+
+
+class Analyzer:
+    """See `analysis.vendor.Analyzer`."""
+
+    def __init__(self) -> None:
+        self._by_codec: dict[tuple[str, int], _Checks] = {}
+
+    def routines(self, module: bytes) -> list[Routine]:
+        from gpuasm.amd.bodies import Body
+        from gpuasm.amd.codeobject import CodeObject, Location
+
+        file = CodeObject(module)
+        descriptors = {each.entry: each.data for each in file.descriptors}
+        routines = []
+        for function in file.functions:
+            body, section = Body(file, function), file.elf.sections[function.section]
+            kernel = descriptors.get(Location(function.section, function.start))
+            routine = Routine(
+                function.names[0] if function.names else section.name,
+                body.codec,
+                bytes(body.code),
+                section.address + body.start,
+                function.section,
+                body.start,
+                limits=_limits(kernel, file.target.processor) if kernel else {},
+            )
+            routines += [routine] if routine.code else []
+        return routines
+
+    def graph(self, routine: Routine) -> Graph:
+        checks, code = self._decode(routine)
+        return checks.flow.graph(code)
+
+    def usage(self, routine: Routine) -> Usage:
+        checks, code = self._decode(routine)
+        return checks.flow.usage(code)
+
+    def check(self, routine: Routine) -> list[Finding]:
+        checks, code = self._decode(routine)
+        graph = checks.flow.graph(code)
+        findings = [_finding(code, graph, hazard) for hazard in checks.hazards(code, graph)]
+        reached = (
+            (graph.blocks[number] for number in graph.order[graph.order.index(0) :]) if graph.blocks else ()
+        )
+        if data := [block.end - 1 for block in reached if code.words[block.end - 1].form < 0]:
+            findings.append(
+                _unchecked(code, min(data), "is no instruction, so no hazard is followed past it")
+            )
+        if (index := checks.first(code, _RENUMBERS)) is not None:
+            findings.append(
+                _unchecked(code, index, "renumbers the vector registers, so they are not checked")
+            )
+        elif checks.first(code, _ALLOCATES) is None:
+            findings += _past_limits(code)
+        return sorted(findings, key=lambda finding: finding.address)
+
+    def schedule(self, routine: Routine, unscheduled: Collection[int] | None) -> list[Edit]:
+        """AMD lines have no prefix to leave out, so only a whole routine is ever scheduled."""
+        if unscheduled is not None:
+            return []
+        checks, code = self._decode(routine)
+        edits, in_clause = [], _clauses(code)
+        for hazard in checks.hazards(code, checks.flow.graph(code)):
+            if hazard.consumer not in in_clause:
+                encoded = routine.codec.engine.encode_each(hazard.remedy)
+                data = b"".join(each for each in encoded if isinstance(each, bytes))
+                message = f"inserted {_quoted(hazard.remedy)} before this line, for {hazard.register}"
+                edits.append(Edit(routine.address + code.offsets[hazard.consumer], data, True, message))
+        return edits
+
+    def _decode(self, routine: Routine) -> tuple[_Checks, Code]:
+        key = routine.codec.arch, routine.codec.modes
+        if key not in self._by_codec:
+            self._by_codec[key] = _Checks(routine.codec)
+        return self._by_codec[key], self._by_codec[key].vocabulary.decode(routine)
+
+
+def _limits(kernel: bytes, chip: Processor) -> dict[str, int]:
+    """From gfx90a, a kernel's accumulation registers follow its others within one allocation."""
+    from gpuasm.amd import descriptor
+
+    fields = descriptor.unpack(kernel, chip)
+    total = fields["vgpr_count"]
+    split = fields.get("accum_offset")
+    return {"v": total, "a": total} if split is None else {"v": min(split, total), "a": max(total - split, 0)}
+
+
+def _past_limits(code: Code) -> Iterator[Finding]:
+    """The first use of the highest register of each file, if the kernel does not have it."""
+    routine, touched = code.routine, 0
+    for word in set(code.words) if routine.limits else ():
+        touched |= word.touched
+    for file, limit in routine.limits.items():
+        first = LAYOUT.ranges[file][0]
+        if (needed := (touched & LAYOUT.file_mask(file)).bit_length() - first) > limit:
+            index = next(i for i, word in enumerate(code.words) if word.touched >> first + needed - 1 & 1)
+            register, text = f"{file}{needed - 1}", code.words[index].text
+            message = f"`{text}` uses {register}, but the kernel's descriptor gives it {limit} such registers"
+            fix = f"raise the descriptor's count to {needed}, or use a lower register"
+            address = routine.address + code.offsets[index]
+            yield Finding(routine.name, address, "error", "register-limit", message, fix, register, text)
+
+
+def _clauses(code: Code) -> set[int]:
+    """The instructions that `s_clause` ties to the one before them. No wait may stand there."""
+    starts = [(i, word) for i, word in enumerate(code.words) if word.operation.name == "s_clause"]
+    return {i for start, word in starts for i in range(start + 1, start + 2 + (word.immediate & 63))}
+
+
+def _quoted(lines: tuple[str, ...]) -> str:
+    return " and ".join(f"`{line}`" for line in lines)
+
+
+def _fix(code: Code, graph: Graph, hazard: Hazard) -> str:
+    """A wait that stands just before the consumer on every path only needs another count."""
+    counter = re.search(r"(?:s_wait_| )[a-z]+cnt\b", hazard.remedy[0])
+    is_first = graph.blocks[graph.block_of(hazard.consumer)].first == hazard.consumer
+    if counter and not is_first and counter[0] in code.words[hazard.consumer - 1].text:
+        return f"lower the count of the wait before it, as in `{hazard.remedy[0]}`"
+    return f"insert {_quoted(hazard.remedy)} before it"
+
+
+def _finding(code: Code, graph: Graph, hazard: Hazard) -> Finding:
+    routine = code.routine
+    consumer, producer = code.words[hazard.consumer].text, code.words[hazard.producer].text
+    address, origin = (routine.address + code.offsets[index] for index in (hazard.consumer, hazard.producer))
+    reason = hazard.reason.format(f"`{producer}` at {origin:#x}")
+    return Finding(
+        routine.name,
+        address,
+        hazard.severity,
+        hazard.kind,
+        f"`{consumer}` {hazard.verb} {hazard.register} {reason}",
+        _fix(code, graph, hazard),
+        hazard.register,
+        consumer,
+        producer,
+        origin,
+    )
+
+
+def _unchecked(code: Code, index: int, why: str) -> Finding:
+    text, address = code.words[index].text, code.routine.address + code.offsets[index]
+    return Finding(code.routine.name, address, "warning", "unchecked", f"`{text}` {why}", consumer=text)

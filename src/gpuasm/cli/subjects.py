@@ -1,0 +1,79 @@
+"""The input of `check` and `cfg`: their shared options, and the code that those pick."""
+
+import os
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from gpuasm.cli import options, streams
+from gpuasm.cli.progress import progress_bar
+
+if TYPE_CHECKING:
+    from gpuasm.checking import Subject
+
+
+def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds FILE and the options that pick code from it. `command` first gets its name and that code."""
+
+    @click.argument("file", type=options.FILE)
+    @click.option(
+        "--arch",
+        "arches",
+        multiple=True,
+        metavar="TARGET",
+        help="Only modules for this target or glob; or the target of a source or of bare code.",
+    )
+    @click.option(
+        "--kernel", "kernels", multiple=True, metavar="GLOB", help="Only the kernels whose names fit."
+    )
+    @click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="Look here for .include files.")
+    @click.option("--raw", is_flag=True, help="FILE is bare code, as `asm --raw` writes it.")
+    @options.bare_code
+    @wraps(command)
+    def run(
+        file: str,
+        arches: tuple[str, ...],
+        kernels: tuple[str, ...],
+        include_dirs: tuple[str, ...],
+        raw: bool,
+        features: str,
+        address: int,
+        **others: Any,
+    ) -> None:
+        from gpuasm import checking
+
+        options.check_bare_code(raw, features, address)
+        if raw and len(arches) != 1:
+            raise click.UsageError("--raw needs one --arch")
+        if raw:
+            subjects: Iterable[Subject] = [
+                checking.of_bare_code(streams.read_bytes(file), arches[0], features, address)
+            ]
+        else:
+            subjects = _open(file, arches, include_dirs)
+        command(streams.shown_name(file), checking.with_kernels(subjects, kernels), **others)
+
+    return run
+
+
+def _open(file: str, arches: tuple[str, ...], include_dirs: tuple[str, ...]) -> Iterable["Subject"]:
+    from gpuasm import checking
+    from gpuasm.module import load
+
+    name, is_mapped = streams.shown_name(file), file != "-" and os.path.isfile(file)
+    if is_mapped:
+        with open(file, "rb") as opened:
+            data = opened.read(checking.SNIFFED_BYTES)
+    else:
+        data = streams.read_bytes(file)
+    if not checking.is_source(data):
+        modules = load(file if is_mapped else data, name=name)
+        with progress_bar(len(modules) > 1) as show:
+            yield from checking.of_modules(modules, name, arches, lambda done, total: show(name, done, total))
+    elif len(arches) > 1:
+        raise click.UsageError("a source has one target; give --arch at most once")
+    else:
+        text = streams.read_bytes(file) if is_mapped else data
+        yield checking.of_source(text, name, arches[0] if arches else None, include_dirs)
