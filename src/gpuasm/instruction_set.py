@@ -2,12 +2,16 @@
 
 import warnings
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from gpuasm import vendors
 from gpuasm.isa import bare, instruction
 from gpuasm.isa.codec import checked_address
 from gpuasm.isa.errors import AsmWarning, Diagnostic
 from gpuasm.isa.instruction import Instruction
+
+if TYPE_CHECKING:
+    from gpuasm.isa.forms import Form
 
 _Bytes = bytes | bytearray | memoryview
 
@@ -51,6 +55,15 @@ class ISA:
     def decode(self, code: _Bytes, address: int = 0) -> Iterator[Instruction]:
         """Instructions that cover every byte of `code`. Those that are data are not `valid`."""
         return instruction.decode(self._codec, self._vendor, _copy(code), checked_address(address))
+
+    def forms(self, mnemonic: str | None = None) -> list["Form"]:
+        """The reference's forms of a mnemonic, or all of them. `v_add_f32` stands for each of its encodings.
+
+        Raises `Error`, with the nearest names, for a mnemonic that the target lacks.
+        """
+        catalog = vendors.catalog(self._codec)
+        names = catalog.mnemonics if mnemonic is None else catalog.resolve(mnemonic)
+        return [form for name in names for form in catalog.forms(name)]
 
     def __reduce__(self) -> tuple[type["ISA"], tuple[str, str]]:
         return ISA, self._given

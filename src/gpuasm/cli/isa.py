@@ -1,0 +1,49 @@
+"""`gpuasm isa`."""
+
+import sys
+
+import click
+
+from gpuasm.cli import terminal
+
+
+@click.command("isa")
+@click.argument("mnemonic", required=False)
+@click.option("--arch", required=True, metavar="TARGET", help="Such as sm_90a or gfx1100.")
+@click.option("--features", default="", metavar="+A,-B", help="AMD features, such as +wavefrontsize64.")
+@click.option("--since", metavar="TARGET", help="List what --arch added, removed or changed since this one.")
+@click.option("--json", "as_json", is_flag=True, help="A list of forms; docs/reference.md has the schema.")
+def command(mnemonic: str | None, arch: str, features: str, since: str | None, as_json: bool) -> None:
+    """List a target's instruction forms, or show those of MNEMONIC with their bit diagrams.
+
+    MNEMONIC may also be the key of one form, or a glob, which lists what it matches.
+
+    \b
+    Examples:
+      gpuasm isa --arch sm_90a VIMNMX
+      gpuasm isa --arch gfx1100 'v_dot*'
+      gpuasm isa --arch sm_90 --since sm_89
+    """
+    from gpuasm.reference import lookup
+
+    if since:
+        changes = lookup.since(arch, features, since, mnemonic)
+        if as_json:
+            from gpuasm.reference import schema
+
+            sys.stdout.buffer.writelines(schema.differences(changes))
+        else:
+            from gpuasm.reference.terminal import differences
+
+            terminal.write_lines(differences(terminal.screen(), changes, arch, since))
+        return
+    catalog, forms, is_list = lookup.select(arch, features, mnemonic)
+    if as_json:
+        from gpuasm.reference import schema
+
+        sys.stdout.buffer.writelines(schema.forms(catalog, forms))
+    else:
+        from gpuasm.reference.terminal import index, pages
+
+        screen = terminal.screen()
+        terminal.write_lines(index(screen, forms) if is_list else pages(screen, catalog, forms))

@@ -1,0 +1,26 @@
+"""Text for a reader at a terminal, or for a pipe."""
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gpuasm.reference.terminal import Screen
+
+
+def wants_colour(is_terminal: bool) -> bool:
+    return is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def screen() -> "Screen":
+    """That of standard output. A pipe gets the same lines on any machine."""
+    from gpuasm.reference.terminal import Screen
+
+    if not sys.stdout.isatty():
+        return Screen()
+    return Screen(os.get_terminal_size().columns or 100, wants_colour(True))
+
+
+def write_lines(lines: Iterable[str]) -> None:
+    sys.stdout.buffer.writelines(f"{line}\n".encode() for line in lines)

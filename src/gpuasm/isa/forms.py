@@ -1,0 +1,270 @@
+"""The forms of the reference. Each is one form of the table with one printed operand signature."""
+
+import builtins
+import re
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from gpuasm.isa.codec import Codec
+from gpuasm.isa.errors import Error
+from gpuasm.isa.fields import Field
+from gpuasm.isa.notation import Notation, is_unnamed
+
+if TYPE_CHECKING:
+    from gpuasm.isa.layout import Layout
+    from gpuasm.isa.operands import Operand
+
+_LONGEST = 20  # bytes; the bits of a word above these are modes
+_INSTRUCTION = (1 << 8 * _LONGEST) - 1
+
+
+class _Signature(NamedTuple):
+    """Operand classes: as keys spell them, and as far as they tell the forms apart."""
+
+    shown: tuple[str, ...]
+    telling: tuple[str, ...]
+
+
+class _Sample(NamedTuple):
+    """An instruction as the assembler makes it from `text`, and the number of its form in the table."""
+
+    number: int
+    code: bytes
+    text: str
+    signature: _Signature
+
+
+class Form:
+    """An entry of the reference. Forms come from `ISA.forms` and `Instruction.form`, and never change."""
+
+    def __init__(self, catalog: "Catalog", key: str, sample: _Sample) -> None:
+        self._catalog, self._key, self._sample = catalog, key, sample
+
+    @property
+    def key(self) -> str:
+        """Unique on its target, and the same on others: `VIMNMX_R_P_P_R_I_P`."""
+        return self._key
+
+    @property
+    def mnemonic(self) -> str:
+        return self._catalog.codec.mnemonics[self._sample.number]
+
+    @property
+    def example(self) -> str:
+        """A line that assembles, at address 0, to `bytes`."""
+        return self._sample.text
+
+    @property
+    def bytes(self) -> builtins.bytes:
+        return self._sample.code
+
+    @property
+    def encoding(self) -> str:
+        """AMD's name for the format, such as `VOP3 DPP8`. SASS has only one, with no name."""
+        return self._catalog.encoding(self._sample.number)
+
+    @property
+    def operands(self) -> tuple["Operand", ...]:
+        """Those of the example, which tell the access and width of each."""
+        return self._catalog.notation.operands(self._catalog.codec, self.bytes, 0)
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        """They cover every bit of the example, in order."""
+        return self._catalog.layout(self).fields
+
+    @property
+    def signature(self) -> str:
+        """The mnemonic, its constant modifiers, and the classes of its operands: `IMAD.WIDE R, R, I, R`."""
+        catalog, sample = self._catalog, self._sample
+        line = catalog.notation.split(catalog.codec, sample.code, sample.text)
+        layout, origin = catalog.layout(self), line.name.end
+        varying = [at for field, at in zip(*layout, strict=True) if field.kind == "modifier"]
+        edits = [(line.guard, ""), *zip(line.operands, sample.signature.shown, strict=True)]
+        edits += [
+            (each, "")
+            for each in line.modifiers
+            if any(a < each.end - origin and each.start - origin < b for a, b in varying)
+        ]
+        text = sample.text
+        for piece, spelling in sorted(edits, key=lambda edit: -edit[0].end):
+            text = text[: piece.start] + spelling + text[piece.end :]
+        return " ".join(text.split()).replace(" ,", ",")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Form) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def _identity(self) -> tuple[object, ...]:
+        return self._catalog.codec.arch, self._catalog.codec.modes, self._key
+
+    def __repr__(self) -> str:
+        return f"<Form {self.key}>"
+
+
+class Catalog:
+    """The forms of one target. Those of a mnemonic are worked out when they are first needed."""
+
+    def __init__(self, codec: Codec, notation: Notation) -> None:
+        self.codec, self.notation = codec, notation
+        self._forms: dict[str, tuple[Form, ...]] = {}
+        self._found: dict[tuple[int, tuple[str, ...]], Form | None] = {}
+        self._signatures: dict[Hashable, _Signature] = {}
+        self._layouts: dict[Hashable, Layout] = {}
+
+    @cached_property
+    def _numbers(self) -> dict[str, list[int]]:
+        numbers = defaultdict(list)
+        for number, name in enumerate(self.codec.mnemonics[:-1]):
+            numbers[name].append(number)
+        return dict(numbers)
+
+    @cached_property
+    def mnemonics(self) -> list[str]:
+        """Those that have a form, in order."""
+        return [name for name in sorted(self._numbers) if self.forms(name)]
+
+    def resolve(self, word: str) -> list[str]:
+        """The mnemonics that a line starting with `word` may stand for. Raises `Error` if there is none."""
+        codec, stem = self.codec, word.strip().partition(".")[0]
+        numbers = codec.table.forms(stem) if stem.isascii() else []
+        if names := [name for name in dict.fromkeys(codec.mnemonics[n] for n in numbers) if self.forms(name)]:
+            return names
+        from gpuasm.isa import advice
+
+        if numbers:
+            raise Error(f"{stem} has no form on {codec.arch} that the vendor's tool both names and accepts")
+        raise Error(advice.unknown_mnemonic(codec, stem))
+
+    def forms(self, mnemonic: str) -> tuple[Form, ...]:
+        if mnemonic not in self._forms:
+            rivals = defaultdict(list)
+            for sample in self._samples(mnemonic):
+                traits = self.codec.table.traits(sample.number)
+                rivals[self.notation.key(sample.text, sample.signature.shown, traits)].append(sample)
+            forms = (form for key, samples in rivals.items() for form in self._keyed(key, samples))
+            self._forms.setdefault(mnemonic, tuple(forms))
+        return self._forms[mnemonic]
+
+    def find(self, mnemonic: str, key: str) -> Form | None:
+        return next((form for form in self.forms(mnemonic) if form.key == key), None)
+
+    def form_of(self, number: int, code: bytes) -> Form | None:
+        """The form of a valid instruction; for one with a value that has no name, the most similar."""
+        text = self.codec.engine.text(code)
+        line = self.notation.split(self.codec, code, text)
+        identity = number, tuple(map(self.notation.form_class, line.operands))
+        if identity not in self._found:
+            self._found[identity] = self._closest(*identity, text)
+        return self._found[identity]
+
+    def layout(self, form: Form) -> "Layout":
+        from gpuasm.isa.layout import lay_out
+
+        if (shape := self.shape(form)) not in self._layouts:
+            self._layouts[shape] = lay_out(self.codec, self.notation, form._sample.number, form.bytes)
+        return self._layouts[shape]
+
+    def shape(self, form: Form) -> Hashable:
+        """Equal for the forms that differ only in their name and the values of their fixed bits."""
+        return self._shape(*form._sample[:3])
+
+    def pattern(self, form: Form) -> tuple[int, int]:
+        """The mask and value that pick the form's entry in the table. Cheaper than its fields."""
+        _, mask, value, _ = self.codec.table.pattern(form._sample.number)
+        return mask & _INSTRUCTION, value & _INSTRUCTION
+
+    def opcode(self, form: Form) -> int | None:
+        """None for a format that has only one instruction."""
+        return self._opcode(form._sample)
+
+    def _opcode(self, sample: _Sample) -> int | None:
+        table = self.codec.table
+        slices = self.notation.opcode(table.traits(sample.number), table.pattern(sample.number)[1])
+        return Field("opcode", "opcode", slices).read(sample.code) if slices else None
+
+    def encoding(self, number: int) -> str:
+        return " ".join(
+            trait for trait in self.codec.table.traits(number) if re.fullmatch(r"[A-Z\d]+", trait)
+        )
+
+    def _shape(self, number: int, code: bytes, text: str) -> Hashable:
+        table = self.codec.table
+        mask, rest = table.pattern(number)[1], text.replace(self.codec.mnemonics[number], "", 1)
+        return table.root(number), mask, int.from_bytes(code, "little") & ~mask, rest
+
+    def _samples(self, mnemonic: str) -> list[_Sample]:
+        """One for each form of the table and signature. Of several, the one that leaves out least."""
+        table, engine = self.codec.table, self.codec.engine
+        words = [word for number in self._numbers.get(mnemonic, ()) for word in table.examples(number)]
+        answers = engine.decode_each([(word & _INSTRUCTION).to_bytes(_LONGEST, "little") for word in words])
+        texts = [answer[1] for answer in answers if answer and not is_unnamed(answer[1])]
+        samples: dict[tuple[int, tuple[str, ...]], _Sample] = {}
+        for sample in self._assembled(list(dict.fromkeys(texts))):
+            if self.codec.mnemonics[sample.number] == mnemonic:
+                kept = samples.setdefault((sample.number, sample.signature.telling), sample)
+                if len("".join(sample.signature.shown)) > len("".join(kept.signature.shown)):
+                    samples[sample.number, sample.signature.telling] = sample
+        return list(samples.values())
+
+    def _assembled(self, texts: list[str]) -> Iterator[_Sample]:
+        engine, notation = self.codec.engine, self.notation
+        codes = [code for code in engine.encode_each(texts) if isinstance(code, bytes)]
+        numbers = self.codec.scan(b"".join(codes)).forms
+        for number, code, answer in zip(numbers, codes, engine.decode_each(codes), strict=True):
+            assert answer, "the engine prints what it assembles"
+            if (shape := self._shape(number, code, answer[1])) not in self._signatures:
+                operands = notation.split(self.codec, code, answer[1]).operands
+                shown, telling = (
+                    tuple(map(f, operands)) for f in (notation.operand_class, notation.form_class)
+                )
+                self._signatures[shape] = _Signature(shown, telling)
+            yield _Sample(number, code, answer[1], self._signatures[shape])
+
+    def _keyed(self, key: str, samples: list[_Sample]) -> Iterator[Form]:
+        """The form with the fewest modifiers keeps the key.
+
+        Each other adds what sets it apart: the name of its encoding, its modifiers, its opcode, or a count.
+        """
+        if len(samples) == 1:
+            yield Form(self, key, samples[0])
+            return
+        marked = [(self._constant_modifiers(sample), self._opcode(sample) or 0, sample) for sample in samples]
+        marked.sort(key=lambda each: (len(each[0]), each[1] * self.notation.DOTTED))
+        plain, taken = {*marked[0][0], *self.encoding(marked[0][2].number).split()}, set[str]()
+        for modifiers, opcode, sample in marked:
+            encoding = [word for word in self.encoding(sample.number).split() if word not in plain]
+            name = ".".join([key, *(encoding or [word for word in modifiers if word not in plain])])
+            by_opcode = [f"{name}.op{opcode:x}"] * (opcode != marked[0][1])
+            names = (name, *by_opcode, *(f"{name}.v{count}" for count in range(2, len(samples) + 1)))
+            taken.add(name := next(name for name in names if name not in taken))
+            yield Form(self, name, sample)
+
+    def _constant_modifiers(self, sample: _Sample) -> list[str]:
+        """The names of those that no bit of the form can turn off."""
+        fixed, spans = self.codec.table.pattern(sample.number)[1], self.codec.engine.spans(sample.code)
+        chosen = (
+            span for span in spans if span.depth and span.node in ("guard", "names") and span.mask & ~fixed
+        )
+        varying = [range(span.start, span.end) for span in chosen]
+        modifiers = self.notation.split(self.codec, sample.code, sample.text).modifiers
+        constant = (each.text for each in modifiers if not any(each.start in places for places in varying))
+        return [re.sub(r"^\.|:.*", "", text) for text in constant]
+
+    def _closest(self, number: int, classes: tuple[str, ...], text: str) -> Form | None:
+        forms = self.forms(self.codec.mnemonics[number])
+        if not any(form._sample.number == number for form in forms):
+            # Another encoding of the same text: the reference has the one that the assembler picks.
+            for sample in self._assembled([text]):
+                number, forms = sample.number, self.forms(self.codec.mnemonics[sample.number])
+
+        def likeness(form: Form) -> tuple[bool, int, int]:
+            telling = form._sample.signature.telling
+            agreeing = sum(a == b for a, b in zip(telling, classes, strict=False))
+            return form._sample.number == number, -abs(len(telling) - len(classes)), agreeing
+
+        return max(forms, key=likeness, default=None)

@@ -1,0 +1,99 @@
+"""The typed operands of an instruction. Two are equal if they mean the same, whatever their place."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+Access = Literal["", "r", "w", "rw"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Operand:
+    """An operand of any kind. One of exactly this class is a keyword, such as `2D`, `off` or `vmcnt(0)`."""
+
+    kind: ClassVar[str] = "keyword"
+    #: As the vendor prints it.
+    text: str
+    #: The name of its field in the reference: `op0` and so on in SASS, `vdst` or `src0` on AMD.
+    role: str = field(default="", compare=False)
+    #: What decorates it: `neg`, `abs`, `not`, `inv`, `sext`, and suffixes such as `reuse`, `H0_H0` or `h`.
+    modifiers: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return self.text
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Register(Operand):
+    """One register, or `count` of them from `name` up."""
+
+    kind: ClassVar[str] = "register"
+    #: Without decoration: `R2`, `RZ`, `SR_TID.X`, `v[4:7]`, `vcc`.
+    name: str
+    #: `R`, `UR`, `P`, `UP`, `B`, `SB` or `SR`; `v`, `a`, `s`, `ttmp`, or `special`.
+    file: str
+    #: None for one that has a name instead, such as `RZ`, `PT` or `exec`.
+    number: int | None
+    count: int = field(default=1, compare=False)
+    #: Empty where the table does not know.
+    access: Access = field(default="", compare=False)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RegisterList(Operand):
+    """Registers that need not be adjacent, as in the address `[v2, v9]` of an AMD image instruction."""
+
+    kind: ClassVar[str] = "registers"
+    registers: tuple[Register, ...]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Immediate(Operand):
+    """A number, as it is printed. An AMD literal is the integer of its bits."""
+
+    kind: ClassVar[str] = "immediate"
+    value: int | float
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Constant(Operand):
+    """`c[bank][index + offset]`. The bank of `cx[UR4][0x10]` is a register."""
+
+    kind: ClassVar[str] = "constant"
+    bank: int | Register
+    index: Register | None
+    offset: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Memory(Operand):
+    """A SASS address: the sum of `registers` and `offset`."""
+
+    kind: ClassVar[str] = "memory"
+    #: The word before the address's own bracket, as in `tmem[UR4]`. Mostly there is none.
+    space: str
+    #: The register of `desc[UR4]`.
+    descriptor: Register | None
+    registers: tuple[Register, ...]
+    offset: int
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class BranchTarget(Operand):
+    """A code address that the instruction holds as a distance from itself."""
+
+    kind: ClassVar[str] = "target"
+    address: int
+
+
+def predicate(text: str) -> Register:
+    """The register of a guard, such as `!P0` or `UPT`."""
+    name = text.removeprefix("!")
+    return Register(
+        text=text,
+        role="guard",
+        modifiers=("not",) * (name != text),
+        name=name,
+        file=name[:-1],
+        number=int(name[-1]) if name[-1].isdigit() else None,
+        access="r",
+    )

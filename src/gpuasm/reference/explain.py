@@ -1,0 +1,197 @@
+"""Takes one instruction apart: each field's bits, value and meaning, and the scheduling in words."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from gpuasm import vendors
+from gpuasm.instruction_set import ISA
+from gpuasm.isa.errors import Error, FormatError
+from gpuasm.isa.fields import Field, slices_of
+from gpuasm.isa.forms import Catalog
+from gpuasm.isa.instruction import Control, Instruction
+from gpuasm.isa.layout import lay_out
+from gpuasm.isa.notation import is_unnamed
+from gpuasm.reference import pasted, terminal, wording
+from gpuasm.reference.nearest import nearest
+from gpuasm.reference.summaries import summary
+from gpuasm.reference.terminal import Screen
+from gpuasm.reference.usage import registers_in
+
+#: Far more than any instruction, with its comments.
+LONGEST_INPUT = 4096
+
+
+class Explanation(NamedTuple):
+    lines: list[str]
+    #: False for a word that is no instruction.
+    valid: bool
+
+
+def explain(screen: Screen, isa: ISA, given: str, address: int | None = None) -> Explanation:
+    """`given` is text or hex. Raises `AsmError` for text that does not assemble."""
+    if len(given) > LONGEST_INPUT:
+        raise FormatError(f"this is longer than {LONGEST_INPUT} characters; explain takes one instruction")
+    catalog = vendors.catalog(vendors.codec(isa.arch, isa.features))
+    unit = catalog.codec.table.unit
+    code, printed_address = pasted.read(given, unit)
+    address = (printed_address or 0) if address is None else address
+    code = isa.asm(given, address) if code is None else code
+    if len(code) < unit:
+        raise FormatError(
+            f"an instruction of {isa.arch} has at least {unit} bytes, but this gives {len(code)}"
+        )
+    ins = next(isa.decode(code, address))
+    if not ins.valid:
+        return Explanation(list(_invalid(screen, isa, catalog, code, address)), valid=False)
+    lines = [
+        screen.paint(" ".join(catalog.codec.engine.text(ins.bytes, address, exact=True).split()), "title")
+    ]
+    if lines[0].startswith("."):  # the assembler refuses its text, or gives other bytes for it
+        lines = [screen.paint(ins.text, "title"), *screen.item("source", lines[0])]
+    lines += [*_heading(screen, catalog, ins), *_effects(screen, ins), "", *_fields(screen, catalog, ins)]
+    if ins.control:
+        lines += ["", screen.paint("Scheduling", "title"), *(f"  {line}" for line in in_words(ins.control))]
+    if len(code) > ins.size:
+        lines += ["", f"{len(code) - ins.size} more bytes follow this instruction."]
+    return Explanation(lines, valid=True)
+
+
+def in_words(control: Control) -> Iterator[str]:
+    if control.wait_mask:
+        yield f"It waits for {_listed('scoreboard', control.wait_mask)} before it issues."
+    else:
+        yield "It waits for no scoreboard."
+    if control.read_barrier is not None:
+        yield f"It holds scoreboard {control.read_barrier} until it has read its sources."
+    if control.write_barrier is not None:
+        yield f"It holds scoreboard {control.write_barrier} until it has written its results."
+    yield f"The warp stalls {control.stall} cycle{'s' * (control.stall != 1)} before its next instruction."
+    yield (
+        "The scheduler may prefer another warp."
+        if control.yields
+        else "The scheduler prefers to stay on this warp."
+    )
+    if control.reuse:
+        yield f"It keeps {_listed('source slot', control.reuse)} in the reuse cache."
+
+
+def _listed(noun: str, mask: int) -> str:
+    *others, last = (str(bit) for bit in range(mask.bit_length()) if mask >> bit & 1)
+    return f"{noun}s {', '.join(others)} and {last}" if others else f"{noun} {last}"
+
+
+def _heading(screen: Screen, catalog: Catalog, ins: Instruction) -> Iterator[str]:
+    yield from screen.item("meaning", summary(ins.mnemonic) or wording.UNKNOWN)
+    if form := ins.form:
+        yield from screen.item("form", form.key + f"  ({form.encoding})" * bool(form.encoding))
+    if is_unnamed(ins.text):
+        yield from screen.item("note", "The vendor's tool has no name for one of its values.")
+    yield from terminal.byte_items(screen, catalog, ins.bytes)
+
+
+def _effects(screen: Screen, ins: Instruction) -> Iterator[str]:
+    registers = (register for operand in ins.operands for register in registers_in(operand))
+    unknown = [each.name for each in registers if not each.access and each.number is not None]
+    for label, names in (("writes", ins.regs_write), ("reads", ins.regs_read)):
+        if names or not unknown:
+            yield from screen.item(label, ", ".join(wording.in_order(names)) or "no register")
+    if unknown:
+        yield from screen.item("access", f"not known for {', '.join(unknown)}")
+
+
+def _invalid(screen: Screen, isa: ISA, catalog: Catalog, code: bytes, address: int) -> Iterator[str]:
+    if not (repaired := nearest(catalog.codec, code)):
+        raise Error(f"this is no instruction of {isa.arch}, and is near none")
+    ins = next(isa.decode(repaired, address))
+    given = code[: ins.size].ljust(ins.size, b"\0")
+    wrong = int.from_bytes(given, "little") ^ int.from_bytes(repaired, "little")
+    yield screen.paint(f"This is no instruction of {isa.arch}.", "wrong")
+    yield from screen.item("given", wording.spaced_bytes(code[: ins.size]))
+    if len(code) < ins.size:
+        yield from screen.item(
+            "cut short", f"It needs {ins.size} bytes; zeros stand for those that are missing."
+        )
+    if wrong:
+        bits = wording.bit_ranges(slices_of(wrong))
+        yield from screen.item("misfit", f"bit{'s' * (wrong.bit_count() > 1)} {bits}")
+    yield from ("", screen.paint(f"Nearest: {ins.text}", "title"), *_heading(screen, catalog, ins), "")
+    yield from _fields(screen, catalog, ins, given)
+
+
+def _fields(screen: Screen, catalog: Catalog, ins: Instruction, given: bytes | None = None) -> Iterator[str]:
+    """`given` is the invalid word that `ins` is nearest to."""
+    fields, code = _layout(catalog, ins), given or ins.bytes
+    wrong = int.from_bytes(code, "little") ^ int.from_bytes(ins.bytes, "little")
+    yield from terminal.bit_diagram(screen, fields, code, wrong)
+    rows = [("label", ("  field", "bits", "value", "meaning"))]
+    for field, name in zip(fields, terminal.row_names(fields), strict=True):
+        style, meaning = str(field.kind), _meaning(catalog, ins, field)
+        if field.mask & wrong:
+            style, meaning = (
+                "wrong",
+                f"does not fit; {wording.number(field.read(ins.bytes))} would: {meaning}",
+            )
+        rows.append(
+            (style, (name, wording.bit_ranges(field.slices), wording.number(field.read(code)), meaning))
+        )
+    yield from screen.table(rows)
+
+
+def _layout(catalog: Catalog, ins: Instruction) -> Sequence[Field]:
+    """The fields of its reference form and any literal, unless its fixed bits are not that form's."""
+    if (form := ins.form) and (size := len(form.bytes)) <= ins.size:
+        literal = Field("literal", "operand", ((8 * size, 8 * (ins.size - size)),), type="literal")
+        fixed = (field for field in form.fields if field.kind in ("opcode", "fixed"))
+        if all(field.read(ins.bytes) == field.read(form.bytes) for field in fixed):
+            return form.fields + (literal,) * (size < ins.size)
+    return lay_out(catalog.codec, catalog.notation, catalog.codec.scan(ins.bytes).forms[0], ins.bytes).fields
+
+
+def _meaning(catalog: Catalog, ins: Instruction, field: Field) -> str:
+    engine, raw, text = catalog.codec.engine, field.read(ins.bytes), ins.text
+    if field.name in catalog.notation.SCHEDULING:
+        return _scheduling(field.name, raw)
+    if field.kind in ("opcode", "fixed"):
+        return ins.mnemonic if field.kind == "opcode" else "fixed in this form"
+    if field.kind == "hidden":
+        plain = engine.encode_each([text], [ins.address])[0]
+        default = field.read(plain) if isinstance(plain, bytes) else raw
+        verdict = "the default" if default == raw else f"the default is {wording.number(default)}"
+        return f"not shown in the text; {verdict} ({field.origin})"
+    if field.kind == "flag":
+        return _flag(catalog, ins, field)
+    if field.kind == "guard":
+        return (
+            f"runs if {ins.guard.name} is {'false' if ins.guard.modifiers else 'true'}"
+            if ins.guard
+            else "always runs"
+        )
+    spans = [span for span in engine.spans(ins.bytes, ins.address) if span.mask & field.mask]
+    value = next((value for value in field.values if value.raw == value.last == raw), None)
+    if value and value.text == "literal":
+        return "the literal that follows"
+    if field.operand is not None:
+        parts = [text[span.start : span.end] for span in spans if span.field and span.mask == field.mask]
+        whole = ins.operands[field.operand].text
+        part = parts[0] if parts and "." in field.name else whole
+        return part if part == whole else f"{part} in {whole}"
+    if value:
+        return wording.spelling(value)
+    owners = (text[span.start : span.end] for span in spans if span.node == "operand")
+    return next(owners, "") or wording.NOTHING
+
+
+def _flag(catalog: Catalog, ins: Instruction, field: Field) -> str:
+    assert field.operand is not None
+    operand, name = ins.operands[field.operand], field.name.rpartition(".")[2]
+    if name == "suffix":
+        return operand.text
+    return f"{'set' if name in operand.modifiers else 'not set'}: {operand.text}"
+
+
+def _scheduling(name: str, raw: int) -> str:
+    if name.endswith("barrier"):
+        return "none" if raw == 7 else f"scoreboard {raw}"
+    if name in ("wait_mask", "reuse"):
+        return _listed("scoreboard" if name == "wait_mask" else "source slot", raw) if raw else "none"
+    return f"{raw} cycle{'s' * (raw != 1)}" if name == "stall" else "no" if raw else "yes"

@@ -1,0 +1,67 @@
+"""Picks the forms that a word on the command line asks for: a mnemonic, a key or a glob."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from gpuasm import vendors
+from gpuasm.isa.errors import Error, TargetError
+from gpuasm.isa.forms import Catalog, Form
+from gpuasm.reference.history import Difference, differences
+
+_LONGEST_WORD = 200
+
+
+class Selection(NamedTuple):
+    catalog: Catalog
+    forms: list[Form]
+    #: Whether the word was a glob, or absent.
+    is_list: bool
+
+
+def select(arch: str, features: str, word: str | None) -> Selection:
+    """Raises `Error`, with the nearest mnemonics, if nothing fits."""
+    catalog = vendors.catalog(vendors.codec(arch, features))
+    if form := _by_key(catalog, word or ""):
+        return Selection(catalog, [form], is_list=False)
+    forms = [form for name in _mnemonics(catalog, word) for form in catalog.forms(name)]
+    return Selection(catalog, forms, _is_glob(word))
+
+
+def since(arch: str, features: str, older: str, word: str | None) -> Iterator[Difference]:
+    """The word may name a mnemonic of either target."""
+    new, old = (vendors.catalog(codec) for codec in (vendors.codec(arch, features), vendors.codec(older)))
+    if vendors.is_nvidia(arch) != vendors.is_nvidia(older):
+        raise TargetError(
+            f"{new.codec.arch} and {old.codec.arch} are of different vendors, and share no form"
+        )
+    names: set[str] = set()
+    errors = []
+    for catalog in (new, old):
+        try:
+            names.update(_mnemonics(catalog, word))
+        except Error as error:
+            errors.append(error)
+    if not names:
+        raise errors[0]
+    return differences(new, old, sorted(names))
+
+
+def _is_glob(word: str | None) -> bool:
+    return word is None or "*" in word or "?" in word
+
+
+def _mnemonics(catalog: Catalog, word: str | None) -> list[str]:
+    if word and len(word) > _LONGEST_WORD:
+        raise Error(f"no mnemonic or key has more than {_LONGEST_WORD} characters")
+    if word is not None and not _is_glob(word):
+        return catalog.resolve(word)
+    if names := [name for name in catalog.mnemonics if fnmatchcase(name.lower(), (word or "*").lower())]:
+        return names
+    raise Error(f"no mnemonic of {catalog.codec.arch} matches '{word}'")
+
+
+def _by_key(catalog: Catalog, word: str) -> Form | None:
+    """A key starts with its mnemonic. One without operands is left to be read as that mnemonic."""
+    stems = (word[:end] for end, letter in enumerate(word[:_LONGEST_WORD]) if letter in "_.")
+    return next(filter(None, (catalog.find(stem, word) for stem in stems)), None)

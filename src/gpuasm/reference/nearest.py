@@ -1,0 +1,58 @@
+"""Finds the valid instruction that is the fewest bit flips away from an invalid word."""
+
+from collections.abc import Iterator
+
+from gpuasm.isa.codec import Codec
+from gpuasm.isa.fields import each_bit
+from gpuasm.isa.notation import is_unnamed
+
+_LONGEST = 20
+_CANDIDATES = 24
+#: The flips that it is worth for an instruction to have as many bytes as were given.
+_OTHER_SIZE = 8
+
+
+def nearest(codec: Codec, code: bytes) -> bytes | None:
+    """The search is greedy, over the forms whose fixed bits fit best. It takes missing bytes as zeros."""
+    word, distances = int.from_bytes(code[:_LONGEST], "little"), []
+    for number in range(len(codec.mnemonics) - 1):
+        _, mask, value, _ = codec.table.pattern(number)
+        wrong = ((word | codec.modes) ^ value) & mask
+        if not wrong >> 8 * _LONGEST:  # else it is for other modes
+            distances.append((wrong.bit_count(), number))
+
+    def cost(found: bytes) -> int:
+        flips = ((int.from_bytes(found, "little") ^ word) & (1 << 8 * len(found)) - 1).bit_count()
+        return flips + _OTHER_SIZE * (len(found) != len(code))
+
+    best = None
+    for distance, number in sorted(distances)[:_CANDIDATES]:
+        if best and cost(best) <= distance:
+            break
+        best = min(filter(None, [best, *_repairs(codec, number, word)]), key=cost, default=None)
+    return best
+
+
+def _repairs(codec: Codec, number: int, word: int) -> Iterator[bytes]:
+    """Valid words near `word` that have the fixed bits of a form."""
+    size, mask, value, _ = codec.table.pattern(number)
+    free = (1 << 8 * size) - 1 & ~mask
+    start = (word & ~mask | value) & (1 << 8 * _LONGEST) - 1
+    if found := _valid(codec, start) or next(
+        filter(None, (_valid(codec, start ^ bit) for bit in each_bit(free))), None
+    ):
+        yield found
+        return
+    for example in codec.table.examples(number)[:2]:
+        current = start & ~free | example & free
+        for step in (8, 1, 1):  # take over all of the word that leaves it valid
+            for low in range(0, 8 * size, step):
+                moved = current ^ (current ^ start) & free & (1 << step) - 1 << low
+                current = moved if moved != current and _valid(codec, moved) else current
+        yield from filter(None, [_valid(codec, current)])
+
+
+def _valid(codec: Codec, word: int) -> bytes | None:
+    code = word.to_bytes(_LONGEST, "little")
+    answer = codec.engine.decode_each([code])[0]
+    return code[: answer[0]] if answer and not is_unnamed(answer[1]) else None

@@ -1,0 +1,123 @@
+"""Forms, operands and instructions as JSON. docs/reference.md describes every key."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from gpuasm.isa.fields import Field, Value
+from gpuasm.isa.forms import Catalog, Form
+from gpuasm.isa.instruction import Instruction
+from gpuasm.isa.operands import Operand
+from gpuasm.reference.history import Difference, History
+from gpuasm.reference.summaries import summary
+from gpuasm.reference.usage import Use, usage
+from gpuasm.reference.wording import in_order
+
+Record = dict[str, Any]
+
+_FIXED = ("opcode", "fixed")
+
+
+def array(items: Iterable[bytes]) -> Iterator[bytes]:
+    """A JSON list with one item on each line, as it is made."""
+    separator = b"[\n"
+    for item in items:
+        yield separator + item
+        separator = b",\n"
+    yield b"[]\n" if separator == b"[\n" else b"\n]\n"
+
+
+def forms(catalog: Catalog, chosen: Iterable[Form]) -> Iterator[bytes]:
+    history = History(catalog)
+    return array(msgspec.json.encode(_form(catalog, history, form)) for form in chosen)
+
+
+def differences(found: Iterable[Difference]) -> Iterator[bytes]:
+    records = (
+        {
+            "key": form.key,
+            "mnemonic": form.mnemonic,
+            "example": form.example,
+            "change": change,
+            "fields": fields,
+        }
+        for change, form, fields in found
+    )
+    return array(map(msgspec.json.encode, records))
+
+
+def instruction(ins: Instruction) -> Record:
+    """All but its place."""
+    guard, control, form = ins.guard, ins.control, ins.form
+    return {
+        "size": ins.size,
+        "bytes": ins.bytes.hex(),
+        "valid": ins.valid,
+        "text": ins.text,
+        "mnemonic": ins.mnemonic,
+        "guard": guard and _operand(guard),
+        "modifiers": ins.modifiers,
+        "operands": list(map(_operand, ins.operands)),
+        "regs_read": in_order(ins.regs_read),
+        "regs_write": in_order(ins.regs_write),
+        "control": control and control._asdict(),
+        "form": form and form.key,
+    }
+
+
+def _form(catalog: Catalog, history: History, form: Form) -> Record:
+    code, fields, operands = form.bytes, form.fields, form.operands
+    mask, used = sum(field.mask for field in fields if field.kind in _FIXED), usage(catalog, form, operands)
+    return {
+        "key": form.key,
+        "mnemonic": form.mnemonic,
+        "signature": form.signature,
+        "summary": summary(form.mnemonic),
+        "encoding": form.encoding,
+        "example": form.example,
+        "bytes": code.hex(),
+        "size": len(code),
+        "mask": hex(mask),
+        "value": hex(int.from_bytes(code, "little") & mask),
+        "operands": list(map(_operand, operands)),
+        "reads": list(map(_use, used.reads)),
+        "writes": list(map(_use, used.writes)),
+        "unknown_access": [use.role for use in used.unknown],
+        "fields": [_field(field, code) for field in fields],
+        "targets": [support._asdict() for support in history.support(form)],
+    }
+
+
+def _field(field: Field, code: bytes) -> Record:
+    record = field._asdict()
+    record["values"], record["raw"] = _values(field.values), hex(field.read(code))
+    return record
+
+
+@lru_cache(maxsize=1 << 12)
+def _values(values: tuple[Value, ...]) -> msgspec.Raw:
+    records = []
+    for value in values:
+        record: Record = {"raw": value.raw, "text": value.text}
+        if value.last != value.raw:
+            record |= {"last": value.last, "last_text": value.last_text, "step": value.step}
+        records.append(record | {"note": value.note} if value.note else record)
+    return msgspec.Raw(msgspec.json.encode(records))
+
+
+def _use(use: Use) -> Record:
+    return {"role": use.role or None, "file": use.file, "count": use.width}
+
+
+def _operand(operand: Operand) -> Record:
+    record: Record = {"kind": operand.kind}
+    for name in operand.__dataclass_fields__:
+        value = getattr(operand, name)
+        if isinstance(value, Operand):
+            value = _operand(value)
+        elif name == "registers":
+            value = list(map(_operand, value))
+        record[name] = value
+    return record

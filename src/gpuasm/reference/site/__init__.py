@@ -1,0 +1,1 @@
+"""The reference as a static site, which works when it is opened from disk."""

@@ -1,0 +1,126 @@
+"""Writes the site on all cores. Targets that share a table share their pages, as hard links."""
+
+import os
+import shutil
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+
+from gpuasm import vendors
+from gpuasm.reference.history import families
+from gpuasm.reference.site import indexes
+from gpuasm.reference.site.indexes import Listed
+from gpuasm.reference.site.pages import Pages
+
+_STATIC = ("reference.css", "reference.js")
+
+
+class Totals(NamedTuple):
+    targets: int
+    pages: int
+    forms: int
+
+
+class _Job(NamedTuple):
+    """One of `parts` shares of the mnemonics of these targets, which have one table."""
+
+    directory: Path
+    targets: tuple[str, ...]
+    #: All the targets in the site, which pages may link to.
+    linked: frozenset[str]
+    part: int
+    parts: int
+
+
+def write_site(
+    directory: Path, arches: Sequence[str] = (), progress: Callable[[int, int], None] | None = None
+) -> Totals:
+    """Adds the pages of `arches`, or of every target, to `directory`. Each file is replaced as a whole."""
+    every = [*vendors.names(nvidia=True), *vendors.names(nvidia=False)]
+    chosen = {vendors.codec(arch).arch for arch in arches} or set(every)
+    kinds = sorted({vendors.is_nvidia(name) for name in chosen}, reverse=True)
+    groups = [tuple(n for n in family.names if n in chosen) for kind in kinds for family in families(kind)]
+    groups = list(filter(None, groups))
+    for name in ("values", *chosen):
+        (directory / name).mkdir(parents=True, exist_ok=True)
+    linked = frozenset(chosen | {name for name in every if (directory / name / "index.html").exists()})
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    parts = max(1, min(cores, 4) // len(groups))
+    jobs = [_Job(directory, group, linked, part, parts) for group in groups for part in range(parts)]
+    listed: dict[tuple[str, ...], list[Listed]] = {group: [] for group in groups}
+    for done, (job, found) in enumerate(zip(jobs, _run(jobs, cores), strict=True), 1):
+        listed[job.targets] += found
+        if progress:
+            progress(done, len(jobs))
+    for group, found in listed.items():
+        found.sort()
+        _share([directory / name / "search.js" for name in group], indexes.search_data(found))
+        for name in group:
+            _replace(directory / name / "index.html", indexes.target_index(name, group, found))
+    for name in _STATIC:
+        _replace(directory / name, (files(__package__) / "static" / name).read_text(encoding="utf-8"))
+    _replace(directory / "index.html", indexes.site_index([name for name in every if name in linked]))
+    pages = sum(len(group) * len(found) for group, found in listed.items())
+    forms = sum(len(group) * len(each.keys) for group, found in listed.items() for each in found)
+    return Totals(len(chosen), pages, forms)
+
+
+def _run(jobs: list[_Job], cores: int) -> Iterator[list[Listed]]:
+    if cores == 1 or len(jobs) == 1:
+        yield from map(_write_pages, jobs)
+        return
+    pool = ProcessPoolExecutor(min(cores, len(jobs)), initializer=_leave_interrupts_to_parent)
+    try:
+        yield from pool.map(_write_pages, jobs)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _leave_interrupts_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # end at once, with no traceback
+
+
+def _write_pages(job: _Job) -> list[Listed]:
+    family = next(
+        each for each in families(vendors.is_nvidia(job.targets[0])) if job.targets[0] in each.names
+    )
+    pages, listed = Pages(family.catalog, job.targets, job.linked), []
+    folders = [job.directory / name for name in job.targets]
+    mnemonics = family.catalog.mnemonics
+    share = -(-len(mnemonics) // job.parts)
+    for mnemonic in mnemonics[job.part * share :][:share]:
+        _share([folder / f"{mnemonic}.html" for folder in folders], pages.page(mnemonic))
+        listed.append(indexes.listed(family.catalog, mnemonic))
+    for name, text in pages.value_pages():
+        _replace(job.directory / "values" / name, text)
+    return listed
+
+
+def _replace(path: Path, text: str) -> None:
+    """Never writes through a link that an earlier run made."""
+    temporary = f"{path}.{os.getpid()}.tmp"
+    try:
+        with open(temporary, "wb") as file:
+            file.write(text.encode())
+        os.replace(temporary, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+def _share(paths: list[Path], text: str) -> None:
+    """One file under several names, or copies where the file system has no hard links."""
+    first, *others = paths
+    _replace(first, text)
+    for path in others:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+        try:
+            os.link(first, path)
+        except OSError:
+            shutil.copyfile(first, path)

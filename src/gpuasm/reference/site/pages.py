@@ -1,0 +1,149 @@
+"""The page of a mnemonic. What forms of one shape have in common is rendered once."""
+
+from collections.abc import Hashable, Iterator
+from hashlib import sha256
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from markupsafe import Markup
+
+from gpuasm import vendors
+from gpuasm.isa.fields import Field, Value
+from gpuasm.isa.forms import Catalog, Form
+from gpuasm.isa.layout import Layout
+from gpuasm.reference import diagram, wording
+from gpuasm.reference.history import History, Support
+from gpuasm.reference.site.markup import template
+from gpuasm.reference.summaries import stem, summary
+from gpuasm.reference.usage import usage
+
+#: An operand with more spellings than this has them on a page of their own.
+_INLINE_VALUES = 6
+
+
+class _Segment(NamedTuple):
+    """A stretch of an example, and the positions of the fields that decide it."""
+
+    text: str
+    fields: str
+
+
+class _Shape(NamedTuple):
+    """The example on either side of its mnemonic, the diagram's rows without their digits, and the table."""
+
+    before: Markup
+    after: Markup
+    opcode: str
+    rows: list[Markup]
+    table: Markup
+
+
+class Pages:
+    """`targets` share `catalog` and these pages. Only the targets in `linked` have pages to link to."""
+
+    def __init__(self, catalog: Catalog, targets: tuple[str, ...], linked: frozenset[str]) -> None:
+        self._catalog, self._targets, self._linked = catalog, targets, linked
+        self._history, self._nvidia = History(catalog), vendors.is_nvidia(targets[0])
+        self._parts: Any = template("parts.html").module
+        self._shapes: dict[Hashable, _Shape] = {}
+        self._target_lists: dict[tuple[str, ...], list[tuple[str, str]]] = {}
+        self._value_pages: dict[tuple[Value, ...], str] = {}
+        self._siblings: dict[str, list[str]] = {}
+        for mnemonic in catalog.mnemonics:
+            self._siblings.setdefault(stem(mnemonic), []).append(mnemonic)
+
+    def page(self, mnemonic: str) -> str:
+        forms = [(form, form.signature) for form in self._catalog.forms(mnemonic)]
+        return template("mnemonic.html").render(
+            mnemonic=mnemonic,
+            summary=summary(mnemonic),
+            targets=self._targets,
+            siblings=self._siblings[stem(mnemonic)],
+            forms=forms,
+            sections=[self._section(form, signature) for form, signature in forms],
+            scheduling=self._catalog.notation.SCHEDULING,
+        )
+
+    def value_pages(self) -> Iterator[tuple[str, str]]:
+        """The name and text of each list of values that the pages so far link to."""
+        return (
+            (name, template("values.html").render(values=values))
+            for values, name in self._value_pages.items()
+        )
+
+    def _section(self, form: Form, signature: str) -> Markup:
+        if (key := self._catalog.shape(form)) not in self._shapes:
+            self._shapes[key] = self._shape(form, self._catalog.layout(form))
+        supports = [(each, self._target_list(each)) for each in self._history.support(form)]
+        section: Markup = self._parts.section(
+            form,
+            signature,
+            self._shapes[key],
+            self._catalog.opcode(form),
+            diagram.digits(form.bytes),
+            wording.vendor_words(form.bytes, self._nvidia),
+            usage(self._catalog, form, form.operands),
+            supports,
+            self._linked,
+        )
+        return section
+
+    def _target_list(self, support: Support) -> list[tuple[str, str]]:
+        """Each target to name, and what stands before it."""
+        if support.targets not in self._target_lists:
+            named = []
+            for run in wording.target_runs(support.targets):
+                named += [(", ", run[0]), *[(" to " if len(run) > 2 else ", ", run[-1])] * (len(run) > 1)]
+            self._target_lists[support.targets] = [("", named[0][1]), *named[1:]]
+        return self._target_lists[support.targets]
+
+    def _shape(self, form: Form, layout: Layout) -> _Shape:
+        fields, text = layout.fields, form.example
+        start = text.index(form.mnemonic)
+        end = start + len(form.mnemonic)
+        places = [(end + first, end + last) for first, last in layout.places]
+        hidden: dict[str, list[tuple[int, Field, int]]] = {}
+        for at, field in enumerate(fields):
+            if field.kind == "hidden":
+                hidden.setdefault(field.origin, []).append((at, field, field.read(form.bytes)))
+        listed = [(at, field) for at, field in enumerate(fields) if field.kind in _ORDER]
+        listed.sort(
+            key=lambda pair: (
+                _ORDER[pair[1].kind],
+                pair[1].operand or 0,
+                pair[1].kind == "flag",
+                places[pair[0]],
+            )
+        )
+        return _Shape(
+            self._parts.segments(_segments(text, 0, start, places)),
+            self._parts.segments(_segments(text, end, len(text), places)),
+            " ".join(str(at) for at, field in enumerate(fields) if field.kind == "opcode"),
+            [self._parts.row(row, fields) for row in diagram.rows(fields)],
+            self._parts.table([(at, field, self._value_page(field)) for at, field in listed], hidden),
+        )
+
+    def _value_page(self, field: Field) -> tuple[str, list[str]] | None:
+        """The file with an operand's many values, and the main ones."""
+        if field.kind != "operand" or len(field.values) <= _INLINE_VALUES:
+            return None
+        if field.values not in self._value_pages:
+            self._value_pages[field.values] = sha256(repr(field.values).encode()).hexdigest()[:16] + ".html"
+        return self._value_pages[field.values], _digest(field.values)
+
+
+#: The kinds of field that have a row in a form's table.
+_ORDER = {"guard": 0, "operand": 1, "flag": 1, "modifier": 2}
+
+
+def _digest(values: tuple[Value, ...]) -> list[str]:
+    longest = sorted(values, key=lambda value: (value.raw - value.last) // value.step)[:3]
+    return [wording.spelling(value) for value in values if value in longest or value.text == "literal"]
+
+
+def _segments(text: str, start: int, end: int, places: list[tuple[int, int]]) -> list[_Segment]:
+    cuts = sorted({start, end, *(at for place in places for at in place if start < at < end)})
+    return [
+        _Segment(text[first:last], " ".join(str(at) for at, (a, b) in enumerate(places) if a <= first < b))
+        for first, last in pairwise(cuts)
+    ]

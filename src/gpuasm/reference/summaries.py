@@ -1,0 +1,100 @@
+"""What a mnemonic means, in one line, where its vendor documents that. The lines are in meanings/."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+_SUFFIX = re.compile(r"(_e32|_e64)?(_dpp|_sdwa)?$")
+_SLOT = re.compile(r"<([a-z]+)(\d?)>")
+_OTHER = "Other"
+_AMD_CATEGORIES = {
+    "Scalar ALU": ("SOP1", "SOP2", "SOPK", "SOPC"),
+    "Program control": ("SOPP",),
+    "Scalar memory": ("SMEM",),
+    "Vector ALU": ("VOP1", "VOP2", "VOP3"),
+    "Vector compare": ("VOPC",),
+    "Packed and matrix": ("VOP3P", "VOP3PX2"),
+    "Dual issue": ("VOPD", "VOPD3"),
+    "Interpolation": ("VINTRP", "VINTERP", "LDSDIR"),
+    "Data share": ("DS",),
+    "Buffer": ("MUBUF", "MTBUF"),
+    "Flat, global and scratch": ("FLAT", "GLOBAL", "SCRATCH"),
+    "Image and tensor": ("MIMG", "TENSOR"),
+    "Export": ("EXP",),
+}
+
+
+def stem(mnemonic: str) -> str:
+    """Without the suffix that picks an AMD encoding: `v_add_f32` for `v_add_f32_e64_dpp`."""
+    return _SUFFIX.sub("", mnemonic, count=1)
+
+
+def summary(mnemonic: str) -> str | None:
+    return _sass().get(mnemonic, (None, None))[1] if mnemonic[:1].isupper() else _amd(stem(mnemonic))
+
+
+def category(mnemonic: str, encoding: str) -> str:
+    """The heading that it stands under in an index."""
+    if mnemonic[:1].isupper():
+        return _sass().get(mnemonic, (_OTHER, ""))[0]
+    return next((title for title, own in _AMD_CATEGORIES.items() if encoding.split()[0] in own), _OTHER)
+
+
+def categories() -> list[str]:
+    return list(dict.fromkeys([*_AMD_CATEGORIES, *_read("sass.toml"), _OTHER]))
+
+
+@cache
+def _read(name: str) -> dict[str, Any]:
+    return tomllib.loads((files(__package__) / "meanings" / name).read_text(encoding="utf-8"))
+
+
+@cache
+def _sass() -> dict[str, tuple[str, str]]:
+    lines = _read("sass.toml").items()
+    return {
+        name: (title, line) for title, own in lines for names, line in own.items() for name in names.split()
+    }
+
+
+@cache
+def _amd(name: str) -> str | None:
+    if name.startswith("v_dual_"):
+        single = _amd(name.replace("_dual", ""))
+        return single and f"{single} A second operation issues with it."
+    rules = ((pattern, line) for start, pattern, line in _rules() if name.startswith(start))
+    fitting = (
+        _filled(line, found) for pattern, line in rules if (found := _compiled(pattern).fullmatch(name))
+    )
+    return next(fitting, None)
+
+
+@cache
+def _rules() -> list[tuple[str, str, str]]:
+    """Each pattern behind the letters that it starts with, so that few need compiling, and its line."""
+    rules = _read("amd.toml").items()
+    return [(re.split(r"\w[?*]|\W", pattern)[0], pattern, line) for pattern, line in rules]
+
+
+def _filled(line: str, found: re.Match[str]) -> str:
+    words = _read("amd-words.toml")
+
+    def phrase(slot: re.Match[str]) -> str:
+        spelling = found[slot[1] + slot[2]]
+        return str(words[slot[1]][spelling]) if slot[1] in words else spelling
+
+    text = _SLOT.sub(phrase, line)
+    return text[0].upper() + text[1:]
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    words = _read("amd-words.toml")
+
+    def alternatives(slot: re.Match[str]) -> str:
+        own = "|".join(sorted(words[slot[1]], key=len, reverse=True)) if slot[1] in words else r"[\dx]+?"
+        return f"(?P<{slot[1]}{slot[2]}>{own})"
+
+    return re.compile(_SLOT.sub(alternatives, pattern))

@@ -1,0 +1,171 @@
+"""The reference as lines for a terminal."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from string import ascii_letters
+from textwrap import wrap
+
+from gpuasm import vendors
+from gpuasm.isa.fields import Field
+from gpuasm.isa.forms import Catalog, Form
+from gpuasm.reference import diagram, wording
+from gpuasm.reference.history import Difference, History
+from gpuasm.reference.summaries import summary
+from gpuasm.reference.usage import usage
+
+#: SGR parameters, by the kind of a field and by some other uses.
+_STYLES = {
+    "opcode": "1", "fixed": "2", "guard": "35", "operand": "36", "flag": "32", "modifier": "33",
+    "scheduling": "34", "hidden": "2;3", "title": "1", "label": "2", "wrong": "1;31",
+    "added": "32", "removed": "31", "changed": "33",
+}  # fmt: skip
+_SIGNS = {"added": "+", "removed": "-", "changed": "~"}
+_LABEL_COLUMNS = 10
+
+
+class Screen:
+    """How wide the lines may be, and whether they are coloured."""
+
+    def __init__(self, columns: int = 100, colour: bool = False) -> None:
+        self.columns, self.colour = max(columns, 60), colour
+
+    def paint(self, text: str, style: str) -> str:
+        return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if self.colour and text else text
+
+    def item(self, label: str, text: str) -> Iterator[str]:
+        return self.hanging("  " + self.paint(label.ljust(_LABEL_COLUMNS), "label"), 2 + _LABEL_COLUMNS, text)
+
+    def hanging(self, head: str, indent: int, text: str) -> Iterator[str]:
+        """`text` in lines behind `head`, which takes `indent` columns."""
+        room = max(self.columns - indent, 30)
+        for line in wrap(text, room, break_on_hyphens=False, break_long_words=False) or [""]:
+            yield (head + line.replace(wording.HELD_SPACE, " ")).rstrip()
+            head = " " * indent
+
+    def table(self, rows: Sequence[tuple[str, Sequence[str]]]) -> Iterator[str]:
+        """Rows of (style, cells). The first cell takes the style, and the last is wrapped."""
+        widths = [
+            max(map(len, column)) + 2 for column in zip(*(cells[:-1] for _, cells in rows), strict=True)
+        ]
+        for style, cells in rows:
+            first, *others = map(str.ljust, cells, widths)
+            yield from self.hanging(
+                "  " + self.paint(first, style) + "".join(others), 2 + sum(widths), cells[-1]
+            )
+
+
+def index(screen: Screen, chosen: Iterable[Form]) -> Iterator[str]:
+    """Each mnemonic with its summary, and the key and example of each form."""
+    for mnemonic, own in groupby(chosen, lambda form: form.mnemonic):
+        forms = list(own)
+        meaning = summary(mnemonic) or screen.paint("(meaning not known)", "label")
+        yield f"{screen.paint(mnemonic, 'title')}  {meaning}"
+        width = max(len(form.key) for form in forms)
+        yield from (f"  {screen.paint(form.key.ljust(width), 'operand')}  {form.example}" for form in forms)
+
+
+def pages(screen: Screen, catalog: Catalog, forms: Iterable[Form]) -> Iterator[str]:
+    history = History(catalog)
+    for mnemonic, own in groupby(forms, lambda form: form.mnemonic):
+        yield f"{screen.paint(mnemonic, 'title')}  {summary(mnemonic) or wording.UNKNOWN}"
+        for form in own:
+            yield ""
+            yield from _form(screen, catalog, history, form)
+        yield ""
+    if scheduling := catalog.notation.SCHEDULING:
+        yield screen.paint("Scheduling", "title")
+        yield from screen.table([("scheduling", (name, wording.SCHEDULING[name])) for name in scheduling])
+
+
+def differences(screen: Screen, found: Iterable[Difference], new: str, old: str) -> Iterator[str]:
+    counts = dict.fromkeys(_SIGNS, 0)
+    for change, form, fields in found:
+        counts[change] += 1
+        yield f"{screen.paint(f'{_SIGNS[change]} {form.key}', change)}  {', '.join(fields) or form.example}"
+    yield f"Forms of {new} since {old}: " + ", ".join(f"{count} {change}" for change, count in counts.items())
+
+
+def _form(screen: Screen, catalog: Catalog, history: History, form: Form) -> Iterator[str]:
+    yield screen.paint(form.signature, "title")
+    yield from screen.item("key", form.key + f"  ({form.encoding})" * bool(form.encoding))
+    yield from screen.item("example", form.example)
+    yield from byte_items(screen, catalog, form.bytes)
+    for label, registers in wording.accesses(usage(catalog, form, form.operands)):
+        yield from screen.item(label, registers)
+    for support in history.support(form):
+        targets = wording.target_list(support.targets)
+        if support.changes:
+            yield from screen.item("differs", f"{targets}: {wording.changes(support)}")
+        else:
+            yield from screen.item("same on", targets)
+    yield ""
+    yield from bit_diagram(screen, form.fields, form.bytes)
+    rows = [
+        (field.kind, (name, wording.bit_ranges(field.slices), _contents(field, form.bytes)))
+        for field, name in zip(form.fields, row_names(form.fields), strict=True)
+        if field.kind != "fixed" or field.name != "fixed"
+    ]
+    yield from screen.table(rows)
+
+
+def byte_items(screen: Screen, catalog: Catalog, code: bytes) -> Iterator[str]:
+    yield from screen.item("bytes", wording.spaced_bytes(code))
+    yield from screen.item("words", wording.vendor_words(code, vendors.is_nvidia(catalog.codec.arch)))
+
+
+def _contents(field: Field, code: bytes) -> str:
+    raw = wording.number(field.read(code))
+    if field.kind == "hidden":
+        return f"default {raw}, {field.origin}"
+    if field.kind in ("opcode", "fixed"):
+        return raw if field.kind == "opcode" else f"always {raw}"
+    values = (
+        f"{wording.raw_range(value)}={wording.spelling(value)}" + f" ({value.note})" * bool(value.note)
+        for value in field.values
+    )
+    return "  ".join(each.replace(" ", wording.HELD_SPACE) for each in values) or wording.field_type(field)
+
+
+def _letters(fields: Sequence[Field]) -> list[str]:
+    """A letter for each field whose name does not fit all its cells."""
+    narrowest = [diagram.ROW_BITS] * len(fields)
+    for row in diagram.rows(fields):
+        for cell in row:
+            narrowest[cell.field] = min(narrowest[cell.field], cell.width)
+    letters = iter(ascii_letters)
+    return [
+        next(letters, "*") if field.name != "fixed" and len(field.name) >= 2 * width else ""
+        for field, width in zip(fields, narrowest, strict=True)
+    ]
+
+
+def row_names(fields: Sequence[Field]) -> list[str]:
+    """The names for a table below the diagram, behind the letters that stand for them there."""
+    return [f"{letter:1} {field.name}" for field, letter in zip(fields, _letters(fields), strict=True)]
+
+
+def bit_diagram(screen: Screen, fields: Sequence[Field], code: bytes, wrong: int = 0) -> Iterator[str]:
+    """Two columns for each bit. The bits of `wrong` get a mark below them."""
+    letters = _letters(fields)
+    for row, digits in zip(diagram.rows(fields), diagram.digits(code), strict=True):
+        top, low = row[0].start + row[0].width - 1, row[-1].start
+        values, names = [], []
+        for cell in row:
+            field, room = fields[cell.field], 2 * cell.width - 1
+            name = (
+                ""
+                if field.name == "fixed"
+                else field.name
+                if len(field.name) <= room
+                else letters[cell.field]
+            )
+            own = digits[top + 1 - cell.start - cell.width :][: cell.width]
+            values.append(screen.paint(" ".join(own), field.kind))
+            names.append(screen.paint(name.center(room), field.kind))
+        bar = screen.paint("\u2502", "label")
+        first, last = (screen.paint(number, "label") for number in (f"{top:3}", str(low)))
+        yield f"  {first} {bar}{bar.join(values)}{bar} {last}"
+        yield f"      {bar}{bar.join(names)}{bar}"
+        if marks := " ".join("^" if wrong >> bit & 1 else " " for bit in range(top, low - 1, -1)).rstrip():
+            yield " " * 7 + screen.paint(marks, "wrong")
+        yield ""
