@@ -24,9 +24,6 @@ target_compile_options(engine PUBLIC -Wall -Wextra)
 # Builds the module gpuasm.PACKAGE.NAME from the files that match the remaining arguments.
 function(add_module package name)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  if(NOT sources)
-    return()
-  endif()
   nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
   target_link_libraries(${name} PRIVATE engine)
   install(TARGETS ${name} LIBRARY DESTINATION gpuasm/${package})
@@ -36,3 +33,9 @@ add_module(isa _engine native/bindings/engine.cpp)
 add_module(source _reader native/source/*.cpp)
 add_module(analysis _flow native/analysis/*.cpp)
 add_module(nvidia _pipeline native/nvidia/*.cpp)
+
+# pip compiles the Python of an ordinary install. Where Python may not write bytecode as it runs, an editable
+# one would compile its imports at each start, which takes longer than most commands do.
+if(SKBUILD_STATE STREQUAL "editable")
+  execute_process(COMMAND ${Python_EXECUTABLE} -m compileall -q ${CMAKE_SOURCE_DIR}/src)
+endif()

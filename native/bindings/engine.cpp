@@ -194,6 +194,12 @@ nb::list effects(const Engine& engine, nb::handle object) {
   return found;
 }
 
+Targets code_targets(const Engine& engine, nb::handle object, int64_t address) {
+  Buffer code(object, address);
+  nb::gil_scoped_release unlocked;
+  return targets(engine, code.bytes(), code.size(), address);
+}
+
 Extents code_extents(const Engine& engine, nb::handle object) {
   Buffer code(object, 0);
   nb::gil_scoped_release unlocked;
@@ -323,6 +329,7 @@ NB_MODULE(_engine, module) {
       .def("text", text, "code"_a, "address"_a = 0, "exact"_a = false)
       .def("spans", spans, "code"_a, "address"_a = 0)
       .def("effects", effects, "code"_a)
+      .def("targets", code_targets, "code"_a, "address"_a = 0)
       .def("extents", code_extents, "code"_a)
       .def("render", render_code, "code"_a, "address"_a, "style"_a, "labels"_a = nb::dict(),
            "before"_a = nb::dict(), "operands"_a = nb::dict(), "after"_a = nb::dict());

@@ -93,6 +93,7 @@ enum class Use : uint8_t { kBoth, kParse, kPrint };
 struct Node {
   Kind kind;
   uint8_t height = 1;
+  bool branches = false;  // it is or holds a Target
   Starts starts;
 
   template <class T>

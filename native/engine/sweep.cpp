@@ -61,6 +61,21 @@ Scan scan(const Engine& engine, const uint8_t* code, size_t size, int64_t addres
   return items;
 }
 
+Targets targets(const Engine& engine, const uint8_t* code, size_t size, int64_t address) {
+  if (!engine.table->one_size) return scan(engine, code, size, address).targets;
+  Targets found;
+  Printer printer(engine);
+  for (size_t at = 0; at < size; at += engine.syntax().unit) {
+    auto forms = engine.table->dispatch.candidates(Bits::load(code + at, size - at));
+    if (std::none_of(forms.begin(), forms.end(), [](const Form* form) { return form->root->branches; }))
+      continue;
+    if (printer.decode<Printer::kNothing>(code + at, size - at, address + at) && printer.has_target) {
+      found.emplace_back(address + at, printer.target);
+    }
+  }
+  return found;
+}
+
 Extents extents(const Engine& engine, const uint8_t* code, size_t size) {
   thread_local uint64_t pass = 0;
   ++pass;

@@ -9,14 +9,20 @@
 
 namespace gpuasm {
 
+// Each branch's address, and its target's.
+using Targets = std::vector<std::pair<int64_t, int64_t>>;
+
 // Item i spans offsets[i] to offsets[i + 1]. Its form's number is -1 if it is data.
 struct Scan {
   std::vector<uint32_t> offsets;
   std::vector<int32_t> forms;
-  std::vector<std::pair<int64_t, int64_t>> targets;  // each branch's address, and its target's
+  Targets targets;
 };
 
 Scan scan(const Engine& engine, const uint8_t* code, size_t size, int64_t address);
+
+// Those of `scan`, found sooner where instructions have one size.
+Targets targets(const Engine& engine, const uint8_t* code, size_t size, int64_t address);
 
 // For each register file, one past the highest register used, and the offset of its first use.
 using Extents = std::map<std::string_view, std::pair<int64_t, size_t>>;

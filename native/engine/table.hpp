@@ -53,6 +53,7 @@ class Table {
   Syntax syntax;
   std::vector<Form> forms;
   std::unordered_map<std::string_view, std::vector<const Form*>> by_spelling;  // in lower case
+  bool one_size = true;  // every instruction is one unit long
   Dispatch dispatch;
   std::unique_ptr<Rules> rules;
   const uint64_t serial;  // tells tables apart in caches that outlive them

@@ -180,6 +180,7 @@ const Node* TableReader::node() {
 const Node* TableReader::child(Node* parent) {
   const Node* made = node();
   if (made->height >= kMaxHeight) json_.fail("nodes nest too deeply");
+  parent->branches |= made->branches;
   parent->height = std::max<int>(parent->height, made->height + 1);
   return made;
 }
@@ -209,6 +210,7 @@ Node* TableReader::tagged_node() {
     case Kind::kTarget: {
       auto* target = make_with_field<Target>(kind);
       target->starts = expression_start();
+      target->branches = true;
       target->absolute = json_.bounded(0, 1);
       return target;
     }
@@ -334,6 +336,7 @@ Node* TableReader::choice() {
     arm.node = child(choice);
     if (json_.more()) arm.mask = bits(), arm.value = bits();
     if (json_.more()) arm.size = json_.bounded(0, kMaxBytes), arm.use = use();
+    table_.one_size &= arm.size <= table_.syntax.unit;
     json_.close();
     if ((arm.value & ~arm.mask).any()) json_.fail("an arm's value has bits outside its mask");
     arm.tests = arm.mask | required_bits(arm.node);
@@ -385,6 +388,7 @@ void TableReader::form() {
   form.number = table_.forms.size() - 1;
   form.name = json_.string();
   form.size = json_.bounded(1, kMaxBytes);
+  table_.one_size &= form.size == table_.syntax.unit;
   form.mask = bits();
   form.value = bits();
   if ((form.value & ~form.mask).any()) json_.fail("a form's value has bits outside its mask");

@@ -211,6 +211,11 @@ def test_render_places_labels_symbols_and_data():
     ]
 
 
+def test_targets_are_those_of_a_scan():
+    words = encode("BAR") + encode("BRA 0x100", 0x110) + bytes(16) + encode("BRA 0x180", 0x130)
+    assert ENGINE.targets(words, 0x100) == ENGINE.scan(words, 0x100)[2] == [(0x110, 0x100), (0x130, 0x180)]
+
+
 def test_effects_follow_modifiers_and_skip_the_zero_register():
     assert [e[:4] for e in ENGINE.effects(encode("LDG.128 R4, [R2]"))] == [("R", 4, 4, "w"), ("R", 2, 2, "r")]
     assert [e[:4] for e in ENGINE.effects(encode("LDG RZ, [R2]"))] == [("R", 2, 2, "r")]
