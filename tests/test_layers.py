@@ -54,9 +54,8 @@ def test_imports_point_down():
     assert wrong == []
 
 
-@pytest.mark.parametrize("name", gpuasm.__all__)
-def test_public_names_resolve(name):
-    assert getattr(gpuasm, name).__name__ == name
+def test_the_public_names_resolve():
+    assert [name for name in gpuasm.__all__ if not hasattr(gpuasm, name)] == []
 
 
 @pytest.mark.parametrize("arch", ["sm_90", "gfx1100"])

@@ -58,6 +58,7 @@ nb::list decode_each(const Engine& engine, const std::vector<nb::bytes>& words, 
   return answers;
 }
 
+template <bool kDiagnose>
 nb::list encode_each(const Engine& engine, const std::vector<std::string>& lines, Addresses given) {
   std::vector<int64_t> addresses = addresses_for(lines.size(), given);
   Encoder encoder(engine);
@@ -67,8 +68,10 @@ nb::list encode_each(const Engine& engine, const std::vector<std::string>& lines
   for (size_t i = 0; i < lines.size(); ++i) {
     if (encoder.encode(lines[i], addresses[i], numbers, encoded)) {
       answers.append(nb::bytes(encoded.word.bytes(), encoded.size));
-    } else {
+    } else if (kDiagnose) {
       answers.append(encoder.diagnose(lines[i], addresses[i], numbers));
+    } else {
+      answers.append(nb::none());
     }
   }
   return answers;
@@ -324,7 +327,8 @@ NB_MODULE(_engine, module) {
           },
           "table"_a, "modes"_a = 0)
       .def("decode_each", decode_each, "words"_a, "addresses"_a = nb::none())
-      .def("encode_each", encode_each, "lines"_a, "addresses"_a = nb::none())
+      .def("encode_each", encode_each<true>, "lines"_a, "addresses"_a = nb::none())
+      .def("try_each", encode_each<false>, "lines"_a, "addresses"_a = nb::none())
       .def("scan", scan_code, "code"_a, "address"_a = 0)
       .def("text", text, "code"_a, "address"_a = 0, "exact"_a = false)
       .def("spans", spans, "code"_a, "address"_a = 0)

@@ -5,7 +5,7 @@ namespace gpuasm {
 namespace {
 
 // Far above what a real line needs; bounds the search on any table and line.
-constexpr int kMaxSteps = 200'000, kMaxDiagnosingSteps = 2'000'000;
+constexpr int kMaxSteps = 200'000, kMaxDiagnosingSteps = 400'000;
 
 std::string_view trim_end(std::string_view text) {
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);

@@ -55,7 +55,7 @@ class Parser {
   };
 
   // What refusing a value costs: the lower, the more likely that the line means this form.
-  enum Cost { kRange = 2, kShape = 3, kConflict = 4, kMaxCost = 6 };
+  enum Cost { kRange = 2, kShape = 3, kConflict = 4, kMaxCost = 4 };
   static constexpr size_t kNoMatch = ~size_t(0);
 
   // encoder.cpp: a whole line.

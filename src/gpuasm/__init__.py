@@ -11,7 +11,10 @@ if TYPE_CHECKING:
     from gpuasm.elf.records import Kernel
     from gpuasm.instruction_set import ISA, asm, disasm
     from gpuasm.isa.errors import AsmError, AsmWarning, Diagnostic, Error, FormatError, TargetError
-    from gpuasm.isa.instruction import Instruction
+    from gpuasm.isa.fields import Field
+    from gpuasm.isa.forms import Form
+    from gpuasm.isa.instruction import Control, Instruction
+    from gpuasm.isa.operands import BranchTarget, Constant, Immediate, Memory, Operand, Register, RegisterList
     from gpuasm.module import Module, load
 
 __version__ = "0.1.0"
@@ -19,12 +22,22 @@ __all__ = [
     "ISA",
     "AsmError",
     "AsmWarning",
+    "BranchTarget",
+    "Constant",
+    "Control",
     "Diagnostic",
     "Error",
+    "Field",
+    "Form",
     "FormatError",
+    "Immediate",
     "Instruction",
     "Kernel",
+    "Memory",
     "Module",
+    "Operand",
+    "Register",
+    "RegisterList",
     "TargetError",
     "asm",
     "build",
@@ -38,7 +51,18 @@ _HOMES = {
     "elf.records": ("Kernel",),
     "instruction_set": ("ISA", "asm", "disasm"),
     "isa.errors": ("AsmError", "AsmWarning", "Diagnostic", "Error", "FormatError", "TargetError"),
-    "isa.instruction": ("Instruction",),
+    "isa.fields": ("Field",),
+    "isa.forms": ("Form",),
+    "isa.instruction": ("Control", "Instruction"),
+    "isa.operands": (
+        "BranchTarget",
+        "Constant",
+        "Immediate",
+        "Memory",
+        "Operand",
+        "Register",
+        "RegisterList",
+    ),
     "module": ("Module", "load"),
 }
 

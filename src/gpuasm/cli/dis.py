@@ -1,12 +1,16 @@
 """`gpuasm dis`."""
 
-from collections.abc import Callable, Iterable
-from typing import Literal
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from gpuasm.cli import options, streams
 from gpuasm.cli.progress import progress_bar
+from gpuasm.cli.terminal import wants_colour
+
+if TYPE_CHECKING:
+    from gpuasm.checking import Subject
 
 Style = Literal["exact", "vendor", "llvm"]
 
@@ -32,6 +36,7 @@ Style = Literal["exact", "vendor", "llvm"]
     help="Source that builds the same file, the vendor's listing, or AMD source for clang.",
 )
 @click.option("--live", is_flag=True, help="End each instruction's line with the registers that are in use.")
+@click.option("--json", "as_json", is_flag=True, help="Write structured instructions in place of text.")
 @click.option("--raw", is_flag=True, help="FILE is bare code.")
 @options.bare_code
 def command(
@@ -41,6 +46,7 @@ def command(
     kernels: tuple[str, ...],
     style: Style,
     live: bool,
+    as_json: bool,
     raw: bool,
     features: str,
     address: int,
@@ -56,30 +62,44 @@ def command(
     options.check_bare_code(raw, features, address)
     if raw and (len(arches) != 1 or kernels):
         raise click.UsageError("--raw needs one --arch, and takes no --kernel")
+    if as_json and (live or style != "exact"):
+        raise click.UsageError("--json takes no --style or --live")
+    name = streams.shown_name(file)
     with streams.output(output) as out, progress_bar(not raw and not out.isatty()) as show:
-        if raw:
-            chunks = _bare(file, arches[0], features, address, style, live)
+
+        def progress(done: int, total: int) -> None:
+            show(name, done, total)
+
+        chunks: Iterable[bytes]
+        if raw and as_json:
+            from gpuasm.checking import of_bare_code
+
+            chunks = _json([of_bare_code(streams.read_bytes(file), arches[0], features, address)])
+        elif raw:
+            from gpuasm import raw as bare_code
+
+            chunks = bare_code.disassemble(
+                streams.read_bytes(file), arches[0], features, address, style, live
+            )
+        elif as_json:
+            from gpuasm.checking import of_modules, with_kernels
+
+            chunks = _json(
+                with_kernels(of_modules(streams.read_modules(file), name, arches, progress), kernels)
+            )
         else:
-            chunks = _modules(file, arches, kernels, style, live, lambda done, total: show(file, done, total))
+            from gpuasm.listing import disassemble
+
+            modules = streams.read_modules(file)
+            chunks = disassemble(modules, style, arches=arches, kernels=kernels, progress=progress, live=live)
+        if not as_json and wants_colour(out.isatty()):
+            from gpuasm.reference.lexers import coloured
+
+            chunks = coloured(chunks)
         out.writelines(chunks)
 
 
-def _bare(file: str, arch: str, features: str, address: int, style: Style, live: bool) -> Iterable[bytes]:
-    from gpuasm.raw import disassemble
+def _json(subjects: Iterable["Subject"]) -> Iterable[bytes]:
+    from gpuasm.reference.stream import instructions
 
-    return disassemble(streams.read_bytes(file), arch, features, address, style, live)
-
-
-def _modules(
-    file: str,
-    arches: tuple[str, ...],
-    kernels: tuple[str, ...],
-    style: Style,
-    live: bool,
-    progress: Callable[[int, int], None],
-) -> Iterable[bytes]:
-    from gpuasm.listing import disassemble
-    from gpuasm.module import load
-
-    modules = load(streams.read_bytes(file) if file == "-" else file, name=streams.shown_name(file))
-    return disassemble(modules, style, arches=arches, kernels=kernels, progress=progress, live=live)
+    return instructions(subjects, lambda warning: click.echo(f"gpuasm: warning: {warning}", err=True))

@@ -5,7 +5,10 @@ import stat
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
+
+if TYPE_CHECKING:
+    from gpuasm.module import Module
 
 Name = str | os.PathLike[str]
 
@@ -20,6 +23,12 @@ def read_bytes(path: Name) -> bytes:
         return sys.stdin.buffer.read()
     with open(path, "rb") as file:
         return file.read()
+
+
+def read_modules(path: Name) -> list["Module"]:
+    from gpuasm.module import load
+
+    return load(read_bytes(path) if os.fspath(path) == "-" else path, name=shown_name(path))
 
 
 @contextmanager

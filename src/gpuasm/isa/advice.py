@@ -91,8 +91,8 @@ def _unknown_modifier(codec: Codec, before: str, word: str, after: str, expected
     modifiers = [part for part in expected if part.startswith(".")]
     dots = [found.start() for found in re.finditer(r"\.", before)][-_SHOWN_WORDS:]
     moved = [before[:dot] + word + before[dot:] for dot in dots]
-    for text, answer in zip(moved, codec.engine.encode_each([text + after for text in moved]), strict=True):
-        if isinstance(answer, bytes):
+    for text, answer in zip(moved, codec.engine.try_each([text + after for text in moved]), strict=True):
+        if answer:
             return f"{start}; the order is {text.split()[-1].rpartition(']')[2]}"
     if near := [name for name in nearest(word, modifiers) if name.lower() != word.lower()]:
         return f"{start}; did you mean {_alternatives(near)}?"
