@@ -41,8 +41,6 @@ class Function(NamedTuple):
     #: The contents of its own constant banks, by section.
     banks: Mapping[int, bytes]
     relocated: frozenset[int]
-    #: Whether it has words that are no instruction.
-    has_data: bool
 
 
 class TableEntry(NamedTuple):
@@ -67,8 +65,8 @@ class Addresses:
         #: Why each of these places must not move.
         self.pins: dict[int, str] = {}
         self._is_frozen = False
-        for offset in self._code.find(*_RELATIVE) if function.has_data else ():
-            if self._code.text(offset).startswith("."):
+        for offset in self._code.find(*_RELATIVE):
+            if offset not in function.branches and self._code.text(offset).startswith("."):
                 self._pin_everything(f"the word at {offset:#x} looks like a branch, and cannot be decoded")
         if self._code.find(*_ANY):
             self._follow_returns()

@@ -1,12 +1,13 @@
 """Writes a cubin's code as a listing in the manner of `nvdisasm -c`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import Symbol
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import printable
+from gpuasm.isa.parallel import in_order
 from gpuasm.nvidia import cubin
 
 _FILE_TYPES = {records.ET_REL: "ET_REL", records.ET_EXEC: "ET_EXEC"}
@@ -25,23 +26,31 @@ def print_listing(
     comments = _relocation_comments(elf, symbols)
     kind = _FILE_TYPES.get(elf.header.type, elf.header.type)
     yield f'\t.target\t{target}\n\n\t.elftype\t@"{kind}"\n'.encode()
-    count = 0
-    for index in functions:
-        section = elf.sections[index]
-        code, name = elf.contents(section), printable(section.name)
-        labels, before = dict[int, str](), dict[int, str]()
-        for symbol in by_section.get(index, ()):
-            if symbol.value < len(code) and symbol.value % cubin.INSTRUCTION_SIZE == 0:
-                labels[symbol.value] = printable(symbol.name)
-                before[symbol.value] = before.get(symbol.value, "") + _declare(symbol)
-        for offset in sorted({target for _, target in codec.engine.scan(code)[2]} - labels.keys()):
-            if 0 <= offset <= len(code) and offset % cubin.INSTRUCTION_SIZE == 0:
-                labels[offset], before[offset] = f".L_x_{count}", f".L_x_{count}:\n"
-                count += 1
-        heading = f"\n//--------------------- {name} --------------------------\n"
-        heading += f'\t.section\t{name},"ax",@progbits\n\t.align\t{section.align}\n'
+
+    def print_section(index: int) -> bytes:
         after = cubin.with_remarks(comments.get(index, {}), remarks, index)
-        yield heading.encode() + codec.engine.render(code, 0, "commented", labels, before, {}, after)
+        return _print_function(elf, codec, index, by_section.get(index, ()), after)
+
+    yield from in_order(print_section, functions, lambda index: elf.sections[index].size)
+
+
+def _print_function(
+    elf: Elf, codec: Codec, index: int, symbols: Sequence[Symbol], after: Mapping[int, str]
+) -> bytes:
+    section = elf.sections[index]
+    code, name = elf.contents(section), printable(section.name)
+    labels, before = dict[int, str](), dict[int, str]()
+    for symbol in symbols:
+        if symbol.value < len(code) and symbol.value % cubin.INSTRUCTION_SIZE == 0:
+            labels[symbol.value] = printable(symbol.name)
+            before[symbol.value] = before.get(symbol.value, "") + _declare(symbol)
+    for offset in {target for _, target in codec.engine.targets(code)} - labels.keys():
+        if 0 <= offset <= len(code) and offset % cubin.INSTRUCTION_SIZE == 0:
+            labels[offset] = f".L{index}_{offset:x}"
+            before[offset] = labels[offset] + ":\n"
+    heading = f"\n//--------------------- {name} --------------------------\n"
+    heading += f'\t.section\t{name},"ax",@progbits\n\t.align\t{section.align}\n'
+    return heading.encode() + codec.engine.render(code, 0, "commented", labels, before, {}, after)
 
 
 def _declare(symbol: Symbol) -> str:

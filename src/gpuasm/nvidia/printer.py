@@ -146,8 +146,7 @@ class CubinPrinter(Printer):
         for member in members:
             if self.sections[member].type == cubin.SHT_INFO and self.can_label(member, 0):
                 self._bodies[member] = self._print_attributes(member)
-        scan = self._codec.scan(code.data)
-        branches = dict(scan.targets)
+        branches = dict(self._codec.engine.targets(code.data))
         banks = {
             member: bytes(self.elf.contents(self.sections[member]))
             for member in members
@@ -155,7 +154,7 @@ class CubinPrinter(Printer):
         }
         relocated = frozenset(each.offset for member in members for each in self.relocations.get(member, ()))
         starts, tables = sorted(self._starts.get(index, ())), self._jump_tables.get(index, {})
-        found = Addresses(Function(code, branches, starts, tables, banks, relocated, -1 in scan.forms))
+        found = Addresses(Function(code, branches, starts, tables, banks, relocated))
         operands = self._operands[index] = {
             at: self._end_of(index, call) for at, call in found.returns.items()
         }
