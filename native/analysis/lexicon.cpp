@@ -4,12 +4,8 @@
 
 namespace gpuasm {
 
-Lexicon::Lexicon(Engine engine, Files files, Names names, Bits ignored)
-    : engine_(std::move(engine)),
-      files_(std::move(files)),
-      names_(std::move(names)),
-      ignored_(ignored | kModes),
-      printer_(engine_) {
+Lexicon::Lexicon(Engine engine, Files files, Names names)
+    : engine_(std::move(engine)), files_(std::move(files)), names_(std::move(names)), printer_(engine_) {
   auto require = [](int64_t bit) {
     if (bit < 0 || bit >= RegisterSet::kBits) throw std::invalid_argument("too many registers");
   };
@@ -25,35 +21,31 @@ Lexicon::Split Lexicon::split(std::string_view code, int64_t address) {
     int size = form ? printer_.size : std::min<size_t>(engine_.syntax().unit, code.size() - at);
     Bits word = Bits::load(bytes + at, size);
     // The size and the validity stand where the modes would.
-    Bits key = (word & ~ignored_) | Bits::at(8 * kMaxBytes, 8, 2 * size + !form);
+    Bits key = word | Bits::at(8 * kMaxBytes, 8, 2 * size + !form);
     auto [found, is_new] = numbers_.try_emplace(key, entries_.size());
     if (is_new) entries_.push_back({word, size, form});
     if (form && printer_.has_target) split.targets.emplace_back(split.numbers.size(), printer_.target);
     split.offsets.push_back(at);
     split.numbers.push_back(found->second);
+    split.forms.push_back(form ? form->number : -1);
     at += size;
   }
   split.offsets.push_back(code.size());
   return split;
 }
 
-const std::vector<Lexicon::Use>& Lexicon::uses(const Entry& entry) {
+void Lexicon::study(const Entry& entry) {
   uses_.clear();
-  if (!entry.form) return uses_;
-  for (const Node* root : {entry.form->root, entry.form->effects}) {
-    if (printer_.walk<Printer::kText | Printer::kSpans>(*entry.form, root, entry.word | engine_.modes, 0)) {
-      continue;
-    }
-    for (size_t i = 0; i < printer_.spans.size(); ++i) {
-      Kind kind = printer_.spans[i].node->kind;
-      if (kind == Kind::kOperand) add_operand(i, printer_.line.trimmed());
-      if (kind == Kind::kAccess) add_access(printer_.spans[i]);
-    }
+  printer_.line.clear();
+  if (!entry.form) return;
+  printer_.walk<Printer::kText | Printer::kSpans>(*entry.form, entry.form->root, entry.word | engine_.modes,
+                                                  0);
+  for (size_t i = 0; i < printer_.spans.size(); ++i) {
+    if (printer_.spans[i].node->kind == Kind::kOperand) add_operand(i);
   }
-  return uses_;
 }
 
-void Lexicon::add_operand(size_t index, std::string_view text) {
+void Lexicon::add_operand(size_t index) {
   const std::vector<Span>& spans = printer_.spans;
   const Span& span = spans[index];
   auto& operand = span.node->as<Operand>();
@@ -65,17 +57,9 @@ void Lexicon::add_operand(size_t index, std::string_view text) {
     int64_t end = std::min<int64_t>(spans[i].value + reg.count, reg.limit);
     add_range(reg.file.printed, spans[i].value, end, use.registers);
   }
-  if (!use.registers.any() && size_t(span.start) < text.size()) {
-    add_names(text.substr(span.start, span.end - span.start), use.registers);
+  if (!use.registers.any() && size_t(span.start) < text().size()) {
+    add_names(text().substr(span.start, span.end - span.start), use.registers);
   }
-  if (use.registers.any()) uses_.push_back(use);
-}
-
-void Lexicon::add_access(const Span& span) {
-  auto& access = span.node->as<Access>();
-  Use use{"", access.access, {}};
-  add_range(access.file, span.value, std::min<int64_t>(span.value + access.count, access.limit),
-            use.registers);
   if (use.registers.any()) uses_.push_back(use);
 }
 

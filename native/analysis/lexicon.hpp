@@ -21,13 +21,6 @@ struct RegisterSet {
     for (size_t i = 0; i < limbs.size(); ++i) limbs[i] |= other.limbs[i];
   }
   bool any() const { return limbs != decltype(limbs){}; }
-  bool operator==(const RegisterSet& other) const { return limbs == other.limbs; }
-
-  struct Hash {
-    size_t operator()(const RegisterSet& set) const {
-      return std::hash<std::string_view>()({reinterpret_cast<const char*>(&set.limbs), sizeof set.limbs});
-    }
-  };
 };
 
 class Lexicon {
@@ -43,7 +36,7 @@ class Lexicon {
     const Form* form;  // null for data
   };
 
-  // The registers of an Operand node, or of an Access node, which has no role.
+  // The registers of an Operand node.
   struct Use {
     std::string_view role, access;
     RegisterSet registers;
@@ -51,18 +44,20 @@ class Lexicon {
 
   struct Split {
     std::vector<uint32_t> offsets, numbers;
+    std::vector<int32_t> forms;
     std::vector<std::pair<uint32_t, int64_t>> targets;  // a branch's index, and the address that it names
   };
 
-  // Words that differ only in `ignored` bits share an entry. Throws std::invalid_argument for a bit that
-  // a RegisterSet lacks.
-  Lexicon(Engine engine, Files files, Names names, Bits ignored);
+  // Throws std::invalid_argument for a bit that a RegisterSet lacks.
+  Lexicon(Engine engine, Files files, Names names);
   Lexicon(const Lexicon&) = delete;
 
   Split split(std::string_view code, int64_t address);
   const std::vector<Entry>& entries() const { return entries_; }
-  // Valid until the next call.
-  const std::vector<Use>& uses(const Entry& entry);
+  // Walks an entry. The two results are valid until the next walk or split.
+  void study(const Entry& entry);
+  const std::vector<Use>& uses() const { return uses_; }
+  std::string_view text() const { return printer_.line.trimmed(); }
 
  private:
   struct Hash {
@@ -71,13 +66,11 @@ class Lexicon {
 
   void add_range(std::string_view file, int64_t first, int64_t end, RegisterSet& set) const;
   void add_names(std::string_view text, RegisterSet& set) const;
-  void add_operand(size_t index, std::string_view text);
-  void add_access(const Span& span);
+  void add_operand(size_t index);
 
   const Engine engine_;
   const Files files_;
   const Names names_;
-  const Bits ignored_;
   Printer printer_;
   std::vector<Entry> entries_;
   std::unordered_map<Bits, uint32_t, Hash> numbers_;

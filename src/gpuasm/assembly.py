@@ -1,19 +1,18 @@
 """From source to a module or to bare code, with its scheduling filled in and its hazards found."""
 
 import os
-from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm import vendors
 from gpuasm.isa.errors import AsmError, Diagnostic, TargetError, printable
 from gpuasm.source.assembler import Assembler
-from gpuasm.source.sections import Instructions, Section
 from gpuasm.source.target import declared_target
+from gpuasm.sourcemap import Line, SourceMap
 
 if TYPE_CHECKING:
-    from gpuasm.analysis.records import Edit, Finding, Routine
+    from gpuasm.analysis.records import Finding, Routine
     from gpuasm.analysis.vendor import Analyzer
     from gpuasm.module import Module
 
@@ -30,30 +29,13 @@ class Source(NamedTuple):
     address: int = 0
 
 
-class _Insertion(NamedTuple):
-    """Bytes that go before the instruction line with this position in its section."""
-
-    section: int
-    ordinal: int
-    data: bytes
-
-
-class _Home(NamedTuple):
-    """The source of some code: its section, the offset there, and the offset in the output."""
-
-    section: Section
-    offset: int
-    position: int
-
-
 class Assembly:
     """The output of one pass over a source, which still knows the line of each instruction."""
 
     _assembler: Assembler
 
-    def __init__(self, source: Source, insertions: Sequence[_Insertion] = ()) -> None:
+    def __init__(self, source: Source, insertions: Sequence[tuple[Line, bytes]] = ()) -> None:
         self._source, self._insertions = source, insertions
-        self._lines: dict[int, Instructions] = {}
         #: The assembler's warnings, and then a note for each line that scheduling changed.
         self.messages: list[Diagnostic] = []
         self.data = self._bare_code() if source.bare else self._module()
@@ -72,15 +54,21 @@ class Assembly:
             return [bare_routine(self._assembler.codec, self.data, self._source.address)]
         return self.analyzer.routines(self.data)
 
+    @cached_property
+    def _map(self) -> SourceMap:
+        return SourceMap(self._assembler, None if self._source.bare else self.data)
+
     def findings(self, routine: "Routine") -> Iterator["Finding"]:
         """The hazards of one of `routines`, with their lines."""
         for finding in self.analyzer.check(routine):
-            shown = self._diagnostic(routine, finding.address, finding.advice, finding.severity)
-            if shown and finding.producer_address not in (None, finding.address):
-                note = f"the hazard on {finding.register} starts here"
-                if origin := self._diagnostic(routine, finding.producer_address or 0, note, "note"):
+            shown = self._map.diagnostic(routine, finding.address, finding.advice, finding.severity)
+            if shown and finding.producer_address is not None:
+                note = (
+                    f"the hazard on {finding.register} starts here" if finding.register else "it starts here"
+                )
+                if origin := self._map.diagnostic(routine, finding.producer_address, note, "note"):
                     finding = finding._replace(producer_line=origin.line)
-                    shown = shown._replace(notes=(*shown.notes, origin._replace(notes=())))
+                    shown = shown._replace(notes=(*shown.notes, origin._replace(notes=()), *origin.notes))
             yield finding._replace(diagnostic=shown)
 
     def scheduled(self, afresh: bool) -> "Assembly":
@@ -89,20 +77,16 @@ class Assembly:
             return self
         patched, insertions, notes = bytearray(self.data), [], []
         for routine in self.routines:
-            home = self._home(routine)
-            unscheduled = None if afresh else self._unprefixed(routine)
-            if not home or unscheduled == set():
-                continue
-            for edit in self.analyzer.schedule(routine, unscheduled):
-                ordinal = self._ordinal(routine, edit.address)
-                if edit.inserted and ordinal is None:  # written as data, so it stays a finding
-                    continue
-                if edit.inserted and ordinal is not None:
-                    insertions.append(_Insertion(home.section.index, ordinal, edit.data))
-                else:
-                    start = home.position + edit.address - routine.address
+            for edit in self.analyzer.schedule(
+                routine, None if afresh else set(self._map.unprefixed(routine))
+            ):
+                if not edit.inserted:
+                    start = self._map.position(routine, edit.address)
                     patched[start : start + len(edit.data)] = edit.data
-                notes += self._notes(routine, edit)
+                elif line := self._map.line(routine, edit.address):
+                    insertions.append((line, edit.data))
+                if edit.message:
+                    notes.append(self._map.diagnostic(routine, edit.address, edit.message, "note"))
         result = self
         if insertions:
             result = Assembly(self._source, insertions)
@@ -110,13 +94,13 @@ class Assembly:
         else:
             self.data = bytes(patched)
             del self.routines
-        result.messages += notes
+        result.messages += filter(None, notes)
         return result
 
     def _watch(self, assembler: Assembler) -> None:
         self._assembler = assembler
-        for insertion in self._insertions:
-            assembler.insert_before(*insertion)
+        for line, data in self._insertions:
+            assembler.insert_before(line.section, line.ordinal, data)
 
     def _bare_code(self) -> bytes:
         from gpuasm.raw import codec_for
@@ -149,106 +133,31 @@ class Assembly:
 
         return link(text, name, arch, include_dirs, self.messages.append, self._watch)
 
-    def _instructions(self, section: Section) -> Instructions:
-        if section.index not in self._lines:
-            self._lines[section.index] = section.instructions()
-        return self._lines[section.index]
-
     def _lacks_prefixes(self) -> bool:
         sections = self._assembler.sections if vendors.is_nvidia(self._arch) else []
-        return any(0 in self._instructions(section).prefixed for section in sections)
+        return any(0 in section.instructions().prefixed for section in sections)
 
-    @cached_property
-    def _homes(self) -> dict[int, list[_Home]]:
-        """By the index of a section in the file: the source's sections within it, each at its offset."""
-        if self._source.bare:
-            return {0: [_Home(self._assembler.sections[0], 0, 0)]}
-        from gpuasm.elf.reader import Elf
-        from gpuasm.elf.records import is_code
-
-        elf = Elf(self.data)
-        left = {section.name: section for section in self._assembler.sections if section.size}
-        homes: dict[int, list[_Home]] = {}
-        for index, header in enumerate(elf.sections):
-            if not is_code(header):
-                continue
-            same = left.get(header.name)
-            inside = [same] if same and same.size == header.size else []
-            if not inside and header.address:  # several were linked into one
-                span = range(header.address, header.address + header.size)
-                inside = [each for each in left.values() if (each.address or -1) in span]
-            elif not inside:  # its name is not its own alone
-                contents = elf.contents(header)
-                inside = [
-                    each for each in left.values() if each.size == header.size and each.data == contents
-                ][:1]
-            for section in inside:
-                offset = (section.address or 0) - header.address if len(inside) > 1 else 0
-                homes.setdefault(index, []).append(
-                    _Home(left.pop(section.name), offset, header.offset + offset)
-                )
-        return homes
-
-    def _home(self, routine: "Routine") -> _Home | None:
-        for section, offset, position in self._homes.get(routine.section, ()):
-            if 0 <= (inner := routine.offset - offset) < section.size:
-                return _Home(section, inner, position + inner)
-        return None
-
-    def _unprefixed(self, routine: "Routine") -> set[int]:
-        """The addresses of the lines that had no prefix."""
-        if not (home := self._home(routine)) or 0 not in (lines := self._instructions(home.section)).prefixed:
-            return set()
-        bare = (
-            at - home.offset
-            for at, prefixed in zip(lines.offsets, lines.prefixed, strict=True)
-            if not prefixed
-        )
-        return {routine.address + at for at in bare if 0 <= at < len(routine.code)}
-
-    def _ordinal(self, routine: "Routine", address: int) -> int | None:
-        """The position among its section's instruction lines of the one at `address`, unless that is data."""
-        if not (home := self._home(routine)):
-            return None
-        offsets, offset = self._instructions(home.section).offsets, home.offset + address - routine.address
-        ordinal = bisect_left(offsets, offset)
-        return ordinal if ordinal < len(offsets) and offsets[ordinal] == offset else None
-
-    def _diagnostic(
-        self, routine: "Routine", address: int, message: str, severity: Literal["error", "warning", "note"]
-    ) -> Diagnostic | None:
-        home, ordinal = self._home(routine), self._ordinal(routine, address)
-        if not home or ordinal is None:
-            return None
-        return self._assembler.diagnostic(self._instructions(home.section).places[ordinal], message, severity)
-
-    def _notes(self, routine: "Routine", edit: "Edit") -> list[Diagnostic]:
-        note = self._diagnostic(routine, edit.address, edit.message, "note") if edit.message else None
-        return [note] if note else []
+    def _branches(self) -> Iterator[tuple["Routine", int, tuple[Line | None, Line | None]]]:
+        """The routine and address of each direct branch, with its line and that of its target."""
+        for routine in self.routines:
+            for address, target in routine.codec.scan(routine.code, routine.address).targets:
+                lines = (self._map.line(routine, at, or_next=True) for at in (address, target))
+                yield routine, address, (next(lines), next(lines))
 
     def _require_same_branches(self, moved: "Assembly") -> None:
         """A branch that is written with a number does not follow its target when lines are inserted."""
         problem = (
             "scheduling inserts instructions between this branch and its target; give the target a label"
         )
-        errors = []
-        for before, after in zip(self.routines, moved.routines, strict=False):
-            wanted, got = self._branches(before), moved._branches(after)
-            for line, (address, target) in wanted.items():
-                if got.get(line, (0, None))[1] != target:
-                    errors.append(self._diagnostic(before, address, problem, "error"))
-        if any(errors):
-            raise AsmError([error for error in errors if error])
-
-    def _branches(self, routine: "Routine") -> dict[int, tuple[int, int]]:
-        """By the ordinal of each branch: its address, and the ordinal of the line at or after its target."""
-        if not (home := self._home(routine)):
-            return {}
-        offsets, shift = self._instructions(home.section).offsets, home.offset - routine.address
-        return {
-            bisect_left(offsets, address + shift): (address, bisect_left(offsets, target + shift))
-            for address, target in routine.codec.scan(routine.code, routine.address).targets
-        }
+        kept = {lines for _, _, lines in moved._branches()}
+        errors = [
+            self._map.diagnostic(routine, address, problem, "error")
+            or Diagnostic(self._source.name, 1, 1, f"the data at {address:#x} is a branch, and {problem}")
+            for routine, address, lines in self._branches()
+            if lines not in kept
+        ]
+        if errors:
+            raise AsmError(errors)
 
 
 def assemble(source: Source, *, schedule: bool = False) -> Assembly:

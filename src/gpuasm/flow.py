@@ -61,12 +61,13 @@ def live_remarks(module: bytes, arch: str, kernels: Sequence[str] = ()) -> Calla
 
 def graphviz(graphs: Iterable[tuple[str, Routine, Graph]]) -> Iterator[str]:
     """One `digraph`, with a cluster under the given title for each routine."""
-    yield 'digraph cfg {\n  node [shape=box, fontname="monospace"];\n'
+    start = 'digraph cfg {\n  node [shape=box, fontname="monospace"];\n'  # held back in case the input is bad
     for number, (title, routine, graph) in enumerate(graphs):
-        yield f"  subgraph cluster_{number} {{\n    label={_quoted(title)};\n"
+        yield f"{start}  subgraph cluster_{number} {{\n    label={_quoted(title)};\n"
         yield from _cluster(f"r{number}b", routine, graph)
         yield "  }\n"
-    yield "}\n"
+        start = ""
+    yield start + "}\n"
 
 
 def _cluster(prefix: str, routine: Routine, graph: Graph) -> Iterator[str]:

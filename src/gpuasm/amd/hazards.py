@@ -3,9 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import reduce
+from operator import or_
 
+from gpuasm.amd.checks import flow
 from gpuasm.amd.checks.counters import Counters
-from gpuasm.amd.checks.flow import Flow
 from gpuasm.amd.checks.wait_states import WaitStates
 from gpuasm.amd.checks.words import Code, Hazard, Vocabulary
 from gpuasm.amd.processors import Processor
@@ -25,21 +27,15 @@ class _Checks:
 
     def __init__(self, codec: Codec) -> None:
         self.vocabulary = Vocabulary(codec)
-        self.flow = Flow(self.vocabulary)
         self._counters, self._wait_states = Counters(self.vocabulary), WaitStates(self.vocabulary)
 
     def hazards(self, code: Code, graph: Graph) -> list[Hazard]:
         """In order, and with waits before no-ops."""
-        checked = -1 if self.first(code, _RENUMBERS) is None else ~VECTOR
+        checked = -1 if _first(code, _RENUMBERS) is None else ~VECTOR
         waits = self._counters.hazards(code, graph, checked)
         inserted = Counter(hazard.consumer for hazard in waits)
         found = waits + self._wait_states.hazards(code, graph, checked, inserted)
         return sorted(found, key=lambda hazard: hazard.consumer)
-
-    def first(self, code: Code, name: str) -> int | None:
-        """The index of the first instruction with this mnemonic."""
-        forms = {form for form, operation in self.vocabulary.operations.items() if operation.name == name}
-        return next((i for i, word in enumerate(code.words) if word.form in forms), None) if forms else None
 
 
 class Analyzer:
@@ -71,16 +67,14 @@ class Analyzer:
         return routines
 
     def graph(self, routine: Routine) -> Graph:
-        checks, code = self._decode(routine)
-        return checks.flow.graph(code)
+        return flow.control_flow(self._decode(routine)[1])
 
     def usage(self, routine: Routine) -> Usage:
-        checks, code = self._decode(routine)
-        return checks.flow.usage(code)
+        return flow.usage(self._decode(routine)[1])
 
     def check(self, routine: Routine) -> list[Finding]:
         checks, code = self._decode(routine)
-        graph = checks.flow.graph(code)
+        graph = flow.control_flow(code)
         findings = [_finding(code, graph, hazard) for hazard in checks.hazards(code, graph)]
         reached = (
             (graph.blocks[number] for number in graph.order[graph.order.index(0) :]) if graph.blocks else ()
@@ -89,11 +83,11 @@ class Analyzer:
             findings.append(
                 _unchecked(code, min(data), "is no instruction, so no hazard is followed past it")
             )
-        if (index := checks.first(code, _RENUMBERS)) is not None:
+        if (index := _first(code, _RENUMBERS)) is not None:
             findings.append(
                 _unchecked(code, index, "renumbers the vector registers, so they are not checked")
             )
-        elif checks.first(code, _ALLOCATES) is None:
+        elif _first(code, _ALLOCATES) is None:
             findings += _past_limits(code)
         return sorted(findings, key=lambda finding: finding.address)
 
@@ -103,7 +97,7 @@ class Analyzer:
             return []
         checks, code = self._decode(routine)
         edits, in_clause = [], _clauses(code)
-        for hazard in checks.hazards(code, checks.flow.graph(code)):
+        for hazard in checks.hazards(code, flow.control_flow(code)):
             if hazard.consumer not in in_clause:
                 encoded = routine.codec.engine.encode_each(hazard.remedy)
                 data = b"".join(each for each in encoded if isinstance(each, bytes))
@@ -118,6 +112,14 @@ class Analyzer:
         return self._by_codec[key], self._by_codec[key].vocabulary.decode(routine)
 
 
+def _named(code: Code, name: str) -> Iterator[int]:
+    return code.where(lambda operation: operation.name == name)
+
+
+def _first(code: Code, name: str) -> int | None:
+    return next(_named(code, name), None)
+
+
 def _limits(kernel: bytes, chip: Processor) -> dict[str, int]:
     """From gfx90a, a kernel's accumulation registers follow its others within one allocation."""
     from gpuasm.amd import descriptor
@@ -130,14 +132,13 @@ def _limits(kernel: bytes, chip: Processor) -> dict[str, int]:
 
 def _past_limits(code: Code) -> Iterator[Finding]:
     """The first use of the highest register of each file, if the kernel does not have it."""
-    routine, touched = code.routine, 0
-    for word in set(code.words) if routine.limits else ():
-        touched |= word.touched
+    routine = code.routine
+    touched = reduce(or_, code.touched, 0) if routine.limits else 0
     for file, limit in routine.limits.items():
         first = LAYOUT.ranges[file][0]
         if (needed := (touched & LAYOUT.file_mask(file)).bit_length() - first) > limit:
-            index = next(i for i, word in enumerate(code.words) if word.touched >> first + needed - 1 & 1)
-            register, text = f"{file}{needed - 1}", code.words[index].text
+            index = next(i for i, mask in enumerate(code.touched) if mask >> first + needed - 1 & 1)
+            register, text = f"{file}{needed - 1}", code.text(index)
             message = f"`{text}` uses {register}, but the kernel's descriptor gives it {limit} such registers"
             fix = f"raise the descriptor's count to {needed}, or use a lower register"
             address = routine.address + code.offsets[index]
@@ -146,8 +147,8 @@ def _past_limits(code: Code) -> Iterator[Finding]:
 
 def _clauses(code: Code) -> set[int]:
     """The instructions that `s_clause` ties to the one before them. No wait may stand there."""
-    starts = [(i, word) for i, word in enumerate(code.words) if word.operation.name == "s_clause"]
-    return {i for start, word in starts for i in range(start + 1, start + 2 + (word.immediate & 63))}
+    lengths = {start: (code.words[start].immediate & 63) + 1 for start in _named(code, "s_clause")}
+    return {start + 1 + step for start, length in lengths.items() for step in range(length)}
 
 
 def _quoted(lines: tuple[str, ...]) -> str:
@@ -158,14 +159,14 @@ def _fix(code: Code, graph: Graph, hazard: Hazard) -> str:
     """A wait that stands just before the consumer on every path only needs another count."""
     counter = re.search(r"(?:s_wait_| )[a-z]+cnt\b", hazard.remedy[0])
     is_first = graph.blocks[graph.block_of(hazard.consumer)].first == hazard.consumer
-    if counter and not is_first and counter[0] in code.words[hazard.consumer - 1].text:
+    if counter and not is_first and counter[0] in code.text(hazard.consumer - 1):
         return f"lower the count of the wait before it, as in `{hazard.remedy[0]}`"
     return f"insert {_quoted(hazard.remedy)} before it"
 
 
 def _finding(code: Code, graph: Graph, hazard: Hazard) -> Finding:
     routine = code.routine
-    consumer, producer = code.words[hazard.consumer].text, code.words[hazard.producer].text
+    consumer, producer = code.text(hazard.consumer), code.text(hazard.producer)
     address, origin = (routine.address + code.offsets[index] for index in (hazard.consumer, hazard.producer))
     reason = hazard.reason.format(f"`{producer}` at {origin:#x}")
     return Finding(
@@ -183,5 +184,5 @@ def _finding(code: Code, graph: Graph, hazard: Hazard) -> Finding:
 
 
 def _unchecked(code: Code, index: int, why: str) -> Finding:
-    text, address = code.words[index].text, code.routine.address + code.offsets[index]
+    text, address = code.text(index), code.routine.address + code.offsets[index]
     return Finding(code.routine.name, address, "warning", "unchecked", f"`{text}` {why}", consumer=text)

@@ -1,7 +1,7 @@
 """The registers that an AMD instruction reads and writes, those that its text leaves out included."""
 
 import re
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Literal, NamedTuple
 
 from gpuasm.amd import processors, targets
@@ -55,6 +55,8 @@ _IMPLIED = {
     HWREG: (r"s_(getreg|rfe)", r"s_(setreg|setvskip)"),
     LDS: (r"s_barrier(_signal\w*)?$", "$"),
 }
+_READ_WITH = {"DS": ((" gds", M0),), "VOPD": (("v_dual_cndmask", VCC_LO),)}
+_READ_WITH |= dict.fromkeys(("MUBUF", "FLAT", "GLOBAL", "SCRATCH"), ((" lds", M0),))
 _IGNORES_EXEC = re.compile(r"v_(read|write)lane|v_nop|v_pipeflush|ds_nop|tensor_|buffer_(wb|inv|gl\d_inv)")
 #: On gfx8, `m0` bounds the addresses of every other LDS instruction.
 _NO_LDS_ADDRESS = re.compile(r"ds_(nop|swizzle|b?permute)")
@@ -70,8 +72,8 @@ class Operation(NamedTuple):
     #: The registers that its text leaves out.
     read: int = 0
     written: int = 0
-    #: What it reads only if `text_implies` says so.
-    by_text: int = 0
+    #: What it also reads if its text holds a string.
+    read_with: tuple[tuple[str, int], ...] = ()
 
 
 DATA = Operation("", "data")
@@ -93,15 +95,7 @@ def operation(codec: Codec, form: int) -> Operation:
         read &= ~M0
     if not codec.modes & targets.WAVE64 and not name.endswith("_b64"):
         read, written = (mask & ~(VCC_HI | EXEC_HI) for mask in (read, written))
-    has_modifier = major < 12 and traits[0] in ("DS", "MUBUF", "GLOBAL", "SCRATCH", "FLAT")
-    by_text = M0 if has_modifier else VCC_LO if traits[0] == "VOPD" else 0
-    return Operation(name, unit, frozenset(traits), read, written, by_text)
-
-
-def text_implies(codec: Codec, code: bytes) -> bool:
-    """A `gds` or `lds` modifier reads `m0`, and a `cndmask` in either half of a pair reads `vcc`."""
-    text = codec.engine.text(code)
-    return " gds" in text or " lds" in text or "v_dual_cndmask" in text
+    return Operation(name, unit, frozenset(traits), read, written, _READ_WITH.get(traits[0], ()))
 
 
 def _names() -> dict[str, list[int]]:
@@ -116,8 +110,8 @@ _NAMES = _names()
 
 
 def lexicon(codec: Codec) -> _flow.Lexicon:
-    """Finds the registers that the table knows of, as masks of `LAYOUT`."""
-    return _flow.Lexicon(codec.engine, LAYOUT.ranges, _NAMES)
+    """Its words have an `Operation`, and masks of `LAYOUT`."""
+    return _flow.Lexicon(codec.engine, LAYOUT.ranges, _NAMES, partial(operation, codec))
 
 
 @lru_cache(maxsize=1 << 14)
@@ -125,10 +119,8 @@ def registers(codec: Codec, code: bytes) -> Registers:
     """A half stands for its whole register: `v5.h` is `v5`, and `vcc_lo` is `vcc`."""
     words = lexicon(codec)
     words.split(code)
-    form, _, read, written = words.entries()[0]
-    implied = operation(codec, form)
-    read |= implied.read | (implied.by_text if implied.by_text and text_implies(codec, code) else 0)
-    return Registers(_whole_names(read), _whole_names(written | implied.written))
+    word = words.words()[0]
+    return Registers(_whole_names(word.read), _whole_names(word.written))
 
 
 def _whole_names(mask: int) -> frozenset[str]:

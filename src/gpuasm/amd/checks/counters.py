@@ -13,14 +13,15 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from operator import or_
 from typing import NamedTuple
 
-from gpuasm.amd.checks.words import Code, Facts, Hazard, Vocabulary, Word
+from gpuasm.amd.checks.words import Code, Facts, Hazard, Vocabulary
 from gpuasm.amd.processors import Processor
 from gpuasm.amd.registers import LAYOUT, LDS, VECTOR, Operation
 from gpuasm.analysis import dataflow
+from gpuasm.analysis._flow import Word
 from gpuasm.analysis.graph import Graph
 
 Ages = tuple[int, ...]
@@ -82,31 +83,30 @@ class Counters:
     def hazards(self, code: Code, graph: Graph, checked: int) -> list[Hazard]:
         """Only registers among `checked` are followed."""
         words, effects, blocks, queues = code.words, self._effects.of(code), graph.blocks, self._queues
+        touched = code.touched
         conflicts: dict[int, list[_Conflict]] = {}
         ends = [_IDLE] * len(blocks)
 
         def step(number: int, start: State) -> State:
             block, state, found = blocks[number], [*start], []
-            busy = 0 if start == _IDLE else reduce(or_, chain(*start))
+            held = [reduce(or_, ages) if ages else 0 for ages in start]
+            busy = reduce(or_, held)
             for index in range(block.first, block.end):
                 effect = effects[index]
-                if effect and busy and effect.waits:
-                    for queue, left in effect.waits:
-                        state[queue] = state[queue][:left]
-                    busy = reduce(or_, chain(*state), 0)
-                if busy and words[index].touched & busy:
-                    for conflict in self._conflicts(index, words[index], effect, state):
+                if effect and effect.waits and busy:
+                    busy = _wait(state, held, effect.waits)
+                if touched[index] & busy:
+                    for conflict in self._conflicts(index, words[index], effect, state, held):
                         found.append(conflict)
-                        for queue, left in self._waits([(queues[conflict.queue].counter, conflict.age)]):
-                            state[queue] = state[queue][:left]
-                    busy = reduce(or_, chain(*state), 0)
+                        busy = _wait(
+                            state, held, self._waits([(queues[conflict.queue].counter, conflict.age)])
+                        )
                 if effect:
                     for queue, mask in effect.issues:
                         busy |= (mask := mask & checked)
-                        if depth := queues[queue].depth:
-                            state[queue] = (mask, *state[queue][: depth - 1])
-                        elif mask:
-                            state[queue] = (mask | sum(state[queue]),)
+                        held[queue] |= mask
+                        depth = queues[queue].depth
+                        state[queue] = (mask, *state[queue][: depth - 1]) if depth else (held[queue],)
             if found or number in conflicts:
                 conflicts[number] = found
             # By the calling convention, a function waits for everything when it starts and when it returns.
@@ -123,10 +123,10 @@ class Counters:
         ]
 
     def _conflicts(
-        self, index: int, word: Word, effect: _Effect | None, state: list[Ages]
+        self, index: int, word: Word, effect: _Effect | None, state: list[Ages], held: list[int]
     ) -> Iterator[_Conflict]:
         for queue, ages in enumerate(state):
-            if not ages:
+            if not held[queue] & word.touched:
                 continue
             used = word.written if queue == _EXPORT else word.touched
             if effect and any(queue == own for own, _ in effect.issues):
@@ -204,6 +204,15 @@ class Counters:
         if "FLAT" in traits and self._major >= 9:
             issues.append((_SHARED if self._major >= 10 else _FLAT, word.written))
         return _Effect(issues=tuple(issues))
+
+
+def _wait(state: list[Ages], held: list[int], waits: Iterable[tuple[int, int]]) -> int:
+    """Updates the queues, and the registers that each holds. Returns those of all."""
+    for queue, left in waits:
+        if len(state[queue]) > left:
+            state[queue] = ages = state[queue][:left]
+            held[queue] = reduce(or_, ages, 0)
+    return reduce(or_, held)
 
 
 def _split_counts(counter: str, with_shared: bool, immediate: int) -> list[tuple[str, int]]:

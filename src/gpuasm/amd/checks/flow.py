@@ -3,12 +3,12 @@
 import re
 from array import array
 from bisect import bisect_left
-from collections.abc import Callable
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 
 from gpuasm.amd import addresses
-from gpuasm.amd.checks.words import Code, Facts, Vocabulary, Word
+from gpuasm.amd.checks import rules
+from gpuasm.amd.checks.words import Code
 from gpuasm.amd.registers import EXEC, LAYOUT, MARKS, SCALAR, SGPRS, VECTOR, Operation
 from gpuasm.analysis import graph
 from gpuasm.analysis.graph import Graph, Transfer
@@ -34,6 +34,9 @@ _KEEPS_PART = re.compile(
 _WRITES_PART = re.compile(
     r"^\S+ v\d+\.[lh]|UNUSED_PRESERVE|_mask:0x[^f]| op_sel:\[[01,]+1\]| (row_sh|wave_sh)"
 )
+_NARROW = re.compile(r"16|[bf]p?[48]")
+#: Writes to `exec` that can only switch lanes off.
+_ONLY_NARROWS = re.compile(r"s_and(_saveexec|n2|_not1)?_b\d")
 _INDEXES_REGISTERS = {
     "s_movrels": SGPRS,
     "v_movrels": VECTOR,
@@ -42,66 +45,55 @@ _INDEXES_REGISTERS = {
 }
 
 
-class Flow:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._transfers = Facts(vocabulary, _transfer_reader)
-        self._kept = Facts(vocabulary, _kept_reader)
-        self._indexed = Facts(vocabulary, _indexed_reader)
+def control_flow(code: Code) -> Graph:
+    by_form = {form: _transfer(operation.name) for form, operation in code.operations.items()}
+    places = code.where(lambda operation: _transfer(operation.name))
+    transfers = {index: transfer for index in places if (transfer := by_form[code.forms[index]])}
+    targets = code.targets
+    if next(code.where(lambda operation: _THROUGH_REGISTER.match(operation.name)), None) is not None:
+        targets = targets | _computed_targets(code, transfers)
+    for index, target in targets.items():
+        if index in transfers:  # a prefetch also names an address
+            kind, _, conditional = transfers[index]
+            transfers[index] = Transfer("jump" if kind == "return" else kind, (target,), conditional)
+    return graph.build(code.offsets, code.routine.address, transfers)
 
-    def graph(self, code: Code) -> Graph:
-        transfers = dict(self._transfers.where(code))
-        computed: dict[int, int] | None = None
-        for index, transfer in transfers.items():
-            target = code.targets.get(index)
-            if target is None and _THROUGH_REGISTER.match(code.words[index].operation.name):
-                computed = _computed_targets(code, transfers) if computed is None else computed
-                target = computed.get(index)
-            if target is not None:
-                kind = "jump" if transfer.kind == "return" else transfer.kind
-                transfers[index] = Transfer(kind, (target,), transfer.conditional)
-        return graph.build(code.offsets, code.routine.address, transfers)
 
-    def usage(self, code: Code) -> Usage:
-        read = [word.read & ~MARKS for word in code.words]
-        written = [word.written & ~MARKS for word in code.words]
-        replaced, named = written.copy(), reduce(or_, {*read, *written}, 0)
-        for index, kept in self._kept.where(code):
-            replaced[index] &= ~kept
-        for index, file in self._indexed.where(code):
+def usage(code: Code) -> Usage:
+    words = code.words
+    read, written = [word.read & ~MARKS for word in words], [word.written & ~MARKS for word in words]
+    replaced, named, wakes = written.copy(), reduce(or_, code.touched, 0) & ~MARKS, {}
+    for index in code.where(lambda operation: _KEEPS_PART.match(operation.name)):
+        replaced[index] = 0
+    for index in code.where(_may_write_part):
+        if _WRITES_PART.search(words[index].text):
+            replaced[index] &= ~VECTOR
+    for prefix, file in _INDEXES_REGISTERS.items():
+        for index in code.where(rules.named(prefix)):
             read[index] |= file & named
-        wakes = {
-            index: word.read & SCALAR & ~(EXEC | word.written)
-            or word.read & SCALAR & ~EXEC  # `s_or_saveexec` may write the register that it reads
-            for index, word in enumerate(code.words)
-            if word.written & EXEC
-            and word.operation.unit == "salu"
-            and not word.operation.name.startswith("s_and_")
-        }
-        return Usage(LAYOUT, read, written, replaced, named, wakes, VECTOR)
+    for index in code.where(
+        lambda operation: operation.unit == "salu" and not _ONLY_NARROWS.match(operation.name)
+    ):
+        if written[index] & EXEC:
+            wakes[index] = read[index] & SCALAR & ~EXEC
+    return Usage(LAYOUT, read, written, replaced, named, wakes, VECTOR)
 
 
-def _transfer_reader(operation: Operation) -> Callable[[Word], Transfer] | None:
-    transfer = next((t for pattern, t in _TRANSFERS.items() if re.match(pattern, operation.name)), None)
-    return transfer and (lambda word: transfer)
+@cache
+def _transfer(name: str) -> Transfer | None:
+    return next((transfer for pattern, transfer in _TRANSFERS.items() if re.match(pattern, name)), None)
 
 
-def _kept_reader(operation: Operation) -> Callable[[Word], int] | None:
-    if _KEEPS_PART.match(operation.name):
-        return lambda word: word.written
-    if operation.unit == "valu":
-        return lambda word: word.written & VECTOR if _WRITES_PART.search(word.text) else 0
-    return None
-
-
-def _indexed_reader(operation: Operation) -> Callable[[Word], int] | None:
-    file = next((file for name, file in _INDEXES_REGISTERS.items() if operation.name.startswith(name)), 0)
-    return (lambda word: file) if file else None
+def _may_write_part(operation: Operation) -> bool:
+    return operation.unit == "valu" and bool(
+        {"SDWA", "DPP16"} & operation.traits or _NARROW.search(operation.name)
+    )
 
 
 def _computed_targets(code: Code, transfers: dict[int, Transfer]) -> dict[int, int]:
     """The targets of far jumps and calls: those that follow `s_getpc_b64` and its additions."""
     routine, words = code.routine, code.words
-    scan = Scan(array("I", code.offsets), array("i", [word.form for word in words]), [])
+    scan = Scan(array("I", code.offsets), array("i", code.forms), [])
     targets = {}
     for found in addresses.pc_relative(routine.codec, memoryview(routine.code), 0, scan):
         if not found.distance:  # unknown, or left to a relocation

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from gpuasm.amd.checks.rules import Rule, Side, named, of_unit, reading, writing
-from gpuasm.amd.checks.words import Word
 from gpuasm.amd.processors import Processor
 from gpuasm.amd.registers import AGPRS, EXEC, VECTOR, VGPRS, Operation
+from gpuasm.analysis._flow import Word
 
 _MATRIX, _DOT = named("v_s?mfma"), named("v_dot")
 _MEMORY = of_unit("vmem", "lds", "export")
@@ -37,7 +37,8 @@ def _is_plain(operation: Operation) -> bool:
 
 def _is_sparse(word: Word) -> bool:
     """Such an instruction accumulates in its destination, and its third source is an index."""
-    return word.operation.name.startswith(("v_smfma", "v_swmma"))
+    operation: Operation = word.operation
+    return operation.name.startswith(("v_smfma", "v_swmma"))
 
 
 def _factors(word: Word) -> int:

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from gpuasm.amd.checks.words import Word
 from gpuasm.amd.processors import Processor
 from gpuasm.amd.registers import EXEC, EXECZ, HWREG, M0, SCALAR, VCC, VCCZ, VECTOR, Operation
+from gpuasm.analysis._flow import Word
 
 
 class Side(NamedTuple):

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from gpuasm.amd.checks import matrix, rules
 from gpuasm.amd.checks.rules import Rule, Side
-from gpuasm.amd.checks.words import Code, Facts, Hazard, Vocabulary, Word
+from gpuasm.amd.checks.words import Code, Facts, Hazard, Vocabulary
 from gpuasm.amd.registers import LAYOUT, Operation
+from gpuasm.analysis._flow import Word
 from gpuasm.analysis.graph import Graph
 
 
@@ -54,14 +55,13 @@ class WaitStates:
             groups.setdefault((side, rule.from_second), []).append(rule)
         self._searches = [_Search(*key, members) for key, members in groups.items()]
         self._starts = Facts(vocabulary, self._start_reader)
-        self._durations = Facts(vocabulary, self._duration_reader)
 
     def hazards(self, code: Code, graph: Graph, checked: int, inserted: Mapping[int, int]) -> list[Hazard]:
         """One for each consumer. `inserted` counts what other fixes put before each index."""
         if not (starts := [*self._starts.where(code)]):
             return []
         words = code.words
-        paths = _Paths(graph, words, [duration or 0 for duration in self._durations.of(code)])
+        paths = _Paths(graph, code, self._durations(code))
         pairs = sorted(_close_pairs(words, paths, starts, checked), key=lambda pair: pair.consumer)
         # Each fix lengthens the paths of the pairs after it, which may then need less, or nothing.
         added, found = dict(inserted) if self._major < 10 else {}, []
@@ -107,24 +107,27 @@ class WaitStates:
 
         return starts
 
-    def _duration_reader(self, operation: Operation) -> Callable[[Word], int] | None:
+    def _durations(self, code: Code) -> list[int]:
         """From gfx10, only vector instructions keep matrix instructions apart."""
         if self._major >= 10:
-            return (lambda word: 1) if operation.unit == "valu" else None
-        return (lambda word: (word.immediate & 15) + 1) if operation.name == "s_nop" else (lambda word: 1)
+            return [int(code.operations[form].unit == "valu") for form in code.forms]
+        durations = [1] * len(code.words)
+        for index in code.where(lambda operation: operation.name == "s_nop"):
+            durations[index] += code.words[index].immediate & 15
+        return durations
 
 
 class _Paths:
     """Short walks along the graph. A distance is the wait states between two instructions, without either."""
 
-    def __init__(self, graph: Graph, words: list[Word], durations: list[int]) -> None:
-        self._blocks, self._words, self._durations = graph.blocks, words, durations
+    def __init__(self, graph: Graph, code: Code, durations: list[int]) -> None:
+        self._blocks, self._code, self._durations = graph.blocks, code, durations
         self._firsts = [block.first for block in graph.blocks]
 
     def near(self, start: int, mask: int, reach: int, backward: bool) -> list[tuple[int, int, int]]:
         """The index and distance of each instruction within `reach` that touches a register of `mask`, and
         those registers. One that an instruction on the way has written is dropped."""
-        words, durations, found = self._words, self._durations, []
+        words, touched, durations, found = self._code.words, self._code.touched, self._durations, []
         step = -1 if backward else 1
         stack = [(bisect_right(self._firsts, start) - 1, start + step, 0, mask)]
         seen: dict[tuple[int, int], int] = {}
@@ -132,7 +135,7 @@ class _Paths:
             number, index, distance, mask = stack.pop()
             block = self._blocks[number]
             for other in range(index, block.first - 1 if backward else block.end, step):
-                if words[other].touched & mask:
+                if touched[other] & mask:
                     found.append((other, distance, mask))
                     mask &= ~words[other].written
                 distance += durations[other]

@@ -2,54 +2,17 @@
 
 from array import array
 from collections.abc import Callable, Iterator, Sequence
-from itertools import compress, count, repeat
+from itertools import compress, count
+from operator import attrgetter
 from typing import Generic, Literal, NamedTuple, TypeVar
 
 from gpuasm.amd import processors, registers
 from gpuasm.amd.registers import Operation
+from gpuasm.analysis._flow import Word
 from gpuasm.analysis.records import Routine
 from gpuasm.isa.codec import Codec
 
 Fact = TypeVar("Fact")
-
-
-class Word:
-    """An instruction, apart from its place. Its registers are masks of `registers.LAYOUT`."""
-
-    __slots__ = ("_roles", "_vocabulary", "code", "form", "number", "operation", "read", "touched", "written")
-
-    def __init__(
-        self, vocabulary: "Vocabulary", number: int, form: int, code: bytes, read: int, written: int
-    ) -> None:
-        self._vocabulary, self.number, self.form, self.code = vocabulary, number, form, code
-        self.operation = operation = vocabulary.operations[form]
-        _, _, _, implied, also_written, by_text = operation
-        if by_text and registers.text_implies(vocabulary.codec, code):
-            implied |= by_text
-        self.read = read = read | implied
-        self.written = written = written | also_written if also_written else written
-        self.touched = read | written
-        self._roles: dict[str, int] | None = None
-
-    @property
-    def text(self) -> str:
-        return self._vocabulary.codec.engine.text(self.code)
-
-    @property
-    def immediate(self) -> int:
-        """The 16-bit number of a SOPP or SOPK instruction."""
-        return int.from_bytes(self.code[:2], "little")
-
-    def operand(self, *roles: str) -> int:
-        """The registers of the operands with these roles."""
-        if self._roles is None:
-            self._roles = {}
-            for role, _, mask in self._vocabulary.lexicon.operands(self.number):
-                self._roles[role] = self._roles.get(role, 0) | mask
-        found = 0
-        for role in roles:
-            found |= self._roles.get(role, 0)
-        return found
 
 
 class Code(NamedTuple):
@@ -57,11 +20,25 @@ class Code(NamedTuple):
 
     routine: Routine
     offsets: Sequence[int]
-    #: Each instruction's word, and that word's number.
+    #: Each instruction's word; and, to be quick to loop over, that word's number, form and registers.
     words: list[Word]
     numbers: Sequence[int]
+    forms: Sequence[int]
+    touched: list[int]
     #: The address that each direct branch names.
     targets: dict[int, int]
+    #: Those that the routine uses, by form.
+    operations: dict[int, Operation]
+
+    def where(self, fits: Callable[[Operation], object]) -> Iterator[int]:
+        """The instructions whose operations fit."""
+        forms = {form for form, operation in self.operations.items() if fits(operation)}
+        return compress(count(), map(forms.__contains__, self.forms if forms else ()))
+
+    def text(self, index: int) -> str:
+        return self.routine.codec.engine.text(
+            self.routine.code[self.offsets[index] : self.offsets[index + 1]]
+        )
 
 
 class Hazard(NamedTuple):
@@ -85,22 +62,25 @@ class Vocabulary:
 
     def __init__(self, codec: Codec) -> None:
         self.codec, self.chip = codec, processors.processor(codec.arch)
-        self.lexicon = registers.lexicon(codec)
+        self._lexicon = registers.lexicon(codec)
+        #: By number.
         self.words: list[Word] = []
+        self.forms: list[int] = []
+        self._touched: list[int] = []
         #: By form.
         self.operations: dict[int, Operation] = {}
 
     def decode(self, routine: Routine) -> Code:
-        offsets, packed, targets = self.lexicon.split(routine.code, routine.address)
-        entries = self.lexicon.entries(len(self.words))
-        for form in {entry[0] for entry in entries} - self.operations.keys():
-            self.operations[form] = registers.operation(self.codec, form)
-        if entries:
-            self.words += map(Word, repeat(self), count(len(self.words)), *zip(*entries, strict=True))
-        numbers = array("I", packed)
-        return Code(
-            routine, array("I", offsets), [*map(self.words.__getitem__, numbers)], numbers, dict(targets)
-        )
+        offsets, packed_numbers, packed_forms, targets = self._lexicon.split(routine.code, routine.address)
+        numbers, forms = array("I", packed_numbers), array("i", packed_forms)
+        new = self._lexicon.words(len(self.words))
+        self.words += new
+        self.forms += map(attrgetter("form"), new)
+        self._touched += map(attrgetter("touched"), new)
+        words, touched = [*map(self.words.__getitem__, numbers)], [*map(self._touched.__getitem__, numbers)]
+        operations = {form: words[index].operation for form, index in dict(zip(forms, count())).items()}
+        self.operations |= operations
+        return Code(routine, array("I", offsets), words, numbers, forms, touched, dict(targets), operations)
 
 
 class Facts(Generic[Fact]):
@@ -118,12 +98,12 @@ class Facts(Generic[Fact]):
 
     def of(self, code: Code) -> list[Fact | None]:
         """By the index of the instruction."""
-        readers, known, operations = self._readers, self._known, self._vocabulary.operations
-        for form in operations.keys() - readers.keys():
-            readers[form] = self._reader(operations[form])
-        known += [
-            read(w) if (read := readers[w.form]) else None for w in self._vocabulary.words[len(known) :]
-        ]
+        readers, known = self._readers, self._known
+        words, forms = self._vocabulary.words[len(known) :], self._vocabulary.forms[len(known) :]
+        readers |= {
+            form: self._reader(self._vocabulary.operations[form]) for form in {*forms} - readers.keys()
+        }
+        known += [read and read(word) for read, word in zip(map(readers.get, forms), words, strict=True)]
         return [*map(known.__getitem__, code.numbers)]
 
     def where(self, code: Code) -> Iterator[tuple[int, Fact]]:
