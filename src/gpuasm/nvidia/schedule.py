@@ -158,7 +158,7 @@ class _Scheduler:
         missing = (dependence.latency.safe if is_ours else dependence.latency.likely) - sum(stalls)
         reason = f"{LAYOUT.names[dependence.register]} is not ready for {self._program.address(consumer):#x}"
         changed = False
-        for index in sorted(path[::-1], key=lambda index: index not in self._fresh):
+        for index in sorted(path, key=self._fresh.__contains__)[::-1]:
             stall = self._controls[index].stall
             if missing <= 0 or _DRAIN in stalls:
                 break

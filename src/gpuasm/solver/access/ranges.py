@@ -26,10 +26,12 @@ _OS_ABI, _ABI_VERSION, _FLAGS = 0x41, 8, 0x6000004
 #: The attribute that marks an `a` variant.
 _ACCELERATED = b"\x02\x09\x01\x00"
 _UNKNOWN = "?"
+_GUARD = 0xF000
 _HEADING = re.compile(r"// \|((?: +U?(?:GPR|PRED) +\|)+)")
 _RULER = re.compile(r"// \|((?: +# [\d ]*\|)+)")
 _REFUSAL = re.compile(r"at address 0x(\w+)")
-_FELL_THROUGH = re.compile(r"falls through: 'marker(\d+)'")
+_BAD_BRANCH = re.compile(r"pc= 0x(\w+)")
+_FELL_THROUGH = re.compile(r"falls through: 'f(\d+)_0'")
 
 
 class LifeRanges:
@@ -56,15 +58,18 @@ class LifeRanges:
         return ["\n".join([rows.get(word, _UNKNOWN) for word in words]).encode() for words in split]
 
     def _rows(self, functions: list[list[bytes]]) -> dict[bytes, str]:
+        """One section holds every function, so that an address in an error is unique."""
         while functions:
             words = [word for function in functions for word in (*function, self._exit)]
-            result = self._run({f"f{n}": b"".join(body) + self._exit for n, body in enumerate(functions)})
+            result = self._run([[b"".join(function) + self._exit for function in functions]])
             if result.returncode == 0:
                 return {words[address // WORD_BYTES]: row for address, row in _parse(result.stdout)}
             if refused := {words[int(at, 16) // WORD_BYTES] for at in _REFUSAL.findall(result.stderr)}:
                 if self._exit in refused:
                     raise OracleError(f"nvdisasm refuses the table's EXIT on {self._arch}")
                 functions = [[word for word in function if word not in refused] for function in functions]
+            elif bad := {words[int(at, 16) // WORD_BYTES] for at in _BAD_BRANCH.findall(result.stderr)}:
+                functions = [function for function in functions if bad.isdisjoint(function)]
             elif lost := self._unfollowed(functions):
                 functions = [function for n, function in enumerate(functions) if n not in lost]
             elif half := len(functions) // 2:
@@ -76,27 +81,24 @@ class LifeRanges:
     def _unfollowed(self, functions: list[list[bytes]]) -> set[int]:
         """The functions whose control flow nvdisasm rejects.
 
-        Such an error names no place. But errors come in order, and one for a function with no end names it.
+        Such an error names no place. But errors come in order, and one for a section with no end names it.
         """
-        endless = (int.from_bytes(self._exit, "little") & ~0x7000).to_bytes(WORD_BYTES, "little")
-        marked = {}
-        for number, function in enumerate(functions):
-            marked[f"f{number}"] = b"".join(function) + self._exit
-            marked[f"marker{number}"] = endless
+        endless = (int.from_bytes(self._exit, "little") & ~_GUARD).to_bytes(WORD_BYTES, "little")
+        marked = [[code] for function in functions for code in (b"".join(function) + self._exit, endless)]
         lost, failed = set(), False
         for line in self._run(marked).stderr.splitlines():
             if marker := _FELL_THROUGH.search(line):
                 if failed:
-                    lost.add(int(marker[1]))
+                    lost.add(int(marker[1]) // 2)
                 failed = False
             else:
-                failed |= "error" in line
+                failed |= not line.startswith("nvdisasm info")
         return lost
 
-    def _run(self, functions: dict[str, bytes]) -> subprocess.CompletedProcess[str]:
+    def _run(self, sections: list[list[bytes]]) -> subprocess.CompletedProcess[str]:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "probes.cubin")
-            path.write_bytes(_cubin(self._arch, functions))
+            path.write_bytes(_cubin(self._arch, sections))
             command = [self._tool, "-c", "-plr", "-lrm", "narrow", str(path)]
             result = subprocess.run(command, capture_output=True, text=True)
         if result.returncode in (-signal.SIGINT, -signal.SIGTERM, -signal.SIGKILL):
@@ -104,31 +106,33 @@ class LifeRanges:
         return result
 
 
-def _cubin(arch: str, functions: dict[str, bytes]) -> bytes:
-    """One section holds every function, so that an address in an error is unique."""
-    code_flags = records.SHF_ALLOC | records.SHF_EXECINSTR
+def _cubin(arch: str, code: list[list[bytes]]) -> bytes:
+    """`code` holds each section's functions."""
     sections = [
         records.Section(),
         records.Section(".strtab", records.SHT_STRTAB, align=1),
         records.Section(".symtab", records.SHT_SYMTAB, link=1, info=1, align=8, entry_size=24),
         records.Section(".nv.compat", cubin.SHT_COMPAT, align=4),
-        records.Section(".text.f0", records.SHT_PROGBITS, code_flags, link=2, info=1),
     ]
-    entry = records.Symbol("", records.STB_GLOBAL, records.STT_FUNC, cubin.STO_ENTRY, len(sections) - 1)
-    starts = accumulate(map(len, functions.values()), initial=0)
-    symbols = [
-        entry._replace(name=name, value=start, size=len(code))
-        for (name, code), start in zip(functions.items(), starts, strict=False)
-    ]
+    text = records.Section("", records.SHT_PROGBITS, records.SHF_ALLOC | records.SHF_EXECINSTR, link=2)
+    symbols = [records.Symbol()]
+    for number, functions in enumerate(code):
+        entry = records.Symbol("", records.STB_GLOBAL, records.STT_FUNC, cubin.STO_ENTRY, len(sections))
+        sections.append(text._replace(name=f".text.f{number}_0", info=len(symbols)))
+        starts = accumulate(map(len, functions), initial=0)
+        symbols += [
+            entry._replace(name=f"f{number}_{n}", value=start, size=len(function))
+            for n, (function, start) in enumerate(zip(functions, starts, strict=False))
+        ]
     names = writer.StringTable()
-    table = writer.pack_symbols([records.Symbol(), *symbols], names)
+    table = writer.pack_symbols(symbols, names)
     number = int(arch.removeprefix("sm_").rstrip("af"))
     header = records.Header(
         _OS_ABI, _ABI_VERSION, type=records.ET_EXEC, machine=records.EM_CUDA, flags=_FLAGS | number << 8
     )
     compat = _ACCELERATED if f"sm_{number}a" in targets.TARGETS else b""
     return writer.link(
-        header, sections, [b"", bytes(names.data), table, compat, b"".join(functions.values())]
+        header, sections, [b"", bytes(names.data), table, compat, *map(b"".join, code)]
     )
 
 
