@@ -163,9 +163,7 @@ Relocatable Symbols::placed(Relocatable value) const {
 
 std::string Symbols::why_no_number(const Relocatable& value) const {
   for (SymbolId id : {value.plus, value.minus}) {
-    if (id != kNone && symbols_[id].kind == Symbol::kUndefined) {
-      return "undefined symbol " + std::string(symbols_[id].name);
-    }
+    if (id != kNone && symbols_[id].kind == Symbol::kUndefined) return undefined(id);
   }
   return "this expression depends on an address that only a linker will know";
 }
@@ -180,6 +178,12 @@ int64_t Symbols::number(Term term, Place place) {
 
 void Symbols::require_relocatable(const Relocatable& value, Place place) {
   if (value.is_blocked) throw SourceError{place, why_no_number(value)};
+  for (SymbolId id : {value.plus, value.minus}) {
+    // No other file can define a temporary symbol.
+    if (id != kNone && symbols_[id].kind == Symbol::kUndefined && starts_with(symbols_[id].name, ".L")) {
+      throw SourceError{place, undefined(id)};
+    }
+  }
 }
 
 }  // namespace gpuasm::source

@@ -107,7 +107,7 @@ class ExpressionParser {
     if (is_digit(c)) return numeral(term);
     if (c == '.' && is_digit(cursor_.ahead(1)) && real(term)) return true;
     if (c == '(') return ++cursor_.at, enclosed(term, ')');
-    if (c == '[' && (!operand_ || operand_->has_brackets)) return ++cursor_.at, enclosed(term, ']');
+    if (c == '[' && (!operand_ || !operand_->is_sass)) return ++cursor_.at, enclosed(term, ']');
     if (c == '\'') return character(term);
     if (c == '"') {
       std::string name = cursor_.string();
@@ -126,9 +126,11 @@ class ExpressionParser {
     return symbol(name, start, term);
   }
 
-  // A symbol may have a register's name, but it cannot start an operand.
+  // A symbol may be named `a0` or `off`. In AMD source it counts wherever that cannot be a register.
   bool is_register(std::string_view name) const {
-    return operand_ && operand_->syntax.is_reserved(name) && !(past_operator_ && symbols_.is_defined(name));
+    if (!operand_ || !operand_->syntax.is_reserved(name)) return false;
+    if (operand_->is_sass || !symbols_.is_defined(name)) return true;
+    return is_digit(name.back()) && !past_operator_ && !operand_->is_number;
   }
 
   bool symbol(std::string_view name, size_t start, Term& term) {

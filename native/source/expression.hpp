@@ -19,7 +19,8 @@ using Functions = std::map<std::string, Function, std::less<>>;
 // What differs in an operand of an instruction, where an expression ends at the first thing that is none.
 struct OperandContext {
   const Syntax& syntax;
-  bool inside_bars, has_brackets;
+  bool inside_bars, is_sass;
+  bool is_number;                // it follows `v[` or `offset:`, where no register can stand
   std::vector<SymbolId>& names;  // receives each symbol that is named, and kNone for `.` or `1f`
 };
 

@@ -7,6 +7,7 @@ namespace {
 constexpr size_t npos = std::string_view::npos;
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr size_t kChunkBytes = 1 << 20;
+constexpr int kMaxSelfInclusions = 20;  // a guard such as `.ifndef` may end the circle
 
 // Characters that may end a statement, or start a comment or a string.
 constexpr auto kStops = [] {
@@ -15,7 +16,15 @@ constexpr auto kStops = [] {
   return table;
 }();
 
-size_t line_end(std::string_view text, size_t at) { return std::min(text.find('\n', at), text.size()); }
+size_t line_end(std::string_view text, size_t at) {
+  while (at < text.size() && text[at] != '\n' && text[at] != '\r') ++at;
+  return at;
+}
+
+size_t next_line(std::string_view text, size_t at) {
+  at = line_end(text, at);
+  return at + 1 + starts_with(text.substr(at), "\r\n");
+}
 
 size_t skip_blanks(std::string_view text, size_t at) {
   while (at < text.size() && (text[at] == ' ' || text[at] == '\t')) ++at;
@@ -52,12 +61,9 @@ void Input::push(const Frame& frame, size_t count) {
 
 void Input::open_file(std::string_view text, std::string_view name, Place included_at) {
   if (starts_with(text, kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  for (const Open& open : stack_) {
-    // A guard such as `.ifndef` may end the circle, so one turn of it is allowed.
-    auto is_same = [&](const Open& other) { return frames_[other.frame].text.data() == text.data(); };
-    if (is_same(open) && std::count_if(stack_.begin(), stack_.end(), is_same) > 20) {
-      problems_.refuse(included_at, std::string(name) + " includes itself without end");
-    }
+  auto is_same = [&](const Open& open) { return frames_[open.frame].text.data() == text.data(); };
+  if (std::count_if(stack_.begin(), stack_.end(), is_same) > kMaxSelfInclusions) {
+    problems_.refuse(included_at, std::string(name) + " includes itself without end");
   }
   bool is_text = text.substr(0, 4096).find('\0') == npos;
   bool fits = text.size() <= kMaxFileBytes;
@@ -199,8 +205,8 @@ Body Input::raw_block(std::string_view end, Place opened_at) {
   if (!stack_.empty()) {
     Open& open = stack_.back();
     const std::string_view text = frames_[open.frame].text;
-    size_t start = std::min(line_end(text, open.at) + 1, text.size());
-    for (size_t line = start; line < text.size(); line = line_end(text, line) + 1) {
+    size_t start = std::min(next_line(text, open.at), text.size());
+    for (size_t line = start; line < text.size(); line = next_line(text, line)) {
       Cursor cursor{text.substr(line, line_end(text, line) - line), {}};
       if (cursor.accept(end)) {
         open.at = line + cursor.at;
@@ -217,7 +223,8 @@ size_t Input::lines_before(Place place) {
   std::vector<uint32_t>& newlines = entry->second;
   std::string_view text = frames_[place.frame()].text;
   if (is_new) {
-    for (size_t at = text.find('\n'); at != npos; at = text.find('\n', at + 1)) newlines.push_back(at);
+    for (size_t at = next_line(text, 0); at <= text.size(); at = next_line(text, at))
+      newlines.push_back(at - 1);
   }
   return std::lower_bound(newlines.begin(), newlines.end(), place.offset()) - newlines.begin();
 }
@@ -227,9 +234,8 @@ Location Input::locate(Place place) {
   const Frame& frame = frames_[place.frame()];
   Location location;
   size_t at = std::min(place.offset(), frame.text.size());
-  size_t start = at ? frame.text.rfind('\n', at - 1) + 1 : 0;
+  size_t start = at ? frame.text.find_last_of("\r\n", at - 1) + 1 : 0;
   location.line = frame.text.substr(start, line_end(frame.text, at) - start);
-  if (!location.line.empty() && location.line.back() == '\r') location.line.remove_suffix(1);
   location.column = at - start;
   location.parent = frame.parent;
   location.cause =

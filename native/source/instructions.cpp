@@ -14,6 +14,13 @@ std::string_view code_of(const Encoded& encoded) {
   return {reinterpret_cast<const char*>(encoded.word.bytes()), static_cast<size_t>(encoded.size)};
 }
 
+// Whether `at` follows `v[`, `offset:` or the like.
+bool must_be_number(std::string_view line, size_t at) {
+  std::string_view before = trim(line.substr(0, at));
+  return before.size() > 1 &&
+         (before.back() == ':' || (before.back() == '[' && is_letter(before[before.size() - 2])));
+}
+
 }  // namespace
 
 // Answers the encoder as the first pass did, since symbols may have been assigned again since.
@@ -76,8 +83,10 @@ size_t Instructions::read(std::string_view text, const Syntax& syntax, bool insi
 
 size_t Instructions::read_expression(Cursor cursor, const Syntax& syntax, bool inside_bars, Value& value,
                                      NodeId& node) {
+  bool is_number = must_be_number(line_, cursor.text.data() - line_.data());
   Term term;
-  if (!expressions_.parse_operand(cursor, {syntax, inside_bars, !input_.is_sass(), names_}, term)) return 0;
+  if (!expressions_.parse_operand(cursor, {syntax, inside_bars, input_.is_sass(), is_number, names_}, term))
+    return 0;
   value = {Value::kInteger, true, term.number};
   if (!term.is_number()) {
     Relocatable now = symbols_.evaluate(term, cursor.place.part(0, cursor.at));
@@ -149,11 +158,24 @@ void Instructions::wait(size_t offset) {
   kept_fixups_.insert(kept_fixups_.end(), encoded_.fixups.begin(), encoded_.fixups.end());
 }
 
+bool Instructions::recognises(std::string_view line) const {
+  std::string mnemonic;
+  for (size_t at = 0; at < line.size() && is_word(line[at]); ++at) mnemonic += lower(line[at]);
+  return mnemonic.empty() || (target_ && target_->engine.table->by_spelling.count(mnemonic));
+}
+
 void Instructions::report(std::string_view line, Place place) {
   const Section& section = output_.current(place);
   begin(line, place);
   Failure failure = target_->encoder.diagnose(line, address_in(section, section.size()), *this);
   if (error_) throw *error_;
+  for (const Reading& reading : readings_) {
+    // A register's index cannot wait for its symbols, and saying so is more help than a syntax error.
+    bool is_culprit = reading.start + reading.length >= failure.start && reading.start <= failure.end;
+    if (reading.node == kNone || !is_culprit || line[reading.start - 1] == ':' || input_.is_sass()) continue;
+    if (must_be_number(line, reading.start))
+      symbols_.number({reading.node}, place.part(reading.start, reading.length));
+  }
   fail(std::move(failure), line, place);
 }
 

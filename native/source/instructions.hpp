@@ -31,6 +31,9 @@ class Instructions : private Evaluator {
     insertions_[{section, ordinal}] += code;
   }
 
+  // Whether the line starts as an instruction does.
+  bool recognises(std::string_view line) const;
+
   // Records why `assemble` failed for this line.
   void report(std::string_view line, Place place);
 

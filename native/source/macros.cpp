@@ -235,8 +235,9 @@ void Macros::repeat(Cursor& header) {
   if (count < 0) cursor.fail_last("the count is negative: " + std::to_string(count));
   cursor.finish();
   const std::string_view body = macro.body.text;
-  if (body.find("\\+") == npos && body.find("\\()") == npos) {
-    input_.charge_bytes(std::min<uint64_t>(count, kMaxExpandedBytes + 1) * (body.size() + 1), place);
+  size_t bytes = std::min<uint64_t>(count, kMaxExpandedBytes + 1) * (body.size() + 1);
+  if (bytes > kMaxExpandedBytes || (body.find("\\+") == npos && body.find("\\()") == npos)) {
+    input_.charge_bytes(bytes, place);
     return input_.open_expansion(body, macro.body, count, macro.name, place);
   }
   for (text_.clear(); count--;) substitute(macro, false, place);

@@ -12,8 +12,8 @@ constexpr size_t npos = std::string_view::npos;
 bool is_heading(std::string_view text) {
   for (std::string_view start :
        {"Disassembly of section ", "code for sm_", "Function : ", "Dump of assembler code ",
-        "End of assembler dump", "Fatbin elf code:", "arch = sm_",
-        "code version = ", "host = ", "compile_size = ", "producer = ", "identifier = "}) {
+        "End of assembler dump", "Fatbin elf code:", "arch = sm_", "code version = ", "host = linux",
+        "host = windows", "compile_size = ", "producer = ", "identifier = "}) {
     if (starts_with(text, start)) return true;
   }
   return text.find("file format elf") != npos || (text.size() > 3 && text.find_first_not_of(".=") == npos);
@@ -47,6 +47,15 @@ std::string_view without_notes(std::string_view text) {
 }
 
 }  // namespace
+
+std::optional<std::string> with_plain_spaces(std::string_view statement) {
+  constexpr std::string_view kNoBreakSpace = "\xC2\xA0";
+  size_t at = statement.find(kNoBreakSpace);
+  if (at == npos) return std::nullopt;
+  std::string plain(statement);
+  for (; at != npos; at = plain.find(kNoBreakSpace, at)) plain[at] = plain[at + 1] = ' ';
+  return plain;
+}
 
 Pasted read_pasted(std::string_view statement, bool is_sass) {
   if (is_heading(statement)) return {Pasted::kHeading, {}};

@@ -2,6 +2,8 @@
 // Only a statement that is nothing else is read in this way.
 #pragma once
 
+#include <optional>
+#include <string>
 #include <string_view>
 
 namespace gpuasm::source {
@@ -13,5 +15,8 @@ struct Pasted {
 };
 
 Pasted read_pasted(std::string_view statement, bool is_sass);
+
+// The statement with spaces for the no-break spaces of web pages, if it has any. Its length is the same.
+std::optional<std::string> with_plain_spaces(std::string_view statement);
 
 }  // namespace gpuasm::source

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -45,13 +46,15 @@ struct Problem {
 class Problems {
  public:
   void add(Problem problem) {
-    if (stopped_) return;
-    size_t& count = problem.is_error ? errors_ : warnings_;
-    if (++count <= kMaxProblems) {
+    if (stopped_ || (!problem.is_error && warnings_ >= kMaxProblems)) return;
+    // A repeat meets the same fault again and again. It is listed once, but still takes time.
+    bool is_new = seen_.emplace(problem.place.bits, problem.message).second;
+    (problem.is_error ? errors_ : warnings_) += is_new;
+    if (problem.is_error && (errors_ > kMaxProblems || ++attempts_ > 10 * kMaxProblems)) {
+      stop(problem.place, "stopping at the limit of " + std::to_string(kMaxProblems) + " errors");
+    } else if (is_new) {
       all_.push_back(std::move(problem));
       stopped_ = stops_at_first_;
-    } else if (problem.is_error) {
-      stop(problem.place, "stopping at the limit of " + std::to_string(kMaxProblems) + " errors");
     }
   }
 
@@ -77,7 +80,8 @@ class Problems {
   }
 
   std::vector<Problem> all_;
-  size_t errors_ = 0, warnings_ = 0;
+  std::set<std::pair<uint64_t, std::string>> seen_;
+  size_t errors_ = 0, warnings_ = 0, attempts_ = 0;
   bool stopped_ = false, stops_at_first_ = false;
 };
 

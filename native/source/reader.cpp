@@ -298,11 +298,16 @@ void Reader::read_instruction(const Cursor& cursor) {
 }
 
 bool Reader::read_as_pasted(std::string_view text, Place place) {
+  if (std::optional<std::string> plain = with_plain_spaces(text)) {
+    Cursor cursor{trim(*plain), place.part(std::min(plain->find_first_not_of(' '), text.size()), 0)};
+    return !read_statement(cursor);
+  }
   Pasted pasted = read_pasted(text, input.is_sass());
   if (pasted.kind == Pasted::kUnknown || pasted.kind == Pasted::kHeading)
     return pasted.kind == Pasted::kHeading;
   place = place.part(pasted.text.data() - text.data(), pasted.text.size());
   if (pasted.kind == Pasted::kLabel) {
+    if (instructions.recognises(text)) return false;  // a stray colon must not make it a label
     symbols.define_label(symbols.find(pasted.text, place), place);
   } else if (!assemble(pasted.text, place)) {
     instructions.report(pasted.text, place);

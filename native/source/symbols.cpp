@@ -57,6 +57,8 @@ void Symbols::assign(SymbolId id, Term value, Place place, bool is_listed) {
   if (symbols_[id].kind == Symbol::kLabel) {
     throw SourceError{place, std::string(symbols_[id].name) + " is a label, and cannot be assigned"};
   }
+  // As in llvm-mc, each assignment moves a symbol to the end of the list.
+  if (is_listed) symbols_[id].rank = ++last_rank_;
   if (!value.is_number()) {
     list_used(value, place);
     Relocatable now = evaluate(value, place);
@@ -69,14 +71,19 @@ void Symbols::assign(SymbolId id, Term value, Place place, bool is_listed) {
     id = make(symbols_[old].name, place);
     symbols_[id] = symbols_[old];
     symbols_[old].is_superseded = true, symbols_[id].is_captured = false;
-    if (symbols_[id].is_listed) listed_[symbols_[id].position] = id;
     if (!remembered_.empty()) remembered_ = {};
   } else {
     remembered_.erase(id);
   }
-  if (is_listed) list(id, place);
   Symbol& symbol = symbols_[id];
   symbol.kind = Symbol::kVariable, symbol.value = value, symbol.section = kNone, symbol.place = place;
+}
+
+std::string Symbols::undefined(SymbolId id) const {
+  std::string_view name = symbols_[id].name;
+  size_t colon = name.find(':');
+  if (!starts_with(name, ".L") || colon == name.npos) return "undefined symbol " + std::string(name);
+  return "no label " + std::string(name.substr(2, colon - 1)) + " comes after this";
 }
 
 SymbolId Symbols::next_numbered(uint64_t number, Place place) {
@@ -95,10 +102,19 @@ void Symbols::define_numbered(uint64_t number, Place place) {
 
 void Symbols::list(SymbolId id, Place place) {
   Symbol& symbol = symbols_[id];
-  if (symbol.is_listed || symbol.is_superseded) return;
-  symbol.is_listed = true, symbol.position = listed_.size();
+  if (symbol.rank) return;
+  symbol.rank = ++last_rank_;
   if (symbol.kind == Symbol::kUndefined) symbol.place = place;
-  listed_.push_back(id);
+}
+
+std::vector<SymbolId> Symbols::listed() const {
+  std::vector<SymbolId> ids;
+  for (size_t id = 0; id < symbols_.size(); ++id) {
+    if (symbols_[id].rank && !symbols_[id].is_superseded) ids.push_back(id);
+  }
+  std::sort(ids.begin(), ids.end(),
+            [&](SymbolId a, SymbolId b) { return symbols_[a].rank < symbols_[b].rank; });
+  return ids;
 }
 
 void Symbols::list_used(Term term, Place place) {

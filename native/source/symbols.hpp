@@ -65,15 +65,14 @@ struct Symbol {
   enum Kind : uint8_t { kUndefined, kLabel, kVariable };
   std::string_view name;
   Kind kind = kUndefined;
-  bool is_listed = false;      // defined, declared or used by output
   bool is_captured = false;    // a tree refers to it, so assigning it again must make a new symbol
   bool is_superseded = false;  // by such a new symbol
   bool is_preemptible = false;
   bool is_counter = false;  // of registers
   bool is_keyword = false;  // a cached line took its name for one
   bool is_evaluating = false;
-  int32_t section = kNone;   // of a label, or of a variable that is known to be a label plus a number
-  int32_t position = kNone;  // in the list
+  int32_t section = kNone;  // of a label, or of a variable that is known to be a label plus a number
+  uint64_t rank = 0;        // orders the list; 0 unless it is defined, declared or used by output
   int64_t offset = 0;
   SymbolId base = kNone;  // that label
   Term value;
@@ -108,7 +107,7 @@ class Symbols {
   // Puts a symbol, or each one in an expression, on the list.
   void list(SymbolId id, Place place);
   void list_used(Term term, Place place);
-  const std::vector<SymbolId>& listed() const { return listed_; }
+  std::vector<SymbolId> listed() const;
 
   // Changes whenever a name that a cached line took for a keyword gets a value.
   uint32_t keyword_epoch() const { return keyword_epoch_; }
@@ -138,6 +137,9 @@ class Symbols {
   // `term` as a number. Throws if it is none yet.
   int64_t number(Term term, Place place);
 
+  // The message for a symbol that is needed, and has no definition.
+  std::string undefined(SymbolId id) const;
+
   // Throws if the value is one that no relocation can express.
   void require_relocatable(const Relocatable& value, Place place);
 
@@ -166,7 +168,7 @@ class Symbols {
   Problems& problems_;
   std::vector<Symbol> symbols_;
   std::unordered_map<std::string_view, SymbolId> by_name_;
-  std::vector<SymbolId> listed_;
+  uint64_t last_rank_ = 0;
   std::vector<Node> nodes_;
   std::vector<std::string_view> specifiers_;
   std::unordered_map<uint64_t, uint32_t> numbered_;       // how often each has been defined

@@ -31,6 +31,7 @@ from gpuasm.source.target import declared_target
 #: Sections with one of these names, alone or before a dot, are joined under it.
 _JOINED = (".text", ".data.rel.ro", ".data", ".rodata", ".bss", ".init_array", ".fini_array")
 _WAVE_SIZE = re.compile(rb"^[ \t]*\.amdhsa_wavefront_size32[ \t]+([01])\b", re.MULTILINE)
+_BSS = Section(".bss", elf.SHT_NOBITS, elf.SHF_ALLOC | elf.SHF_WRITE)
 _GOT_SLOT = 8
 _BLOOM_BITS_PER_SYMBOL, _BLOOM_SHIFT = 12, 26
 
@@ -99,6 +100,8 @@ def link(program: Program) -> bytes:
     assembler.check()
     linker = _Linker(code, assembler)
     data = linker.write()
+    for section in assembler.sections:
+        section.address = linker.address_in(section.index + 1, 0)
     for kernel in program.hsa.kernels:
         entry = assembler.symbol(kernel.name)
         if (
@@ -184,16 +187,14 @@ class _Linker:
                 by_name[name] = self._add(header._replace(name=name, flags=header.flags & ~SHF_GROUP))
             return _Piece(by_name[name], by_name[name].append(header, data))
 
+        for index, symbol in enumerate(self._code.symbols):
+            if symbol.section == elf.SHN_COMMON:
+                self._homes[index] = place(_BSS._replace(size=symbol.size, align=symbol.value), b"")
         for index, (header, data, *_) in enumerate(self._code.sections[1:], 1):
             if not header.flags & SHF_EXCLUDE and header.name != ".note.GNU-stack":
                 self._pieces[index] = place(header, data)
         for index, symbol in enumerate(self._code.symbols):
-            if symbol.section == elf.SHN_COMMON:
-                flags = elf.SHF_ALLOC | elf.SHF_WRITE
-                self._homes[index] = place(
-                    Section(".bss", elf.SHT_NOBITS, flags, size=symbol.size, align=symbol.value), b""
-                )
-            elif piece := self._pieces.get(symbol.section):
+            if piece := self._pieces.get(symbol.section):
                 self._homes[index] = piece._replace(offset=piece.offset + symbol.value)
 
     def _is_preemptible(self, index: int) -> bool:

@@ -171,7 +171,7 @@ def symbol_table_header(name: str, symbols: list[elf.Symbol], strings: int = 0) 
 
 
 def _relocations_header(section: Contents, number: int) -> elf.Section:
-    flags = elf.SHF_INFO_LINK | section.header.flags & SHF_GROUP
+    flags = SHF_GROUP if section.group else elf.SHF_INFO_LINK
     name = ".rela" + section.header.name
     return elf.Section(name, elf.SHT_RELA, flags, info=number, align=8, entry_size=elf.RELA.size)
 

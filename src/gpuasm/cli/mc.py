@@ -113,7 +113,7 @@ def _assemble(source: bytes, name: str, settings: "Options", filetype: str, show
     from gpuasm.source.assembler import Assembler
 
     program = Program(source, name, settings, Assembler.keep_listing if filetype == "asm" else None)
-    code = program.object() if filetype == "obj" else None
+    code = program.object() if filetype != "asm" else None
     _warn(program.assembler.finish())
     if code:
         return write(code)

@@ -16,6 +16,7 @@ _DESCRIPTIVE = (
     *(".text", ".global", ".globl", ".weak", ".local", ".hidden", ".protected", ".type", ".size", ".other"),
     *(".headerflags", ".elftype", ".sectioninfo", ".sectionflags", ".file", ".loc"),
 )
+_ELIDED = "llvm-objdump left out zeros here, and so does this code; its -z lists them"
 
 
 def assemble_code(
@@ -53,6 +54,7 @@ def read_code(
 
     assembler = Assembler(codec, include_dirs=include_dirs)
     assembler.directives |= dict.fromkeys(_DESCRIPTIVE, _skip) | {".section": _stay_in_code}
+    assembler.directives["..."] = lambda statement: assembler.warning(statement.place, _ELIDED)
     section = assembler.add_section(".text")
     section.place_at(address)
     assembler.switch(section)

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from gpuasm.amd.mc.sections import INSTRUCTION_ALIGNMENT, STRINGS, Sections
 from gpuasm.amd.object import leb128
-from gpuasm.elf.records import decode_name
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.sections import Fixup, Section, Value
 from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement
@@ -52,11 +51,8 @@ class _Frame(NamedTuple):
 
 
 class Debug:
-    """`file_symbols` are the names that `.file "NAME"` gave."""
-
     def __init__(self, assembler: Assembler, sections: Sections) -> None:
         self._assembler, self._sections = assembler, sections
-        self.file_symbols: list[str] = []
         self._files: dict[int, _File] = {}
         self._rows: dict[Section, list[_Row]] = {}
         self._is_stmt = 1
@@ -85,7 +81,7 @@ class Debug:
 
     def _file(self, statement: Statement) -> None:
         if statement.peek() == '"':
-            self.file_symbols.append(decode_name(statement.string()))
+            statement.string()  # without a number, it means nothing on this target
             return
         number = statement.integer(0, _MAX_FILES)
         if number and number in self._files:

@@ -143,17 +143,20 @@ class Hsa:
             fields[statement.name] = statement.expression()
 
         assembler, section = self._assembler, self._sections.current
+        offset = section.size
         try:
             name, place = opening.symbol(), opening.last
         finally:
             assembler.block(opening, ".end_amdhsa_kernel", read_field)
         self._require_hsa(opening)
+        if section.size != offset:
+            raise SourceError(place, "a kernel descriptor holds only its own directives, and no code or data")
         if self._sections.attributes[section.index].type == elf.SHT_NOBITS:
             raise SourceError(place, "this section has no contents, so it cannot hold a descriptor")
         assembler.define_label(name + DESCRIPTOR_SUFFIX, place)
         assembler.emit_zeros(descriptor.SIZE, place)
         assembler.declare(name, place=place)
-        self.kernels.append(Kernel(name, section, section.size - descriptor.SIZE, place, fields))
+        self.kernels.append(Kernel(name, section, offset, place, fields))
         code, own = self._symbols.attributes[name], self._symbols.attributes[name + DESCRIPTOR_SUFFIX]
         own.binding, own.visibility = self._symbols.binding(name), code.visibility
         own.type, own.size = elf.STT_OBJECT, descriptor.SIZE

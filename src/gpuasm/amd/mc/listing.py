@@ -10,7 +10,7 @@ from gpuasm.amd.mc.program import Program
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import AsmError, Diagnostic
 
-_COMMENT_COLUMN, _TAB_WIDTH = 40, 8
+_TEXT_WIDTH = 39
 #: These have had their effect by the time that the listing is written.
 _CONSUMED = (".include", ".print", ".amdgcn_target", ".target", ".gpuasm")
 _TOKEN = re.compile(r"#.*|[\[\]]|[^\s,#\[\]]+")
@@ -31,7 +31,7 @@ class _Run(NamedTuple):
 def _line(text: str, encoding: Sequence[str] | None) -> str:
     if encoding is None:
         return f"\t{text}\n"
-    return f"\t{text:<{_COMMENT_COLUMN - _TAB_WIDTH - 1}} ; encoding: [{','.join(encoding)}]\n"
+    return f"\t{text:<{_TEXT_WIDTH}} ; encoding: [{','.join(encoding)}]\n"
 
 
 def _spelled(code: bytes) -> list[str]:

@@ -43,6 +43,7 @@ _PLAIN = {
     (64, False): Relocation.ABS64,
     (64, True): Relocation.REL64,
 }
+_BRANCH_TO_ITSELF = b"\xff\xff"
 #: Mesa's loader supplies these words of the scratch buffer's descriptor.
 _SCRATCH_SYMBOLS = ("SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1")
 
@@ -122,7 +123,7 @@ class Program:
         for each in filter(None, (name, minus)):
             if each not in symbols:
                 symbols[each] = self.assembler.symbol(each)
-            is_external = each == name and fixup.kind != "target" and not each.startswith(".L")
+            is_external = each == name and fixup.kind != "target"
             if symbols[each].kind == "undefined" and not is_external:
                 raise SourceError(fixup.place, f"undefined symbol {each}")
         if not name:
@@ -134,6 +135,8 @@ class Program:
                 raise SourceError(fixup.place, f"{minus} can only be subtracted in its own section")
             is_relative, addend = True, addend + _field(fixup) - symbols[minus].value
         kind = _relocation_type(fixup, is_relative)
+        if kind == Relocation.REL16:
+            fixup.section.patch(_field(fixup), _BRANCH_TO_ITSELF)
         symbol = symbols[name]
         if symbol.section and self._symbols.binding(name) == elf.STB_LOCAL:
             if symbol.section is fixup.section and is_relative and not specifier:
@@ -159,11 +162,8 @@ class Program:
                     rows.append(elf.Symbol(name, type=elf.STT_SECTION, section=symbol.section.index + 1))
             elif name in used or name in groups or not (name.startswith(".L") or is_alias_of_nothing):
                 rows.append(self._entry(symbol, is_only_a_group=name in groups and name not in used))
-        files = [
-            elf.Symbol(name, type=elf.STT_FILE, section=elf.SHN_ABS) for name in self._debug.file_symbols
-        ]
-        table = [elf.Symbol(), *files, *sorted(rows, key=lambda row: row.binding != elf.STB_LOCAL)]
-        return table, {row.name: index for index, row in enumerate(table) if row.type != elf.STT_FILE}
+        table = [elf.Symbol(), *sorted(rows, key=lambda row: row.binding != elf.STB_LOCAL)]
+        return table, {row.name: index for index, row in enumerate(table)}
 
     def _entry(self, symbol: Symbol, *, is_only_a_group: bool) -> elf.Symbol:
         known = self._symbols.attributes

@@ -10,7 +10,7 @@ from gpuasm.source.assembler import Assembler
 from gpuasm.source.statement import Expression, Statement
 
 _STT_AMDGPU_HSA_KERNEL = 10
-_MAX_SIZE = 1 << 47
+_MAX_SIZE, _MAX_ALIGNMENT_LOG2 = 1 << 47, 28
 _BINDINGS = {
     ".globl": elf.STB_GLOBAL,
     ".global": elf.STB_GLOBAL,
@@ -92,38 +92,38 @@ class Symbols:
         statement.expect(",")
         attributes.size = statement.expression()
 
-    def _storage(self, statement: Statement, alignment: int) -> tuple[str, Attributes]:
-        """Reads `NAME, SIZE, ALIGNMENT`."""
+    def _storage(self, statement: Statement) -> tuple[str, int]:
+        """Reads `NAME, SIZE`."""
         name = statement.symbol()
-        if self._assembler.symbol(name).kind != "undefined" or self.attributes[name].alignment:
+        if self._assembler.symbol(name).kind != "undefined" or self.attributes[name].common_section:
             raise statement.error(f"{name} is already defined")
-        self._assembler.declare(name, place=statement.last)
         statement.expect(",")
-        size = statement.integer(0, _MAX_SIZE)
-        if statement.accept(","):
-            alignment = statement.integer(1, 1 << 28)
-            if alignment & alignment - 1:
-                raise statement.error("an alignment is a power of two")
-        attributes = self.attributes[name]
-        attributes.type, attributes.size, attributes.alignment = elf.STT_OBJECT, size, alignment
+        size, attributes = statement.integer(0, _MAX_SIZE), self.attributes[name]
+        attributes.type, attributes.size = elf.STT_OBJECT, size
         if attributes.binding is None:
             attributes.binding = elf.STB_GLOBAL
-        return name, attributes
+        return name, size
 
     def _common(self, is_local: bool, statement: Statement) -> None:
-        name, attributes = self._storage(statement, 1)
+        name, size = self._storage(statement)
+        alignment = 1 << statement.integer(0, _MAX_ALIGNMENT_LOG2) if statement.accept(",") else 1
+        attributes = self.attributes[name]
+        self._assembler.declare(name, place=statement.place)
         if not is_local and attributes.binding != elf.STB_LOCAL:
-            attributes.common_section = elf.SHN_COMMON
+            attributes.common_section, attributes.alignment = elf.SHN_COMMON, alignment
             return
         attributes.binding = elf.STB_LOCAL
-        assert isinstance(attributes.size, int)
         with self._sections.inside(".bss"):
-            self._assembler.align(attributes.alignment, statement.place)
+            self._assembler.align(alignment, statement.place)
             self._assembler.define_label(name, statement.place)
-            self._assembler.emit_zeros(attributes.size, statement.place)
+            self._assembler.emit_zeros(size, statement.place)
 
     def _lds(self, statement: Statement) -> None:
-        self._storage(statement, 4)[1].common_section = SHN_AMDGPU_LDS
+        attributes = self.attributes[self._storage(statement)[0]]
+        alignment = statement.integer(1, 1 << _MAX_ALIGNMENT_LOG2) if statement.accept(",") else 4
+        if alignment & alignment - 1:
+            raise statement.error("an alignment is a power of two")
+        attributes.common_section, attributes.alignment = SHN_AMDGPU_LDS, alignment
 
     def _significant(self, statement: Statement) -> None:
         if self.significant is None:

@@ -1,0 +1,125 @@
+"""LLVM's source becomes a loadable code object, or errors at the right places. No LLVM is needed."""
+
+import struct
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+import gpuasm
+from gpuasm.amd import linker
+from gpuasm.amd.mc.program import Options, Program
+from gpuasm.amd.object import write
+from gpuasm.elf import records
+from gpuasm.elf.reader import Elf
+
+SOURCES = Path(__file__).with_name("sources")
+TILES = (SOURCES / "tiles.s").read_text()
+INCLUDE = [str(SOURCES / "include")]
+KERNEL = ".amdhsa_kernel k | .amdhsa_next_free_vgpr 1 | .amdhsa_next_free_sgpr 1 | {} | .end_amdhsa_kernel"
+
+
+def build(source, arch="gfx900", warn=None):
+    return linker.build(source.replace(" | ", "\n").encode(), "k.s", arch, INCLUDE, warn)
+
+
+def test_a_kernel_is_loadable():
+    warnings = []
+    elf = Elf(data := build(TILES, "gfx942", warnings.append))
+    symbols = {symbol.name: symbol for symbol in elf.symbols(elf.find(".dynsym"))}
+    code, descriptor, constants = symbols["tiles"], symbols["tiles.kd"], elf.find(".rodata")
+    at = descriptor.value - constants.address
+    assert struct.unpack_from("<I12xq", elf.contents(constants), at) == (16, code.value - descriptor.value)
+    assert (elf.header.type, code.value % 256, warnings) == (records.ET_DYN, 0, [])
+    (module,) = gpuasm.load(data)
+    assert (module.arch, [kernel.name for kernel in module.kernels]) == ("gfx942", ["tiles"])
+    assert gpuasm.build(module.disasm()).data == data
+
+
+def test_the_descriptor_gives_the_wave_size():
+    source = f"k: v_cmp_eq_u32 vcc, 0, v0 | .rodata | {KERNEL.format('.amdhsa_wavefront_size32 0')}"
+    assert gpuasm.ISA("gfx1100", "+wavefrontsize64").asm("v_cmp_eq_u32 vcc, 0, v0") in build(
+        source, "gfx1100"
+    )
+
+
+def test_misalignment_is_a_warning():
+    warnings = []
+    build(
+        f".p2align 8 | s_nop 0 | k: | .rodata | .p2align 6 | .long 0 | {KERNEL.format('')}",
+        warn=warnings.append,
+    )
+    assert [(warning.line, warning.message[-21:]) for warning in warnings] == [
+        (3, " .p2align 8 before it"),
+        (7, " .p2align 6 before it"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "line", "message"),
+    [
+        ("s_mov_b32 s0, typo", 1, "undefined symbol typo"),
+        ("s_branch typo", 1, "undefined symbol typo"),
+        (".quad .Ltypo", 1, "undefined symbol .Ltypo"),
+        ("s_nop x | .data | x:", 1, "16 bits cannot hold x"),
+        ("s_mov_b32 s0, x@rel33", 1, "unknown specifier @rel33"),
+        ("x: s_mov_b32 s0, x@abs32@lo", 1, "not known until load time"),
+        ("x: .quad x", 1, "not known until load time"),
+        (".long x - y | x: | .data | y:", 1, "y can only be subtracted in its own section"),
+        ("x: .long x * 2", 1, "only a linker will know"),
+        (".amdgpu_lds x, 4 | s_mov_b32 s0, x@abs32@lo", 2, "no address in the LDS"),
+        (".bss | .long 1", 2, "can only hold zeros"),
+        (".bss | s_nop 0", 2, "cannot hold instructions"),
+        ('.section .a, "a" | .section .a, "aw"', 2, "already has another"),
+        ('.section .a, "q"', 1, "unknown section flag"),
+        (".popsection", 1, "has no .pushsection"),
+        (".globl x | .local x", 2, "another binding"),
+        ("x: .size x, y", 1, "undefined symbol y"),
+        (KERNEL.format(""), 1, "undefined symbol k"),
+        ("k: | " + KERNEL.format(".amdhsa_next_free_vgpr 2"), 5, "already has .amdhsa_next_free_vgpr"),
+        ("k: | " + KERNEL.format(".amdhsa_kernarg_sise 2"), 5, "did you mean .amdhsa_kernarg_size"),
+        ("k: | " + KERNEL.format("s_nop 0"), 2, "only its own directives"),
+        ("k: | .amdhsa_kernel k | .end_amdhsa_kernel", 2, "needs .amdhsa_next_free_vgpr"),
+        (".amdhsa_kernel k", 1, "has no .end_amdhsa_kernel"),
+        (".amdgpu_metadata | a: 1 | b: c: d | .end_amdgpu_metadata", 3, "not allowed"),
+        (".amd_kernel_code_t", 1, "code object version 2"),
+        (".amdhsa_code_object_version 3", 1, "takes 4 to 6"),
+        (".loc 3 1", 1, "no .file has the number 3"),
+        (".cfi_sections .debug_frame | .cfi_startproc", 2, "has no .cfi_endproc"),
+    ],
+)
+def test_errors(source, line, message):
+    with pytest.raises(gpuasm.AsmError) as caught:
+        build(source)
+    assert caught.value.line == line
+    assert message in caught.value.message
+
+
+WORDS = """
+    .text .data .bss .section .pushsection .previous .note .dynamic .got "aw" "axG" @nobits , .globl .weak
+    .local .hidden .comm .lcomm .size .type .amdgpu_lds .quad .long .p2align .zero .file .loc "f" 0 1 9 -1
+    . - + tiles scale @gotpcrel @rel64 @abs32@lo : = .cfi_startproc .cfi_endproc .amdhsa_kernel
+    .addrsig_sym .ident s_branch
+"""
+
+
+def test_fuzz(fuzz):
+    lines = (SOURCES / "include" / "registers.inc").read_text().splitlines() + TILES.splitlines()[5:]
+    built, vocabulary = 0, WORDS.split()
+    for rng in fuzz(150):
+        edited = lines.copy() if rng.random() < 0.5 else [""]
+        for _ in range(rng.randint(1, 4)):
+            at = rng.randrange(len(edited) + 1)
+            words = [
+                rng.choice([word for word in vocabulary if word[0] == "."]),
+                *rng.choices(vocabulary, k=rng.randrange(4)),
+            ]
+            edited[at : at + rng.randrange(2)] = [rng.choice([" ".join(words), rng.choice(lines)])]
+        source = "\n".join(edited).encode()
+        with suppress(gpuasm.AsmError):
+            program = Program(source, "k.s", Options("gfx900"))
+            code = program.object()
+            program.assembler.finish()
+            assert Elf(write(code)).find(".text")
+            built += Elf(linker.build(source, "k.s", "gfx900")).find(".dynsym").size > 0
+    assert built

@@ -1,0 +1,104 @@
+"""`gpuasm mc` takes llvm-mc's command lines."""
+
+import pytest
+from click.testing import CliRunner
+
+from gpuasm.cli import main
+from gpuasm.elf.reader import Elf
+
+NOP = "\ts_nop 0                                 ; encoding: [0x00,0x00,0x80,0xbf]\n"
+
+
+def mc(flags, source=""):
+    return CliRunner().invoke(main, ["mc", *flags.split()], input=source, catch_exceptions=False)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-arch=amdgcn -mcpu=gfx900 -show-encoding",
+        "--triple amdgcn --mcpu gfx900 --show-encoding -assemble -",
+        "-triple=amdgcn-- -mcpu=tonga -mattr -xnack -show-encoding -filetype=asm -o=-",
+    ],
+)
+def test_show_encoding(flags):
+    assert mc(flags, "S_NOP 1 - 1").stdout == NOP
+
+
+def test_the_listing_is_the_expanded_source():
+    source = ".macro m r\ntop: v_mov_b32 v[\\r], x\n.endm\nm 1+1\ns_branch top\nv_mov_b32 v[1+1], 0x3f800000"
+    assert [
+        " ".join(line.split()) for line in mc("-mcpu=gfx900 -show-encoding", source).stdout.splitlines()
+    ] == [
+        '.amdgcn_target "amdgcn-amd-amdhsa--gfx900"',
+        "top:",
+        "v_mov_b32 v[1+1], x ; encoding: [0xff,0x02,0x04,0x7e,A,A,A,A]",
+        "s_branch top ; encoding: [0xfd,0xff,0x82,0xbf]",
+        "v_mov_b32_e32 v2, 1.0 ; encoding: [0xf2,0x02,0x04,0x7e]",
+    ]
+
+
+def test_disassembly_goes_on_after_a_bad_word():
+    result = mc(
+        "-mcpu=gfx900 -disassemble -show-encoding", "0 0\n0x80,191 # c\n0xff 0xff 0xff 0xff [0 0 128 0xbf]"
+    )
+    assert (result.exit_code, result.stdout) == (0, NOP * 2)
+    assert result.stderr.startswith("<stdin>:3:1: warning: invalid instruction encoding")
+
+
+@pytest.mark.parametrize(
+    ("flags", "word", "text"),
+    [
+        ("", "0x01,0x05,0x0a,0x64", "v_add_f16_e32 v5, v1, v2"),
+        ("-mattr=+real-true16", "0x01,0x05,0x0a,0x64", "v_add_f16_e32 v5.l, v1.l, v2.l"),
+        ("", "0x81,0x05,0x0a,0x64", "v_add_f16_e32 v5.l, v1.h, v2.l"),
+    ],
+)
+def test_disassembly_prefers_the_older_spelling(flags, word, text):
+    assert mc(f"-mcpu=gfx1100 -disassemble {flags}", word).stdout == f"\t{text}\n"
+
+
+def test_includes_and_definitions(tmp_path):
+    (tmp_path / "n.inc").write_text(".byte A, B\n")
+    (tmp_path / "n.bin").write_bytes(b"abcd")
+    source = '.amdgcn_target "amdgcn-amd-amdhsa--gfx942"\n.include "n.inc"\n.incbin "n.bin", 1, 2'
+    for include in (f"-I{tmp_path}", f"-I {tmp_path}", f"-I={tmp_path}"):
+        elf = Elf(mc(f"{include} --defsym A=010 -defsym=B=-1 -filetype=obj", source).stdout_bytes)
+        assert elf.contents(elf.find(".text")) == b"\x08\xffbc"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-mcpu=gfx900 -output-asm-variant=1",
+        "-mcpu=gfx900 -g",
+        "-mcpu=gfx900 -arch=x86-64",
+        "-mcpu=gfx900 -defsym A",
+        "-mcpu=gfx900 --amdhsa-code-object-version=3",
+        "-mcpu=gfx900 -disassemble -filetype=obj",
+        "-mcpu",
+        "",
+    ],
+)
+def test_wrong_usage(flags):
+    assert mc(flags, "s_nop 0").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    ("flags", "source", "message"),
+    [
+        ("-mcpu=gfx9000", "", "did you mean gfx900"),
+        ("-mcpu=gfx900 -mattr=+oops", "", "unknown feature 'oops'"),
+        ("-mcpu=gfx900 -triple=r600", "", "unsupported triple"),
+        ("-mcpu=gfx900", '.amdgcn_target "amdgcn-amd-amdhsa--gfx942"', "the options give"),
+        ("-mcpu=gfx900 -arch=amdgcn", ".amdgpu_metadata\n.end_amdgpu_metadata", "needs -triple"),
+        ("-mcpu=gfx900 -filetype=obj", "s_nop 0\ns_nope", "<stdin>:2:1: error"),
+        ("-mcpu=gfx900 -filetype=null", "s_branch nowhere", "undefined symbol nowhere"),
+        ("-mcpu=gfx900 -disassemble", "0x00 0x100", "<stdin>:1:6: error: expected a byte"),
+    ],
+)
+def test_bad_input_leaves_the_output_alone(tmp_path, flags, source, message):
+    (output := tmp_path / "out").write_text("before")
+    result = mc(f"{flags} -o {output}", source)
+    assert (result.exit_code, output.read_text()) == (1, "before")
+    assert message in result.stderr
