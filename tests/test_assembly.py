@@ -81,10 +81,17 @@ def test_schedule_inserts_after_labels_and_inside_macros(run):
     assert Path("out").read_bytes() == gpuasm.build(by_hand).data == gpuasm.build(KERNEL, schedule=True).data
 
 
-def test_schedule_refuses_to_break_a_numbered_branch(run):
-    result = run("asm in.s -o out --schedule", KERNEL.replace("scc0 .Lstore", "scc0 1"))
+FAR = "s_cbranch_scc0 .Lnear\ns_getpc_b64 vcc\ns_add_u32 vcc_lo, vcc_lo, lit(20)\ns_addc_u32 vcc_hi, vcc_hi, 0\n"
+
+
+@pytest.mark.parametrize(
+    ("branch", "line"), [("s_cbranch_scc0 1", 11), (FAR + "s_setpc_b64 vcc\n.Lnear:", 15)]
+)
+def test_schedule_refuses_to_break_a_numbered_branch(run, branch, line):
+    source = KERNEL.replace("s_cbranch_scc0 .Lstore", branch)
+    result = run("asm in.s -o out --schedule", source)
     assert result.exit_code == 1
-    assert re.match(r"in.s:11:3: error: .* give the target a label", result.stderr)
+    assert re.match(rf"in.s:{line}:\d: error: .* give the target a label", result.stderr)
 
 
 @pytest.mark.parametrize("saved", [KERNEL, "\ufeff" + KERNEL.replace("\n", "\r\n").rstrip()])
@@ -128,7 +135,7 @@ def test_bare_code(run):
         0x108
     ]
     source = run("dis out --raw --arch gfx900 --live").stdout
-    assert "v_mov_b32_e32 v1, v0  // live: v0-1 exec_lo exec_hi" in source
+    assert "v_mov_b32_e32 v1, v0  // live: v0-1\n" in source
     assert [finding["line"] for finding in errors(run("check in.s --json", source))] == [5]
 
 

@@ -138,11 +138,15 @@ class Assembly:
         return any(0 in section.instructions().prefixed for section in sections)
 
     def _branches(self) -> Iterator[tuple["Routine", int, tuple[Line | None, Line | None]]]:
-        """The routine and address of each direct branch, with its line and that of its target."""
+        """The routine and address of each jump and call, with its line and that of a place where it goes."""
         for routine in self.routines:
-            for address, target in routine.codec.scan(routine.code, routine.address).targets:
-                lines = (self._map.line(routine, at, or_next=True) for at in (address, target))
-                yield routine, address, (next(lines), next(lines))
+            graph = self.analyzer.graph(routine)
+            for block in graph.blocks:
+                address = graph.address_of(block.end - 1)
+                for successor in block.successors if block.kind in ("jump", "call") else ():
+                    target = graph.address_of(graph.blocks[successor].first)
+                    first, second = (self._map.line(routine, at, or_next=True) for at in (address, target))
+                    yield routine, address, (first, second)
 
     def _require_same_branches(self, moved: "Assembly") -> None:
         """A branch that is written with a number does not follow its target when lines are inserted."""

@@ -133,6 +133,7 @@ def _limits(kernel: bytes, chip: Processor) -> dict[str, int]:
 def _past_limits(code: Code) -> Iterator[Finding]:
     """The first use of the highest register of each file, if the kernel does not have it."""
     routine = code.routine
+    is_certain = -1 not in code.operations  # what follows data may only look like instructions
     touched = reduce(or_, code.touched, 0) if routine.limits else 0
     for file, limit in routine.limits.items():
         first = LAYOUT.ranges[file][0]
@@ -142,7 +143,8 @@ def _past_limits(code: Code) -> Iterator[Finding]:
             message = f"`{text}` uses {register}, but the kernel's descriptor gives it {limit} such registers"
             fix = f"raise the descriptor's count to {needed}, or use a lower register"
             address = routine.address + code.offsets[index]
-            yield Finding(routine.name, address, "error", "register-limit", message, fix, register, text)
+            finding = Finding(routine.name, address, "error", "register-limit", message, fix, register, text)
+            yield finding if is_certain else finding._replace(severity="warning")
 
 
 def _clauses(code: Code) -> set[int]:

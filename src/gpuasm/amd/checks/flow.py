@@ -27,6 +27,8 @@ _THROUGH_REGISTER = re.compile(r"s_(set|swap|add)_?pc")
 #: How far a jump through a register may stand from the instruction that reads the program counter.
 _REACH = 32
 
+#: `exec` is never free, so it is not followed.
+_USABLE = ~(MARKS | EXEC)
 #: Operations that may leave a part of their destination, or all of it, as it was.
 _KEEPS_PART = re.compile(
     r"v_writelane|s_cmov|s_bitset|[sv]_movrel(d|sd)|\w+_d16|v_\w+mix(lo|hi)_|v_cvt_pkaccum"
@@ -61,8 +63,8 @@ def control_flow(code: Code) -> Graph:
 
 def usage(code: Code) -> Usage:
     words = code.words
-    read, written = [word.read & ~MARKS for word in words], [word.written & ~MARKS for word in words]
-    replaced, named, wakes = written.copy(), reduce(or_, code.touched, 0) & ~MARKS, {}
+    read, written = [word.read & _USABLE for word in words], [word.written & _USABLE for word in words]
+    replaced, named, wakes = written.copy(), reduce(or_, code.touched, 0) & _USABLE, {}
     for index in code.where(lambda operation: _KEEPS_PART.match(operation.name)):
         replaced[index] = 0
     for index in code.where(_may_write_part):
@@ -74,8 +76,8 @@ def usage(code: Code) -> Usage:
     for index in code.where(
         lambda operation: operation.unit == "salu" and not _ONLY_NARROWS.match(operation.name)
     ):
-        if written[index] & EXEC:
-            wakes[index] = read[index] & SCALAR & ~EXEC
+        if words[index].written & EXEC:
+            wakes[index] = read[index] & SCALAR
     return Usage(LAYOUT, read, written, replaced, named, wakes, VECTOR)
 
 
