@@ -5,14 +5,14 @@
 .section .text, flags=alloc|exec, address=0x1900, align=256, index=8
 saxpy:
     .registers vgprs=4, sgprs=16
-    s_load_b32 s2, s[0:1], null offset:0x18
+    s_load_b32 s2, s[0:1], 0x18
     v_lshl_or_b32 v0, s15, 6, v0
     s_waitcnt lgkmcnt(0)
     s_delay_alu instid0(VALU_DEP_1)
     v_cmp_gt_u32_e32 vcc_lo, s2, v0
     s_and_saveexec_b32 s2, vcc_lo
     s_cbranch_execz .L8_8c
-    s_load_b128 s[4:7], s[0:1], null offset:0x8
+    s_load_b128 s[4:7], s[0:1], 0x8
     v_mov_b32_e32 v1, 0
     s_load_b32 s0, s[0:1], null
     s_delay_alu instid0(VALU_DEP_1) | instskip(SKIP_1) | instid1(VALU_DEP_1)

@@ -47,7 +47,7 @@ def with_nops(text, count=1):
 
 
 def clang(folder, *arguments):
-    subprocess.run(["clang-22", *arguments, "-o", "out"], cwd=folder, check=True)
+    subprocess.run(["clang-22", *arguments, "-o", "out"], cwd=folder, check=True, timeout=60)
     return (folder / "out").read_bytes()
 
 
@@ -76,7 +76,12 @@ def program(data):
             [kept.index(target) for _, target in body.scan.targets],
             [names[base + found.origin + found.distance] for found in body.pc_relative],
         )
-    relocations = [r for table in module.elf.of_type(records.SHT_RELA) for r in module.elf.relocations(table)]
+    relocations = [
+        r
+        for table in module.elf.of_type(records.SHT_RELA)
+        if module.is_pending(table)
+        for r in module.elf.relocations(table)
+    ]
     return seen | {"pointers": [(names.get(r.offset), names[r.addend]) for r in relocations]}
 
 
@@ -222,6 +227,38 @@ def test_far_jumps_follow(kind):
     assert program(build(with_nops(module.disasm(), 9)).data)["saxpy"][2] == [target]
 
 
+def test_a_64_bit_literal_keeps_its_size():
+    text = (
+        '.amdgcn_target "amdgcn-amd-amdhsa--gfx1250"\n.text\n.type f,@function\nf: s_mov_b32 s2, 0\n'
+        "s_get_pc_i64 s[0:1]\ns_add_nc_u64 s[0:1], s[0:1], lit64(table@rel64+4)\ns_add_pc_i64 lit64(-32)\n"
+        ".size f, . - f\n.rodata\ntable: .long 1\n.size table, 4\n"
+    )
+    module = build(text)
+    assert build(module.disasm()).data == module.data
+    assert program(build(with_nops(module.disasm())).data)["f"][2] == ["table", "f"]
+
+
+def test_version_3_names_its_features_with_single_bits():
+    text = changed(source(), "abi_version=4, flags=0x54c", "abi_version=1, flags=0x14c")
+    module = build(changed(text, ".target gfx942", ".target gfx942:sramecc-:xnack+"))
+    assert module.target == "gfx942:sramecc-:xnack+"
+    assert build(module.disasm()).data == module.data
+
+
+def test_a_descriptor_and_data_among_code():
+    descriptor_lines = ".amdhsa_next_free_vgpr 4\n.amdhsa_next_free_sgpr 8\n"
+    module = build(
+        '.amdgcn_target "amdgcn-amd-amdhsa--gfx900"\n.text\n.p2align 8\n.globl k\n.type k,@function\n'
+        "k: s_mov_b32 s2, 0\ns_endpgm\n.size k, . - k\n.type t,@object\nt: .long 0x7ffe0281\n.size t, 4\n"
+        f".p2align 6\n.amdhsa_kernel k\n{descriptor_lines}.end_amdhsa_kernel\n"
+    )
+    text = module.disasm()
+    assert "t:\n    .long 0x7ffe0281\n" in text
+    assert build(text).data == module.data
+    edited = build(with_nops(text, 30))
+    assert (program(edited.data)["k enters"], edited.kernels[0].registers) == ("k", 4)
+
+
 def test_an_address_that_is_not_understood_refuses_any_move():
     module = build(in_saxpy("s_getpc_b64 s[4:5]\ns_add_u32 s4, s4, s6\ns_addc_u32 s5, s5, 0"))
     text = module.disasm()
@@ -312,13 +349,13 @@ def test_damaged_code_objects_come_back_or_are_refused(fuzz):
     ],
 )
 def test_compiler_output_survives_every_style(tmp_path, arch, flags):
-    def link(data):
+    def link(data, *options):
         (tmp_path / "in.o").write_bytes(data)
-        return clang(tmp_path, "-target", "amdgcn-amd-amdhsa", f"-mcpu={arch}", "in.o")
+        return clang(tmp_path, "-target", "amdgcn-amd-amdhsa", f"-mcpu={arch}", *options, "in.o")
 
     unlinked = compiled(tmp_path, arch, "-S", "-Xclang", "-emit-obj", *flags)
     linked = link(unlinked)
-    for data, finish in (linked, bytes), (unlinked, link):
+    for data, finish in (linked, bytes), (unlinked, link), (link(unlinked, "-Wl,--emit-relocs"), bytes):
         (module,) = gpuasm.load(data)
         assert build(module.disasm()).data == data
         assert program(finish(build(with_nops(module.disasm(), 3)).data)) == program(linked)

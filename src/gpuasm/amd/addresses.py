@@ -46,6 +46,8 @@ class Operand(NamedTuple):
     part: Literal["low", "high", "whole"]
     sign: int = 1
     bias: int = 0
+    #: `lit` or `lit64`, where source must say how long the literal is and the vendor's text does not.
+    size_mark: str = ""
 
     def expression(self, target: str, origin: str) -> str:
         """The literal in terms of two expressions, which must need no parentheses."""
@@ -156,7 +158,9 @@ def _whole(found: PcRelative, line: _Line, position: int) -> PcRelative:
     value, bits = line.number(position), 8 * (line.size - _WORD)
     if value is None or not bits or (bits == 32 and value >> 31 and line.mnemonic != _ADDS_TO_PC):
         return found
-    return found._replace(distance=_signed(value, bits), operands=(Operand(line.offset, "whole"),))
+    mark = "" if line.operands[position].startswith("lit") else "lit64" if bits == 64 else "lit"
+    operand = Operand(line.offset, "whole", size_mark=mark)
+    return found._replace(distance=_signed(value, bits), operands=(operand,))
 
 
 def _follow(found: PcRelative, pair: list[str], lines: Iterator[_Line]) -> PcRelative:

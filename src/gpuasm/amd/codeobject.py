@@ -136,6 +136,10 @@ class CodeObject:
                     inside.append(Symbol._make((*symbol[:5], offset, *symbol[6:])))
         return inside
 
+    def is_pending(self, relocations: Section) -> bool:
+        """False for a table that the linker has applied, and only kept as a record."""
+        return not self.is_linked or bool(relocations.flags & records.SHF_ALLOC)
+
     @cached_property
     def _loaded(self) -> list[tuple[int, int]]:
         """The address and index of each section in memory, in order."""

@@ -167,7 +167,7 @@ class LlvmSource:
         entries = {
             (d.location.section, d.location.offset + descriptor.ENTRY_OFFSET) for d in module.descriptors
         }
-        for table in elf.of_type(records.SHT_RELA):
+        for table in filter(module.is_pending, elf.of_type(records.SHT_RELA)):
             symbols = elf.symbols(elf.linked(table)) if table.link else [Symbol()]
             for offset, kind, number, addend in elf.relocations(table):
                 at = module.locate(offset) if module.is_linked else Location(table.info, offset)

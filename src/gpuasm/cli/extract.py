@@ -22,9 +22,9 @@ def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str])
     """
     from gpuasm.cli import streams
     from gpuasm.isa.errors import printable
-    from gpuasm.module import for_arches, load, with_kernels
+    from gpuasm.module import for_arches, with_kernels
 
-    modules = for_arches(load(streams.read_bytes(file) if file == "-" else file), arches)
+    modules = for_arches(streams.read_modules(file), arches)
     for module in with_kernels(modules, globs):
         data, path = module.data, os.path.join(folder, module.name)
         os.makedirs(folder or ".", exist_ok=True)

@@ -28,9 +28,9 @@ def command(
       gpuasm ls libcurand.so --arch sm_90 --kernel '*philox*'
     """
     from gpuasm.cli import streams
-    from gpuasm.module import for_arches, load, matches, with_kernels
+    from gpuasm.module import for_arches, matches, with_kernels
 
-    modules = for_arches(load(streams.read_bytes(file) if file == "-" else file), arches)
+    modules = for_arches(streams.read_modules(file), arches)
     rows = (
         (m, [k for k in m.kernels if not globs or matches(k.name, globs)] if show_kernels or globs else None)
         for m in with_kernels(modules, globs)

@@ -47,7 +47,7 @@ class CodeObjectPrinter(Printer):
         self._fields: dict[int, dict[int, Field]] = {}
         self._labels: dict[Body, dict[int, str]] = {}
         self._operands: dict[Body, dict[int, str]] = {}
-        #: Where relocations apply, with a comment for each.
+        #: Where relocations are yet to be applied, with a comment for each.
         self._relocated: dict[int, dict[int, str]] = {}
         self._pinned: set[int] = set()
         self._entry_fields = {
@@ -100,7 +100,7 @@ class CodeObjectPrinter(Printer):
         self, symbol: Symbol | None, kind: int, addend: int, where: tuple[int, int] | None
     ) -> list[str]:
         """The addend of a distance includes how far its field is from the place that the distance is from."""
-        if symbol and where and not self.has_addresses:
+        if symbol and where:
             if found := self._literals.get(Location(*where)):
                 target = self._sum(symbol, addend - (where[1] - found.origin))
                 field = self.label(*where, "at", Layer.TAG)
@@ -109,7 +109,7 @@ class CodeObjectPrinter(Printer):
                 return [
                     f"to={self._sum(symbol, addend - descriptor.ENTRY_OFFSET)} + {descriptor.ENTRY_OFFSET}"
                 ]
-            if kind in DIALECT.address_sizes and addend:
+            if kind in DIALECT.address_sizes and addend and self.place_of(symbol):
                 return [f"to={self._sum(symbol, addend)}"]
         return super().addend_options(symbol, kind, addend, where)
 
@@ -126,7 +126,7 @@ class CodeObjectPrinter(Printer):
     def _find_relocated(self) -> None:
         for index, relocations in self.relocations.items():
             table = self.sections[index]
-            for offset, kind, number, _ in relocations:
+            for offset, kind, number, _ in relocations if self.module.is_pending(table) else ():
                 where = self.locate(offset) if self.has_addresses else (table.info, offset)
                 if where and where[0] in self._bodies:
                     name = self.symbol_names[table.link][number] if number else ""
@@ -165,10 +165,6 @@ class CodeObjectPrinter(Printer):
         return self.locate(self.base(index) + offset) if self.has_addresses else None
 
     def _origin(self, index: int, found: PcRelative) -> str:
-        if (
-            found.operands[0].offset == found.offset
-        ):  # it counts from its own end, wherever its size puts that
-            return self.end_label(index, found.origin)
         return f"({self.label(index, found.offset, 'pc', Layer.TAG)} + {found.origin - found.offset})"
 
     def _name_distance(self, index: int, body: Body, found: PcRelative) -> None:
@@ -176,7 +172,11 @@ class CodeObjectPrinter(Printer):
         if target is None or found.distance is None:
             return self._pin_all(index, found.offset, found.mnemonic)
         origin = self._origin(index, found)
-        self._operands[body] |= {each.offset: each.expression(target, origin) for each in found.operands}
+        for each in found.operands:
+            expression = each.expression(target, origin)
+            self._operands[body][each.offset] = (
+                f"{each.size_mark}({expression})" if each.size_mark else expression
+            )
         if found.has_fixed_sign:
             side, test = ("before", "<") if found.distance < 0 else ("after", ">=")
             line = f'{INDENT}.assert {target} - {origin} {test} 0, "this address must stay {side} the code"\n'
@@ -317,7 +317,7 @@ class CodeObjectPrinter(Printer):
             tail = (padding + end if body.stop < limit else end + padding) + (
                 "\n" if following else marks.get(limit, "")
             )
-            return (_TAG.sub(rb"\1 ", code) if body.pc_relative or relocated else code) + tail.encode()
+            return (_TAG.sub(rb"\1 ", code) if body.pc_relative or self.relocations else code) + tail.encode()
 
         wave_size = self.module.wave_size
         texts = in_order(text, range(len(bodies)), lambda number: len(bodies[number].code))
