@@ -55,6 +55,11 @@ class Descriptor(NamedTuple):
     data: bytes
     entry: Location | None
 
+    @property
+    def entry_field(self) -> Location:
+        """Where it holds the distance to its entry."""
+        return Location(self.location.section, self.location.offset + descriptor.ENTRY_OFFSET)
+
 
 class Function(NamedTuple):
     """Code from a symbol, or from the start of a section, up to the next such start at `limit`.
@@ -69,6 +74,10 @@ class Function(NamedTuple):
     limit: int
     wave_size: int
     kind: Literal["kernel", "function", "data"]
+
+    @property
+    def location(self) -> Location:
+        return Location(self.section, self.start)
 
 
 def target_id(header: Header) -> str:

@@ -68,12 +68,10 @@ class LlvmSource:
 
     def __init__(self, module: CodeObject, functions: Sequence[Function], remarks: Remarks | None) -> None:
         self._module, self._sections, self._remarks = module, module.elf.sections, remarks
-        chosen = {Location(function.section, function.start) for function in functions}
-        self._functions = {
-            Location(function.section, function.start): function for function in module.functions
-        }
+        chosen = {function.location for function in functions}
+        self._functions = {function.location: function for function in module.functions}
         dropped = {at for at, function in self._functions.items() if function.kind == "kernel"} - chosen
-        self._bodies = [Body(module, f) for f in module.functions if (f.section, f.start) not in dropped]
+        self._bodies = [Body(module, f) for f in module.functions if f.location not in dropped]
         self._marks: dict[int, dict[int, str]] = {}
         self._fields: dict[int, dict[int, Field]] = {}
         #: The `.size` lines that end the function at each place.
@@ -164,9 +162,7 @@ class LlvmSource:
     def _relocations(self) -> Iterator[tuple[Location, str]]:
         """Makes fields of the relocations in data, and gives the expressions of those in code."""
         module, elf = self._module, self._module.elf
-        entries = {
-            (d.location.section, d.location.offset + descriptor.ENTRY_OFFSET) for d in module.descriptors
-        }
+        entries = {each.entry_field for each in module.descriptors}
         for table in filter(module.is_pending, elf.of_type(records.SHT_RELA)):
             symbols = elf.symbols(elf.linked(table)) if table.link else [Symbol()]
             for offset, kind, number, addend in elf.relocations(table):

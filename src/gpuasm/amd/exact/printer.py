@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from gpuasm.amd import descriptor, metadata
 from gpuasm.amd.addresses import PcRelative
@@ -50,10 +51,7 @@ class CodeObjectPrinter(Printer):
         #: Where relocations are yet to be applied, with a comment for each.
         self._relocated: dict[int, dict[int, str]] = {}
         self._pinned: set[int] = set()
-        self._entry_fields = {
-            Location(each.location.section, each.location.offset + descriptor.ENTRY_OFFSET): each
-            for each in module.descriptors
-        }
+        self._entry_fields = {each.entry_field for each in module.descriptors}
         super().__init__(module.elf, DIALECT)
         self._descriptors = {each.entry: each for each in module.descriptors}
         self._find_relocated()
@@ -63,12 +61,7 @@ class CodeObjectPrinter(Printer):
             for body in bodies:
                 self._name_places(index, body)
         for each in module.descriptors:
-            index, offset = each.location
-            fields = self._fields.setdefault(index, {})
-            fields[offset] = self._descriptor(each)
-            is_aligned = (offset | self.sections[index].align or 1) % descriptor.SIZE == 0
-            if is_aligned and offset and offset - descriptor.SIZE not in fields and not self.is_code(index):
-                self.insert(index, offset, f"{INDENT}.balign {descriptor.SIZE}\n", Layer.PADDING)
+            self._add_descriptor(each)
         for index in self.indices(records.SHT_DYNAMIC):
             self._fields[index] = dict(dynamic.entry_fields(self, index))
         self._has_usual_addresses = self._check_addresses()
@@ -77,7 +70,7 @@ class CodeObjectPrinter(Printer):
         target = self._target(self.module.wave_size)
         yield from self.source(target, None if self._is_whole else list(self._bodies))
         if not self._is_whole:
-            entries = [Location(*body.function[1:3]) for bodies in self._bodies.values() for body in bodies]
+            entries = [body.function.location for bodies in self._bodies.values() for body in bodies]
             for each in filter(None, map(self._descriptors.get, entries)):
                 yield f"\n{quote(each.name + '.kd')}:\n{INDENT}{self._descriptor(each).text}\n".encode()
 
@@ -141,7 +134,7 @@ class CodeObjectPrinter(Printer):
         if function.names and quote(function.names[0]) != function.names[0]:
             self.insert(index, function.start, f"// {printable(function.names[0])}\n", Layer.HEADING)
         if body.code:
-            kernel = self._descriptors.get(Location(index, function.start))
+            kernel = self._descriptors.get(function.location)
             fields = descriptor.unpack(kernel.data, self.module.target.processor) if kernel else None
             sgpr_count = registers.allocated_sgprs(fields, self.module.target) if fields else None
             usage = registers.measure(body.codec, body.code, sgpr_count)._asdict()
@@ -227,6 +220,15 @@ class CodeObjectPrinter(Printer):
             problem = quote_bytes(encode_name(f"the edit moves {self.sections[other].name}, but {reason}"))
             self.insert(index, offset, f"{INDENT}.assert {distance}, {problem}\n", Layer.HEADING)
 
+    def _add_descriptor(self, each: Descriptor) -> None:
+        """One that follows other data stays aligned when that is edited."""
+        index, offset = each.location
+        fields = self._fields.setdefault(index, {})
+        fields[offset] = self._descriptor(each)
+        follows_data = offset and offset - descriptor.SIZE not in fields and not self.is_code(index)
+        if follows_data and (offset | self.sections[index].align) % descriptor.SIZE == 0:
+            self.insert(index, offset, f"{INDENT}.balign {descriptor.SIZE}\n", Layer.PADDING)
+
     def _descriptor(self, each: Descriptor) -> Field:
         index, offset = each.location
         fields = descriptor.unpack(each.data, self.module.target.processor)
@@ -296,17 +298,13 @@ class CodeObjectPrinter(Printer):
         bodies, (ends, marks) = self._bodies[index], self._split_marks(index)
         relocated, remarks = self._relocated.get(index, {}), self._remarks(index) if self._remarks else {}
         offsets, commented = sorted({*ends, *marks}), sorted({*relocated, *remarks})
+        successors = {body: following.function for body, following in pairwise(bodies)}
 
-        def text(number: int) -> bytes:
-            body, following = (
-                bodies[number],
-                bodies[number + 1].function if number + 1 < len(bodies) else None,
-            )
-            start, limit = body.function.start, body.function.limit
-            own = {
-                at: ends.get(at, "") * (at > start or at == 0) + marks.get(at, "")
-                for at in between(offsets, start, limit)
-            }
+        def text(body: Body) -> bytes:
+            start, limit, following = body.function.start, body.function.limit, successors.get(body)
+            own = {at: ends.get(at, "") + marks.get(at, "") for at in between(offsets, start, limit)}
+            if start > 0:  # what ends here belongs to the function before
+                own[start] = marks.get(start, "")
             comments: dict[int, str] = {}
             for at in between(commented, start, limit):
                 line = body.instruction_at(at)
@@ -314,13 +312,12 @@ class CodeObjectPrinter(Printer):
             fields = self._fields.get(index, {})
             code = body.text("exact", own, fields, self._labels[body], self._operands[body], comments)
             padding, end = "".join(body.padding(body.padding_start(own), following)), ends.get(limit, "")
-            tail = (padding + end if body.stop < limit else end + padding) + (
-                "\n" if following else marks.get(limit, "")
-            )
+            tail = padding + end if body.stop < limit else end + padding
+            tail += "\n" if following else marks.get(limit, "")
             return (_TAG.sub(rb"\1 ", code) if body.pc_relative or self.relocations else code) + tail.encode()
 
         wave_size = self.module.wave_size
-        texts = in_order(text, range(len(bodies)), lambda number: len(bodies[number].code))
+        texts = in_order(text, bodies, lambda body: len(body.code))
         for body, each in zip(bodies, texts, strict=True):
             if wave_size != (wave_size := body.function.wave_size):
                 yield f".target {self._target(wave_size)}\n".encode()
