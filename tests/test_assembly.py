@@ -81,12 +81,15 @@ def test_schedule_inserts_after_labels_and_inside_macros(run):
     assert Path("out").read_bytes() == gpuasm.build(by_hand).data == gpuasm.build(KERNEL, schedule=True).data
 
 
-FAR = "s_cbranch_scc0 .Lnear\ns_getpc_b64 vcc\ns_add_u32 vcc_lo, vcc_lo, lit(20)\ns_addc_u32 vcc_hi, vcc_hi, 0\n"
+FAR = """s_cbranch_scc0 .Lnear
+  s_getpc_b64 vcc
+  s_add_u32 vcc_lo, vcc_lo, lit(20)
+  s_addc_u32 vcc_hi, vcc_hi, 0
+  s_setpc_b64 vcc
+.Lnear:"""
 
 
-@pytest.mark.parametrize(
-    ("branch", "line"), [("s_cbranch_scc0 1", 11), (FAR + "s_setpc_b64 vcc\n.Lnear:", 15)]
-)
+@pytest.mark.parametrize(("branch", "line"), [("s_cbranch_scc0 1", 11), (FAR, 15)])
 def test_schedule_refuses_to_break_a_numbered_branch(run, branch, line):
     source = KERNEL.replace("s_cbranch_scc0 .Lstore", branch)
     result = run("asm in.s -o out --schedule", source)

@@ -49,7 +49,7 @@ _IMPLIED = {
     M0: (
         r"[sv]_(movrel|swaprel)|s_(sendmsg(halt)?$|ttracedata$|set_gpr_idx_(on|idx|mode))"
         r"|v_interp_(mov|p1(l[lv])?_|p2_(legacy_)?f\d+$)|ds_(\w+_addtid|append|consume|gws|ordered)"
-        r"|l?ds_(param|direct)_load|\w+_lds_",
+        r"|l?ds_(param|direct)_load|\w+_(load|store)_lds_|cluster_load",
         r"s_set_gpr_idx_(on|idx|mode)",
     ),
     HWREG: (r"s_(getreg|rfe)", r"s_(setreg|setvskip)"),
