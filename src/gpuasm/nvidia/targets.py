@@ -1,0 +1,70 @@
+"""The NVIDIA targets by name, and the table that each one uses."""
+
+from functools import cache
+from pathlib import Path
+
+from gpuasm.isa.codec import Codec
+from gpuasm.isa.errors import TargetError, printable
+
+TABLES = Path(__file__).with_name("tables")
+
+#: Each processor's table and the suffixes of its variants. nvdisasm reads a processor's variants alike,
+#: and also the processors that share a table here; the solver checks both.
+PROCESSORS = {
+    "sm_75": ("sm_75", ""),
+    "sm_80": ("sm_80", ""),
+    "sm_86": ("sm_86", ""),
+    "sm_87": ("sm_86", ""),
+    "sm_88": ("sm_86", ""),
+    "sm_89": ("sm_89", ""),
+    "sm_90": ("sm_90", "a"),
+    "sm_100": ("sm_100", "af"),
+    "sm_101": ("sm_110", "af"),
+    "sm_103": ("sm_103", "af"),
+    "sm_107": ("sm_107", "af"),
+    "sm_110": ("sm_110", "af"),
+    "sm_120": ("sm_120", "af"),
+    "sm_121": ("sm_120", "af"),
+}
+
+#: The name of each target's table.
+TARGETS = {
+    processor + variant: table
+    for processor, (table, variants) in PROCESSORS.items()
+    for variant in ("", *variants)
+}
+
+
+def canonical(name: str) -> str:
+    """`sm_90a` for `sm_90a`, `SM90a` or `compute_90a`."""
+    spelt = name.strip().lower()
+    target = "sm_" + spelt.removeprefix("compute").removeprefix("sm").removeprefix("_")
+    if target not in TARGETS or not spelt.startswith(("sm", "compute")):
+        from difflib import get_close_matches
+
+        nearest = ", ".join(get_close_matches(target, TARGETS, cutoff=0))
+        raise TargetError(f"unknown NVIDIA target '{printable(name)}'; the nearest are {nearest}")
+    return target
+
+
+def table_path(target: str) -> Path:
+    return TABLES / f"{TARGETS[target]}.jsonl"
+
+
+def tables() -> dict[str, Path]:
+    """The table file of each target that has been solved."""
+    return {target: path for target in TARGETS if (path := table_path(target)).exists()}
+
+
+def names() -> list[str]:
+    return list(tables())
+
+
+@cache
+def codec(name: str, features: str = "") -> Codec:
+    target = canonical(name)
+    if features.strip():
+        raise TargetError(f"{target} has no features; remove '{printable(features)}'")
+    if not table_path(target).exists():
+        raise TargetError(f"{target} has no table yet; make one with: gpuasm solve --arch {target}")
+    return Codec(target, table_path(target), siblings=tables)

@@ -1,0 +1,1 @@
+"""Solves NVIDIA instruction sets by observing nvdisasm."""

@@ -1,0 +1,102 @@
+"""Picks a plain word for each operand signature of an opcode, for the reference to show."""
+
+from collections.abc import Iterable, Iterator
+
+from gpuasm.solver.nvidia import layout
+from gpuasm.solver.nvidia.defaults import Defaults
+from gpuasm.solver.nvidia.lexer import ARTEFACT, Section
+from gpuasm.solver.nvidia.model import Model
+from gpuasm.solver.nvidia.oracle import Verdict
+from gpuasm.solver.nvidia.readers import Reader
+from gpuasm.solver.nvidia.trees import cubes_of, decide, mask_of
+
+#: How far apart an example's registers are: enough for most operands not to overlap.
+_STRIDES = {"R": 4, "UR": 4}
+_OFFSET = 0x10
+
+
+def signature(model: Model, word: int) -> tuple[str, ...]:
+    """The mnemonic and each operand's shape; all names are one kind."""
+    labels = [label for label in model.labels(word) if label.section == Section.OPERAND]
+    return model.spell(word)[0], *(label.shape if label.readers else "" for label in labels)
+
+
+def examples(model: Model, candidates: Iterable[int], defaults: Defaults) -> list[int]:
+    """One word for each signature among the candidates that has a word without unnamed values."""
+    best: dict[tuple[str, ...], tuple[tuple[int, int, int], int]] = {}
+    for word in candidates:
+        word = word & layout.OPERATION | layout.PLAIN & defaults.word | layout.STALL.place(1)
+        if model.verdict(word) == Verdict.PRINTED:
+            entry = _clutter(model, word), word
+            key = signature(model, word)
+            best[key] = min(best.get(key, entry), entry)
+    plain = [_tidy(model, word, defaults) for _, word in best.values()]
+    return [
+        word for (unnamed, *_), word in sorted((_clutter(model, word), word) for word in plain) if not unnamed
+    ]
+
+
+def _clutter(model: Model, word: int) -> tuple[int, int, int]:
+    head, text = model.spell(word), []
+    for column in model.columns:
+        if label := decide(column.core.tree, word):
+            text += [label.shape if "?" in label.shape or not label.readers else "<>"]
+            text += [decide(facet.tree, word) for facet in column.trims]
+    unnamed = len(ARTEFACT.findall("".join([*head, *text])))
+    return unnamed, len(head) + sum(map(bool, text)), (word & ~model.fields & layout.OPERANDS).bit_count()
+
+
+def _tidy(model: Model, word: int, defaults: Defaults) -> int:
+    key, clutter = signature(model, word), _clutter(model, word)
+
+    def fits(tried: int) -> bool:
+        return model.verdict(tried) == Verdict.PRINTED and signature(model, tried) == key
+
+    moves = list(_moves(model))
+    for _ in range(2):
+        for mask, value in moves:
+            tried = word & ~mask | value
+            if tried != word and (less := _clutter(model, tried)) < clutter and fits(tried):
+                word, clutter = tried, less
+    used: dict[str, int] = {}
+    for reader in (r for label in model.labels(word) for r in label.readers if r.mask):
+        used[reader.kind] = used.get(reader.kind, -1) + 1
+        for raw in (_pleasant(reader, used[reader.kind]), 3):
+            tried = word & ~reader.mask | reader.field.place(raw)
+            if fits(tried) and _clutter(model, tried)[:2] <= clutter[:2]:
+                word = tried
+                break
+    ignored = layout.OPERANDS & ~model.shown(word)
+    for mask in (ignored | layout.SCHEDULING, ignored, defaults.ignored_always):
+        if fits(tried := word & ~mask | defaults.word & mask):
+            return tried
+    return word
+
+
+def _moves(model: Model) -> Iterator[tuple[int, int]]:
+    """No guard, then each setting of each small facet, and each other bit cleared."""
+    yield layout.GUARD.mask, layout.GUARD.place(7)
+    supports = {
+        mask_of(c for c in cubes_of(f.tree) if c.mask.bit_count() == 1) & layout.OPERANDS
+        for f in model.text_facets()
+    }
+    for mask in sorted(supports):
+        if mask.bit_count() <= 4:
+            value = 0
+            while True:
+                yield mask, value
+                if not (value := value - mask & mask):
+                    break
+        else:
+            yield from ((1 << bit, value << bit) for bit in layout.set_bits(mask) for value in (0, 1))
+
+
+def _pleasant(reader: Reader, nth: int) -> int:
+    """The raw value of the nth number of its kind in a line."""
+    field = reader.field
+    if reader.kind == "float":  # 0.5
+        return (1 << reader.exponent - 1) - 2 << field.width - 1 - reader.exponent
+    if reader.kind == "hex":
+        return _OFFSET // abs(field.scale) or 1 if field.width > 8 else 1
+    number = _STRIDES.get(reader.kind, 1) * (nth + (reader.kind == "UR"))
+    return (number - field.bias) // field.scale

@@ -1,0 +1,176 @@
+"""Writes an opcode's model as forms of the grammar."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from gpuasm.isa import grammar as g
+from gpuasm.solver.nvidia import layout
+from gpuasm.solver.nvidia.choices import Preference, choice, join, paths, requirements, spelling
+from gpuasm.solver.nvidia.defaults import Defaults
+from gpuasm.solver.nvidia.labels import Label
+from gpuasm.solver.nvidia.lexer import PLACEHOLDER, ZERO_REGISTER, Section
+from gpuasm.solver.nvidia.model import Column, Model
+from gpuasm.solver.nvidia.readers import Reader
+from gpuasm.solver.nvidia.trees import Split, cubes_of, leaves_of, mask_of, prune, relabel, union
+
+_ZERO_NAMES = {"R": "RZ", "UR": "URZ", "P": "PT", "UP": "UPT"}
+#: An immediate this wide is a bit pattern, which may be written signed or unsigned.
+_PATTERN_BITS = range(16, 33)
+_NEVER = g.Require(g.bits(0), ())
+
+
+def _barrier(field: g.Field, role: str) -> g.Node:
+    names = ((layout.NO_BARRIER, "-"), *((number, str(number)) for number in range(layout.NO_BARRIER)))
+    return g.Operand(g.Names(field, names), role)
+
+
+def _prefix() -> g.Node:
+    waits = [
+        g.Names(g.bits(bit), ((0, "-"), (1, str(n))))
+        for n, bit in enumerate(layout.set_bits(layout.WAIT.mask))
+    ]
+    stalls = [(cycles, f"{cycles:02}") for cycles in range(16)] + [
+        (cycles, str(cycles)) for cycles in range(10)
+    ]
+    return g.seq(
+        *("[B", g.Operand(g.seq(*waits), "wait")),
+        *(":R", _barrier(layout.READ_BARRIER, "read_barrier")),
+        *(":W", _barrier(layout.WRITE_BARRIER, "write_barrier")),
+        *(":", g.Operand(g.Names(layout.KEEP_WARP, ((1, "-"), (0, "Y"))), "yield")),
+        *(":S", g.Operand(g.Names(layout.STALL, tuple(stalls)), "stall"), "]"),
+    )
+
+
+SYNTAX = g.Syntax(
+    unit=layout.WORD_BYTES,
+    prefix=_prefix(),
+    terminator=" ;",
+    label_marks=("`(", ")"),
+    fold_case=True,
+    reserved=(
+        "R#",
+        "UR#",
+        "P#",
+        "UP#",
+        "B#",
+        "SB#",
+        *_ZERO_NAMES.values(),
+        "PR",
+        "UPR",
+        "SRZ",
+        "INF",
+        "QNAN",
+        "SNAN",
+    ),
+)
+
+
+def forms(opcode: int, model: Model, defaults: Defaults, examples: Sequence[int]) -> Iterator[g.Form]:
+    """A form for each of the opcode's mnemonics."""
+    preference = Preference(defaults.habits, defaults.word)
+    guards = [_column(c, model, defaults, preference) for c in model.columns if c.section == Section.GUARD]
+    operands = [
+        _column(c, model, defaults, preference) for c in model.columns if c.section == Section.OPERAND
+    ]
+    modifiers = [
+        g.Operand(spelling(facet.tree, preference), "modifier")
+        if isinstance(facet.tree, Split)
+        else facet.tree
+        for facet in model.head[1:]
+    ]
+    rules = [node for refusal in model.refusals for node in requirements(refusal.tree, preference)]
+    rest = join(*modifiers, *operands, _descriptor(defaults), *_hidden(defaults, preference), *rules)
+    names = model.head[0].tree
+    for name in dict.fromkeys(leaves_of(names)):
+        mnemonic = choice(
+            relabel(names, name.__eq__), lambda own: g.Mnemonic() if own else _NEVER, preference
+        )
+        yield g.Form(
+            name,
+            layout.WORD_BYTES,
+            layout.OPCODE,
+            opcode,
+            join(*guards, mnemonic, rest),
+            defaults.word & ~layout.OPCODE,
+            examples=tuple(word for word in examples if model.spell(word)[0] == name),
+        )
+
+
+def _column(column: Column, model: Model, defaults: Defaults, preference: Preference) -> g.Node:
+    elsewhere = union(
+        label.mask for other in model.columns if other is not column for label in other.labels()
+    )
+    cores = prune(column.core.tree)
+    if cores is None:
+        return ""
+    separator, signs, *after = (spelling(facet.tree, preference) for facet in column.trims)
+    if any(label.readers for label in leaves_of(cores)):
+        core = choice(cores, _core, preference)
+    else:
+        core = spelling(relabel(cores, lambda label: label.shape), preference)
+    if column.section == Section.GUARD:
+        printed = join(g.Operand(join(separator, signs, core, *after), "guard"), " ")
+    else:
+        printed = join(separator, g.Operand(join(signs, core, *after), "operand"))
+    present = relabel(column.core.tree, bool)
+    tested = mask_of(cubes_of(present))
+    absent = defaults.hidden(union(label.mask for label in leaves_of(cores)) & ~tested & ~elsewhere)
+    return choice(present, lambda there: printed if there else absent, preference, blank=absent)
+
+
+def _core(label: Label) -> g.Node:
+    texts = PLACEHOLDER.split(label.shape)[::2]
+    numbers = [_number(reader, label.shape == "<hex>") for reader in label.readers]
+    return join(*(part for pair in zip(texts, [*numbers, ""], strict=True) for part in pair))
+
+
+@cache
+def _number(reader: Reader, alone: bool) -> g.Node:
+    field, kind = reader.field, reader.kind
+    if not reader.mask:
+        if kind == "hex":
+            return g.Number(g.Field((), bias=int(reader.constant)))
+        if kind == "float":
+            return str(reader.constant).removesuffix(".0") if reader.constant != "-0.0" else "-0.0"
+        return _ZERO_NAMES[kind] if reader.constant == ZERO_REGISTER else f"{kind}{reader.constant}"
+    if kind == "float":
+        quiet = 1 << field.width - reader.exponent - 2
+        return g.Float(field, reader.exponent, quiet, quiet >> 1)
+    if reader.relative:
+        return g.Target(field)
+    if kind == "hex":
+        is_pattern = alone and field.width in _PATTERN_BITS and (field.scale, field.bias) == (1, 0)
+        return g.Number(field, accept=(-1 << field.width - 1, (1 << field.width) - 1) if is_pattern else None)
+    register = _register(reader)
+    return (
+        g.choice(*(g.Arm(_ZERO_NAMES[kind], reader.mask, zero) for zero in reader.defaults), register)
+        if reader.defaults
+        else register
+    )
+
+
+def _register(reader: Reader) -> g.Register:
+    field = reader.field
+    highest = field.bias + max(0, field.scale * ((1 << field.width) - 1))
+    return g.Register(reader.kind, field, reader.zero or highest + 1)
+
+
+def _descriptor(defaults: Defaults) -> g.Node:
+    """In exact source, the descriptor register of an address that nvdisasm prints without it."""
+    if not defaults.descriptor:
+        return ""
+    reader, hides = defaults.descriptor
+    named = join(" {desc=", g.Operand(_number(reader, False), "descriptor"), "}")
+    arms = [
+        g.Arm(join(*path.requires, named), path.cube.mask | g.EXACT, path.cube.value | g.EXACT)
+        if path.node
+        else g.Arm(join(*path.requires), *path.cube, use="print")
+        for path in paths(hides, lambda hidden: named if hidden else "")
+    ]
+    return g.choice(*arms, "")
+
+
+def _hidden(defaults: Defaults, preference: Preference) -> Iterator[g.Node]:
+    yield defaults.hidden(defaults.ignored_always)
+    for mask, tree in defaults.exceptions:
+        yield choice(tree, lambda value, mask=mask: g.Hidden(mask, value, "observed"), preference)  # type: ignore[misc]

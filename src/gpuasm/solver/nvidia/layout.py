@@ -1,0 +1,41 @@
+"""What every SASS word since Turing has in common. All else is found by probing."""
+
+from itertools import accumulate
+
+from gpuasm.isa.grammar import bits
+
+WORD_BYTES = 16
+WORD_BITS = 128
+
+OPCODE = 0xFFF | 1 << 91
+#: Opcodes that differ only above these bits are mostly one operation with other kinds of operand.
+FAMILY = 0x1FF
+#: Everything below the scheduling fields.
+OPERATION = (1 << 105) - 1
+#: The bits that an opcode gives its own meaning to.
+OPERANDS = OPERATION & ~OPCODE
+SCHEDULING = (1 << WORD_BITS) - 1 & ~OPERATION
+
+GUARD = bits(12, 4)
+#: Where an opcode keeps its predicate operands.
+PREDICATES = bits(77, 14).mask
+#: Bits above the operands and modifiers, which only steer the disassembly.
+ANNOTATIONS = bits(96, 9).mask
+
+STALL = bits(105, 4)
+#: Clear when the warp yields.
+KEEP_WARP = bits(109)
+WRITE_BARRIER = bits(110, 3)
+READ_BARRIER = bits(113, 3)
+WAIT = bits(116, 6)
+REUSE = bits(122, 4)
+NO_BARRIER = 7
+
+#: Scheduling that nearly every opcode accepts, and under which `.reuse` prints.
+PLAIN = STALL.place(1) | KEEP_WARP.mask | WRITE_BARRIER.mask | READ_BARRIER.mask
+
+
+def set_bits(mask: int) -> list[int]:
+    """The positions of the ones in `mask`, lowest first."""
+    gaps = f"{mask:b}"[::-1].split("1")[:-1]
+    return list(accumulate([len(gap) + 1 for gap in gaps], initial=-1))[1:]

@@ -1,0 +1,261 @@
+"""An opcode as decision trees: one for each way to be refused, and one for each facet of each column."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+from gpuasm.solver.nvidia.columns import arrange
+from gpuasm.solver.nvidia.evidence import SCHEDULING_CUBES, Evidence, Sample
+from gpuasm.solver.nvidia.labels import FACETS, Label
+from gpuasm.solver.nvidia.layout import OPERANDS, set_bits
+from gpuasm.solver.nvidia.lexer import Head, Section, Trim
+from gpuasm.solver.nvidia.modifiers import Heads
+from gpuasm.solver.nvidia.oracle import Verdict
+from gpuasm.solver.nvidia.readers import Reader
+from gpuasm.solver.nvidia.trees import (
+    Conflict,
+    Cube,
+    Index,
+    Split,
+    cubes_of,
+    decide,
+    grow,
+    leaves_of,
+    path_of,
+    union,
+)
+
+T = TypeVar("T")
+
+_CLOSING, _SUFFIX = (1 + Trim._fields.index(name) for name in ("closing", "suffix"))
+
+
+@dataclass(slots=True)
+class Facet(Generic[T]):
+    """One thing that varies from word to word, as a function of the word."""
+
+    tree: Split[T] | T
+    outcomes: list[tuple[T, int]]
+    #: The samples that show it, and the cubes that it is taken to depend on.
+    shown: int
+    cubes: list[Cube]
+    conflicts: list[Conflict]
+    #: Where a newly found cube is noted.
+    notes: set[Cube] = field(default_factory=set)
+
+
+@dataclass(slots=True)
+class Column:
+    """A place in the line. Its core is None where it prints nothing; `trims` follow the fields of `Trim`."""
+
+    section: Section
+    core: Facet[Label | None]
+    trims: list[Facet[str]]
+
+    def labels(self) -> list[Label]:
+        return [label for label in dict.fromkeys(leaves_of(self.core.tree)) if label]
+
+
+@dataclass
+class Model:
+    #: Whether each kind of refusal applies, by verdict.
+    refusals: list[Facet[bool]]
+    #: The mnemonic, then the columns of modifiers, each "" where it prints nothing.
+    head: list[Facet[str]]
+    columns: list[Column]
+    #: A word that prints.
+    specimen: int = 0
+
+    @cached_property
+    def fields(self) -> int:
+        """The bits of all its numbers."""
+        return union(label.mask for column in self.columns for label in column.labels())
+
+    @cached_property
+    def ambiguous(self) -> list[Facet[Any]]:
+        """The facets that reach one outcome in several ways."""
+        return [f for f in self.text_facets() if len(leaves := list(leaves_of(f.tree))) > len(set(leaves))]
+
+    def spell(self, word: int) -> Head:
+        return tuple([text for facet in self.head if (text := decide(facet.tree, word))])
+
+    def shown(self, word: int) -> int:
+        """The bits that a word's text fixes."""
+        mask = union(path_of(facet.tree, word).mask for facet in self.head)
+        for column in self.columns:
+            mask |= path_of(column.core.tree, word).mask
+            if label := decide(column.core.tree, word):
+                mask |= label.mask | union(path_of(facet.tree, word).mask for facet in column.trims)
+        return mask
+
+    def facets(self) -> Iterator[Facet[Any]]:
+        yield from self.refusals
+        yield from self.text_facets()
+
+    def text_facets(self) -> Iterator[Facet[Any]]:
+        yield from self.head
+        for column in self.columns:
+            yield column.core
+            yield from column.trims
+
+    def verdict(self, word: int) -> int:
+        for verdict, refusal in enumerate(self.refusals):
+            if decide(refusal.tree, word):
+                return verdict
+        return Verdict.PRINTED
+
+    def labels(self, word: int) -> list[Label]:
+        return [label for column in self.columns if (label := decide(column.core.tree, word))]
+
+    def explains(self, sample: Sample) -> bool:
+        word = sample.word
+        if sample.verdict != Verdict.PRINTED:
+            return self.verdict(word) == sample.verdict
+        if sample.head != self.spell(word):
+            return False
+        return self.explains_items(sample) and self.verdict(word) == Verdict.PRINTED
+
+    def explains_items(self, sample: Sample) -> bool:
+        word, items = sample.word, iter(sample.items)
+        for column in self.columns:
+            if label := decide(column.core.tree, word):
+                item = next(items, None)
+                if not item or not label.matches(item, word, sample.address):
+                    return False
+                for facet, text in zip(column.trims, item.trim, strict=False):
+                    if facet.tree != text and decide(facet.tree, word) != text:
+                        return False
+        return next(items, None) is None
+
+
+class Fitter:
+    """Fits a model to an opcode's evidence, as often as that grows."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._evidence = evidence
+        self._heads = Heads(evidence)
+        self._head_notes: dict[str, set[Cube]] = defaultdict(set)
+        #: For a label: the samples of look-alike labels that it was tried on, and those that it fits too.
+        self._also: dict[Label, tuple[int, int]] = {}
+
+    def fit(self) -> Model:
+        evidence = self._evidence
+        evidence.commit()
+        refusals: list[Facet[bool]] = []
+        shown = (1 << len(evidence.samples)) - 1
+        spare = [cube for cubes in SCHEDULING_CUBES.values() for cube in cubes]
+        for refused, notes in zip(evidence.verdicts, evidence.refusal_cubes, strict=False):
+            refusals.append(
+                self._facet([(False, shown & ~refused), (True, refused)], shown, notes, spare, notes)
+            )
+            shown &= ~refused
+            # Flipping one of these bits alone is refused, which hides what else it would change.
+            spare = sorted({*spare, *refusals[-1].cubes})
+        spare = [cube for cube in spare if cube.mask & OPERANDS]
+        head = []
+        for column in self._heads.arrange():
+            outcomes = [("", shown & ~sum(column.words.values())), *column.words.items()]
+            known = column.cubes.union(*(self._head_notes[word] for word in column.words))
+            head.append(self._facet(outcomes, shown, known, spare, self._head_notes[min(column.words)]))
+        # A doubtful sample may have the wrong labels, so it counts only if the others do not account for it.
+        counted = shown & ~evidence.doubtful or shown
+        model = Model(refusals, head, self._columns(counted, spare), evidence.printed[0].word)
+        doubtful = (evidence.samples[number] for number in set_bits(shown & ~counted))
+        if unexplained := union(
+            1 << sample.number for sample in doubtful if not model.explains_items(sample)
+        ):
+            model.columns = self._columns(counted | unexplained, spare)
+        return model
+
+    def _columns(self, shown: int, spare: list[Cube]) -> list[Column]:
+        lines = [labels for labels, samples in self._evidence.lines.items() if samples & shown]
+        swaps = [pair for pair, _ in self._evidence.swaps.most_common()]
+        return [self._column(labels, shown, spare) for labels in arrange(lines, swaps)]
+
+    def _column(self, labels: list[Label], shown: int, spare: list[Cube]) -> Column:
+        having: dict[Label, int] = defaultdict(int)
+        first: dict[tuple[str, tuple[Reader, ...]], Label] = {}
+        trims: list[dict[str, int]] = [defaultdict(int) for _ in range(FACETS - 1)]
+        present = 0
+        for label in labels:
+            twin = first.setdefault((label.shape, label.readers), label)
+            for trim, samples in label.trims.items():
+                samples &= shown
+                present |= samples
+                having[twin] |= samples
+                for outcomes, text in zip(trims, trim, strict=True):
+                    outcomes[text] |= samples
+        cores: list[tuple[Label | None, int]] = [(None, shown & ~present)]
+        cores += sorted(self._widen(having), key=lambda pair: -pair[0].mask.bit_count())
+        cubes = [set().union(*(label.cubes[facet] for label in labels)) for facet in range(FACETS)]
+        cubes[_CLOSING] = cubes[_SUFFIX] = cubes[_CLOSING] | cubes[_SUFFIX]  # a suffix may go inside the bars
+        core = self._facet(cores, shown, cubes[0], spare, labels[0].cubes[0])
+        spare = sorted({*spare, *core.cubes})
+        facets = [
+            self._facet(sorted(outcomes.items()), present, cubes[facet], spare, labels[0].cubes[facet])
+            for facet, outcomes in enumerate(trims, 1)
+        ]
+        return Column(labels[0].section, core, facets)
+
+    def _widen(self, having: dict[Label, int]) -> Iterator[tuple[Label, int]]:
+        """Each label with every sample that it would print rightly: a signed and an unsigned 5 look alike."""
+        for label, samples in having.items():
+            if label.mask:
+                tried, fitting = self._also.get(label, (0, 0))
+                for other, others in having.items():
+                    if other is not label and other.shape == label.shape:
+                        for number in set_bits(others & ~tried):
+                            sample = self._evidence.samples[number]
+                            item = next(
+                                item
+                                for item, own in zip(sample.items, sample.labels, strict=True)
+                                if other.column >> own.number & 1
+                            )
+                            fitting |= label.matches(item, sample.word, sample.address) << number
+                        tried |= others
+                        samples |= fitting & others
+                self._also[label] = tried, fitting
+            yield label, samples
+
+    def _facet(
+        self,
+        outcomes: list[tuple[T, int]],
+        shown: int,
+        known: set[Cube],
+        spare: Sequence[Cube],
+        notes: set[Cube],
+    ) -> Facet[T]:
+        for outcome, samples in outcomes:
+            if samples == shown:
+                return Facet(outcome, outcomes, shown, [], [], notes)
+        index, cubes = self._evidence.index, sorted(known)
+        conflicts: list[Conflict] = []
+        tree = grow(shown, outcomes, located(cubes, index), conflicts)
+        if conflicts and (others := located([cube for cube in spare if cube not in known], index)):
+            helpful: set[Cube] = set()
+            for majority, minority in conflicts:
+                left: list[Conflict] = []
+                offered = [pair for pair in others if pair[0] in helpful] + others
+                remedy = grow(majority | minority, outcomes, offered, left)
+                if not left:
+                    helpful.update(cubes_of(remedy))
+            if helpful:
+                cubes, conflicts = cubes + sorted(helpful), []
+                tree = grow(shown, outcomes, located(cubes, index), conflicts)
+        return Facet(tree, outcomes, shown, cubes, conflicts, notes)
+
+
+def located(cubes: Sequence[Cube], index: Index) -> list[tuple[Cube, int]]:
+    return [(cube, index[cube]) for cube in cubes]
+
+
+def simplify(facet: Facet[T], index: Index) -> None:
+    """Refits a finished facet with every cell counting once, however many samples fell in it."""
+    cubes = located(facet.cubes, index)
+    if len(cubes) > 1:
+        cells = [facet.shown]
+        for _, inside in cubes:
+            cells = [part for cell in cells for part in (cell & inside, cell & ~inside) if part]
+        facet.tree = grow(facet.shown, facet.outcomes, cubes, [], sum(cell & -cell for cell in cells))

@@ -1,0 +1,213 @@
+"""Chooses the words to ask about next: surveys, special values, unseen cells and random tests."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from math import prod
+from random import Random
+from typing import Any, NamedTuple
+
+from gpuasm.solver.nvidia import layout
+from gpuasm.solver.nvidia.evidence import Evidence, Sample
+from gpuasm.solver.nvidia.model import Column, Facet, Model
+from gpuasm.solver.nvidia.oracle import Verdict
+from gpuasm.solver.nvidia.readers import Reader
+from gpuasm.solver.nvidia.trees import Cube, cubes_of, decide, mask_of, relabel
+
+#: A facet with more cells than this has that many of them drawn at random.
+_CELLS_A_ROUND = 1024
+_TRIES_A_CELL = 2
+_PARENTS_A_TRY = 4
+#: Fields up to this width are surveyed bit by bit even when they are known.
+_NARROW = 4
+#: The share of random words that get a barrier or reuse flags whatever the model thinks of them.
+_RESCHEDULED = 0.15
+
+
+class Probe(NamedTuple):
+    word: int
+    parent: Sample | None = None
+
+
+#: For each variable of a facet, its cubes and the one that holds, if any.
+Cell = tuple[tuple[Sequence[Cube], Cube | None], ...]
+
+
+class Prober:
+    """Its choices depend only on the opcode and the answers so far, so a repeated solve repeats them."""
+
+    def __init__(self, opcode: int, evidence: Evidence) -> None:
+        self._opcode, self._evidence, self._random = opcode, evidence, Random(opcode)
+        self._tried: Counter[tuple[int, tuple[Cube | None, ...]]] = Counter()
+        self._covered: set[tuple[int, tuple[Cube, ...]]] = set()
+        self._swept: set[Reader] = set()
+
+    def survey(self, base: Sample) -> list[Probe]:
+        """The word with each bit flipped in turn. One change stands for all the bits of a field already known."""
+        base.surveyed = True
+        word, changes = base.word, []
+        free = layout.OPERANDS | layout.KEEP_WARP.mask | layout.REUSE.mask
+        for reader in (reader for label in base.labels for reader in label.readers):
+            if reader.field.width > _NARROW:
+                free &= ~reader.mask
+                values = (*reader.defaults, self._ordinary(reader.mask, reader.specials))
+                changes += [word & reader.mask ^ value for value in values]
+        for field, values in (
+            (layout.STALL, (0, 1, 12)),
+            (layout.WAIT, (0, 1)),
+            (layout.WRITE_BARRIER, (0, layout.NO_BARRIER)),
+            (layout.READ_BARRIER, (0, layout.NO_BARRIER)),
+        ):
+            changes += [word & field.mask ^ field.place(value) for value in values]
+        changes += [1 << bit for bit in layout.set_bits(free)]
+        return [Probe(word ^ change, base) for change in dict.fromkeys(changes) if change]
+
+    def special_values(self, model: Model) -> Iterator[Probe]:
+        """Each new field at its defaults. If a modifier depends on a value, each at its powers of two too."""
+        for label in self._evidence.labels.all:
+            for reader in label.readers:
+                if reader.mask and reader not in self._swept and label.trims:
+                    self._swept.add(reader)
+                    samples = next(iter(label.trims.values()))
+                    base = self._evidence.samples[(samples & -samples).bit_length() - 1]
+                    for value in reader.defaults:
+                        if value != base.word & reader.mask:
+                            yield Probe(base.word & ~reader.mask | value, base)
+        for column in model.columns:  # a reuse flag is legal only while its operand is there
+            if column.trims[3].cubes:
+                present = cubes_of(relabel(column.core.tree, bool))
+                model.refusals[Verdict.BAD_SCHEDULING].notes.update(present)
+        for facet in model.head:
+            if tested := mask_of(_wide(facet.cubes)):
+                for reader in self._evidence.labels.readers:
+                    if reader.mask & tested:
+                        facet.notes.update(Cube(reader.mask, value) for value in reader.specials)
+
+    def unseen_cells(self, model: Model) -> list[Probe]:
+        """For each facet, a word in each combination of its cubes that no sample has shown yet."""
+        probes: dict[tuple[Cube | None, ...], Probe] = {}
+        for verdict, refusal in enumerate(model.refusals):
+            self._fill(model, refusal, verdict, None, probes)
+        for facet in model.head:
+            self._fill(model, facet, Verdict.PRINTED, None, probes)
+        for column in model.columns:
+            self._fill(model, column.core, Verdict.PRINTED, None, probes)
+            for facet in column.trims:
+                self._fill(model, facet, Verdict.PRINTED, column, probes)
+        return list(probes.values())
+
+    def _fill(
+        self,
+        model: Model,
+        facet: Facet[Any],
+        reaching: int,
+        column: Column | None,
+        probes: dict[tuple[Cube | None, ...], Probe],
+    ) -> None:
+        """A word shows the facet if its verdict is at least `reaching`, and if `column` prints."""
+        owner = id(facet.notes)
+        if not facet.cubes or facet.conflicts or (owner, tuple(facet.cubes)) in self._covered:
+            return
+        by_mask: dict[int, list[Cube]] = defaultdict(list)
+        for cube in facet.cubes:
+            by_mask[cube.mask].append(cube)
+        variables, support = list(by_mask.values()), mask_of(facet.cubes)
+        parents, complete = self._parents(facet), True
+        for cell in self._empty_cells(variables, facet.shown):
+            key = tuple(cube for _, cube in cell if cube)
+            if self._tried[support, key] >= _TRIES_A_CELL:
+                continue
+            for _ in range(_PARENTS_A_TRY):
+                parent = self._random.choice(parents)
+                word = self._enter(parent.word, cell)
+                if (
+                    word
+                    and model.verdict(word) >= reaching
+                    and (not column or decide(column.core.tree, word))
+                ):
+                    complete = False
+                    if (Cube(support, 0), *key) not in probes:
+                        probes[Cube(support, 0), *key] = Probe(word, parent)
+                        self._tried[support, key] += 1
+                    break
+        if complete or prod(len(cubes) + 1 for cubes in variables) > _CELLS_A_ROUND:
+            self._covered.add((owner, tuple(facet.cubes)))
+
+    def _parents(self, facet: Facet[Any]) -> list[Sample]:
+        """Printed samples to vary. With the column filled, a new spelling is seen to replace the old one."""
+        samples = facet.shown & self._evidence.verdicts[Verdict.PRINTED]
+        if facet.outcomes[0][0] in (None, ""):
+            samples &= ~facet.outcomes[0][1]
+        numbers = layout.set_bits(samples)
+        return [self._evidence.samples[number] for number in numbers] or self._evidence.printed
+
+    def _empty_cells(self, variables: list[list[Cube]], shown: int) -> list[Cell]:
+        index = self._evidence.index
+        cells: list[tuple[Cell, int]] = [((), shown)]
+        for cubes in variables:
+            options: list[tuple[Cube | None, int]] = [(cube, index[cube]) for cube in cubes]
+            options.append((None, ~sum(inside for _, inside in options)))
+            cells = [
+                ((*cell, (cubes, cube)), samples & inside)
+                for cell, samples in cells
+                for cube, inside in options
+            ]
+            if len(cells) > _CELLS_A_ROUND:
+                cells = self._random.sample(cells, _CELLS_A_ROUND)
+        return [cell for cell, samples in cells if not samples]
+
+    def _enter(self, word: int, cell: Cell) -> int:
+        """The word changed as little as it takes to lie in a cell, or 0 if the cell's cubes contradict."""
+        for cubes, cube in cell:
+            mask = cubes[0].mask
+            if cube:
+                word = word & ~mask | cube.value
+            elif (mask, word & mask) in cubes:
+                word = word & ~mask | self._ordinary(mask, [cube.value for cube in cubes])
+        for cubes, cube in cell:
+            held = cubes[0].mask, word & cubes[0].mask
+            if held != cube if cube else held in cubes:
+                return 0
+        return word
+
+    def _ordinary(self, mask: int, specials: Sequence[int]) -> int:
+        """A value of a field that is none of the specials, if it has one."""
+        if mask.bit_count() == 1:
+            return 0
+        for _ in range(16):
+            value = self._random.getrandbits(layout.WORD_BITS) & mask
+            if value not in specials:
+                break
+        return value
+
+    def tests(self, model: Model, count: int) -> list[Probe]:
+        """Random words: sparse and dense, rich in special values, and mostly ones that should print."""
+        random, printed = self._random, self._evidence.printed
+        gates = mask_of(cube for refusal in model.refusals for cube in refusal.cubes)
+        readers = [reader for reader in self._evidence.labels.readers if reader.specials]
+        probes = []
+        for _ in range(count):
+            word = random.getrandbits(layout.WORD_BITS)
+            for _ in range(random.choice((0, 0, 0, 1, 2))):
+                word &= random.getrandbits(layout.WORD_BITS)
+            word = word & ~layout.OPCODE | self._opcode
+            share = random.choice((0, 0.2, 0.5, 0.8))
+            for reader in readers:
+                if random.random() < share:
+                    values = random.choice((reader.defaults, reader.specials))
+                    word = word & ~reader.mask | random.choice(values)
+            if model.verdict(word) != Verdict.PRINTED:
+                copied = random.choice((gates,) * 6 + (gates & layout.SCHEDULING, 0))
+                word = word & ~copied | random.choice(printed).word & copied
+            if random.random() < _RESCHEDULED:
+                field = random.choice((layout.WRITE_BARRIER, layout.READ_BARRIER, layout.REUSE, layout.REUSE))
+                word = (
+                    word & ~(field.mask | layout.STALL.mask)
+                    | field.place(random.getrandbits(4))
+                    | layout.PLAIN & ~field.mask & (layout.STALL.mask | layout.KEEP_WARP.mask)
+                )
+            probes.append(Probe(word))
+        return probes
+
+
+def _wide(cubes: Sequence[Cube]) -> Iterator[Cube]:
+    return (cube for cube in cubes if cube.mask.bit_count() > _NARROW)

@@ -1,0 +1,104 @@
+"""Tests a finished table, through the engine, against nvdisasm on words that it was not built from."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from gpuasm.isa import _engine, tablefile
+from gpuasm.isa import grammar as g
+from gpuasm.solver.nvidia import layout
+from gpuasm.solver.nvidia.learner import Learned
+from gpuasm.solver.nvidia.lexer import ARTEFACT
+from gpuasm.solver.nvidia.oracle import Answer, Oracle
+from gpuasm.solver.report import Check
+
+#: Other processors that share the table are asked about every nth word.
+_SHARED_STRIDE = 3
+#: Exact source shows these, but nvdisasm's text cannot give them back.
+_LOSSY = ("NAN", "{desc=")
+
+
+def trial(
+    table: g.Table,
+    learned: Mapping[int, Learned],
+    oracle: Oracle,
+    others: Sequence[str],
+    compiled: Sequence[int],
+) -> tuple[Check, ...]:
+    """`others` are targets said to share the table, and `compiled` are words of a corpus."""
+    engine = _engine.Engine(_engine.Table(tablefile.dumps(table).encode()))
+    words = [word for found in learned.values() for word in found.fresh]
+    shown = [word for form in table.forms for word in form.examples]
+    compiled = [word for word in compiled if word & layout.OPCODE in learned]
+    fresh, of_examples, of_compiled = (
+        list(zip(asked, answers, strict=True))
+        for asked, answers in zip((words, shown, compiled), oracle.ask([words, shown, compiled]), strict=True)
+    )
+    named = [(word, answer) for word, answer in fresh if answer.text and not ARTEFACT.search(answer.text)]
+    checks = [
+        _agree("text equals nvdisasm's", engine, named),
+        _agree("so does text with unnamed values", engine, [p for p in fresh if ARTEFACT.search(p[1].text)]),
+        _agree("refuses what nvdisasm refuses", engine, [pair for pair in fresh if not pair[1].text]),
+        _reassemble(engine, named),
+        _agree("examples read as nvdisasm reads them", engine, of_examples),
+    ]
+    if compiled:
+        checks.append(_agree("compiled words read as nvdisasm reads them", engine, of_compiled))
+        checks.append(_same_bits(engine, [pair for pair in of_compiled if pair[1].text]))
+    for other in others:
+        some = words[::_SHARED_STRIDE]
+        checks.append(
+            _agree(
+                f"{other} reads the same", engine, list(zip(some, Oracle(other).ask([some])[0], strict=True))
+            )
+        )
+    return tuple(checks)
+
+
+def _agree(name: str, engine: _engine.Engine, pairs: Sequence[tuple[int, Answer]]) -> Check:
+    ours = _texts(engine, [_code(word) for word, _ in pairs], [answer.address for _, answer in pairs])
+    failures = [
+        f"{word:032x}: nvdisasm {answer.text or 'refuses'}; gpuasm {text or 'refuses'}"
+        for (word, answer), text in zip(pairs, ours, strict=True)
+        if text.split() != answer.text.split()
+    ]
+    return Check(name, len(pairs) - len(failures), len(pairs), tuple(failures))
+
+
+def _reassemble(engine: _engine.Engine, pairs: Sequence[tuple[int, Answer]]) -> Check:
+    lines, addresses = [answer.text for _, answer in pairs], [answer.address for _, answer in pairs]
+    built = engine.encode_each(lines, addresses)
+    again = _texts(engine, [code if isinstance(code, bytes) else b"" for code in built], addresses)
+    failures = [
+        f"{line}: {text if isinstance(code, bytes) else code.message}"
+        for line, code, text in zip(lines, built, again, strict=True)
+        if text.split() != line.split()
+    ]
+    return Check(
+        "nvdisasm's text assembles to a word with that text",
+        len(lines) - len(failures),
+        len(lines),
+        tuple(failures),
+    )
+
+
+def _same_bits(engine: _engine.Engine, pairs: Iterable[tuple[int, Answer]]) -> Check:
+    kept = [
+        pair for pair in pairs if not any(mark in engine.text(_code(pair[0]), exact=True) for mark in _LOSSY)
+    ]
+    built = engine.encode_each([answer.text for _, answer in kept], [answer.address for _, answer in kept])
+    failures = []
+    for (word, answer), code in zip(kept, built, strict=True):
+        if not isinstance(code, bytes):
+            failures.append(f"{answer.text}: {code.message}")
+        elif wrong := (int.from_bytes(code, "little") ^ word) & layout.OPERATION:
+            failures.append(f"{word:032x}: {answer.text}: bits {layout.set_bits(wrong)} differ")
+    return Check(
+        "their text assembles to the compiler's bits", len(kept) - len(failures), len(kept), tuple(failures)
+    )
+
+
+def _texts(engine: _engine.Engine, codes: Sequence[bytes], addresses: Sequence[int]) -> list[str]:
+    return [found[1] if found else "" for found in engine.decode_each(codes, addresses)]
+
+
+def _code(word: int) -> bytes:
+    return word.to_bytes(layout.WORD_BYTES, "little")
