@@ -1,12 +1,18 @@
 """Turns the mangled names of kernels back into C++, through the C++ runtime that the engine needs anyway."""
 
 import ctypes
+import os
+import signal
 import sys
+from collections.abc import Sequence
 from functools import cache
+from typing import BinaryIO
 
 from gpuasm.elf.records import decode_name, encode_name
 
-_MAX_NAME_SIZE = 1 << 14
+#: Processor time for one name. Real ones take microseconds, but a short name can stand for terabytes.
+_SECONDS_PER_NAME = 0.2
+_MAX_TEXT_SIZE = 1 << 16
 
 
 @cache
@@ -17,15 +23,35 @@ def _runtime() -> ctypes.CDLL | None:
         return None
 
 
-def demangle(name: str) -> str:
-    """`name` itself where it is not mangled, or the machine has no C++ runtime."""
-    if not name.startswith("_Z") or len(name) > _MAX_NAME_SIZE or not (runtime := _runtime()):
-        return name
+def demangle(names: Sequence[str]) -> list[str]:
+    """A name stays as it is if it is not mangled, or if the runtime is missing or cannot cope.
+
+    The runtime has no limits of its own, so it runs in a child process.
+    """
+    if not any(name.startswith("_Z") for name in names) or not (runtime := _runtime()):
+        return list(names)
+    reader, writer = os.pipe()
+    if not (child := os.fork()):
+        try:
+            os.close(reader)
+            _write_texts(runtime, names, os.fdopen(writer, "wb", buffering=0))
+        finally:
+            os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        texts = pipe.read().split(b"\0")[:-1]
+    os.waitpid(child, 0)
+    texts += [b""] * (len(names) - len(texts))
+    return [decode_name(text) or name for name, text in zip(names, texts, strict=True)]
+
+
+def _write_texts(runtime: ctypes.CDLL, names: Sequence[str], pipe: BinaryIO) -> None:
     function = runtime["__cxa_demangle"]
     function.restype = ctypes.c_void_p
-    if not (text := function(encode_name(name), None, None, ctypes.byref(ctypes.c_int()))):
-        return name
-    try:
-        return decode_name(ctypes.string_at(text))
-    finally:
-        runtime.free(ctypes.c_void_p(text))
+    signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
+    for name in names:
+        signal.setitimer(signal.ITIMER_VIRTUAL, _SECONDS_PER_NAME)
+        pointer = function(encode_name(name), None, None, None) if name.startswith("_Z") else None
+        text = ctypes.string_at(pointer) if pointer else b""
+        runtime.free(ctypes.c_void_p(pointer))
+        pipe.write((text if len(text) < _MAX_TEXT_SIZE else b"") + b"\0")

@@ -52,12 +52,19 @@ def _table(
         target = f"{printable(module.target):{targets}}"
         yield f"{heading}{module.name:{names}}  {target}  {module.size:10}  {module.compression or 'none'}\n"
         heading = ""
-        for kernel in kernels or ():
-            yield _describe(kernel, module.kind)
+        for kernel, readable in _demangled(kernels or []):
+            yield _describe(kernel, readable, module.kind)
 
 
-def _describe(kernel: "Kernel", kind: str) -> str:
+def _demangled(kernels: "list[Kernel]") -> Iterable[tuple["Kernel", str]]:
+    if not kernels:
+        return []
     from gpuasm.demangle import demangle
+
+    return zip(kernels, demangle([kernel.name for kernel in kernels]), strict=True)
+
+
+def _describe(kernel: "Kernel", readable: str, kind: str) -> str:
     from gpuasm.isa.errors import printable
 
     if kernel.scalar_registers is None:
@@ -66,7 +73,6 @@ def _describe(kernel: "Kernel", kind: str) -> str:
         agprs = f", AGPRs {kernel.accumulator_registers}" if kernel.accumulator_registers else ""
         usage = f"VGPRs {kernel.registers}{agprs}, SGPRs {kernel.scalar_registers}"
         usage += f", LDS {kernel.shared_memory}, scratch {kernel.local_memory}"
-    readable = demangle(kernel.name)
     lines = [readable] * (readable != kernel.name) + [f"{usage}, code {kernel.code_size}"] * (kind != "ptx")
     return f"    {printable(kernel.name)}\n" + "".join(f"        {printable(line)}\n" for line in lines)
 
@@ -74,15 +80,13 @@ def _describe(kernel: "Kernel", kind: str) -> str:
 def _json(rows: Iterable[tuple["Module", "list[Kernel] | None"]]) -> Iterator[str]:
     import json
 
-    from gpuasm.demangle import demangle
-
     keys = ("name", "kind", "arch", "target", "size", "compression", "offset", "stored_size")
     separator = "[\n"
     for module, kernels in rows:
         record = {key: getattr(module, key) for key in keys}
         if kernels is not None:
             record["kernels"] = [
-                kernel._asdict() | {"demangled": demangle(kernel.name)} for kernel in kernels
+                kernel._asdict() | {"demangled": text} for kernel, text in _demangled(kernels)
             ]
         yield separator + json.dumps(record)
         separator = ",\n"
