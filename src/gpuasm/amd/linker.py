@@ -410,7 +410,7 @@ class _Linker:
         for index in range(len(outputs) + 1, len(headers)):
             offset, size = elf.align_up(end, headers[index].align), len(contents[index])
             headers[index], end = headers[index]._replace(offset=offset, size=size), offset + size
-        header = self._code.platform.header(elf.ET_DYN)._replace(
+        file_header = self._code.platform.header(elf.ET_DYN)._replace(
             segments_offset=elf.HEADER.size,
             segment_size=elf.SEGMENT.size,
             segment_count=len(program_headers),
@@ -418,4 +418,4 @@ class _Linker:
             section_count=len(headers),
             names_section=len(headers) - 2,
         )
-        return bytes(writer.write(header, headers, contents, program_headers))
+        return bytes(writer.write(file_header, headers, contents, program_headers))

@@ -123,7 +123,8 @@ class Assembler:
     def raw_block(self, opening: Statement, end: str) -> Block:
         """The lines after `opening`, comments and all, up to the line that starts with `end`."""
         text, place = self._reader.raw_block(end, opening.place)
-        return Block(text.decode(errors="surrogateescape").replace("\r\n", " \n"), Place(place))
+        lines = text.decode(errors="surrogateescape").replace("\r\n", " \n").replace("\r", "\n")
+        return Block(lines, Place(place))
 
     def within(self, block: Block, index: int) -> Place:
         """The place of the character `block.text[index]`."""

@@ -100,7 +100,8 @@ class Disassembly:
                 offset += size
 
     def _read_runs(self) -> list[_Run]:
-        runs, errors, opened_at = [_Run(bytearray(), [])], [], None
+        runs, opened_at = [_Run(bytearray(), [])], None
+        errors: list[Diagnostic] = []
         for token in _TOKEN.finditer(self._text):
             text = token[0]
             if text == ("[" if opened_at is None else "]"):
