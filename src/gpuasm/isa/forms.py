@@ -213,7 +213,7 @@ class Catalog:
 
     def _assembled(self, texts: list[str]) -> Iterator[_Sample]:
         engine, notation = self.codec.engine, self.notation
-        codes = [code for code in engine.encode_each(texts) if isinstance(code, bytes)]
+        codes = list(filter(None, engine.try_each(texts)))
         numbers = self.codec.scan(b"".join(codes)).forms
         for number, code, answer in zip(numbers, codes, engine.decode_each(codes), strict=True):
             assert answer, "the engine prints what it assembles"

@@ -6,24 +6,22 @@ through all their values. A value counts only if it leaves the instruction in th
 """
 
 import re
-from collections.abc import Callable, Hashable, Iterator
-from functools import lru_cache
+from collections.abc import Hashable, Iterator
 from itertools import count
 from typing import NamedTuple
 
 from gpuasm.isa._engine import Span
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.fields import Field, Kind, Slices, Value, each_bit, in_runs, place, slices_of
-from gpuasm.isa.notation import Line, Notation, Piece, is_unnamed
+from gpuasm.isa.fields import Field, Kind, Slices, Value, each_bit, place, slices_of
+from gpuasm.isa.notation import Line, Notation, Piece
+from gpuasm.isa.specimen import Specimen
 
 _NUMBERS = {"number": "int", "float": "float", "target": "target", "literal": "literal"}
 _SIGNS = {"neg", "abs", "not", "inv", "sext"}
-#: The widest group whose values are listed, and the longest list that is not folded into runs.
-_LISTED_BITS, _UNFOLDED = 10, 32
+#: The widest group whose values are listed, and the widest that is tried with bits that did nothing alone.
+_LISTED_BITS, _WIDENED_BITS = 10, 7
 #: A number with such a spelling for some of its values has them listed.
 _NAME = re.compile(r"[A-Z]{2}")
-#: Follows each probe, for one that grows a literal.
-_LITERAL = bytes.fromhex("78563412") * 2
 
 
 class Layout(NamedTuple):
@@ -58,11 +56,9 @@ def lay_out(codec: Codec, notation: Notation, number: int, code: bytes) -> Layou
 
 class _Survey:
     def __init__(self, codec: Codec, notation: Notation, number: int, code: bytes) -> None:
-        self.codec, self.notation, self.number, self.code = codec, notation, number, code
-        self.word, everything = int.from_bytes(code, "little"), (1 << 8 * len(code)) - 1
-        self.line = notation.split(codec, code, codec.engine.text(code))
-        self.classes = list(map(notation.form_class, self.line.operands))
-        self.lines: dict[str, Line | None] = {self.line.text: self.line}
+        self.codec, self.notation, self.number = codec, notation, number
+        self.specimen, everything = Specimen(codec, notation, number, code), (1 << 8 * len(code)) - 1
+        self.word, self.line = self.specimen.word, self.specimen.line
         self.spans = [(span.node, span) for span in codec.engine.spans(code)]
         self.pattern = codec.table.pattern(number)[1] & everything
         #: Bits with one legal value, and bits that change nothing.
@@ -106,10 +102,10 @@ class _Survey:
 
     def _flip_the_rest(self) -> None:
         bits = list(each_bit(self.free))
-        for bit, (code, text) in zip(bits, self._probe([self.word ^ bit for bit in bits]), strict=True):
+        for bit, text in zip(bits, self.specimen.texts([self.word ^ bit for bit in bits]), strict=True):
             if text == self.line.text:
                 self.silent |= bit
-            elif line := self._line(code, text):
+            elif line := self.specimen.kindred(self.word ^ bit, text):
                 self._changed_by(bit, line).mask |= bit
             else:
                 self.fixed |= bit
@@ -174,16 +170,24 @@ class _Survey:
                 self._widen(group, beside & (self.silent | self.fixed))
 
     def _widen(self, group: _Group, extra: int) -> None:
-        if not extra or (group.mask | extra).bit_count() > _LISTED_BITS:
+        if not extra or (group.mask | extra).bit_count() > _WIDENED_BITS:
             return
-        words = _each_word(self.word, slices_of(group.mask | extra))
-        probes = zip(words, self._probe(words), strict=True)
-        texts = {word: text for word, (code, text) in probes if self._line(code, text)}
-        for bit in each_bit(extra):
-            varies = any((word ^ self.word) & bit for word in texts)
-            if varies and any(texts.get(word ^ bit) != text for word, text in texts.items()):
-                group.mask |= bit
-                self.fixed, self.silent = self.fixed & ~bit, self.silent & ~bit
+        words = self.specimen.each_word(slices_of(group.mask | extra))
+        texts = {word: text for word, text in zip(words, self.specimen.texts(words), strict=True) if text}
+        if self._mattering(extra, texts):  # the test for the form is dear, and mostly not needed
+            extra = self._mattering(
+                extra, {w: text for w, text in texts.items() if self.specimen.kindred(w, text)}
+            )
+            group.mask, self.fixed, self.silent = (
+                group.mask | extra,
+                self.fixed & ~extra,
+                self.silent & ~extra,
+            )
+
+    def _mattering(self, bits: int, texts: dict[int, str]) -> int:
+        """Those that take both values in these valid words, and make a difference to one."""
+        varying = (bit for bit in each_bit(bits) if any((word ^ self.word) & bit for word in texts))
+        return sum(bit for bit in varying if any(texts.get(w ^ bit) != text for w, text in texts.items()))
 
     def _field(self, group: _Group) -> Field | None:
         if not group.mask:
@@ -196,10 +200,7 @@ class _Survey:
                 field = field._replace(type=number, signed=own[1], scale=own[2], bias=own[3])
         if field.width > _LISTED_BITS or (field.type and self.notation.PLAIN_NUMBERS):
             return field
-        probes = self._probe(_each_word(self.word, field.slices))
-        values = (
-            self._operand_values(group, probes) if group.operand is not None else self._values(group, probes)
-        )
+        values = self._values(group)
         if field.type and not any(_NAME.search(value.text) for value in values):
             return field
         spelled = {value.text for value in values} - {""}
@@ -210,73 +211,18 @@ class _Survey:
         """The node of a number that is outside the operands, or that the example leaves out."""
         if group.kind == "guard" or group.mask.bit_count() < 2:
             return None
-        spans = self.codec.engine.spans(self._probe([self.word ^ group.mask & -group.mask])[0][0])
+        spans = self.codec.engine.spans(self.specimen.code(self.word ^ group.mask & -group.mask))
         return next((span for span in spans if span.node in _NUMBERS and span.mask == group.mask), None)
 
-    def _operand_values(self, group: _Group, probes: list[tuple[bytes, str]]) -> tuple[Value, ...]:
-        assert group.operand is not None
-        piece, size = self.line.operands[group.operand], len(self.code)
-        before, after = self.line.text[: piece.start], self.line.text[piece.end :]
-        spellings = []
-        for raw, (code, text) in enumerate(probes):
-            spelled = text.removeprefix(before).removesuffix(after)
-            if len(code) > size:
-                spellings.append((raw, "literal"))
-            elif spelled and " " not in spelled and len(spelled) == len(text) - len(before) - len(after):
-                if _class_of(self.notation.form_class, spelled, piece.role) == self.classes[group.operand]:
-                    spellings.append((raw, spelled))  # far quicker than taking the line apart
-            elif line := self._line(code, text):
-                spellings.append((raw, line.operands[group.operand].text))
-        return in_runs(tuple(spellings))
-
-    def _values(self, group: _Group, probes: list[tuple[bytes, str]]) -> tuple[Value, ...]:
-        """Those of a guard or a modifier."""
-        if len(probes) > _UNFOLDED and (quick := self._isolated_values(group, probes)):
-            return quick
-        lines = {raw: line for raw, probe in enumerate(probes) if (line := self._line(*probe))}
+    def _values(self, group: _Group) -> tuple[Value, ...]:
+        specimen, where = self.specimen, range(group.start, group.end)
         if group.kind == "guard":
-            return in_runs(tuple((raw, line.guard.text) for raw, line in lines.items()))
-        spellings = tuple((raw, self._modifier_text(group, line)) for raw, line in lines.items())
-        if len(spellings) > _UNFOLDED:
-            return in_runs(spellings)
-        notes = self._notes([probes[raw][0] for raw in lines], list(lines.values()))
-        return tuple(Value(*pair, *pair, note=note) for pair, note in zip(spellings, notes, strict=True))
-
-    def _isolated_values(self, group: _Group, probes: list[tuple[bytes, str]]) -> tuple[Value, ...]:
-        """The many values of a modifier that changes no text but its own; none if it does."""
-        before, after = self.line.text[: group.start].rstrip(), self.line.text[group.end :]
-        texts = [(raw, text) for raw, (_, text) in enumerate(probes) if text and not is_unnamed(text)]
-        if len(texts) <= _UNFOLDED or not all(t.startswith(before) and t.endswith(after) for _, t in texts):
-            return ()
-        return in_runs(
-            tuple((raw, text[len(before) : len(text) - len(after)].strip()) for raw, text in texts)
-        )
-
-    def _modifier_text(self, group: _Group, line: Line) -> str:
-        """The modifiers of `line`, less those that other fields give the example."""
-        modifiers = _texts(line.modifiers)
-        for piece in self.line.modifiers:
-            if piece.start < group.start and piece.text in modifiers:
-                modifiers.remove(piece.text)
-            elif piece.start >= group.end and piece.text in modifiers:
-                del modifiers[-1 - modifiers[::-1].index(piece.text)]
-        return ("" if self.notation.DOTTED else " ").join(modifiers)
-
-    def _notes(self, codes: list[bytes], lines: list[Line]) -> list[str]:
-        """For each of a modifier's values, what it does to the width or the spelling of registers."""
-        registers = [group for group in self.groups.values() if group.leaf and group.leaf.node == "register"]
-        names = {group.mask: group.name for group in registers}
-        positions = sorted({group.operand or 0 for group in registers})
-        effects = map(self.codec.engine.effects, codes)
-        widths = [{mask: width for _, _, width, _, mask in each if mask in names} for each in effects]
-        varying = [mask for mask in names if len({each[mask] for each in widths if mask in each}) > 1]
-        notes = []
-        for own, line in zip(widths, lines, strict=True):
-            pairs = ((line.operands[at], self.line.operands[at]) for at in positions)
-            respelled = [f"{new.role} is {new.text}" for new, old in pairs if new.text != old.text]
-            resized = [f"{names[mask]} x{own[mask]}" for mask in varying if mask in own]
-            notes.append(", ".join(respelled or resized))
-        return notes
+            return specimen.guard_values(group.slices)
+        if group.operand is not None:
+            is_listed_register = "." in group.name and group.leaf and group.leaf.node == "register"
+            return specimen.operand_values(group.slices, group.operand, where if is_listed_register else None)
+        leaves = (each for each in self.groups.values() if each.leaf and each.leaf.node == "register")
+        return specimen.modifier_values(group.slices, where, {each.mask: each.name for each in leaves})
 
     def _plain_fields(self) -> Iterator[Field]:
         opcode = self.notation.opcode(self.codec.table.traits(self.number), self.pattern)
@@ -288,7 +234,7 @@ class _Survey:
             word = self.notation.with_control(self.word, control._replace(stall=1))  # legal with either yield
             for name, mask in self.notation.SCHEDULING.items():
                 flips = [each ^ bit for each in (word, self.word) for bit in each_bit(mask)]
-                is_free = any(text for _, text in self._probe(flips))
+                is_free = any(self.specimen.texts(flips))
                 yield Field(name, "scheduling" if is_free else "fixed", slices_of(mask))
         observed = self.silent * (self.notation.ORIGIN == "observed")
         for node, span in self.spans:
@@ -297,40 +243,9 @@ class _Survey:
         for origin, mask in (("observed", self.silent & observed), ("inferred", self.silent & ~observed)):
             yield from (Field("hidden", "hidden", (run,), origin=origin) for run in slices_of(mask))
 
-    def _probe(self, words: list[int]) -> list[tuple[bytes, str]]:
-        """Each word's bytes and text; both are empty if it is invalid."""
-        size = len(self.code)
-        buffers = [word.to_bytes(size, "little") + _LITERAL for word in words]
-        answers = zip(buffers, self.codec.engine.decode_each(buffers), strict=True)
-        return [(buffer[: answer[0]], answer[1]) if answer else (b"", "") for buffer, answer in answers]
-
-    def _line(self, code: bytes, text: str) -> Line | None:
-        """None unless this is an instruction of the same reference form, with a name for every value."""
-        if text not in self.lines:
-            self.lines[text] = None
-            if text and not is_unnamed(text) and self.codec.scan(code).forms[0] == self.number:
-                line = self.notation.split(self.codec, code, text)
-                if list(map(self.notation.form_class, line.operands)) == self.classes:
-                    self.lines[text] = line
-        return self.lines[text]
-
 
 def _texts(pieces: tuple[Piece, ...]) -> list[str]:
     return [piece.text for piece in pieces]
-
-
-@lru_cache(maxsize=1 << 14)
-def _class_of(form_class: Callable[[Piece], str], operand: str, role: str) -> str | None:
-    return None if is_unnamed(operand) else form_class(Piece(operand, 0, role))
-
-
-def _each_word(word: int, slices: Slices) -> list[int]:
-    """`word` with each value in these slices, in order."""
-    words = [word & ~place(slices, -1)]
-    for start, width in slices:
-        for bit in range(start, start + width):
-            words += [each | 1 << bit for each in words]
-    return words
 
 
 def _distinct(fields: list[Field]) -> Iterator[Field]:

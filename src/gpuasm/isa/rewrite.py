@@ -37,7 +37,7 @@ def rewrite(codec: Codec, notation: Notation, old: Instruction, changes: Changes
     operands = _operands(notation, old, changes)
     text = _text(notation, line, operands, changes)
     notes = "".join(_ANNOTATION.findall(codec.engine.text(old.bytes, old.address, exact=True)))
-    noted = codec.engine.encode_each([text + notes], [changes.address])[0]
+    noted = codec.engine.encode_each([text + notes], [changes.address])[0] if notes else None
     code = noted if isinstance(noted, bytes) else _assemble(codec, text, changes.address)
     kept = zip(line.operands, [*operands, *[""] * len(line.operands)], strict=False)
     replaced = [piece for piece, spelled in kept if piece.text != spelled]
@@ -50,7 +50,19 @@ def rewrite(codec: Codec, notation: Notation, old: Instruction, changes: Changes
     plain, scheduled = codec.engine.decode_each([code, result])
     if not (plain and scheduled and plain[1].replace(_REUSE, "") == scheduled[1].replace(_REUSE, "")):
         raise _refusal(text, f"this instruction cannot have {control}")
+    if given := changes.operands:
+        _check_members(given, notation.operands(codec, result, changes.address))
     return result
+
+
+def _check_members(given: Sequence[Given] | Mapping[int, Given], decoded: Sequence[Operand]) -> None:
+    """`dataclasses.replace` makes an operand whose text is stale, and so would change nothing."""
+    by_text = {each.text: each for each in decoded if not isinstance(each, BranchTarget)}
+    for operand in given.values() if isinstance(given, Mapping) else given:
+        if type(operand) is type(same := by_text.get(str(operand))) and operand != same:
+            raise RangeError(
+                f"an operand stands for its text, and `{operand}` does not fit its other members"
+            )
 
 
 def _operands(notation: Notation, old: Instruction, changes: Changes) -> list[str]:

@@ -1,5 +1,6 @@
 """The typed operands of a SASS instruction: values from its text, access and widths from the table."""
 
+import math
 import re
 from typing import cast
 
@@ -42,7 +43,7 @@ def _operand(piece: Piece, uses: _Uses, is_target: bool) -> Operand:
     if INTEGER.fullmatch(core):
         return Immediate(text=text, role=role, modifiers=modifiers, value=int(core, 16))
     if FLOAT.fullmatch(core):
-        value = float(re.sub("[QS]", "", core))
+        value = math.nan if core.endswith("NAN") else float(core)  # one NaN, so that operands can be equal
         return Immediate(text=text, role=role, modifiers=modifiers, value=value)
     return _register(piece, uses) or Operand(text=text, role=role, modifiers=modifiers)
 

@@ -11,6 +11,8 @@ from gpuasm.isa.forms import Catalog
 from gpuasm.isa.instruction import Control, Instruction
 from gpuasm.isa.layout import lay_out
 from gpuasm.isa.notation import is_unnamed
+from gpuasm.isa.operands import BranchTarget
+from gpuasm.isa.specimen import LITERAL
 from gpuasm.reference import pasted, terminal, wording
 from gpuasm.reference.nearest import nearest
 from gpuasm.reference.summaries import summary
@@ -168,11 +170,14 @@ def _meaning(catalog: Catalog, ins: Instruction, field: Field) -> str:
         )
     spans = [span for span in engine.spans(ins.bytes, ins.address) if span.mask & field.mask]
     value = next((value for value in field.values if value.raw == value.last == raw), None)
-    if value and value.text == "literal":
+    if value and value.text == LITERAL:
         return "the literal that follows"
     if field.operand is not None:
         parts = [text[span.start : span.end] for span in spans if span.field and span.mask == field.mask]
-        whole = ins.operands[field.operand].text
+        operand = ins.operands[field.operand]
+        if isinstance(operand, BranchTarget):
+            return f"goes to {operand.address:#x}"
+        whole = operand.text
         part = parts[0] if parts and "." in field.name else whole
         return part if part == whole else f"{part} in {whole}"
     if value:

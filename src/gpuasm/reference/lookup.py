@@ -35,6 +35,8 @@ def since(arch: str, features: str, older: str, word: str | None) -> Iterator[Di
         raise TargetError(
             f"{new.codec.arch} and {old.codec.arch} are of different vendors, and share no form"
         )
+    if form := _by_key(new, word or "") or _by_key(old, word or ""):
+        return (each for each in differences(new, old, [form.mnemonic]) if each.form.key == form.key)
     names: set[str] = set()
     errors = []
     for catalog in (new, old):

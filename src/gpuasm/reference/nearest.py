@@ -8,13 +8,15 @@ from gpuasm.isa.notation import is_unnamed
 
 _LONGEST = 20
 _CANDIDATES = 24
-#: The flips that it is worth for an instruction to have as many bytes as were given.
-_OTHER_SIZE = 8
+#: Costs, in flips: of a change to a bit that picks the form, and of having other than the given bytes.
+_FIXED_BIT, _OTHER_SIZE = 4, 8
 
 
 def nearest(codec: Codec, code: bytes) -> bytes | None:
     """The search is greedy, over the forms whose fixed bits fit best. It takes missing bytes as zeros."""
     word, distances = int.from_bytes(code[:_LONGEST], "little"), []
+    if completed := _valid(codec, word):
+        return completed
     for number in range(len(codec.mnemonics) - 1):
         _, mask, value, _ = codec.table.pattern(number)
         wrong = ((word | codec.modes) ^ value) & mask
@@ -25,12 +27,13 @@ def nearest(codec: Codec, code: bytes) -> bytes | None:
         flips = ((int.from_bytes(found, "little") ^ word) & (1 << 8 * len(found)) - 1).bit_count()
         return flips + _OTHER_SIZE * (len(found) != len(code))
 
-    best = None
+    repairs: list[tuple[int, bytes]] = []
     for distance, number in sorted(distances)[:_CANDIDATES]:
-        if best and cost(best) <= distance:
+        if repairs and min(repairs)[0] <= _FIXED_BIT * distance:
             break
-        best = min(filter(None, [best, *_repairs(codec, number, word)]), key=cost, default=None)
-    return best
+        extra = (_FIXED_BIT - 1) * distance
+        repairs += [(cost(found) + extra, found) for found in _repairs(codec, number, word)]
+    return min(repairs)[1] if repairs else None
 
 
 def _repairs(codec: Codec, number: int, word: int) -> Iterator[bytes]:

@@ -1,7 +1,7 @@
 """The words and small formats that the site, the terminal and `explain` have in common."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import groupby
 
 from gpuasm import vendors
@@ -87,13 +87,14 @@ def _uses(uses: Sequence[Use]) -> str:
     )
 
 
-def target_runs(targets: Sequence[str]) -> list[tuple[str, ...]]:
+@cache
+def target_runs(targets: tuple[str, ...]) -> list[tuple[str, ...]]:
     """Splits targets of one vendor where the list of all its targets has others between them."""
     order = vendors.names(vendors.is_nvidia(targets[0]))
     return [tuple(run) for listed, run in groupby(order, set(targets).__contains__) if listed]
 
 
-def target_list(targets: Sequence[str]) -> str:
+def target_list(targets: tuple[str, ...]) -> str:
     runs = target_runs(targets)
     return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(run) for run in runs)
 

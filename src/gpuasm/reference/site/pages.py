@@ -1,6 +1,7 @@
 """The page of a mnemonic. What forms of one shape have in common is rendered once."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
+from functools import cache
 from hashlib import sha256
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -8,24 +9,18 @@ from typing import Any, NamedTuple
 from markupsafe import Markup
 
 from gpuasm import vendors
-from gpuasm.isa.fields import Field, Value
+from gpuasm.isa.fields import Field, Slices, Value
 from gpuasm.isa.forms import Catalog, Form
 from gpuasm.isa.layout import Layout
+from gpuasm.isa.specimen import LITERAL
 from gpuasm.reference import diagram, wording
-from gpuasm.reference.history import History, Support
+from gpuasm.reference.history import History
 from gpuasm.reference.site.markup import template
 from gpuasm.reference.summaries import stem, summary
 from gpuasm.reference.usage import usage
 
 #: An operand with more spellings than this has them on a page of their own.
 _INLINE_VALUES = 6
-
-
-class _Segment(NamedTuple):
-    """A stretch of an example, and the positions of the fields that decide it."""
-
-    text: str
-    fields: str
 
 
 class _Shape(NamedTuple):
@@ -44,9 +39,12 @@ class Pages:
     def __init__(self, catalog: Catalog, targets: tuple[str, ...], linked: frozenset[str]) -> None:
         self._catalog, self._targets, self._linked = catalog, targets, linked
         self._history, self._nvidia = History(catalog), vendors.is_nvidia(targets[0])
-        self._parts: Any = template("parts.html").module
+        parts: Any = template("parts.html").module
+        self._parts = parts
+        # The same cells and rows recur in form after form.
+        self._segment, self._cell = cache(parts.segment), cache(parts.cell)
+        self._table_row, self._hidden_row = cache(self._render_table_row), cache(parts.hidden_row)
         self._shapes: dict[Hashable, _Shape] = {}
-        self._target_lists: dict[tuple[str, ...], list[tuple[str, str]]] = {}
         self._value_pages: dict[tuple[Value, ...], str] = {}
         self._siblings: dict[str, list[str]] = {}
         for mnemonic in catalog.mnemonics:
@@ -74,7 +72,7 @@ class Pages:
     def _section(self, form: Form, signature: str) -> Markup:
         if (key := self._catalog.shape(form)) not in self._shapes:
             self._shapes[key] = self._shape(form, self._catalog.layout(form))
-        supports = [(each, self._target_list(each)) for each in self._history.support(form)]
+        supports = [(each, _named(each.targets)) for each in self._history.support(form)]
         section: Markup = self._parts.section(
             form,
             signature,
@@ -88,40 +86,45 @@ class Pages:
         )
         return section
 
-    def _target_list(self, support: Support) -> list[tuple[str, str]]:
-        """Each target to name, and what stands before it."""
-        if support.targets not in self._target_lists:
-            named = []
-            for run in wording.target_runs(support.targets):
-                named += [(", ", run[0]), *[(" to " if len(run) > 2 else ", ", run[-1])] * (len(run) > 1)]
-            self._target_lists[support.targets] = [("", named[0][1]), *named[1:]]
-        return self._target_lists[support.targets]
-
     def _shape(self, form: Form, layout: Layout) -> _Shape:
         fields, text = layout.fields, form.example
         start = text.index(form.mnemonic)
         end = start + len(form.mnemonic)
         places = [(end + first, end + last) for first, last in layout.places]
-        hidden: dict[str, list[tuple[int, Field, int]]] = {}
+        hidden: dict[str, list[tuple[int, Slices, int]]] = {}
         for at, field in enumerate(fields):
             if field.kind == "hidden":
-                hidden.setdefault(field.origin, []).append((at, field, field.read(form.bytes)))
-        listed = [(at, field) for at, field in enumerate(fields) if field.kind in _ORDER]
-        listed.sort(
-            key=lambda pair: (
-                _ORDER[pair[1].kind],
-                pair[1].operand or 0,
-                pair[1].kind == "flag",
-                places[pair[0]],
-            )
+                hidden.setdefault(field.origin, []).append((at, field.slices, field.read(form.bytes)))
+        listed = sorted(
+            (_ORDER[field.kind], field.operand or 0, field.kind == "flag", places[at], at)
+            for at, field in enumerate(fields)
+            if field.kind in _ORDER
         )
         return _Shape(
-            self._parts.segments(_segments(text, 0, start, places)),
-            self._parts.segments(_segments(text, end, len(text), places)),
+            self._segments(text, 0, start, places),
+            self._segments(text, end, len(text), places),
             " ".join(str(at) for at, field in enumerate(fields) if field.kind == "opcode"),
-            [self._parts.row(row, fields) for row in diagram.rows(fields)],
-            self._parts.table([(at, field, self._value_page(field)) for at, field in listed], hidden),
+            [
+                _joined(self._cell(*cell, *fields[cell.field][:3]) for cell in row)
+                for row in diagram.rows(fields)
+            ],
+            _joined(self._table_row(at, fields[at]) for *_, at in listed)
+            + _joined(self._hidden_row(origin, tuple(runs)) for origin, runs in hidden.items()),
         )
+
+    def _segments(self, text: str, start: int, end: int, places: list[tuple[int, int]]) -> Markup:
+        """A stretch of the example, cut wherever the fields that decide it change."""
+        cuts = sorted({start, end, *(at for place in places for at in place if start < at < end)})
+        return _joined(
+            self._segment(
+                text[first:last], " ".join(str(at) for at, (a, b) in enumerate(places) if a <= first < b)
+            )
+            for first, last in pairwise(cuts)
+        )
+
+    def _render_table_row(self, at: int, field: Field) -> Markup:
+        row: Markup = self._parts.table_row(at, field, self._value_page(field))
+        return row
 
     def _value_page(self, field: Field) -> tuple[str, list[str]] | None:
         """The file with an operand's many values, and the main ones."""
@@ -136,14 +139,22 @@ class Pages:
 _ORDER = {"guard": 0, "operand": 1, "flag": 1, "modifier": 2}
 
 
+@cache
+def _named(targets: tuple[str, ...]) -> list[tuple[str, str]]:
+    """Each target to name in a list of these, and what stands before it."""
+    named: list[tuple[str, str]] = []
+    for run in wording.target_runs(targets):
+        named += [
+            (", " * bool(named), run[0]),
+            *[(" to " if len(run) > 2 else ", ", run[-1])] * (len(run) > 1),
+        ]
+    return named
+
+
 def _digest(values: tuple[Value, ...]) -> list[str]:
     longest = sorted(values, key=lambda value: (value.raw - value.last) // value.step)[:3]
-    return [wording.spelling(value) for value in values if value in longest or value.text == "literal"]
+    return [wording.spelling(value) for value in values if value in longest or value.text == LITERAL]
 
 
-def _segments(text: str, start: int, end: int, places: list[tuple[int, int]]) -> list[_Segment]:
-    cuts = sorted({start, end, *(at for place in places for at in place if start < at < end)})
-    return [
-        _Segment(text[first:last], " ".join(str(at) for at, (a, b) in enumerate(places) if a <= first < b))
-        for first, last in pairwise(cuts)
-    ]
+def _joined(parts: Iterable[Markup]) -> Markup:
+    return Markup("".join(parts))

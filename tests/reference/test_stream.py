@@ -1,0 +1,60 @@
+"""Instructions as JSON."""
+
+import json
+from pathlib import Path
+
+import gpuasm
+from gpuasm import checking
+from gpuasm.reference.stream import instructions
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def records(*subjects, warn=None):
+    return json.loads(b"".join(instructions(subjects, warn)))
+
+
+def bare(arch, source):
+    return checking.of_bare_code(gpuasm.asm(source, arch, address=0x100), arch, "", 0x100)
+
+
+def test_a_record_has_the_instructions_members():
+    (record,) = records(bare("sm_90", "[B------:R-:W2:-:S01] @!P1 LDG.E R2, desc[UR4][R6.64+0x10]"))
+    assert (record["address"], record["modifiers"], record["form"]) == (0x100, ["E"], "LDG_R_desc[UR][R+I]")
+    assert (record["guard"]["name"], record["control"]["write_barrier"]) == ("P1", 2)
+    assert (record["regs_write"], record["regs_read"]) == (["R2"], ["P1", "R6", "R7", "UR4", "UR5"])
+    address = record["operands"][1]
+    assert (address["kind"], address["registers"][0]["number"], address["offset"]) == ("memory", 6, 16)
+
+
+def test_equal_words_branch_to_their_own_targets():
+    found = records(bare("gfx900", "s_branch 1\ns_branch 1\n.long -1\n.byte 1"))
+    assert [each["operands"][0]["address"] for each in found[:2]] == [0x108, 0x10C]
+    assert [(each["valid"], each["form"], each["size"]) for each in found[2:]] == [
+        (False, None, 4),
+        (False, None, 1),
+    ]
+
+
+def test_no_number_is_beyond_json():
+    text = b"".join(instructions([bare("sm_90", "FADD R0, R1, +QNAN\nFADD R0, R1, -INF")], None))
+    found = json.loads(text, parse_constant=lambda name: name)
+    assert [each["operands"][2]["value"] for each in found] == [None, None]
+
+
+def test_names_stay_text_and_refusals_are_told():
+    subject, warnings = bare("gfx900", "s_nop 0"), []
+    name = '</script>"\n\x1b\udcff'
+    named = subject._replace(routines=[subject.routines[0]._replace(name=name)])
+    refused = subject._replace(name="old.cubin", routines=[], refusal="no table")
+    assert [each["kernel"] for each in records(refused, named, warn=warnings.append)] == [name]
+    assert warnings == ["old.cubin: left out: no table"]
+
+
+def test_every_instruction_of_a_module_has_a_listed_form():
+    for source in ("cuda/kernels.sm_90.s", "amd/kernels.gfx1100.s"):
+        module = gpuasm.build(EXAMPLES / source)
+        found = records(*checking.of_modules([module], source, (), lambda done, total: None))
+        keys = {form.key for form in gpuasm.ISA(module.arch).forms()}
+        assert "saxpy" in {each["kernel"] for each in found}
+        assert {each["form"] for each in found if each["valid"]} <= keys

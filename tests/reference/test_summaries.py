@@ -1,0 +1,35 @@
+"""The one-line summaries: put together from a name's parts, and absent where the meaning is not known."""
+
+import pytest
+
+import gpuasm
+from gpuasm.reference.summaries import summary
+
+
+@pytest.mark.parametrize(
+    ("mnemonic", "line"),
+    [
+        ("v_subrev_f32_e64_dpp", "Computes b - a on 32-bit floats."),
+        ("v_cvt_f32_u32_e32", "Converts unsigned 32-bit integers to 32-bit floats."),
+        ("s_andn2_b64", "Computes a & ~b on 64-bit values, on the scalar unit."),
+        (
+            "global_load_d16_hi_u8",
+            "Loads an unsigned byte from global memory into the high half of a register.",
+        ),
+        ("v_dual_mul_f32", "Multiplies 32-bit floats. A second operation issues with it."),
+        ("DMUL", "Multiplies 64-bit floats."),
+        ("v_screen_partition_4se_b32_e32", None),
+        ("v_dual_unheard_f32", None),
+        ("F2FP", None),
+    ],
+)
+def test_lines(mnemonic, line):
+    assert summary(mnemonic) == line
+
+
+@pytest.mark.parametrize("arch", ["sm_90a", "gfx900", "gfx950", "gfx1200"])
+def test_most_mnemonics_have_one_whole_sentence(arch):
+    lines = [summary(mnemonic) for mnemonic in {form.mnemonic for form in gpuasm.ISA(arch).forms()}]
+    known = list(filter(None, lines))
+    assert len(known) > 0.75 * len(lines)
+    assert all(line[0].isupper() and line.endswith(".") and "  " not in line for line in known)
