@@ -53,8 +53,8 @@ Parser::Reading Parser::read_value(size_t at) {
     std::string_view rest = line_.substr(start, text_.size() - start), open = syntax_.label_open;
     size_t length = read_number(rest, read.value);
     char after = peek(start + length);
-    // Most operands are bare numbers, which need no evaluator.
-    if (!length || !(after == 0 || after == ',' || after == ']' || after == ':')) {
+    // Most operands are bare numbers, which need no evaluator. A dot starts a suffix: 0.H1
+    if (!length || !(after == 0 || after == ',' || after == ']' || after == ':' || after == '.')) {
       bool marked = !open.empty() && rest.substr(0, open.size()) == open;
       size_t inner = marked ? skip_spaces(start + open.size()) - start : 0, before = start;
       while (before && is_space(peek(before - 1))) --before;
@@ -97,6 +97,8 @@ bool Parser::place(const FieldNode& node, uint64_t raw, const Reading& reading, 
 
 bool Parser::place_integer(const FieldNode& node, int64_t value, bool hex, const Reading& reading,
                            const Next* next) {
+  // A field with no bits has nowhere to put a value that comes later.
+  if (!node.field.width && reading.value.kind == Value::kSymbolic) return expect(reading.start, "<number>");
   uint64_t raw = 0;
   Fit result = reading.value.known ? fit(node.field, value, raw) : kFits;
   const Number* wrapping =
@@ -208,8 +210,7 @@ bool Parser::match_const(const Names& names, size_t at, const Next* next) {
 bool Parser::match_literal(const Literal& literal, size_t at, const Next* next) {
   Reading reading = read_value(at);
   if (reading.end == reading.start) return expect(at, "<constant>");
-  LiteralBits bits =
-      reading.value.known ? literal_bits(literal.type, literal.field.width, reading.value) : LiteralBits{};
+  LiteralBits bits = literal_bits(literal.type, literal.field.width, reading.value);
   if (!bits.error) return place(literal, bits.raw, reading, next, bits.warning);
   return diagnosing_ && refuse(kRange, reading.start, reading.end, bits.error, nullptr, reading.end, next);
 }
