@@ -1,5 +1,6 @@
 """The `gpuasm` command. Each subcommand is the `command` of the module with its name."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -28,6 +29,8 @@ _COMMANDS = {
     "latencies": "Regenerate the SASS latencies from compiler output.",
 }
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports these signals
+#: Commands make many small records and few cycles; collecting at Python's usual rate only costs time.
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 class _Commands(click.Group):
@@ -42,6 +45,7 @@ class _Commands(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         try:
             result = super().invoke(ctx)
             sys.stdout.flush()
