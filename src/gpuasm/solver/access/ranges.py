@@ -59,24 +59,28 @@ class LifeRanges:
 
     def _rows(self, functions: list[list[bytes]]) -> dict[bytes, str]:
         """One section holds every function, so that an address in an error is unique."""
+        rows: dict[bytes, str] = {}
         while functions:
             words = [word for function in functions for word in (*function, self._exit)]
             result = self._run([[b"".join(function) + self._exit for function in functions]])
             if result.returncode == 0:
-                return {words[address // WORD_BYTES]: row for address, row in _parse(result.stdout)}
+                return rows | {words[address // WORD_BYTES]: row for address, row in _parse(result.stdout)}
             if refused := {words[int(at, 16) // WORD_BYTES] for at in _REFUSAL.findall(result.stderr)}:
                 if self._exit in refused:
                     raise OracleError(f"nvdisasm refuses the table's EXIT on {self._arch}")
                 functions = [[word for word in function if word not in refused] for function in functions]
             elif bad := {words[int(at, 16) // WORD_BYTES] for at in _BAD_BRANCH.findall(result.stderr)}:
+                # nvdisasm follows indirect branches only in a section that has no other kinds of flow.
+                branches = [function for function in functions if not bad.isdisjoint(function)]
                 functions = [function for function in functions if bad.isdisjoint(function)]
+                rows |= self._rows(branches) if functions else {}
             elif lost := self._unfollowed(functions):
                 functions = [function for n, function in enumerate(functions) if n not in lost]
             elif half := len(functions) // 2:
-                return self._rows(functions[:half]) | self._rows(functions[half:])
+                return rows | self._rows(functions[:half]) | self._rows(functions[half:])
             else:
                 break
-        return {}
+        return rows
 
     def _unfollowed(self, functions: list[list[bytes]]) -> set[int]:
         """The functions whose control flow nvdisasm rejects.
