@@ -3,6 +3,7 @@
 ptxas leaves four kinds. A `MOV` loads the offset to return to before a relative `CALL`. Before sm_90, a call
 through a pointer works its return address out from `LEPC` and two such offsets. A constant bank holds the
 targets of `BRX` and of calls through a register. The immediate of `BRX` leads back to the function's start.
+cuBLAS's own assembler calls with `LEPC` and returns a fixed distance past it, which an edit must keep.
 Whatever is not recognised with certainty is pinned, so that an edit which moves it is refused.
 """
 
@@ -62,6 +63,8 @@ class Addresses:
         #: Indirect branches whose number is minus their own end.
         self.rewinds: list[int] = []
         self.entries: list[TableEntry] = []
+        #: Calls that must keep their distance from this LEPC.
+        self.spans: dict[int, int] = {}
         #: Why each of these places must not move.
         self.pins: dict[int, str] = {}
         self._is_frozen = False
@@ -69,15 +72,24 @@ class Addresses:
             if offset not in function.branches and self._code.text(offset).startswith("."):
                 self._pin_everything(f"the word at {offset:#x} looks like a branch, and cannot be decoded")
         if self._code.find(*_ANY):
-            self._follow_returns()
             for offset in self._code.find("LEPC"):
                 self._follow_counter(offset)
+            self._follow_returns()
             for offset in self._code.find(*_INDIRECT_BRANCHES):
                 self._follow_branch(offset)
 
     @cached_property
     def _calls(self) -> list[int]:
         return self._code.find(*_CALLS)
+
+    @cached_property
+    def _absolute_returns(self) -> dict[str, set[str]]:
+        """What returns add to each register that they go through."""
+        found: dict[str, set[str]] = {}
+        for offset in self._code.find("RET"):
+            if parts := re.fullmatch(r"RET\.ABS\S* (R\d+) (\S+)", self._code.text(offset)):
+                found.setdefault(parts[1], set()).add(parts[2])
+        return found
 
     @cached_property
     def _block_starts(self) -> list[int]:
@@ -129,7 +141,7 @@ class Addresses:
         doubtful = []
         for call in self._calls:
             text, callee = code.text(call), function.branches.get(call)
-            if ".ABS" in text:
+            if ".ABS" in text or call in self.spans:
                 continue
             if re.search(_REGISTER, text):
                 callee = None
@@ -180,6 +192,10 @@ class Addresses:
                 self.returns[offset] = following[0]
             return
         for call in following:
+            register = self._code.text(offset).rpartition(" ")[2]
+            if self._absolute_returns.get(register) == {hex(call + INSTRUCTION_SIZE - offset)}:
+                self.spans[call] = offset
+                return
             own = self._in_block(self._moves(offset), call)
             ends = self._in_block(self._moves(call + INSTRUCTION_SIZE), call)
             if len(own) == len(ends) == 1:

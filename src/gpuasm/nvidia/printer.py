@@ -97,6 +97,11 @@ class CubinPrinter(Printer):
             return [f"info={section.info:#x}", *options]
         return [f"symbol={self._names[symbol]}", *([f"registers={registers}"] if registers else []), *options]
 
+    def place_of(self, symbol: records.Symbol) -> tuple[int, int] | None:
+        """NVIDIA's own assembler leaves symbols inside attributes, which must not break their lines up."""
+        place = super().place_of(symbol)
+        return None if place and self.sections[place[0]].type in ATTRIBUTE_NAMES else place
+
     def relocation_target(self, kind: int, index: int, offset: int) -> str:
         call = offset - INSTRUCTION_SIZE
         code = self._code_of(index)
@@ -167,6 +172,9 @@ class CubinPrinter(Printer):
         targets = {target for at, target in branches.items() if at not in operands}
         inside = sorted(t for t in targets if code.is_instruction(t) or t == len(code.data))
         self._targets[index] = {target: self.name(index, target) for target in inside}
+        for call, counter in found.spans.items():
+            reason = "the callee returns to a fixed distance from the LEPC"
+            self.pin(index, call, reason, Layer.TAG, (self._tag(index, counter), counter))
         for offset, reason in found.pins.items():
             if self.can_label(index, offset):
                 self.pin(index, offset, reason)
@@ -203,18 +211,12 @@ class CubinPrinter(Printer):
         section, owner = self.sections[index], self._owners.get(index, 0)
         data = bytes(self.elf.contents(section))
         found, marks = attributes.parse(data), self.marks(index)
-        end = found[-1].offset + found[-1].size if found else 0
-        if end < len(data) or (marks and marks.keys() - {end, *(attribute.offset for attribute in found)}):
+        if marks or sum(attribute.size for attribute in found) < len(data):
             self._pin_candidates(owner, data, "its attributes cannot be read")
             return print_data(data, marks, {})
-        lines = [
-            marks.get(attribute.offset, "") + self._attribute_line(attribute, section.type, owner, not marks)
-            for attribute in found
-        ]
-        return "".join(lines) + marks.get(end, "")
+        return "".join([self._attribute_line(attribute, section.type, owner) for attribute in found])
 
-    def _attribute_line(self, attribute: Attribute, section_type: int, owner: int, may_derive: bool) -> str:
-        """Labels rule out `may_derive`: they would not count a record that is made later."""
+    def _attribute_line(self, attribute: Attribute, section_type: int, owner: int) -> str:
         _, kind, code, value, payload = attribute
         name = ATTRIBUTE_NAMES[section_type].spell(code)
         if kind != attributes.SIZED:
@@ -231,7 +233,7 @@ class CubinPrinter(Printer):
             items = [_number(word) for word in memoryview(payload).cast("I")]
         elif code in attributes.WITHOUT_OFFSETS or not owner:
             items = self._plain_items(code, payload)
-        elif code == attributes.EXIT_INSTR_OFFSETS and may_derive and self._lists_exits(payload, owner):
+        elif code == attributes.EXIT_INSTR_OFFSETS and self._lists_exits(payload, owner):
             items = ["every=EXIT"]
         else:
             items = self._offset_items(code, payload, owner)

@@ -211,9 +211,15 @@ class Builder:
         part, offset = self.current(statement), statement.integer(0)
         statement.expect(",")
         reason = statement.string().decode(errors="replace")
-        if part.body.size != offset and part.key not in self._unpinned:
+        now, where = part.body.size, ""
+        if label := words.read_options(statement, {"from": words.reference}).get("from"):
+            origin = self.assembler.symbol(label.key)
+            if origin.section is not part.body:
+                raise statement.error(f"{label.key} must be a label earlier in this section")
+            now, where = now - origin.value, f" past {label.key}"
+        if now != offset and part.key not in self._unpinned:
             self._unpinned.add(part.key)
-            moved = f"the edit moves this place from {offset:#x} to {part.body.size:#x}"
+            moved = f"the edit moves this place from {offset:#x} to {now:#x}{where}"
             raise SourceError(statement.place, f"{moved}, but {reason}")
 
     def _read_table_placement(self, statement: Statement) -> None:

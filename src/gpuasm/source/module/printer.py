@@ -124,9 +124,22 @@ class Printer:
         """The symbol at a place if an instruction can use its name; else a local label."""
         return self._usable_names.get((index, offset)) or self.label(index, offset)
 
-    def pin(self, index: int, offset: int, reason: str, layer: Layer = Layer.HEADING) -> None:
-        """Makes `asm` refuse an edit that moves this place. `reason` ends the sentence "..., but"."""
-        self.insert(index, offset, f"{INDENT}.pin {offset:#x}, {quote_bytes(encode_name(reason))}\n", layer)
+    def pin(
+        self,
+        index: int,
+        offset: int,
+        reason: str,
+        layer: Layer = Layer.HEADING,
+        origin: tuple[str, int] | None = None,
+    ) -> None:
+        """Makes `asm` refuse an edit that moves this place. `reason` ends the sentence "..., but".
+
+        With `origin`, an earlier label and its offset, only the distance from there is held.
+        """
+        line = (
+            f"{INDENT}.pin {offset - origin[1] if origin else offset:#x}, {quote_bytes(encode_name(reason))}"
+        )
+        self.insert(index, offset, f"{line}, from={origin[0]}\n" if origin else f"{line}\n", layer)
 
     def marks(self, index: int) -> dict[int, str]:
         """The lines to put at each offset of a section."""
