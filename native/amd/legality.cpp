@@ -4,13 +4,14 @@ namespace gpuasm::amd {
 namespace {
 
 constexpr int kMaxOperands = 16, kSources = 3, kBanks = 4;
+constexpr std::string_view kRoles[kSources] = {"src0", "src1", "src2"};
 
 struct Limits {
-  uint8_t bus = 0;               // 0 is no limit
-  uint8_t apart = 0, whole = 0;  // a bit for each source
-  bool banks = false, shared_banks = false, long_dual = false, selects_lane = false;
+  uint8_t bus = 0;                                   // 0 is no limit
+  uint8_t apart = 0, whole = 0, low = 0, banks = 0;  // a bit for each source
+  bool distinct = false, long_dual = false, selects_lane = false;
 
-  bool any() const { return bus || apart || whole || banks || long_dual; }
+  bool any() const { return bus || apart || whole || low || banks || long_dual; }
 };
 
 // An operand of the instruction at hand. A named register has its name for a file.
@@ -77,7 +78,8 @@ bool is_on_bus(const Used& used, const Limits& limits) {
   if (used.literal) return true;
   if (used.file.empty() || used.is_vector() || used.is_destination()) return false;
   if (used.operand->type == "implicit") return used.file == "vcc" || used.file == "m0";
-  return used.file != "null" && used.file != "src_lds_direct" && !(limits.selects_lane && used.file == "m0");
+  return used.file != "null" && used.file != "src_lds_direct" &&
+         !(limits.selects_lane && used.file == "m0" && used.operand->role == "src1");
 }
 
 bool fits_constant_bus(const Operands& operands, const Limits& limits, Violation& why) {
@@ -101,7 +103,6 @@ bool fits_constant_bus(const Operands& operands, const Limits& limits, Violation
 }
 
 bool keeps_destination_clear(const Operands& operands, const Limits& limits, Violation& why) {
-  constexpr std::string_view kRoles[kSources] = {"src0", "src1", "src2"};
   const Used* destination = operands.find("vdst");
   for (int n = 0; destination && n < kSources; ++n) {
     const Used* source = operands.find(kRoles[n]);
@@ -109,6 +110,19 @@ bool keeps_destination_clear(const Operands& operands, const Limits& limits, Vio
     if (limits.apart >> n & 1) return refuse(why, *source, "this source must not overlap the destination");
     if (limits.whole >> n & 1 && !source->same(*destination)) {
       return refuse(why, *source, "this source must be the destination itself, or not overlap it at all");
+    }
+  }
+  return true;
+}
+
+bool scalars_are_low(const Operands& operands, const Limits& limits, const Bits& word, Violation& why) {
+  constexpr int kOpSel[kSources] = {11, 12, 13}, kOpSelHi[kSources] = {59, 60, 14};
+  for (int n = 0; n < kSources; ++n) {
+    const Used* source = limits.low >> n & 1 ? operands.find(kRoles[n]) : nullptr;
+    if (!source || source->file.empty() || source->is_vector()) continue;
+    if (word.get(kOpSel[n], 1) || word.get(kOpSelHi[n], 1)) {
+      return refuse(why, *source,
+                    "only the low half of a scalar source can be read; clear its op_sel and op_sel_hi");
     }
   }
   return true;
@@ -137,9 +151,10 @@ bool halves_agree(const Operands& operands, const Limits& limits, Violation& why
   if (x.destination->overlaps(*y.destination)) {
     return refuse(why, *y.destination, "the halves of a dual instruction must write different registers");
   }
-  for (int n = 0; limits.banks && n < kSources; ++n) {
+  for (int n = 0; n < kSources; ++n) {
+    if (!(limits.banks >> n & 1)) continue;
     const Used *a = x.sources[n], *b = y.sources[n];
-    if (!a || !b || !a->is_vector() || !b->is_vector() || (limits.shared_banks && a->first == b->first))
+    if (!a || !b || !a->is_vector() || !b->is_vector() || (!limits.distinct && a->first == b->first))
       continue;
     int banks = n == kSources - 1 && !limits.long_dual ? 2 : kBanks;
     for (int offset = 0; offset < a->count; ++offset) {
@@ -160,8 +175,13 @@ Limits limits_of(const Form& form) {
     int number = trait.empty() ? 0 : (trait.back() - '0') & 3;
     if (rule == "bus") limits.bus = number;
     if (rule == "apart") limits.apart |= 1 << number;
+    if (rule == "low") limits.low |= 1 << number;
     if (rule == "whole") limits.whole |= 1 << number;
-    if (rule == "banks") limits.banks = true, limits.shared_banks = trait == "banks:shared";
+    if (trait == "banks:distinct") {
+      limits.distinct = true;
+    } else if (rule == "banks") {
+      limits.banks |= 1 << number | 1 << (kSources - 1);
+    }
     if (rule == "VOPD3") limits.long_dual = true;
   }
   // The lane select comes by a path of its own when it is m0.
@@ -176,12 +196,14 @@ class Legality : public Rules {
     for (const Form& form : table.forms) limits_.push_back(limits_of(form));
   }
 
-  bool allows(const Form& form, const Bits&, const std::vector<Span>& spans, Violation& why) const override {
+  bool allows(const Form& form, const Bits& word, const std::vector<Span>& spans,
+              Violation& why) const override {
     const Limits& limits = limits_[form.number];
     if (!limits.any()) return true;
     Operands operands(spans);
     return (!limits.bus || fits_constant_bus(operands, limits, why)) &&
            (!(limits.apart | limits.whole) || keeps_destination_clear(operands, limits, why)) &&
+           (!limits.low || scalars_are_low(operands, limits, word, why)) &&
            (!(limits.banks || limits.long_dual) || halves_agree(operands, limits, why));
   }
 

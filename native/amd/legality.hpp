@@ -4,8 +4,9 @@
 //   bus:N          at most N different scalar values, the literal included
 //   apart:srcN     the destination shares no register with that source
 //   whole:srcN     the destination is that source, or shares no register with it
-//   banks:distinct the halves of a dual instruction read each source from different banks
-//   banks:shared   the same, unless they read the very same register
+//   low:srcN       if that source is a scalar register, op_sel and op_sel_hi pick its low half
+//   banks:srcN     the halves of a dual instruction read that source, and src2, from different banks
+//   banks:distinct they may not even read the very same register
 //   VOPD3          the halves write different registers
 #pragma once
 

@@ -1,8 +1,9 @@
-// AMD's operand types. A type's name is a base, then any of `.abs`, `.neg`, `.lit`, `.lit64` and `.short`.
+// AMD's operand types. A type's name is a base, then any of these:
 //
-// The first two are worked into the value. The last three say which literal a node stands for: one that is
-// written `lit(...)` or `lit64(...)`, or the 32-bit one of an operand that also takes 64 bits. A literal
-// prints under exactly one of these, or under the bare type.
+//   .abs .neg     are worked into the value
+//   .lit .lit64   the literal that is written `lit(...)` or `lit64(...)`; the bare type prints all others
+//   .short        the 32-bit literal of an operand that also takes 64 bits
+//   .only         the operand has no inline constants
 #include "engine/constants.hpp"
 
 #include <cstring>
@@ -18,8 +19,8 @@ constexpr std::string_view kBaseNames[] = {"b16", "f16", "bf16", "v2f16", "v2bf1
                                            "i64", "f64", "k16",  "k32",   "k64",    "imm32"};
 
 constexpr int kBaseMask = 15;
-enum Flag { kAbs = 16, kNeg = 32, kLit = 64, kLit64 = 128, kShort = 256 };
-constexpr std::string_view kFlagNames[] = {"abs", "neg", "lit", "lit64", "short"};
+enum Flag { kAbs = 16, kNeg = 32, kLit = 64, kLit64 = 128, kShort = 256, kOnly = 512 };
+constexpr std::string_view kFlagNames[] = {"abs", "neg", "lit", "lit64", "short", "only"};
 
 constexpr FloatFormat kHalf{5, 10}, kBrain{8, 7}, kSingle{8, 23};
 
@@ -142,13 +143,25 @@ bool put_wide(Base base, uint64_t bits, std::string& out) {
   return put(out, base != kI64 && !uint32_t(bits) ? bits >> 32 : bits, true);
 }
 
+// The low bits of a literal as LLVM spells them in an operand of at most 32 bits.
+bool put_narrow(int type, uint32_t raw, std::string& out) {
+  Base base = base_of(type);
+  bool is_half = base == kF16 || base == kBf16;
+  int64_t integer = is_half ? int16_t(raw) : int32_t(raw);
+  if (is_inline_integer(integer)) return put(out, integer, false);
+  const InlineFloat* named = type & kOnly ? nullptr : inline_float(base, is_half ? uint16_t(raw) : raw);
+  if (!named) return put(out, is_narrow(base) ? uint16_t(raw) : raw, true);
+  out += named->text;
+  return true;
+}
+
 bool print_long_literal(int type, uint64_t raw, bool is_explicit, std::string& out) {
   Base base = base_of(type);
   bool is_ambiguous =
       base != kK64 && (is_inline_integer(raw) || inline_float(base, raw) || (base == kF64 && !uint32_t(raw)));
   bool marked = !(raw >> 32) || (is_explicit && is_ambiguous);
   if (type & kLit64) return marked && put(out, raw, true);
-  return !marked && put_wide(base, raw, out);
+  return !marked && (is_wide(base) ? put_wide(base, raw, out) : put_narrow(type, raw, out));
 }
 
 }  // namespace
@@ -187,16 +200,13 @@ bool print_literal(int type, int width, uint64_t raw, bool is_explicit, std::str
   Base base = base_of(type);
   if (base == kK16 || base == kK32) return put(out, raw, true);
   if (base == kImm32) {
-    if (is_inline_integer(int32_t(raw))) return put(out, int32_t(raw), false);
-    const InlineFloat* named = is_explicit ? nullptr : inline_float(kF32, raw);
-    return named ? out += named->text, true : put(out, raw, true);
+    return is_explicit && inline_float(base, raw) ? put(out, raw, true) : put_narrow(type, raw, out);
   }
-  bool marked = could_be_inline(base, raw);
+  bool marked = !(type & kOnly) && could_be_inline(base, raw);
   if (is_explicit && base == kF64) marked = is_inline_integer(int32_t(raw)) || inline_float(base, raw << 32);
   if (type & kLit) return marked && put(out, raw, true);
   if (marked) return false;
-  return base == kF64 ? put_wide(base, raw << 32, out)
-                      : put(out, is_narrow(base) ? uint16_t(raw) : raw, true);
+  return is_wide(base) ? put_wide(base, base == kF64 ? raw << 32 : raw, out) : put_narrow(type, raw, out);
 }
 
 }  // namespace gpuasm

@@ -11,6 +11,7 @@ from gpuasm.solver.amd.layout import Format, Pattern, Slot, fixed, ones
 _SDWA, _DPP16, _DPP8 = 249, 250, 233
 # The destination of a comparison that writes only the execution mask.
 _EXEC = 126
+_REVERSED_LANES = 0o01234567
 # Lane controls for a first DPP16 word: the identity, then the one that 64-bit operations take.
 _DPP16_SEEDS = (0xE4 << 8, 0x151 << 8)
 
@@ -92,7 +93,9 @@ def _packed(chip: Processor, at: int) -> Format:
         _source("src2", at + 50, 64),
     )
     low, high = ones(at + 59, 2), ones(at + 14)  # op_sel_hi, which some opcodes fix
-    return Format(("VOP3P",), 8, prefix, opcode, slots, seeds=(0, low | high, high, low, ones(at + 59)))
+    return Format(
+        ("VOP3P",), 8, prefix, opcode, slots, seeds=(0, low | high, high, low, ones(at + 59), ones(at + 58))
+    )
 
 
 def _scaled_matrix(chip: Processor) -> Iterator[Format]:
@@ -131,7 +134,7 @@ def _with_dpp16(base: Format) -> Format:
 
 def _with_dpp8(base: Format) -> Format:
     start = _src0_start(base)
-    seeds = tuple(seed | _DPP8 << start for seed in base.seeds)
+    seeds = tuple(seed | _DPP8 << start | _REVERSED_LANES << start + 40 for seed in base.seeds)
     return replace(_extended(base, "DPP8", fixed(start + 2, 7, _DPP8 >> 2)), seeds=seeds, dpp=8 * base.size)
 
 

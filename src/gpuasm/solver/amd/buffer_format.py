@@ -56,7 +56,7 @@ async def _probe(survey: Survey, field: Field, order: tuple[str, ...]) -> Node:
 
 
 def ahead_of_soffset(mask: int, split: bool) -> Node:
-    """Older sources give the format before the last operand: `dfmt:15, nfmt:2,` if `split`, else `format:22,`."""
+    """The older place: before the last operand, as `dfmt:15, nfmt:2,` if `split`, else as `format:22,`."""
     bits = list(each_bit(mask))
     if not split:
         older: Node = seq("format:", Number(joined(bits), "dec"))

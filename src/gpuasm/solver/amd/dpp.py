@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 
-from gpuasm.isa.grammar import Arm, Choice, Field, Node, Number, Require, bits, choice, seq
+from gpuasm.isa.grammar import Arm, Choice, Node, Number, Require, bits, choice, seq
 from gpuasm.solver.amd.layout import fixed, holding, ones
 from gpuasm.solver.amd.listing import Line
+from gpuasm.solver.amd.numbers import spelled
 from gpuasm.solver.amd.probing import Use
 from gpuasm.solver.amd.survey import Survey
 
@@ -44,9 +45,7 @@ async def _controls(survey: Survey, start: int) -> Node:
             arms.append(Arm(number, *fixed(start + 4, 5, first // 16), use=use))
             continue
         for code, line in members:
-            value = line.modifier("dpp_ctrl").partition(":")[2]
-            text = seq(f"{name}:", Number(Field((), bias=int(value)), "dec")) if value else name
-            arms.append(Arm(text, *holding(field, code), use=use))
+            arms.append(Arm(spelled(line.modifier("dpp_ctrl")), *holding(field, code), use=use))
     return Choice(tuple(arms))
 
 
@@ -54,4 +53,4 @@ def fetch_inactive(survey: Survey) -> Node:
     """DPP8 has no bit for `fi`, but a second marker in src0."""
     start = survey.format.dpp - 32
     off, on = fixed(start, 2, 0b01), fixed(start, 2, 0b10)
-    return choice(Arm("", *off), Arm("fi:1", *on), Arm("fi:0", *off, use="parse"))
+    return choice(Arm("", *off), Arm(spelled("fi:1"), *on), Arm(spelled("fi:0"), *off, use="parse"))

@@ -24,6 +24,9 @@ class Pattern(NamedTuple):
         return word & ~self.mask | self.value
 
 
+ANY = Pattern()
+
+
 def fixed(start: int, width: int, value: int) -> Pattern:
     return Pattern(ones(start, width), value << start)
 
@@ -83,7 +86,7 @@ class Slot:
     sample: int
     immediate: bool = False
     #: The bit that chooses between vector registers and the scalar space, as it is for a vector register.
-    vector: Pattern = Pattern()
+    vector: Pattern = ANY
     #: Bits on which the width may depend, or whether the operand is `off`.
     shape: int = 0
     #: Further fields, where the operand is a list of registers that need not be adjacent.
@@ -92,13 +95,21 @@ class Slot:
     parity: int = 0
 
     @property
+    def not_vector(self) -> Pattern:
+        return Pattern(self.vector.mask, self.vector.mask ^ self.vector.value)
+
+    def scalar(self, code: int) -> Pattern:
+        """The slot with a code of the scalar space in it."""
+        return holding(self.field, code // self.field.scale) | self.not_vector
+
+    @property
     def mask(self) -> int:
         return self.field.mask | self.vector.mask | sum(field.mask for field in self.more)
 
 
 @dataclass(frozen=True, slots=True)
 class Format:
-    """An encoding. Bits that are in no slot are probed one by one, and turn out fixed, ignored or modifiers."""
+    """An encoding. Each bit outside the slots is probed, and turns out fixed, ignored or a modifier."""
 
     traits: tuple[str, ...]
     #: In bytes, without a literal.
@@ -111,7 +122,7 @@ class Format:
     #: Backgrounds to try, in order, for a first word that both tools accept.
     seeds: tuple[int, ...] = (0,)
     #: Each of these is a form of its own.
-    variants: tuple[Pattern, ...] = (Pattern(),)
+    variants: tuple[Pattern, ...] = (ANY,)
     #: Bits that make forms of their own, in the opcodes where they change the operands.
     switches: int = 0
     #: Where the word of DPP controls starts.
@@ -122,5 +133,10 @@ class Format:
         return range(self.limit or 1 << self.opcode.width)
 
     @property
+    def is_extended(self) -> bool:
+        """Whether a marker in src0 announces a further word, of DPP or SDWA."""
+        return self.traits[-1] in ("DPP16", "DPP8", "SDWA")
+
+    @property
     def is_vector_alu(self) -> bool:
-        return self.traits[0].startswith("V") and self.traits[0] not in ("VBUFFER", "VIMAGE", "VSAMPLE")
+        return self.traits[0].startswith("V")

@@ -1,6 +1,7 @@
 """LLVM's disassembler and assembler for one processor, observed from outside, many questions at a time."""
 
 import ctypes
+import faulthandler
 import mmap
 import os
 import re
@@ -74,6 +75,7 @@ class Tools:
                 shared[0] = 0
                 if (child := os.fork()) == 0:
                     try:
+                        faulthandler.disable()
                         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
                         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
                         start = ctypes.addressof(source)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from gpuasm.isa.grammar import Arm, Choice, Field, Names, Node, Number, Set, bits, choice, seq
 from gpuasm.solver.amd import numbers
@@ -58,12 +59,8 @@ def probe(survey: Survey, position: int, field: Field, seen: str) -> Node | None
     }
     for mark, solve in syntaxes.items():
         if mark in seen:
-            return survey.oracle.once((mark, field), lambda: solve(_Operand(survey, position, field)))  # noqa: B023
+            return survey.oracle.once((mark, field), partial(solve, _Operand(survey, position, field)))
     return None
-
-
-def _exactly(value: int) -> Number:
-    return Number(Field((), bias=value), "dec")
 
 
 async def _counters(operand: _Operand) -> Node:
@@ -134,61 +131,73 @@ async def _hardware_register(operand: _Operand) -> Node:
     )
 
 
+@dataclass(frozen=True, slots=True)
+class _MessageFields:
+    """From gfx11 the identity fills the low byte, and there are no operations."""
+
+    identity: Field
+    operation: Field
+    stream: Field
+    has_operations: bool
+
+    @property
+    def arguments(self) -> int:
+        return self.operation.mask | self.stream.mask if self.has_operations else 0
+
+    @property
+    def any_stream(self) -> Node:
+        return choice(seq(", ", Number(self.stream, "dec")), Arm("", self.stream.mask, 0))
+
+
 async def _message(operand: _Operand) -> Node:
     """`sendmsg(MSG_GS, GS_OP_CUT, 0)`: a message, and for some an operation and a stream."""
     field = operand.field
     texts = await operand.texts(range(min(1 << field.width, 1 << 10)))
-    named = {raw: text[len("sendmsg(") : -1].split(", ") for raw, text in texts.items() if "MSG_" in text}
-    has_operations = texts[16].startswith("sendmsg(0")
+    has_operations = texts[1 << 4].startswith("sendmsg(0")
     identity, operation, stream = (
         operand.part(0, 4 if has_operations else 8),
         operand.part(4, 3),
         operand.part(8, 2),
     )
-    parts = identity.mask | (operation.mask | stream.mask if has_operations else 0)
-    high = field.mask & ~parts
+    fields = _MessageFields(identity, operation, stream, has_operations)
+    whole = joined(each_bit(identity.mask | fields.arguments))
+    rest = field.mask & ~whole.mask
 
-    arms = [
-        Arm(
-            Names(
-                joined(each_bit(parts)),
-                tuple((joined(each_bit(parts)).raw(raw), texts[raw]) for raw in named if not raw & high),
-            ),
-            use="print",
-        )
-    ]
+    named = {raw: text for raw, text in texts.items() if "MSG_" in text}
+    printed = Names(whole, tuple((whole.raw(raw), text) for raw, text in named.items() if not raw & rest))
     numeric = seq(", ", Number(operation, "dec"), ", ", Number(stream, "dec")) if has_operations else ", 0, 0"
-    arms.append(Arm(seq("sendmsg(", Number(identity, "dec"), numeric, ")"), high, 0))
-
-    calls: dict[tuple[int, str], dict[int, tuple[str, bool]]] = defaultdict(dict)
-    for raw, (name, *arguments) in named.items():
-        operations = calls[identity.raw(raw), name]
-        if arguments:
-            operations[operation.raw(raw)] = (arguments[0], len(arguments) > 1)
-    any_stream = choice(seq(", ", Number(stream, "dec")), Arm("", stream.mask, 0))
-    spellings = []
-    for (number, name), operations in calls.items():
-        tails = [
-            Arm(
-                seq(
-                    ", ",
-                    choice(text, _exactly(code)),
-                    any_stream if streams else choice(Arm("", stream.mask, 0)),
-                ),
-                *holding(operation, code),
-            )
-            for code, (text, streams) in operations.items()
-        ] or [Arm("", parts & ~identity.mask, 0)]
-        spellings.append(
-            Arm(seq(choice(name, _exactly(number)), Choice(tuple(tails))), *holding(identity, number))
-        )
-    short = choice(
-        Arm("", parts & ~identity.mask, 0),
-        *([Arm(seq(", ", Number(operation, "dec")), stream.mask, 0)] if has_operations else []),
-    )
-    spellings.append(Arm(seq(Number(identity, "dec"), short)))
-    arms.append(Arm(seq("sendmsg(", Choice(tuple(spellings)), ")"), high, 0, use="parse"))
+    arms = [
+        Arm(printed, use="print"),
+        Arm(seq("sendmsg(", Number(identity, "dec"), numeric, ")"), rest, 0),
+        Arm(seq("sendmsg(", _message_arguments(fields, named), ")"), rest, 0, use="parse"),
+    ]
+    if not has_operations and field.width == 16:  # the older numbers are still taken
+        older = seq(Number(operand.part(0, 4), "dec"), ", ", Number(operation, "dec"), fields.any_stream)
+        unused = field.mask & ~(ones(0, 7) | stream.mask)
+        arms.append(Arm(seq("sendmsg(", older, ")"), unused, 0, use="parse"))
     return Choice((*arms, Arm(operand.number())))
+
+
+def _message_arguments(fields: _MessageFields, named: dict[int, str]) -> Node:
+    """A named message takes only its own operations. Each part may be a name or a number."""
+    tails: dict[tuple[int, str], dict[int, Arm]] = defaultdict(dict)
+    no_stream = choice(Arm("", fields.stream.mask, 0))
+    for raw, text in named.items():
+        name, *arguments = text[len("sendmsg(") : -1].split(", ")
+        operations, code = tails[fields.identity.raw(raw), name], fields.operation.raw(raw)
+        if arguments:
+            stream = fields.any_stream if len(arguments) > 1 else no_stream
+            tail = seq(", ", choice(arguments[0], numbers.exactly(code)), stream)
+            operations[code] = Arm(tail, *holding(fields.operation, code))
+
+    bare = Arm("", fields.arguments, 0)
+    arms = []
+    for (number, name), operations in tails.items():
+        message = seq(choice(name, numbers.exactly(number)), choice(*(operations.values() or [bare])))
+        arms.append(Arm(message, *holding(fields.identity, number)))
+    any_operation = Arm(seq(", ", Number(fields.operation, "dec")), fields.stream.mask, 0)
+    ending = choice(bare, any_operation) if fields.has_operations else choice(bare)
+    return choice(*arms, seq(Number(fields.identity, "dec"), ending))
 
 
 async def _delay(operand: _Operand) -> Node:

@@ -1,4 +1,4 @@
-"""Reads a form's modifiers off its survey: flags, numbers, lists of bits and named values, in LLVM's order."""
+"""Reads a form's modifiers off its survey: flags, numbers, lists of bits and named values."""
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
@@ -7,7 +7,7 @@ from itertools import combinations
 
 from gpuasm.isa.grammar import Arm, Choice, Field, Node, Number, Operand, Set, choice, seq
 from gpuasm.solver.amd import buffer_format, dpp, numbers, swizzle
-from gpuasm.solver.amd.layout import Pattern, each_bit, each_value, joined
+from gpuasm.solver.amd.layout import ANY, Pattern, each_bit, each_value, joined
 from gpuasm.solver.amd.listing import keyword
 from gpuasm.solver.amd.probing import Use
 from gpuasm.solver.amd.survey import Survey
@@ -36,12 +36,12 @@ class Modifier:
 
     key: str
     node: Node
-    default: Pattern = Pattern()
+    default: Pattern = ANY
 
 
 @dataclass(frozen=True, slots=True)
 class _Group:
-    """The bits behind one keyword. `hidden` is the value that prints nothing, `omitted` what nothing means."""
+    """The bits behind one keyword. `hidden` is the value that prints nothing, `omitted` what none means."""
 
     survey: Survey
     key: str
@@ -107,11 +107,22 @@ async def probe(survey: Survey, shaped: int, halves: int) -> list[Modifier]:
         else:
             group = await _with_defaults(_Group(survey, key, order, changed[key], shaped, halves))
             found.append(await _solve(group, sum(changed.get(_DEPENDS.get(key, ""), ()))))
+    if cached := [n for n, key in enumerate(order) if key in _CACHE_POLICY]:
+        found[cached[-1] + 1 : cached[-1] + 1] = await _unprinted_flags(survey, order, order[cached[-1]])
     if survey.format.traits[0] == "MIMG" and "a16" not in order:
         found.append(Modifier("a16", choice("", Arm("noa16", use="parse"))))
     if "DPP8" in survey.format.traits:
         found.append(Modifier("fi", dpp.fetch_inactive(survey)))
     return found
+
+
+async def _unprinted_flags(survey: Survey, order: tuple[str, ...], last: str) -> list[Modifier]:
+    """Cache flags that the assembler takes, and for which this opcode has no bit."""
+    flags = [flag for flag in ("scc", "slc", "dlc") if flag not in order]
+    lines = [survey.line.with_modifier(last, f"{survey.line.modifier(last)} {flag}", order) for flag in flags]
+    answers = zip(flags, await survey.oracle.encode(lines), strict=True)
+    taken = (flag for flag, answer in answers if survey.same_but(answer, 0) is not None)
+    return [Modifier(flag, choice("", Arm(flag, use="parse"))) for flag in taken]
 
 
 def nodes(modifiers: list[Modifier]) -> list[Node]:
@@ -202,7 +213,7 @@ async def _number(group: _Group, field: Field) -> Modifier:
         group.survey.canonical
     ]:
         # Before gfx11, this is the older way to set the bit.
-        spelled = choice("1", Arm("0", use="parse"))
+        spelled = choice(numbers.exactly(1), Arm(numbers.exactly(0), use="parse"))
         return group.optional([Arm(seq("bound_ctrl:", spelled), group.mask, group.mask)])
     number, use = await numbers.probe(
         group.survey, field, lambda line: line.modifier(group.key).partition(":")[2], group.shaped
@@ -249,7 +260,11 @@ async def _list(group: _Group) -> Modifier:
             changed = other ^ (group.survey.canonical or 0)
             elements.append((changed if changed.bit_count() == 1 and other & changed else 0, -1))
     printed = tuple((places.get(place, 0), digit) for place, digit in enumerate(base))
-    return group.optional(list(_list_arms(key, printed, tuple(elements))))
+    arms = list(_list_arms(key, printed, tuple(elements)))
+    if group.halves & group.mask:  # a list of zeros says no more than none does
+        zeros = f"{key}:{[0] * len(base)}".replace(" ", "")
+        arms.append(Arm(zeros, group.mask & ~group.halves, 0, use="parse"))
+    return group.optional(arms)
 
 
 @cache
@@ -287,12 +302,16 @@ async def _names(group: _Group, depends: int) -> Modifier:
         for context, (text, use) in list(spelled.items())[: 1 if uniform else None]:
             if text:
                 use = "both" if mask & group.shaped else use
-                arms.append(Arm(text, mask | (0 if uniform else depends), value | context, use=use))
+                arms.append(
+                    Arm(numbers.spelled(text), mask | (0 if uniform else depends), value | context, use=use)
+                )
             if key == "dim":
                 arms.append(Arm(text.replace("SQ_RSRC_IMG_", ""), mask, value, use="parse"))
     for text, word in zip(aliases, await group.offer(list(aliases), mask), strict=True):
         if word is not None:
-            arms.append(Arm(text, mask, word & mask, use="parse"))
+            arms.append(Arm(numbers.spelled(text), mask, word & mask, use="parse"))
     if key != "omod" and await group.offer([f"{key}:1"], mask) != [None]:
-        arms.append(Arm(seq(f"{key}:", Number(joined(each_bit(mask)), "dec")), use="parse"))
+        field = joined(each_bit(mask))
+        largest = max(field.raw(arm.value) for arm in arms if arm.use == "both")
+        arms.append(Arm(seq(f"{key}:", Number(field, "dec", (0, largest))), use="parse"))
     return group.optional(arms)

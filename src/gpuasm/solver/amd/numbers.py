@@ -36,7 +36,7 @@ def weigh(values: dict[int, int | None]) -> Field | None:
 async def probe(
     survey: Survey, field: Field, shown: Callable[[Line], str], shaped: int = 0
 ) -> tuple[Node, Use]:
-    """`shown` picks the number's text out of a line. Any value of the bits in `shaped` is taken to assemble."""
+    """`shown` picks the number's text out of a line. Bits in `shaped` are taken to assemble."""
     top = 1 << field.width - 1
     limits = [limit for limit in _DECIMAL_LIMITS if limit <= top]
     raws = [1, max(1, top >> 2), max(1, top >> 1), top | 1, *limits]
@@ -54,6 +54,17 @@ async def probe(
     if not is_hex[3] or not decimal:
         return number, use
     return small_in_decimal(number, max(decimal)), use
+
+
+def exactly(value: int) -> Number:
+    """Prints this number, and parses any expression that has its value."""
+    return Number(Field((), bias=value), "dec")
+
+
+def spelled(modifier: str) -> Node:
+    """Fixed text, in which the number behind a colon may be an expression."""
+    key, _, value = modifier.partition(":")
+    return seq(f"{key}:", exactly(int(value))) if value.isdigit() else modifier
 
 
 def small_in_decimal(number: Number, limit: int) -> Node:

@@ -1,11 +1,12 @@
 """Finds the forms of one opcode: its variants, and the modes in which each exists."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
 from gpuasm.amd.processors import Processor
 from gpuasm.amd.targets import TRUE16, WAVE64
 from gpuasm.isa.grammar import Arm, Form, choice
-from gpuasm.solver.amd import forms
+from gpuasm.solver.amd import alu_formats, forms, memory_formats
 from gpuasm.solver.amd.forms import Solved
 from gpuasm.solver.amd.layout import Format, Pattern, each_bit, each_value
 from gpuasm.solver.amd.listing import Line, registers
@@ -15,16 +16,19 @@ from gpuasm.solver.amd.survey import Base, find_base, first_line, survey
 
 @dataclass(frozen=True, slots=True)
 class Modes:
-    """An oracle for each setting of the mode bits in `mask`. That of key 0 has wave32, where there is a choice."""
+    """An oracle for each setting of the mode bits in `mask`."""
 
+    chip: Processor
     mask: int
     oracles: dict[int, Oracle]
 
     @classmethod
     def of(cls, chip: Processor) -> "Modes":
         mask = WAVE64 * (len(chip.wave_sizes) > 1) | TRUE16 * (chip.major >= 11)
-        memo: dict = {}  # type: ignore[type-arg]
-        return cls(mask, {modes: Oracle(chip, features(mask, modes), memo) for modes in each_value(mask)})
+        memo: dict[Hashable, object] = {}
+        return cls(
+            chip, mask, {modes: Oracle(chip, features(mask, modes), memo) for modes in each_value(mask)}
+        )
 
 
 def features(mask: int, modes: int) -> str:
@@ -32,11 +36,22 @@ def features(mask: int, modes: int) -> str:
     return ",".join(wave + ([f"{'+' if modes & TRUE16 else '-'}real-true16"] if mask & TRUE16 else []))
 
 
-async def solve(modes: Modes, layout: Format, pattern: Pattern) -> list[Solved]:
+def formats(chip: Processor) -> list[Format]:
+    return [*alu_formats.formats(chip), *memory_formats.formats(chip)]
+
+
+async def solve(
+    modes: Modes, layout: Format, pattern: Pattern, wanted: Callable[[str], bool]
+) -> list[Solved]:
+    """The forms of the opcode in `pattern` whose mnemonics are `wanted`."""
     solved = []
     for variant in layout.variants:
         for each in await _switched(modes.oracles[0], layout, pattern | variant):
-            solved += await _by_spelling(modes, layout, each)
+            # No mode has an opcode that both the plainest and the richest lack.
+            for oracle in dict.fromkeys((modes.oracles[0], modes.oracles[modes.mask])):
+                if found := await first_line(oracle, layout, each):
+                    solved += await _by_spelling(modes, layout, each) if wanted(found[1].name) else []
+                    break
     return solved
 
 
@@ -88,42 +103,46 @@ async def _by_wave(
     modes: Modes, layout: Format, pattern: Pattern, mode: Pattern, base: Base | None
 ) -> list[Solved]:
     oracle = modes.oracles[mode.value]
+
+    async def alone(where: Oracle, found: Base | None, only: Pattern) -> list[Solved]:
+        if not found:
+            return []
+        return [
+            _in_mode(await forms.solve(await survey(where, layout, pattern, found), None, None), only, modes)
+        ]
+
     if not (modes.mask & WAVE64 and (layout.is_vector_alu or layout.traits[0] == "GLOBAL")):
-        return (
-            [
-                _in_mode(
-                    await forms.solve(await survey(oracle, layout, pattern, base), None, None), mode, modes
-                )
-            ]
-            if base
-            else []
-        )
+        return await alone(oracle, base, mode)
     other = modes.oracles[mode.value | WAVE64]
-    (line,) = await other.decode([base.word]) if base else [None]
-    if base and line and line.clean and line.resembles(base.line) and _differ_in_lane_masks(base.line, line):
-        (answer,) = await other.encode([line.text])
-        if accepted(base.answer) or not accepted(answer):
-            first = await survey(oracle, layout, pattern, base)
-            second = (
-                replace(first, oracle=other, line=line, canonical=as_word(answer))
-                if line != base.line
-                else None
-            )
-            if second and any(a.operands != base.line.operands for a in first.flips.values()):
-                second = await survey(other, layout, pattern, base._replace(line=line, answer=answer))
-            only_wave = 32 if accepted(base.answer) and not accepted(answer) else None
-            return [_in_mode(await forms.solve(first, second, only_wave), mode, modes)]
-    solved = []
-    for wave, each, found in ((0, oracle, base), (WAVE64, other, await find_base(other, layout, pattern))):
-        if found:
-            alone = await forms.solve(await survey(each, layout, pattern, found), None, None)
-            solved.append(_in_mode(alone, mode | Pattern(WAVE64, wave), modes))
-    return solved
+    if base and (shared := await _in_both_waves(oracle, other, layout, pattern, base)):
+        return [_in_mode(shared, mode, modes)]
+    wave32 = await alone(oracle, base, mode | Pattern(WAVE64, 0))
+    return wave32 + await alone(
+        other, await find_base(other, layout, pattern), mode | Pattern(WAVE64, WAVE64)
+    )
+
+
+async def _in_both_waves(
+    wave32: Oracle, wave64: Oracle, layout: Format, pattern: Pattern, base: Base
+) -> Solved | None:
+    """One form for both sizes, unless they differ in more than their lane masks."""
+    (line,) = await wave64.decode([base.word])
+    if not (line and line.clean and line.resembles(base.line) and _differ_in_lane_masks(base.line, line)):
+        return None
+    (answer,) = await wave64.encode([line.text])
+    if accepted(answer) and not accepted(base.answer):
+        return None
+    first, second = await survey(wave32, layout, pattern, base), None
+    if line != base.line:
+        second = replace(first, oracle=wave64, line=line, canonical=as_word(answer))
+        if any(flipped.operands != base.line.operands for flipped in first.flips.values()):
+            second = await survey(wave64, layout, pattern, base._replace(line=line, answer=answer))
+    return await forms.solve(first, second, 32 if accepted(base.answer) and not accepted(answer) else None)
 
 
 def _in_mode(solved: Solved, mode: Pattern, modes: Modes) -> Solved:
     """Limits a form to `mode`. Its example gets the processor's default for the modes that are left open."""
-    form, chip = solved.form, modes.oracles[0].chip
+    form, chip = solved.form, modes.chip
     defaults = WAVE64 * (chip.wave_sizes[0] == 64) | TRUE16 * (chip.major == 11)
     examples = tuple(word | mode.put(defaults) for word in form.examples)
     limited = replace(form, mask=form.mask | mode.mask, value=form.value | mode.value, examples=examples)

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 from gpuasm.isa.grammar import Field
-from gpuasm.solver.amd import spaces
+from gpuasm.solver.amd import constants, spaces
+from gpuasm.solver.amd.constants import Constants
 from gpuasm.solver.amd.layout import Pattern, Slot, holding
 from gpuasm.solver.amd.listing import Line, Registers, registers
-from gpuasm.solver.amd.probing import Use, accepted, as_word
+from gpuasm.solver.amd.probing import Use
 from gpuasm.solver.amd.survey import Survey
 
 _HALF_BIT = 7  # of a register's number, in the short encodings
@@ -25,21 +26,6 @@ class Vectors:
 
 
 @dataclass(frozen=True, slots=True)
-class Constants:
-    """`spellings` are those of spaces.INLINE_CODES."""
-
-    type: str
-    spellings: tuple[str, ...]
-    use: Use
-    #: The bit at which a literal follows, or 0 if none can.
-    literal: int = 0
-    literal64: bool = False
-    #: Whether `neg` and `abs` are taken and worked into the value: of an inline constant, and of a literal.
-    folds: tuple[bool, bool] = (False, False)
-    literal_use: Use = "both"
-
-
-@dataclass(frozen=True, slots=True)
 class Source:
     """All that was learnt of an operand. Each decoration is its bit, or 0, and its use."""
 
@@ -55,11 +41,6 @@ class Source:
     sext: tuple[int, Use] = (0, "both")
     #: Decorations that assemble and never print: the text on each side, and the bits that it sets.
     unprinted: tuple[tuple[str, str, int], ...] = ()
-
-    @property
-    def scalar_guard(self) -> Pattern:
-        select = self.slot.vector
-        return Pattern(select.mask, select.mask ^ select.value)
 
     @property
     def bits(self) -> int:
@@ -127,13 +108,19 @@ async def _vectors(survey: Survey, position: int, source: Source, shown: Registe
     changes = _changes(survey, position)
     other_file = next((bit for bit, new in changes.items() if new.file != shown.file), 0)
     top, lowest = slot.field.place(1 << _HALF_BIT), slot.field.place(1)
-    # Only a 16-bit operand can lack the upper registers, and only a wide one can need alignment.
-    flips = [top if source.width == 1 else lowest, slot.vector.mask, other_file]
+    # The upper half of the registers, an odd one, and a tuple that runs past v255.
+    last = holding(slot.field, 254).put(word) ^ word if source.width > 2 else 0
+    flips = [top, lowest, last, other_file, slot.vector.mask]
     lines = await survey.oracle.decode([word ^ bit for bit in flips])
-    moved, as_scalar = (_operand(line, position) for line in lines[:2])
-    index_trial, file_trial = await survey.oracle.retry(
-        [lines[0], lines[2] if other_file else None], survey.line
+    moved, as_scalar = _operand(lines[0], position), _operand(lines[-1], position)
+    asked = [source.width == 1, source.width > 1 or not survey.format.is_vector_alu, last, other_file]
+    trials = await survey.oracle.retry(
+        [line if ask else None for line, ask in zip(lines, asked, strict=False)], survey.line
     )
+    upper, odd, beyond = (
+        not ask or bool(trial and trial.use == "both") for trial, ask in zip(trials[:3], asked, strict=False)
+    )
+    file_trial = trials[3]
     if as_scalar == shown:  # the bit that would choose the scalar space is ignored
         slot = replace(slot, vector=Pattern())
 
@@ -147,18 +134,14 @@ async def _vectors(survey: Survey, position: int, source: Source, shown: Registe
         )
     if moved and moved.half != shown.half:
         vectors = replace(vectors, index=Field(((slot.field.slices[0][0], _HALF_BIT),)), half=top)
-    elif survey.canonical is not None and not slot.more and not (index_trial and index_trial.use == "both"):
-        vectors = replace(vectors, limit=1 << _HALF_BIT) if source.width == 1 else replace(vectors, align=2)
+    elif survey.canonical is not None:
+        limit = 1 << _HALF_BIT if not upper else 255 + source.width if last and beyond else 256
+        vectors = replace(vectors, limit=limit, align=1 if odd else 2)
     return replace(source, slot=slot, vectors=vectors)
 
 
 def _operand(line: Line | None, position: int) -> Registers | None:
     return registers(line.operands[position]) if line and position < len(line.operands) else None
-
-
-def _with_code(survey: Survey, source: Source, code: int) -> int:
-    field = source.slot.field
-    return (holding(field, code // field.scale) | source.scalar_guard).put(survey.word)
 
 
 async def _scalars(survey: Survey, position: int, source: Source) -> Source:
@@ -173,82 +156,19 @@ async def _scalars(survey: Survey, position: int, source: Source) -> Source:
         for group, (code, text) in groups.items()
         if code % field.scale == 0 and code // field.scale >> field.width == 0
     }
-    trials = await survey.trials([_with_code(survey, source, code) for code, _ in groups.values()])
-    taken = {
-        group: trial.use
-        for (group, (_, text)), trial in zip(groups.items(), trials, strict=True)
-        if trial and text in trial.line.operands[position]
-    }
+    trials = await survey.trials([source.slot.scalar(code).put(survey.word) for code, _ in groups.values()])
+    taken: dict[str, Use] = {}
+    for (group, (code, text)), trial in zip(groups.items(), trials, strict=True):
+        if trial and text in trial.line.operands[position]:
+            is_kept = trial.word is None or source.slot.scalar(code).holds(trial.word)
+            taken[group] = trial.use if is_kept or survey.canonical is None else "print"
     if "null" in groups and "null" not in taken and len(survey.format.variants) > 1:
         # `null` may select a variant that prints differently, and assemble all the same.
         (answer,) = await survey.oracle.encode([survey.line.with_operand(position, "null")])
         if survey.same_but(answer, field.mask) is not None:
             taken["null"] = "both"
     if use := taken.pop("inline", None):
-        source = replace(source, constants=await _constants(survey, position, source, use))
+        source = replace(
+            source, constants=await constants.probe(survey, position, source.slot, use, source.neg[0] != 0)
+        )
     return replace(source, scalars=tuple(taken.items()))
-
-
-async def _constants(survey: Survey, position: int, source: Source, use: Use) -> Constants:
-    oracle, line, size = survey.oracle, survey.line, survey.format.size
-
-    type_name = await _type(survey, position, source)
-    spellings = oracle.once(("inline", type_name), lambda: _spellings(survey, position, source))
-    constants = Constants(type_name, spellings, use)
-    if use == "print":
-        return constants
-    # LLVM crashes on a literal's code where none may stand, so this asks the assembler first.
-    (literal,) = await oracle.encode([line.with_operand(position, "0x1234")])
-    if not accepted(literal):
-        word = _with_code(survey, source, spaces.LITERAL_CODE)
-        decodes = len(survey.format.traits) == 1 and oracle.once(
-            ("literal", survey.format.traits), lambda: _decodes_longer(survey, word)
-        )
-        return replace(constants, literal=8 * size, literal_use="print") if decodes else constants
-    constants = replace(constants, literal=8 * size)
-    if not source.neg[0]:
-        inline, other = await oracle.encode(
-            [line.with_operand(position, f"neg({n})") for n in ("1.0", "0x1234")]
-        )
-        constants = replace(constants, folds=(accepted(inline), accepted(other)))
-    if source.width == 2 and size == 4:
-        (long,) = await oracle.encode([line.with_operand(position, "0x123456789")])
-        constants = replace(
-            constants, literal64=source.slot.field.raw(as_word(long) or 0) == spaces.LITERAL64_CODE
-        )
-    return constants
-
-
-async def _decodes_longer(survey: Survey, word: int) -> bool:
-    (line,) = await survey.oracle.decode([word])
-    return line is not None and line.size > survey.line.size
-
-
-async def _type(survey: Survey, position: int, source: Source) -> str:
-    """Tells the type by the bit pattern that the assembler takes for 0.5, and by how it is printed."""
-    oracle, line = survey.oracle, survey.line
-    half, reciprocal = await oracle.decode([_with_code(survey, source, spaces.HALF + n) for n in (0, 8)])
-    assert half is not None and reciprocal is not None
-
-    async def is_inline(text: str, code: int = spaces.HALF) -> bool:
-        (answer,) = await oracle.encode([line.with_operand(position, text)])
-        if isinstance(answer, str):
-            return False
-        return source.slot.field.raw(int.from_bytes(answer, "little")) == code
-
-    if half.operands[position] != "0.5":
-        return "b16"
-    if len(reciprocal.operands[position]) > len("0.15915494"):
-        is_float = "f64" in line.name and (await is_inline("0x3fe00000") or bool(source.neg[0]))
-        return "f64" if is_float else "i64"
-    if await is_inline("0x3f000000"):
-        return "f32"
-    for pattern, name in (("0x3800", "f16"), ("0x3f00", "bf16")):
-        if await is_inline(pattern):
-            return name if await is_inline("0xffff", code=193) else f"v2{name}"
-    return "splat" if await is_inline("0x38003800") else "f32"
-
-
-async def _spellings(survey: Survey, position: int, source: Source) -> tuple[str, ...]:
-    lines = await survey.oracle.decode([_with_code(survey, source, code) for code in spaces.INLINE_CODES])
-    return tuple(line.operands[position] if line else "" for line in lines)

@@ -7,6 +7,7 @@ and joins the questions that they wait on into one call of each tool.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Coroutine, Generator, Hashable, Sequence
+from copy import copy
 from typing import Any, Generic, NamedTuple, TypeVar
 from typing import Literal as OneOf
 
@@ -22,9 +23,7 @@ Job = Coroutine[Any, Any, T]
 Use = OneOf["both", "print"]
 
 # A refusal that blames several operands together finds each of them right on its own.
-_ACROSS_OPERANDS = re.compile(
-    "constant bus|VGPR banks|overlap|different than all|even and the other|distinct"
-)
+_ACROSS_OPERANDS = re.compile("constant bus|VGPR banks|overlap|different than all")
 
 
 class Question(Generic[T]):
@@ -66,12 +65,27 @@ class Oracle:
     def __init__(self, chip: Processor, features: str, memo: dict[Hashable, Any]) -> None:
         self.chip, self.memo = chip, memo
         self.tools = Tools(chip.name, features)
+        self._suffix = ""
+        self._decode = self._lines  # copies keep this, so that their questions join the same batch
 
     def decode(self, words: Sequence[int]) -> Question[Line | None]:
-        return Question(self._lines, words, slow=False)
+        return Question(self._decode, words, slow=False)
 
     def encode(self, lines: Sequence[str]) -> Question[bytes | str]:
+        if self._suffix:
+            lines = [re.sub(r"\w+", rf"\g<0>{self._suffix}", line, count=1) for line in lines]
         return Question(self.tools.assemble, lines, slow=True)
+
+    def with_suffix(self, suffix: str) -> "Oracle":
+        """The same oracle, but the assembler gets each mnemonic with this suffix."""
+        other = copy(self)
+        other._suffix = suffix
+        return other
+
+    def with_features(self, features: str) -> "Oracle":
+        oracle: Oracle = self.memo.get(("oracle", features)) or Oracle(self.chip, features, self.memo)
+        self.memo["oracle", features] = oracle
+        return oracle
 
     async def trials(self, words: Sequence[int], like: Line) -> list[Trial | None]:
         """Each word through both tools. None where it is not a clean instruction that resembles `like`."""

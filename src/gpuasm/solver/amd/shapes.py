@@ -9,7 +9,7 @@ from gpuasm.solver.amd import sources
 from gpuasm.solver.amd.layout import Pattern, each_bit, each_value, joined, runs
 from gpuasm.solver.amd.listing import registers
 from gpuasm.solver.amd.operands import Source
-from gpuasm.solver.amd.probing import Use
+from gpuasm.solver.amd.probing import Use, accepted
 from gpuasm.solver.amd.survey import Survey
 
 _WIDEST = 16
@@ -62,9 +62,10 @@ async def probe(survey: Survey, position: int, source: Source) -> list[Shape]:
     return shapes
 
 
-def arms(source: Source, shapes: list[Shape], free: int, aligned: bool) -> list[tuple[Arm, int]]:
-    """An arm for each shape, with its width in registers. `aligned` says that tuples start at even registers."""
-    mask = source.slot.shape & free
+def arms(survey: Survey, source: Source, shapes: list[Shape]) -> list[tuple[Arm, int]]:
+    """An arm for each shape, with its width in registers."""
+    aligned = survey.oracle.once("aligned", lambda: _needs_even_tuples(survey))
+    mask = source.slot.shape & survey.free
     field = joined(each_bit(mask))
     made = []
     for shape in shapes:
@@ -87,6 +88,11 @@ def arms(source: Source, shapes: list[Shape], free: int, aligned: bool) -> list[
             (Arm(_operand(source, Shape((min(widths),), "print", ()), aligned), use="print"), min(widths))
         )
     return made
+
+
+async def _needs_even_tuples(survey: Survey) -> bool:
+    (answer,) = await survey.oracle.encode(["v_rcp_f64 v[1:2], 1.0"])
+    return not accepted(answer)
 
 
 def repeated() -> Arm:

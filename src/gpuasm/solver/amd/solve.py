@@ -1,26 +1,31 @@
 """Solves a processor's table, checks it against LLVM on fresh words, and writes it."""
 
+import gc
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from gpuasm.amd import processors, targets
-from gpuasm.isa import tablefile
+from gpuasm.isa import _engine, tablefile
+from gpuasm.isa.errors import TargetError, printable
 from gpuasm.isa.grammar import Syntax, Table
-from gpuasm.solver.amd import aliases, alu_formats, llvm, memory_formats, opcodes, probing
+from gpuasm.solver.amd import aliases, checks, llvm, opcodes, probing
+from gpuasm.solver.amd.forms import Solved
 from gpuasm.solver.amd.layout import holding
 from gpuasm.solver.report import Coverage
 
+Progress = Callable[[str, int, int], None]
+
+_PAIRS = ("vcc", "exec", "flat_scratch", "xnack_mask", "tba", "tma", "src_flat_scratch_base")
+_SOURCES = ("scc", "vccz", "execz", "lds_direct", "pops_exiting_wave_id")
+_APERTURES = ("shared_base", "shared_limit", "private_base", "private_limit")
+# A register that a processor lacks is no symbol there either.
 _RESERVED = (
-    "v#", "s#", "a#", "acc#", "ttmp#", "m0", "null", "off",
-    *(name + half for name in ("vcc", "exec", "flat_scratch", "xnack_mask", "tba", "tma") for half in ("", "_lo", "_hi")),
-    *(prefix + name for prefix in ("", "src_") for name in (
-        "scc", "vccz", "execz", "lds_direct", "shared_base", "shared_limit", "private_base", "private_limit",
-        "pops_exiting_wave_id",
-    )),
-    "src_flat_scratch_base_lo", "src_flat_scratch_base_hi",
-)  # fmt: skip
-SYNTAX = Syntax(unit=4, loose_commas=True, reserved=_RESERVED, rules="amd")
+    *("v#", "s#", "a#", "acc#", "ttmp#", "m0", "null", "off"),
+    *(name + half for name in _PAIRS for half in ("", "_lo", "_hi")),
+    *(prefix + name for name in _SOURCES + _APERTURES for prefix in ("", "src_")),
+)
+_SYNTAX = Syntax(unit=4, loose_commas=True, reserved=_RESERVED, rules="amd")
 
 
 def solve(
@@ -29,32 +34,65 @@ def solve(
     output: Path | None = None,
     corpus: Path | None = None,
     only: Sequence[str] = (),
-    progress: Callable[[str, int, int], None] = lambda stage, done, total: None,
+    progress: Progress = lambda stage, done, total: None,
 ) -> Coverage:
-    """`only` names mnemonics, with or without a suffix. `corpus` is unused: LLVM's assembler tells every bit."""
+    """Solves the table that `arch` uses, and checks it against `arch` itself.
+
+    `only` names mnemonics, without their suffixes. `corpus` is not needed: the assembler tells every bit.
+    """
     started = time.monotonic()
-    chip = processors.processor(processors.target(arch).processor.table)
+    asked = processors.target(arch).processor
+    chip = processors.processor(asked.table)
     modes = opcodes.Modes.of(chip)
-    layouts = [*alu_formats.formats(chip), *memory_formats.formats(chip)]
-    jobs = [
-        opcodes.solve(modes, layout, layout.pattern | holding(layout.opcode, opcode))
-        for layout in layouts
-        for opcode in layout.opcodes
-    ]
-    found = probing.run(jobs, lambda done: progress("probing opcodes", done, len(jobs)))
+    found = _probe(modes, {aliases.stem(name.lower()) for name in only}, progress)
+    if missing := set(only) - {name for group in found for each in group for name in _names(each, only)}:
+        raise TargetError(f"{chip.name} has no instruction '{printable(min(missing))}'")
+
+    progress("finding aliases", 0, 1)
     forms = aliases.add(modes, [each for group in found for each in group])
-    text = tablefile.dumps(Table(llvm.version(), SYNTAX, tuple(forms)))
+    text = tablefile.dumps(Table(llvm.version(), _SYNTAX, tuple(forms)))
+
+    progress("checking fresh words", 0, 1)
+    feature_sets = [oracle.tools.features for oracle in modes.oracles.values()]
+    # A partial table cannot know the other instructions that a changed word may become.
+    results = () if only else checks.compare(_engine.Table(text.encode()), forms, asked.name, feature_sets)
+
     path = output or targets.table_path(chip)
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.with_suffix(".tmp").write_text(text)
-    path.with_suffix(".tmp").replace(path)
-    probes = sum(oracle.tools.probes for oracle in modes.oracles.values())
+    partial = path.with_name(path.name + ".partial")
+    partial.write_text(text, encoding="ascii")
+    partial.replace(path)
+    sharing = [name for name, each in processors.PROCESSORS.items() if each.table == chip.name]
     return Coverage(
-        chip.name,
+        asked.name,
         llvm.version(),
-        sum(map(bool, found)),
-        len(forms),
-        probes,
-        time.monotonic() - started,
+        opcodes=sum(map(bool, found)),
+        forms=len(forms),
+        probes=sum(oracle.tools.probes for oracle in modes.oracles.values()),
+        seconds=time.monotonic() - started,
+        checks=results,
+        notes=(f"the table serves {', '.join(sharing)}",),
         path=path,
     )
+
+
+def _names(solved: Solved, asked: Sequence[str]) -> list[str]:
+    return [name for name in asked if aliases.stem(name.lower()) == aliases.stem(solved.form.name)]
+
+
+def _probe(modes: opcodes.Modes, only: set[str], progress: Progress) -> list[list[Solved]]:
+    """The forms of each opcode of each format."""
+
+    def wanted(name: str) -> bool:
+        return not only or aliases.stem(name) in only
+
+    jobs = [
+        opcodes.solve(modes, layout, layout.pattern | holding(layout.opcode, opcode), wanted)
+        for layout in opcodes.formats(modes.chip)
+        for opcode in layout.opcodes
+    ]
+    gc.disable()  # millions of answers stay alive, and none is part of a cycle
+    try:
+        return probing.run(jobs, lambda done: progress("probing opcodes", done, len(jobs)))
+    finally:
+        gc.enable()

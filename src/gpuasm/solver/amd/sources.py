@@ -6,7 +6,6 @@ from typing import Literal as OneOf
 
 from gpuasm.amd.targets import XNACK
 from gpuasm.isa.grammar import (
-    EXACT,
     EXPLICIT,
     Arm,
     Choice,
@@ -21,8 +20,9 @@ from gpuasm.isa.grammar import (
     seq,
 )
 from gpuasm.solver.amd import spaces
-from gpuasm.solver.amd.layout import Pattern, each_bit, holding, joined
-from gpuasm.solver.amd.operands import Constants, Source, Vectors
+from gpuasm.solver.amd.constants import LITERAL_CODES, Constants
+from gpuasm.solver.amd.layout import Pattern, each_bit, joined
+from gpuasm.solver.amd.operands import Source, Vectors
 from gpuasm.solver.amd.probing import Use
 
 
@@ -97,7 +97,7 @@ def _registers(source: Source) -> list[Arm]:
     arms = []
     if source.vectors:
         arms.append(Arm(vector(source.vectors, source.width, source.slot.parity), *source.slot.vector))
-    guard, groups = source.scalar_guard, dict(source.scalars)
+    guard, groups = source.slot.not_vector, dict(source.scalars)
     if use := groups.get("sgpr"):
         arms += [
             Arm(registers, *guard, use=use)
@@ -119,53 +119,22 @@ def _registers(source: Source) -> list[Arm]:
     return arms
 
 
-def _alignment(width: int) -> int:
+def alignment(width: int) -> int:
     return min(4, 1 << (width - 1).bit_length())
 
 
 def _scalar_files(space: spaces.Space, field: Field, width: int) -> list[Register]:
     """A tuple of scalar registers is aligned, and the disassembler rounds down one that is not."""
-    index = _aligned(field, width)
+    index = aligned(field, width)
     return [
         Register("s", index, space.sgprs, width, True),
         Register("ttmp", replace(index, bias=-space.first_ttmp), space.ttmps, width, True),
     ]
 
 
-def _aligned(field: Field, width: int) -> Field:
-    step = max(_alignment(width), field.scale)
+def aligned(field: Field, width: int) -> Field:
+    step = max(alignment(width), field.scale)
     return joined(list(each_bit(field.mask))[(step // field.scale).bit_length() - 1 :], scale=step)
-
-
-@cache
-def misalignment(source: Source) -> tuple[int, Node] | None:
-    """The low bits that a tuple of scalar registers ignores, and LLVM's warning that one of them is set."""
-    field, space = source.slot.field, source.space
-    low = field.mask & ~_aligned(field, source.width).mask
-    if not low or "sgpr" not in dict(source.scalars):
-        return None
-    arms = []
-    for name, first, count in (("SGPR", 0, space.sgprs), ("TTMP", space.first_ttmp, space.ttmps)):
-        codes = (code for code in range(count) if code % _alignment(source.width) and code % field.scale == 0)
-        numbers = Names(
-            Field(field.slices), tuple(((first + code) // field.scale, str(code)) for code in codes)
-        )
-        arms.append(
-            Arm(
-                seq(f"Warning: {name}_{32 * source.width}: scalar reg isn't aligned ", numbers),
-                *source.scalar_guard,
-            )
-        )
-    return low, Choice(tuple(arms))
-
-
-def notes(warnings: list[tuple[int, Node]]) -> Node:
-    """The warnings that apply, behind ` ; `. Exact source shows the stray bits in its own way."""
-    arms = [Arm("", sum({low for low, _ in warnings}), 0), Arm("", EXACT, EXACT)]
-    for first in range(len(warnings)):
-        rest = (choice(warning, "") for _, warning in warnings[first + 1 :])
-        arms.append(Arm(seq(" ; ", warnings[first][1], *rest)))
-    return choice(*arms, "")
 
 
 def _inline(field: Field, constants: Constants, suffix: str = "") -> Const:
@@ -179,42 +148,41 @@ def _inline(field: Field, constants: Constants, suffix: str = "") -> Const:
 def _constants(source: Source, suffix: str = "", literals: bool = True) -> list[Arm]:
     if not (constants := source.constants):
         return []
-    inline = Arm(_inline(source.slot.field, constants, suffix), *source.scalar_guard, use=constants.use)
+    inline = Arm(_inline(source.slot.field, constants, suffix), *source.slot.not_vector, use=constants.inline)
     return [inline, *(_marked(source, suffix) + _bare(source, suffix) if literals else [])]
 
 
 def _literal(
-    source: Source, width: int, mark: str, suffix: str, use: OneOf["both", "parse", "print"] = "both"
+    source: Source, width: int, suffix: str, prints: bool, parses: bool, mark: str = ""
 ) -> list[Arm]:
-    """An arm for a literal of this width, if the operand has such."""
-    constants = source.constants
-    if not constants or not constants.literal or (width == 64 and not constants.literal64):
-        return []
-    literal = Literal(bits(constants.literal, width), constants.type + (f".{mark}" if mark else "") + suffix)
-    guard = (
-        holding(source.slot.field, spaces.LITERAL_CODE if width == 32 else spaces.LITERAL64_CODE)
-        | source.scalar_guard
-    )
-    spelled = seq(f"{mark}(", literal, ")") if mark.startswith("lit") else literal
-    return [
-        Arm(
-            spelled,
-            *guard,
-            (constants.literal + width) // 8,
-            use if constants.literal_use == "both" else "print",
-        )
-    ]
+    assert source.constants is not None
+    start = source.constants.start
+    literal = Literal(bits(start, width), source.constants.type + suffix)
+    use: OneOf["both", "parse", "print"] = "both" if prints and parses else "print" if prints else "parse"
+    spelled = seq(f"{mark}(", literal, ")") if mark else literal
+    arm = Arm(spelled, *source.slot.scalar(LITERAL_CODES[width]), (start + width) // 8, use)
+    return [arm] if prints or parses else []
 
 
 def _marked(source: Source, suffix: str = "") -> list[Arm]:
     """`lit(...)` marks a literal whose bare value would be an inline constant, or a shorter literal."""
-    long = _literal(source, 64, "lit64", suffix) + _literal(source, 64, "lit", suffix, "parse")
-    return _literal(source, 32, "lit", suffix, "print" if long else "both") + long
+    arms = []
+    for width in source.constants.printed if source.constants else ():
+        for mark, own_width in (("lit", 32), ("lit64", 64)):
+            parses = source.constants is not None and (mark, width) in source.constants.marks
+            kind = ".lit64" if width == own_width == 64 else ".lit"
+            arms += _literal(source, width, kind + suffix, width == own_width, parses, mark)
+    return arms
 
 
 def _bare(source: Source, suffix: str = "") -> list[Arm]:
-    long = _literal(source, 64, "", suffix)
-    return _literal(source, 32, "short" if long else "", suffix) + long
+    printed, bare = (source.constants.printed, source.constants.bare) if source.constants else ((), ())
+    kinds = {32: ".short" if 64 in bare else "", 64: ""}
+    return [
+        arm
+        for width in printed
+        for arm in _literal(source, width, kinds[width] + suffix, True, width in bare)
+    ]
 
 
 def _absolute(source: Source, plain: Node) -> Node:

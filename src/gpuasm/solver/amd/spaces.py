@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from gpuasm.solver.amd.listing import registers
 from gpuasm.solver.amd.probing import Oracle, accepted, as_word
 
-LITERAL_CODE, LITERAL64_CODE = 255, 254
 _INTEGERS = {128 + n: n for n in range(65)} | {192 + n: -n for n in range(1, 17)}
 _FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15915494309189532), start=240))
 INLINE_CODES = (*_INTEGERS, *_FLOATS)
@@ -49,7 +48,7 @@ async def _probe(oracle: Oracle) -> Space:
     names = {}
     for width, move in ((1, "s_mov_b32 s0, "), (2, "s_mov_b64 s[0:1], ")):
         word = as_word((await oracle.encode([move + "0"]))[0]) or 0
-        codes = [code for code in range(LITERAL_CODE) if code not in INLINE_CODES]
+        codes = [code for code in range(255) if code not in INLINE_CODES]
         lines = await oracle.decode([word & ~0xFF | code for code in codes])
         texts[width] = {
             code: line.operands[1]
@@ -87,6 +86,7 @@ def _group(name: str) -> str:
 
 def inline_pattern(code: int, type_name: str) -> int:
     """The bits that an inline constant stands for in an operand of this type, as constants.cpp sees them."""
+    type_name = type_name.partition(".")[0]
     if code in _INTEGERS:
         width = 64 if type_name in ("i64", "f64") else 16 if type_name in ("f16", "bf16") else 32
         return _INTEGERS[code] % (1 << width)

@@ -22,6 +22,8 @@ class Base(NamedTuple):
     slots: tuple[Slot | None, ...]
     #: What the assembler makes of the line.
     answer: bytes | str
+    #: What the mnemonic needs at its end to assemble to this form, though it prints without.
+    suffix: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,7 @@ class Survey:
     flips: dict[int, Line]
     #: The free bits that have no entry in `flips`.
     fixed: int
+    suffix: str
 
     @property
     def free(self) -> int:
@@ -71,9 +74,9 @@ async def first_line(oracle: Oracle, layout: Format, pattern: Pattern) -> tuple[
 
 def _fits(layout: Format, line: Line) -> bool:
     """A word with a marker for DPP or SDWA also decodes, as a shorter one, where the opcode has neither."""
-    if layout.is_vector_alu and not line.name.startswith(("v_", "lds_", "ds_")):
+    if layout.is_vector_alu and not line.name.startswith("v_"):
         return False
-    if len(layout.traits) > 1 and layout.is_vector_alu:
+    if layout.is_extended:
         return line.size == layout.size and bool(line.modifiers or not line.operands)
     return line.size >= layout.size
 
@@ -101,9 +104,14 @@ async def find_base(oracle: Oracle, layout: Format, pattern: Pattern) -> Base | 
     base = Base(*usable[0], owners, answer)
     if pattern.holds(as_word(answer)):
         return base
+    if isinstance(answer, bytes) and layout.is_vector_alu:
+        for suffix in ("_e64", "_sdwa", "_e64_dpp"):
+            (forced,) = await oracle.with_suffix(suffix).encode([base.line.text])
+            if pattern.holds(as_word(forced)):
+                return base._replace(answer=forced, suffix=suffix)
     # Other seeds may do, or a source that is a scalar register or a constant, or `null` first.
     words = words[1:] + [
-        Pattern(slot.mask, slot.field.place(code) | slot.vector.mask ^ slot.vector.value).put(base.word)
+        slot.scalar(code).put(base.word)
         for slot in owners
         if slot and slot.field.width == 8 and "src" in slot.role
         for code in (slot.sample, ONE)
@@ -121,7 +129,7 @@ def _samples(slot: Slot) -> Iterator[Pattern]:
     sample = holding(slot.field, slot.sample // slot.field.scale)
     yield sample | slot.vector
     if slot.vector.mask:
-        yield sample | Pattern(slot.vector.mask, slot.vector.mask ^ slot.vector.value)
+        yield sample | slot.not_vector
 
 
 async def _place_samples(
@@ -180,7 +188,24 @@ async def survey(oracle: Oracle, layout: Format, pattern: Pattern, base: Base) -
         and line.resembles(base.line)
         and (line.size, line.has_halves) == (base.line.size, base.line.has_halves)
     }
+    if (
+        layout.traits[0] == "VOP3"
+        and base.line.name.startswith("v_cmpx")
+        and not taken & layout.slots[0].mask
+    ):
+        # LLVM insists on `exec` in the unused destination, but its older versions wrote zeros there.
+        flips |= dict.fromkeys(each_bit(layout.slots[0].mask), base.line)
     fixed = sum(bit for bit in free if bit not in flips)
+    oracle = oracle.with_suffix(base.suffix)
     return Survey(
-        oracle, layout, pattern, base.word, base.line, base.slots, as_word(base.answer), flips, fixed
+        oracle,
+        layout,
+        pattern,
+        base.word,
+        base.line,
+        base.slots,
+        as_word(base.answer),
+        flips,
+        fixed,
+        base.suffix,
     )
