@@ -8,6 +8,8 @@
 namespace gpuasm::source {
 namespace {
 
+constexpr int kNoOperator = 7;  // above every precedence
+
 struct Operator {
   Op op;
   int precedence = 0, length = 1;
@@ -60,8 +62,7 @@ class ExpressionParser {
       size_t end = cursor_.at;
       char first = cursor_.peek();
       Operator found = binary_operator(first, cursor_.ahead(1));
-      bool closes_bars = first == '|' && operand_ && operand_->inside_bars && !brackets_;
-      if (found.precedence < lowest || closes_bars) return cursor_.at = end, true;
+      if (found.precedence < lowest) return cursor_.at = end, true;
       Place place = cursor_.place.part(cursor_.at, found.length);
       cursor_.at += found.length;
       past_operator_ = true;
@@ -143,10 +144,7 @@ class ExpressionParser {
   }
 
   bool enclosed(Term& term, char closer) {
-    ++brackets_;
-    bool found = parse(term);
-    --brackets_;
-    return found &&
+    return parse(term) &&
            (cursor_.accept(closer) || refuse(closer == ')' ? "expected ')'" : "expected ']'", cursor_.at));
   }
 
@@ -221,11 +219,10 @@ class ExpressionParser {
     bool is_folding = name == "max" || name == "or";
     if (!is_folding && function == owner_.functions.end()) return refuse("unknown function", start);
     std::vector<Term> arguments;
-    ++cursor_.at, ++brackets_;
+    ++cursor_.at;
     bool found;
     do found = parse(arguments.emplace_back());
     while (found && cursor_.accept(','));
-    --brackets_;
     if (!found) return false;
     if (!cursor_.accept(')')) return refuse("expected ',' or ')'", cursor_.at);
     if (is_folding) {
@@ -264,7 +261,7 @@ class ExpressionParser {
   const OperandContext* operand_;
   const Function* function_ = nullptr;  // whose body this is
   const std::vector<Term>* arguments_ = nullptr;
-  int depth_ = 0, brackets_ = 0;
+  int depth_ = 0;
   bool past_operator_ = false;
   const char* error_ = "";
   size_t error_at_ = 0;
@@ -283,7 +280,8 @@ Term Expressions::parse(Cursor& cursor) {
 }
 
 bool Expressions::parse_operand(Cursor& cursor, const OperandContext& context, Term& term) {
-  return ExpressionParser(*this, cursor, &context).parse(term);
+  // As in LLVM, an operator between bars needs parentheses, so that `|` always ends the operand.
+  return ExpressionParser(*this, cursor, &context).parse(term, context.inside_bars ? kNoOperator : 1);
 }
 
 }  // namespace gpuasm::source

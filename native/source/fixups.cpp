@@ -23,6 +23,7 @@ void Fixups::append_integer(Term term, size_t size, Place place) {
   if (term.is_number()) return output_.append_integer(term.number, size, place);
   Section& section = output_.current(place);
   if (!section.has_bytes) return output_.append_integer(symbols_.number(term, place), size, place);
+  input_.charge_statements(kSlowStatementCost, place);
   symbols_.list_used(term, place);
   output_.append_integer(0, size, place);
   data_.push_back({term.node, output_.current_index, uint32_t(section.size() - size), uint32_t(size), place});

@@ -21,8 +21,8 @@ struct Unresolved {
 
 class Fixups {
  public:
-  Fixups(Symbols& symbols, Output& output, Problems& problems)
-      : symbols_(symbols), output_(output), problems_(problems) {}
+  Fixups(Input& input, Symbols& symbols, Output& output, Problems& problems)
+      : input_(input), symbols_(symbols), output_(output), problems_(problems) {}
 
   // Appends an integer of `size` bytes, now or once it is known.
   void append_integer(Term term, size_t size, Place place);
@@ -43,6 +43,7 @@ class Fixups {
 
   std::optional<int64_t> specified(const Relocatable& value, const Unresolved& field) const;
 
+  Input& input_;
   Symbols& symbols_;
   Output& output_;
   Problems& problems_;

@@ -119,9 +119,9 @@ Instructions::Outcome Instructions::assemble(std::string_view line, Place place)
     if (auto insertion = insertions_.extract({output_.current_index, ordinal}))
       output_.append(insertion.mapped(), place);
   }
-  LineCache::Entry* slot = cache_.slot(line);
-  if (LineCache::holds(slot, line, epoch()))
-    return append({slot->code, slot->size}, slot->has_prefix, place), kEncoded;
+  if (LineCache::Hit hit = cache_.find(line, epoch()); !hit.code.empty()) {
+    return append(hit.code, hit.has_prefix, place), kEncoded;
+  }
 
   const Section& section = output_.current(place);
   size_t offset = section.size(), mark = symbols_.mark();
@@ -131,7 +131,7 @@ Instructions::Outcome Instructions::assemble(std::string_view line, Place place)
   if (!encoded_.warning.empty()) problems_.warning(place, encoded_.warning);
   if (!encoded_.fixups.empty()) return wait(offset), kSymbolic;
   symbols_.drop_trees(mark);
-  if (is_repeatable()) cache_.store(slot, line, epoch(), encoded_);
+  if (is_repeatable()) cache_.store(line, epoch(), encoded_);
   return kEncoded;
 }
 

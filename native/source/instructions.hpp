@@ -82,7 +82,7 @@ class Instructions : private Evaluator {
   bool is_repeatable();
   void finish(const Waiting& waiting);
   void fail(Failure failure, std::string_view line, Place place);
-  uint32_t epoch() const { return 1 + engine_changes_ + symbols_.keyword_epoch(); }
+  uint32_t epoch() const { return engine_changes_ + symbols_.keyword_epoch(); }
 
   Input& input_;
   Expressions& expressions_;

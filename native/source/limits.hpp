@@ -10,7 +10,8 @@ constexpr size_t kMaxFileBytes = size_t{2000} << 20;
 constexpr size_t kMaxDepth = 1000;  // of macros, repeats and includes inside one another
 constexpr size_t kMaxExpandedBytes = size_t{256} << 20;
 constexpr size_t kMaxExpandedStatements = 10'000'000;
-// A directive that goes back to Python, or a symbolic instruction, counts as this many statements.
+// What may cost an object in Python counts as this many more statements: a directive that goes back there,
+// a new symbol, a field that waits for one, and a line of a listing.
 constexpr size_t kSlowStatementCost = 8;
 constexpr size_t kMaxOutputBytes = size_t{512} << 20;
 constexpr int kMaxAlignmentLog2 = 28;

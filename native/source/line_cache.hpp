@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <functional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,49 +11,79 @@
 
 namespace gpuasm::source {
 
+// An open-addressed table over records that lie end to end: a `Header`, the code, then the text.
+// What a line means can change, so each is remembered for one `epoch`.
 class LineCache {
  public:
-  struct alignas(64) Entry {
-    uint32_t epoch;  // 0 in an empty entry
-    uint8_t length, size, has_prefix;
-    char code[kMaxBytes];
-    char text[101];
+  struct Hit {
+    std::string_view code;  // empty for a miss
+    bool has_prefix = false;
   };
 
-  // The entry for this text, which holds it if `holds` says so; or null.
-  Entry* slot(std::string_view text) {
-    if (entries_.empty() || text.size() > sizeof(Entry::text)) return nullptr;
-    return &entries_[std::hash<std::string_view>()(text) & (entries_.size() - 1)];
-  }
-
-  static bool holds(const Entry* entry, std::string_view text, uint32_t epoch) {
-    return entry && entry->epoch == epoch && std::string_view(entry->text, entry->length) == text;
-  }
-
-  // A small source would spend longer on clearing a large cache than it could save, so it grows with use.
-  void store(Entry* entry, std::string_view text, uint32_t epoch, const Encoded& encoded) {
-    if (entry) {
-      entry->epoch = epoch, entry->length = text.size(), entry->size = encoded.size;
-      entry->has_prefix = encoded.has_prefix;
-      std::memcpy(entry->code, encoded.word.bytes(), kMaxBytes);
-      text.copy(entry->text, text.size());
+  Hit find(std::string_view text, uint32_t epoch) const {
+    if (slots_.empty()) return {};
+    uint32_t hash = hash_of(text, epoch);
+    for (size_t index = hash;; ++index) {
+      const Slot& slot = slots_[index & (slots_.size() - 1)];
+      if (!slot.hash) return {};
+      if (slot.hash != hash) continue;
+      Header header;
+      std::memcpy(&header, &records_[slot.offset], sizeof header);
+      const char* code = &records_[slot.offset + sizeof header];
+      if (header.epoch == epoch && std::string_view(code + header.size, header.length) == text) {
+        return {{code, header.size}, header.has_prefix};
+      }
     }
-    if (++stores_ > kFirstStores + entries_.size() / 2 && entries_.size() < kMaxEntries) grow();
+  }
+
+  // For a line that `find` has just missed.
+  void store(std::string_view text, uint32_t epoch, const Encoded& encoded) {
+    if (++stores_ < kWarmUp || text.size() > UINT16_MAX) return;
+    if (records_.size() > kMaxBytesKept) records_.clear(), slots_.clear(), count_ = 0;
+    if (2 * ++count_ > slots_.size()) grow();
+    insert({hash_of(text, epoch), static_cast<uint32_t>(records_.size())});
+    Header header{epoch, static_cast<uint16_t>(text.size()), static_cast<uint8_t>(encoded.size),
+                  encoded.has_prefix};
+    records_.append(reinterpret_cast<const char*>(&header), sizeof header);
+    records_.append(reinterpret_cast<const char*>(encoded.word.bytes()), encoded.size).append(text);
   }
 
  private:
-  static constexpr size_t kFirstStores = 64, kFirstEntries = 1 << 10, kMaxEntries = 1 << 16;
+  // A source of a few lines would spend longer on the table than it could save.
+  static constexpr size_t kWarmUp = 16;
+  static constexpr size_t kFirstSlots = 256, kMaxBytesKept = 24 << 20;
+
+  struct Header {
+    uint32_t epoch;
+    uint16_t length;
+    uint8_t size;
+    bool has_prefix;
+  };
+  struct Slot {
+    uint32_t hash, offset;  // the hash is 0 in an empty slot
+  };
+
+  static uint32_t hash_of(std::string_view text, uint32_t epoch) {
+    return (std::hash<std::string_view>()(text) + epoch * 0x9E3779B1u) | 1u << 31;
+  }
+
+  void insert(Slot slot) {
+    size_t index = slot.hash;
+    while (slots_[index & (slots_.size() - 1)].hash) ++index;
+    slots_[index & (slots_.size() - 1)] = slot;
+  }
 
   void grow() {
-    std::vector<Entry> old(entries_.empty() ? kFirstEntries : 8 * entries_.size());
-    old.swap(entries_);
-    for (const Entry& entry : old) {
-      if (entry.epoch) *slot({entry.text, entry.length}) = entry;
+    std::vector<Slot> old(std::max(kFirstSlots, 2 * slots_.size()));
+    old.swap(slots_);
+    for (const Slot& slot : old) {
+      if (slot.hash) insert(slot);
     }
   }
 
-  std::vector<Entry> entries_;
-  size_t stores_ = 0;
+  std::vector<Slot> slots_;
+  std::string records_;
+  size_t count_ = 0, stores_ = 0;
 };
 
 }  // namespace gpuasm::source

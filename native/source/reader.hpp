@@ -41,7 +41,7 @@ class Reader {
   Output output{problems};
   Symbols symbols{input, output, problems};
   Expressions expressions{symbols};
-  Fixups fixups{symbols, output, problems};
+  Fixups fixups{input, symbols, output, problems};
   Instructions instructions{input, expressions, fixups, output, problems};
   Macros macros{input, expressions};
   std::optional<std::vector<Listed>> listing;

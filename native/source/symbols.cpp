@@ -58,7 +58,7 @@ void Symbols::assign(SymbolId id, Term value, Place place, bool is_listed) {
     throw SourceError{place, std::string(symbols_[id].name) + " is a label, and cannot be assigned"};
   }
   // As in llvm-mc, each assignment moves a symbol to the end of the list.
-  if (is_listed) symbols_[id].rank = ++last_rank_;
+  if (is_listed) list(id, place), symbols_[id].rank = ++last_rank_;
   if (!value.is_number()) {
     list_used(value, place);
     Relocatable now = evaluate(value, place);
@@ -103,6 +103,7 @@ void Symbols::define_numbered(uint64_t number, Place place) {
 void Symbols::list(SymbolId id, Place place) {
   Symbol& symbol = symbols_[id];
   if (symbol.rank) return;
+  input_.charge_statements(kSlowStatementCost, place);
   symbol.rank = ++last_rank_;
   if (symbol.kind == Symbol::kUndefined) symbol.place = place;
 }

@@ -17,6 +17,7 @@ from gpuasm.amd.object import (
     SHT_INIT_ARRAY,
     Object,
     Reference,
+    check_size,
     symbol_table_header,
 )
 from gpuasm.elf import hashes, writer
@@ -77,12 +78,15 @@ def build(
     warn: Callable[[Diagnostic], None] | None = None,
     watch: Callable[[Assembler], None] | None = None,
 ) -> bytes:
-    """The code object of LLVM's source, for the target that it names or else for `arch`. Raises `AsmError`.
+    """The code object of LLVM's source, for `arch` or else the target that it names. Raises `AsmError`.
 
     `watch` sees the assembler before it reads.
     """
     declared = declared_target(source)
-    if not (arch := declared.name if declared else arch):
+    # Conditionals may choose between several directives, so the first yields to another processor.
+    if declared and (not arch or declared.name.partition(":")[0] == arch):
+        arch = declared.name
+    if not arch:
         raise TargetError(f"{printable(name)} has no .amdgcn_target; give the target with --arch")
     sizes = {"32" if is_32 == b"1" else "64" for is_32 in _WAVE_SIZE.findall(source)}
     features = ",".join([*(f"+wavefrontsize{size}" for size in sizes), declared.features if declared else ""])
@@ -137,6 +141,7 @@ class _Output:
             align=max(own.align, header.align),
         )
         if data:
+            check_size(offset + len(data))
             self.data += bytes(offset - len(self.data)) + data
         return offset
 
@@ -410,6 +415,7 @@ class _Linker:
         for index in range(len(outputs) + 1, len(headers)):
             offset, size = elf.align_up(end, headers[index].align), len(contents[index])
             headers[index], end = headers[index]._replace(offset=offset, size=size), offset + size
+        check_size(end)
         file_header = self._code.platform.header(elf.ET_DYN)._replace(
             segments_offset=elf.HEADER.size,
             segment_size=elf.SEGMENT.size,

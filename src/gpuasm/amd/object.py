@@ -8,7 +8,7 @@ from gpuasm.amd.codeobject import OS_ABI_HSA, VERSION_BIAS, Relocation
 from gpuasm.amd.processors import Target
 from gpuasm.elf import records as elf
 from gpuasm.elf import writer
-from gpuasm.isa.errors import TargetError, printable
+from gpuasm.isa.errors import Error, TargetError, printable
 from gpuasm.source.statement import Place
 
 CODE_OBJECT_VERSIONS = (4, 5, 6)
@@ -20,6 +20,7 @@ SHN_AMDGPU_LDS = 0xFF00
 
 _OS_ABIS = {"": 0, "unknown": 0, "amdhsa": OS_ABI_HSA, "amdpal": 65, "mesa3d": 66}
 _SHT_GROUP, _SHT_LLVM_ADDRSIG, _GRP_COMDAT = 17, 0x6FFF4C03, 1
+_MAX_FILE_SIZE = 640 << 20
 _GENERIC_VERSION = 1 << 24
 _FIRST_GENERIC_VERSION = 6  # of code objects
 
@@ -152,10 +153,16 @@ def write(code: Object) -> bytes:
             link=table if header.type in (_SHT_GROUP, elf.SHT_RELA, _SHT_LLVM_ADDRSIG) else header.link,
         )
         end = headers[index].offset + len(contents[index])
+    check_size(end)
     file_header = code.platform.header(elf.ET_REL)._replace(
         sections_offset=elf.align_up(end, 8), section_count=len(headers), names_section=1
     )
     return bytes(writer.write(file_header, headers, contents))
+
+
+def check_size(size: int) -> None:
+    if size > _MAX_FILE_SIZE:
+        raise Error(f"with its padding, the file would pass the limit of {_MAX_FILE_SIZE >> 20} MiB")
 
 
 def leb128(value: int, *, signed: bool = False) -> bytes:

@@ -66,8 +66,8 @@ def loaded(data):
     }
 
 
-def assert_same_build(tmp_path, source, arch):
-    assert_same_object(tmp_path, source, HSA, f"-mcpu={arch}")
+def assert_same_build(tmp_path, source, arch, *flags):
+    assert_same_object(tmp_path, source, HSA, f"-mcpu={arch}", *flags)
     run("ld.lld-22", "-shared", tmp_path / "theirs.o", "-o", tmp_path / "theirs.so")
     ours = linker.build(source.encode(), "source.s", arch, [str(SOURCES / "include")])
     assert loaded(ours) == loaded((tmp_path / "theirs.so").read_bytes())
@@ -149,6 +149,13 @@ def test_compiler_output(tmp_path, arch):
 )
 def test_compiler_output_of_other_kinds(tmp_path, flags):
     assert_same_build(tmp_path, compiled("gfx942", *flags.split()), "gfx942")
+
+
+@pytest.mark.parametrize("arch", ["gfx90a:xnack-", "gfx1250"])
+def test_hip_templates(tmp_path, arch):
+    device = ["-x", "hip", f"--offload-arch={arch}", "--offload-device-only", "-nogpuinc", "-nogpulib"]
+    source = run("clang-22", *device, "-O2", "-g", "-S", SOURCES / "templates.hip", "-o", "-").stdout.decode()
+    assert_same_build(tmp_path, source, *arch.replace(":xnack-", " -mattr=-xnack").split())
 
 
 def test_links_through_the_offset_table(tmp_path):

@@ -8,6 +8,7 @@ import pytest
 
 import gpuasm
 from gpuasm.amd import linker
+from gpuasm.amd.codeobject import target_id
 from gpuasm.amd.mc.program import Options, Program
 from gpuasm.amd.object import write
 from gpuasm.elf import records
@@ -41,6 +42,14 @@ def test_the_descriptor_gives_the_wave_size():
     assert gpuasm.ISA("gfx1100", "+wavefrontsize64").asm("v_cmp_eq_u32 vcc, 0, v0") in build(
         source, "gfx1100"
     )
+
+
+def test_conditionals_may_choose_the_target():
+    choice = ".if .amdgcn.gfx_generation_number == 9 | {} | .else | {} | .endif"
+    directive = '.amdgcn_target "amdgcn-unknown-amdhsa--{}"'
+    source = choice.format(directive.format("gfx900:xnack-"), directive.format("gfx1030"))
+    built = [target_id(Elf(build(source, arch)).header) for arch in (None, "gfx900", "gfx1030")]
+    assert built == ["gfx900:xnack-", "gfx900:xnack-", "gfx1030"]
 
 
 def test_misalignment_is_a_warning():
@@ -95,6 +104,18 @@ def test_errors(source, line, message):
     assert message in caught.value.message
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        '.rept 9 | .section .a\\+, "a" | .p2align 28 | .byte 1 | .endr',
+        '.section .bss.a | .zero 1 << 40 | .section .bss.b, "aw", @progbits | .long 1',
+    ],
+)
+def test_padding_has_a_limit(source):
+    with pytest.raises(gpuasm.Error, match="limit of 640 MiB"):
+        build(source)
+
+
 WORDS = """
     .text .data .bss .section .pushsection .previous .note .dynamic .got "aw" "axG" @nobits , .globl .weak
     .local .hidden .comm .lcomm .size .type .amdgpu_lds .quad .long .p2align .zero .file .loc "f" 0 1 9 -1
@@ -116,7 +137,7 @@ def test_fuzz(fuzz):
             ]
             edited[at : at + rng.randrange(2)] = [rng.choice([" ".join(words), rng.choice(lines)])]
         source = "\n".join(edited).encode()
-        with suppress(gpuasm.AsmError):
+        with suppress(gpuasm.Error):
             program = Program(source, "k.s", Options("gfx900"))
             code = program.object()
             program.assembler.finish()

@@ -115,7 +115,8 @@ class Hsa:
 
     def _check_target(self, statement: Statement) -> None:
         written, platform = statement.word(), self.platform
-        if written != platform.name:
+        # The vendor and the environment change nothing in an object.
+        if written.split("-", 4)[2::2] != platform.name.split("-", 4)[2::2]:
             raise statement.error(f"this source is for {written}, but the options give {platform.name}")
 
     def _check_processor(self, statement: Statement) -> None:
@@ -151,7 +152,7 @@ class Hsa:
         self._require_hsa(opening)
         if section.size != offset:
             raise SourceError(place, "a kernel descriptor holds only its own directives, and no code or data")
-        if self._sections.attributes[section.index].type == elf.SHT_NOBITS:
+        if not self._sections.has_bytes(section):
             raise SourceError(place, "this section has no contents, so it cannot hold a descriptor")
         assembler.define_label(name + DESCRIPTOR_SUFFIX, place)
         assembler.emit_zeros(descriptor.SIZE, place)

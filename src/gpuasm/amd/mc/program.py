@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from gpuasm.amd import targets
 from gpuasm.amd.codeobject import Relocation
-from gpuasm.amd.mc.debug import Debug
+from gpuasm.amd.mc.frames import Frames
 from gpuasm.amd.mc.hsa import Hsa
+from gpuasm.amd.mc.lines import Lines
 from gpuasm.amd.mc.sections import Sections
 from gpuasm.amd.mc.symbols import Attributes, Symbols
 from gpuasm.amd.object import (
@@ -84,11 +85,16 @@ class Program:
         self._sections = Sections(assembler)
         self._symbols = Symbols(assembler, self._sections)
         self.hsa = Hsa(assembler, self._sections, self._symbols, platform)
-        self._debug = Debug(assembler, self._sections)
+        debug = Frames(assembler, self._sections), Lines(assembler, self._sections)
         if watch:
             watch(assembler)
         assembler.read(source, name)
-        self.fixups = [*assembler.resolve(), *self.hsa.finish(), *self._debug.finish()]
+        for part in debug:
+            try:
+                part.finish()
+            except SourceError as error:
+                assembler.error(*error.args)
+        self.fixups = [*assembler.resolve(), *self.hsa.finish(), *self._sections.fixups]
 
     def object(self) -> Object:
         symbols = {symbol.name: symbol for symbol in self.assembler.symbols(temporary=True)}

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpuasm.amd.object import SHF_EXCLUDE, SHF_GNU_RETAIN, SHF_GROUP, SHF_TLS, SHT_FINI_ARRAY, SHT_INIT_ARRAY
 from gpuasm.elf import records as elf
 from gpuasm.source.assembler import Assembler
-from gpuasm.source.sections import Section
+from gpuasm.source.sections import Fixup, Section, Value
 from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement
 
 INSTRUCTION_ALIGNMENT = 4
@@ -55,6 +55,8 @@ class Sections:
         self._assembler = assembler
         self.attributes: list[Attributes] = []
         self.starts: list[str] = []
+        #: The fields that `refer` has appended.
+        self.fixups: list[Fixup] = []
         self._by_key: dict[tuple[str, str, int | None], Section] = {}
         self._previous: Section | None = None
         self._stack: list[tuple[Section, Section | None]] = []
@@ -103,11 +105,23 @@ class Sections:
         assembler.switch(current or section)
         return section
 
+    def has_bytes(self, section: Section) -> bool:
+        return self.attributes[section.index].type != elf.SHT_NOBITS
+
+    def refer(self, target: Section, offset: int, size: int) -> None:
+        """Appends a field of `size` bytes for the address of a place in `target`."""
+        section, value = self.current, Value(offset, self.starts[target.index])
+        self._assembler.emit_zeros(size, NOWHERE)
+        self.fixups.append(Fixup(section, section.size - size, 0, 8 * size, "data", value, False, NOWHERE))
+
     @contextmanager
     def inside(self, name: str, attributes: Attributes | None = None) -> Iterator[Section]:
         """Appends to another section for a while."""
         current = self.current
-        self._assembler.switch(self.find(name, attributes))
+        section = self.find(name, attributes)
+        if not self.has_bytes(section) and _implied(name).type != elf.SHT_NOBITS:
+            raise SourceError(NOWHERE, f"the assembler writes to {name}, so it cannot be @nobits")
+        self._assembler.switch(section)
         try:
             yield self.current
         finally:

@@ -440,3 +440,23 @@ s_nop 0
 .fill 300, 4
 .loc 1 2 epilogue_begin
 .fill 17, 4
+
+;;; frames
+.cfi_sections .debug_frame
+.irp words, 1, 100, 300
+  .cfi_startproc
+  .cfi_escape 0x0f, 4, 0x30
+  .cfi_undefined 16
+  .fill \words, 4
+  .cfi_llvm_def_aspace_cfa 64, 0, 6
+  .cfi_register 1, 2600
+  .cfi_remember_state
+  s_nop 0
+  .cfi_def_cfa 1, 8
+  .cfi_def_cfa_offset 200
+  .cfi_def_cfa_register 3
+  .cfi_same_value 4
+  .cfi_restore_state
+  s_endpgm
+  .cfi_endproc
+.endr

@@ -1,4 +1,4 @@
-"""The directives from which the assembler itself writes DWARF: `.file`, `.loc` and `.cfi_startproc`."""
+"""`.file` and `.loc`, from which the assembler itself writes the line table of DWARF."""
 
 import posixpath
 import struct
@@ -7,8 +7,8 @@ from typing import NamedTuple
 from gpuasm.amd.mc.sections import INSTRUCTION_ALIGNMENT, STRINGS, Sections
 from gpuasm.amd.object import leb128
 from gpuasm.source.assembler import Assembler
-from gpuasm.source.sections import Fixup, Section, Value
-from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement
+from gpuasm.source.sections import Section
+from gpuasm.source.statement import NOWHERE, SourceError, Statement
 
 _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN, _NEGATE_STMT = (bytes([n]) for n in range(1, 7))
 _CONST_ADD_PC, _SET_ISA = b"\x08", b"\x0c"
@@ -20,8 +20,6 @@ _OPERAND_COUNTS = bytes([0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1])
 _CONSTANT_STEP = (255 - _OPCODE_BASE) // _LINE_RANGE
 #: Pairs of a content type and a form, for the tables of directories and files in DWARF 5.
 _PATH, _DIRECTORY, _MD5, _SOURCE = b"\x01\x1f", b"\x02\x0f", b"\x05\x1e", b"\x81\x40\x1f"
-#: Version 4, 8-byte addresses, code and data factors of 4, the return address in column 16, and no rules.
-_COMMON_FRAME = struct.pack("<Ii8B", 12, -1, 4, 0, 8, 0, 4, 4, 16, 0)
 _MAX_FILES = 1 << 20
 
 
@@ -43,41 +41,19 @@ class _Row(NamedTuple):
     marks: bytes
 
 
-class _Frame(NamedTuple):
-    section: Section
-    start: int
-    place: Place
-    end: int | None = None
-
-
-class Debug:
+class Lines:
     def __init__(self, assembler: Assembler, sections: Sections) -> None:
         self._assembler, self._sections = assembler, sections
         self._files: dict[int, _File] = {}
         self._rows: dict[Section, list[_Row]] = {}
         self._is_stmt = 1
-        self._frames: list[_Frame] = []
-        self._has_debug_frame = False
         self._strings: dict[bytes, int] = {}
-        self._fixups: list[Fixup] = []
-        assembler.directives |= {
-            ".file": self._file,
-            ".loc": self._loc,
-            ".cfi_sections": self._frame_sections,
-            ".cfi_startproc": self._start_frame,
-            ".cfi_endproc": self._end_frame,
-        }
+        assembler.directives |= {".file": self._file, ".loc": self._loc}
 
-    def finish(self) -> list[Fixup]:
-        """Writes the sections, and returns their references."""
-        try:
-            if self._frames:
-                self._write_frames()
-            if self._files:
-                self._write_lines()
-        except SourceError as error:
-            self._assembler.error(*error.args)
-        return self._fixups
+    def finish(self) -> None:
+        """Writes `.debug_line`. Raises `SourceError`."""
+        if self._files:
+            self._write_lines()
 
     def _file(self, statement: Statement) -> None:
         if statement.peek() == '"':
@@ -118,45 +94,8 @@ class Debug:
         row = _Row(section.size, file, line, column, **values, marks=b"".join(sorted(marks)))
         self._rows.setdefault(section, []).append(row)
 
-    def _frame_sections(self, statement: Statement) -> None:
-        if statement.symbol() != ".debug_frame" or not statement.at_end():
-            raise statement.error("gpuasm writes frames to .debug_frame only")
-        self._has_debug_frame = True
-
-    def _start_frame(self, statement: Statement) -> None:
-        if self._frames and self._frames[-1].end is None:
-            raise statement.error("the frame before this has no .cfi_endproc")
-        self._frames.append(_Frame(self._sections.current, self._sections.current.size, statement.place))
-
-    def _end_frame(self, statement: Statement) -> None:
-        if not self._frames or self._frames[-1].end is not None:
-            raise statement.error(".cfi_endproc has no .cfi_startproc")
-        self._frames[-1] = self._frames[-1]._replace(end=self._frames[-1].section.size)
-
     def _emit(self, data: bytes) -> None:
         self._assembler.emit(data, NOWHERE)
-
-    def _refer(self, target: Section, offset: int, size: int) -> None:
-        section, value = self._sections.current, Value(offset, self._sections.starts[target.index])
-        self._fixups.append(Fixup(section, section.size, 0, 8 * size, "data", value, False, NOWHERE))
-        self._emit(bytes(size))
-
-    def _write_frames(self) -> None:
-        if not self._has_debug_frame:
-            raise SourceError(
-                self._frames[0].place, "gpuasm writes no .eh_frame; add .cfi_sections .debug_frame"
-            )
-        with self._sections.inside(".debug_frame") as section:
-            self._assembler.align(8, NOWHERE)
-            common = section.size
-            self._emit(_COMMON_FRAME)
-            for frame in self._frames:
-                if frame.end is None:
-                    raise SourceError(frame.place, ".cfi_startproc has no .cfi_endproc")
-                self._emit(struct.pack("<I", 4 + 8 + 8))
-                self._refer(section, common, 4)
-                self._refer(frame.section, frame.start, 8)
-                self._emit(struct.pack("<Q", frame.end - frame.start))
 
     def _write_lines(self) -> None:
         """Only DWARF 5 has a file 0."""
@@ -214,7 +153,7 @@ class Debug:
             if text not in self._strings:
                 self._strings[text] = strings.size
                 self._emit(text + b"\0")
-        self._refer(strings, self._strings[text], 4)
+        self._sections.refer(strings, self._strings[text], 4)
 
     def _write_sequence(self, code: Section, rows: list[_Row]) -> None:
         last = _Row(rows[0].offset, 1, 1, 0, 1, 0, 0, b"")
@@ -222,7 +161,7 @@ class Debug:
             self._emit(_changes(last, row))
             if row is rows[0]:
                 self._emit(_SET_ADDRESS)
-                self._refer(code, row.offset, 8)
+                self._sections.refer(code, row.offset, 8)
             self._emit(_advance(row.line - last.line, (row.offset - last.offset) // INSTRUCTION_ALIGNMENT))
             last = row
         words = (code.size - last.offset) // INSTRUCTION_ALIGNMENT
