@@ -170,6 +170,12 @@ void Instructions::report(std::string_view line, Place place) {
   Failure failure = target_->encoder.diagnose(line, address_in(section, section.size()), *this);
   if (error_) throw *error_;
   for (const Reading& reading : readings_) {
+    if (reading.node != kNone && reading.start == failure.start && failure.kind == Failure::kValue) {
+      SymbolId id = symbols_.evaluate({reading.node}, place).plus;
+      if (id != kNone && symbols_[id].kind == Symbol::kUndefined) {
+        failure.message += "; " + std::string(symbols_[id].name) + " is not defined before this line";
+      }
+    }
     // A register's index cannot wait for its symbols, and saying so is more help than a syntax error.
     bool is_culprit = reading.start + reading.length >= failure.start && reading.start <= failure.end;
     if (reading.node == kNone || !is_culprit || line[reading.start - 1] == ':' || input_.is_sass()) continue;

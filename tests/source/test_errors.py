@@ -49,6 +49,8 @@ def errors(source):
         (".macro m a | .endm | m b=2", 3, 3, "no parameter b"),
         (".macro m a, a | nonsense | .endm", 1, 13, "already has a parameter a"),
         (".macro .load | .endm | .laod", 3, 1, "did you mean .load?"),
+        (".macro load_row | .endm | load_rwo 1", 3, 1, "did you mean load_row?"),
+        ("v_fma_f32 v0, v1, v2, scael", 1, 23, "scael is not defined"),
         (".p2algin 4", 1, 1, "did you mean .p2align?"),
         (".balign 3", 1, 9, "power of two"),
         ('.ascii "abc', 1, 8, "no closing quote"),

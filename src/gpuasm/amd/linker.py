@@ -1,27 +1,24 @@
 """Makes a loadable code object of one source, as `llvm-mc` and then `ld.lld -shared` would."""
 
 import re
-import struct
 from collections.abc import Callable, Sequence
-from enum import IntEnum
 from typing import NamedTuple
 
 from gpuasm.amd import descriptor, segments
 from gpuasm.amd.codeobject import Relocation
+from gpuasm.amd.mc import loader
 from gpuasm.amd.mc.program import Options, Program
 from gpuasm.amd.object import (
     SHF_EXCLUDE,
     SHF_GROUP,
     SHN_AMDGPU_LDS,
-    SHT_FINI_ARRAY,
-    SHT_INIT_ARRAY,
     Object,
     Reference,
     check_size,
     symbol_table_header,
 )
-from gpuasm.elf import hashes, writer
 from gpuasm.elf import records as elf
+from gpuasm.elf import writer
 from gpuasm.elf.records import Section, Symbol
 from gpuasm.isa.errors import Diagnostic, TargetError, printable
 from gpuasm.source.assembler import Assembler
@@ -34,15 +31,8 @@ _JOINED = (".text", ".data.rel.ro", ".data", ".rodata", ".bss", ".init_array", "
 _WAVE_SIZE = re.compile(rb"^[ \t]*\.amdhsa_wavefront_size32[ \t]+([01])\b", re.MULTILINE)
 _BSS = Section(".bss", elf.SHT_NOBITS, elf.SHF_ALLOC | elf.SHF_WRITE)
 _GOT_SLOT = 8
-_BLOOM_BITS_PER_SYMBOL, _BLOOM_SHIFT = 12, 26
-
-
-class _Tag(IntEnum):
-    """Of an entry in `.dynamic`."""
-
-    NULL, HASH, STRTAB, SYMTAB, RELA, RELASZ, RELAENT, STRSZ, SYMENT = 0, *range(4, 12)
-    INIT_ARRAY, FINI_ARRAY, INIT_ARRAYSZ, FINI_ARRAYSZ = range(25, 29)
-    GNU_HASH, RELACOUNT = 0x6FFFFEF5, 0x6FFFFFF9
+_GOT = Section(".got", elf.SHT_PROGBITS, elf.SHF_ALLOC | elf.SHF_WRITE, align=_GOT_SLOT)
+_PADDING = Section(segments.RELRO_PADDING, elf.SHT_NOBITS, elf.SHF_ALLOC | elf.SHF_WRITE, align=1)
 
 
 class _Formula(NamedTuple):
@@ -126,7 +116,9 @@ class _Output:
     """A section of the linked file."""
 
     def __init__(self, header: Section, data: bytes = b"") -> None:
-        self.header, self.data, self.number = header._replace(size=len(data)), bytearray(data), 0
+        self.header, self.data = header._replace(size=len(data)), bytearray(data)
+        #: Its index, after layout; until then, any that does not mean "undefined".
+        self.number = 1
 
     def append(self, header: Section, data: bytes) -> int:
         """Adds a section of the object, and returns its offset."""
@@ -170,6 +162,7 @@ class _Linker:
         #: Where each section of the object went, and each symbol that has an address.
         self._pieces: dict[int, _Piece] = {}
         self._homes: dict[int, _Piece] = {}
+        self._got = _Output(_GOT)
         self._slots: dict[int, _Piece] = {}
         self._dynamic: list[_Dynamic] = []
         self._static: list[tuple[_Piece, Reference]] = []
@@ -179,17 +172,14 @@ class _Linker:
     def address_in(self, section: int, offset: int) -> int:
         return self._pieces[section].address + offset if section in self._pieces else 0
 
-    def _add(self, header: Section, size: int = 0) -> _Output:
-        self._outputs.append(_Output(header, bytes(size)))
-        return self._outputs[-1]
-
     def _join_sections(self) -> None:
         by_name: dict[str, _Output] = {}
 
         def place(header: Section, data: bytes) -> _Piece:
             name = next((stem for stem in _JOINED if f"{header.name}.".startswith(f"{stem}.")), header.name)
             if name not in by_name:
-                by_name[name] = self._add(header._replace(name=name, flags=header.flags & ~SHF_GROUP))
+                by_name[name] = _Output(header._replace(name=name, flags=header.flags & ~SHF_GROUP))
+                self._outputs.append(by_name[name])
             return _Piece(by_name[name], by_name[name].append(header, data))
 
         for index, symbol in enumerate(self._code.symbols):
@@ -225,8 +215,7 @@ class _Linker:
         order = sorted(
             through_got, key=lambda index: (self._code.symbols[index].binding == elf.STB_LOCAL, index)
         )
-        header = Section(".got", elf.SHT_PROGBITS, elf.SHF_ALLOC | elf.SHF_WRITE, align=_GOT_SLOT)
-        self._got = _Output(header, bytes(_GOT_SLOT * len(order)))
+        self._got.append(_GOT._replace(size=_GOT_SLOT * len(order)), bytes(_GOT_SLOT * len(order)))
         for position, index in enumerate(order):
             slot = self._slots[index] = _Piece(self._got, _GOT_SLOT * position)
             if index in self._homes or self._is_preemptible(index):
@@ -289,96 +278,20 @@ class _Linker:
             (value >> (shift or 0)) % (1 << bits)
         ).to_bytes(size, "little")
 
-    def _add_loader_tables(self) -> list[int]:
-        """Adds the sections that do not depend on addresses, and room for those that do.
-
-        Returns the symbols of `.dynsym`.
-        """
-        symbols = self._code.symbols
-        exported = [index for index in range(len(symbols)) if self._linked(index).binding != elf.STB_LOCAL]
-        self._strings = writer.StringTable()
-        for index in exported:
-            self._strings.add(symbols[index].name)
-        defined = [
-            index for index in exported if symbols[index].section not in (elf.SHN_UNDEF, SHN_AMDGPU_LDS)
-        ]
-        buckets = max(len(defined) // 4, 1)
-        defined.sort(key=lambda index: hashes.gnu_hash(symbols[index].name) % buckets)
-        order = [0, *sorted(set(exported) - set(defined)), *defined]
-        names = [symbols[index].name for index in order]
-        bloom_words = 1 << (len(defined) * _BLOOM_BITS_PER_SYMBOL // 64).bit_length()
-        gnu_table = hashes.gnu_table(names, len(order) - len(defined), buckets, bloom_words, _BLOOM_SHIFT)
-
-        def table(name: str, kind: int, align: int, entry_size: int, data: bytes, flags: int = 0) -> _Output:
-            return _Output(
-                Section(name, kind, elf.SHF_ALLOC | flags, align=align, entry_size=entry_size), data
-            )
-
-        self._tables = {
-            _Tag.SYMTAB: table(
-                ".dynsym", elf.SHT_DYNSYM, 8, elf.SYMBOL.size, bytes(elf.SYMBOL.size * len(order))
-            ),
-            _Tag.GNU_HASH: table(".gnu.hash", elf.SHT_GNU_HASH, 8, 0, gnu_table),
-            _Tag.HASH: table(".hash", elf.SHT_HASH, 4, 4, hashes.sysv_table(names, len(names))),
-            _Tag.STRTAB: table(".dynstr", elf.SHT_STRTAB, 1, 0, bytes(self._strings.data)),
-        }
-        if self._dynamic:
-            self._tables[_Tag.RELA] = table(
-                ".rela.dyn", elf.SHT_RELA, 8, elf.RELA.size, bytes(elf.RELA.size * len(self._dynamic))
-            )
-        self._directory = table(".dynamic", elf.SHT_DYNAMIC, 8, 16, self._directory_entries(), elf.SHF_WRITE)
-        padding = table(segments.RELRO_PADDING, elf.SHT_NOBITS, 1, 0, b"", elf.SHF_WRITE)
-        self._outputs += [*self._tables.values(), self._directory, *[self._got] * bool(self._slots), padding]
-        return order
-
-    def _directory_entries(self) -> bytes:
-        """The contents of `.dynamic`."""
-        headers = {tag: output.header for tag, output in self._tables.items()}
-        entries = {}
-        if self._dynamic:
-            relocations = headers[_Tag.RELA]
-            entries = {
-                _Tag.RELA: relocations.address,
-                _Tag.RELASZ: relocations.size,
-                _Tag.RELAENT: elf.RELA.size,
-            }
-        if count := sum(not self._is_preemptible(each.symbol) for each in self._dynamic):
-            entries[_Tag.RELACOUNT] = count
-        entries |= {_Tag.SYMTAB: headers[_Tag.SYMTAB].address, _Tag.SYMENT: elf.SYMBOL.size}
-        entries |= {_Tag.STRTAB: headers[_Tag.STRTAB].address, _Tag.STRSZ: headers[_Tag.STRTAB].size}
-        entries |= {tag: headers[tag].address for tag in (_Tag.GNU_HASH, _Tag.HASH)}
-        arrays = (
-            (SHT_INIT_ARRAY, _Tag.INIT_ARRAY, _Tag.INIT_ARRAYSZ),
-            (SHT_FINI_ARRAY, _Tag.FINI_ARRAY, _Tag.FINI_ARRAYSZ),
-        )
-        for kind, start, size in arrays:
-            for header in (output.header for output in self._outputs if output.header.type == kind):
-                entries |= {start: header.address, size: header.size}
-        return b"".join(struct.pack("<2Q", *entry) for entry in [*entries.items(), (_Tag.NULL, 0)])
-
-    def _fill_loader_tables(self, order: list[int]) -> None:
-        tables, positions = self._tables, {index: position for position, index in enumerate(order)}
-        tables[_Tag.SYMTAB].data[:] = writer.pack_symbols(map(self._linked, order), self._strings)
-        rows = [
-            elf.Relocation(field.address, Relocation.ABS64, positions[symbol], addend)
+    def _loader_tables(self, sections: Sequence[Section]) -> list[loader.Table]:
+        linked = enumerate(map(self._linked, range(len(self._code.symbols))))
+        exported = {index: symbol for index, symbol in linked if symbol.binding != elf.STB_LOCAL}
+        relocations = [
+            elf.Relocation(field.address, Relocation.ABS64, symbol, addend)
             if self._is_preemptible(symbol)
             else elf.Relocation(
                 field.address, Relocation.RELATIVE64, 0, signed(self._address(symbol) + addend)
             )
             for field, symbol, addend in self._dynamic
         ]
-        if rows:
-            tables[_Tag.RELA].data[:] = writer.pack_relocations(
-                sorted(rows, key=lambda row: (row.symbol, row.offset))
-            )
-        self._directory.data[:] = self._directory_entries()
-        symbols, strings = tables[_Tag.SYMTAB], tables[_Tag.STRTAB]
-        for output in tables.values():
-            output.header = output.header._replace(link=symbols.number * (output is not strings))
-        symbols.header = symbols.header._replace(link=strings.number, info=1)
-        self._directory.header = self._directory.header._replace(link=strings.number)
+        return loader.tables(exported, relocations, sections)
 
-    def _symbol_table(self) -> list[Symbol]:
+    def _symbol_table(self, dynamic: _Output) -> list[Symbol]:
         rows = [
             self._linked(index)
             for index, symbol in enumerate(self._code.symbols)
@@ -389,22 +302,24 @@ class _Linker:
         directory = Symbol(
             "_DYNAMIC",
             other=elf.STV_HIDDEN,
-            section=self._directory.number,
-            value=self._directory.header.address,
+            section=dynamic.number,
+            value=dynamic.header.address,
         )
         return sorted([Symbol(), *rows, directory], key=lambda symbol: symbol.binding != elf.STB_LOCAL)
 
     def write(self) -> bytes:
-        order = self._add_loader_tables()
-        outputs = sorted(self._outputs, key=lambda output: segments.rank(output.header))
+        tables = [_Output(*table) for table in self._loader_tables([each.header for each in self._outputs])]
+        outputs = [*self._outputs, *tables, *[self._got] * bool(self._slots), _Output(_PADDING)]
+        outputs.sort(key=lambda output: segments.rank(output.header))
         headers, program_headers = segments.lay_out([output.header for output in outputs])
         for number, (output, header) in enumerate(zip(outputs, headers, strict=True), 1):
             output.header, output.number = header, number
         for field, reference in self._static:
             self._apply(field, reference)
-        self._fill_loader_tables(order)
+        for output, (header, data) in zip(tables, self._loader_tables(headers), strict=True):
+            output.header, output.data = output.header._replace(link=header.link), bytearray(data)
 
-        symbols, strings, names = self._symbol_table(), writer.StringTable(), writer.StringTable()
+        symbols, strings, names = self._symbol_table(tables[-1]), writer.StringTable(), writer.StringTable()
         headers = [Section(), *(output.header for output in outputs)]
         headers.append(symbol_table_header(".symtab", symbols, strings=len(headers) + 2))
         headers += [Section(name, elf.SHT_STRTAB, align=1) for name in (".shstrtab", ".strtab")]

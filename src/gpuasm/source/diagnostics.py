@@ -36,7 +36,11 @@ def collect(reader: _reader.Reader, codec: Codec | None) -> list[Diagnostic]:
         if failure is not None and codec:
             from gpuasm.isa import advice
 
-            message = advice.message(codec, message, failure)
+            word = message[failure.start : failure.end] if failure.kind == "mnemonic" else ""
+            if hint := nearest(word, (name for name in reader.known_names() if word and name[:1] != ".")):
+                message = f"unknown instruction or macro '{word}'{hint}"
+            else:
+                message = advice.message(codec, message, failure)
         found.append(describe(reader, place, message, "error" if is_error else "warning"))
     return sorted(dict.fromkeys(found), key=lambda diagnostic: (diagnostic, *diagnostic.notes)[-1].line)
 
