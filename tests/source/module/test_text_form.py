@@ -113,6 +113,8 @@ def test_an_oddity_is_kept(neutral, old, new, shown):
         ("align=16\n", "allign=16\n", 3, "no option allign; did you mean align?"),
         ("alloc|exec", "alloc|exe", 3, "unknown name exe"),
         ("info=.text", "info=.txet", 14, "there is no section .txet"),
+        (".section .bss", '.section ""', 11, "give the section another name"),
+        (".section .bss", '.section "@end"', 11, "give the section another name"),
         ("first:", "", 21, "there is no label first"),
         ("77, outside", "77, elsewhere", 16, "elsewhere has no .symbol line"),
         (".symbol outside", ".symbol first", 22, "a name of its own"),

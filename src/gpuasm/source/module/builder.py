@@ -199,7 +199,8 @@ class Builder:
         )  # fmt: skip
         body = self.assembler.add_section(key, has_bytes=kind not in (records.SHT_NOBITS, records.SHT_NULL))
         self.part = self.part_of[body.index] = Part(key, header, body, options, place)
-        self.parts.setdefault(key, self.part)
+        if key[:1] not in ("", "@"):
+            self.parts.setdefault(key, self.part)
         self.assembler.switch(body)
         self.opened(self.part)
 

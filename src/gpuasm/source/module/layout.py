@@ -45,7 +45,7 @@ def file_order(placements: Mapping[str, Placement]) -> list[str]:
     for key, placement in placements.items():
         if not placement.same_as:
             followers.setdefault(placement.after, []).append(key)
-    order, pending = [], followers.get("", [])[::-1]
+    order, pending = [], followers.pop("", [])[::-1]
     while pending:
         order.append(key := pending.pop())
         if key in followers:
