@@ -26,10 +26,9 @@ uint64_t pair_key(const Dependence& dependence) {
 // The Python object answers each question once. It is passed to every call, so that no cycle holds it.
 struct Pipeline {
   explicit Pipeline(const Engine& engine)
-      : decoder(engine, [this](std::string_view head, const uint8_t* word) {
+      : decoder(engine, [this](std::string_view head) {
           using Row = std::tuple<int, bool, bool, uint8_t, uint8_t, uint8_t>;
-          auto [operation, variable, transfers, late, reads, writes] =
-              nb::cast<Row>(describe(head, nb::bytes(word, kWordBytes)));
+          auto [operation, variable, transfers, late, reads, writes] = nb::cast<Row>(describe(head));
           return Traits{operation, variable, transfers, late, reads, writes};
         }) {}
   Pipeline(const Pipeline&) = delete;
@@ -99,7 +98,7 @@ nb::list races(const Code& code) {
   nb::list found;
   for (const Race& race : find_races(code.program))
     found.append(nb::make_tuple(race.producer, race.consumer, race.reg, race.producer_writes,
-                                race.consumer_writes, race.scoreboards));
+                                race.consumer_writes, race.scoreboards, race.overtaken));
   return found;
 }
 

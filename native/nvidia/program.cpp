@@ -5,7 +5,7 @@
 namespace gpuasm::sass {
 namespace {
 
-constexpr int kGuardField = 12, kMaxCount = 63;
+constexpr int kGuardField = 12, kSecondField = 32, kThirdField = 64, kConditionField = 87, kMaxCount = 63;
 constexpr size_t kNone = std::string_view::npos;
 
 // The number that follows `prefix`, or 0.
@@ -31,6 +31,12 @@ void read_dependency_barrier(Instruction& instruction, std::string_view operands
   instruction.allowed = std::min(number_after(operands, "0x", 16), kMaxCount);
   for (char c : operands.substr(std::min(operands.find('{'), operands.size())))
     if (c >= '0' && c < '0' + kGroupScoreboard) instruction.drains |= 1 << (c - '0');
+}
+
+// Where a constant or a uniform register is the third source, it takes the second's field and the two swap.
+bool swaps_sources(const Bits& word) {
+  int sources = word.get(9, 3);
+  return sources == 2 || sources == 3 || sources == 7;
 }
 
 // Whether the text has `R7.reuse` or `|R7|.reuse` for this register.
@@ -76,7 +82,7 @@ Program Decoder::decode(const uint8_t* code, size_t size) {
       head = rest.substr(0, rest.find(' '));
       rest.remove_prefix(head.size());
       auto known = traits_.find(head);
-      if (known == traits_.end()) known = traits_.emplace(head, describe_(head, word)).first;
+      if (known == traits_.end()) known = traits_.emplace(head, describe_(head)).first;
       instruction.traits = known->second, instruction.valid = true;
       if (head.find("DEPBAR") != kNone) {
         if (instruction.guard == kAlways) read_dependency_barrier(instruction, rest);
@@ -103,7 +109,10 @@ void Decoder::add_operands(Program& program, Instruction& instruction, const Pri
     int count = std::min<int>(access.count, limit - span.value), lower = (count + 1) / 2;
     uint16_t first = kFileStarts[file] + span.value;
     uint8_t field = access.field.slices.size() ? access.field.slices[0].start : 0;
-    for (char mode : access.access) {
+    if (field == kThirdField && file == kGeneral && swaps_sources(printer.word)) field = kSecondField;
+    // nvdisasm's life ranges have LDGSTS write its condition, but ptxas schedules it as the source that it
+    // is.
+    for (char mode : field == kConditionField ? "r" : access.access) {
       bool writes = mode == 'w', reused = !writes && file == kGeneral && is_reused(text, span.value);
       bool is_distinct = !writes && (access.count > 1 || field == kGuardField);
       Port port{instruction.traits.operation, file, writes, false, uint8_t(is_distinct ? field : 0)};

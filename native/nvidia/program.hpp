@@ -95,7 +95,7 @@ struct Program {
 // Decodes programs for one target, and numbers the ports that they use.
 class Decoder {
  public:
-  using Describe = std::function<Traits(std::string_view head, const uint8_t* word)>;
+  using Describe = std::function<Traits(std::string_view head)>;
 
   Decoder(Engine engine, Describe describe) : engine_(std::move(engine)), describe_(std::move(describe)) {}
 

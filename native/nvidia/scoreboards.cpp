@@ -19,7 +19,10 @@ struct Pending {
   Guard guard;
   uint32_t producer;
   // For each of `scoreboards`, how many counts have been added behind its own.
-  std::array<uint8_t, kScoreboards> age;
+  std::array<uint8_t, kScoreboards> age = {};
+  // The scoreboards of all later instructions, and whether one of those was waited for.
+  uint8_t later = 0;
+  bool overtaken = false;
 
   auto key() const { return std::tie(reg, writes, queue, scoreboards, guard); }
 };
@@ -38,6 +41,7 @@ void normalise(State& state) {
     Pending& twin = state[kept - 1];
     for (int i = 0; i < kScoreboards; ++i) twin.age[i] = std::min(twin.age[i], pending.age[i]);
     twin.producer = std::max(twin.producer, pending.producer);
+    twin.later |= pending.later, twin.overtaken |= pending.overtaken;
   }
   state.resize(kept);
 }
@@ -47,8 +51,9 @@ bool join(State& state, const State& other) {
   State before = state;
   state.insert(state.end(), other.begin(), other.end());
   normalise(state);
-  return !std::equal(state.begin(), state.end(), before.begin(), before.end(),
-                     [](auto& a, auto& b) { return a.key() == b.key() && a.age == b.age; });
+  return !std::equal(state.begin(), state.end(), before.begin(), before.end(), [](auto& a, auto& b) {
+    return a.key() == b.key() && a.age == b.age && a.later == b.later && a.overtaken == b.overtaken;
+  });
 }
 
 class Walk {
@@ -75,8 +80,10 @@ class Walk {
     count(instruction, instruction.read_barrier, false);
     count(instruction, instruction.write_barrier, true);
     if (instruction.drains) release(instruction.drains);
-    if (int counted = instruction.counted; counted != kNoScoreboard)
+    if (int counted = instruction.counted; counted != kNoScoreboard) {
+      for (Pending& p : state_) p.overtaken |= (p.later & ~p.scoreboards) >> counted & 1;
       drop([&](auto& p) { return p.scoreboards >> counted & 1 && p.age[counted] >= instruction.allowed; });
+    }
   }
 
   const Pending* blocker(const Instruction& instruction, const Operand& operand) const {
@@ -100,8 +107,8 @@ class Walk {
   }
 
   void report(Pending pending, uint32_t consumer, const Operand& operand) {
-    races_.push_back(
-        {pending.producer, consumer, pending.reg, pending.writes, operand.writes, pending.scoreboards});
+    races_.push_back({pending.producer, consumer, pending.reg, pending.writes, operand.writes,
+                      pending.scoreboards, pending.overtaken});
     if (pending.scoreboards) return release(pending.scoreboards & -pending.scoreboards);
     drop([&](auto& p) { return p.producer == pending.producer && (pending.writes || !p.writes); });
   }
@@ -112,7 +119,7 @@ class Walk {
       if (!operand.writes && !instruction.reads_late(operand)) continue;
       uint8_t queue = operand.writes ? instruction.traits.write_queue : instruction.traits.read_queue;
       for (uint16_t reg = operand.first; reg < operand.end(); ++reg) {
-        state_.push_back({reg, operand.writes, queue, 0, guard, index, {}});
+        state_.push_back({reg, operand.writes, queue, 0, guard, index});
         (operand.writes ? written_ : read_)[reg] = true;
       }
     }
@@ -128,6 +135,7 @@ class Walk {
         bool in_order =
             pending.queue && pending.queue == (pending.writes ? traits.write_queue : traits.read_queue);
         bool is_own = pending.producer == index && newest_ == index;
+        pending.later |= (pending.producer != index) << scoreboard;
         if (pending.scoreboards >> scoreboard & 1) {
           pending.age[scoreboard] += pending.age[scoreboard] < kMaxAge;
         } else if ((in_order || is_own) && (finished || !pending.writes)) {
@@ -146,6 +154,7 @@ class Walk {
   }
 
   void release(uint8_t scoreboards) {
+    for (Pending& pending : state_) pending.overtaken |= pending.later & scoreboards;
     drop([&](auto& pending) { return pending.scoreboards & scoreboards; });
   }
 

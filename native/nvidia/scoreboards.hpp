@@ -13,6 +13,7 @@ struct Race {
   uint16_t reg;
   bool producer_writes, consumer_writes;
   uint8_t scoreboards;  // a wait for any of these would do
+  bool overtaken;       // whether some later instruction is known to have finished
 };
 
 // Each race is taken as cured before the search goes on, so one missing wait is one race.

@@ -18,7 +18,7 @@ class Search {
     from_ = &from, reach_ = reach, ++serial_;
     path_.assign(1, producer);
     Guard guard = program_.changes(instruction, instruction.guard) ? kAlways : instruction.guard;
-    follow(block, producer + 1, instruction.cycles(), guard, false);
+    follow(block, producer + 1, instruction.cycles(), guard);
   }
 
  private:
@@ -27,7 +27,7 @@ class Search {
     int cycles = 0;
   };
 
-  void follow(uint32_t number, uint32_t index, int cycles, Guard guard, bool branches) {
+  void follow(uint32_t number, uint32_t index, int cycles, Guard guard) {
     const Block& block = program_.blocks[number];
     for (; index < block.end && cycles < reach_; ++index) {
       const Instruction& instruction = program_.instructions[index];
@@ -36,7 +36,7 @@ class Search {
       for (const Operand& to : program_.operands(instruction)) {
         if (!to.overlaps(*from_) || !(to.writes || from_->writes)) continue;
         if (exclusive(guard, instruction.guard) && !to.holds(instruction.guard / 2)) continue;
-        visit_({path_, *from_, to, cycles, branches});
+        visit_({path_, *from_, to, cycles});
         replaced |= to.writes && (instruction.guard == kAlways || instruction.guard == guard) &&
                     to.first <= from_->first && to.end() >= from_->end();
       }
@@ -50,8 +50,7 @@ class Search {
       Arrival& arrival = arrivals_[successor];
       if (arrival.serial == serial_ && arrival.cycles <= cycles) continue;
       arrival = {serial_, cycles};
-      uint32_t first = program_.blocks[successor].first;
-      follow(successor, first, cycles, guard, branches || first != block.end);
+      follow(successor, program_.blocks[successor].first, cycles, guard);
       path_.resize(length);
     }
   }

@@ -13,7 +13,6 @@ struct Dependence {
   const std::vector<uint32_t>& path;
   const Operand &from, &to;
   int cycles;
-  bool branches;  // whether the path takes a branch
 };
 
 // Visits each use or overwriting of a register less than `reach(port)` cycles after a port had it.

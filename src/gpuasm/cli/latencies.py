@@ -15,7 +15,7 @@ from gpuasm.cli.progress import progress_bar
 @click.option(
     "--instructions",
     type=click.IntRange(1),
-    default=4_000_000,
+    default=3_000_000,
     show_default=True,
     help="About how many to read for each target.",
 )

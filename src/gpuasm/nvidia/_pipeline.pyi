@@ -11,10 +11,8 @@ class Pipeline:
     """Decodes code for one target, and remembers the answers of the functions that it is given."""
 
     def __init__(self, engine: Engine) -> None: ...
-    def decode(
-        self, code: bytes, describe: Callable[[str, bytes], tuple[int, bool, bool, int, int, int]]
-    ) -> Code:
-        """`describe` gives the `program.Traits` of each new mnemonic with modifiers, from a word of it."""
+    def decode(self, code: bytes, describe: Callable[[str], tuple[int, bool, bool, int, int, int]]) -> Code:
+        """`describe` gives the `program.Traits` of each new mnemonic with its modifiers."""
     def port(self, number: int) -> tuple[int, str, bool, bool, int]:
         """Its operation, its file, whether it writes, whether it is an operand's upper half, and the first
         bit of its field if it is a guard or a wide source."""
@@ -34,9 +32,8 @@ class Code:
         """Sets the graph: each block's first instruction, end and successors, and the order to visit them."""
     def reschedule(self, code: bytes) -> None:
         """Takes the scheduling fields from other words of the same instructions."""
-    def races(self) -> list[tuple[int, int, int, bool, bool, int]]:
-        """Each missing wait: producer, consumer, register, whether each of the two writes it, and the mask
-        of the scoreboards of which any would do. One is taken as cured before the next is looked for."""
+    def races(self) -> list[tuple[int, int, int, bool, bool, int, bool]]:
+        """Each missing wait, as a `pipeline.Race`. One is taken as cured before the next is looked for."""
     def early(
         self, reach: Callable[[int], int], latency: Callable[[int, int], tuple[int, int]], second: bool
     ) -> list[tuple[list[int], int, int, int, int]]:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from gpuasm.analysis.records import Finding
 from gpuasm.nvidia import control
+from gpuasm.nvidia.operations import QUEUES, mnemonic
 from gpuasm.nvidia.pipeline import SCOREBOARD_DELAY, SCOREBOARDS, Dependence, Pipeline, Race
 from gpuasm.nvidia.program import Program
 from gpuasm.nvidia.registers import LAYOUT
@@ -18,12 +19,14 @@ _ALL_REGISTERS = LAYOUT.files["R"]
 
 
 def find(pipeline: Pipeline, program: Program) -> list[Finding]:
+    races = [(race, severity_of(pipeline, program, race)) for race in pipeline.races(program)]
     found = [
-        *(_race(program, race) for race in pipeline.races(program)),
+        *(_race(program, race, severity) for race, severity in races if severity),
         *_stalls(pipeline, program),
         *_hasty_waits(program),
         *_stale_reuses(program),
         *_misplaced(program),
+        *_unchecked(program),
     ]
     return sorted(dict.fromkeys(found), key=lambda finding: finding.address)
 
@@ -43,18 +46,18 @@ def _finding(
     texts = [("" if index is None else program.text(index)) for index in (consumer, producer)]
     address = None if producer is None else program.address(producer)
     message = message.format(
-        consumer=_mnemonic(texts[0]), producer=f"{_mnemonic(texts[1])} at {address or 0:#x}", register=name
+        consumer=_head(texts[0]), producer=f"{_head(texts[1])} at {address or 0:#x}", register=name
     )
     return Finding(
         program.routine.name, program.address(consumer), severity, kind, message, fix, name, *texts, address
     )
 
 
-def _mnemonic(text: str) -> str:
+def _head(text: str) -> str:
     return re.sub(r"^@\S+ ", "", text).partition(" ")[0]
 
 
-def _race(program: Program, race: Race) -> Finding:
+def _race(program: Program, race: Race, severity: Severity) -> Finding:
     verb = "overwrites" if race.consumer_writes else "reads"
     deed, barrier = ("written", "write") if race.producer_writes else ("read", "read")
     message = f"{{consumer}} {verb} {{register}} before {{producer}} is known to have {deed} it"
@@ -67,7 +70,22 @@ def _race(program: Program, race: Race) -> Finding:
     else:
         fix = f"set a {barrier} barrier at {program.address(race.producer):#x}, and wait for it"
     kind = "wait" if race.producer_writes else "read-barrier"
-    return _finding(program, "error", kind, message, fix, race.consumer, race.producer, race.register)
+    return _finding(program, severity, kind, message, fix, race.consumer, race.producer, race.register)
+
+
+def severity_of(pipeline: Pipeline, program: Program, race: Race) -> Severity | None:
+    """Which instructions keep their order is known only in part, so a later one that was waited for may have
+    covered the producer. Of one that no compiler was seen to emit, only its own barriers tell anything."""
+    own, name = control.read(program.word(race.producer)), mnemonic(program.text(race.producer))
+    is_listed = name in QUEUES
+    has_barrier = (own.write_barrier if race.producer_writes else own.read_barrier) is not None
+    if not (has_barrier or pipeline.known_habit(name)):
+        return "warning" if is_listed else None
+    if race.producer_writes:
+        return "error" if not race.overtaken or (has_barrier and is_listed) else "warning"
+    # Most instructions read a uniform register at their issue, but it was not seen of each.
+    is_late = race.register < _ALL_REGISTERS or name.startswith("U")
+    return "error" if is_late and (has_barrier or not race.overtaken) else "warning"
 
 
 def best_scoreboard(producer: int, race: Race) -> int | None:
@@ -90,10 +108,10 @@ def _stalls(pipeline: Pipeline, program: Program) -> Iterator[Finding]:
         place = tuple(each.path[-2:])
         worst[place] = max(worst.get(place, each), each, key=_shortfall)
     for each in worst.values():
-        is_certain, missing = _shortfall(each)
+        certain, missing = _shortfall(each)
         verb = "overwrites" if each.sink.writes else "reads"
         deed = "writes" if each.source.writes else "reads"
-        need = "needs" if is_certain else "seems to need"
+        need = "needs" if certain else "seems to need"
         message = (
             f"{{consumer}} {verb} {{register}} {each.cycles} cycle{'s' * (each.cycles != 1)} after "
             f"{{producer}} {deed} it, and {need} {each.latency.likely}"
@@ -102,7 +120,7 @@ def _stalls(pipeline: Pipeline, program: Program) -> Iterator[Finding]:
         fix = f"raise the stall at {program.address(each.path[-2]):#x} to S{stall:02}"
         if stall > MAX_STALL:
             fix = f"put {missing} more cycles of stall before it, on `NOP`s if need be"
-        severity: Severity = "error" if is_certain else "warning"
+        severity: Severity = "error" if certain else "warning"
         yield _finding(program, severity, "stall", message, fix, each.path[-1], each.path[0], each.register)
 
 
@@ -146,6 +164,13 @@ def _misplaced(program: Program) -> Iterator[Finding]:
             message = f"{{consumer}} uses {{register}}, but the kernel has {limit} registers"
             fix = "use a lower register, or raise the kernel's count"
             yield _finding(program, "error", "register-limit", message, fix, index, register=last)
+
+
+def _unchecked(program: Program) -> Iterator[Finding]:
+    if data := program.code.data():
+        words = "this word is" if len(data) == 1 else f"this word and {len(data) - 1} more are"
+        message = f"{words} no known instruction, and may use any register unseen"
+        yield _finding(program, "warning", "unchecked", message, "", data[0])
 
 
 def _register_limit(program: Program) -> int:

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from gpuasm.analysis.graph import Kind, Transfer
 from gpuasm.analysis.records import Routine
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
+from gpuasm.nvidia.operations import mnemonic
 
 KINDS: dict[str, Kind] = {
     **dict.fromkeys(("BRA", "BRX", "BRXU", "JMP", "JMX", "JMXU"), "jump"),
@@ -18,7 +19,6 @@ KINDS: dict[str, Kind] = {
 }
 #: A guard, a condition among the operands, or a branch that depends on whether the warp has diverged.
 _CONDITION = re.compile(r"^@|\bU?P[\dT]\b|\.(DIV|CONV)\b")
-_LINE = re.compile(r"(?:@\S+ )?(\w+)")
 _DIRECT = re.compile(r"(?:BRA\b.*|CALL\.REL\S*(?: \S+,)?) (-?0x\w+)$")
 #: ptxas puts a move's constant at one of these bytes: the first in a 32-bit move, the second in a 64-bit one.
 _IMMEDIATE_BYTES = (4, 3)
@@ -31,8 +31,7 @@ def transfers(routine: Routine, indices: Iterable[int]) -> dict[int, Transfer]:
         offset = index * INSTRUCTION_SIZE
         address = routine.address + offset
         text = routine.codec.engine.text(routine.code[offset : offset + INSTRUCTION_SIZE], address)
-        line, direct = _LINE.match(text), _DIRECT.search(text)
-        kind = KINDS[line[1]] if line else "next"
+        kind, direct = KINDS[mnemonic(text)], _DIRECT.search(text)
         targets = routine.jumps.get(address, (int(direct[1], 16),) if direct else ())
         if kind == "call" and direct and targets:
             # A call whose return offset nothing loads is a far branch.

@@ -3,10 +3,24 @@
 import re
 from typing import NamedTuple
 
+_MNEMONIC = re.compile(r"(?:@\S+ )?(\w+)")
 #: The modifiers that move an instruction to another pipeline, or change how long it stays there.
 _TIMING_MODIFIERS = re.compile(r"WIDE|HI|MMA|64")
 #: Matrix multiplies are timed by their shape and by the types of their operands.
 _MATRIX_MODIFIERS = re.compile(r"SP|SF|\d[\dx]{2,}|(?:T?F32|B?F16|[SU]4)")
+
+
+class Habit(NamedTuple):
+    """How ptxas schedules an operation."""
+
+    #: Whether scoreboards guard its results and general registers, and not stalls.
+    variable: bool
+    #: The shortest stall that it was given, where 0 drains the pipeline.
+    stall: int = 15
+    #: Whether it counts on a scoreboard although it has no result.
+    signals: bool = False
+    #: Whether, with a variable latency, it still reads uniform registers at its issue.
+    prompt: bool = False
 
 
 class Queues(NamedTuple):
@@ -24,11 +38,16 @@ def _each(mnemonics: str, reads: str = "", writes: str = "") -> dict[str, Queues
 
 
 QUEUES = {
-    **_each("LDS LDSM STS STSM ATOMS SHFL", "memory", "shared"),
-    **_each("LD ST LDG STG LDL STL LDGSTS ATOM ATOMG RED REDG", "memory"),
+    **_each("LDS LDSM STS STSM ATOMS SHFL SYNCS MOVM", "memory", "shared"),
+    **_each("LD ST LDG STG LDL STL LDGSTS ATOM ATOMG RED REDG STAS REDAS", "memory"),
+    **_each("MUFU I2F F2I F2F FRND FLO POPC BREV FCHK", "function", "function results"),
+    **_each("DADD DMUL DFMA DSETP DMNMX", "double", "double results"),
+    **_each("TEX TLD TLD4 TXD TXQ TMML SULD SUST SUATOM SURED", "texture", "texture results"),
+    **_each("DMMA", "double matrix", "double matrix results"),
+    **_each("S2R S2UR", "special", "special results"),
+    **_each("UTMALDG UTMASTG UTMAREDG UTMAPF UTMACCTL UTMACMDFLUSH UBLKCP UBLKRED UBLKPF", "copy"),
     **_each("HGMMA IGMMA BGMMA QGMMA", "warpgroup", "warpgroup"),
 }
-
 #: Each commits a group of asynchronous copies, as a count on this barrier. A `DEPBAR.LE` waits for it.
 COUNTED = {"LDGDEPBAR": "write_barrier", "UTMACMDFLUSH": "read_barrier"}
 #: These let other threads or units at what this thread has loaded or stored, through no register. The
@@ -38,8 +57,14 @@ SYNCHRONISING = frozenset(
 )
 
 
+def mnemonic(text: str) -> str:
+    """Of a line, an operation or a port."""
+    found = _MNEMONIC.match(text)
+    return found[1] if found else ""
+
+
 def operation(head: str) -> str:
     """The name under which a mnemonic with modifiers is timed: `IMAD.WIDE` for `IMAD.WIDE.U32`."""
-    mnemonic, *modifiers = head.split(".")
-    kept = _MATRIX_MODIFIERS if mnemonic.endswith("MMA") and "GMMA" not in mnemonic else _TIMING_MODIFIERS
-    return ".".join([mnemonic, *filter(kept.fullmatch, modifiers)])
+    name, *modifiers = head.split(".")
+    kept = _MATRIX_MODIFIERS if name.endswith("MMA") and "GMMA" not in name else _TIMING_MODIFIERS
+    return ".".join([name, *filter(kept.fullmatch, modifiers)])

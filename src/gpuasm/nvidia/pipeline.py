@@ -23,6 +23,8 @@ class Race(NamedTuple):
     consumer_writes: bool
     #: A mask: a wait for any of these would do.
     scoreboards: int
+    #: Whether some later instruction is known to have finished, which in an unknown queue would be enough.
+    overtaken: bool
 
 
 class Dependence(NamedTuple):
@@ -39,7 +41,7 @@ class Dependence(NamedTuple):
 class Pipeline(Reader):
     def __init__(self, codec: Codec) -> None:
         self.timing = timing.for_target(codec.arch)
-        super().__init__(codec, self.timing.is_variable)
+        super().__init__(codec, self.timing.habits)
         self._pairs: dict[tuple[int, int], tuple[Port, Port, timing.Latency]] = {}
 
     def races(self, program: Program) -> list[Race]:

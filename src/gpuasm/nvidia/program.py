@@ -1,21 +1,21 @@
 """SASS routines decoded for the checker, the scheduler and the miner of latencies."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from gpuasm.analysis import graph
 from gpuasm.analysis.records import Routine
 from gpuasm.isa.codec import Codec
-from gpuasm.nvidia import _pipeline, control, flow
+from gpuasm.nvidia import _pipeline, flow
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
-from gpuasm.nvidia.operations import QUEUES, Queues, operation
+from gpuasm.nvidia.operations import QUEUES, Habit, Queues, mnemonic, operation
 
 _GUARD_FIELD = 12
 _QUEUE_NUMBERS = {
     name: n for n, name in enumerate(sorted({"", *(q for pair in QUEUES.values() for q in pair)}))
 }
-#: General and uniform registers are read when the instruction's turn comes, and predicates at its issue.
-_LATE_FILES = 0b0011
+#: The files that can be read late. Predicates are always read at issue.
+_GENERAL, _UNIFORM = 1, 2
 
 
 class Traits(NamedTuple):
@@ -66,14 +66,14 @@ class Program(NamedTuple):
 
 
 class Reader:
-    """Decodes one target's routines. `is_variable` gives None for an operation that it does not know."""
+    """Decodes one target's routines. An operation of no known habit is taken to have a variable latency."""
 
-    def __init__(self, codec: Codec, is_variable: Callable[[str], bool | None]) -> None:
-        self._codec, self._is_variable = codec, is_variable
+    def __init__(self, codec: Codec, habits: Mapping[str, Habit]) -> None:
+        self._known = habits
         self._pipeline = _pipeline.Pipeline(codec.engine)
-        #: The names of the operations met so far, and whether each has a variable latency, by number.
+        #: The names of the operations met so far, and their habits, by number.
         self.operations: list[str] = []
-        self.variable: list[bool] = []
+        self.habits: list[Habit] = []
 
     def decode(self, routine: Routine) -> _pipeline.Code:
         return self._pipeline.decode(routine.code, self._describe)
@@ -91,20 +91,18 @@ class Reader:
         place = "@" if field == _GUARD_FIELD else str(field or "")
         return Port(self.operations[index], f"{'rw'[writes]}{file}{place}{'+' * upper}")
 
-    def _describe(self, head: str, code: bytes) -> Traits:
-        name, mnemonic = operation(head), head.partition(".")[0]
+    def known_habit(self, name: str) -> Habit | None:
+        """An operation's own, or else that of another with its mnemonic."""
+        alike = (habit for other, habit in self._known.items() if mnemonic(other) == mnemonic(name))
+        return self._known.get(name) or max(alike, default=None)
+
+    def _describe(self, head: str) -> Traits:
+        name = operation(head)
         if name not in self.operations:
-            known = self._is_variable(name)
             self.operations.append(name)
-            self.variable.append(takes_barrier(self._codec, code) if known is None else known)
+            self.habits.append(self.known_habit(name) or Habit(variable=True))
         number = self.operations.index(name)
-        reads, writes = (_QUEUE_NUMBERS[queue] for queue in QUEUES.get(mnemonic, Queues()))
-        variable = self.variable[number]
-        return Traits(number, variable, mnemonic in flow.KINDS, _LATE_FILES * variable, reads, writes)
-
-
-def takes_barrier(codec: Codec, code: bytes) -> bool:
-    """Whether the table lets this instruction count on a scoreboard."""
-    word = int.from_bytes(code, "little")
-    tries = [word & ~barrier for barrier in (control.WRITE_BARRIER, control.READ_BARRIER)]
-    return any(codec.engine.decode_each([each.to_bytes(INSTRUCTION_SIZE, "little") for each in tries]))
+        reads, writes = (_QUEUE_NUMBERS[queue] for queue in QUEUES.get(mnemonic(head), Queues()))
+        habit = self.habits[number]
+        late_files = 0 if not habit.variable else _GENERAL if habit.prompt else _GENERAL | _UNIFORM
+        return Traits(number, habit.variable, mnemonic(head) in flow.KINDS, late_files, reads, writes)

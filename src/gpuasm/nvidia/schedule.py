@@ -13,13 +13,13 @@ from gpuasm.analysis.records import Edit
 from gpuasm.isa.instruction import Control
 from gpuasm.nvidia import control
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
-from gpuasm.nvidia.findings import MAX_STALL, best_scoreboard, spell_waits
-from gpuasm.nvidia.operations import COUNTED, SYNCHRONISING
-from gpuasm.nvidia.pipeline import SCOREBOARD_DELAY, SCOREBOARDS, Dependence, Pipeline
+from gpuasm.nvidia.findings import MAX_STALL, best_scoreboard, severity_of, spell_waits
+from gpuasm.nvidia.operations import COUNTED, SYNCHRONISING, Habit, mnemonic
+from gpuasm.nvidia.pipeline import SCOREBOARD_DELAY, SCOREBOARDS, Dependence, Pipeline, Race
 from gpuasm.nvidia.program import Program
 from gpuasm.nvidia.registers import LAYOUT
 from gpuasm.nvidia.search import Code
-from gpuasm.nvidia.timing import Habit
+
 
 #: The longest stall that does not yield, which `.reuse` needs.
 _MAX_KEPT_STALL = 11
@@ -77,12 +77,12 @@ class _Scheduler:
         end = len(self._words)
         due: dict[tuple[int, str], int] = {}
         for index in self._fresh:
-            if self._pipeline.variable[self._operations[index]] and self._mnemonic(index) not in COUNTED:
+            if self._habit(index).variable and self._mnemonic(index) not in COUNTED:
                 if any(writes for _, _, writes in self._program.code.operands(index)):
                     due[index, "write_barrier"] = end
                 elif self._habit(index).signals:
                     due[index, "write_barrier"] = index + 1
-        for race in self._pipeline.races(self._updated()):
+        for race in self._races():
             if not race.scoreboards:
                 need = race.producer, "write_barrier" if race.producer_writes else "read_barrier"
                 due[need] = min(due.get(need, end), race.consumer if race.consumer > race.producer else end)
@@ -109,7 +109,7 @@ class _Scheduler:
     def set_waits(self) -> None:
         for _ in range(_MAX_ROUNDS):
             changed = False
-            for race in self._pipeline.races(self._updated()):
+            for race in self._races():
                 reason = (
                     f"{LAYOUT.names[race.register]} is in use at {self._program.address(race.producer):#x}"
                 )
@@ -148,6 +148,16 @@ class _Scheduler:
                     message = f"{change}, because {self._reasons[index]}"
                 edits.append(Edit(self._program.address(index), _pack(word), message=message))
         return edits
+
+    def _races(self) -> list[Race]:
+        """Between two lines that had prefixes, a doubtful race is their author's affair."""
+        program = self._updated()
+        return [
+            race
+            for race in self._pipeline.races(program)
+            if {race.producer, race.consumer} & self._fresh
+            or severity_of(self._pipeline, program, race) == "error"
+        ]
 
     def _lengthen(self, dependence: Dependence) -> bool:
         """Stalls as late as can be, where the time serves other results too; and on fresh lines first."""
@@ -208,13 +218,12 @@ class _Scheduler:
         return self._engine.text(_pack(word))
 
     def _mnemonic(self, index: int) -> str:
-        return self._pipeline.operations[self._operations[index]].partition(".")[0]
+        return mnemonic(self._pipeline.operations[self._operations[index]])
 
     def _habit(self, index: int) -> Habit:
-        """An operation that no compiler was seen to emit gets the longest stall."""
-        operation = self._operations[index]
-        unknown = Habit(self._pipeline.variable[operation], MAX_STALL, False)
-        return self._pipeline.timing.habits.get(self._pipeline.operations[operation], unknown)
+        return (
+            self._pipeline.habits[self._operations[index]] if self._operations[index] >= 0 else Habit(False)
+        )
 
     def _updated(self) -> Program:
         self._program.code.reschedule(b"".join(map(_pack, self._words)))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuasm.isa.errors import FormatError
+from gpuasm.nvidia.operations import Habit, mnemonic
 from gpuasm.nvidia.program import Port
 
 FORMAT = 1
@@ -28,20 +29,16 @@ RELATIVES = {
 }
 #: What the scheduler leaves after a result of which nothing is known: the longest stall of one instruction.
 _UNKNOWN = 15
+#: The same for a matrix multiply, which is far slower.
+_UNKNOWN_MATRIX = 40
 #: No instruction writes its result sooner, so one that overwrites a result may start this much earlier.
-_QUICKEST_RESULT = 3
+QUICKEST_RESULT = 3
 #: A shorter gap before an overwrite may be no more than the rate at which a pipeline takes instructions.
-_LEAST_OVERWRITE = 3
-
-
-class Habit(NamedTuple):
-    """How ptxas schedules an operation."""
-
-    variable: bool
-    #: The shortest stall that it was given, where 0 drains the pipeline.
-    stall: int
-    #: Whether it counts on a scoreboard although it has no result.
-    signals: bool
+_LEAST_OVERWRITE = 4
+#: Sinks of one source differ by this much, so even a firm distance may stand for a rarer, shorter one.
+_MARGIN = 2
+#: The latency of plain arithmetic, which is met too often to need that margin.
+_ARITHMETIC = 4
 
 
 class Distance(NamedTuple):
@@ -69,40 +66,52 @@ class Timing:
         self.habits: Mapping[str, Habit] = {**relative.habits, **habits} if relative else habits
         self.distances, self._relative = distances, relative
 
-    def is_variable(self, operation: str) -> bool | None:
-        habit = self.habits.get(operation)
-        return habit.variable if habit else None
-
     def latency(self, source: Port, sink: Port) -> Latency:
-        seen = self.distances.get(str(source), {})
+        seen, use = self.distances.get(str(source), {}), use_of(str(sink))
+        alike = [each for name, each in seen.items() if use_of(name) == use]
+        firm = [each.cycles for each in alike if each.firm]
+        least = min((each.cycles for each in alike), default=_UNKNOWN)
         own = seen.get(str(sink))
-        firm = [each.cycles for name, each in seen.items() if each.firm and _use(name) == _use(str(sink))]
-        reads = [each.cycles for name, each in seen.items() if _use(name) != "overwrite"]
-        if own and own.firm:
-            is_trivial = sink.writes and own.cycles < _LEAST_OVERWRITE
-            return Latency(0 if sink.writes else own.cycles, 0 if is_trivial else own.cycles, own.cycles)
         if sink.writes:
-            found = Latency(0, 0, max([*firm, min(reads, default=0) - _QUICKEST_RESULT, 0]))
+            reads = [each.cycles for name, each in seen.items() if use_of(name) != use]
+            result = min(reads, default=ceiling(str(source), seen)) if source.writes else 0
+            safe = max([*firm, result - QUICKEST_RESULT, 0])
+            found = Latency(0, least if firm and least >= _LEAST_OVERWRITE else 0, safe)
+        elif firm:
+            likely = own.cycles if own and own.firm else least
+            floor = min(least, _ARITHMETIC) if least in firm else 0
+            found = Latency(max(likely - _MARGIN, floor), likely, ceiling(str(source), seen))
         else:
-            found = Latency(min(reads) if firm else 0, min(firm, default=0), max([*firm, _UNKNOWN]))
-        if self._relative:
-            _, likely, safe = self._relative.latency(source, sink)
-            found = Latency(min(found.certain, safe), min(max(found.likely, likely), safe), safe)
-            if sink.writes or not own or own.cycles <= safe or not firm:
-                return Latency(*(min(cycles, own.cycles) for cycles in found)) if own else found
-        if not own:
-            return found
-        safe = min(found.safe, own.cycles) if sink.writes or self._relative else own.cycles
-        return Latency(min(found.certain, safe), min(found.likely, safe), safe)
+            found = Latency(0, 0, ceiling(str(source), seen))
+        if self._relative and not (own and own.firm):
+            certain, likely, safe = self._relative.latency(source, sink)
+            if not firm:
+                certain = min(certain, least)
+                found = Latency(max(certain - _MARGIN, min(certain, _MARGIN)), min(likely, least), 0)
+            # Where this chip was never seen to be as quick as its relative, it may be slower.
+            found = found._replace(safe=max(safe, found.likely, least if alike and not sink.writes else 0))
+        return Latency(*(min(cycles, own.cycles) for cycles in found)) if own else found
 
     def reach(self, source: Port) -> int:
         """No sink needs more."""
         seen = self.distances.get(str(source), {})
-        cycles = [each.cycles for name, each in seen.items() if each.firm or _use(name) != "overwrite"]
-        return max([*cycles, _UNKNOWN * source.writes, self._relative.reach(source) if self._relative else 0])
+        own = (
+            ceiling(str(source), seen)
+            if source.writes
+            else max([each.cycles for each in seen.values() if each.firm] or [0])
+        )
+        return max(own, self._relative.reach(source) if self._relative else 0)
 
 
-def _use(sink: str) -> str:
+def ceiling(source: str, seen: Mapping[str, Distance]) -> int:
+    """What is taken to be enough for any reader of a result, given the distances to its other sinks."""
+    reads = [each.cycles for name, each in seen.items() if use_of(name) != "overwrite"]
+    unknown = _UNKNOWN_MATRIX if mnemonic(source).endswith("MMA") else _UNKNOWN
+    return max([*(each.cycles for each in seen.values() if each.firm), min(reads, default=0), unknown])
+
+
+def use_of(sink: str) -> str:
+    """Sinks of one use have much the same latencies."""
     return "overwrite" if ":w" in sink else "guard" if sink.endswith("@") else "read"
 
 
@@ -128,7 +137,10 @@ def loads(text: str, relative: Timing | None = None) -> Timing:
     data = json.loads(text)
     if data["format"] != FORMAT:
         raise ValueError(f"its format is {data['format']}, and not {FORMAT}")
-    habits = {name: Habit(bool(row[0]), row[1], bool(row[2])) for name, row in data["operations"].items()}
+    habits = {
+        name: Habit(bool(row[0]), int(row[1]), bool(row[2]), bool(row[3]))
+        for name, row in data["operations"].items()
+    }
     distances = {
         source: {
             sink: Distance(int(cycles.rstrip("?")), not cycles.endswith("?"))

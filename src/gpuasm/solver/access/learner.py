@@ -11,7 +11,7 @@ from itertools import islice
 
 from gpuasm.solver.access import ranges
 from gpuasm.solver.access.shape import SLOTS, RegisterField, Shape, index
-from gpuasm.solver.nvidia.layout import set_bits
+from gpuasm.solver.nvidia.layout import WORD_BITS, set_bits
 
 #: The marks on the registers from a field's own upward, such as `^^` for a 64-bit result.
 Use = str
@@ -19,6 +19,7 @@ Use = str
 Screen = Callable[[Sequence[int]], list[bool]]
 
 _WALKERS, _STEPS = 20, 8
+_TRIES_AN_ISLAND = 48
 _MAX_ROUNDS = 8
 _MAX_CELL_BITS, _CELLS_A_ROUND, _TRIES_A_CELL = 11, 400, 3
 
@@ -43,6 +44,7 @@ class Learner:
         keys = self._starts()
         keys += self._walk(keys)
         keys += self._every_name(keys)
+        keys += self._islands(keys)
         for _ in range(_MAX_ROUNDS):
             if not (keys := [key for key in dict.fromkeys(keys) if key not in self._asked]):
                 return
@@ -135,6 +137,20 @@ class Learner:
         for mask, values in self._choices if keys else ():
             for value in sorted(set(values) - {key & mask for key in [*keys, *found]}):
                 found += self._valid([key & ~mask | value for key in self._some(keys, _TRIES_A_CELL)])[:1]
+        return found
+
+    def _islands(self, keys: Sequence[int]) -> list[int]:
+        """Keys for the spellings that no walk reached, because several groups must change at once."""
+        found: list[int] = []
+        rng, modifiers = random.Random(len(keys)), self._shape.modifiers
+        stuck = modifiers
+        for key in keys:
+            stuck &= ~(key ^ keys[0])
+        for mask, value in self._shape.spellings if keys else ():
+            if not any(key & mask == value for key in (*found, *keys)):
+                noise = [rng.getrandbits(WORD_BITS) for _ in range(_TRIES_AN_ISLAND)]
+                flips = [bits & (stuck if n % 2 else modifiers) for n, bits in enumerate(noise)]
+                found += self._valid([(rng.choice(keys) ^ flip) & ~mask | value for flip in flips])[:2]
         return found
 
     def _some(self, keys: Sequence[int], count: int) -> list[int]:

@@ -135,9 +135,7 @@ def _cubin(arch: str, code: list[list[bytes]]) -> bytes:
         _OS_ABI, _ABI_VERSION, type=records.ET_EXEC, machine=records.EM_CUDA, flags=_FLAGS | number << 8
     )
     compat = _ACCELERATED if f"sm_{number}a" in targets.TARGETS else b""
-    return writer.link(
-        header, sections, [b"", bytes(names.data), table, compat, *map(b"".join, code)]
-    )
+    return writer.link(header, sections, [b"", bytes(names.data), table, compat, *map(b"".join, code)])
 
 
 def _parse(listing: str) -> Iterator[tuple[int, str]]:

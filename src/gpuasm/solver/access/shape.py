@@ -45,6 +45,18 @@ class Shape:
         #: Modifier bits that vary together, with the values that have names.
         self.groups = _groups(nodes, self.register_bits, layout.OPERATION & ~form.mask)
         self.modifiers = _union(iter(self.groups))
+        arms = [
+            arm
+            for node in nodes
+            if isinstance(node, g.Choice)
+            for arm in node.arms
+            if not _is_unnamed(arm.node)
+        ]
+        named = {(mask, value) for mask, values in self.groups.items() for value in values}
+        #: The (mask, value) of modifier bits that selects each name and each arm.
+        self.spellings = sorted(
+            named | {(arm.mask & self.modifiers, arm.value & self.modifiers) for arm in arms}
+        )
         self.examples = [word & layout.OPERATION for word in form.examples or (form.value | form.default,)]
         numbers = [node.field.mask for node in nodes if isinstance(node, g.Number)]
         self.widest_number = max(numbers, key=int.bit_count, default=0)
@@ -108,6 +120,10 @@ def _union(masks: Iterator[int]) -> int:
     for mask in masks:
         total |= mask
     return total
+
+
+def _is_unnamed(node: g.Node) -> bool:
+    return isinstance(node, g.Invalid) or (isinstance(node, str) and bool(ARTEFACT.search(node)))
 
 
 def _groups(nodes: list[g.Node], registers: int, free: int) -> dict[int, list[int]]:

@@ -1,0 +1,132 @@
+"""Each SASS hazard is found where it is, and its mended twin is clean."""
+
+import random
+
+import pytest
+
+from gpuasm.nvidia import targets
+from gpuasm.nvidia.hazards import Analyzer
+
+LOAD = "LDG.E R2, desc[UR4][R8.64]"
+USE = "FADD R3, R2, R2"
+MULTIPLY = "HGMMA.64x8x16.F32 R24, gdesc[UR4], R24, gsb0"
+
+
+def found(routine):
+    return [
+        (each.severity, each.kind, each.address // 16, each.register) for each in Analyzer().check(routine)
+    ]
+
+
+#: The program, what stands for `?` in the faulty and the mended one, and the finding's kind, line and register.
+FAULTS = {
+    "result read": (f"{{W0}} {LOAD}; {{?}} {USE}", "B1", "B0", ("wait", 1, "R2")),
+    "result overwritten": (f"{{W0}} {LOAD}; {{?}} MOV R2, RZ", "", "B0", ("wait", 1, "R2")),
+    "no barrier at all": (f"{{?}} {LOAD}; {{B0}} {USE}", "", "W0", ("wait", 1, "R2")),
+    "upper half": ("{W0} LDS.128 R4, [R0]; {?} FADD R3, R7, R7", "", "B0", ("wait", 1, "R7")),
+    "source overwritten": ("{R1} STS [R0], R2; {?} MOV R2, RZ", "", "B1", ("read-barrier", 1, "R2")),
+    "a result frees its sources": (f"{{W2}} {LOAD}; {{?}} MOV R9, RZ", "", "B2", ("read-barrier", 1, "R9")),
+    "global loads overtake": (
+        f"{{W0}} {LOAD}; {{W1}} LDG.E R4, desc[UR4][R8.64]; {{?}} {USE}", "B1", "B0", ("wait", 2, "R2")),
+    "shared loads keep order": (f"{{}} LDS R2, [R0]; {{W1}} LDS R4, [R0]; {{?}} {USE}", "", "B1", ("wait", 2, "R2")),
+    "one path skips the wait": (
+        f"{{W0}} {LOAD}; {{?}} @P0 BRA `(end); {{B0}} NOP; end:; {{}} {USE}", "", "B0", ("wait", 3, "R2")),
+    "around a loop": (f"top:; {{?}} {USE}; {{W0}} {LOAD}; {{}} @P0 BRA `(top)", "", "B0", ("wait", 0, "R2")),
+    "through a call": (
+        f"{{}} MOV R20, 0x20; {{}} CALL.REL.NOINC `(f); {{?}} {USE}; {{}} EXIT; f:; {{W0}} {LOAD};"
+        "{} RET.REL.NODEC R20 0x0", "", "B0", ("wait", 2, "R2")),
+    "DEPBAR counts": (
+        f"{{W3}} LDS R2, [R0]; {{W3}} LDS R4, [R0]; {{}} DEPBAR.LE SB3, ?; {{}} {USE}", "0x2", "0x1", ("wait", 3, "R2")),
+    "DEPBAR drains": (f"{{W3}} {LOAD}; {{}} DEPBAR.LE SB0, 0x1, {{?}}; {{}} {USE}", "2", "3", ("wait", 2, "R2")),
+    "opposite guards": (f"{{W0}} @P0 {LOAD}; {{}} ? MOV R2, RZ", "@!P1", "@!P0", ("wait", 1, "R2")),
+    "a guard that changed": (
+        f"{{W0}} @P0 {LOAD}; {{}} ISETP.NE.AND ?, PT, R0, RZ, PT; {{}} @!P0 MOV R2, RZ", "P0", "P1", ("wait", 2, "R2")),
+    "warpgroup": (
+        f"{{}} {MULTIPLY}; {{}} {MULTIPLY}; {{}} WARPGROUP.DEPBAR.LE gsb0, ?; {{}} FADD R3, R27, R27",
+        "0x1", "0x0", ("wait", 3, "R27")),
+    "stall": (f"{{?}} FMUL R2, R0, R1; {{}} {USE}", "S3", "S4", ("stall", 1, "R2")),
+    "stalls add up": (f"{{S2}} FMUL R2, R0, R1; {{?}} NOP; {{}} {USE}", "S1", "S2", ("stall", 2, "R2")),
+    "a guard is slower than data": (
+        "{?} ISETP.NE.AND P0, PT, R0, RZ, PT; {} @P0 MOV R2, RZ", "S6", "S13", ("stall", 1, "P0")),
+    "stall over a branch": (
+        "{S1} ISETP.NE.AND P0, PT, R0, RZ, PT; {?} @P1 BRA `(end); {} NOP; end:; {} @P0 MOV R2, RZ",
+        "S5", "S12", ("stall", 3, "P0")),
+    "a wait too soon": (f"{{W0 ?}} {LOAD}; {{B0}} {USE}", "S1", "S2", ("stall", 1, "")),
+    "reuse": ("{K S5} FMUL R2, R2?, R1; {} FMUL R3, R2, R0", ".reuse", "", ("reuse", 1, "R2")),
+    "pair": ("{W0} LDS.64 R?, [R0]", "3", "2", ("alignment", 0, "R3")),
+    "quad": ("{} STS.128 [R0], R?", "6", "8", ("alignment", 0, "R6")),
+    "address": ("{W0} LDG.E R2, desc[UR4][R?.64]", "9", "8", ("alignment", 0, "R9")),
+    "past the last register": ("{W0} LDS.64 R?, [R0]", "254", "252", ("register-limit", 0, "R254")),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_a_fault_is_one_error_and_its_fix_is_clean(routine, name):
+    text, faulty, mended, expected = FAULTS[name]
+    assert found(routine(text.replace("?", faulty))) == [("error", *expected)]
+    assert found(routine(text.replace("?", mended))) == []
+
+
+@pytest.mark.parametrize("arch", targets.names())
+def test_every_target_knows_the_plain_hazards(routine, arch):
+    text = "{W0} LDS R2, [R0]; {S1} FMUL R4, R2, R2; {} FADD R5, R4, R4"
+    assert found(routine(text, arch)) == [("error", "wait", 1, "R2"), ("error", "stall", 2, "R4")]
+
+
+def test_a_finding_names_both_instructions_and_the_fix(routine):
+    (finding,) = Analyzer().check(routine(f"{{W2}} {LOAD}; {{B5}} {USE}"))
+    assert (finding.producer, finding.producer_address, finding.consumer) == (LOAD, 0, USE)
+    assert finding.message == "FADD reads R2 before LDG.E at 0x0 is known to have written it"
+    assert finding.fix == "wait for scoreboard 2: B--2--5"
+
+
+def test_one_missing_wait_is_reported_once(routine):
+    assert len(found(routine(f"{{W0}} {LOAD}; {{}} {USE}; {{}} FADD R4, R2, R2"))) == 1
+
+
+def test_a_doubtful_order_is_a_warning(routine):
+    text = "{} STS [R0], R2; {W0} MUFU.RCP R4, R5; {B0} MOV R2, RZ"
+    assert found(routine(text)) == [("warning", "read-barrier", 2, "R2")]
+
+
+def test_the_kernels_limit_unless_it_sets_its_own(routine):
+    text = "{} CS2R R30, SRZ"
+    assert found(routine(text, limits={"R": 32})) == []
+    assert found(routine(text, limits={"R": 31})) == [("error", "register-limit", 0, "R31")]
+    assert found(routine("{W0} USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0x28;" + text, limits={"R": 24})) == []
+
+
+def test_jump_tables_are_followed(routine):
+    text = f"{{W0}} {LOAD}; {{}} BRX R4 -0x20; {{}} EXIT; {{}} {USE}"
+    assert found(routine(text)) == []
+    assert found(routine(text, jumps={0x10: (0x20, 0x30)})) == [("error", "wait", 3, "R2")]
+
+
+def test_a_call_that_nothing_returns_from_is_a_branch(routine):
+    graph = Analyzer().graph(routine("{} CALL.REL.NOINC `(far); {} NOP; far:; {} NOP"))
+    assert (graph.blocks[0].kind, graph.blocks[0].successors) == ("jump", [2])
+
+
+def test_data_is_said_to_be_unchecked(routine):
+    assert found(routine(".zero 32")) == [("warning", "unchecked", 0, "")]
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90a", "sm_120"])
+def test_any_instructions_in_any_order_are_analysed(routine, fuzz, arch):
+    empty = routine("", arch)
+    table = empty.codec.table
+    examples = [word for form in range(len(table.names())) for word in table.examples(form)]
+    for rng in fuzz(10):
+        words = [
+            word ^ rng.getrandbits(128) & rng.getrandbits(128) & _noise(rng)
+            for word in rng.choices(examples, k=80)
+        ]
+        code = b"".join(word.to_bytes(16, "little") for word in words)[: rng.choice([0, 7, 1275, 1280])]
+        analyzer, noise = Analyzer(), empty._replace(code=code)
+        assert all(0 <= finding.address < len(code) for finding in analyzer.check(noise))
+        assert len(analyzer.usage(noise).read) == len(code) // 16
+        assert all(len(edit.data) == 16 for edit in analyzer.schedule(noise, None))
+
+
+def _noise(rng: random.Random) -> int:
+    return rng.choice([0, 0xFFFFF000, 0x7FF << 110, (1 << 128) - 1])

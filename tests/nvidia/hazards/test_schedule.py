@@ -1,0 +1,96 @@
+"""Scheduling mends what it must, changes nothing else, and says what it did to other lines."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import gpuasm
+from gpuasm.nvidia import control
+from gpuasm.nvidia.hazards import Analyzer
+
+EXAMPLES = sorted((Path(__file__).parents[3] / "examples" / "cuda").glob("*.s"))
+LOAD = "LDG.E R2, desc[UR4][R8.64]"
+
+
+def scheduled(routine, *lines):
+    """The scheduling of each line afterwards, and the messages by line. No lines means all."""
+    edits = Analyzer().schedule(routine, [16 * line for line in lines] or None)
+    code = bytearray(routine.code)
+    for edit in edits:
+        code[edit.address : edit.address + 16] = edit.data
+    assert Analyzer().check(routine._replace(code=bytes(code))) == []
+    words = [int.from_bytes(code[at : at + 16], "little") for at in range(0, len(code), 16)]
+    return [*map(control.read, words)], {edit.address // 16: edit.message for edit in edits if edit.message}
+
+
+def test_a_new_reader_waits_for_a_load(routine):
+    lines, messages = scheduled(routine(f"{{W3 S2}} {LOAD}; FADD R4, R2, R2; {{}} NOP"), 1)
+    assert (lines[1].wait_mask, lines[1].stall, messages) == (1 << 3, 1, {})
+
+
+def test_a_new_load_makes_an_old_line_wait(routine):
+    lines, messages = scheduled(routine(f"{LOAD}; {{}} FADD R4, R2, R2"), 0)
+    assert (lines[1].wait_mask, lines[0].stall) == (1 << lines[0].write_barrier, 2)
+    assert messages == {1: "[B------:R-:W-:Y:S15] became [B0-----:R-:W-:Y:S15], because R2 is in use at 0x0"}
+
+
+def test_a_new_load_takes_an_idle_scoreboard(routine):
+    text = "{W0} LDS R4, [R0]; {W1} LDS R5, [R0]; " + LOAD + "; {B01} FADD R4, R4, R5"
+    assert scheduled(routine(text), 2)[0][2].write_barrier == 2
+
+
+def test_a_new_reader_lengthens_the_stall_before_it(routine):
+    lines, messages = scheduled(routine("{S1} FMUL R2, R0, R1; FADD R4, R2, R2"), 1)
+    assert (lines[0].stall, list(messages)) == (4, [0])
+
+
+def test_a_new_writer_gives_an_old_store_a_read_barrier(routine):
+    lines, messages = scheduled(routine("{S2} STS [R0], R2; MOV R2, RZ"), 1)
+    assert (lines[1].wait_mask, list(messages)) == (1 << lines[0].read_barrier, [0])
+
+
+def test_a_replaced_line_keeps_the_time_between_its_neighbours(routine):
+    lines, messages = scheduled(routine("{S1} FMUL R2, R0, R1; MOV R7, RZ; {} FADD R4, R2, R2"), 1)
+    assert (lines[1].stall, messages) == (3, {})
+
+
+def test_a_new_writer_spoils_a_reuse(routine):
+    text = "{K S2} FMUL R3, R2.reuse, R1; MOV R2, RZ; {} FMUL R4, R2, R0"
+    lines, messages = scheduled(routine(text), 1)
+    assert lines[0].reuse == 0
+    assert messages[0].startswith("`.reuse` was removed")
+
+
+def test_a_long_latency_is_spread_over_several_lines(routine):
+    multiply = "HMMA.16816.F32 R4, R8, R12, R4"
+    lines, _ = scheduled(routine(f"{multiply}; NOP; NOP; {multiply}"))
+    assert 15 < sum(line.stall for line in lines[:3]) < 40
+
+
+def test_the_scoreboard_of_asynchronous_copies_is_left_to_them(routine):
+    loads = "; ".join(f"LDS R{10 + n}, [R0]" for n in range(8))
+    lines, _ = scheduled(routine(f"LDGDEPBAR; {loads}; DEPBAR.LE SB0, 0x1; BAR.SYNC 0x0"))
+    assert [line.write_barrier == 0 for line in lines[:9]] == [True] + [False] * 8
+    assert lines[10].wait_mask == 0b111110
+
+
+def test_lines_with_prefixes_are_left_alone(routine):
+    assert Analyzer().schedule(routine(f"{{W0}} {LOAD}; {{}} FADD R4, R2, R2"), []) == []
+
+
+@pytest.mark.filterwarnings("ignore::gpuasm.AsmWarning")
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_our_kernels_without_prefixes_are_scheduled_about_as_tightly(path):
+    source = path.read_text()
+    modules = [gpuasm.build(text) for text in (source, re.sub(r"\[B[-0-5]{6}:\S+\]", "", source))]
+    stalls, texts = [], []
+    for module in modules:
+        analyzer, isa = Analyzer(), gpuasm.ISA(module.arch)
+        routines = analyzer.routines(module.data)
+        assert [finding for routine in routines for finding in analyzer.check(routine)] == []
+        code = [instruction for routine in routines for instruction in isa.decode(routine.code)]
+        stalls.append(sum(each.control.stall for each in code if each.mnemonic != "NOP"))
+        texts.append([each.text for each in code])
+    assert texts[0] == texts[1]
+    assert stalls[1] <= 1.25 * stalls[0]

@@ -1,0 +1,51 @@
+"""How mined distances become errors, warnings and the scheduler's stalls."""
+
+import pytest
+
+from gpuasm.nvidia import targets, timing
+from gpuasm.nvidia.operations import Habit, operation
+from gpuasm.nvidia.program import Port
+from gpuasm.nvidia.timing import Distance, Latency, Timing
+
+SOURCE = Port("FFMA", "wR")
+SEEN = {"FADD:rR": Distance(4, True), "HMMA:rR24": Distance(7, True), "LDS:rR": Distance(9, False)}
+MINED = Timing({"FFMA": Habit(False, 1)}, {"FFMA:wR": SEEN, "RARE:wR": {"FADD:rR": Distance(20, False)}})
+
+
+@pytest.mark.parametrize(
+    ("source", "sink", "expected"),
+    [
+        (SOURCE, Port("FADD", "rR"), Latency(4, 4, 4)),
+        (SOURCE, Port("HMMA", "rR24"), Latency(5, 7, 7)),
+        (SOURCE, Port("LDS", "rR"), Latency(4, 4, 9)),
+        (SOURCE, Port("TEX", "rR"), Latency(4, 4, 15)),
+        (SOURCE, Port("MOV", "wR"), Latency(0, 0, 1)),
+        (Port("RARE", "wR"), Port("MOV", "rR"), Latency(0, 0, 20)),
+        (Port("UNSEEN", "wR"), Port("MOV", "rR"), Latency(0, 0, 15)),
+    ],
+)
+def test_thinner_evidence_accuses_less_and_stalls_more(source, sink, expected):
+    assert MINED.latency(source, sink) == expected
+    assert expected.safe <= MINED.reach(source)
+
+
+def test_a_relatives_figures_stand_in_with_a_margin():
+    assert Timing({}, {}, MINED).latency(SOURCE, Port("FADD", "rR")) == Latency(2, 4, 4)
+    slower = Timing({}, {"FFMA:wR": {"MOV:rR": Distance(6, False)}}, MINED)
+    assert slower.latency(SOURCE, Port("FADD", "rR")).safe == 6
+
+
+def test_a_file_gives_back_what_was_written():
+    again = timing.loads(timing.dumps(MINED, target="sm_90"))
+    assert (again.habits, again.distances) == (MINED.habits, MINED.distances)
+
+
+@pytest.mark.parametrize("arch", targets.names())
+def test_every_target_has_latencies(arch):
+    habits = timing.for_target(arch).habits
+    assert (habits["LDG"].variable, habits["FFMA"].variable) == (True, False)
+
+
+def test_only_modifiers_that_change_timing_name_an_operation():
+    heads = "IMAD.WIDE.U32", "FFMA.FTZ.RM", "HMMA.16816.F32.BF16", "HGMMA.64x8x16.F32"
+    assert [*map(operation, heads)] == ["IMAD.WIDE", "FFMA", "HMMA.16816.F32.BF16", "HGMMA"]
