@@ -22,7 +22,7 @@ def directory() -> Path:
 
 
 class Cache:
-    """Maps requests to answers. `name` must hold all else that an answer depends on: tool, version, target."""
+    """Maps requests to answers. `name` holds all else that an answer depends on: tool, version, target."""
 
     def __init__(self, name: str) -> None:
         self.path = directory() / f"{name}.sqlite"

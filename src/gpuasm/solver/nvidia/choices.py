@@ -3,11 +3,10 @@
 Where several arms spell the same text, the parser takes the first. So arms go in the order of preference.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import groupby, pairwise
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from gpuasm.isa import grammar as g
 from gpuasm.solver.nvidia import layout
@@ -64,8 +63,11 @@ def join(*nodes: g.Node) -> g.Node:
         if part != ""
     ]
     merged: list[g.Node] = []
-    for is_text, run in groupby(flat, key=lambda node: isinstance(node, str)):
-        merged += ["".join(map(str, run))] if is_text else run
+    for node in flat:
+        if merged and isinstance(node, str) and isinstance(merged[-1], str):
+            merged[-1] += node
+        else:
+            merged.append(node)
     return g.Seq(tuple(merged)) if len(merged) > 1 else merged[0] if merged else ""
 
 
@@ -90,13 +92,13 @@ def choice(
 ) -> g.Node:
     """Arms that lead to `blank` are parsed last, so that a lone predicate fills the first of two places.
 
-    An arm for ordinary values also parses special ones, as in `[R2+0x0]`. Where a text has several arms,
-    that waits until none of them has printed the line exactly.
+    An arm for ordinary values also parses special ones, as in `[R2+0x0]`. Where other bits also pick
+    the arm, that waits until no arm has matched the line exactly.
     """
-    if not isinstance(tree, Split):
-        return build(tree)
     ordered = list(_preferred(list(paths(tree, build)), preference))
-    uses = Counter(path.node for path in ordered)
+    if len(ordered) == 1:
+        return ordered[0].node
+    has_modes = any(cube.mask.bit_count() == 1 for cube in cubes_of(tree))
     arms: list[g.Arm] = []
     last: list[g.Arm] = []
     for path in ordered:
@@ -104,7 +106,7 @@ def choice(
         if path.node == blank:
             arms.append(g.Arm(node, *path.cube, use="print"))
             last.append(g.Arm(node, *path.cube, use="parse"))
-        elif blank is None and path.excludes and uses[path.node] > 1:
+        elif blank is None and path.excludes and has_modes:
             arms.append(g.Arm(join(*path.excludes, node), *path.cube))
             last.append(g.Arm(node, *path.cube, use="parse"))
         else:
@@ -112,7 +114,7 @@ def choice(
     return g.Choice((*arms, *last))
 
 
-def paths(tree: Split[T] | T, build: Callable[[T], g.Node], way: Path = _ROOT) -> Iterator[Path]:
+def paths(tree: Split[T] | T, build: Callable[[Any], g.Node], way: Path = _ROOT) -> Iterator[Path]:
     """Each way to a leaf. The values of a field that lead to the same place share one."""
     if not isinstance(tree, Split):
         yield way._replace(node=build(tree))
@@ -154,14 +156,14 @@ def requirements(refused: Split[bool] | bool, preference: Preference) -> Iterato
     while isinstance(refused, Split) and refused.outside is True and refused.cube.mask in _MESSAGES:
         yield _require(Split(refused.cube, False, True))
         refused = refused.inside
-    if isinstance(refused, Split) and mask_of(cubes_of(refused)).bit_count() <= _MAX_REQUIRE_BITS:
-        yield _require(refused)
-    elif refused:
+    if mask_of(cubes_of(refused)).bit_count() > _MAX_REQUIRE_BITS:
         yield choice(refused, lambda leaf: g.Invalid() if leaf else "", preference)
+    elif refused is not False:
+        yield _require(refused)
 
 
 @cache
-def _require(refused: Split[bool]) -> g.Require:
+def _require(refused: Split[bool] | bool) -> g.Require:
     mask = mask_of(cubes_of(refused))
     field = g.Field(field_of(mask & layout.SCHEDULING).slices + field_of(mask & layout.OPERANDS).slices)
     ranges: list[tuple[int, int]] = []

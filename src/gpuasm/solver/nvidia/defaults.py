@@ -7,11 +7,13 @@ emit an opcode, they come from the same opcode on a related target, and then fro
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import not_
 from typing import NamedTuple
 
 from gpuasm.isa import grammar as g
 from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.choices import join
+from gpuasm.solver.nvidia.labels import Label
 from gpuasm.solver.nvidia.model import Model
 from gpuasm.solver.nvidia.oracle import Verdict
 from gpuasm.solver.nvidia.readers import Reader
@@ -152,16 +154,19 @@ def _exceptions(
 def _descriptor(model: Model) -> Descriptor | None:
     """Before Hopper, one bit only decides whether `desc[URn]` is printed: the register is used either way."""
     for column in model.columns:
-        described = [label for label in column.labels() if label.shape.startswith(_DESCRIBED)]
-        for cube in sorted(set(cubes_of(column.core.tree))) if described else ():
-            reader = described[0].readers[0]
-            quiet, loud = (restrict(column.core.tree, cube, holds) for holds in (False, True))
-            hides = both(
-                relabel(loud, described.__contains__), relabel(quiet, lambda label: label not in described)
-            )
+        described = relabel(column.core.tree, _is_described)
+        for cube in sorted(set(cubes_of(described))):
+            plain = relabel(restrict(described, cube, False), not_)
+            hides = both(restrict(described, cube, True), plain)
             if cube.mask & layout.ANNOTATIONS and hides:
-                return Descriptor(reader, Split(cube, False, hides))
+                return Descriptor(
+                    next(filter(_is_described, column.labels())).readers[0], Split(cube, False, hides)
+                )
     return None
+
+
+def _is_described(label: Label | None) -> bool:
+    return label is not None and label.shape.startswith(_DESCRIBED)
 
 
 def _scheduling(model: Model, legal: int, habits: list[int]) -> int:

@@ -1,4 +1,4 @@
-"""All that nvdisasm has said about one opcode: samples, their labels, and what each change of bits changed."""
+"""What nvdisasm has said about one opcode: samples, their labels, and what each change of bits changed."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from gpuasm.solver.nvidia import layout, readers
 from gpuasm.solver.nvidia.labels import Label, Labels
 from gpuasm.solver.nvidia.lexer import ARTEFACT, PLACEHOLDER, Head, Item, Section, Trim, lex
-from gpuasm.solver.nvidia.oracle import Answer, Verdict
+from gpuasm.solver.nvidia.oracle import FATAL, Answer, Verdict
 from gpuasm.solver.nvidia.readers import Flip, Reader
 from gpuasm.solver.nvidia.trees import Cube, Index, bit_cube
 
@@ -53,6 +53,10 @@ class Sample:
         return cls(word, verdict, address, text, head, items, parent)
 
     @property
+    def is_fatal(self) -> bool:
+        return self.address == FATAL.address
+
+    @property
     def labelled(self) -> bool:
         return self.number >= 0 and bool(self.text)
 
@@ -71,6 +75,9 @@ class Evidence:
         self.verdicts = [0] * len(Verdict)
         self.lines: dict[tuple[Label, ...], int] = defaultdict(int)
         self.doubtful = 0
+        #: The samples that are no close copy of another.
+        self.scattered = 0
+        self.has_fatal = False
         self.heads: dict[Head, int] = defaultdict(int)
         #: Pairs of samples whose heads differ through the given cubes alone; words seen to replace a word.
         self.head_changes: list[tuple[Sample, Sample, Sequence[Cube]]] = []
@@ -80,6 +87,7 @@ class Evidence:
         self.refusal_cubes[Verdict.BAD_SCHEDULING].update(_TIMING_CUBES)
         #: Labels seen in each other's place, and how sure that is.
         self.swaps: Counter[tuple[Label, Label]] = Counter()
+        self._known_readers = 0
         self._fresh: dict[tuple[tuple[Label, ...], tuple[Trim, ...]], int] = defaultdict(int)
 
     def record(
@@ -95,10 +103,12 @@ class Evidence:
             )
         sample.number = len(self.samples)
         self.samples.append(sample)
+        if not parent or (parent.word ^ sample.word).bit_count() > 2:
+            self.scattered |= 1 << sample.number
+        self.has_fatal |= sample.is_fatal
         self.verdicts[sample.verdict] |= 1 << sample.number
         if sample.text:
-            if self.labels.is_doubtful(sample.labels, sample.items, sample.word, sample.address):
-                self.doubtful |= 1 << sample.number
+            self._note_doubt(sample)
             self.heads[sample.head] |= 1 << sample.number
             if parent and parent.labelled and parent.head != sample.head:
                 self._compare_heads(parent, sample)
@@ -114,6 +124,14 @@ class Evidence:
             for label, trim in zip(labels, trims, strict=True):
                 label.trims[trim] = label.trims.get(trim, 0) | samples
         self._fresh.clear()
+        if self._known_readers < len(self.labels.readers):  # a new field may cast doubt on old samples
+            self._known_readers = len(self.labels.readers)
+            for sample in self.printed:
+                self._note_doubt(sample)
+
+    def _note_doubt(self, sample: Sample) -> None:
+        if self.labels.is_doubtful(sample.labels, sample.items, sample.word, sample.address):
+            self.doubtful |= 1 << sample.number
 
     def _label(
         self, sample: Sample, guide: Sequence[Label], fitted: Mapping[int, tuple[Reader, ...]]
@@ -211,9 +229,8 @@ def _cubes_between(parent: Sample, child: Sample, known: Iterable[Reader]) -> Se
                             return found
     for reader in known:  # a register that is not printed may have to be the zero register
         if changed & reader.mask == changed and reader.kind in ("R", "UR"):
-            if found := [
-                Cube(reader.mask, w & reader.mask) for w in words if w & reader.mask in reader.defaults
-            ]:
+            zeros = [Cube(reader.mask, zero) for zero in reader.defaults]
+            if found := [zero for zero in zeros if any(word & zero.mask == zero.value for word in words)]:
                 return found
     return [bit_cube(changed.bit_length() - 1)] if changed.bit_count() == 1 else []
 

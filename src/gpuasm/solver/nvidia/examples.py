@@ -24,11 +24,22 @@ def signature(model: Model, word: int) -> tuple[str, ...]:
 def examples(model: Model, candidates: Iterable[int], defaults: Defaults) -> list[int]:
     """One word for each signature among the candidates that has a word without unnamed values."""
     best: dict[tuple[str, ...], tuple[tuple[int, int, int], int]] = {}
-    for word in candidates:
-        word = word & layout.OPERATION | layout.PLAIN & defaults.word | layout.STALL.place(1)
+    waiting = [word & layout.OPERATION | layout.PLAIN & defaults.word for word in candidates]
+    toggles = sorted(
+        {
+            cube
+            for column in model.columns
+            if any(label.readers for label in column.labels())
+            for cube in cubes_of(column.core.tree)
+        }
+    )
+    for word in waiting:
         if model.verdict(word) == Verdict.PRINTED:
-            entry = _clutter(model, word), word
-            key = signature(model, word)
+            entry, key = (_clutter(model, word), word), signature(model, word)
+            if key not in best and not entry[0][0]:  # operands that come and go need not have met in a probe
+                waiting += [
+                    word & ~mask | value ^ (word & mask == value) * (mask & -mask) for mask, value in toggles
+                ]
             best[key] = min(best.get(key, entry), entry)
     plain = [_tidy(model, word, defaults) for _, word in best.values()]
     return [
@@ -82,11 +93,7 @@ def _moves(model: Model) -> Iterator[tuple[int, int]]:
     }
     for mask in sorted(supports):
         if mask.bit_count() <= 4:
-            value = 0
-            while True:
-                yield mask, value
-                if not (value := value - mask & mask):
-                    break
+            yield from ((mask, value) for value in layout.subsets(mask))
         else:
             yield from ((1 << bit, value << bit) for bit in layout.set_bits(mask) for value in (0, 1))
 

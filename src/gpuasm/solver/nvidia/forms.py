@@ -127,6 +127,8 @@ def _core(label: Label) -> g.Node:
 @cache
 def _number(reader: Reader, alone: bool) -> g.Node:
     field, kind = reader.field, reader.kind
+    if kind == "raw":
+        return g.Number(field, "digits") if reader.mask else str(reader.constant)
     if not reader.mask:
         if kind == "hex":
             return g.Number(g.Field((), bias=int(reader.constant)))
@@ -162,10 +164,11 @@ def _descriptor(defaults: Defaults) -> g.Node:
     reader, hides = defaults.descriptor
     named = join(" {desc=", g.Operand(_number(reader, False), "descriptor"), "}")
     arms = [
-        g.Arm(join(*path.requires, named), path.cube.mask | g.EXACT, path.cube.value | g.EXACT)
-        if path.node
-        else g.Arm(join(*path.requires), *path.cube, use="print")
+        g.Arm(
+            join(*path.requires, *path.excludes, named), path.cube.mask | g.EXACT, path.cube.value | g.EXACT
+        )
         for path in paths(hides, lambda hidden: named if hidden else "")
+        if path.node
     ]
     return g.choice(*arms, "")
 

@@ -18,7 +18,7 @@ from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.defaults import DEFAULT_READ_BARRIER, DEFAULT_WRITE_BARRIER
 from gpuasm.solver.nvidia.model import Model
 from gpuasm.solver.nvidia.oracle import Verdict
-from gpuasm.solver.nvidia.trees import cubes_of, decide, mask_of, path_of
+from gpuasm.solver.nvidia.trees import cubes_of, mask_of, path_of
 
 FOLDER = Path(__file__).with_name("habits")
 
@@ -83,7 +83,7 @@ def _code(file: Path, table: str) -> bytes:
 
 
 def distil(words: Iterable[int], models: Mapping[int, Model]) -> list[int]:
-    """The words that each show something new: values of ignored bits, a barrier, or a twin spelling's path."""
+    """The words that show something new: values of ignored bits, a barrier, or one of two encodings."""
     seen: set[object] = set()
     habits = []
     for word in words:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from gpuasm.solver.nvidia.lexer import PLACEHOLDER, Item, Section, Trim
-from gpuasm.solver.nvidia.readers import Reader
+from gpuasm.solver.nvidia.readers import Reader, shared
 from gpuasm.solver.nvidia.trees import Cube
 
 #: The parts of an item that vary on their own: its core, then each part of its trim.
@@ -44,7 +44,7 @@ class Label:
     def matches(self, item: Item, word: int, address: int) -> bool:
         if self.shape != item.shape or self.section != item.section:
             return False
-        for reader, number in zip(self.readers, item.numbers, strict=True):  # noqa: SIM110 (hot)
+        for reader, number in zip(self.readers, item.numbers, strict=True):
             if reader.read(word, address) != number:
                 return False
         return True
@@ -80,12 +80,19 @@ class Labels:
         changed: int,
         fitted: Mapping[int, tuple[Reader, ...]],
     ) -> Alignment:
-        """`changed` has the bits in which the guide's word differs, if it has one. `fitted` has new readers."""
+        """`changed` has the bits in which the guide's word differs, if any. `fitted` has new readers."""
         places = _line_up(items, word, address, guide, changed)
         labels: list[Label | None] = [
             guide[place] if place is not None and guide[place].matches(item, word, address) else None
             for item, place in zip(items, places, strict=True)
         ]
+        for at, found in fitted.items():
+            if (
+                all(reader.mask for reader in found)
+                and (label := labels[at])
+                and not label.mask & found[0].mask
+            ):
+                labels[at] = None
         vacated = [label for label in guide if label not in labels]
         for at, item in enumerate(items):
             if labels[at]:
@@ -161,6 +168,7 @@ class Labels:
     def _borrow(self, item: Item, word: int, address: int, vacated: list[Label]) -> tuple[Reader, ...] | None:
         """Readers for a new shape, from the items that it replaces, or any that no coincidence explains."""
         offered = [r for label in vacated if label.section == item.section for r in label.readers if r.mask]
+        offered += [shared(Reader("raw", reader.field)) for reader in offered if reader.kind == "R"]
         if item.numbers:
             offered += [
                 reader

@@ -1,5 +1,6 @@
 """What every SASS word since Turing has in common. All else is found by probing."""
 
+from collections.abc import Iterator
 from itertools import accumulate
 
 from gpuasm.isa.grammar import bits
@@ -39,3 +40,10 @@ def set_bits(mask: int) -> list[int]:
     """The positions of the ones in `mask`, lowest first."""
     gaps = f"{mask:b}"[::-1].split("1")[:-1]
     return list(accumulate([len(gap) + 1 for gap in gaps], initial=-1))[1:]
+
+
+def subsets(mask: int) -> Iterator[int]:
+    """Every value of the bits in `mask`, in place, from 0 up."""
+    yield (value := 0)
+    while value := value - mask & mask:
+        yield value

@@ -13,7 +13,7 @@ from typing import Any
 
 from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.evidence import Evidence, Sample, fit_readers
-from gpuasm.solver.nvidia.lexer import Section
+from gpuasm.solver.nvidia.lexer import ARTEFACT, Section
 from gpuasm.solver.nvidia.model import Facet, Fitter, Model, simplify
 from gpuasm.solver.nvidia.oracle import Answer, Verdict
 from gpuasm.solver.nvidia.probes import Probe, Prober
@@ -21,7 +21,7 @@ from gpuasm.solver.nvidia.trees import Cube, bit_cube, disorder, path_of, union
 
 MAX_ROUNDS = 20
 _SURVEYS_A_ROUND = 6
-_MAX_SAMPLES = 8_000
+_MAX_SAMPLES = 100_000
 _MAX_UNREAD = 400
 #: How many samples are compared for the best one to survey.
 _CHOICES = 24
@@ -113,18 +113,24 @@ class Learner:
         probes = [probe for base in bases for probe in prober.survey(base)]
         probes += prober.special_values(model)
         probes += prober.unseen_cells(model)
+        probes += prober.blanks(model)
         needed = min(_TESTS + _TESTS_A_LINE * len(self._evidence.lines), _MAX_TESTS)
         if probes or conflicted or self._unread:
             return probes + prober.tests(model, _TESTS // 3)
         return prober.tests(model, needed - self._passed)
 
     def _unsurveyed(self) -> list[Sample]:
-        """A sample of each shape of operand, and of each special spelling, that no survey has started from."""
+        """A sample of each shape of operand, special spelling and island that no survey has started from."""
         samples, chosen = self._evidence.samples, []
         covered = union(1 << sample.number for sample in self._evidence.printed if sample.surveyed)
         columns = [column.core for column in self._model.columns if column.section == Section.OPERAND]
         spellings = [f for f in self._model.head if any(cube.mask.bit_count() > 1 for cube in f.cubes)]
-        wanted = [having for facet in columns for label, having in facet.outcomes if not label or label.mask]
+        wanted = [
+            having
+            for facet in columns
+            for label, having in facet.outcomes
+            if not label or (label.mask and not ARTEFACT.search(label.shape))
+        ]
         wanted += [having for facet in spellings for _, having in facet.outcomes]
         wanted += self._islands()
         while wanted := [having for having in wanted if having and not having & covered]:
@@ -136,7 +142,7 @@ class Learner:
         return chosen[:_SURVEYS_A_ROUND]
 
     def _islands(self) -> list[int]:
-        """The printed samples by their way past the refusals: no single flip need lead from one to another."""
+        """The printed samples by their way past the refusals: no single flip may lead between these."""
         ways: dict[Cube, int] = defaultdict(int)
         gates, tree = self._model.refusals[Verdict.UNKNOWN].cubes, self._model.refusals[Verdict.UNKNOWN].tree
         if sum(bool(cube.mask & layout.OPERANDS) for cube in gates) > 1:
@@ -154,7 +160,8 @@ class Learner:
             return []
         for side in (conflict.minority, conflict.majority):
             members = [samples[number] for number in layout.set_bits(side)]
-            if not any(sample.surveyed for sample in members):
+            members = [sample for sample in members if not sample.is_fatal]
+            if members and not any(sample.surveyed for sample in members):
                 return [min(members, key=_poverty)]
         self._guess_bit(facet)
         return []

@@ -86,6 +86,8 @@ def _operand(text: str, separator: str) -> Item:
         return Item(
             Section.OPERAND, "<float>", (real if real[-1] in "FN" else float_value(float(real)),), trim
         )
+    if core == "???255":  # where RZ is no legal operand: its field tells it from others like it
+        return Item(Section.OPERAND, "???<raw>", (255,), trim)
     numbers: list[Scalar] = []
 
     def take(found: re.Match[str]) -> str:

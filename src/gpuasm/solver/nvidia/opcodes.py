@@ -27,7 +27,7 @@ def number(opcode: int) -> int:
 
 
 def discover(oracle: Oracle, candidates: Iterable[int] = EVERY_OPCODE) -> Seeds:
-    """An unknown opcode is refused just as a known one with a wrong modifier is, so this samples, in stages."""
+    """An unknown opcode is refused just as a known one with a wrong modifier is, so this takes samples."""
     seeds: Seeds = defaultdict(list)
     known: set[int] = set()
     candidates = list(candidates)

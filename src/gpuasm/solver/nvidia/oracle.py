@@ -19,7 +19,9 @@ from gpuasm.solver.nvidia.layout import WORD_BYTES
 INSTALL = "install it with: pip install nvidia-cuda-nvdisasm==13.5.76"
 #: nvdisasm's memory grows with its input, and an interrupted call is lost.
 _WORDS_A_CALL = 250_000
-_REFUSAL = re.compile(r": (.*) at address 0x(\w+)")
+_REFUSAL = re.compile(r"error +: (.*) at address 0x(\w+)")
+#: No target has opcode 1.
+_MARKER, _MARKED_WORDS = (1).to_bytes(WORD_BYTES, "little"), 1024
 _LINE = re.compile(r"/\*([0-9a-f]{4,})\*/ *(.*?) *;")
 
 
@@ -41,7 +43,10 @@ class Answer(NamedTuple):
     text: str = ""
 
 
-_UNPRINTED = {str(verdict.value): Answer(verdict) for verdict in Verdict}
+#: A word that fits two of nvdisasm's patterns ends the run, so each costs a call of its own.
+FATAL = Answer(Verdict.UNKNOWN, -1)
+_FATAL_LINE = "!"
+_UNPRINTED = {str(verdict.value): Answer(verdict) for verdict in Verdict} | {_FATAL_LINE: FATAL}
 
 
 def find_nvdisasm() -> str:
@@ -88,33 +93,45 @@ class Oracle:
         """A line a word: its address and text, or its verdict.
 
         One refusal empties standard output, but standard error names them all, so two runs are enough.
+        A fatal error names no word and ends the run. The words after the last refusal are then run again
+        with a refused word behind each, and the first of those to go unreported betrays the culprit.
         """
         lines = [str(Verdict.SILENT.value)] * len(words)
-        batches = [list(range(len(words)))]
-        while batches:
-            batch = batches.pop()
-            with tempfile.TemporaryDirectory() as folder:
-                path = Path(folder, "words")
-                path.write_bytes(b"".join([words[index] for index in batch]))
-                result = self._run("-b", self._target, str(path))
+        passed: list[int] = []
+        waiting, marked = list(range(len(words))), 0
+        while waiting or passed:
+            if not waiting:
+                waiting, passed, marked = passed, [], 0
+            batch = [slot for index in waiting[:marked] for slot in (index, None)] + waiting[marked:]
+            result = self._disassemble_once(b"".join([_MARKER if at is None else words[at] for at in batch]))
             if result.returncode == 0:
                 for address, text in _LINE.findall(result.stdout):
-                    lines[batch[int(address, 16) // WORD_BYTES]] = f"{address} {text}"
+                    lines[waiting[int(address, 16) // WORD_BYTES]] = f"{address} {text}"
+                waiting = []
                 continue
-            if "for option" in result.stderr:
-                raise OracleError(f"{self.name} does not know {self._target}: {result.stderr.strip()}")
-            refused = set()
-            for message, address in reversed(_REFUSAL.findall(result.stderr)):
-                refused.add(index := batch[int(address, 16) // WORD_BYTES])
-                lines[index] = str(_verdict(message).value)
-            if refused:
-                parts = [[index for index in batch if index not in refused]]
-            elif len(batch) > 1:  # refused without an address, or a crash
-                parts = [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
-            else:
-                parts, lines[batch[0]] = [], str(Verdict.BAD_VALUE.value)
-            batches += filter(None, parts)
+            refused = {int(at, 16) // WORD_BYTES: message for message, at in _REFUSAL.findall(result.stderr)}
+            reached = len(batch)
+            if not refused or result.returncode < 0 or "nvdisasm fatal" in result.stderr:
+                reached = max(refused, default=-1) + 1
+                if reached < 2 * min(marked, len(waiting)):
+                    refused[reached], reached = "", reached + 1
+                marked = _MARKED_WORDS
+            for slot, index in enumerate(batch[:reached]):
+                if index is not None and slot in refused:
+                    lines[index] = str(_verdict(refused[slot]).value) if refused[slot] else _FATAL_LINE
+                elif index is not None:
+                    passed.append(index)
+            waiting = [index for index in batch[reached:] if index is not None]
         return lines
+
+    def _disassemble_once(self, code: bytes) -> subprocess.CompletedProcess[str]:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "words")
+            path.write_bytes(code)
+            result = self._run("-b", self._target, str(path))
+        if "for option" in result.stderr:
+            raise OracleError(f"{self.name} does not know {self._target}; {INSTALL}")
+        return result
 
     def _run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         result = subprocess.run([self._tool, *arguments], capture_output=True, text=True)

@@ -11,10 +11,14 @@ from gpuasm.solver.nvidia.evidence import Evidence, Sample
 from gpuasm.solver.nvidia.model import Column, Facet, Model
 from gpuasm.solver.nvidia.oracle import Verdict
 from gpuasm.solver.nvidia.readers import Reader
-from gpuasm.solver.nvidia.trees import Cube, cubes_of, decide, mask_of, relabel
+from gpuasm.solver.nvidia.trees import Cube, Split, cubes_of, decide, mask_of, relabel
 
-#: A facet with more cells than this has that many of them drawn at random.
-_CELLS_A_ROUND = 1024
+#: A facet with more cells than this is not enumerated: each leaf of its tree gets some random ones.
+#: Which modifiers combine follows no rule that a sample could show, while scheduling is regular.
+_USUAL_MAX_CELLS = 5000
+_MAX_CELLS: dict[int, int] = {Verdict.UNKNOWN: 1 << 16, Verdict.BAD_SCHEDULING: 1000}
+_CELLS_A_LEAF, _CELLS_A_TREE = 12, 400
+_MAX_BLANK_BITS = 9
 _TRIES_A_CELL = 2
 _PARENTS_A_TRY = 4
 #: Fields up to this width are surveyed bit by bit even when they are known.
@@ -39,10 +43,12 @@ class Prober:
         self._opcode, self._evidence, self._random = opcode, evidence, Random(opcode)
         self._tried: Counter[tuple[int, tuple[Cube | None, ...]]] = Counter()
         self._covered: set[tuple[int, tuple[Cube, ...]]] = set()
+        self._drawn: set[frozenset[tuple[Cube, bool]]] = set()
+        self._blanked: set[int] = set()
         self._swept: set[Reader] = set()
 
     def survey(self, base: Sample) -> list[Probe]:
-        """The word with each bit flipped in turn. One change stands for all the bits of a field already known."""
+        """The word with each bit flipped in turn. One change stands for all the bits of a known field."""
         base.surveyed = True
         word, changes = base.word, []
         free = layout.OPERANDS | layout.KEEP_WARP.mask | layout.REUSE.mask
@@ -77,10 +83,27 @@ class Prober:
                 present = cubes_of(relabel(column.core.tree, bool))
                 model.refusals[Verdict.BAD_SCHEDULING].notes.update(present)
         for facet in model.head:
-            if tested := mask_of(_wide(facet.cubes)):
+            if tested := {cube.mask for cube in facet.cubes if cube.mask.bit_count() > _NARROW}:
+                gates = model.refusals[Verdict.UNKNOWN].cubes
+                facet.notes.update(cube for cube in gates if cube.mask & layout.OPERANDS)
                 for reader in self._evidence.labels.readers:
-                    if reader.mask & tested:
+                    if reader.mask in tested:
                         facet.notes.update(Cube(reader.mask, value) for value in reader.specials)
+
+    def blanks(self, model: Model) -> Iterator[Probe]:
+        """Refused modifiers again, with every field blank: a variant without operands may insist on that."""
+        gates = [cube for cube in model.refusals[Verdict.UNKNOWN].cubes if cube.mask.bit_count() == 1]
+        mask = mask_of(gates) & layout.OPERANDS
+        if self._evidence.has_fatal or mask.bit_count() > _MAX_BLANK_BITS:
+            return
+        blank = self._opcode | layout.PLAIN
+        for reader in self._evidence.labels.readers:
+            if reader.defaults:
+                blank = blank & ~reader.mask | reader.defaults[0]
+        for word in (blank & ~mask | value for value in layout.subsets(mask)):
+            if word not in self._blanked and model.verdict(word) == Verdict.UNKNOWN:
+                self._blanked.add(word)
+                yield Probe(word)
 
     def unseen_cells(self, model: Model) -> list[Probe]:
         """For each facet, a word in each combination of its cubes that no sample has shown yet."""
@@ -112,13 +135,23 @@ class Prober:
             by_mask[cube.mask].append(cube)
         variables, support = list(by_mask.values()), mask_of(facet.cubes)
         parents, complete = self._parents(facet), True
-        for cell in self._empty_cells(variables, facet.shown):
+        limit = _MAX_CELLS.get(reaching, _USUAL_MAX_CELLS)
+        is_large = prod(len(cubes) + 1 for cubes in variables) > limit
+        cells = (
+            self._leaf_cells(variables, facet.tree, facet.shown & self._evidence.scattered, {})
+            if is_large
+            else self._empty_cells(variables, facet.shown)
+        )
+        for cell in cells:
             key = tuple(cube for _, cube in cell if cube)
             if self._tried[support, key] >= _TRIES_A_CELL:
                 continue
-            for _ in range(_PARENTS_A_TRY):
+            for attempt in range(_PARENTS_A_TRY):
                 parent = self._random.choice(parents)
-                word = self._enter(parent.word, cell)
+                # The cell may not allow the parent's barriers.
+                word = self._enter(
+                    parent.word & layout.OPERATION | layout.PLAIN if attempt else parent.word, cell
+                )
                 if (
                     word
                     and model.verdict(word) >= reaching
@@ -129,7 +162,7 @@ class Prober:
                         probes[Cube(support, 0), *key] = Probe(word, parent)
                         self._tried[support, key] += 1
                     break
-        if complete or prod(len(cubes) + 1 for cubes in variables) > _CELLS_A_ROUND:
+        if complete and not is_large:
             self._covered.add((owner, tuple(facet.cubes)))
 
     def _parents(self, facet: Facet[Any]) -> list[Sample]:
@@ -137,7 +170,7 @@ class Prober:
         samples = facet.shown & self._evidence.verdicts[Verdict.PRINTED]
         if facet.outcomes[0][0] in (None, ""):
             samples &= ~facet.outcomes[0][1]
-        numbers = layout.set_bits(samples)
+        numbers = layout.set_bits(samples & ~self._evidence.doubtful or samples)
         return [self._evidence.samples[number] for number in numbers] or self._evidence.printed
 
     def _empty_cells(self, variables: list[list[Cube]], shown: int) -> list[Cell]:
@@ -151,9 +184,27 @@ class Prober:
                 for cell, samples in cells
                 for cube, inside in options
             ]
-            if len(cells) > _CELLS_A_ROUND:
-                cells = self._random.sample(cells, _CELLS_A_ROUND)
         return [cell for cell, samples in cells if not samples]
+
+    def _leaf_cells(
+        self, variables: list[list[Cube]], tree: Split[Any] | Any, samples: int, path: dict[Cube, bool]
+    ) -> Iterator[Cell]:
+        if isinstance(tree, Split):
+            inside = self._evidence.index[tree.cube]
+            yield from self._leaf_cells(variables, tree.inside, samples & inside, {**path, tree.cube: True})
+            yield from self._leaf_cells(
+                variables, tree.outside, samples & ~inside, {**path, tree.cube: False}
+            )
+        elif (leaf := frozenset(path.items())) not in self._drawn:
+            self._drawn.add(leaf)
+            options: list[list[Cube | None]] = []
+            for cubes in variables:
+                held: list[Cube | None] = [cube for cube in cubes if path.get(cube)]
+                options.append(held or [None, *(cube for cube in cubes if cube not in path)])
+            cells = prod(map(len, options))
+            share = _CELLS_A_TREE * cells // prod(len(cubes) + 1 for cubes in variables)
+            for _ in range(min(max(_CELLS_A_LEAF, share), cells) - samples.bit_count()):
+                yield tuple(zip(variables, map(self._random.choice, options), strict=True))
 
     def _enter(self, word: int, cell: Cell) -> int:
         """The word changed as little as it takes to lie in a cell, or 0 if the cell's cubes contradict."""
@@ -205,9 +256,6 @@ class Prober:
                     | field.place(random.getrandbits(4))
                     | layout.PLAIN & ~field.mask & (layout.STALL.mask | layout.KEEP_WARP.mask)
                 )
-            probes.append(Probe(word))
+            if not self._evidence.has_fatal or model.verdict(word) != Verdict.UNKNOWN:
+                probes.append(Probe(word))
         return probes
-
-
-def _wide(cubes: Sequence[Cube]) -> Iterator[Cube]:
-    return (cube for cube in cubes if cube.mask.bit_count() > _NARROW)

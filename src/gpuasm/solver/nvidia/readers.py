@@ -20,7 +20,7 @@ _LOOKUP_BITS = 5
 
 @dataclass(frozen=True)
 class Reader:
-    """How a word gives a printed number. `kind` is a register file, "hex" or "float"."""
+    """How a word gives a printed number. `kind` is a register file, "hex", "float" or "raw"."""
 
     kind: str
     field: Field

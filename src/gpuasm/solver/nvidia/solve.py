@@ -49,7 +49,7 @@ def solve(
     progress("testing on fresh words", 0, 1)
     sharing = [p for p, (shared, _) in targets.PROCESSORS.items() if shared == name]
     others = [other for other in dict.fromkeys([target] if only else [*sharing, target]) if other != name]
-    checks = trial(table, learned, oracle, others, sampled or [])
+    checks = trial(table, learned, oracle, others, [] if only else sampled or [])
     path = output or targets.table_path(target)
     _write(path, tablefile.dumps(table))
     if corpus and not output and not only:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from math import log
 from operator import or_
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from gpuasm.solver.nvidia.layout import WORD_BITS, set_bits
 
@@ -27,9 +27,11 @@ def bit_cube(bit: int) -> Cube:
 
 
 class Split(NamedTuple, Generic[T]):
+    """A tree's test. Each branch is a `Split[T]` or a leaf `T`."""
+
     cube: Cube
-    inside: "Split[T] | T"
-    outside: "Split[T] | T"
+    inside: Any
+    outside: Any
 
 
 class Index:

@@ -1,6 +1,7 @@
 """Tests a finished table, through the engine, against nvdisasm on words that it was not built from."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 
 from gpuasm.isa import _engine, tablefile
 from gpuasm.isa import grammar as g
@@ -13,7 +14,7 @@ from gpuasm.solver.report import Check
 #: Other processors that share the table are asked about every nth word.
 _SHARED_STRIDE = 3
 #: Exact source shows these, but nvdisasm's text cannot give them back.
-_LOSSY = ("NAN", "{desc=")
+_LOSSY = re.compile(r"[QS]NAN|{desc=")
 
 
 def trial(
@@ -27,7 +28,6 @@ def trial(
     engine = _engine.Engine(_engine.Table(tablefile.dumps(table).encode()))
     words = [word for found in learned.values() for word in found.fresh]
     shown = [word for form in table.forms for word in form.examples]
-    compiled = [word for word in compiled if word & layout.OPCODE in learned]
     fresh, of_examples, of_compiled = (
         list(zip(asked, answers, strict=True))
         for asked, answers in zip((words, shown, compiled), oracle.ask([words, shown, compiled]), strict=True)
@@ -80,19 +80,18 @@ def _reassemble(engine: _engine.Engine, pairs: Sequence[tuple[int, Answer]]) -> 
     )
 
 
-def _same_bits(engine: _engine.Engine, pairs: Iterable[tuple[int, Answer]]) -> Check:
-    kept = [
-        pair for pair in pairs if not any(mark in engine.text(_code(pair[0]), exact=True) for mark in _LOSSY)
-    ]
-    built = engine.encode_each([answer.text for _, answer in kept], [answer.address for _, answer in kept])
-    failures = []
-    for (word, answer), code in zip(kept, built, strict=True):
+def _same_bits(engine: _engine.Engine, pairs: Sequence[tuple[int, Answer]]) -> Check:
+    built = engine.encode_each([answer.text for _, answer in pairs], [answer.address for _, answer in pairs])
+    passed, failures = 0, []
+    for (word, answer), code in zip(pairs, built, strict=True):
         if not isinstance(code, bytes):
             failures.append(f"{answer.text}: {code.message}")
-        elif wrong := (int.from_bytes(code, "little") ^ word) & layout.OPERATION:
+        elif not (wrong := (int.from_bytes(code, "little") ^ word) & layout.OPERATION):
+            passed += 1
+        elif not _LOSSY.search(engine.text(code, exact=True)):
             failures.append(f"{word:032x}: {answer.text}: bits {layout.set_bits(wrong)} differ")
     return Check(
-        "their text assembles to the compiler's bits", len(kept) - len(failures), len(kept), tuple(failures)
+        "their text assembles to the compiler's bits", passed, passed + len(failures), tuple(failures)
     )
 
 
