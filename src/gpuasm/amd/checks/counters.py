@@ -12,7 +12,7 @@ were there, so one mistake is one finding, and all the findings together are a s
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import zip_longest
 from operator import or_
 from typing import NamedTuple
@@ -181,29 +181,34 @@ class Counters:
         if "VINTERP" in operation.traits:
             return lambda word: _Effect(self._waits([("expcnt", _interpolation_wait(word))]))
         if operation.unit == "export":
-            return lambda word: _Effect(issues=((_EXPORT, word.read & VECTOR),))
+            return lambda word: _issuing(word.read & VECTOR, _EXPORT)
         if operation.unit == "smem" or _SCALAR_RESULT.match(name):
-            return lambda word: _Effect(issues=((_SCALAR, word.written),))
+            return lambda word: _issuing(word.written, _SCALAR)
         if operation.unit == "lds":
             queue = _PARAMETER if "LDSDIR" in operation.traits else _SHARED
             memory = LDS if _WRITES_LDS.match(name) else 0
-            return lambda word: _Effect(issues=((queue, word.written | memory),))
+            return lambda word: _issuing(word.written | memory, queue)
         if operation.unit == "vmem" and not _UNCOUNTED.match(name):
             return self._memory_effect
         return None
 
     def _memory_effect(self, word: Word) -> _Effect:
-        name, traits, issues = word.operation.name, word.operation.traits, []
+        name, traits, queues = word.operation.name, word.operation.traits, []
         # From gfx10, what returns nothing has a counter of its own, which guards no register.
         if self._major < 10 or word.written or "_load" in name or name == "global_inv":
             queue = _MEMORY
             if self._major >= 12 and "MIMG" in traits:
                 queue = _RAY if "bvh" in name else _SAMPLE if "VSAMPLE" in traits else _MEMORY
-            issues.append((queue, word.written))
+            queues.append(queue)
         # On gfx8, flat instructions are also the only way to global memory, so they say nothing about LDS.
         if "FLAT" in traits and self._major >= 9:
-            issues.append((_SHARED if self._major >= 10 else _FLAT, word.written))
-        return _Effect(issues=tuple(issues))
+            queues.append(_SHARED if self._major >= 10 else _FLAT)
+        return _issuing(word.written, *queues)
+
+
+@lru_cache(maxsize=1 << 12)
+def _issuing(registers: int, *queues: int) -> _Effect:
+    return _Effect(issues=tuple((queue, registers) for queue in queues))
 
 
 def _wait(state: list[Ages], held: list[int], waits: Iterable[tuple[int, int]]) -> int:

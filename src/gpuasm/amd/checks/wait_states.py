@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Mapping
 from functools import reduce
-from itertools import groupby
+from itertools import compress, count, groupby
 from operator import or_
 from typing import NamedTuple
 
@@ -42,10 +42,6 @@ class _Pair(NamedTuple):
     subject: str
 
 
-#: The searches that start at an instruction, each with the registers to look for.
-_Starts = list[tuple[_Search, int]]
-
-
 class WaitStates:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._major = vocabulary.chip.major
@@ -58,7 +54,7 @@ class WaitStates:
 
     def hazards(self, code: Code, graph: Graph, checked: int, inserted: Mapping[int, int]) -> list[Hazard]:
         """One for each consumer. `inserted` counts what other fixes put before each index."""
-        if not (starts := [*self._starts.where(code)]):
+        if not any(starts := self._starts.of(code)):
             return []
         words = code.words
         paths = _Paths(graph, code, self._durations(code))
@@ -92,18 +88,18 @@ class WaitStates:
         name = pair.subject or LAYOUT.members(register)[0]
         return Hazard(pair.consumer, pair.producer, name, verb, "wait-states", reason, (*remedy,))
 
-    def _start_reader(self, operation: Operation) -> Callable[[Word], _Starts | None] | None:
-        searches = [
-            (search, search.side.registers) for search in self._searches if search.side.fits(operation)
-        ]
-        if not searches:
+    def _start_reader(self, operation: Operation) -> Callable[[Word], list[_Search] | None] | None:
+        """Words share their operation's list of searches: a list for each would keep the collector busy."""
+        if not (searches := [search for search in self._searches if search.side.fits(operation)]):
             return None
-        read, written = (reduce(or_, (search.side.only_if[i] for search, _ in searches)) for i in (0, 1))
+        read, written = (reduce(or_, (search.side.only_if[i] for search in searches)) for i in (0, 1))
 
-        def starts(word: Word) -> _Starts | None:
-            if not (word.read & read or word.written & written):
-                return None
-            return [(search, mask) for search, registers in searches if (mask := registers(word))]
+        def starts(word: Word) -> list[_Search] | None:
+            if word.written & written or word.read & read:
+                for search in searches:
+                    if search.side.registers(word):
+                        return searches
+            return None
 
         return starts
 
@@ -177,11 +173,14 @@ class _Paths:
 
 
 def _close_pairs(
-    words: list[Word], paths: _Paths, starts: list[tuple[int, _Starts]], checked: int
+    words: list[Word], paths: _Paths, starts: list[list[_Search] | None], checked: int
 ) -> Iterator[_Pair]:
-    for index, searches in starts:
-        for search, mask in searches:
-            for other, distance, left in paths.near(index, mask & checked, search.reach, search.backward):
+    for index in compress(count(), starts):
+        for search in starts[index] or ():
+            mask = search.side.registers(words[index]) & checked
+            for other, distance, left in (
+                paths.near(index, mask, search.reach, search.backward) if mask else ()
+            ):
                 for rule, side in search.against(words[other]):
                     if distance >= rule.states or not (shared := left & side.registers(words[other])):
                         continue

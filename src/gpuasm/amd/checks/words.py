@@ -105,8 +105,3 @@ class Facts(Generic[Fact]):
         }
         known += [read and read(word) for read, word in zip(map(readers.get, forms), words, strict=True)]
         return [*map(known.__getitem__, code.numbers)]
-
-    def where(self, code: Code) -> Iterator[tuple[int, Fact]]:
-        """The index and fact of each instruction whose fact is true."""
-        facts = self.of(code)
-        return zip(compress(count(), facts), filter(None, facts), strict=True)
