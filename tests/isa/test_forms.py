@@ -127,6 +127,7 @@ def test_the_fields_of_an_amd_form():
         ((72, 3),),
         ((93, 3),),
     ]
+    assert field(form_of("gfx1100", "v_mov_b32 v0, v1 row_shl:1"), "dpp_ctrl").slices == ((40, 9),)
     source = field(form_of("gfx1100", "v_mov_b32 v0, v1"), "src0")
     assert {Value(255, "literal", 255, "literal"), Value(256, "v0", 511, "v255")} <= set(source.values)
 

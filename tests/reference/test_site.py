@@ -93,7 +93,7 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """Fails the test on any message in the console, and on any request that fails or is not for a file."""
+    """Fails the test on any message in the console, and on any request that fails."""
     page, problems = browser.new_page(offline=True), []
     for event in ("console", "pageerror", "requestfailed"):
         page.on(event, lambda problem: problems.append(problem))
@@ -104,7 +104,7 @@ def page(browser):
 
 def search(page, words):
     page.keyboard.press("/")
-    page.keyboard.type(words)
+    page.keyboard.insert_text(words)
     page.wait_for_selector("#results > *")
     return page.locator("#results a code").all_inner_texts()
 

@@ -137,7 +137,9 @@ class Catalog:
         from gpuasm.isa import advice
 
         if numbers:
-            raise Error(f"{stem} has no form on {codec.arch} that the vendor's tool both names and accepts")
+            raise Error(
+                f"{stem} has no form on {codec.arch} that the vendor's tool accepts with these features"
+            )
         raise Error(advice.unknown_mnemonic(codec, stem))
 
     def forms(self, mnemonic: str) -> tuple[Form, ...]:
@@ -147,7 +149,8 @@ class Catalog:
                 traits = self.codec.table.traits(sample.number)
                 rivals[self.notation.key(sample.text, sample.signature.shown, traits)].append(sample)
             forms = (form for key, samples in rivals.items() for form in self._keyed(key, samples))
-            self._forms.setdefault(mnemonic, tuple(forms))
+            in_order = sorted(forms, key=lambda form: 0 if form.encoding else self.opcode(form) or 0)
+            self._forms.setdefault(mnemonic, tuple(in_order))
         return self._forms[mnemonic]
 
     def find(self, mnemonic: str, key: str) -> Form | None:
@@ -188,9 +191,7 @@ class Catalog:
         return Field("opcode", "opcode", slices).read(sample.code) if slices else None
 
     def encoding(self, number: int) -> str:
-        return " ".join(
-            trait for trait in self.codec.table.traits(number) if re.fullmatch(r"[A-Z\d]+", trait)
-        )
+        return " ".join(trait for trait in self.codec.table.traits(number) if trait.isupper())
 
     def _shape(self, number: int, code: bytes, text: str) -> Hashable:
         table = self.codec.table

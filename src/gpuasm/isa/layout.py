@@ -2,12 +2,15 @@
 
 The engine's spans give the bits of each register and number. A table may reach the rest of its text through
 any tree of guards, so each other bit is flipped to see what it changes, and the groups that result are run
-through all their values. A value counts only if it leaves the instruction in the same reference form.
+through all their values, alone and in pairs. A value counts only if it leaves the instruction in the same
+reference form.
 """
 
 import re
 from collections.abc import Hashable, Iterator
-from itertools import count
+from functools import cache, reduce
+from itertools import combinations, count
+from operator import or_
 from typing import NamedTuple
 
 from gpuasm.isa._engine import Span
@@ -18,8 +21,10 @@ from gpuasm.isa.specimen import Specimen
 
 _NUMBERS = {"number": "int", "float": "float", "target": "target", "literal": "literal"}
 _SIGNS = {"neg", "abs", "not", "inv", "sext"}
-#: The widest group whose values are listed, and the widest that is tried with bits that did nothing alone.
-_LISTED_BITS, _WIDENED_BITS = 10, 7
+#: The widest group whose values are listed.
+_LISTED_BITS = 10
+#: The most bits of two groups that are tried together, and of two modifiers that are then made one.
+_COUPLED_BITS, _JOINED_BITS = 8, 6
 #: A number with such a spelling for some of its values has them listed.
 _NAME = re.compile(r"[A-Z]{2}")
 
@@ -73,6 +78,7 @@ class _Survey:
         self._flip_the_rest()
         self._join_cores()
         self._widen_modifiers()
+        self._join_coupled()
         placed = [(field, group) for group in self.groups.values() if (field := self._field(group))]
         names = (f"mod{number}" for number in count(1))
         origin, found = self.line.name.end, []
@@ -127,7 +133,7 @@ class _Survey:
                     return self._group((flag, position), "flag", f"{piece.role}.{flag}", *where)
         if owner := next((span for mask, span in self.owners if mask & bit), None):
             return self._modifier(owner)
-        gone = [piece for piece in own.modifiers if piece.text not in _texts(line.modifiers)]
+        gone = _displaced(own.modifiers, line.modifiers)
         start, end = (gone[0].start, gone[-1].end) if gone else (own.name.end, own.name.end)
         return self._group(("modifier", start if gone else -bit), "modifier", "", start, end)
 
@@ -170,24 +176,51 @@ class _Survey:
                 self._widen(group, beside & (self.silent | self.fixed))
 
     def _widen(self, group: _Group, extra: int) -> None:
-        if not extra or (group.mask | extra).bit_count() > _WIDENED_BITS:
+        if not extra or (group.mask | extra).bit_count() > _LISTED_BITS:
             return
         words = self.specimen.each_word(slices_of(group.mask | extra))
         texts = {word: text for word, text in zip(words, self.specimen.texts(words), strict=True) if text}
-        if self._mattering(extra, texts):  # the test for the form is dear, and mostly not needed
-            extra = self._mattering(
-                extra, {w: text for w, text in texts.items() if self.specimen.kindred(w, text)}
-            )
-            group.mask, self.fixed, self.silent = (
-                group.mask | extra,
-                self.fixed & ~extra,
-                self.silent & ~extra,
-            )
+        kindred = self.specimen.kindred
+        for bit in each_bit(extra):
+            flipped = (kindred(word, text) for word, text in texts.items() if (word ^ self.word) & bit)
+            telling = (kindred(word, text) for word, text in texts.items() if texts.get(word ^ bit) != text)
+            if any(flipped) and any(telling):
+                group.mask |= bit
+                self.fixed, self.silent = self.fixed & ~bit, self.silent & ~bit
 
-    def _mattering(self, bits: int, texts: dict[int, str]) -> int:
-        """Those that take both values in these valid words, and make a difference to one."""
-        varying = (bit for bit in each_bit(bits) if any((word ^ self.word) & bit for word in texts))
-        return sum(bit for bit in varying if any(texts.get(w ^ bit) != text for w, text in texts.items()))
+    def _join_coupled(self) -> None:
+        """Makes one modifier of two groups with values that are legal only together, as `.HI.SX32` is."""
+        specimen, tried = self.specimen, set[int]()
+        alone = cache(
+            lambda mask: {word & mask for word in specimen.legal(specimen.each_word(slices_of(mask)))}
+        )
+        while True:
+            keys = {g.mask: key for key, g in self.groups.items() if g.kind == "modifier" and not g.leaf}
+            runs = (place((run,), -1) for run in slices_of(self.fixed))
+            for one, other in combinations(filter(None, [*keys, *runs]), 2):
+                both, widest = one | other, _JOINED_BITS if other in keys else _COUPLED_BITS
+                if both in tried or both.bit_count() > widest:
+                    continue
+                tried.add(both)
+                ones, others, words = alone(one), alone(other), specimen.each_word(slices_of(both))
+                if found := specimen.legal(
+                    [w for w in words if w & one not in ones or w & other not in others]
+                ):
+                    self._join([self.groups.pop(keys[mask]) for mask in (one, other) if mask in keys], found)
+                    break
+            else:
+                return
+
+    def _join(self, groups: list[_Group], lines: dict[int, Line]) -> None:
+        """One modifier for these groups, and for the bits that differ in these words."""
+        mask = reduce(or_, [*(group.mask for group in groups), *(word ^ self.word for word in lines)])
+        places = [(group.start, group.end) for group in groups]
+        for line in lines.values():
+            places += [(piece.start, piece.end) for piece in _displaced(self.line.modifiers, line.modifiers)]
+        places = places or [(self.line.name.end, self.line.name.end)]
+        name = "+".join(group.name for group in groups if group.name)
+        self._group(mask, "modifier", name, min(places)[0], max(end for _, end in places)).mask = mask
+        self.fixed &= ~mask
 
     def _field(self, group: _Group) -> Field | None:
         if not group.mask:
@@ -246,6 +279,15 @@ class _Survey:
 
 def _texts(pieces: tuple[Piece, ...]) -> list[str]:
     return [piece.text for piece in pieces]
+
+
+def _displaced(old: tuple[Piece, ...], new: tuple[Piece, ...]) -> tuple[Piece, ...]:
+    """Those of `old` that are not in what both start and end with."""
+    while old and new and old[0].text == new[0].text:
+        old, new = old[1:], new[1:]
+    while old and new and old[-1].text == new[-1].text:
+        old, new = old[:-1], new[:-1]
+    return old
 
 
 def _distinct(fields: list[Field]) -> Iterator[Field]:

@@ -51,6 +51,15 @@ class Specimen:
                     self._lines[text] = line
         return self._lines[text]
 
+    def legal(self, words: list[int]) -> dict[int, Line]:
+        """Those that are `kindred`."""
+        commas = self.line.text.count(",") if self.notation.DOTTED else None  # a quick test of the signature
+        texts = zip(words, self.texts(words), strict=True)
+        lines = (
+            (w, self.kindred(w, text)) for w, text in texts if text and commas in (None, text.count(","))
+        )
+        return {word: line for word, line in lines if line}
+
     def guard_values(self, slices: Slices) -> tuple[Value, ...]:
         words = self.each_word(slices)
         if parts := self._isolated(words, 0, self.line.name.start):

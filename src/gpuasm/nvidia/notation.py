@@ -32,6 +32,7 @@ _MODIFIER = re.compile(r"\.[^.]+")
 _OPERAND = re.compile(r"(?:\{[^}]*\}|\[[^]]*\](?: (?=\[))?|[^ ,])+")
 _SIGNS = {"!": "not", "-": "neg", "~": "inv", "|": "abs"}
 _SUFFIX = re.compile(r"\.([\w?]+)")
+_NUMBER = re.compile(rf"({INTEGER.pattern}|{FLOAT.pattern})((?:\.[A-Z]\w*)*)")
 _ADDRESS = re.compile(r"\[[^]]*\]")
 _ROLES = [f"op{number}" for number in range(32)]
 
@@ -56,8 +57,8 @@ def _operands(text: str, start: int) -> tuple[Piece, ...]:
 
 @lru_cache(maxsize=1 << 14)
 def undecorate(operand: str) -> tuple[str, tuple[str, ...]]:
-    if FLOAT.fullmatch(operand) or INTEGER.fullmatch(operand):
-        return operand, ()
+    if number := _NUMBER.fullmatch(operand):
+        return number[1], tuple(_SUFFIX.findall(number[2]))
     core = operand.lstrip("".join(_SIGNS))
     signs = [_SIGNS[sign] for sign in operand[: len(operand) - len(core)]]
     core = core.replace("|", "")

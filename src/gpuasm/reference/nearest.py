@@ -41,10 +41,9 @@ def _repairs(codec: Codec, number: int, word: int) -> Iterator[bytes]:
     size, mask, value, _ = codec.table.pattern(number)
     free = (1 << 8 * size) - 1 & ~mask
     start = (word & ~mask | value) & (1 << 8 * _LONGEST) - 1
-    if found := _valid(codec, start) or next(
-        filter(None, (_valid(codec, start ^ bit) for bit in each_bit(free))), None
-    ):
-        yield found
+    near = [start] if _valid(codec, start) else [start ^ bit for bit in each_bit(free)]
+    if found := list(filter(None, (_valid(codec, each) for each in near))):
+        yield from found
         return
     for example in codec.table.examples(number)[:2]:
         current = start & ~free | example & free
