@@ -1,0 +1,262 @@
+"""What follows an edit of a cubin, and which edits are refused."""
+
+import re
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+import gpuasm
+from gpuasm.elf import records
+from gpuasm.elf.reader import Elf
+from gpuasm.nvidia import attributes, cubin, module
+
+PREFIX = "    [B------:R-:W-:-:S01] "
+NOP = f"{PREFIX}NOP ;\n"
+TOOLS = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
+
+
+def doubled(source):
+    """A no-op after every instruction, so that each offset in the code doubles."""
+    return re.sub(r"(?m)^    \[B.*\n", lambda line: line[0] + NOP, source)
+
+
+def in_kernel(source, kernel, line):
+    """With an instruction at the start of a kernel."""
+    assert f"\n{kernel}:\n" in source
+    return source.replace(f"\n{kernel}:\n", f"\n{kernel}:\n{PREFIX}{line} ;\n")
+
+
+def again(source):
+    """The source that `dis` makes of what this one builds."""
+    return b"".join(module.disassemble(module.assemble(source))).decode()
+
+
+def instructions(data, function):
+    elf = Elf(data)
+    code = bytes(elf.contents(elf.find(f".text.{function}")))
+    return {ins.address: ins.text for ins in gpuasm.ISA(module.target(data)).decode(code)}
+
+
+def words(data, section, size="I"):
+    elf = Elf(data)
+    return elf.contents(elf.find(section)).cast(size).tolist()
+
+
+def attribute(data, function, name):
+    elf = Elf(data)
+    found = attributes.parse(bytes(elf.contents(elf.find(f".nv.info.{function}"))))
+    return [
+        w for a in found if attributes.INFO_NAMES.get(a.code) == name for w in memoryview(a.payload).cast("I")
+    ]
+
+
+def registers(data):
+    return {kernel.name: kernel.registers for kernel in module.kernels(data)}
+
+
+def offsets(listing, mnemonic):
+    return [offset for offset, text in listing.items() if re.search(rf"\b{mnemonic}\b", text)]
+
+
+def constants(listing):
+    return [int(found[1], 16) for text in listing.values() if (found := re.search(r"MOV.* (0x\w+)$", text))]
+
+
+@pytest.fixture(params=["sm_75", "sm_80", "sm_90", "sm_100", "sm_120"])
+def pair(request, sources):
+    source = sources[f"kernels.{request.param}"]
+    return module.assemble(source), module.assemble(doubled(source))
+
+
+def test_calls_return_to_the_next_instruction(pair):
+    listing = instructions(pair[1], "collatz")
+    calls = offsets(listing, "CALL")
+    assert calls == [2 * call for call in offsets(instructions(pair[0], "collatz"), "CALL")]
+    assert [value for value in constants(listing) if value > 16] == [call + 16 for call in calls]
+
+
+def test_a_jump_table_and_its_branch_follow(pair):
+    before, after = (words(data, ".nv.constant2.dispatch") for data in pair)
+    assert after == [2 * target for target in before]
+    listing = instructions(pair[1], "dispatch")
+    (branch,) = offsets(listing, "BRX")
+    assert listing[branch].endswith(hex(-branch - 16))
+    assert attribute(pair[1], "dispatch", "EIATTR_INDIRECT_BRANCH_TARGETS") == [branch, 0, 3, *after]
+
+
+def test_symbols_follow(pair):
+    before, after = (Elf(data) for data in pair)
+    for old, new in zip(before.symbols(), after.symbols(), strict=True):
+        if old.type == records.STT_FUNC:
+            assert (new.value, new.value + new.size) == (2 * old.value, after.sections[new.section].size)
+            assert after.sections[new.section].size % 128 == 0
+
+
+def test_the_list_of_exits_gains_a_new_one(sources):
+    data = module.assemble(in_kernel(sources["kernels.sm_90"], "saxpy", "@P6 EXIT"))
+    assert attribute(data, "saxpy", "EIATTR_EXIT_INSTR_OFFSETS") == [0, 0x80, 0x130]
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_pointers_and_calls_into_the_driver_follow(sources, arch):
+    before, after = (module.assemble(edit(sources[f"pointers.{arch}"])) for edit in (str, doubled))
+    starts = {symbol.value for symbol in Elf(before).symbols() if symbol.type == records.STT_FUNC} - {0}
+    table = words(before, ".nv.constant2.pointers", "Q")
+    assert len(starts & set(table)) == 2
+    assert words(after, ".nv.constant2.pointers", "Q") == [2 * v if v in starts else v for v in table]
+    listing = instructions(after, "pointers")
+    (counter,), (call,) = offsets(listing, "LEPC"), offsets(listing, "CALL.ABS")
+    assert attribute(after, "pointers", "EIATTR_SYSCALL_OFFSETS") == [call]
+    old, new = (attribute(data, "pointers", "EIATTR_COOP_GROUP_INSTR_OFFSETS") for data in (before, after))
+    assert new == [2 * offset for offset in old] != []
+    assert {each + 16 for each in offsets(listing, "CALL.REL")} <= set(constants(listing))
+    assert listing[counter].endswith(hex(call + 16)) or {counter, call + 16} <= set(constants(listing))
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_relocations_follow(sources, arch):
+    before, after = (Elf(module.assemble(edit(sources[f"relocatable.{arch}"]))) for edit in (str, doubled))
+    old, new = (
+        [r for s in elf.sections if re.match(r"\.rela?\.text", s.name) for r in elf.relocations(s)]
+        for elf in (before, after)
+    )
+    assert [r.offset for r in new] == [2 * r.offset for r in old]
+    returns = {r.addend for r in new if r.addend}
+    calls = [
+        call for f in ("pointers", "direct") for call in offsets(instructions(bytes(after.data), f), "CALL")
+    ]
+    assert returns == {call + 16 for call in calls}
+
+
+@pytest.mark.skipif(not shutil.which("nvdisasm", path=TOOLS), reason="needs nvdisasm")
+def test_nvidia_s_tools_see_frames_and_lines_where_they_were(sources, tmp_path):
+    def seen(source):
+        path = tmp_path / "module.cubin"
+        path.write_bytes(module.assemble(source))
+        listing = subprocess.run(
+            [TOOLS / "nvdisasm", "-c", "-g", path], check=True, capture_output=True, text=True
+        )
+        return re.findall(r"//## File.*|(?<=\*/) +(?!NOP|\s)(?:@\S+ )?[A-Z]+", listing.stdout)
+
+    source = sources["relocatable.sm_90"]
+    before = seen(source)
+    assert sum(line.startswith("//") for line in before) > 5
+    assert seen(doubled(source)) == before
+
+
+def test_frames_follow(sources):
+    """An anchor is an address in `.debug_frame`. Those at the ends of functions are behind the padding."""
+    before, after = (again(edit(sources["pointers.sm_90"])) for edit in (str, doubled))
+    old, new = (
+        [int(each, 16) for each in re.findall(r"anchor (\w+)\n(?!\n)", text)] for text in (before, after)
+    )
+    assert len(old) > 4
+    assert new == [2 * anchor for anchor in old]
+
+
+@pytest.mark.parametrize(
+    ("name", "pattern", "replacement", "message"),
+    [
+        ("kernels.sm_90", r"MOV R4, \.Lat\w+ \+ 16", "MOV R4, R9", "offset that the call at 0x70 returns to"),
+        ("kernels.sm_90", r"\.long \.L\w+", ".long 1", "table of the indirect branch at 0xd0 was not found"),
+        ("kernels.sm_90", r"\.attribute EIATTR_INDIRECT.*", "", "targets of the indirect branch at 0xd0"),
+        ("kernels.sm_90", r"EIATTR_SW_WAR, 8", "0xf0, 0x20", "attribute 0xf0, whose layout is not known"),
+        ("kernels.sm_90", r"\[B.* BSSY .*", ".long 0x7945, -1, -1, 0x3e00", "looks like a branch"),
+        ("pointers.sm_90", r"c\[0x2\]", "c[0x3]", "through a pointer that was not found"),
+        ("pointers.sm_80", r"(MOV R\d+), \.Lat\w+ ;", r"\1, RZ ;", "address that LEPC reads"),
+    ],
+)
+def test_an_address_that_cannot_be_followed_refuses_to_move(sources, name, pattern, replacement, message):
+    obscured, count = re.subn(pattern, replacement, sources[name])
+    assert count
+    source = again(obscured)
+    assert module.assemble(source.replace("S01]", "S02]")) != module.assemble(source)
+    with pytest.raises(gpuasm.AsmError, match=f"the edit moves this place .*{message}"):
+        module.assemble(doubled(source))
+
+
+def test_a_call_that_returns_past_its_lepc_moves_only_with_it(sources):
+    source = sources["kernels.sm_80"].replace("\nsaxpy:\n", f"\nsaxpy:\n.Lback: {PREFIX}RET.ABS R4 0x20 ;\n")
+    source = again(in_kernel(in_kernel(source, "saxpy", "CALL.REL `(.Lback)"), "saxpy", "LEPC R4"))
+    moved = instructions(module.assemble(in_kernel(source, "saxpy", "NOP")), "saxpy")
+    assert [moved[0x10], moved[0x20]] == ["LEPC R4", "CALL.REL 0x30"]
+    with pytest.raises(gpuasm.AsmError, match=r"from 0x10 to 0x20 past \.Lat\w+, but the callee returns"):
+        module.assemble(doubled(source))
+
+
+def test_symbols_inside_attributes_leave_them_readable(sources):
+    source = sources["kernels.sm_90"] + ".section .symtab\n.symbol stray, section=.nv.info.saxpy, value=4\n"
+    assert again(source).count(".attribute") == source.count(".attribute")
+
+
+def test_a_constant_that_only_looks_like_a_return_offset_stays(sources):
+    source = re.sub(r"S2R R5, SR_TID.X ;", "MOV R9, 0x80 ;", sources["kernels.sm_90"].replace("W0:", "W-:"))
+    assert constants(instructions(module.assemble(doubled(again(source))), "collatz"))[:2] == [0x80, 0xF0]
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90"])
+def test_the_register_count_rises_with_an_edit_and_never_falls(sources, arch):
+    source = sources[f"kernels.{arch}"]
+    before = registers(module.assemble(source))
+    assert registers(module.assemble(doubled(source))) == before
+    data = module.assemble(in_kernel(source, "saxpy", "MOV R40, RZ"))
+    assert registers(data) == before | {"saxpy": 43}
+    assert Elf(data).find(".text.saxpy").info >> cubin.REGISTERS_SHIFT == (43 if arch == "sm_80" else 0)
+    assert registers(module.assemble(in_kernel(source, "saxpy", "MOV R254, RZ")))["saxpy"] == 255
+
+
+def test_a_wide_operand_counts_all_of_its_registers(sources):
+    source = in_kernel(sources["kernels.sm_90"], "saxpy", "LDS.128 R40, [RZ]")
+    assert registers(module.assemble(source))["saxpy"] == 46
+
+
+def test_an_unedited_kernel_keeps_even_a_count_that_is_too_low(sources):
+    source = sources["kernels.sm_90"].replace("symbol=saxpy, 10", "symbol=saxpy, 2")
+    assert registers(module.assemble(in_kernel(source, "collatz", "NOP")))["saxpy"] == 2
+
+
+def test_a_caller_s_count_rises_with_its_callee_s(sources):
+    source = in_kernel(sources["relocatable.sm_90"], "_Z6triplei", "MOV R70, RZ")
+    assert registers(module.assemble(source)) == {"pointers": 73, "direct": 73}
+
+
+def test_usetmaxreg_is_the_limit_where_there_is_one(sources):
+    source = sources["kernels.sm_90"].replace(".target sm_90", ".target sm_90a")
+    source = in_kernel(source, "saxpy", "USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0x40")
+    assert registers(module.assemble(in_kernel(source, "saxpy", "MOV R61, RZ")))["saxpy"] == 10
+    with pytest.raises(
+        gpuasm.AsmError, match="R62 needs 65 registers, but USETMAXREG allows this kernel 64"
+    ) as caught:
+        module.assemble(in_kernel(source, "saxpy", "MOV R62, RZ"))
+    assert "MOV R62" in caught.value.diagnostics[0].source
+
+
+def test_a_count_that_no_longer_fits_the_block_is_a_warning(sources):
+    source = sources["kernels.sm_90"] + ".section .nv.info.saxpy\n.attribute EIATTR_MAX_THREADS, 1024, 1, 1\n"
+    warnings = []
+    module.assemble(in_kernel(source, "saxpy", "MOV R61, RZ"), warn=warnings.append)
+    module.assemble(in_kernel(source, "saxpy", "MOV R62, RZ"), warn=warnings.append)
+    assert [w.message for w in warnings] == [
+        "with 65 registers, .text.saxpy cannot be launched with its 1024 threads"
+    ]
+
+
+def test_an_edit_beside_a_second_form_of_the_code_is_a_warning(sources):
+    warnings = []
+    module.assemble(doubled(sources["kernels.sm_120"]), warn=warnings.append)
+    assert [".nv.merc sections" in warning.message for warning in warnings] == [True]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("\ncollatz:\n", f"\n{NOP}collatz:\n", "collatz must stay at the start of its section"),
+        ("    .balign 128\n", "    .long 0\n", "no whole number of instructions"),
+    ],
+)
+def test_a_function_keeps_its_shape(sources, old, new, message):
+    with pytest.raises(gpuasm.AsmError, match=message):
+        module.assemble(sources["kernels.sm_90"].replace(old, new))
