@@ -1,5 +1,6 @@
 """`ISA`, and the functions on bare code."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from gpuasm.isa.forms import Form
 
 _Bytes = bytes | bytearray | memoryview
+_ONE_STATEMENT = re.compile(r"\s*+[^\n;]*+;?\s*")
 
 
 class ISA:
@@ -23,11 +25,12 @@ class ISA:
     LLVM's, for AMD targets: `"+wavefrontsize64,-real-true16"`.
     """
 
-    __slots__ = ("_codec", "_given", "_vendor")
+    __slots__ = ("_codec", "_given", "_is_sass", "_vendor")
 
     def __init__(self, arch: str, features: str = "") -> None:
         self._given = arch, features
         self._codec = vendors.codec(arch, features)
+        self._is_sass = vendors.is_nvidia(arch)
         self._vendor = vendors.vendor(arch)
 
     @property
@@ -42,11 +45,23 @@ class ISA:
     def asm(self, source: str, address: int = 0) -> bytes:
         """The code of `source`, which may hold labels, comments, macros and data, to be run at `address`.
 
-        Raises `AsmError` with all of the source's errors.
+        SASS lines with no prefix are scheduled from their context. One line alone has none, and gets the
+        conservative default of its opcode. Raises `AsmError` with all of the source's errors.
         """
-        from gpuasm.source.code import assemble_code
+        checked_address(address)
+        if not self._is_sass or _ONE_STATEMENT.fullmatch(source):
+            from gpuasm.source.code import assemble_code
 
-        return assemble_code(self._codec, source, checked_address(address), warn=_warn)
+            return assemble_code(self._codec, source, address, warn=_warn)
+        from gpuasm.assembly import Source, assemble
+
+        built = assemble(
+            Source(source.encode(errors="surrogateescape"), arch=self.arch, bare=True, address=address)
+        )
+        for message in built.messages:
+            if message.severity == "warning":
+                _warn(message)
+        return built.data
 
     def disasm(self, code: _Bytes, address: int = 0) -> str:
         """Exact source: `asm` turns it back into `code`, whatever bytes that holds."""

@@ -101,6 +101,21 @@ def test_hidden_bits_have_the_compilers_default():
     assert int.from_bytes(form.bytes, "little") >> 81 & 7 == 7
 
 
+def test_a_hidden_register_has_its_name():
+    form = form_of("sm_86", "LDG.E R0, [R2.64]")
+    descriptor = field(form, "desc")
+    assert (descriptor.kind, descriptor.type, descriptor.slices) == ("hidden", "UR", ((32, 6),))
+    assert form != form_of("sm_86", "LDG.E R0, [R2.64+UR4]")
+
+
+def test_values_that_are_legal_only_together():
+    def spellings(line):
+        return {value.text for each in form_of("sm_90a", line).fields for value in each.values}
+
+    assert ".HI.SX32" in spellings("LEA R0, R1, R2, 0x1")
+    assert {".F64.F32", ".F32.F64"} <= spellings("F2F.F32.F64 R0, R2")
+
+
 def test_a_modifier_tells_the_width_that_it_gives():
     form = form_of("sm_90a", "LDS R0, [R1]")
     notes = {value.text: value.note for each in form.fields for value in each.values}

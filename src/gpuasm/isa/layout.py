@@ -257,6 +257,12 @@ class _Survey:
         leaves = (each for each in self.groups.values() if each.leaf and each.leaf.node == "register")
         return specimen.modifier_values(group.slices, where, {each.mask: each.name for each in leaves})
 
+    def _annotation(self, mask: int) -> str:
+        """What exact source calls a register that the vendor's text hides, as in `{desc=UR6}`."""
+        code = self.specimen.code(self.word ^ mask & -mask)
+        found = re.search(r"\{(?!xor=)(\w+)=", self.codec.engine.text(code, exact=True))
+        return found[1] if found else ""
+
     def _plain_fields(self) -> Iterator[Field]:
         opcode = self.notation.opcode(self.codec.table.traits(self.number), self.pattern)
         if opcode:
@@ -273,7 +279,12 @@ class _Survey:
         for node, span in self.spans:
             if node == "hidden" and span.label:
                 observed = observed & ~span.mask | span.mask * (span.label == "observed")
-        for origin, mask in (("observed", self.silent & observed), ("inferred", self.silent & ~observed)):
+        left = self.silent
+        for file, _, _, _, mask in self.codec.engine.effects(self.specimen.code(self.word)):
+            if mask and left & mask == mask and (name := self._annotation(mask)):
+                left, origin = left & ~mask, "observed" if observed & mask else "inferred"
+                yield Field(name, "hidden", slices_of(mask), type=file, origin=origin)
+        for origin, mask in (("observed", left & observed), ("inferred", left & ~observed)):
             yield from (Field("hidden", "hidden", (run,), origin=origin) for run in slices_of(mask))
 
 

@@ -76,7 +76,7 @@ def operand_class(operand: Piece) -> str:
 
 
 def form_class(operand: Piece) -> str:
-    """nvdisasm leaves out the parts of an address that are zero."""
+    """nvdisasm leaves out the parts of an address that are zero, but a uniform part is another mode."""
     return _class(operand.text, True)
 
 
@@ -85,7 +85,7 @@ def _class(operand: str, any_address: bool = False) -> str:
     core = undecorate(operand)[0].replace(" ", "")
     if "[" in core:
         if any_address:
-            return _ADDRESS.sub("[]", core)
+            return _ADDRESS.sub(lambda found: "[UR]" if "UR" in found[0] else "[]", core)
         return INTEGER.sub("I", REGISTER.sub(lambda found: found[1] or found[3] or found[5], core))
     if found := REGISTER.fullmatch(core):
         return found[1] or found[3] or found[5]

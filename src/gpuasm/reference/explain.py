@@ -159,7 +159,8 @@ def _meaning(catalog: Catalog, ins: Instruction, field: Field) -> str:
         plain = engine.encode_each([text], [ins.address])[0]
         default = field.read(plain) if isinstance(plain, bytes) else raw
         verdict = "the default" if default == raw else f"the default is {wording.number(default)}"
-        return f"not shown in the text; {verdict} ({field.origin})"
+        register = f"{field.type}{raw}, " if field.type else ""
+        return f"{register}not shown in the text; {verdict} ({field.origin})"
     if field.kind == "flag":
         return _flag(catalog, ins, field)
     if field.kind == "guard":
@@ -178,7 +179,7 @@ def _meaning(catalog: Catalog, ins: Instruction, field: Field) -> str:
         if isinstance(operand, BranchTarget):
             return f"goes to {operand.address:#x}"
         whole = operand.text
-        part = parts[0] if parts and "." in field.name else whole
+        part = next(filter(None, parts), whole) if "." in field.name else whole
         return part if part == whole else f"{part} in {whole}"
     if value:
         return wording.spelling(value)

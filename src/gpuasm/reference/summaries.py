@@ -3,7 +3,7 @@
 import re
 import tomllib
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 _SUFFIX = re.compile(r"(_e32|_e64)?(_dpp|_sdwa)?$")
@@ -32,12 +32,14 @@ def stem(mnemonic: str) -> str:
 
 
 def summary(mnemonic: str) -> str | None:
-    return _sass().get(mnemonic, (None, None))[1] if mnemonic[:1].isupper() else _amd(stem(mnemonic))
+    if mnemonic.islower():
+        return _amd(stem(mnemonic))
+    return _sass().get(mnemonic, (None, None))[1]
 
 
 def category(mnemonic: str, encoding: str) -> str:
     """The heading that it stands under in an index."""
-    if mnemonic[:1].isupper():
+    if not encoding:
         return _sass().get(mnemonic, (_OTHER, ""))[0]
     return next((title for title, own in _AMD_CATEGORIES.items() if encoding.split()[0] in own), _OTHER)
 
@@ -48,7 +50,7 @@ def categories() -> list[str]:
 
 @cache
 def _read(name: str) -> dict[str, Any]:
-    return tomllib.loads((files(__package__) / "meanings" / name).read_text(encoding="utf-8"))
+    return tomllib.loads((Path(__file__).with_name("meanings") / name).read_text(encoding="utf-8"))
 
 
 @cache

@@ -116,7 +116,7 @@ def byte_items(screen: Screen, catalog: Catalog, code: bytes) -> Iterator[str]:
 def _contents(field: Field, code: bytes) -> str:
     raw = wording.number(field.read(code))
     if field.kind == "hidden":
-        return f"default {raw}, {field.origin}"
+        return f"default {raw}, {field.origin}" + f"; {wording.field_type(field)}" * bool(field.type)
     if field.kind in ("opcode", "fixed"):
         return raw if field.kind == "opcode" else f"always {raw}"
     values = (

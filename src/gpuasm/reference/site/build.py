@@ -6,7 +6,6 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
@@ -62,7 +61,7 @@ def write_site(
         for name in group:
             _replace(directory / name / "index.html", indexes.target_index(name, group, found))
     for name in _STATIC:
-        _replace(directory / name, (files(__package__) / "static" / name).read_text(encoding="utf-8"))
+        _replace(directory / name, (Path(__file__).with_name("static") / name).read_text(encoding="utf-8"))
     _replace(directory / "index.html", indexes.site_index([name for name in every if name in linked]))
     pages = sum(len(group) * len(found) for group, found in listed.items())
     forms = sum(len(group) * len(each.keys) for group, found in listed.items() for each in found)

@@ -93,12 +93,13 @@ class Pages:
         places = [(end + first, end + last) for first, last in layout.places]
         hidden: dict[str, list[tuple[int, Slices, int]]] = {}
         for at, field in enumerate(fields):
-            if field.kind == "hidden":
+            if field.name == "hidden":
                 hidden.setdefault(field.origin, []).append((at, field.slices, field.read(form.bytes)))
+        defaults = {at: field.read(form.bytes) for at, field in enumerate(fields) if field.kind == "hidden"}
         listed = sorted(
             (_ORDER[field.kind], field.operand or 0, field.kind == "flag", places[at], at)
             for at, field in enumerate(fields)
-            if field.kind in _ORDER
+            if field.kind in _ORDER and field.name != "hidden"
         )
         return _Shape(
             self._segments(text, 0, start, places),
@@ -108,7 +109,7 @@ class Pages:
                 _joined(self._cell(*cell, *fields[cell.field][:3]) for cell in row)
                 for row in diagram.rows(fields)
             ],
-            _joined(self._table_row(at, fields[at]) for *_, at in listed)
+            _joined(self._table_row(at, fields[at], defaults.get(at)) for *_, at in listed)
             + _joined(self._hidden_row(origin, tuple(runs)) for origin, runs in hidden.items()),
         )
 
@@ -122,8 +123,8 @@ class Pages:
             for first, last in pairwise(cuts)
         )
 
-    def _render_table_row(self, at: int, field: Field) -> Markup:
-        row: Markup = self._parts.table_row(at, field, self._value_page(field))
+    def _render_table_row(self, at: int, field: Field, default: int | None) -> Markup:
+        row: Markup = self._parts.table_row(at, field, self._value_page(field), default)
         return row
 
     def _value_page(self, field: Field) -> tuple[str, list[str]] | None:
@@ -136,7 +137,7 @@ class Pages:
 
 
 #: The kinds of field that have a row in a form's table.
-_ORDER = {"guard": 0, "operand": 1, "flag": 1, "modifier": 2}
+_ORDER = {"guard": 0, "operand": 1, "flag": 1, "modifier": 2, "hidden": 3}
 
 
 @cache
