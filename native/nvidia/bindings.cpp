@@ -27,9 +27,10 @@ uint64_t pair_key(const Dependence& dependence) {
 struct Pipeline {
   explicit Pipeline(const Engine& engine)
       : decoder(engine, [this](std::string_view head) {
-          using Row = std::tuple<int, bool, bool, uint8_t, uint8_t, uint8_t>;
-          auto [operation, variable, transfers, late, reads, writes] = nb::cast<Row>(describe(head));
-          return Traits{operation, variable, transfers, late, reads, writes};
+          using Row = std::tuple<int, bool, bool, bool, uint8_t, uint8_t, uint8_t>;
+          auto [operation, variable, optional, transfers, late, reads, writes] =
+              nb::cast<Row>(describe(head));
+          return Traits{operation, variable, optional, transfers, late, reads, writes};
         }) {}
   Pipeline(const Pipeline&) = delete;
 
@@ -117,7 +118,7 @@ nb::list early(const Code& code, nb::handle reach_of, nb::handle latency_of, boo
     found.append(
         nb::make_tuple(d.path, std::max(d.from.first, d.to.first), d.from.port, d.to.port, d.cycles));
   };
-  visit_dependences(code.program, [&](uint32_t port) { return pipeline.reaches[port]; }, visit);
+  visit_dependences(code.program, second, [&](uint32_t port) { return pipeline.reaches[port]; }, visit);
   return found;
 }
 
@@ -125,7 +126,7 @@ nb::list closest(const Code& code, int result_reach, int source_reach) {
   auto& ports = code.pipeline->decoder.ports();
   std::unordered_map<uint64_t, int> least;
   visit_dependences(
-      code.program,
+      code.program, false,
       [&](uint32_t port) { return std::min(ports[port].writes ? result_reach : source_reach, kMaxReach); },
       [&](const Dependence& d) {
         int& cycles = least.try_emplace(pair_key(d), d.cycles).first->second;
@@ -201,6 +202,7 @@ NB_MODULE(_pipeline, module) {
              for (auto& i : code.program.instructions) found.push_back(i.valid ? i.traits.operation : -1);
              return found;
            })
+      .def("require_barriers", [](Code& code) { code.program.settle_optional(true); })
       .def("connect", connect, "blocks"_a, "order"_a)
       .def("reschedule", reschedule, "code"_a)
       .def("operands", operands, "index"_a)

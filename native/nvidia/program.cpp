@@ -59,6 +59,15 @@ void Instruction::set_scheduling(const uint8_t* word) {
   write_barrier = ends_group ? kGroupScoreboard : barrier(110), read_barrier = barrier(113);
 }
 
+void Program::settle_optional(bool always) {
+  bool variable =
+      always || std::any_of(instructions.begin(), instructions.end(), [](const Instruction& i) {
+        return i.traits.optional && (i.write_barrier != kNoScoreboard || i.read_barrier != kNoScoreboard);
+      });
+  for (Instruction& instruction : instructions)
+    if (instruction.traits.optional) instruction.traits.variable = variable;
+}
+
 bool Program::changes(const Instruction& instruction, Guard guard) const {
   if (guard <= kNever) return false;
   for (const Operand& operand : operands(instruction))
@@ -94,6 +103,7 @@ Program Decoder::decode(const uint8_t* code, size_t size) {
     }
     instruction.set_scheduling(word);
   }
+  program.settle_optional(false);
   return program;
 }
 

@@ -26,7 +26,7 @@ constexpr int kGroupScoreboard = 6, kScoreboards = 7, kNoScoreboard = 7;
 // What the instructions with one mnemonic and its modifiers have in common. See `_pipeline.pyi`.
 struct Traits {
   int operation = 0;
-  bool variable = false, transfers = false;
+  bool variable = false, optional = false, transfers = false;
   uint8_t late_files = 0, read_queue = 0, write_queue = 0;
 };
 
@@ -69,7 +69,9 @@ struct Instruction {
 
   // A stall of 0 drains the pipeline.
   int cycles() const { return stall ? stall : 64; }
-  bool reads_late(const Operand& operand) const { return traits.late_files >> operand.file & 1; }
+  bool reads_late(const Operand& operand) const {
+    return traits.variable && traits.late_files >> operand.file & 1;
+  }
   void set_scheduling(const uint8_t* word);
 };
 
@@ -88,6 +90,8 @@ struct Program {
     return {all_operands.data() + instruction.first_operand,
             instruction.end_operand - instruction.first_operand};
   }
+  // Makes the instructions with optional barriers variable if any of them has one, or if `always`.
+  void settle_optional(bool always);
   // Whether the instruction changes the predicate that `guard` tests.
   bool changes(const Instruction& instruction, Guard guard) const;
 };

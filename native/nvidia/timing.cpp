@@ -84,14 +84,15 @@ std::optional<StaleReuse> stale_reuse(const Program& program, uint32_t keeper, u
 
 }  // namespace
 
-void visit_dependences(const Program& program, const std::function<int(uint32_t port)>& reach,
+void visit_dependences(const Program& program, bool optional, const std::function<int(uint32_t port)>& reach,
                        const std::function<void(const Dependence&)>& visit) {
   Search search(program, visit);
   for (uint32_t number = 0; number < program.blocks.size(); ++number) {
     for (uint32_t index = program.blocks[number].first; index < program.blocks[number].end; ++index) {
       const Instruction& instruction = program.instructions[index];
       for (const Operand& from : program.operands(instruction)) {
-        if (instruction.traits.variable && (from.writes || instruction.reads_late(from))) continue;
+        bool is_guarded = instruction.traits.variable && (from.writes || instruction.reads_late(from));
+        if (is_guarded && !(optional && instruction.traits.optional)) continue;
         if (int cycles = reach(from.port); cycles > instruction.cycles())
           search.start(number, index, from, cycles);
       }

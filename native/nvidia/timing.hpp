@@ -17,7 +17,8 @@ struct Dependence {
 
 // Visits each use or overwriting of a register less than `reach(port)` cycles after a port had it.
 // Where paths meet, only one that is shorter than those before it goes on.
-void visit_dependences(const Program& program, const std::function<int(uint32_t port)>& reach,
+// With `optional`, instructions with optional barriers are timed even where they have them.
+void visit_dependences(const Program& program, bool optional, const std::function<int(uint32_t port)>& reach,
                        const std::function<void(const Dependence&)>& visit);
 
 // An instruction that takes a register from the reuse cache after the register was overwritten.

@@ -11,7 +11,9 @@ class Pipeline:
     """Decodes code for one target, and remembers the answers of the functions that it is given."""
 
     def __init__(self, engine: Engine) -> None: ...
-    def decode(self, code: bytes, describe: Callable[[str], tuple[int, bool, bool, int, int, int]]) -> Code:
+    def decode(
+        self, code: bytes, describe: Callable[[str], tuple[int, bool, bool, bool, int, int, int]]
+    ) -> Code:
         """`describe` gives the `program.Traits` of each new mnemonic with its modifiers."""
     def port(self, number: int) -> tuple[int, str, bool, bool, int]:
         """Its operation, its file, whether it writes, whether it is an operand's upper half, and the first
@@ -28,6 +30,8 @@ class Code:
         """Each instruction's operation; -1 for data."""
     def operands(self, index: int) -> list[tuple[int, int, bool]]:
         """(first register, count, whether written) of each run of registers that an instruction uses."""
+    def require_barriers(self) -> None:
+        """Takes optional barriers to be needed, as they otherwise are only if the code has any."""
     def connect(self, blocks: Sequence[tuple[int, int, Sequence[int]]], order: Sequence[int]) -> None:
         """Sets the graph: each block's first instruction, end and successors, and the order to visit them."""
     def reschedule(self, code: bytes) -> None:

@@ -21,6 +21,9 @@ class Habit(NamedTuple):
     signals: bool = False
     #: Whether, with a variable latency, it still reads uniform registers at its issue.
     prompt: bool = False
+    #: Whether it has barriers in some functions and a fixed latency in others: double precision has them in
+    #: code for a whole family of chips, of which some run it on a slower unit.
+    optional: bool = False
 
 
 class Queues(NamedTuple):
@@ -53,7 +56,8 @@ COUNTED = {"LDGDEPBAR": "write_barrier", "UTMACMDFLUSH": "read_barrier"}
 #: These let other threads or units at what this thread has loaded or stored, through no register. The
 #: scheduler has them wait for everything.
 SYNCHRONISING = frozenset(
-    {"BAR", "MEMBAR", "FENCE", "ERRBAR", "CGAERRBAR", "CCTL", "SYNCS", "UCGABAR_ARV", "UTCBAR", "USETMAXREG"}
+    {"BAR", "MEMBAR", "FENCE", "ERRBAR", "CGAERRBAR", "CCTL", "SYNCS", "UCGABAR_ARV", "UTCBAR"}
+    | {"USETMAXREG", "WARPGROUP"}
 )
 
 

@@ -24,6 +24,7 @@ class Traits(NamedTuple):
     operation: int
     #: Whether scoreboards guard its registers, and not stalls.
     variable: bool
+    optional: bool
     transfers: bool
     #: A bit for each register file that it reads some time after its issue.
     late_files: int
@@ -105,4 +106,6 @@ class Reader:
         reads, writes = (_QUEUE_NUMBERS[queue] for queue in QUEUES.get(mnemonic(head), Queues()))
         habit = self.habits[number]
         late_files = 0 if not habit.variable else _GENERAL if habit.prompt else _GENERAL | _UNIFORM
-        return Traits(number, habit.variable, mnemonic(head) in flow.KINDS, late_files, reads, writes)
+        return Traits(
+            number, habit.variable, habit.optional, mnemonic(head) in flow.KINDS, late_files, reads, writes
+        )

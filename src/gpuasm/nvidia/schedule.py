@@ -20,7 +20,6 @@ from gpuasm.nvidia.program import Program
 from gpuasm.nvidia.registers import LAYOUT
 from gpuasm.nvidia.search import Code
 
-
 #: The longest stall that does not yield, which `.reuse` needs.
 _MAX_KEPT_STALL = 11
 #: ptxas lets another warp run during a stall of this length.
@@ -54,16 +53,19 @@ class _Scheduler:
         }
         #: Why each instruction that had a prefix was changed.
         self._reasons: dict[int, str] = {}
+        if all(index in self._fresh for index in range(len(self._words)) if self._habit(index).optional):
+            program.code.require_barriers()
         self._counters = _counters(program)
         # A count on a scoreboard of `DEPBAR.LE` would upset its arithmetic, and a wait would drain it.
-        self._free = [n for n in range(SCOREBOARDS) if n not in self._counters.values()] or [SCOREBOARDS - 1]
+        self._free = [n for n in range(SCOREBOARDS) if n not in self._counters] or [SCOREBOARDS - 1]
 
     def clear(self) -> None:
         """Leaves each fresh instruction the least scheduling that its operation has by itself."""
         escaping = {block.end - 1 for block in self._program.graph.blocks if block.escapes}
         for index in self._fresh:
             stall = MAX_STALL if index in escaping else self._habit(index).stall
-            self._change(index, stall=stall, wait_mask=0) or self._change(index, wait_mask=0)
+            self._change(index, stall=stall)
+            self._change(index, wait_mask=0)
             if self._mnemonic(index) in COUNTED:
                 self._count(index)
             else:
@@ -77,10 +79,12 @@ class _Scheduler:
         end = len(self._words)
         due: dict[tuple[int, str], int] = {}
         for index in self._fresh:
-            if self._habit(index).variable and self._mnemonic(index) not in COUNTED:
+            habit = self._habit(index)
+            # An optional barrier is set only where a race asks for it, so it follows the function's own way.
+            if habit.variable and not habit.optional and self._mnemonic(index) not in COUNTED:
                 if any(writes for _, _, writes in self._program.code.operands(index)):
                     due[index, "write_barrier"] = end
-                elif self._habit(index).signals:
+                elif habit.signals:
                     due[index, "write_barrier"] = index + 1
         for race in self._races():
             if not race.scoreboards:
@@ -176,7 +180,7 @@ class _Scheduler:
                 if stall < limit and self._change(index, reason, stall=min(stall + missing, limit)):
                     missing, changed = missing - (self._controls[index].stall - stall), True
                     break
-        if missing > 0 and not changed and _DRAIN not in stalls:
+        if not changed and sum(stalls) < dependence.latency.likely and _DRAIN not in stalls:
             return any(self._drop_reuse(index, reason) for index in path)
         return changed
 
@@ -184,7 +188,7 @@ class _Scheduler:
         """A commit keeps its scoreboard, or else takes the lowest that a `DEPBAR.LE` counts."""
         name = COUNTED[self._mnemonic(index)]
         if getattr(self._controls[index], name) is None:
-            self._change(index, **{name: min(self._counters.values(), default=0)})
+            self._change(index, **{name: min(self._counters, default=0)})
 
     def _wait(self, index: int, scoreboard: int, reason: str) -> bool:
         mask = self._controls[index].wait_mask
@@ -230,11 +234,11 @@ class _Scheduler:
         return self._program
 
 
-def _counters(program: Program) -> dict[int, int]:
-    """The scoreboard of each `DEPBAR.LE`, by its offset."""
+def _counters(program: Program) -> set[int]:
+    """The scoreboards that a `DEPBAR.LE` names."""
     code = Code(program.routine.codec, program.routine.code)
-    found = {offset: re.search(r"\bSB([0-5])", code.text(offset)) for offset in code.find("DEPBAR")}
-    return {offset: int(match[1]) for offset, match in found.items() if match}
+    texts = map(code.text, code.find("DEPBAR"))
+    return {int(number) for text in texts for number in re.findall(r"\bSB([0-5])", text)}
 
 
 def _pack(word: int) -> bytes:

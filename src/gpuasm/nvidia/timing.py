@@ -33,8 +33,8 @@ _UNKNOWN = 15
 _UNKNOWN_MATRIX = 40
 #: No instruction writes its result sooner, so one that overwrites a result may start this much earlier.
 QUICKEST_RESULT = 3
-#: A shorter gap before an overwrite may be no more than the rate at which a pipeline takes instructions.
-_LEAST_OVERWRITE = 4
+#: A distance above a source's usual one is believed once this many sinks have it.
+_SHARED_BY = 3
 #: Sinks of one source differ by this much, so even a firm distance may stand for a rarer, shorter one.
 _MARGIN = 2
 #: The latency of plain arithmetic, which is met too often to need that margin.
@@ -55,7 +55,7 @@ class Latency(NamedTuple):
 
 
 class Timing:
-    """Ports are spelled as `Port` prints them. What `own` lacks comes from `relative`, and is never firm."""
+    """Ports are spelled as `Port` prints them. What a processor lacks comes from its `relative`."""
 
     def __init__(
         self,
@@ -65,49 +65,64 @@ class Timing:
     ) -> None:
         self.habits: Mapping[str, Habit] = {**relative.habits, **habits} if relative else habits
         self.distances, self._relative = distances, relative
+        #: Remembered here, because each module's checker asks again.
+        self.latency, self.reach = cache(self._latency), cache(self._reach)
 
-    def latency(self, source: Port, sink: Port) -> Latency:
+    def _latency(self, source: Port, sink: Port) -> Latency:
         seen, use = self.distances.get(str(source), {}), use_of(str(sink))
-        alike = [each for name, each in seen.items() if use_of(name) == use]
-        firm = [each.cycles for each in alike if each.firm]
-        least = min((each.cycles for each in alike), default=_UNKNOWN)
-        own = seen.get(str(sink))
-        if sink.writes:
-            reads = [each.cycles for name, each in seen.items() if use_of(name) != use]
-            result = min(reads, default=ceiling(str(source), seen)) if source.writes else 0
-            safe = max([*firm, result - QUICKEST_RESULT, 0])
-            found = Latency(0, least if firm and least >= _LEAST_OVERWRITE else 0, safe)
-        elif firm:
-            likely = own.cycles if own and own.firm else least
-            floor = min(least, _ARITHMETIC) if least in firm else 0
-            found = Latency(max(likely - _MARGIN, floor), likely, ceiling(str(source), seen))
-        else:
-            found = Latency(0, 0, ceiling(str(source), seen))
+        own, alike = seen.get(str(sink)), [each for name, each in seen.items() if use_of(name) == use]
+        found = (_overwrite if sink.writes else self._read)(str(source), str(sink), seen, alike)
         if self._relative and not (own and own.firm):
             certain, likely, safe = self._relative.latency(source, sink)
-            if not firm:
-                certain = min(certain, least)
-                found = Latency(max(certain - _MARGIN, min(certain, _MARGIN)), min(likely, least), 0)
+            least = min((each.cycles for each in alike), default=None)
+            if not any(each.firm for each in alike):
+                certain, likely = min(certain, least or certain), min(likely, least or likely)
+                found = Latency(max(certain - _MARGIN, min(certain, _MARGIN)), likely, 0)
             # Where this chip was never seen to be as quick as its relative, it may be slower.
-            found = found._replace(safe=max(safe, found.likely, least if alike and not sink.writes else 0))
+            found = found._replace(safe=max(safe, found.likely, 0 if sink.writes else least or 0))
         return Latency(*(min(cycles, own.cycles) for cycles in found)) if own else found
 
-    def reach(self, source: Port) -> int:
+    def _read(self, source: str, sink: str, seen: Mapping[str, Distance], alike: list[Distance]) -> Latency:
+        if not (firm := sorted(each.cycles for each in alike if each.firm)):
+            return Latency(0, 0, ceiling(source, seen))
+        least, usual = min(each.cycles for each in alike), max(firm, key=firm.count)
+        if sink in seen and seen[sink].firm:
+            shared = max([usual, *(cycles for cycles in firm if firm.count(cycles) >= _SHARED_BY)])
+            likely = min(seen[sink].cycles, shared)
+            bound = min(likely, usual + 1)
+        else:
+            # The source may have met only slow sinks, so ask how soon this one takes any other's result.
+            others = [each[sink].cycles for each in self.distances.values() if sink in each]
+            likely, bound = least, min(least, min(others, default=0))
+        floor = min(least, _ARITHMETIC) if least in firm else 0
+        return Latency(max(bound - _MARGIN, floor), likely, ceiling(source, seen))
+
+    def _reach(self, source: Port) -> int:
         """No sink needs more."""
         seen = self.distances.get(str(source), {})
-        own = (
-            ceiling(str(source), seen)
-            if source.writes
-            else max([each.cycles for each in seen.values() if each.firm] or [0])
-        )
+        firm = [each.cycles for each in seen.values() if each.firm]
+        own = ceiling(str(source), seen) if source.writes else max(firm, default=0)
         return max(own, self._relative.reach(source) if self._relative else 0)
+
+
+def _overwrite(source: str, sink: str, seen: Mapping[str, Distance], alike: list[Distance]) -> Latency:
+    """Outside matrix multiplies, a gap before an overwrite may be no more than a pipeline's pace."""
+    firm = [each.cycles for each in alike if each.firm]
+    reads = [each.cycles for name, each in seen.items() if use_of(name) != use_of(sink)]
+    result = min(reads, default=ceiling(source, seen)) if ":w" in source else 0
+    likely = min(each.cycles for each in alike) if firm and _is_matrix(source) else 0
+    return Latency(0, likely, max([*firm, result - QUICKEST_RESULT, 0]))
 
 
 def ceiling(source: str, seen: Mapping[str, Distance]) -> int:
     """What is taken to be enough for any reader of a result, given the distances to its other sinks."""
     reads = [each.cycles for name, each in seen.items() if use_of(name) != "overwrite"]
-    unknown = _UNKNOWN_MATRIX if mnemonic(source).endswith("MMA") else _UNKNOWN
+    unknown = _UNKNOWN_MATRIX if _is_matrix(source) else _UNKNOWN
     return max([*(each.cycles for each in seen.values() if each.firm), min(reads, default=0), unknown])
+
+
+def _is_matrix(port: str) -> bool:
+    return mnemonic(port).endswith("MMA")
 
 
 def use_of(sink: str) -> str:
@@ -138,7 +153,7 @@ def loads(text: str, relative: Timing | None = None) -> Timing:
     if data["format"] != FORMAT:
         raise ValueError(f"its format is {data['format']}, and not {FORMAT}")
     habits = {
-        name: Habit(bool(row[0]), int(row[1]), bool(row[2]), bool(row[3]))
+        name: Habit(bool(row[0]), int(row[1]), *map(bool, row[2:]))
         for name, row in data["operations"].items()
     }
     distances = {

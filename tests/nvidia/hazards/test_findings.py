@@ -18,7 +18,7 @@ def found(routine):
     ]
 
 
-#: The program, what stands for `?` in the faulty and the mended one, and the finding's kind, line and register.
+#: The program, its `?` when faulty and when mended, and the finding's kind, line and register.
 FAULTS = {
     "result read": (f"{{W0}} {LOAD}; {{?}} {USE}", "B1", "B0", ("wait", 1, "R2")),
     "result overwritten": (f"{{W0}} {LOAD}; {{?}} MOV R2, RZ", "", "B0", ("wait", 1, "R2")),
@@ -27,37 +27,77 @@ FAULTS = {
     "source overwritten": ("{R1} STS [R0], R2; {?} MOV R2, RZ", "", "B1", ("read-barrier", 1, "R2")),
     "a result frees its sources": (f"{{W2}} {LOAD}; {{?}} MOV R9, RZ", "", "B2", ("read-barrier", 1, "R9")),
     "global loads overtake": (
-        f"{{W0}} {LOAD}; {{W1}} LDG.E R4, desc[UR4][R8.64]; {{?}} {USE}", "B1", "B0", ("wait", 2, "R2")),
-    "shared loads keep order": (f"{{}} LDS R2, [R0]; {{W1}} LDS R4, [R0]; {{?}} {USE}", "", "B1", ("wait", 2, "R2")),
+        f"{{W0}} {LOAD}; {{W1}} LDG.E R4, desc[UR4][R8.64]; {{?}} {USE}",
+        "B1",
+        "B0",
+        ("wait", 2, "R2"),
+    ),
+    "shared loads keep order": (
+        f"{{}} LDS R2, [R0]; {{W1}} LDS R4, [R0]; {{?}} {USE}",
+        "",
+        "B1",
+        ("wait", 2, "R2"),
+    ),
     "one path skips the wait": (
-        f"{{W0}} {LOAD}; {{?}} @P0 BRA `(end); {{B0}} NOP; end:; {{}} {USE}", "", "B0", ("wait", 3, "R2")),
+        f"{{W0}} {LOAD}; {{?}} @P0 BRA `(end); {{B0}} NOP; end:; {{}} {USE}",
+        "",
+        "B0",
+        ("wait", 3, "R2"),
+    ),
     "around a loop": (f"top:; {{?}} {USE}; {{W0}} {LOAD}; {{}} @P0 BRA `(top)", "", "B0", ("wait", 0, "R2")),
     "through a call": (
         f"{{}} MOV R20, 0x20; {{}} CALL.REL.NOINC `(f); {{?}} {USE}; {{}} EXIT; f:; {{W0}} {LOAD};"
-        "{} RET.REL.NODEC R20 0x0", "", "B0", ("wait", 2, "R2")),
+        "{} RET.REL.NODEC R20 0x0",
+        "",
+        "B0",
+        ("wait", 2, "R2"),
+    ),
     "DEPBAR counts": (
-        f"{{W3}} LDS R2, [R0]; {{W3}} LDS R4, [R0]; {{}} DEPBAR.LE SB3, ?; {{}} {USE}", "0x2", "0x1", ("wait", 3, "R2")),
-    "DEPBAR drains": (f"{{W3}} {LOAD}; {{}} DEPBAR.LE SB0, 0x1, {{?}}; {{}} {USE}", "2", "3", ("wait", 2, "R2")),
+        f"{{W3}} LDS R2, [R0]; {{W3}} LDS R4, [R0]; {{}} DEPBAR.LE SB3, ?; {{}} {USE}",
+        "0x2",
+        "0x1",
+        ("wait", 3, "R2"),
+    ),
+    "DEPBAR drains": (
+        f"{{W3}} {LOAD}; {{}} DEPBAR.LE SB0, 0x1, {{?}}; {{}} {USE}",
+        "2",
+        "3",
+        ("wait", 2, "R2"),
+    ),
     "opposite guards": (f"{{W0}} @P0 {LOAD}; {{}} ? MOV R2, RZ", "@!P1", "@!P0", ("wait", 1, "R2")),
     "a guard that changed": (
-        f"{{W0}} @P0 {LOAD}; {{}} ISETP.NE.AND ?, PT, R0, RZ, PT; {{}} @!P0 MOV R2, RZ", "P0", "P1", ("wait", 2, "R2")),
+        f"{{W0}} @P0 {LOAD}; {{}} ISETP.NE.AND ?, PT, R0, RZ, PT; {{}} @!P0 MOV R2, RZ",
+        "P0",
+        "P1",
+        ("wait", 2, "R2"),
+    ),
     "warpgroup": (
         f"{{}} {MULTIPLY}; {{}} {MULTIPLY}; {{}} WARPGROUP.DEPBAR.LE gsb0, ?; {{}} FADD R3, R27, R27",
-        "0x1", "0x0", ("wait", 3, "R27")),
+        "0x1",
+        "0x0",
+        ("wait", 3, "R27"),
+    ),
     "stall": (f"{{?}} FMUL R2, R0, R1; {{}} {USE}", "S3", "S4", ("stall", 1, "R2")),
     "stalls add up": (f"{{S2}} FMUL R2, R0, R1; {{?}} NOP; {{}} {USE}", "S1", "S2", ("stall", 2, "R2")),
     "a guard is slower than data": (
-        "{?} ISETP.NE.AND P0, PT, R0, RZ, PT; {} @P0 MOV R2, RZ", "S6", "S13", ("stall", 1, "P0")),
+        "{?} ISETP.NE.AND P0, PT, R0, RZ, PT; {} @P0 MOV R2, RZ",
+        "S6",
+        "S13",
+        ("stall", 1, "P0"),
+    ),
     "stall over a branch": (
         "{S1} ISETP.NE.AND P0, PT, R0, RZ, PT; {?} @P1 BRA `(end); {} NOP; end:; {} @P0 MOV R2, RZ",
-        "S5", "S12", ("stall", 3, "P0")),
+        "S5",
+        "S12",
+        ("stall", 3, "P0"),
+    ),
     "a wait too soon": (f"{{W0 ?}} {LOAD}; {{B0}} {USE}", "S1", "S2", ("stall", 1, "")),
     "reuse": ("{K S5} FMUL R2, R2?, R1; {} FMUL R3, R2, R0", ".reuse", "", ("reuse", 1, "R2")),
     "pair": ("{W0} LDS.64 R?, [R0]", "3", "2", ("alignment", 0, "R3")),
     "quad": ("{} STS.128 [R0], R?", "6", "8", ("alignment", 0, "R6")),
     "address": ("{W0} LDG.E R2, desc[UR4][R?.64]", "9", "8", ("alignment", 0, "R9")),
     "past the last register": ("{W0} LDS.64 R?, [R0]", "254", "252", ("register-limit", 0, "R254")),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", FAULTS)

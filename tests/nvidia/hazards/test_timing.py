@@ -16,12 +16,13 @@ MINED = Timing({"FFMA": Habit(False, 1)}, {"FFMA:wR": SEEN, "RARE:wR": {"FADD:rR
     ("source", "sink", "expected"),
     [
         (SOURCE, Port("FADD", "rR"), Latency(4, 4, 4)),
-        (SOURCE, Port("HMMA", "rR24"), Latency(5, 7, 7)),
+        (SOURCE, Port("HMMA", "rR24"), Latency(4, 4, 7)),
         (SOURCE, Port("LDS", "rR"), Latency(4, 4, 9)),
         (SOURCE, Port("TEX", "rR"), Latency(4, 4, 15)),
         (SOURCE, Port("MOV", "wR"), Latency(0, 0, 1)),
         (Port("RARE", "wR"), Port("MOV", "rR"), Latency(0, 0, 20)),
         (Port("UNSEEN", "wR"), Port("MOV", "rR"), Latency(0, 0, 15)),
+        (Port("QMMA", "wR"), Port("MOV", "rR"), Latency(0, 0, 40)),
     ],
 )
 def test_thinner_evidence_accuses_less_and_stalls_more(source, sink, expected):
