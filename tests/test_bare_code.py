@@ -55,6 +55,12 @@ def test_features_choose_the_spelling():
     ]
 
 
+def test_a_line_with_no_prefix_is_scheduled_from_its_context():
+    isa = gpuasm.ISA("sm_90")
+    load, add, _ = isa.decode(isa.asm("LDS R0, [R1]\n[B------:R-:W-:-:S01] FADD R2, R0, R0\nEXIT"))
+    assert add.control.wait_mask == 1 << load.control.write_barrier
+
+
 def test_a_rounded_double_warns():
     with pytest.warns(gpuasm.AsmWarning, match="upper half"):
         gpuasm.asm("DADD R0, R2, 0.1", "sm_90")
