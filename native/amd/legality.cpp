@@ -7,11 +7,11 @@ constexpr int kMaxOperands = 16, kSources = 3, kBanks = 4;
 constexpr std::string_view kRoles[kSources] = {"src0", "src1", "src2"};
 
 struct Limits {
-  uint8_t bus = 0;                                   // 0 is no limit
-  uint8_t apart = 0, whole = 0, low = 0, banks = 0;  // a bit for each source
+  uint8_t bus = 0;                        // 0 is no limit
+  uint8_t whole = 0, low = 0, banks = 0;  // a bit for each source
   bool distinct = false, long_dual = false, selects_lane = false;
 
-  bool any() const { return bus || apart || whole || low || banks || long_dual; }
+  bool any() const { return bus || whole || low || banks || long_dual; }
 };
 
 // An operand of the instruction at hand. A named register has its name for a file.
@@ -107,7 +107,6 @@ bool keeps_destination_clear(const Operands& operands, const Limits& limits, Vio
   for (int n = 0; destination && n < kSources; ++n) {
     const Used* source = operands.find(kRoles[n]);
     if (!source || !source->overlaps(*destination)) continue;
-    if (limits.apart >> n & 1) return refuse(why, *source, "this source must not overlap the destination");
     if (limits.whole >> n & 1 && !source->same(*destination)) {
       return refuse(why, *source, "this source must be the destination itself, or not overlap it at all");
     }
@@ -174,7 +173,6 @@ Limits limits_of(const Form& form) {
     std::string_view rule = trait.substr(0, trait.find(':'));
     int number = trait.empty() ? 0 : (trait.back() - '0') & 3;
     if (rule == "bus") limits.bus = number;
-    if (rule == "apart") limits.apart |= 1 << number;
     if (rule == "low") limits.low |= 1 << number;
     if (rule == "whole") limits.whole |= 1 << number;
     if (trait == "banks:distinct") {
@@ -202,7 +200,7 @@ class Legality : public Rules {
     if (!limits.any()) return true;
     Operands operands(spans);
     return (!limits.bus || fits_constant_bus(operands, limits, why)) &&
-           (!(limits.apart | limits.whole) || keeps_destination_clear(operands, limits, why)) &&
+           (!limits.whole || keeps_destination_clear(operands, limits, why)) &&
            (!limits.low || scalars_are_low(operands, limits, word, why)) &&
            (!(limits.banks || limits.long_dual) || halves_agree(operands, limits, why));
   }

@@ -2,7 +2,6 @@
 //
 // A form's traits say which rules bind it:
 //   bus:N          at most N different scalar values, the literal included
-//   apart:srcN     the destination shares no register with that source
 //   whole:srcN     the destination is that source, or shares no register with it
 //   low:srcN       if that source is a scalar register, op_sel and op_sel_hi pick its low half
 //   banks:srcN     the halves of a dual instruction read that source, and src2, from different banks

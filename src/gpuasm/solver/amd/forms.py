@@ -18,14 +18,11 @@ class Solved(NamedTuple):
     example: str
 
 
-async def solve(survey: Survey, wave64: Survey | None, only_wave: int | None) -> Solved:
-    """`wave64` is the same word in the other wave size, if lane masks make its text differ.
-
-    `only_wave` is the wave size to which the assembler limits the form.
-    """
+async def solve(survey: Survey, wave64: Survey | None = None) -> Solved:
+    """`wave64` is the same word in the other wave size, if lane masks make its text differ."""
     parts = await roles.probe(survey, wave64)
     found = await modifiers.probe(survey, parts.shaped, parts.halves)
-    root = await _root(survey, parts, found, only_wave)
+    root = await _root(survey, parts, found)
 
     # A bit that changes an operand in a way that nothing explains keeps its value.
     changing = sum(bit for bit, line in survey.flips.items() if line.operands != survey.line.operands)
@@ -58,7 +55,7 @@ async def solve(survey: Survey, wave64: Survey | None, only_wave: int | None) ->
     return Solved(form, text)
 
 
-async def _root(survey: Survey, parts: Parts, found: list[Modifier], only_wave: int | None) -> Node:
+async def _root(survey: Survey, parts: Parts, found: list[Modifier]) -> Node:
     format_bits = next((modifier.default.mask for modifier in found if modifier.key == "format"), 0)
     children: list[Node] = [Mnemonic()]
     for position, (separator, slot) in enumerate(zip(survey.line.separators, survey.slots, strict=True)):
@@ -69,8 +66,6 @@ async def _root(survey: Survey, parts: Parts, found: list[Modifier], only_wave: 
     children += modifiers.nodes(found)
     children += [" ", *roles.implicit(survey)]  # the space lets a line end in a comma
     children += await misalignment.notes(survey, parts)
-    if only_wave:
-        children.append(roles.wave_gate(only_wave))
     return seq(*children)
 
 

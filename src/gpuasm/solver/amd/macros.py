@@ -245,7 +245,7 @@ async def _version(operand: _Operand) -> Node:
     flags = {raw: text.rpartition("|")[2] for raw, text in texts.items() if "_BIT" in text}
     unknown = operand.field.mask & ~low.mask & ~sum(flags)
     named = tuple(choice(Arm("", bit, 0), Arm(name, bit, bit)) for bit, name in flags.items())
-    version = choice(Names(low, versions), Number(low, "dec"))
+    version = choice(Names(low, versions), Number(low, "digits"))  # an expression would swallow the flags
     arms = []
     for value in each_value(sum(flags)):  # an expression, with brackets around each left side
         names = [name for bit, name in flags.items() if bit & value]

@@ -78,7 +78,9 @@ async def _by_spelling(modes: Modes, layout: Format, pattern: Pattern) -> list[S
         return await _by_wave(modes, layout, pattern, Pattern(), plain)
     newer = await _by_wave(modes, layout, pattern, Pattern(TRUE16, TRUE16), true16)
     older = await _by_wave(modes, layout, pattern, Pattern(TRUE16, 0), plain)
-    if not plain or await modes.oracles[TRUE16].encode([plain.line.text]) != [plain.answer]:
+    if not plain or await modes.oracles[TRUE16].with_suffix(plain.suffix).encode([plain.line.text]) != [
+        plain.answer
+    ]:
         return newer + older
     # The older spelling stays in force beside the newer, and prints the words that the newer refuses.
     return newer + [each._replace(form=_as_fallback(each.form, pattern, newer)) for each in older]
@@ -107,9 +109,7 @@ async def _by_wave(
     async def alone(where: Oracle, found: Base | None, only: Pattern) -> list[Solved]:
         if not found:
             return []
-        return [
-            _in_mode(await forms.solve(await survey(where, layout, pattern, found), None, None), only, modes)
-        ]
+        return [_in_mode(await forms.solve(await survey(where, layout, pattern, found)), only, modes)]
 
     if not (modes.mask & WAVE64 and (layout.is_vector_alu or layout.traits[0] == "GLOBAL")):
         return await alone(oracle, base, mode)
@@ -130,14 +130,14 @@ async def _in_both_waves(
     if not (line and line.clean and line.resembles(base.line) and _differ_in_lane_masks(base.line, line)):
         return None
     (answer,) = await wave64.encode([line.text])
-    if accepted(answer) and not accepted(base.answer):
+    if accepted(answer) != accepted(base.answer):
         return None
     first, second = await survey(wave32, layout, pattern, base), None
     if line != base.line:
         second = replace(first, oracle=wave64, line=line, canonical=as_word(answer))
         if any(flipped.operands != base.line.operands for flipped in first.flips.values()):
             second = await survey(wave64, layout, pattern, base._replace(line=line, answer=answer))
-    return await forms.solve(first, second, 32 if accepted(base.answer) and not accepted(answer) else None)
+    return await forms.solve(first, second)
 
 
 def _in_mode(solved: Solved, mode: Pattern, modes: Modes) -> Solved:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 
 from gpuasm.amd.targets import ANY_WAVE, WAVE64
-from gpuasm.isa.grammar import Arm, Field, Names, Node, Operand, Require, choice, seq
+from gpuasm.isa.grammar import Arm, Field, Names, Node, Operand, choice, seq
 from gpuasm.solver.amd import effects, immediates, operands, shapes, sources
-from gpuasm.solver.amd.layout import joined
 from gpuasm.solver.amd.listing import Line
 from gpuasm.solver.amd.operands import Source
 from gpuasm.solver.amd.probing import accepted
@@ -122,13 +121,6 @@ def _named(register: str) -> Node:
 def _by_wave(wave32: Node, wave64: Node) -> Node:
     either = (Arm(node, ANY_WAVE, ANY_WAVE, use="parse") for node in (wave32, wave64))
     return choice(Arm(wave32, WAVE64, 0), Arm(wave64, WAVE64, WAVE64), *either)
-
-
-def wave_gate(size: int) -> Node:
-    """Prints always, and parses in one wave size."""
-    mode = int(size == 64)
-    needed = Require(joined([WAVE64]), ((mode, mode),), f"this instruction needs a wave size of {size}")
-    return choice(Arm("", use="print"), Arm(needed, use="parse"))
 
 
 async def _also_wide(survey: Survey, position: int, text: str) -> bool:

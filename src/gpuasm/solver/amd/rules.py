@@ -6,6 +6,8 @@ from gpuasm.solver.amd.survey import Survey
 
 _MATRIX = {"mfma": "MFMA", "wmma": "WMMA"}
 _BANKS = 4
+#: Moves a source off the destination, and keeps it aligned.
+_SHIFT = 2
 _OP_SEL = 1 << 11
 
 
@@ -47,17 +49,14 @@ async def _constant_bus(survey: Survey, sources: list[Source]) -> list[str]:
 
 async def _overlaps(survey: Survey, operands: list[Source], sources: list[Source]) -> list[str]:
     target = next((each for each in operands if each.slot.role == "vdst" and each.vectors), None)
-    if not target or target.width == 1:
+    if not target or target.width <= _SHIFT:
         return []
-    rules = []
-    for slot in (each.slot for each in sources if each.vectors):
-        shifts = {"apart": 0, "whole": 2} if target.width > 2 else {"apart": 0}
-        words = {
-            f"{rule}:{slot.role}": holding(slot.field, target.slot.sample + shift).put(survey.word)
-            for rule, shift in shifts.items()
-        }
-        rules += (await _refused(survey, words))[:1]
-    return rules
+    slots = (each.slot for each in sources if each.vectors)
+    words = {
+        f"whole:{slot.role}": holding(slot.field, target.slot.sample + _SHIFT).put(survey.word)
+        for slot in slots
+    }
+    return await _refused(survey, words)
 
 
 async def _packed_scalars(survey: Survey, sources: list[Source]) -> list[str]:

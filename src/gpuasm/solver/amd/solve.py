@@ -9,7 +9,7 @@ from gpuasm.amd import processors, targets
 from gpuasm.isa import _engine, tablefile
 from gpuasm.isa.errors import TargetError, printable
 from gpuasm.isa.grammar import Syntax, Table
-from gpuasm.solver.amd import aliases, checks, llvm, opcodes, probing
+from gpuasm.solver.amd import aliases, checks, examples, llvm, opcodes, probing
 from gpuasm.solver.amd.forms import Solved
 from gpuasm.solver.amd.layout import holding
 from gpuasm.solver.report import Coverage
@@ -49,7 +49,7 @@ def solve(
         raise TargetError(f"{chip.name} has no instruction '{printable(min(missing))}'")
 
     progress("finding aliases", 0, 1)
-    forms = aliases.add(modes, [each for group in found for each in group])
+    forms = examples.add(modes, aliases.add(modes, [each for group in found for each in group]))
     text = tablefile.dumps(Table(llvm.version(), _SYNTAX, tuple(forms)))
 
     progress("checking fresh words", 0, 1)
