@@ -77,7 +77,7 @@ class Timing:
             least = min((each.cycles for each in alike), default=None)
             if not any(each.firm for each in alike):
                 certain, likely = min(certain, least or certain), min(likely, least or likely)
-                found = Latency(max(certain - _MARGIN, min(certain, _MARGIN)), likely, 0)
+                found = Latency(_with_margin(certain), likely, 0)
             # Where this chip was never seen to be as quick as its relative, it may be slower.
             found = found._replace(safe=max(safe, found.likely, 0 if sink.writes else least or 0))
         return Latency(*(min(cycles, own.cycles) for cycles in found)) if own else found
@@ -86,16 +86,16 @@ class Timing:
         if not (firm := sorted(each.cycles for each in alike if each.firm)):
             return Latency(0, 0, ceiling(source, seen))
         least, usual = min(each.cycles for each in alike), max(firm, key=firm.count)
-        if sink in seen and seen[sink].firm:
+        own, floor = seen.get(sink), min(least, _ARITHMETIC) if least in firm else 0
+        if own and (own.firm or own.cycles == firm[0]):
             shared = max([usual, *(cycles for cycles in firm if firm.count(cycles) >= _SHARED_BY)])
-            likely = min(seen[sink].cycles, shared)
-            bound = min(likely, usual + 1)
+            likely = min(own.cycles, shared)
+            bound, floor = min(likely, usual + 1), min(firm[0], _ARITHMETIC)
         else:
             # The source may have met only slow sinks, so ask how soon this one takes any other's result.
             others = [each[sink].cycles for each in self.distances.values() if sink in each]
-            likely, bound = least, min(least, min(others, default=0))
-        floor = min(least, _ARITHMETIC) if least in firm else 0
-        return Latency(max(bound - _MARGIN, floor), likely, ceiling(source, seen))
+            likely, bound = firm[0] if own else least, min(least, min(others, default=0))
+        return Latency(max(_with_margin(bound), floor), likely, ceiling(source, seen))
 
     def _reach(self, source: Port) -> int:
         """No sink needs more."""
@@ -103,6 +103,11 @@ class Timing:
         firm = [each.cycles for each in seen.values() if each.firm]
         own = ceiling(str(source), seen) if source.writes else max(firm, default=0)
         return max(own, self._relative.reach(source) if self._relative else 0)
+
+
+def _with_margin(cycles: int) -> int:
+    """No result that was always seen to take longer is ready in the very next cycle."""
+    return max(cycles - _MARGIN, min(cycles, 2))
 
 
 def _overwrite(source: str, sink: str, seen: Mapping[str, Distance], alike: list[Distance]) -> Latency:
