@@ -37,7 +37,7 @@ bool Parser::complete(size_t at) {
     if (flips > kMaxFlips) {
       if (!diagnosing_) return false;
       std::string_view message = unmet->arm ? "" : unmet->node->as<Require>().message;
-      return reject(message.empty() ? kConflict : kShape, at_mnemonic(message));
+      return reject(message.empty() ? kConflict : kRange, at_mnemonic(message));
     }
   }
 
