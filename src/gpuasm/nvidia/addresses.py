@@ -167,6 +167,18 @@ class Addresses:
                 self._pin(
                     [base, *(call + INSTRUCTION_SIZE for call in self._calls)], "returns count from here"
                 )
+            elif base == 0:
+                self._pin_constant_return(offset)
+
+    def _pin_constant_return(self, offset: int) -> None:
+        """A function with one caller may load its return offset itself. No call may have claimed that."""
+        register = re.findall(_REGISTER, self._code.text(offset))[:1]
+        before = range(offset - INSTRUCTION_SIZE, max(0, offset - _LOOK_BACK) - 1, -INSTRUCTION_SIZE)
+        for earlier in self._in_block(before, offset):
+            if (move := re.match(_MOVE, self._code.text(earlier))) and [move[1]] == register:
+                if move[2].startswith("0x") and earlier not in self.returns:
+                    self._pin([int(move[2], 16)], f"the return at {offset:#x} leads here, and no call does")
+                return
 
     def _link_registers(self, callee: int | None, returns: Sequence[int]) -> set[str]:
         """The registers that a callee returns through, and those that it copies to them just before."""

@@ -176,7 +176,7 @@ class CubinPrinter(Printer):
             reason = "the callee returns to a fixed distance from the LEPC"
             self.pin(index, call, reason, Layer.TAG, (self._tag(index, counter), counter))
         for offset, reason in found.pins.items():
-            if self.can_label(index, offset):
+            if code.is_instruction(offset) or offset == len(code.data):
                 self.pin(index, offset, reason)
 
     def _print_code(self, index: int) -> bytes:

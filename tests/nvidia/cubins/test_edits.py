@@ -187,6 +187,15 @@ def test_a_call_that_returns_past_its_lepc_moves_only_with_it(sources):
         module.assemble(doubled(source))
 
 
+def test_a_return_offset_that_the_callee_loads_follows_or_is_pinned(sources):
+    def loading(constant):
+        source = sources["kernels.sm_90"].replace("MOV R4, .Lat18_70 + 16", "NOP")
+        return again(re.sub(r"(?m)^.* RET\.", rf"{PREFIX}MOV R4, {constant} ;\n\g<0>", source))
+
+    assert constants(instructions(module.assemble(doubled(loading(0x80))), "collatz"))[-1] == 0xF0
+    assert '.pin 0x30, "the return at 0x150 leads here' in loading(0x30)
+
+
 def test_symbols_inside_attributes_leave_them_readable(sources):
     source = sources["kernels.sm_90"] + ".section .symtab\n.symbol stray, section=.nv.info.saxpy, value=4\n"
     assert again(source).count(".attribute") == source.count(".attribute")
