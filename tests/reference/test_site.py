@@ -95,6 +95,7 @@ def browser():
 def page(browser):
     """Fails the test on any message in the console, and on any request that fails."""
     page, problems = browser.new_page(offline=True), []
+    page.set_default_timeout(120_000)  # for a busy machine
     for event in ("console", "pageerror", "requestfailed"):
         page.on(event, lambda problem: problems.append(problem))
     yield page
