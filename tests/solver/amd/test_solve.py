@@ -8,7 +8,7 @@ import pytest
 from gpuasm.amd import processors, targets
 from gpuasm.isa import _engine, tablefile
 from gpuasm.isa.errors import TargetError
-from gpuasm.solver.amd import checks, llvm, probing
+from gpuasm.solver.amd import checks, llvm, opcodes, probing
 from gpuasm.solver.amd.aliases import stem
 from gpuasm.solver.amd.solve import solve
 from gpuasm.solver.cache import OracleError
@@ -98,3 +98,15 @@ def test_the_comparison_notices_a_wrong_table():
     wrong = _engine.Table(tablefile.dumps(replace(table, forms=tuple(forms))).encode())
     text, code, *_ = checks.compare(wrong, forms, "gfx803", [""])
     assert text.passed == code.passed == 0 < text.total
+
+
+@needs_llvm
+@pytest.mark.parametrize("name", [name for name, chip in processors.PROCESSORS.items() if chip.table != name])
+def test_a_processor_has_the_instructions_of_the_table_that_it_borrows(name):
+    chip = processors.processor(name)
+    words = opcodes.sweep(chip)
+    texts = llvm.Tools(chip.table).disassemble(words)
+    assert llvm.Tools(name).disassemble(words) == texts
+    lines = sorted({text.partition(" ")[2] for text in texts if text and "/*" not in text})
+    assert len(lines) > 1000
+    assert llvm.Tools(name).assemble(lines) == llvm.Tools(chip.table).assemble(lines)

@@ -8,9 +8,9 @@ from dataclasses import replace
 from gpuasm.amd import processors
 from gpuasm.isa.grammar import Form
 from gpuasm.solver.amd.forms import Solved
-from gpuasm.solver.amd.layout import holding, ones
+from gpuasm.solver.amd.layout import ones
 from gpuasm.solver.amd.llvm import Tools
-from gpuasm.solver.amd.opcodes import Modes, formats
+from gpuasm.solver.amd.opcodes import Modes, sweep
 
 _SUFFIX = re.compile(r"(_e32|_e64|_sdwa|_e64_dpp|_dpp)$")
 _UNKNOWN = re.compile(r"^invalid instruction|^instruction not supported")
@@ -83,15 +83,7 @@ def _operands(solved: Solved) -> str:
 
 
 def _printed_names(chip: processors.Processor) -> Iterator[str]:
-    words = [
-        (layout.pattern | variant | holding(layout.opcode, opcode)).put(seed)
-        for layout in formats(chip)
-        if not layout.is_extended
-        for opcode in layout.opcodes
-        for variant in layout.variants
-        for seed in (*layout.seeds[:2], layout.seeds[-1])
-    ]
-    return (stem(answer.split()[1]) for answer in Tools(chip.name).disassemble(words) if answer)
+    return (stem(answer.split()[1]) for answer in Tools(chip.name).disassemble(sweep(chip)) if answer)
 
 
 def _renamed(tools: Tools, solved: list[Solved]) -> dict[str, set[str]]:

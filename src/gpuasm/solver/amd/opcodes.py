@@ -8,7 +8,7 @@ from gpuasm.amd.targets import TRUE16, WAVE64
 from gpuasm.isa.grammar import Arm, Form, choice
 from gpuasm.solver.amd import alu_formats, forms, memory_formats
 from gpuasm.solver.amd.forms import Solved
-from gpuasm.solver.amd.layout import Format, Pattern, each_bit, each_value
+from gpuasm.solver.amd.layout import Format, Pattern, each_bit, each_value, holding
 from gpuasm.solver.amd.listing import Line, registers
 from gpuasm.solver.amd.probing import Oracle, accepted, as_word
 from gpuasm.solver.amd.survey import Base, find_base, first_line, survey
@@ -38,6 +38,18 @@ def features(mask: int, modes: int) -> str:
 
 def formats(chip: Processor) -> list[Format]:
     return [*alu_formats.formats(chip), *memory_formats.formats(chip)]
+
+
+def sweep(chip: Processor) -> list[int]:
+    """A few words of every opcode of every format, other than DPP and SDWA."""
+    return [
+        (layout.pattern | variant | holding(layout.opcode, opcode)).put(seed)
+        for layout in formats(chip)
+        if not layout.is_extended
+        for opcode in layout.opcodes
+        for variant in layout.variants
+        for seed in (*layout.seeds[:2], layout.seeds[-1])
+    ]
 
 
 async def solve(
