@@ -93,6 +93,8 @@ Program Decoder::decode(const uint8_t* code, size_t size) {
       auto known = traits_.find(head);
       if (known == traits_.end()) known = traits_.emplace(head, describe_(head)).first;
       instruction.traits = known->second, instruction.valid = true;
+      instruction.blocks =
+          head.rfind("BAR.", 0) == 0 && head.find("DEFER") == kNone && head.find("ARV") == kNone;
       if (head.find("DEPBAR") != kNone) {
         if (instruction.guard == kAlways) read_dependency_barrier(instruction, rest);
       } else {

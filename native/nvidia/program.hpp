@@ -66,6 +66,8 @@ struct Instruction {
   // What the text says: a DEPBAR's scoreboards to drain, and the one that may keep `allowed` counts.
   uint8_t drains = 0, counted = kNoScoreboard, allowed = 0;
   bool ends_group = false;
+  // A BAR that blocks at once, which is only after the instructions before it in its queue have gone.
+  bool blocks = false;
 
   // A stall of 0 drains the pipeline.
   int cycles() const { return stall ? stall : 64; }

@@ -76,6 +76,8 @@ class Walk {
       while (const Pending* pending = blocker(instruction, operand)) report(*pending, index, operand);
     for (const Operand& operand : program_.operands(instruction))
       if (operand.writes && operand.file >= kPredicate) forget_guard(operand);
+    if (instruction.blocks)
+      drop([&](auto& p) { return !p.writes && p.queue == instruction.traits.read_queue; });
     if (instruction.traits.variable) issue(index, instruction);
     count(instruction, instruction.read_barrier, false);
     count(instruction, instruction.write_barrier, true);

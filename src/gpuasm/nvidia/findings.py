@@ -6,7 +6,7 @@ from typing import Literal
 
 from gpuasm.analysis.records import Finding
 from gpuasm.nvidia import control
-from gpuasm.nvidia.operations import QUEUES, mnemonic
+from gpuasm.nvidia.operations import QUEUES, UNEQUAL_UNITS, mnemonic
 from gpuasm.nvidia.pipeline import SCOREBOARD_DELAY, SCOREBOARDS, Dependence, Pipeline, Race
 from gpuasm.nvidia.program import Program
 from gpuasm.nvidia.registers import LAYOUT
@@ -43,13 +43,22 @@ def _finding(
 ) -> Finding:
     """`message` may hold `{consumer}`, `{producer}` and `{register}`."""
     name = "" if register is None else LAYOUT.names[register]
-    texts = [("" if index is None else program.text(index)) for index in (consumer, producer)]
+    later, earlier = program.text(consumer), "" if producer is None else program.text(producer)
     address = None if producer is None else program.address(producer)
     message = message.format(
-        consumer=_head(texts[0]), producer=f"{_head(texts[1])} at {address or 0:#x}", register=name
+        consumer=_head(later), producer=f"{_head(earlier)} at {address or 0:#x}", register=name
     )
     return Finding(
-        program.routine.name, program.address(consumer), severity, kind, message, fix, name, *texts, address
+        program.routine.name,
+        program.address(consumer),
+        severity,
+        kind,
+        message,
+        fix,
+        name,
+        later,
+        earlier,
+        address,
     )
 
 
@@ -81,6 +90,8 @@ def severity_of(pipeline: Pipeline, program: Program, race: Race) -> Severity | 
     has_barrier = (own.write_barrier if race.producer_writes else own.read_barrier) is not None
     if not (has_barrier or pipeline.known_habit(name)):
         return "warning" if is_listed else None
+    if not has_barrier and is_listed and QUEUES[name].reads in UNEQUAL_UNITS:
+        return "warning"  # the code may be for a chip on which this unit needs none
     if race.producer_writes:
         return "error" if not race.overtaken or (has_barrier and is_listed) else "warning"
     # Most instructions read a uniform register at their issue, but it was not seen of each.

@@ -21,8 +21,8 @@ class Habit(NamedTuple):
     signals: bool = False
     #: Whether, with a variable latency, it still reads uniform registers at its issue.
     prompt: bool = False
-    #: Whether it has barriers in some functions and a fixed latency in others: double precision has them in
-    #: code for a whole family of chips, of which some run it on a slower unit.
+    #: Whether it has barriers in some functions and a fixed latency in others. It has them in code for a
+    #: whole family of chips, of which some run it on a slower unit.
     optional: bool = False
 
 
@@ -42,15 +42,19 @@ def _each(mnemonics: str, reads: str = "", writes: str = "") -> dict[str, Queues
 
 QUEUES = {
     **_each("LDS LDSM STS STSM ATOMS SHFL SYNCS MOVM", "memory", "shared"),
-    **_each("LD ST LDG STG LDL STL LDGSTS ATOM ATOMG RED REDG STAS REDAS", "memory"),
+    **_each("LD ST LDG STG LDL STL LDGSTS ATOM ATOMG RED REDG STAS REDAS BAR", "memory"),
     **_each("MUFU I2F F2I F2F FRND FLO POPC BREV FCHK", "function", "function results"),
     **_each("DADD DMUL DFMA DSETP DMNMX", "double", "double results"),
     **_each("TEX TLD TLD4 TXD TXQ TMML SULD SUST SUATOM SURED", "texture", "texture results"),
+    **_each("HADD2 HMUL2 HFMA2 HSET2 HSETP2 HMNMX2", "half", "half results"),
+    **_each("HMMA IMMA BMMA", "matrix", "matrix"),
     **_each("DMMA", "double matrix", "double matrix results"),
     **_each("S2R S2UR", "special", "special results"),
     **_each("UTMALDG UTMASTG UTMAREDG UTMAPF UTMACCTL UTMACMDFLUSH UBLKCP UBLKRED UBLKPF", "copy"),
     **_each("HGMMA IGMMA BGMMA QGMMA", "warpgroup", "warpgroup"),
 }
+#: The queues of units that differ between chips that run the same code. See `Habit.optional`.
+UNEQUAL_UNITS = ("double", "half", "matrix")
 #: Each commits a group of asynchronous copies, as a count on this barrier. A `DEPBAR.LE` waits for it.
 COUNTED = {"LDGDEPBAR": "write_barrier", "UTMACMDFLUSH": "read_barrier"}
 #: These let other threads or units at what this thread has loaded or stored, through no register. The

@@ -53,8 +53,8 @@ class Pipeline(Reader):
             lambda source: self.timing.reach(self.port(source)), self._cycles, to_schedule
         )
         for path, register, source, sink, cycles in rows:
-            *ports, latency = self._pairs[source, sink]
-            yield Dependence(path, register, *ports, cycles, latency)
+            first, second, latency = self._pairs[source, sink]
+            yield Dependence(path, register, first, second, cycles, latency)
 
     def _cycles(self, source: int, sink: int) -> tuple[int, int]:
         ports = self.port(source), self.port(sink)

@@ -100,10 +100,9 @@ class _Scheduler:
                 if (number := getattr(self._controls[index], name)) in busy:
                     busy[number] = waits[number][bisect_right(waits[number], index)]
                 elif (until := due.get((index, name))) is not None:
-                    idle = [number for number in self._free if busy[number] <= index]
-                    number = min(idle, key=busy.__getitem__, default=None)
-                    if number is None:
-                        number = min(self._free, key=lambda number: abs(busy[number] - until))
+                    number = min(self._free, key=busy.__getitem__)
+                    if busy[number] > index:
+                        number = min((abs(busy[other] - until), other) for other in self._free)[1]
                         until = min(until, busy[number])
                     if self._change(index, "a later line needs its registers", **{name: number}):
                         busy[number] = until
@@ -188,7 +187,7 @@ class _Scheduler:
         """A commit keeps its scoreboard, or else takes the lowest that a `DEPBAR.LE` counts."""
         name = COUNTED[self._mnemonic(index)]
         if getattr(self._controls[index], name) is None:
-            self._change(index, **{name: min(self._counters, default=0)})
+            self._change(index, "", **{name: min(self._counters, default=0)})
 
     def _wait(self, index: int, scoreboard: int, reason: str) -> bool:
         mask = self._controls[index].wait_mask

@@ -124,6 +124,18 @@ def test_one_missing_wait_is_reported_once(routine):
     assert len(found(routine(f"{{W0}} {LOAD}; {{}} {USE}; {{}} FADD R4, R2, R2"))) == 1
 
 
+def test_a_blocking_barrier_frees_the_sources_of_stores(routine):
+    assert found(routine("{} STS [R0], R2; {} BAR.SYNC 0x0; {} MOV R2, RZ", "sm_75")) == []
+    text = "{} STS [R0], R2; {} BAR.SYNC.DEFER_BLOCKING 0x0; {} MOV R2, RZ"
+    assert found(routine(text, "sm_86")) == [("error", "read-barrier", 2, "R2")]
+
+
+def test_optional_barriers_bind_only_a_function_that_has_them(routine):
+    text = "{?} DFMA R2, R4, R6, R8; {} DFMA R10, R2, R2, R2"
+    assert found(routine(text.replace("?", ""), "sm_100")) == []
+    assert found(routine(text.replace("?", "W0"), "sm_100")) == [("error", "wait", 1, "R2")]
+
+
 def test_a_doubtful_order_is_a_warning(routine):
     text = "{} STS [R0], R2; {W0} MUFU.RCP R4, R5; {B0} MOV R2, RZ"
     assert found(routine(text)) == [("warning", "read-barrier", 2, "R2")]

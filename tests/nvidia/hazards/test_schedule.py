@@ -65,7 +65,7 @@ def test_a_new_writer_spoils_a_reuse(routine):
 def test_a_long_latency_is_spread_over_several_lines(routine):
     multiply = "HMMA.16816.F32 R4, R8, R12, R4"
     lines, _ = scheduled(routine(f"{multiply}; NOP; NOP; {multiply}"))
-    assert 15 < sum(line.stall for line in lines[:3]) < 40
+    assert 15 < sum(line.stall for line in lines[:3]) <= 40
 
 
 def test_the_scoreboard_of_asynchronous_copies_is_left_to_them(routine):

@@ -64,11 +64,11 @@ class Learner:
             keys = self._next_keys()
 
     def _probes(self, keys: Iterable[int], wide: set[str]) -> list[tuple[int, int, RegisterField | None]]:
-        alone = [register for register in self.uses if register.file in wide] or [None]
+        alone: list[RegisterField | None] = [register for register in self.uses if register.file in wide]
         return [
             (key, self._shape.word(key, register), register)
             for key in keys
-            for register in alone
+            for register in alone or [None]
             if not register or not key & register.zero
         ]
 
@@ -133,7 +133,7 @@ class Learner:
         return keys + self._valid([key ^ zero for zero in self._zeros for key in rng.sample(keys, 2)])
 
     def _every_name(self, keys: Sequence[int]) -> list[int]:
-        found = []
+        found: list[int] = []
         for mask, values in self._choices if keys else ():
             for value in sorted(set(values) - {key & mask for key in [*keys, *found]}):
                 found += self._valid([key & ~mask | value for key in self._some(keys, _TRIES_A_CELL)])[:1]

@@ -13,7 +13,7 @@ from gpuasm.elf.reader import Elf
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import FormatError
 from gpuasm.nvidia import cubin
-from gpuasm.nvidia.operations import QUEUES, Habit, mnemonic
+from gpuasm.nvidia.operations import QUEUES, UNEQUAL_UNITS, Habit, Queues, mnemonic
 from gpuasm.nvidia.pipeline import Race
 from gpuasm.nvidia.program import Reader
 from gpuasm.nvidia.registers import LAYOUT
@@ -82,11 +82,15 @@ def mine(paths: Sequence[Path], budget: int, progress: Callable[[int, int], None
     habits = {name: habit._replace(prompt=mnemonic(name) in prompt) for name, habit in habits.items()}
     distances = _distances(_closest(each_routine(), habits))
     # Barriers stay optional only if some function did without them.
-    timed = {source.partition(":")[0] for source in distances if ":w" in source}
-    if not any(habits[name].optional for name in timed):
-        habits = {name: habit._replace(optional=False) for name, habit in habits.items()}
+    timed = {_unit(source) for source in distances if ":w" in source}
+    for name, habit in habits.items():
+        habits[name] = habit._replace(optional=habit.optional and _unit(name) in timed)
     instructions = sum(len(routine.code) for _, routine in sample) // cubin.INSTRUCTION_SIZE
     return Mined(Timing(habits, distances), len({path for path, _ in sample}), instructions)
+
+
+def _unit(operation: str) -> str:
+    return QUEUES.get(mnemonic(operation), Queues()).reads
 
 
 def _hash(name: str) -> int:
@@ -134,7 +138,7 @@ def _habits(sample: Sample) -> dict[str, Habit]:
             variable=total["barriers"] > 0,
             stall=stalls[name] % _DRAINED,
             signals=not total["results"] and 2 * total["written"] > total["uses"],
-            optional=total["barriers"] > 0 and QUEUES.get(mnemonic(name)) == QUEUES["DFMA"],
+            optional=total["barriers"] > 0 and _unit(name) in UNEQUAL_UNITS,
         )
         for name, total in totals.items()
     }
