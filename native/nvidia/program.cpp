@@ -122,9 +122,9 @@ void Decoder::add_operands(Program& program, Instruction& instruction, const Pri
     uint16_t first = kFileStarts[file] + span.value;
     uint8_t field = access.field.slices.size() ? access.field.slices[0].start : 0;
     if (field == kThirdField && file == kGeneral && swaps_sources(printer.word)) field = kSecondField;
-    // nvdisasm's life ranges have LDGSTS write its condition, but ptxas schedules it as the source that it
-    // is.
-    for (char mode : field == kConditionField ? "r" : access.access) {
+    // nvdisasm's life ranges have a load write its condition, but it is scheduled as the source that it is.
+    bool is_condition = file == kPredicate && (field == kConditionField || field == kThirdField);
+    for (char mode : is_condition ? "r" : access.access) {
       bool writes = mode == 'w', reused = !writes && file == kGeneral && is_reused(text, span.value);
       bool is_distinct = !writes && (access.count > 1 || field == kGuardField);
       Port port{instruction.traits.operation, file, writes, false, uint8_t(is_distinct ? field : 0)};

@@ -93,7 +93,9 @@ def severity_of(pipeline: Pipeline, program: Program, race: Race) -> Severity | 
     if not has_barrier and is_listed and QUEUES[name].reads in UNEQUAL_UNITS:
         return "warning"  # the code may be for a chip on which this unit needs none
     if race.producer_writes:
-        return "error" if not race.overtaken or (has_barrier and is_listed) else "warning"
+        # Shipped hand-written kernels leave a load unwaited on paths that their data rule out.
+        is_plain = has_barrier and is_listed and program.is_straight(race.producer, race.consumer)
+        return "error" if is_plain or not race.overtaken else "warning"
     # Most instructions read a uniform register at their issue, but it was not seen of each.
     is_late = race.register < _ALL_REGISTERS or name.startswith("U")
     return "error" if is_late and (has_barrier or not race.overtaken) else "warning"

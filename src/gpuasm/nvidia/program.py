@@ -1,5 +1,6 @@
 """SASS routines decoded for the checker, the scheduler and the miner of latencies."""
 
+from bisect import bisect_right
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from gpuasm.analysis.records import Routine
 from gpuasm.isa.codec import Codec
 from gpuasm.nvidia import _pipeline, flow
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
-from gpuasm.nvidia.operations import QUEUES, Habit, Queues, mnemonic, operation
+from gpuasm.nvidia.operations import QUEUES, UNEQUAL_UNITS, Habit, Queues, mnemonic, operation
 
 _GUARD_FIELD = 12
 _QUEUE_NUMBERS = {
@@ -62,6 +63,11 @@ class Program(NamedTuple):
     def word(self, index: int) -> int:
         return int.from_bytes(self.bytes(index), "little")
 
+    def is_straight(self, first: int, last: int) -> bool:
+        """Whether one instruction follows another within a basic block."""
+        blocks = self.graph.blocks
+        return first < last < blocks[bisect_right(blocks, first, key=lambda block: block.first) - 1].end
+
     def text(self, index: int) -> str:
         return self.routine.codec.engine.text(self.bytes(index), self.address(index))
 
@@ -101,7 +107,10 @@ class Reader:
         name = operation(head)
         if name not in self.operations:
             self.operations.append(name)
-            self.habits.append(self.known_habit(name) or Habit(variable=True))
+            habit = self.known_habit(name) or Habit(variable=True)
+            # A rare store may never have been seen with a barrier, but what waits in a queue needs one.
+            is_queued = QUEUES.get(mnemonic(name), Queues()).reads not in ("", *UNEQUAL_UNITS)
+            self.habits.append(habit._replace(variable=habit.variable or is_queued))
         number = self.operations.index(name)
         reads, writes = (_QUEUE_NUMBERS[queue] for queue in QUEUES.get(mnemonic(head), Queues()))
         habit = self.habits[number]

@@ -63,7 +63,10 @@ class Timing:
         distances: Mapping[str, Mapping[str, Distance]],
         relative: "Timing | None" = None,
     ) -> None:
-        self.habits: Mapping[str, Habit] = {**relative.habits, **habits} if relative else habits
+        self.habits: dict[str, Habit] = dict(habits)
+        for name, theirs in relative.habits.items() if relative else ():
+            own = self.habits.get(name, theirs)
+            self.habits[name] = own._replace(prompt=own.prompt or theirs.prompt)
         self.distances, self._relative = distances, relative
         #: Remembered here, because each module's checker asks again.
         self.latency, self.reach = cache(self._latency), cache(self._reach)

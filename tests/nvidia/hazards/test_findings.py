@@ -136,6 +136,10 @@ def test_optional_barriers_bind_only_a_function_that_has_them(routine):
     assert found(routine(text.replace("?", "W0"), "sm_100")) == [("error", "wait", 1, "R2")]
 
 
+def test_the_condition_of_a_load_is_a_source(routine):
+    assert found(routine("{W0} LDG.E R2, [R8.64], P3; {} R2P PR, R0, 0x8", "sm_80")) == []
+
+
 def test_a_doubtful_order_is_a_warning(routine):
     text = "{} STS [R0], R2; {W0} MUFU.RCP R4, R5; {B0} MOV R2, RZ"
     assert found(routine(text)) == [("warning", "read-barrier", 2, "R2")]
