@@ -173,10 +173,11 @@ def _scheduling(model: Model, legal: int, habits: list[int]) -> int:
     """Safe in any sequence of such lines: wait for every barrier, stall longest, and set barriers if late."""
     schedule = layout.WAIT.mask | layout.STALL.mask | layout.WRITE_BARRIER.mask | layout.READ_BARRIER.mask
     # Without compiler output, the sign of a late instruction is that it has no reuse cache.
-    late = not any(".reuse" in leaves_of(column.trims[3].tree) for column in model.columns)
+    late = not any(".reuse" in leaves_of(column.reuse.tree) for column in model.columns)
     barriers = ((layout.WRITE_BARRIER, DEFAULT_WRITE_BARRIER), (layout.READ_BARRIER, DEFAULT_READ_BARRIER))
     if habits:
         late = any(field.raw(habit) != layout.NO_BARRIER for habit in habits for field, _ in barriers)
+    # The uniform datapath has no such cache, and there it is the lack of a register result.
     elif any(label.shape == "<UP>" for column in model.columns[:1] for label in column.labels()):
         late = not any(label.shape == "<UR>" for column in model.columns[1:2] for label in column.labels())
     for field, barrier in barriers if late else ():

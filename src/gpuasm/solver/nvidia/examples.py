@@ -8,7 +8,7 @@ from gpuasm.solver.nvidia.lexer import ARTEFACT, Section
 from gpuasm.solver.nvidia.model import Model
 from gpuasm.solver.nvidia.oracle import Verdict
 from gpuasm.solver.nvidia.readers import Reader
-from gpuasm.solver.nvidia.trees import cubes_of, decide, mask_of
+from gpuasm.solver.nvidia.trees import Cube, cubes_of, decide, mask_of
 
 #: How far apart an example's registers are: enough for most operands not to overlap.
 _STRIDES = {"R": 4, "UR": 4}
@@ -25,21 +25,13 @@ def examples(model: Model, candidates: Iterable[int], defaults: Defaults) -> lis
     """One word for each signature among the candidates that has a word without unnamed values."""
     best: dict[tuple[str, ...], tuple[tuple[int, int, int], int]] = {}
     waiting = [word & layout.OPERATION | layout.PLAIN & defaults.word for word in candidates]
-    toggles = sorted(
-        {
-            cube
-            for column in model.columns
-            if any(label.readers for label in column.labels())
-            for cube in cubes_of(column.core.tree)
-        }
-    )
+    numeric = [column for column in model.columns if any(label.readers for label in column.labels())]
+    toggles = sorted({cube for column in numeric for cube in cubes_of(column.core.tree)})
     for word in waiting:
         if model.verdict(word) == Verdict.PRINTED:
             entry, key = (_clutter(model, word), word), signature(model, word)
             if key not in best and not entry[0][0]:  # operands that come and go need not have met in a probe
-                waiting += [
-                    word & ~mask | value ^ (word & mask == value) * (mask & -mask) for mask, value in toggles
-                ]
+                waiting += [_toggled(word, cube) for cube in toggles]
             best[key] = min(best.get(key, entry), entry)
     plain = [_tidy(model, word, defaults) for _, word in best.values()]
     return [
@@ -47,7 +39,14 @@ def examples(model: Model, candidates: Iterable[int], defaults: Defaults) -> lis
     ]
 
 
+def _toggled(word: int, cube: Cube) -> int:
+    """The word moved into a cube, or just out of it if it was inside."""
+    inside = word & ~cube.mask | cube.value
+    return inside ^ cube.mask & -cube.mask if inside == word else inside
+
+
 def _clutter(model: Model, word: int) -> tuple[int, int, int]:
+    """How many unnamed values and parts a word prints, and how many bits it sets outside its numbers."""
     head, text = model.spell(word), []
     for column in model.columns:
         if label := decide(column.core.tree, word):

@@ -1,7 +1,7 @@
 """Writes an opcode's model as forms of the grammar."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 from gpuasm.isa import grammar as g
 from gpuasm.solver.nvidia import layout
@@ -143,18 +143,16 @@ def _number(reader: Reader, alone: bool) -> g.Node:
     if kind == "hex":
         is_pattern = alone and field.width in _PATTERN_BITS and (field.scale, field.bias) == (1, 0)
         return g.Number(field, accept=(-1 << field.width - 1, (1 << field.width) - 1) if is_pattern else None)
-    register = _register(reader)
-    return (
-        g.choice(*(g.Arm(_ZERO_NAMES[kind], reader.mask, zero) for zero in reader.defaults), register)
-        if reader.defaults
-        else register
-    )
+    return _register(reader)
 
 
-def _register(reader: Reader) -> g.Register:
+def _register(reader: Reader) -> g.Node:
     field = reader.field
     highest = field.bias + max(0, field.scale * ((1 << field.width) - 1))
-    return g.Register(reader.kind, field, reader.zero or highest + 1)
+    register = g.Register(reader.kind, field, reader.zero or highest + 1)
+    if not reader.defaults:
+        return register
+    return g.choice(g.Arm(_ZERO_NAMES[reader.kind], reader.mask, reader.defaults[0]), register)
 
 
 def _descriptor(defaults: Defaults) -> g.Node:
@@ -176,4 +174,4 @@ def _descriptor(defaults: Defaults) -> g.Node:
 def _hidden(defaults: Defaults, preference: Preference) -> Iterator[g.Node]:
     yield defaults.hidden(defaults.ignored_always)
     for mask, tree in defaults.exceptions:
-        yield choice(tree, lambda value, mask=mask: g.Hidden(mask, value, "observed"), preference)  # type: ignore[misc]
+        yield choice(tree, partial(g.Hidden, mask, origin="observed"), preference)

@@ -14,7 +14,7 @@ from typing import Any
 from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.evidence import Evidence, Sample, fit_readers
 from gpuasm.solver.nvidia.lexer import ARTEFACT, Section
-from gpuasm.solver.nvidia.model import Facet, Fitter, Model, simplify
+from gpuasm.solver.nvidia.model import Facet, Fitter, Model
 from gpuasm.solver.nvidia.oracle import Answer, Verdict
 from gpuasm.solver.nvidia.probes import Probe, Prober
 from gpuasm.solver.nvidia.trees import Cube, bit_cube, disorder, path_of, union
@@ -63,8 +63,7 @@ class Learner:
             probes = self._plan()
             if not probes or len(self._evidence.samples) > _MAX_SAMPLES:
                 break
-        for facet in self._model.facets():
-            simplify(facet, self._evidence.index)
+        self._model = self._fitter.finish()
         specimens: dict[tuple[str, ...], list[int]] = {}
         for sample in sorted(self._evidence.printed, key=lambda sample: (sample.artefacts, len(sample.head))):
             shapes = (

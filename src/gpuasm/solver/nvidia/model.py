@@ -54,6 +54,10 @@ class Column:
     core: Facet[Label | None]
     trims: list[Facet[str]]
 
+    @property
+    def reuse(self) -> Facet[str]:
+        return self.trims[Trim._fields.index("reuse")]
+
     def labels(self) -> list[Label]:
         return [label for label in dict.fromkeys(leaves_of(self.core.tree)) if label]
 
@@ -135,10 +139,16 @@ class Fitter:
 
     def __init__(self, evidence: Evidence) -> None:
         self._evidence = evidence
+        self._finishing = False
         self._heads = Heads(evidence)
         self._head_notes: dict[str, set[Cube]] = defaultdict(set)
         #: For a label: the samples of look-alike labels that it was tried on, and those that it fits too.
         self._also: dict[Label, tuple[int, int]] = {}
+
+    def finish(self) -> Model:
+        """The last fit, which takes the time to make its trees small."""
+        self._finishing = True
+        return self.fit()
 
     def fit(self) -> Model:
         evidence = self._evidence
@@ -162,11 +172,13 @@ class Fitter:
         # A doubtful sample may have the wrong labels, so it counts only if the others do not account for it.
         counted = shown & ~evidence.doubtful or shown
         model = Model(refusals, head, self._columns(counted, spare), evidence.printed[0].word)
-        doubtful = (evidence.samples[number] for number in set_bits(shown & ~counted))
-        if unexplained := union(
-            1 << sample.number for sample in doubtful if not model.explains_items(sample)
+        while unexplained := union(
+            1 << number
+            for number in set_bits(shown & ~counted)
+            if not model.explains_items(evidence.samples[number])
         ):
-            model.columns = self._columns(counted | unexplained, spare)
+            counted |= unexplained
+            model.columns = self._columns(counted, spare)
         return model
 
     def _columns(self, shown: int, spare: list[Cube]) -> list[Column]:
@@ -232,8 +244,8 @@ class Fitter:
                 return Facet(outcome, outcomes, shown, [], [], notes)
         index, cubes = self._evidence.index, sorted(known)
         conflicts: list[Conflict] = []
-        tree = grow(shown, outcomes, located(cubes, index), conflicts)
-        if conflicts and (others := located([cube for cube in spare if cube not in known], index)):
+        tree = grow(shown, outcomes, _located(cubes, index), conflicts)
+        if conflicts and (others := _located([cube for cube in spare if cube not in known], index)):
             helpful: set[Cube] = set()
             for majority, minority in conflicts:
                 left: list[Conflict] = []
@@ -243,19 +255,21 @@ class Fitter:
                     helpful.update(cubes_of(remedy))
             if helpful:
                 cubes, conflicts = cubes + sorted(helpful), []
-                tree = grow(shown, outcomes, located(cubes, index), conflicts)
+                tree = grow(shown, outcomes, _located(cubes, index), conflicts)
+        if self._finishing and len(cubes) > 1:
+            tree = grow(
+                shown, outcomes, _located(cubes, index), [], _one_a_cell(shown, _located(cubes, index))
+            )
         return Facet(tree, outcomes, shown, cubes, conflicts, notes)
 
 
-def located(cubes: Sequence[Cube], index: Index) -> list[tuple[Cube, int]]:
+def _located(cubes: Sequence[Cube], index: Index) -> list[tuple[Cube, int]]:
     return [(cube, index[cube]) for cube in cubes]
 
 
-def simplify(facet: Facet[T], index: Index) -> None:
-    """Refits a finished facet with every cell counting once, however many samples fell in it."""
-    cubes = located(facet.cubes, index)
-    if len(cubes) > 1:
-        cells = [facet.shown]
-        for _, inside in cubes:
-            cells = [part for cell in cells for part in (cell & inside, cell & ~inside) if part]
-        facet.tree = grow(facet.shown, facet.outcomes, cubes, [], sum(cell & -cell for cell in cells))
+def _one_a_cell(samples: int, cubes: Sequence[tuple[Cube, int]]) -> int:
+    """A sample from each cell: surveys crowd some cells, which should not decide the order of the tests."""
+    cells = [samples]
+    for _, inside in cubes:
+        cells = [part for cell in cells for part in (cell & inside, cell & ~inside) if part]
+    return sum(cell & -cell for cell in cells)

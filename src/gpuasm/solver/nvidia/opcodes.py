@@ -1,15 +1,17 @@
 """Finds the opcodes that nvdisasm prints, with a few words of each."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from random import Random
 
 from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.oracle import Answer, Oracle, Verdict
 
 _MAX_SEEDS = 8
-#: Words tried for every opcode, for one whose family exists, and for one that is known but did not print.
-_TRIES_ANY, _TRIES_FAMILY, _TRIES_KNOWN = 6, 32, 400
+#: Words tried for every opcode. Then, for one not yet printed: if its family exists, if it does not seem to,
+#: if a relative accepts few words, and if it is recognised.
+_TRIES_ANY, _TRIES_FAMILY, _TRIES_STRANGER, _TRIES_PICKY, _TRIES_KNOWN = 6, 32, 56, 320, 400
+_PICKY_SHARE = 0.2
 _SCHEDULES = (
     layout.PLAIN,
     *(layout.PLAIN & ~layout.KEEP_WARP.mask ^ layout.STALL.place(n) for n in (0, 1, 14)),
@@ -28,30 +30,45 @@ def number(opcode: int) -> int:
 
 def discover(oracle: Oracle, candidates: Iterable[int] = EVERY_OPCODE) -> Seeds:
     """An unknown opcode is refused just as a known one with a wrong modifier is, so this takes samples."""
-    seeds: Seeds = defaultdict(list)
-    known: set[int] = set()
-    candidates = list(candidates)
+    search, candidates = _Search(oracle), list(candidates)
 
-    def sample(opcodes: list[int], tries: int, schedules: tuple[int, ...]) -> None:
+    def missing(families: Container[int]) -> list[int]:
+        return [
+            opcode
+            for opcode in candidates
+            if opcode & layout.FAMILY in families and opcode not in search.seeds
+        ]
+
+    search.sample(candidates, _TRIES_ANY)
+    search.sample(missing(_families(search.known)), _TRIES_FAMILY)
+    search.sample(missing(_families(candidates) - _families(search.known)), _TRIES_STRANGER)
+    search.sample(missing(_families(search.picky)), _TRIES_PICKY)
+    silent = [opcode for opcode in candidates if opcode in search.known and opcode not in search.seeds]
+    search.sample(silent, _TRIES_KNOWN, _SCHEDULES)
+    return dict(sorted(search.seeds.items()))
+
+
+class _Search:
+    def __init__(self, oracle: Oracle) -> None:
+        self._oracle = oracle
+        self.seeds: Seeds = defaultdict(list)
+        #: The opcodes that nvdisasm recognised, and those of them that it mostly did not.
+        self.known: set[int] = set()
+        self.picky: set[int] = set()
+
+    def sample(self, opcodes: list[int], tries: int, schedules: tuple[int, ...] = (layout.PLAIN,)) -> None:
         requests = [_words(opcode, tries, schedules) for opcode in opcodes]
-        for opcode, words, answers in zip(opcodes, requests, oracle.ask(requests), strict=True):
-            for word, answer in zip(words, answers, strict=True):
-                if answer.verdict != Verdict.UNKNOWN:
-                    known.add(opcode)
-                if answer.verdict == Verdict.PRINTED and len(seeds[opcode]) < _MAX_SEEDS:
-                    seeds[opcode].append((word, answer))
+        for opcode, words, answers in zip(opcodes, requests, self._oracle.ask(requests), strict=True):
+            if recognised := sum(answer.verdict != Verdict.UNKNOWN for answer in answers):
+                self.known.add(opcode)
+                if recognised <= tries * _PICKY_SHARE:
+                    self.picky.add(opcode)
+            if printed := [pair for pair in zip(words, answers, strict=True) if pair[1].text]:
+                self.seeds[opcode] = printed[:_MAX_SEEDS]
 
-    sample(candidates, _TRIES_ANY, _SCHEDULES[:1])
-    families = {opcode & layout.FAMILY for opcode in known}
-    sample(
-        [o for o in candidates if o & layout.FAMILY in families and o not in seeds],
-        _TRIES_FAMILY,
-        _SCHEDULES[:1],
-    )
-    sample(
-        [opcode for opcode in candidates if opcode in known and opcode not in seeds], _TRIES_KNOWN, _SCHEDULES
-    )
-    return dict(sorted(seeds.items()))
+
+def _families(opcodes: Iterable[int]) -> set[int]:
+    return {opcode & layout.FAMILY for opcode in opcodes}
 
 
 def _words(opcode: int, count: int, schedules: tuple[int, ...]) -> list[int]:

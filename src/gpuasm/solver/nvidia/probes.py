@@ -11,7 +11,7 @@ from gpuasm.solver.nvidia.evidence import Evidence, Sample
 from gpuasm.solver.nvidia.model import Column, Facet, Model
 from gpuasm.solver.nvidia.oracle import Verdict
 from gpuasm.solver.nvidia.readers import Reader
-from gpuasm.solver.nvidia.trees import Cube, Split, cubes_of, decide, mask_of, relabel
+from gpuasm.solver.nvidia.trees import Cube, Split, cubes_of, decide, mask_of, relabel, union
 
 #: A facet with more cells than this is not enumerated: each leaf of its tree gets some random ones.
 #: Which modifiers combine follows no rule that a sample could show, while scheduling is regular.
@@ -79,7 +79,7 @@ class Prober:
                         if value != base.word & reader.mask:
                             yield Probe(base.word & ~reader.mask | value, base)
         for column in model.columns:  # a reuse flag is legal only while its operand is there
-            if column.trims[3].cubes:
+            if column.reuse.cubes:
                 present = cubes_of(relabel(column.core.tree, bool))
                 model.refusals[Verdict.BAD_SCHEDULING].notes.update(present)
         for facet in model.head:
@@ -92,8 +92,7 @@ class Prober:
 
     def blanks(self, model: Model) -> Iterator[Probe]:
         """Refused modifiers again, with every field blank: a variant without operands may insist on that."""
-        gates = [cube for cube in model.refusals[Verdict.UNKNOWN].cubes if cube.mask.bit_count() == 1]
-        mask = mask_of(gates) & layout.OPERANDS
+        mask = _gates(model)
         if self._evidence.has_fatal or mask.bit_count() > _MAX_BLANK_BITS:
             return
         blank = self._opcode | layout.PLAIN
@@ -135,6 +134,10 @@ class Prober:
             by_mask[cube.mask].append(cube)
         variables, support = list(by_mask.values()), mask_of(facet.cubes)
         parents, complete = self._parents(facet), True
+        gates = _gates(model) & support if reaching != Verdict.UNKNOWN else 0
+        islands: dict[int, list[Sample]] = defaultdict(list)
+        for parent in parents if gates else ():
+            islands[parent.word & gates].append(parent)
         limit = _MAX_CELLS.get(reaching, _USUAL_MAX_CELLS)
         is_large = prod(len(cubes) + 1 for cubes in variables) > limit
         cells = (
@@ -146,8 +149,10 @@ class Prober:
             key = tuple(cube for _, cube in cell if cube)
             if self._tried[support, key] >= _TRIES_A_CELL:
                 continue
+            # One bit of an island's cannot change alone, so the parent must be on the cell's island already.
+            relatives = islands.get(union(cube.value for cube in key) & gates) or parents
             for attempt in range(_PARENTS_A_TRY):
-                parent = self._random.choice(parents)
+                parent = self._random.choice(relatives)
                 # The cell may not allow the parent's barriers.
                 word = self._enter(
                     parent.word & layout.OPERATION | layout.PLAIN if attempt else parent.word, cell
@@ -162,6 +167,8 @@ class Prober:
                         probes[Cube(support, 0), *key] = Probe(word, parent)
                         self._tried[support, key] += 1
                     break
+            else:
+                self._tried[support, key] += 1
         if complete and not is_large:
             self._covered.add((owner, tuple(facet.cubes)))
 
@@ -251,11 +258,14 @@ class Prober:
                 word = word & ~copied | random.choice(printed).word & copied
             if random.random() < _RESCHEDULED:
                 field = random.choice((layout.WRITE_BARRIER, layout.READ_BARRIER, layout.REUSE, layout.REUSE))
-                word = (
-                    word & ~(field.mask | layout.STALL.mask)
-                    | field.place(random.getrandbits(4))
-                    | layout.PLAIN & ~field.mask & (layout.STALL.mask | layout.KEEP_WARP.mask)
-                )
+                word = word & ~layout.STALL.mask | layout.STALL.place(1) | layout.KEEP_WARP.mask
+                word = word & ~field.mask | field.place(random.getrandbits(4))
             if not self._evidence.has_fatal or model.verdict(word) != Verdict.UNKNOWN:
                 probes.append(Probe(word))
         return probes
+
+
+def _gates(model: Model) -> int:
+    """The single bits of the operation that decide whether nvdisasm knows a word."""
+    cubes = model.refusals[Verdict.UNKNOWN].cubes
+    return mask_of(cube for cube in cubes if cube.mask.bit_count() == 1) & layout.OPERANDS
