@@ -82,12 +82,18 @@ bool Parser::blames_prefix(std::string_view line, int64_t address, Evaluator& ev
 
 Failure Parser::diagnose(std::string_view line, int64_t address, Evaluator& evaluator) {
   Encoded ignored;
-  if (Failure failure; blames_prefix(line, address, evaluator, failure)) return failure;
+  Failure of_prefix;
+  bool blamed = blames_prefix(line, address, evaluator, of_prefix);
   diagnosing_ = true;
   best_cost_ = kMaxCost + 1;
   furthest_ = before_furthest_ = refusal_ = {};
   run(line, address, evaluator, ignored);
   diagnosing_ = false;
+  if (blamed) {
+    bool has_reason = best_cost_ == kRange && best_.start == mnemonic_start_;  // from a Require
+    if (has_reason) of_prefix.message = best_.message + ", so " + of_prefix.message;
+    return of_prefix;
+  }
   if (best_cost_ <= kMaxCost) return best_;
   if (!before_furthest_.message.empty()) return before_furthest_;
   furthest_.end = token_end(furthest_.start);

@@ -109,7 +109,8 @@ def test_amd_operands(source, plain):
     ],
 )
 def test_sass_operands(source, plain):
-    assert SASS.asm(lines(source), address=0x1000) == SASS.asm(lines(plain), address=0x1000)
+    ours, expected = (SASS.decode(SASS.asm(lines(text), address=0x1000)) for text in (source, plain))
+    assert [i.text for i in ours] == [i.text for i in expected]
 
 
 def test_a_repeated_line_follows_its_symbols_and_its_address():

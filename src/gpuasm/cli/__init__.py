@@ -63,6 +63,8 @@ class _Commands(click.Group):
             _complain(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
         except MemoryError:
             _complain("out of memory")
+        finally:
+            gc.freeze()  # the process is about to end, and need not search its objects first
         sys.exit(1)
 
 

@@ -18,11 +18,11 @@ def chunks(method: Method, data: memoryview) -> Iterator[bytes]:
     if method == "zlib":
         yield from _Inflater(data)
         return
-    import zstandard
+    from zstandard import ZstdDecompressor, ZstdError  # an unfinished generator may outlive the module
 
     try:
-        yield from zstandard.ZstdDecompressor().read_to_iter(data, write_size=_CHUNK)
-    except zstandard.ZstdError as error:
+        yield from ZstdDecompressor().read_to_iter(data, write_size=_CHUNK)
+    except ZstdError as error:
         raise ValueError(str(error)) from None
 
 
