@@ -91,7 +91,7 @@ Failure Parser::diagnose(std::string_view line, int64_t address, Evaluator& eval
   diagnosing_ = false;
   if (blamed) {
     bool has_reason = best_cost_ == kRange && best_.start == mnemonic_start_;  // from a Require
-    if (has_reason) of_prefix.message = best_.message + ", so " + of_prefix.message;
+    if (has_reason) of_prefix.message += "\n  " + best_.message;
     return of_prefix;
   }
   if (best_cost_ <= kMaxCost) return best_;
