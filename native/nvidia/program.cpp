@@ -5,7 +5,8 @@
 namespace gpuasm::sass {
 namespace {
 
-constexpr int kGuardField = 12, kSecondField = 32, kThirdField = 64, kConditionField = 87, kMaxCount = 63;
+constexpr int kGuardField = 12, kFirstField = 24, kSecondField = 32, kThirdField = 64, kConditionField = 87;
+constexpr int kReuseBits = 122, kMaxCount = 63;
 constexpr size_t kNone = std::string_view::npos;
 
 // The number that follows `prefix`, or 0.
@@ -39,13 +40,10 @@ bool swaps_sources(const Bits& word) {
   return sources == 2 || sources == 3 || sources == 7;
 }
 
-// Whether the text has `R7.reuse` or `|R7|.reuse` for this register.
-bool is_reused(std::string_view text, int reg) {
-  for (size_t at = text.find(".reuse"); at != kNone; at = text.find(".reuse", at + 1)) {
-    size_t name = text.find_last_of(" [", at);
-    if (name != kNone && number_after(text.substr(name, at - name), "R", 10) == reg) return true;
-  }
-  return false;
+// Each of the three sources has a bit, which means something else where the text has no `.reuse`.
+bool is_reused(std::string_view text, const Bits& word, int field) {
+  int source = field == kFirstField ? 0 : field == kSecondField ? 1 : field == kThirdField ? 2 : -1;
+  return source >= 0 && word.get(kReuseBits + source, 1) && text.find(".reuse") != kNone;
 }
 
 }  // namespace
@@ -125,7 +123,7 @@ void Decoder::add_operands(Program& program, Instruction& instruction, const Pri
     // nvdisasm's life ranges have a load write its condition, but it is scheduled as the source that it is.
     bool is_condition = file == kPredicate && (field == kConditionField || field == kThirdField);
     for (char mode : is_condition ? "r" : access.access) {
-      bool writes = mode == 'w', reused = !writes && file == kGeneral && is_reused(text, span.value);
+      bool writes = mode == 'w', reused = !writes && file == kGeneral && is_reused(text, printer.word, field);
       bool is_distinct = !writes && (access.count > 1 || field == kGuardField);
       Port port{instruction.traits.operation, file, writes, false, uint8_t(is_distinct ? field : 0)};
       uint8_t whole = access.field.bias ? 0 : std::min(access.count, 255);

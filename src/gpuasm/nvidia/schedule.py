@@ -153,13 +153,12 @@ class _Scheduler:
         return edits
 
     def _races(self) -> list[Race]:
-        """Between two lines that had prefixes, a doubtful race is their author's affair."""
+        """Those between lines that had prefixes too: a fresh line may have replaced the one that waited."""
         program = self._updated()
         return [
             race
             for race in self._pipeline.races(program)
-            if {race.producer, race.consumer} & self._fresh
-            or severity_of(self._pipeline, program, race) == "error"
+            if {race.producer, race.consumer} & self._fresh or severity_of(self._pipeline, program, race)
         ]
 
     def _lengthen(self, dependence: Dependence) -> bool:

@@ -93,7 +93,8 @@ class Timing:
         if own and (own.firm or own.cycles == firm[0]):
             shared = max([usual, *(cycles for cycles in firm if firm.count(cycles) >= _SHARED_BY)])
             likely = min(own.cycles, shared)
-            bound, floor = min(likely, usual + 1), min(firm[0], _ARITHMETIC)
+            bound = min(likely, usual + 1)
+            floor = likely if likely == firm[0] <= _ARITHMETIC else floor
         else:
             # The source may have met only slow sinks, so ask how soon this one takes any other's result.
             others = [each[sink].cycles for each in self.distances.values() if sink in each]

@@ -93,6 +93,12 @@ FAULTS = {
     ),
     "a wait too soon": (f"{{W0 ?}} {LOAD}; {{B0}} {USE}", "S1", "S2", ("stall", 1, "")),
     "reuse": ("{K S5} FMUL R2, R2?, R1; {} FMUL R3, R2, R0", ".reuse", "", ("reuse", 1, "R2")),
+    "reuse in another place": (
+        "{K S5} LEA R2, R0.reuse, R0, 0x2; {} MOV R0, 0x1; {} IADD3 R3, ?, RZ",
+        "R0, R7",
+        "R7, R0",
+        ("reuse", 2, "R0"),
+    ),
     "pair": ("{W0} LDS.64 R?, [R0]", "3", "2", ("alignment", 0, "R3")),
     "quad": ("{} STS.128 [R0], R?", "6", "8", ("alignment", 0, "R6")),
     "address": ("{W0} LDG.E R2, desc[UR4][R?.64]", "9", "8", ("alignment", 0, "R9")),

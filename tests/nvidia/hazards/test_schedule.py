@@ -55,6 +55,14 @@ def test_a_replaced_line_keeps_the_time_between_its_neighbours(routine):
     assert (lines[1].stall, messages) == (3, {})
 
 
+def test_a_replaced_line_may_have_been_the_one_that_covered_a_load(routine):
+    lines, messages = scheduled(
+        routine("{} LDS R2, [R0]; MOV R7, RZ; {W0} MUFU.RCP R5, R6; {B0} FADD R4, R2, R5"), 1
+    )
+    assert lines[3].wait_mask >> lines[0].write_barrier & 1
+    assert 0 in messages
+
+
 def test_a_new_writer_spoils_a_reuse(routine):
     text = "{K S2} FMUL R3, R2.reuse, R1; MOV R2, RZ; {} FMUL R4, R2, R0"
     lines, messages = scheduled(routine(text), 1)
