@@ -222,7 +222,7 @@ def _cubes_between(parent: Sample, child: Sample, known: Iterable[Reader]) -> Se
         if changed & label.mask == changed:
             for reader in label.readers:
                 if changed & reader.mask == changed:
-                    for values in (reader.defaults, reader.specials):
+                    for values in (reader.defaults, reader.specials, reader.masks):
                         if found := [
                             Cube(reader.mask, w & reader.mask) for w in words if w & reader.mask in values
                         ]:

@@ -61,6 +61,11 @@ class Learner:
             )
             self._model = self._fitter.fit()
             probes = self._plan()
+            if not probes and (masks := self._prober.masks()):  # many, and seldom news: only that is kept
+                answered = zip(masks, (yield masks), strict=True)
+                probes = [
+                    Probe(w) for w, answer in answered if not self._model.explains(Sample.of(w, answer, None))
+                ]
             if not probes or len(self._evidence.samples) > _MAX_SAMPLES:
                 break
         self._model = self._fitter.finish()

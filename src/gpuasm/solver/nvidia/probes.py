@@ -1,13 +1,15 @@
 """Chooses the words to ask about next: surveys, special values, unseen cells and random tests."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from math import prod
 from random import Random
 from typing import Any, NamedTuple
 
 from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.evidence import Evidence, Sample
+from gpuasm.solver.nvidia.labels import Label
+from gpuasm.solver.nvidia.lexer import ARTEFACT
 from gpuasm.solver.nvidia.model import Column, Facet, Model
 from gpuasm.solver.nvidia.oracle import Verdict
 from gpuasm.solver.nvidia.readers import Reader
@@ -73,8 +75,7 @@ class Prober:
             for reader in label.readers:
                 if reader.mask and reader not in self._swept and label.trims:
                     self._swept.add(reader)
-                    samples = next(iter(label.trims.values()))
-                    base = self._evidence.samples[(samples & -samples).bit_length() - 1]
+                    base = self._first_with(label)
                     for value in reader.defaults:
                         if value != base.word & reader.mask:
                             yield Probe(base.word & ~reader.mask | value, base)
@@ -95,14 +96,28 @@ class Prober:
         mask = _gates(model)
         if self._evidence.has_fatal or mask.bit_count() > _MAX_BLANK_BITS:
             return
-        blank = self._opcode | layout.PLAIN
-        for reader in self._evidence.labels.readers:
-            if reader.defaults:
-                blank = blank & ~reader.mask | reader.defaults[0]
+        blank = _blank(self._opcode | layout.PLAIN, self._evidence.labels.readers)
         for word in (blank & ~mask | value for value in layout.subsets(mask)):
             if word not in self._blanked and model.verdict(word) == Verdict.UNKNOWN:
                 self._blanked.add(word)
                 yield Probe(word)
+
+    def masks(self) -> list[int]:
+        """Each wide number at each run of low ones, among ordinary operands and among blank ones."""
+        words: list[int] = []
+        for label in self._evidence.labels.all:
+            if label.trims and not ARTEFACT.search(label.shape):
+                base = self._first_with(label)
+                blank = _blank(base.word, [reader for other in base.labels for reader in other.readers])
+                for reader in label.readers:
+                    words += [
+                        word & ~reader.mask | value for word in (base.word, blank) for value in reader.masks
+                    ]
+        return words
+
+    def _first_with(self, label: Label) -> Sample:
+        samples = next(iter(label.trims.values()))
+        return self._evidence.samples[(samples & -samples).bit_length() - 1]
 
     def unseen_cells(self, model: Model) -> list[Probe]:
         """For each facet, a word in each combination of its cubes that no sample has shown yet."""
@@ -263,6 +278,13 @@ class Prober:
             if not self._evidence.has_fatal or model.verdict(word) != Verdict.UNKNOWN:
                 probes.append(Probe(word))
         return probes
+
+
+def _blank(word: int, readers: Iterable[Reader]) -> int:
+    for reader in readers:
+        if reader.defaults:
+            word = word & ~reader.mask | reader.defaults[0]
+    return word
 
 
 def _gates(model: Model) -> int:

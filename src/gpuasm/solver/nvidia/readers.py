@@ -16,6 +16,7 @@ _ZERO_INDICES = {"R": (255,), "UR": (63, 255), "P": (7,), "UP": (7,)}
 _FLOAT_FORMATS = ((32, 8), (32, 11), (16, 5), (16, 8), (16, 6))
 #: A number that this few bits move, but not in step, is a name looked up in a table.
 _LOOKUP_BITS = 5
+_MASK_BITS = 8
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,13 @@ class Reader:
         if self.kind != "hex" or self.relative or self.field.width <= _LOOKUP_BITS:
             return self.defaults
         return self.defaults + tuple(self.field.place(1 << bit) for bit in range(self.field.width))
+
+    @cached_property
+    def masks(self) -> tuple[int, ...]:
+        """Runs of low ones, such as 0xff: the default of an operand that selects bits."""
+        if self.kind != "hex" or self.relative or self.field.width < _MASK_BITS:
+            return ()
+        return tuple(self.field.place((1 << bits) - 1) for bits in range(_MASK_BITS // 2, self.field.width))
 
 
 class Flip(NamedTuple):
