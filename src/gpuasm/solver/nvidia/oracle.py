@@ -109,7 +109,8 @@ class Oracle:
                     lines[waiting[int(address, 16) // WORD_BYTES]] = f"{address} {text}"
                 waiting = []
                 continue
-            refused = {int(at, 16) // WORD_BYTES: message for message, at in _REFUSAL.findall(result.stderr)}
+            errors = reversed(_REFUSAL.findall(result.stderr))  # of a word's several, the first counts
+            refused = {int(at, 16) // WORD_BYTES: message for message, at in errors}
             reached = len(batch)
             if not refused or result.returncode < 0 or "nvdisasm fatal" in result.stderr:
                 reached = max(refused, default=-1) + 1
