@@ -56,7 +56,7 @@ def command(
     \b
     Examples:
       gpuasm dis kernel.cubin -o kernel.s
-      gpuasm dis libcurand.so --arch sm_90 --kernel '*philox*' --style vendor
+      gpuasm dis libcurand.so --arch sm_90 --kernel '*Philox*' --style vendor
       gpuasm dis --raw --arch gfx1100 code.bin
     """
     options.check_bare_code(raw, features, address)

@@ -18,7 +18,7 @@ def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str])
 
     \b
     Example:
-      gpuasm extract libcurand.so --arch sm_90 --kernel '*philox*' -o modules
+      gpuasm extract libcurand.so --arch sm_90 --kernel '*Philox*' -o modules
     """
     from gpuasm.cli import streams
     from gpuasm.isa.errors import printable

@@ -25,7 +25,7 @@ def command(
 
     \b
     Example:
-      gpuasm ls libcurand.so --arch sm_90 --kernel '*philox*'
+      gpuasm ls libcurand.so --arch sm_90 --kernel '*Philox*'
     """
     from gpuasm.cli import streams
     from gpuasm.module import for_arches, matches, with_kernels
