@@ -159,9 +159,9 @@ nb::list habits(const Code& code) {
 }
 
 std::vector<uint32_t> hasty_waits(const Code& code) {
-  const Instruction* last = code.program.instructions.data() + code.program.instructions.size() - 1;
+  const Instruction* end = code.program.instructions.data() + code.program.instructions.size();
   return indices(code, [&](const Instruction& setter) {
-    if (&setter == last || setter.stall != 1 || !setter.valid) return false;
+    if (&setter + 1 == end || setter.stall != 1 || !setter.valid) return false;
     return bool((&setter)[1].waits & (1 << setter.write_barrier | 1 << setter.read_barrier));
   });
 }
