@@ -71,8 +71,13 @@ def mnemonic(text: str) -> str:
     return found[1] if found else ""
 
 
+def is_matrix(text: str) -> bool:
+    """Whether a line, an operation or a port is a matrix multiply's."""
+    return mnemonic(text).endswith("MMA")
+
+
 def operation(head: str) -> str:
     """The name under which a mnemonic with modifiers is timed: `IMAD.WIDE` for `IMAD.WIDE.U32`."""
     name, *modifiers = head.split(".")
-    kept = _MATRIX_MODIFIERS if name.endswith("MMA") and "GMMA" not in name else _TIMING_MODIFIERS
+    kept = _MATRIX_MODIFIERS if is_matrix(name) and "GMMA" not in name else _TIMING_MODIFIERS
     return ".".join([name, *filter(kept.fullmatch, modifiers)])

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuasm.isa.errors import FormatError
-from gpuasm.nvidia.operations import Habit, mnemonic
+from gpuasm.nvidia.operations import Habit, is_matrix
 from gpuasm.nvidia.program import Port
 
 FORMAT = 1
@@ -119,19 +119,15 @@ def _overwrite(source: str, sink: str, seen: Mapping[str, Distance], alike: list
     firm = [each.cycles for each in alike if each.firm]
     reads = [each.cycles for name, each in seen.items() if use_of(name) != use_of(sink)]
     result = min(reads, default=ceiling(source, seen)) if ":w" in source else 0
-    likely = min(each.cycles for each in alike) if firm and _is_matrix(source) else 0
+    likely = min(each.cycles for each in alike) if firm and is_matrix(source) else 0
     return Latency(0, likely, max([*firm, result - QUICKEST_RESULT, 0]))
 
 
 def ceiling(source: str, seen: Mapping[str, Distance]) -> int:
     """What is taken to be enough for any reader of a result, given the distances to its other sinks."""
     reads = [each.cycles for name, each in seen.items() if use_of(name) != "overwrite"]
-    unknown = _UNKNOWN_MATRIX if _is_matrix(source) else _UNKNOWN
+    unknown = _UNKNOWN_MATRIX if is_matrix(source) else _UNKNOWN
     return max([*(each.cycles for each in seen.values() if each.firm), min(reads, default=0), unknown])
-
-
-def _is_matrix(port: str) -> bool:
-    return mnemonic(port).endswith("MMA")
 
 
 def use_of(sink: str) -> str:
