@@ -27,10 +27,8 @@ uint64_t pair_key(const Dependence& dependence) {
 struct Pipeline {
   explicit Pipeline(const Engine& engine)
       : decoder(engine, [this](std::string_view head) {
-          using Row = std::tuple<int, bool, bool, bool, uint8_t, uint8_t, uint8_t>;
-          auto [operation, variable, optional, transfers, late, reads, writes] =
-              nb::cast<Row>(describe(head));
-          return Traits{operation, variable, optional, transfers, late, reads, writes};
+          using Row = std::tuple<int, bool, bool, bool, bool, uint8_t, uint8_t, uint8_t>;
+          return std::apply([](auto... fields) { return Traits{fields...}; }, nb::cast<Row>(describe(head)));
         }) {}
   Pipeline(const Pipeline&) = delete;
 

@@ -26,7 +26,7 @@ constexpr int kGroupScoreboard = 6, kScoreboards = 7, kNoScoreboard = 7;
 // What the instructions with one mnemonic and its modifiers have in common. See `_pipeline.pyi`.
 struct Traits {
   int operation = 0;
-  bool variable = false, optional = false, transfers = false;
+  bool variable = false, optional = false, transfers = false, early_predicate = false;
   uint8_t late_files = 0, read_queue = 0, write_queue = 0;
 };
 

@@ -8,6 +8,7 @@ namespace gpuasm::sass {
 namespace {
 
 constexpr uint8_t kMaxAge = 63;
+constexpr size_t kCleaningSize = 64;
 
 // A register that an instruction has yet to write or read.
 struct Pending {
@@ -24,6 +25,10 @@ struct Pending {
   uint8_t later = 0;
   bool overtaken = false;
 
+  // Whether an instruction with these traits stands behind it in its queue.
+  bool precedes(const Traits& traits) const {
+    return queue && queue == (writes ? traits.write_queue : traits.read_queue);
+  }
   auto key() const { return std::tie(reg, writes, queue, scoreboards, guard); }
 };
 
@@ -79,8 +84,13 @@ class Walk {
     if (instruction.blocks)
       drop([&](auto& p) { return !p.writes && p.queue == instruction.traits.read_queue; });
     if (instruction.traits.variable) issue(index, instruction);
-    count(instruction, instruction.read_barrier, false);
-    count(instruction, instruction.write_barrier, true);
+    count(index, instruction.read_barrier, /*finished=*/false);
+    count(index, instruction.write_barrier, /*finished=*/true);
+    // Sources that are never overwritten are never waited for, and would pile up.
+    if (state_.size() > next_cleaning_) {
+      normalise(state_);
+      next_cleaning_ = 2 * state_.size() + kCleaningSize;
+    }
     if (instruction.drains) release(instruction.drains);
     if (int counted = instruction.counted; counted != kNoScoreboard) {
       for (Pending& p : state_) p.overtaken |= (p.later & ~p.scoreboards) >> counted & 1;
@@ -98,11 +108,8 @@ class Walk {
       if (!operand.holds(pending->reg) || !(pending->writes || operand.writes)) continue;
       bool is_guard = instruction.guard / 2 == pending->reg;
       if (exclusive(pending->guard, instruction.guard) && !is_guard) continue;
-      bool in_order =
-          pending->queue && pending->queue == (pending->writes ? traits.write_queue : traits.read_queue);
-      // A queue that reads its own results in order, as a chain of accumulations does, has one number for
-      // both.
-      if (in_order && (operand.writes || traits.read_queue == traits.write_queue)) continue;
+      // A queue that reads its own results in order, as accumulations do, has one number for both.
+      if (pending->precedes(traits) && (operand.writes || traits.read_queue == traits.write_queue)) continue;
       return &*pending;
     }
     return nullptr;
@@ -129,25 +136,19 @@ class Walk {
   }
 
   // The instruction adds a count to a scoreboard, which drops when it has read its sources or `finished`.
-  void count(const Instruction& instruction, int scoreboard, bool finished) {
-    if (scoreboard != kNoScoreboard) {
-      const Traits& traits = instruction.traits;
-      uint32_t index = &instruction - program_.instructions.data();
-      for (Pending& pending : state_) {
-        bool in_order =
-            pending.queue && pending.queue == (pending.writes ? traits.write_queue : traits.read_queue);
-        bool is_own = pending.producer == index && newest_ == index;
-        pending.later |= (pending.producer != index) << scoreboard;
-        if (pending.scoreboards >> scoreboard & 1) {
-          pending.age[scoreboard] += pending.age[scoreboard] < kMaxAge;
-        } else if ((in_order || is_own) && (finished || !pending.writes)) {
-          pending.scoreboards |= 1 << scoreboard;
-        }
+  void count(uint32_t index, int scoreboard, bool finished) {
+    if (scoreboard == kNoScoreboard) return;
+    const Traits& traits = program_.instructions[index].traits;
+    for (Pending& pending : state_) {
+      bool is_own = pending.producer == index && newest_ == index;
+      bool is_early = is_own && traits.early_predicate && pending.reg >= kFileStarts[kPredicate];
+      pending.later |= (pending.producer != index) << scoreboard;
+      if (pending.scoreboards >> scoreboard & 1) {
+        pending.age[scoreboard] += pending.age[scoreboard] < kMaxAge;
+      } else if ((is_own || pending.precedes(traits)) && (finished || is_early || !pending.writes)) {
+        pending.scoreboards |= 1 << scoreboard;
       }
     }
-    // Sources that are never overwritten are never waited for, and would pile up.
-    if (finished && state_.size() > next_cleaning_)
-      normalise(state_), next_cleaning_ = 2 * state_.size() + 64;
   }
 
   void forget_guard(const Operand& predicates) {
@@ -176,7 +177,7 @@ class Walk {
   std::vector<Race>& races_;
   std::bitset<kRegisters> written_, read_;
   uint32_t newest_ = UINT32_MAX;
-  size_t next_cleaning_ = 64;
+  size_t next_cleaning_ = kCleaningSize;
 };
 
 }  // namespace

@@ -12,7 +12,7 @@ class Pipeline:
 
     def __init__(self, engine: Engine) -> None: ...
     def decode(
-        self, code: bytes, describe: Callable[[str], tuple[int, bool, bool, bool, int, int, int]]
+        self, code: bytes, describe: Callable[[str], tuple[int, bool, bool, bool, bool, int, int, int]]
     ) -> Code:
         """`describe` gives the `program.Traits` of each new mnemonic with its modifiers."""
     def port(self, number: int) -> tuple[int, str, bool, bool, int]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from gpuasm.analysis.records import Finding
 from gpuasm.nvidia import control
-from gpuasm.nvidia.operations import QUEUES, UNEQUAL_UNITS, mnemonic
+from gpuasm.nvidia.operations import QUEUES, UNEQUAL_UNITS, holds_uniform_sources, mnemonic, unit
 from gpuasm.nvidia.pipeline import SCOREBOARD_DELAY, SCOREBOARDS, Dependence, Pipeline, Race
 from gpuasm.nvidia.program import Program
 from gpuasm.nvidia.registers import LAYOUT
@@ -71,7 +71,7 @@ def _race(program: Program, race: Race, severity: Severity) -> Finding:
     deed, barrier = ("written", "write") if race.producer_writes else ("read", "read")
     message = f"{{consumer}} {verb} {{register}} before {{producer}} is known to have {deed} it"
     if (scoreboard := best_scoreboard(program.word(race.producer), race)) is not None:
-        waits = control.read(program.word(race.consumer)).wait_mask | 1 << scoreboard
+        waits = program.control(race.consumer).wait_mask | 1 << scoreboard
         fix = f"wait for scoreboard {scoreboard}: B{spell_waits(waits)}"
     elif "GMMA" in program.text(race.producer) and race.register < _ALL_REGISTERS:
         fix = "put `WARPGROUP.DEPBAR.LE gsb0, 0x0` before it"
@@ -85,19 +85,21 @@ def _race(program: Program, race: Race, severity: Severity) -> Finding:
 def severity_of(pipeline: Pipeline, program: Program, race: Race) -> Severity | None:
     """Which instructions keep their order is known only in part, so a later one that was waited for may have
     covered the producer. Of one that no compiler was seen to emit, only its own barriers tell anything."""
-    own, name = control.read(program.word(race.producer)), mnemonic(program.text(race.producer))
+    own, name = program.control(race.producer), mnemonic(program.text(race.producer))
     is_listed = name in QUEUES
     has_barrier = (own.write_barrier if race.producer_writes else own.read_barrier) is not None
     if not (has_barrier or pipeline.known_habit(name)):
         return "warning" if is_listed else None
-    if not has_barrier and is_listed and QUEUES[name].reads in UNEQUAL_UNITS:
+    if not has_barrier and unit(name) in UNEQUAL_UNITS:
         return "warning"  # the code may be for a chip on which this unit needs none
     if race.producer_writes:
         # Shipped hand-written kernels leave a load unwaited on paths that their data rule out.
         is_plain = has_barrier and is_listed and program.is_straight(race.producer, race.consumer)
         return "error" if is_plain or not race.overtaken else "warning"
-    # Most instructions read a uniform register at their issue, but it was not seen of each.
-    is_late = race.register < _ALL_REGISTERS or name.startswith("U")
+    consumer = mnemonic(program.text(race.consumer))
+    if (not is_listed or consumer not in QUEUES) and program.control(race.consumer).write_barrier is not None:
+        return "warning"  # both take a variable time, and may share a queue that is not known
+    is_late = race.register < _ALL_REGISTERS or holds_uniform_sources(_head(program.text(race.producer)))
     return "error" if is_late and (has_barrier or not race.overtaken) else "warning"
 
 
@@ -129,7 +131,7 @@ def _stalls(pipeline: Pipeline, program: Program) -> Iterator[Finding]:
             f"{{consumer}} {verb} {{register}} {each.cycles} cycle{'s' * (each.cycles != 1)} after "
             f"{{producer}} {deed} it, and {need} {each.latency.likely}"
         )
-        stall = control.read(program.word(each.path[-2])).stall + missing
+        stall = program.control(each.path[-2]).stall + missing
         fix = f"raise the stall at {program.address(each.path[-2]):#x} to S{stall:02}"
         if stall > MAX_STALL:
             fix = f"put {missing} more cycles of stall before it, on `NOP`s if need be"

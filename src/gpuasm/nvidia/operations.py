@@ -42,7 +42,7 @@ def _each(mnemonics: str, reads: str = "", writes: str = "") -> dict[str, Queues
 
 QUEUES = {
     **_each("LDS LDSM STS STSM ATOMS SHFL SYNCS MOVM", "memory", "shared"),
-    **_each("LD ST LDG STG LDL STL LDGSTS ATOM ATOMG RED REDG STAS REDAS BAR", "memory"),
+    **_each("LD ST LDG STG LDL STL LDGSTS LDGMC ATOM ATOMG RED REDG STAS REDAS QSPC BAR", "memory"),
     **_each("MUFU I2F F2I F2F FRND FLO POPC BREV FCHK", "function", "function results"),
     **_each("DADD DMUL DFMA DSETP DMNMX", "double", "double results"),
     **_each("TEX TLD TLD4 TXD TXQ TMML SULD SUST SUATOM SURED", "texture", "texture results"),
@@ -55,6 +55,8 @@ QUEUES = {
 }
 #: The queues of units that differ between chips that run the same code. See `Habit.optional`.
 UNEQUAL_UNITS = ("double", "half", "matrix")
+#: The predicate of a generic atomic tells which memory its address is in, so it is ready with its sources.
+EARLY_PREDICATE = "ATOM"
 #: Each commits a group of asynchronous copies, as a count on this barrier. A `DEPBAR.LE` waits for it.
 COUNTED = {"LDGDEPBAR": "write_barrier", "UTMACMDFLUSH": "read_barrier"}
 #: These let other threads or units at what this thread has loaded or stored, through no register. The
@@ -74,6 +76,19 @@ def mnemonic(text: str) -> str:
 def is_matrix(text: str) -> bool:
     """Whether a line, an operation or a port is a matrix multiply's."""
     return mnemonic(text).endswith("MMA")
+
+
+def unit(text: str) -> str:
+    """The queue in which a line, an operation or a port reads its sources; empty if none is known."""
+    return QUEUES.get(mnemonic(text), Queues()).reads
+
+
+def holds_uniform_sources(head: str) -> bool:
+    """Whether, with a variable latency, it reads uniform registers some time after its issue.
+
+    ptxas gives no other instruction a read barrier for them.
+    """
+    return head.startswith(("U", "SYNCS.EXCH"))
 
 
 def operation(head: str) -> str:

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from gpuasm.analysis import graph
 from gpuasm.analysis.records import Routine
 from gpuasm.isa.codec import Codec
-from gpuasm.nvidia import _pipeline, flow
+from gpuasm.isa.instruction import Control
+from gpuasm.nvidia import _pipeline, control, flow, operations
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
-from gpuasm.nvidia.operations import QUEUES, UNEQUAL_UNITS, Habit, Queues, mnemonic, operation
+from gpuasm.nvidia.operations import QUEUES, UNEQUAL_UNITS, Habit, Queues, mnemonic, unit
 
 _GUARD_FIELD = 12
 _QUEUE_NUMBERS = {
@@ -27,7 +28,9 @@ class Traits(NamedTuple):
     variable: bool
     optional: bool
     transfers: bool
-    #: A bit for each register file that it reads some time after its issue.
+    #: Whether its read barrier covers the predicate that it writes.
+    early_predicate: bool
+    #: A bit for each register file that, with a variable latency, it reads some time after its issue.
     late_files: int
     #: 0 for none. Where the two are equal, it may read what the one before it in the queue writes.
     read_queue: int
@@ -62,6 +65,9 @@ class Program(NamedTuple):
 
     def word(self, index: int) -> int:
         return int.from_bytes(self.bytes(index), "little")
+
+    def control(self, index: int) -> Control:
+        return control.read(self.word(index))
 
     def is_straight(self, first: int, last: int) -> bool:
         """Whether one instruction follows another within a basic block."""
@@ -99,22 +105,32 @@ class Reader:
         return Port(self.operations[index], f"{'rw'[writes]}{file}{place}{'+' * upper}")
 
     def known_habit(self, name: str) -> Habit | None:
-        """An operation's own, or else that of another with its mnemonic."""
-        alike = (habit for other, habit in self._known.items() if mnemonic(other) == mnemonic(name))
-        return self._known.get(name) or max(alike, default=None)
+        """An operation's own, or else that of another with its mnemonic or on its unequal unit."""
+        if name in self._known:
+            return self._known[name]
+        alike = [habit for other, habit in self._known.items() if mnemonic(other) == mnemonic(name)]
+        if not alike and unit(name) in UNEQUAL_UNITS:
+            alike = [habit for other, habit in self._known.items() if unit(other) == unit(name)]
+        return max(alike, default=None)
 
     def _describe(self, head: str) -> Traits:
-        name = operation(head)
+        name = operations.operation(head)
+        known = self.known_habit(name)
         if name not in self.operations:
-            self.operations.append(name)
-            habit = self.known_habit(name) or Habit(variable=True)
             # A rare store may never have been seen with a barrier, but what waits in a queue needs one.
-            is_queued = QUEUES.get(mnemonic(name), Queues()).reads not in ("", *UNEQUAL_UNITS)
-            self.habits.append(habit._replace(variable=habit.variable or is_queued))
+            is_queued = unit(name) not in ("", *UNEQUAL_UNITS)
+            self.operations.append(name)
+            self.habits.append(known._replace(variable=known.variable or is_queued) if known else Habit(True))
         number = self.operations.index(name)
-        reads, writes = (_QUEUE_NUMBERS[queue] for queue in QUEUES.get(mnemonic(head), Queues()))
-        habit = self.habits[number]
-        late_files = 0 if not habit.variable else _GENERAL if habit.prompt else _GENERAL | _UNIFORM
+        habit, queues = self.habits[number], QUEUES.get(mnemonic(head), Queues())
+        late_files = _GENERAL | _UNIFORM if not known or operations.holds_uniform_sources(head) else _GENERAL
         return Traits(
-            number, habit.variable, habit.optional, mnemonic(head) in flow.KINDS, late_files, reads, writes
+            number,
+            habit.variable,
+            habit.optional,
+            transfers=mnemonic(head) in flow.KINDS,
+            early_predicate=mnemonic(head) == operations.EARLY_PREDICATE,
+            late_files=late_files,
+            read_queue=_QUEUE_NUMBERS[queues.reads],
+            write_queue=_QUEUE_NUMBERS[queues.writes],
         )

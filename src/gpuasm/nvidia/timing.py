@@ -63,10 +63,7 @@ class Timing:
         distances: Mapping[str, Mapping[str, Distance]],
         relative: "Timing | None" = None,
     ) -> None:
-        self.habits: dict[str, Habit] = dict(habits)
-        for name, theirs in relative.habits.items() if relative else ():
-            own = self.habits.get(name, theirs)
-            self.habits[name] = own._replace(prompt=own.prompt or theirs.prompt)
+        self.habits: dict[str, Habit] = {**(relative.habits if relative else {}), **habits}
         self.distances, self._relative = distances, relative
         #: Remembered here, because each module's checker asks again.
         self.latency, self.reach = cache(self._latency), cache(self._reach)
@@ -99,6 +96,8 @@ class Timing:
             # The source may have met only slow sinks, so ask how soon this one takes any other's result.
             others = [each[sink].cycles for each in self.distances.values() if sink in each]
             likely, bound = firm[0] if own else least, min(least, min(others, default=0))
+        if not (source.endswith(":wR") and sink.endswith(":rR")) or f"{source}+" in self.distances:
+            floor = 0  # the halves of wide operands are due at times that a sample may miss
         return Latency(max(_with_margin(bound), floor), likely, ceiling(source, seen))
 
     def _reach(self, source: Port) -> int:

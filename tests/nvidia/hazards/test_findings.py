@@ -6,6 +6,8 @@ import pytest
 
 from gpuasm.nvidia import targets
 from gpuasm.nvidia.hazards import Analyzer
+from gpuasm.nvidia.operations import Habit
+from gpuasm.nvidia.program import Reader
 
 LOAD = "LDG.E R2, desc[UR4][R8.64]"
 USE = "FADD R3, R2, R2"
@@ -26,6 +28,24 @@ FAULTS = {
     "upper half": ("{W0} LDS.128 R4, [R0]; {?} FADD R3, R7, R7", "", "B0", ("wait", 1, "R7")),
     "source overwritten": ("{R1} STS [R0], R2; {?} MOV R2, RZ", "", "B1", ("read-barrier", 1, "R2")),
     "a result frees its sources": (f"{{W2}} {LOAD}; {{?}} MOV R9, RZ", "", "B2", ("read-barrier", 1, "R9")),
+    "an atomic's predicate comes early": (
+        "{R0 W5} ATOM.E.ADD.STRONG.GPU P0, R2, desc[UR4][R6.64], R8; {?} @P0 EXIT",
+        "",
+        "B0",
+        ("wait", 1, "P0"),
+    ),
+    "an atomic's result does not": (
+        f"{{R0 W5}} ATOM.E.ADD.STRONG.GPU P0, R2, desc[UR4][R6.64], R8; {{?}} {USE}",
+        "B0",
+        "B5",
+        ("wait", 1, "R2"),
+    ),
+    "a bulk copy holds its uniform sources": (
+        "{R1} UBLKCP.S.G [UR8], [UR6], UR4; {?} UMOV UR8, URZ",
+        "",
+        "B1",
+        ("read-barrier", 1, "UR8"),
+    ),
     "global loads overtake": (
         f"{{W0}} {LOAD}; {{W1}} LDG.E R4, desc[UR4][R8.64]; {{?}} {USE}",
         "B1",
@@ -149,6 +169,22 @@ def test_the_condition_of_a_load_is_a_source(routine):
 def test_a_doubtful_order_is_a_warning(routine):
     text = "{} STS [R0], R2; {W0} MUFU.RCP R4, R5; {B0} MOV R2, RZ"
     assert found(routine(text)) == [("warning", "read-barrier", 2, "R2")]
+
+
+def test_a_unit_of_no_known_queue_may_keep_its_order(routine):
+    text = "{R0 W1} MATCH.ANY R4, R2; {W2} MATCH.ANY R2, R3"
+    assert found(routine(text)) == [("warning", "read-barrier", 1, "R2")]
+
+
+@pytest.mark.parametrize("arch", ["sm_75", "sm_86", "sm_90", "sm_120"])
+def test_uniform_sources_are_read_at_issue(routine, arch):
+    assert found(routine("{W0} F2F.F64.F32 R2, UR4; {} UMOV UR4, URZ", arch)) == []
+
+
+def test_an_unseen_operation_is_timed_like_its_unit():
+    reader = Reader(targets.codec("sm_90"), {"HADD2": Habit(variable=False, stall=1)})
+    assert reader.known_habit("HSET2") == Habit(variable=False, stall=1)
+    assert reader.known_habit("MUFU") is None
 
 
 def test_the_kernels_limit_unless_it_sets_its_own(routine):

@@ -16,7 +16,7 @@ MINED = Timing({"FFMA": Habit(False, 1)}, {"FFMA:wR": SEEN, "RARE:wR": {"FADD:rR
     ("source", "sink", "expected"),
     [
         (SOURCE, Port("FADD", "rR"), Latency(4, 4, 4)),
-        (SOURCE, Port("HMMA", "rR24"), Latency(4, 4, 7)),
+        (SOURCE, Port("HMMA", "rR24"), Latency(2, 4, 7)),
         (SOURCE, Port("LDS", "rR"), Latency(4, 4, 9)),
         (SOURCE, Port("TEX", "rR"), Latency(4, 4, 15)),
         (SOURCE, Port("MOV", "wR"), Latency(0, 0, 1)),
