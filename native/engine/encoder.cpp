@@ -6,6 +6,8 @@ namespace {
 
 // Far above what a real line needs; bounds the search on any table and line.
 constexpr int kMaxSteps = 200'000, kMaxDiagnosingSteps = 400'000;
+// A few lines would spend longer making room for their prefixes than they could save.
+constexpr size_t kKnownPrefixes = 256, kPrefixWarmUp = 32;
 
 std::string_view trim_end(std::string_view text) {
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
@@ -48,10 +50,8 @@ bool Parser::run(std::string_view line, int64_t address, Evaluator& evaluator, E
   symbols_allowed_ = saw_symbol_ = false;
   if (!read_suffixes(line)) return false;
 
-  static const Form kNoForm{};
-  form_ = &kNoForm;
   out.has_prefix = syntax_.prefix && syntax_.prefix->starts.has(lookahead(0));
-  if (Next stop{nullptr, nullptr}; out.has_prefix && (!match(syntax_.prefix, 0, &stop) || !prefix_end_)) {
+  if (out.has_prefix && !read_prefix()) {
     if (!diagnosing_) return false;
     if (prefix_end_) return reject(0, refusal_);
     return give_up(Failure::kValue, furthest_.start, furthest_.start + 1,
@@ -105,11 +105,40 @@ bool Parser::read_suffixes(std::string_view line) {
                  "malformed annotation; it looks like {xor=0x1f00}");
 }
 
+// Pins the bits of the prefix, and sets `prefix_end_`.
+bool Parser::read_prefix() {
+  auto slot_of = [&](std::string_view text) -> KnownPrefix& {
+    return prefixes_[std::hash<std::string_view>()(text) % kKnownPrefixes];
+  };
+  std::string_view line = text_;
+  if (!diagnosing_ && !prefixes_.empty()) {
+    std::string_view guess = line.substr(0, prefix_length_);
+    if (const KnownPrefix& prefix = slot_of(guess); prefix.text == guess) {
+      known_ = prefix.known, bits_ = prefix.bits, prefix_end_ = guess.size();
+      return true;
+    }
+  }
+  static const Form kNoForm{};
+  form_ = &kNoForm;
+  if (Next stop{nullptr, nullptr}; !match(syntax_.prefix, 0, &stop) || !prefix_end_) return false;
+  if (!diagnosing_ && trail_.empty() && readings_.empty() && ++prefixes_read_ > kPrefixWarmUp) {
+    prefixes_.resize(kKnownPrefixes);
+    std::string_view text = line.substr(0, prefix_length_ = prefix_end_);
+    KnownPrefix& prefix = slot_of(text);
+    prefix.text = text, prefix.known = known_, prefix.bits = bits_;
+  }
+  return true;
+}
+
 bool Parser::try_forms(const std::vector<const Form*>& forms, size_t start) {
+  std::string_view line = text_;
+  Characters around_mnemonic = Characters::of(line.substr(start, mnemonic_start_ - start)) |
+                               Characters::of(line.substr(mnemonic_end_));
   bool available = false;
   for (const Form* form : forms) {
     if (form->use == Use::kPrint || !agrees(form->mask & kModes, form->value)) continue;
     available = true;
+    if (!diagnosing_ && !form->root->alphabet.admits(around_mnemonic)) continue;
     form_ = form;
     if (agrees(form->mask, form->value) &&
         pinned(form->mask, form->value, [&] { return match(form->root, start, nullptr); }))

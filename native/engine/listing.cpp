@@ -138,12 +138,13 @@ class Lister {
 
   // Leaves the line open.
   bool put_instruction(const std::string* operand) {
+    prefix_ = style_ == Style::kExact ? print_prefix() : "";
     Recipe recipe = is_source() ? find_recipe(operand) : Recipe{true, false, {}};
     if (!recipe.possible) return false;
+    if (operand && !is_source()) print(recipe, true);
 
     start_line();
-    if (style_ == Style::kExact) put_prefix(out_);
-    if (operand || is_source()) print(recipe, operand);
+    out_ += prefix_;
     std::string_view text = printer_.line.trimmed();
     if (syntax_.prefix && style_ != Style::kPlain) {
       size_t guard = text.substr(0, 1) == "@" ? text.find(' ') + 1 : 0;
@@ -207,11 +208,10 @@ class Lister {
     out_ += '\n';
   }
 
-  void put_prefix(std::string& out) {
-    if (syntax_.prefix && printer_.walk<Printer::kText>(*form_, syntax_.prefix, word_ | kExact, address_) ==
-                              Printer::kPrinted) {
-      out += printer_.line.trimmed();
-    }
+  std::string_view print_prefix() {
+    if (!syntax_.prefix) return "";
+    auto result = printer_.walk<Printer::kText>(*form_, syntax_.prefix, word_ | kExact, address_);
+    return result == Printer::kPrinted ? printer_.line.trimmed() : "";
   }
 
   static void put_annotation(const Bits& bits, std::string& out) {
@@ -244,6 +244,7 @@ class Lister {
   }
 
   // The first of these that gives the word back: its text, its explicit text, either with an annotation.
+  // It leaves that text in the printer.
   Recipe find_recipe(bool with_operand) {
     Recipe recipes[2] = {{true, false, {}}, {true, true, {}}};
     for (Recipe& recipe : recipes) {
@@ -261,8 +262,7 @@ class Lister {
 
   // Whether the line assembles to a word of the same size, which it leaves in `encoded_`.
   bool assembles(const Recipe& recipe, bool with_operand) {
-    trial_.clear();
-    if (style_ == Style::kExact) put_prefix(trial_), trial_ += ' ';
+    trial_.assign(prefix_).push_back(' ');
     if (!print(recipe, with_operand)) return false;
     if (with_operand) {
       splice(printer_.line.trimmed(), number_.start, number_.end, kPlaceholder, trial_);
@@ -289,7 +289,7 @@ class Lister {
   PlaceholderEvaluator evaluator_;
   Encoded encoded_;
   Cursor before_, operands_, after_;
-  std::string out_, trial_;
+  std::string out_, prefix_, trial_;
   size_t line_start_ = 0, body_start_ = 0;
 
   // The item being listed.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "engine/alphabet.hpp"
 #include "engine/bits.hpp"
 
 namespace gpuasm {
@@ -26,13 +27,11 @@ constexpr char lower(char c) { return c >= 'A' && c <= 'Z' ? c + 32 : c; }
 constexpr bool is_word(char c) { return is_digit(c) || c == '_' || (lower(c) >= 'a' && lower(c) <= 'z'); }
 
 // The characters that a node's text can start with, so that most arms are refused without a walk.
-struct Starts {
-  uint64_t half[2] = {0, 0};
+struct Starts : Characters {
   bool empty = false;  // it can match no text at all
 
-  void add(char c) { half[c >> 6 & 1] |= 1ull << (c & 63); }
-  void add(const Starts& other) { half[0] |= other.half[0], half[1] |= other.half[1]; }
-  bool has(char c) const { return half[c >> 6 & 1] >> (c & 63) & 1; }
+  using Characters::add;
+  void add(const Characters& other) { static_cast<Characters&>(*this) = *this | other; }
   bool allows(char c) const { return empty || has(c); }
 };
 
@@ -95,6 +94,7 @@ struct Node {
   uint8_t height = 1;
   bool branches = false;  // it is or holds a Target
   Starts starts;
+  Alphabet alphabet;
 
   template <class T>
   const T& as() const {

@@ -120,7 +120,8 @@ bool Parser::match_choice(const Choice& choice, size_t at, const Next* next) {
 bool Parser::match_names(const Names& names, size_t at, const Next* next) {
   char first = lookahead(at);
   for (const Entry& entry : names.entries) {
-    size_t end = entry.starts.allows(first) ? match_text(entry.text.matched, at) : kNoMatch;
+    bool is_possible = entry.starts.allows(first) && !differs_at_once(entry.text.matched, at);
+    size_t end = is_possible ? match_text(entry.text.matched, at) : kNoMatch;
     if (end == kNoMatch) {
       expect(at, entry.text.printed);
       continue;

@@ -54,6 +54,12 @@ class Parser {
     Value value;
   };
 
+  // A scheduling prefix that was read before, and the bits that it pinned.
+  struct KnownPrefix {
+    std::string text;
+    Bits known, bits;
+  };
+
   // What refusing a value costs: the lower, the more likely that the line means this form.
   enum Cost { kRange = 2, kShape = 3, kConflict = 4, kMaxCost = 4 };
   static constexpr size_t kNoMatch = ~size_t(0);
@@ -61,6 +67,7 @@ class Parser {
   // encoder.cpp: a whole line.
   bool run(std::string_view line, int64_t address, Evaluator& evaluator, Encoded& out);
   bool read_suffixes(std::string_view line);
+  bool read_prefix();
   bool try_forms(const std::vector<const Form*>& forms, size_t start);
   bool apply_annotation();
 
@@ -130,6 +137,11 @@ class Parser {
     while (is_space(text_[at]) || (text_[at] == ',' && syntax_.loose_commas)) ++at;
     return text_[at];
   }
+  // A quick way to refuse most of the names that start alike, such as all modifiers with their dot.
+  bool differs_at_once(std::string_view text, size_t at) const {
+    return text.size() > 1 && text[0] == '.' && text_[at] == '.' && text[1] != text_[at + 1] &&
+           is_word(text_[at + 1]) && is_word(text[1]);
+  }
   bool inside_word(size_t at) const { return at && is_word(text_[at - 1]) && is_word(text_[at]); }
   std::string written(size_t start, size_t end) const {
     return std::string(line_.substr(start, end - start));
@@ -148,6 +160,10 @@ class Parser {
   Evaluator* evaluator_ = nullptr;
   Encoded* out_ = nullptr;
   std::vector<Reading> readings_;
+
+  // Code has few different prefixes, and nearly all have one length: that of the last.
+  std::vector<KnownPrefix> prefixes_;
+  size_t prefix_length_ = 0, prefixes_read_ = 0;
 
   // The search.
   const Form* form_ = nullptr;

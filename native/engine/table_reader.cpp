@@ -11,14 +11,13 @@ constexpr int kMaxRegisters = 1 << 16;
 constexpr size_t kMaxSetChildren = 64;
 constexpr int64_t kMaxScale = 1ll << 48;
 
-Starts any_start() { return {{~1ull, ~0ull}, false}; }
-Starts no_text() { return {{0, 0}, true}; }
+Starts any_start() { return {~Characters::of({"", 1}), false}; }
+Starts no_text() { return {{}, true}; }
 
 // An expression starts with anything but the punctuation that separates operands.
-Starts expression_start() {
-  Starts starts = any_start();
-  for (char c : std::string_view(",:[]|)")) starts.half[c >> 6] &= ~(1ull << (c & 63));
-  return starts;
+void take_expressions(Node* node) {
+  node->starts = {any_start() & ~Characters::of(",:[]|)"), false};
+  node->alphabet = Alphabet::any();
 }
 
 Bits required_bits(const Node* node) {
@@ -160,6 +159,7 @@ const Node* TableReader::node() {
       Text* made = make<Text>(Kind::kText);
       made->text = text;
       made->starts = starts_of(text.matched);
+      made->alphabet = Alphabet::of(text.matched);
       shared = made;
     }
     return shared;
@@ -192,7 +192,7 @@ Node* TableReader::tagged_node() {
   switch (kind) {
     case Kind::kNumber: {
       auto* number = make_with_field<Number>(kind);
-      number->starts = expression_start();
+      take_expressions(number);
       number->format = Number::Format(one_of({"dec", "hex", "digits"}));
       Array<int64_t> accept = list<int64_t>([&] { return json_.integer<int64_t>(); });
       if ((number->wraps = accept.size() == 2)) number->low = accept[0], number->high = accept[1];
@@ -200,7 +200,7 @@ Node* TableReader::tagged_node() {
     }
     case Kind::kFloat: {
       auto* real = make_with_field<Float>(kind);
-      real->starts = expression_start();
+      take_expressions(real);
       real->exponent = json_.bounded(2, std::min(11, real->field.width - 2));
       if (real->field.width - 1 - real->exponent > 52) json_.fail("a float is wider than a double");
       real->quiet = json_.integer<uint64_t>();
@@ -209,7 +209,7 @@ Node* TableReader::tagged_node() {
     }
     case Kind::kTarget: {
       auto* target = make_with_field<Target>(kind);
-      target->starts = expression_start();
+      take_expressions(target);
       target->branches = true;
       target->absolute = json_.bounded(0, 1);
       return target;
@@ -224,6 +224,8 @@ Node* TableReader::tagged_node() {
       reg->align = json_.bounded(1, kMaxRegisters);
       reg->starts = reg->file.matched.empty() ? any_start() : starts_of(reg->file.matched);
       if (reg->ranged) reg->starts.add('[');
+      Alphabet index = reg->ranged ? Alphabet::any() : Alphabet{{}, Characters::of("0123456789")};
+      reg->alphabet = Alphabet::of(reg->file.matched).then(index);
       return reg;
     }
     case Kind::kNames:
@@ -231,7 +233,7 @@ Node* TableReader::tagged_node() {
       return names(kind);
     case Kind::kLiteral: {
       auto* literal = make_with_field<Literal>(kind);
-      literal->starts = expression_start();
+      take_expressions(literal);
       literal->type = type(literal->type_name = json_.string());
       return literal;
     }
@@ -243,7 +245,7 @@ Node* TableReader::tagged_node() {
     case Kind::kOperand: {
       auto* operand = make<Operand>(kind);
       operand->node = child(operand);
-      operand->starts = operand->node->starts;
+      operand->starts = operand->node->starts, operand->alphabet = operand->node->alphabet;
       operand->role = json_.string();
       operand->type = json_.string();
       operand->access = json_.string();
@@ -254,7 +256,7 @@ Node* TableReader::tagged_node() {
       return require();
     case Kind::kInvalid: {
       auto* invalid = make<Invalid>(kind);
-      invalid->starts = {};
+      invalid->starts = {}, invalid->alphabet = Alphabet::none();
       invalid->message = json_.string();
       return invalid;
     }
@@ -285,8 +287,8 @@ Node* TableReader::tagged_node() {
 Node* TableReader::names(Kind kind) {
   auto* names = make_with_field<Names>(kind);
   bool typed = kind == Kind::kConst;
-  names->starts = typed ? expression_start() : Starts{};
-  if (typed) names->type = type(names->type_name = json_.string());
+  names->starts = {}, names->alphabet = Alphabet::none();
+  if (typed) take_expressions(names), names->type = type(names->type_name = json_.string());
   names->entries = list<Entry>([&] {
     Entry entry{};
     json_.open();
@@ -297,6 +299,7 @@ Node* TableReader::names(Kind kind) {
     if (entry.raw & ~low_mask(names->field.width)) json_.fail("a name's value does not fit its field");
     entry.starts = starts_of(entry.text.matched);
     names->starts.add(entry.starts);
+    names->alphabet = names->alphabet.otherwise(Alphabet::of(entry.text.matched));
     names->starts.empty |= entry.starts.empty && !typed;
     return entry;
   });
@@ -316,10 +319,12 @@ Node* TableReader::sequence(Kind kind) {
     const Node* made = child(seq);
     if (seq->starts.empty || kind == Kind::kSet) seq->starts.add(made->starts);
     seq->starts.empty &= made->starts.empty;
+    seq->alphabet = seq->alphabet.then(made->alphabet);
     return made;
   });
   if (kind == Kind::kSet) {
     if (seq->children.size() > kMaxSetChildren) json_.fail("a set has too many children");
+    seq->alphabet.allowed = Characters::all();
     static_cast<Set*>(seq)->separator = json_.string();
     static_cast<Set*>(seq)->also = json_.string();
   }
@@ -328,7 +333,7 @@ Node* TableReader::sequence(Kind kind) {
 
 Node* TableReader::choice() {
   auto* choice = make<Choice>(Kind::kChoice);
-  choice->starts = {};
+  choice->starts = {}, choice->alphabet = Alphabet::none();
   Bits earlier;
   choice->arms = list<Arm>([&] {
     Arm arm{};
@@ -342,8 +347,10 @@ Node* TableReader::choice() {
     arm.tests = arm.mask | required_bits(arm.node);
     arm.earlier = earlier;
     if (arm.use != Use::kParse) earlier |= arm.tests;
-    if (arm.use != Use::kPrint)
+    if (arm.use != Use::kPrint) {
       choice->starts.add(arm.node->starts), choice->starts.empty |= arm.node->starts.empty;
+      choice->alphabet = choice->alphabet.otherwise(arm.node->alphabet);
+    }
     return arm;
   });
   return choice;
