@@ -30,7 +30,7 @@ def main() -> int:
             output, before = Path(folder, "table.jsonl"), os.times()
             coverage = solve(target, output=output)
             user, system, tool_user, tool_system, _ = (b - a for a, b in zip(before, os.times(), strict=True))
-            same = output.read_bytes() == targets.table_path(target).read_bytes()
+            same = output.read_bytes() == Path(targets.table_path(target)).read_bytes()
         own, tool = user + system, tool_user + tool_system
         print(
             f"| {target} | {coverage.forms} | {coverage.probes:,} | {own:.0f} s | {tool:.0f} s "

@@ -1,5 +1,20 @@
-"""`python -m gpuasm`."""
+"""The `gpuasm` process, which `python -m gpuasm` starts too."""
 
-from gpuasm.cli import main
+import gc
 
-main()
+#: Commands make many small records and few cycles; collecting at Python's usual rate only costs time.
+_OBJECTS_PER_COLLECTION = 100_000
+
+
+def run() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    from gpuasm.cli import main
+
+    try:
+        main()
+    finally:
+        gc.freeze()  # the process is about to end, and need not search its objects first
+
+
+if __name__ == "__main__":
+    run()

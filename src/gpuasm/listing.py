@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from gpuasm.isa.errors import TargetError, printable
 from gpuasm.isa.parallel import in_order
-from gpuasm.module import Module, Style, for_arches, matches, no_kernel_error
+from gpuasm.module import Module, Style, for_arches, has_kernel, no_kernel_error, text_chunks
 
 
 def disassemble(
@@ -24,9 +24,9 @@ def disassemble(
     chosen = for_arches(modules, arches)
     code = [module for module in chosen if module.kind in ("cubin", "code object")] or chosen[:1]
     if len(code) == 1:
-        if kernels and not _has_kernel(code[0], kernels):
+        if not has_kernel(code[0], kernels):
             raise no_kernel_error(kernels)
-        yield from code[0].disasm_chunks(style, kernels, live)
+        yield from text_chunks(code[0], style, kernels, live)
         return
     done, total = 0, sum(module.size for module in code)
     shown, refusal = False, None
@@ -47,16 +47,8 @@ def disassemble(
         raise refusal or no_kernel_error(kernels)
 
 
-def _has_kernel(module: Module, globs: Sequence[str]) -> bool:
-    return any(matches(kernel.name, globs) for kernel in module.kernels)
-
-
 def _text(module: Module, style: Style, kernels: Sequence[str], live: bool) -> list[bytes] | TargetError:
     try:
-        return (
-            list(module.disasm_chunks(style, kernels, live))
-            if not kernels or _has_kernel(module, kernels)
-            else []
-        )
+        return list(text_chunks(module, style, kernels, live)) if has_kernel(module, kernels) else []
     except TargetError as error:
         return error

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from gpuasm import containers
 from gpuasm.elf.container import Entry, Kind
@@ -68,29 +68,27 @@ class Module:
 
     def disasm(self, style: Style = "exact", kernels: str | Sequence[str] = ()) -> str:
         """Source that `build` turns back into `data`, or a listing. `kernels` are globs that pick a part."""
-        return b"".join(self.disasm_chunks(style, kernels)).decode()
-
-    def disasm_chunks(
-        self, style: Style = "exact", kernels: str | Sequence[str] = (), live: bool = False
-    ) -> Iterator[bytes]:
-        """As `disasm`, in pieces of UTF-8. `live` shows the live registers beside each instruction."""
-        if style not in ("exact", "vendor", "llvm"):
-            raise Error(f"unknown style {style!r}; the styles are exact, vendor and llvm")
-        if not (vendor := containers.vendor(self.kind)):
-            raise TargetError(f"{self._place()}: {self.kind} is no machine code; extract it instead")
-        data = self.data
-        globs, remarks = (kernels,) if isinstance(kernels, str) else kernels, None
-        with _errors_of(self._place()):
-            if live:
-                from gpuasm.flow import live_remarks
-
-                remarks = live_remarks(data, self.arch, globs)
-            yield from vendor.disassemble(data, style, globs, remarks)
+        return b"".join(text_chunks(self, style, [kernels] if isinstance(kernels, str) else kernels)).decode()
 
     def _place(self) -> str:
         """Offsets in a message count from the start of what is named last."""
         is_whole_file = self.offset == 0 and not self.compression
         return self._file if is_whole_file else f"{self._file}: {self.name}".removeprefix(": ")
+
+
+def text_chunks(module: Module, style: Style, kernels: Sequence[str], live: bool = False) -> Iterator[bytes]:
+    """As `Module.disasm`, in pieces of UTF-8. `live` shows the live registers beside each instruction."""
+    if style not in get_args(Style):
+        raise Error(f"unknown style {style!r}; the styles are exact, vendor and llvm")
+    if not (vendor := containers.vendor(module.kind)):
+        raise TargetError(f"{module._place()}: {module.kind} is no machine code; extract it instead")
+    data, remarks = module.data, None
+    with _errors_of(module._place()):
+        if live:
+            from gpuasm.flow import live_remarks
+
+            remarks = live_remarks(data, module.arch, kernels)
+        yield from vendor.disassemble(data, style, kernels, remarks)
 
 
 @contextmanager
@@ -170,11 +168,16 @@ def for_arches(modules: Sequence[Module], arches: Sequence[str]) -> list[Module]
     return chosen
 
 
+def has_kernel(module: Module, globs: Sequence[str]) -> bool:
+    """True for any module if there is no glob."""
+    return not globs or any(matches(kernel.name, globs) for kernel in module.kernels)
+
+
 def with_kernels(modules: Iterable[Module], globs: Sequence[str]) -> Iterator[Module]:
     """The modules with a kernel whose name fits one of the globs; all of them if there is no glob."""
     found = False
     for module in modules:
-        if not globs or any(matches(kernel.name, globs) for kernel in module.kernels):
+        if has_kernel(module, globs):
             found = True
             yield module
     if not found:

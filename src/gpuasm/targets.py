@@ -1,7 +1,6 @@
 """The list of supported targets."""
 
 import json
-from pathlib import Path
 from typing import NamedTuple
 
 from gpuasm.amd import processors
@@ -25,7 +24,7 @@ def supported() -> list[Target]:
     return found
 
 
-def _oracle(table: Path) -> str:
-    with table.open("rb") as file:
+def _oracle(table: str) -> str:
+    with open(table, "rb") as file:
         _, _, oracle = json.loads(file.readline())
     return str(oracle)

@@ -1,10 +1,12 @@
-"""Picks the vendor for the name of a target. A vendor's package is imported only when it is needed."""
+"""Picks the vendor for the name of a target."""
 
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Protocol, cast
 
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.instruction import Registers, Vendor
+from gpuasm.isa.instruction import Registers
 
 if TYPE_CHECKING:
     from gpuasm.isa.forms import Catalog
@@ -15,31 +17,58 @@ def is_nvidia(arch: str) -> bool:
     return arch.strip().lower().startswith(("sm", "compute"))
 
 
+class _Targets(Protocol):
+    """Each vendor's `targets` module is one."""
+
+    def codec(self, name: str, features: str = "") -> Codec: ...
+
+    def names(self) -> list[str]: ...
+
+
+class _Package:
+    """A vendor's package. Both have the same modules, each imported when it is first needed."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    @cached_property
+    def targets(self) -> _Targets:
+        return import_module(f"{self._name}.targets")
+
+    @cached_property
+    def notation(self) -> "Notation":
+        return import_module(f"{self._name}.notation")
+
+    @cached_property
+    def _registers(self) -> ModuleType:
+        return import_module(f"{self._name}.registers")
+
+    def registers(self, codec: Codec, code: bytes) -> Registers:
+        return cast(Registers, self._registers.registers(codec, code))
+
+    def catalog(self, codec: Codec) -> "Catalog":
+        return catalog(codec)
+
+    def __reduce__(self) -> tuple[type["_Package"], tuple[str]]:
+        return _Package, (self._name,)
+
+
+_NVIDIA, _AMD = _Package("gpuasm.nvidia"), _Package("gpuasm.amd")
+
+
+def vendor(arch: str) -> _Package:
+    return _NVIDIA if is_nvidia(arch) else _AMD
+
+
 @lru_cache(maxsize=256)
 def codec(arch: str, features: str = "") -> Codec:
     """Raises `TargetError` for a name or feature that is not known."""
-    if is_nvidia(arch):
-        from gpuasm.nvidia import targets as nvidia
-
-        return nvidia.codec(arch, features)
-    from gpuasm.amd import targets as amd
-
-    return amd.codec(arch, features)
+    return vendor(arch).targets.codec(arch, features)
 
 
 def names(nvidia: bool) -> list[str]:
     """The targets of one vendor, oldest first."""
-    if nvidia:
-        from gpuasm.nvidia import targets as sass
-
-        return sass.names()
-    from gpuasm.amd import targets as amd
-
-    return amd.names()
-
-
-def vendor(arch: str) -> Vendor:
-    return _Nvidia() if is_nvidia(arch) else _Amd()
+    return (_NVIDIA if nvidia else _AMD).targets.names()
 
 
 @lru_cache(maxsize=256)
@@ -48,33 +77,3 @@ def catalog(codec: Codec) -> "Catalog":
     from gpuasm.isa.forms import Catalog
 
     return Catalog(codec, vendor(codec.arch).notation)
-
-
-class _Nvidia:
-    catalog = staticmethod(catalog)
-
-    @cached_property
-    def notation(self) -> "Notation":
-        from gpuasm.nvidia import notation
-
-        return notation
-
-    def registers(self, codec: Codec, code: bytes) -> Registers:
-        from gpuasm.nvidia.registers import registers
-
-        return registers(codec, code)
-
-
-class _Amd:
-    catalog = staticmethod(catalog)
-
-    @cached_property
-    def notation(self) -> "Notation":
-        from gpuasm.amd import notation
-
-        return notation
-
-    def registers(self, codec: Codec, code: bytes) -> Registers:
-        from gpuasm.amd.registers import registers
-
-        return registers(codec, code)

@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,7 @@ from gpuasm.isa.errors import TargetError
 
 def test_every_processor_has_a_table_and_every_table_a_processor():
     assert targets.names() == list(processors.PROCESSORS)
-    assert set(targets.siblings().values()) == set(targets.TABLES.iterdir())
+    assert set(map(Path, targets.tables().values())) == set(Path(targets.TABLES).iterdir())
 
 
 def test_an_alias_is_its_processor():

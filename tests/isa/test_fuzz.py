@@ -1,7 +1,11 @@
 """The engine in both directions and the table reader, on mutations of real words, lines and tables."""
 
+import random
 import re
 from functools import cache
+from pathlib import Path
+
+import pytest
 
 from gpuasm import vendors
 from gpuasm.isa import _engine
@@ -66,7 +70,7 @@ def test_any_line_gives_code_or_a_failure_with_a_place(fuzz):
 @cache
 def table_start(arch):
     """The records of a real table, up to the end of its first few forms."""
-    text = vendors.codec(arch).path.read_text()
+    text = Path(vendors.codec(arch).path).read_text()
     forms = list(re.finditer(r'^\["form".*\n', text, re.MULTILINE))
     return text[: forms[5].end()] + '["end"]\n'
 
@@ -87,3 +91,29 @@ def test_a_damaged_table_is_refused_or_runs(fuzz):
             assert engine.render(code, 0, "exact").endswith(b"\n")
             engine.spans(code)
             engine.encode_each([mutated_text(rng, engine.text(code), PIECES)])
+
+
+def test_many_lines_in_one_call_encode_as_each_does_alone(fuzz):
+    """One call remembers the scheduling prefixes that it has read."""
+    engine = vendors.codec("sm_90a").engine
+    for rng in fuzz(3):
+        prefixes = [f"[B-{rng.choice('-1')}----:R-:W-:Y:S{stall}]" for stall in ("1", "01", "11", "16", "2")]
+        lines = [rng.choice(prefixes) + rng.choice([" NOP", "NOP", " MOV R1, R2", "]"]) for _ in range(300)]
+        alone = [engine.try_each([line])[0] for line in lines]
+        assert engine.try_each(lines) == alone
+        assert None in alone and len(set(alone)) > 4
+
+
+@pytest.mark.parametrize("arch", ["sm_90a", "gfx1100"])
+def test_long_code_lists_as_its_instructions_do_alone(arch):
+    """A listing remembers the words that it has seen, and starts again when that memory is full."""
+    engine, rng = vendors.codec(arch).engine, random.Random(0)
+    words = [mutated_word(rng, arch) for _ in range(200_000)]
+    found = {
+        word[: each[0]]: each[1] for word, each in zip(words, engine.decode_each(words), strict=True) if each
+    }
+    distinct = [word for word in found if not engine.targets(word)]
+    assert len(distinct) > 1 << 16
+    chosen = distinct + rng.choices(distinct[-2000:], k=10_000)
+    lines = engine.render(b"".join(chosen), 0, "commented").decode().splitlines()
+    assert [line.partition("*/")[2].strip(" ;") for line in lines] == [found[word].strip() for word in chosen]

@@ -1,5 +1,7 @@
 """The names of NVIDIA targets."""
 
+from pathlib import Path
+
 import pytest
 
 from gpuasm.isa.errors import TargetError
@@ -8,7 +10,7 @@ from gpuasm.nvidia import targets
 
 def test_every_target_has_a_table():
     assert targets.names() == list(targets.TARGETS)
-    assert {path.stem for path in targets.TABLES.iterdir()} == set(targets.TARGETS.values())
+    assert {path.stem for path in Path(targets.TABLES).iterdir()} == set(targets.TARGETS.values())
 
 
 @pytest.mark.parametrize("name", ["sm_90a", "SM90a", " SM_90A ", "compute_90a"])

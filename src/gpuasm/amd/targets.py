@@ -1,12 +1,12 @@
 """From the name of an AMD target and its features to a table and its modes."""
 
-from pathlib import Path
+import os
 
 from gpuasm.amd import processors
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import TargetError
 
-TABLES = Path(__file__).with_name("tables")
+TABLES = os.path.join(os.path.dirname(__file__), "tables")
 
 # The modes of a word, from grammar.FIRST_MODE_BIT.
 WAVE64 = 1 << 162
@@ -19,17 +19,17 @@ XNACK = 1 << 165
 
 def names() -> list[str]:
     """Every processor that has a table."""
-    return list(siblings())
+    return list(tables())
 
 
-def siblings() -> dict[str, Path]:
+def tables() -> dict[str, str]:
     """The table of each processor that has one."""
     paths = {name: table_path(chip) for name, chip in processors.PROCESSORS.items()}
-    return {name: path for name, path in paths.items() if path.exists()}
+    return {name: path for name, path in paths.items() if os.path.exists(path)}
 
 
-def table_path(chip: processors.Processor) -> Path:
-    return TABLES / f"{chip.table}.jsonl"
+def table_path(chip: processors.Processor) -> str:
+    return os.path.join(TABLES, f"{chip.table}.jsonl")
 
 
 def modes(target: processors.Target) -> int:
@@ -45,6 +45,6 @@ def codec(name: str, features: str = "") -> Codec:
     """`name` is a processor, an alias or a target id; `features` is in the manner of `-mattr=+a,-b`."""
     target = processors.target(name, features)
     chip = target.processor
-    if not (path := table_path(chip)).exists():
+    if not os.path.exists(path := table_path(chip)):
         raise TargetError(f"{chip.name} has no table; make one with: gpuasm solve --arch {chip.name}")
-    return Codec(chip.name, path, modes(target), siblings)
+    return Codec(chip.name, path, modes(target), tables)

@@ -1,6 +1,5 @@
 """The `gpuasm` command. Each subcommand is the `command` of the module with its name."""
 
-import gc
 import os
 import sys
 from importlib import import_module
@@ -29,8 +28,6 @@ _COMMANDS = {
     "latencies": "Regenerate the SASS latencies from compiler output.",
 }
 _INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports these signals
-#: Commands make many small records and few cycles; collecting at Python's usual rate only costs time.
-_OBJECTS_PER_COLLECTION = 100_000
 
 
 class _Commands(click.Group):
@@ -45,7 +42,6 @@ class _Commands(click.Group):
             formatter.write_dl(list(_COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         try:
             result = super().invoke(ctx)
             sys.stdout.flush()
@@ -63,8 +59,6 @@ class _Commands(click.Group):
             _complain(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
         except MemoryError:
             _complain("out of memory")
-        finally:
-            gc.freeze()  # the process is about to end, and need not search its objects first
         sys.exit(1)
 
 

@@ -79,9 +79,9 @@ def unknown_mnemonic(codec: Codec, word: str) -> str:
 
 
 @cache
-def _mnemonics_in(path: Path) -> frozenset[str]:
+def _mnemonics_in(path: str) -> frozenset[str]:
     """A table's mnemonics, with and without an encoding suffix. Far quicker than loading it."""
-    names = {name.decode().lower() for name in _FORM_NAME.findall(path.read_bytes())}
+    names = {name.decode().lower() for name in _FORM_NAME.findall(Path(path).read_bytes())}
     return frozenset(names | {re.sub(r"_e(32|64)$", "", name) for name in names})
 
 

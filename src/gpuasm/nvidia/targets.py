@@ -1,12 +1,12 @@
 """The NVIDIA targets by name, and the table that each one uses."""
 
+import os
 from functools import cache
-from pathlib import Path
 
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import TargetError, printable
 
-TABLES = Path(__file__).with_name("tables")
+TABLES = os.path.join(os.path.dirname(__file__), "tables")
 
 #: Each processor's table and the suffixes of its variants. nvdisasm reads a processor's variants alike,
 #: and also the processors that share a table here; the solver checks both.
@@ -47,13 +47,13 @@ def canonical(name: str) -> str:
     return target
 
 
-def table_path(target: str) -> Path:
-    return TABLES / f"{TARGETS[target]}.jsonl"
+def table_path(target: str) -> str:
+    return os.path.join(TABLES, f"{TARGETS[target]}.jsonl")
 
 
-def tables() -> dict[str, Path]:
+def tables() -> dict[str, str]:
     """The table file of each target that has been solved."""
-    return {target: path for target in TARGETS if (path := table_path(target)).exists()}
+    return {target: path for target in TARGETS if os.path.exists(path := table_path(target))}
 
 
 def names() -> list[str]:
@@ -65,6 +65,6 @@ def codec(name: str, features: str = "") -> Codec:
     target = canonical(name)
     if features.strip():
         raise TargetError(f"{target} has no features; remove '{printable(features)}'")
-    if not table_path(target).exists():
+    if not os.path.exists(table_path(target)):
         raise TargetError(f"{target} has no table yet; make one with: gpuasm solve --arch {target}")
     return Codec(target, table_path(target), siblings=tables)

@@ -6,7 +6,6 @@ Two targets agree on a form if its example, and each word that is one bit away, 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from gpuasm import vendors
@@ -44,7 +43,7 @@ class Difference(NamedTuple):
 
 @cache
 def families(nvidia: bool) -> tuple[Family, ...]:
-    members: dict[tuple[Path, int], list[str]] = defaultdict(list)
+    members: dict[tuple[str, int], list[str]] = defaultdict(list)
     for name in vendors.names(nvidia):
         codec = vendors.codec(name)
         members[codec.path, codec.modes].append(name)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -51,7 +52,7 @@ def test_a_fresh_solve_agrees_with_the_committed_table(tmp_path, monkeypatch):
     except OracleError as error:
         pytest.skip(str(error))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    table = tablefile.loads(targets.table_path("sm_90").read_text())
+    table = tablefile.loads(Path(targets.table_path("sm_90")).read_text())
     forms = tuple(form for form in table.forms if form.name in ("LDS", "R2P", "JMP"))
     fresh = solve_access(replace(table, forms=tuple(replace(form, effects="") for form in forms)), "sm_90")
     engine, committed = _engine.Engine(_engine.Table(tablefile.dumps(fresh).encode())), targets.codec("sm_90")

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -22,7 +23,7 @@ def own_cache(tmp_path_factory, monkeypatch):
 
 
 def committed(arch):
-    table = tablefile.loads(targets.table_path(processors.processor(arch)).read_text())
+    table = tablefile.loads(Path(targets.table_path(processors.processor(arch))).read_text())
     if table.oracle != llvm.version():
         pytest.skip(f"the table was solved from {table.oracle}")
     return table

@@ -23,7 +23,7 @@ def nvdisasm(tmp_path, monkeypatch):
         name = Oracle("sm_90").name
     except OracleError as error:
         pytest.skip(str(error))
-    if name != tablefile.loads(targets.table_path("sm_90").read_text()).oracle:
+    if name != tablefile.loads(Path(targets.table_path("sm_90")).read_text()).oracle:
         pytest.skip(f"the tables were not solved from {name}")
 
 
@@ -33,7 +33,9 @@ def test_a_fresh_solve_gives_the_committed_forms_and_a_second_asks_nothing(nvdis
     assert all(check.passed == check.total for check in coverage.checks), str(coverage)
 
     forms = tablefile.loads(first.read_text()).forms
-    committed = {form.value: form for form in tablefile.loads(targets.table_path("sm_90").read_text()).forms}
+    committed = {
+        form.value: form for form in tablefile.loads(Path(targets.table_path("sm_90")).read_text()).forms
+    }
     assert sorted(form.name for form in forms) == ["BRA", "IMAD", "LDG", "LDG"]
     for form in forms:
         assert form == committed[form.value]
