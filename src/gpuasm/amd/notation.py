@@ -29,9 +29,10 @@ _EXPORTED = "vsrc"
 _OPCODE_TRAIT = "opcode="
 
 
-def split(codec: Codec, code: bytes, text: str, address: int = 0) -> Line:
+@lru_cache(maxsize=1 << 4)  # each part of an instruction asks for the whole
+def split(codec: Codec, code: bytes, text: str) -> Line:
     operands, modifiers = [], []
-    for span in codec.engine.spans(code, address):
+    for span in codec.engine.spans(code):
         if not span.depth and span.node == "operand" and span.start < span.end:
             printed = text[span.start : span.end].lstrip(", ")
             piece = Piece(printed.rstrip(", "), span.end - len(printed), span.label)

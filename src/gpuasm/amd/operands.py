@@ -15,7 +15,7 @@ _FLOAT = re.compile(r"-?\d+\.\d+")
 
 
 def typed(codec: Codec, code: bytes, address: int) -> tuple[Operand, ...]:
-    line = notation.split(codec, code, codec.engine.text(code, address), address)
+    line = notation.split(codec, code, codec.engine.text(code, address))
     spans = codec.engine.spans(code, address)
     labelled = [span for span in spans if not span.depth and span.node == "operand"]
     targets = {span.start: span.value for span in spans if span.node == "target"}

@@ -156,7 +156,7 @@ class Instruction:
         return next(decode(code.codec, code.vendor, data, address))
 
     def _line(self) -> "Line":
-        return self._code.vendor.notation.split(self._code.codec, self.bytes, self.text, self.address)
+        return self._code.vendor.notation.split(self._code.codec, self.bytes, self.text)
 
     @property
     def regs_read(self) -> frozenset[str]:

@@ -49,8 +49,8 @@ class Notation(Protocol):
     #: Where the value of an ignored bit comes from, if the table does not say.
     ORIGIN: str
 
-    def split(self, codec: Codec, code: bytes, text: str, address: int = 0) -> Line:
-        """`text` is that of `code` at `address`."""
+    def split(self, codec: Codec, code: bytes, text: str) -> Line:
+        """`text` is that of `code`, at any address."""
 
     def key(self, text: str, classes: Sequence[str], traits: Sequence[str]) -> str:
         """The key of an instruction with these operand classes, unless another form has a claim to it."""

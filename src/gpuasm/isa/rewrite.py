@@ -33,7 +33,7 @@ class Changes(NamedTuple):
 def rewrite(codec: Codec, notation: Notation, old: Instruction, changes: Changes) -> bytes:
     if not old.valid:
         raise _refusal(old.text, "this is data, not an instruction")
-    line = notation.split(codec, old.bytes, old.text, old.address)
+    line = notation.split(codec, old.bytes, old.text)
     operands = _operands(notation, old, changes)
     text = _text(notation, line, operands, changes)
     notes = "".join(_ANNOTATION.findall(codec.engine.text(old.bytes, old.address, exact=True)))

@@ -37,7 +37,8 @@ _ADDRESS = re.compile(r"\[[^]]*\]")
 _ROLES = [f"op{number}" for number in range(32)]
 
 
-def split(codec: Codec, code: bytes, text: str, address: int = 0) -> Line:
+@lru_cache(maxsize=1 << 4)  # each part of an instruction asks for the whole
+def split(codec: Codec, code: bytes, text: str) -> Line:
     head = _HEAD.match(text)
     assert head, "any instruction has a mnemonic"
     operands = _operands(text[head.end() :], head.end())

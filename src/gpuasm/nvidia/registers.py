@@ -1,5 +1,7 @@
 """The registers that a SASS instruction reads and writes, as its form's solved effects give them."""
 
+from functools import lru_cache
+
 from gpuasm.analysis.registers import Layout
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import Registers
@@ -8,6 +10,7 @@ from gpuasm.isa.instruction import Registers
 LAYOUT = Layout({"R": 255, "UR": 255, "P": 7, "UP": 7})
 
 
+@lru_cache(maxsize=1 << 14)
 def registers(codec: Codec, code: bytes) -> Registers:
     """The guard is read. The zero registers and the true predicates are neither read nor written."""
     read, written = set[str](), set[str]()
