@@ -18,7 +18,8 @@ from gpuasm.isa.errors import FormatError, printable
 from gpuasm.isa.parallel import in_order
 from gpuasm.source.module import layout
 from gpuasm.source.module.data import INDENT, Field
-from gpuasm.source.module.printer import Layer, Printer
+from gpuasm.source.module.places import Layer
+from gpuasm.source.module.printer import Printer
 from gpuasm.source.statement import quote, quote_bytes
 
 #: A label that names one instruction shares its line, so that nothing is inserted between them by mistake.

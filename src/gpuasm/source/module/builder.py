@@ -247,7 +247,7 @@ class Builder:
             part.index = index
         for part in ordered:
             link, info = self._number(part.options.get("link", 0)), self._number(part.options.get("info", 0))
-            part.header = Section._make((*part.header[:6], link, info, *part.header[8:]))
+            part.header = part.header._replace(link=link, info=info)
             if "size" in part.options and part.header.type not in (records.SHT_NOBITS, records.SHT_NULL):
                 self.assembler.error(part.place, "only a section without bytes takes size=")
 
@@ -294,8 +294,7 @@ class Builder:
             align = part.header.align if part else layout.TABLE_ALIGNMENT if key in sizes else 1
             offset = layout.next_offset(end, align, placement)
             if part:
-                header = part.header
-                placed = part.header = Section._make((*header[:4], offset, part.size, *header[6:]))
+                placed = part.header = part.header._replace(offset=offset, size=part.size)
             else:
                 placed = headers.table_part(offset, sizes.get(key, 0), self.has_addresses)
             if isinstance(placement.gap, bytes):

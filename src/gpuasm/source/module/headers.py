@@ -10,6 +10,7 @@ from gpuasm.isa.errors import printable
 from gpuasm.source.module import layout
 from gpuasm.source.module import vocabulary as words
 from gpuasm.source.module.layout import Placement
+from gpuasm.source.sections import signed
 from gpuasm.source.statement import Statement
 
 MAX_SEGMENTS = 256
@@ -126,9 +127,7 @@ def print_trailer(
             line.append(f"from={words.spell_key(keys[held[0]])}")
             line += [f"to={words.spell_key(keys[held[-1]])}"] if len(held) > 1 else []
         for field in layout.SPANNED_FIELDS:
-            if extra := (getattr(segment, field) - getattr(spanned, field) + (1 << 63)) % (1 << 64) - (
-                1 << 63
-            ):
+            if extra := signed(getattr(segment, field) - getattr(spanned, field)):
                 line.append(f"extra_{field}={extra:#x}")
         lines.append(", ".join(line))
     return "".join(f"\n{line}" for line in lines) + "\n" if lines else ""

@@ -3,12 +3,13 @@
 from typing import TYPE_CHECKING
 
 from gpuasm.elf import records, writer
-from gpuasm.elf.records import Relocation, Section, Symbol
+from gpuasm.elf.records import Relocation, Symbol
 from gpuasm.source.module import headers
 from gpuasm.source.module import vocabulary as words
 from gpuasm.source.module.parts import Part, RelocationLine, SymbolLine
 from gpuasm.source.module.strings import Strings
 from gpuasm.source.module.vocabulary import Reference
+from gpuasm.source.sections import signed
 from gpuasm.source.statement import Place, SourceError, Statement
 
 if TYPE_CHECKING:
@@ -84,7 +85,7 @@ class Tables:
         names = self._string_table(builder.find(reference), reference.place)
         for part in builder.parts.values():
             offset = names.offset(part.header.name, part.options.get("name_offset"))
-            part.header = Section._make((*part.header[:-1], offset))
+            part.header = part.header._replace(name_offset=offset)
         for table in builder.of_type(*words.SYMBOL_TABLES):
             names = self._string_table(self._by_index.get(table.header.link), table.place)
             table.symbols = [Symbol()]
@@ -109,8 +110,10 @@ class Tables:
     def fill(self) -> None:
         for table in self._builder.of_type(*words.SYMBOL_TABLES):
             for number, line in enumerate(table.symbol_lines, 1):
-                symbol = table.symbols[number]
-                table.symbols[number] = Symbol._make((*symbol[:4], *self._locate(line), symbol.name_offset))
+                section, value, size = self._locate(line)
+                table.symbols[number] = table.symbols[number]._replace(
+                    section=section, value=value, size=size
+                )
         for table in self._builder.of_type(*words.RELOCATION_TABLES):
             table.relocations = [self._relocation(table, line) for line in table.relocation_lines]
 
@@ -163,10 +166,8 @@ class Tables:
             number = self._builder.symbol_index(line.symbol, symbols)
         addend = line.options.get("addend", 0)
         if "to" in line.options:
-            distance = self._assembler.number(line.options["to"], 0) - (
-                symbols.symbols[number].value if number else 0
-            )
-            addend = (distance + (1 << 63)) % (1 << 64) - (1 << 63)
+            origin = symbols.symbols[number].value if number else 0
+            addend = signed(self._assembler.number(line.options["to"], 0) - origin)
         offset = self._assembler.number(line.where, 0)
         return Relocation(
             offset, line.type, number, addend if table.header.type == records.SHT_RELA else None
