@@ -5,11 +5,9 @@ from itertools import chain, groupby
 
 from gpuasm.amd.codeobject import CodeObject, Function, Remarks, between
 from gpuasm.elf.records import Section
+from gpuasm.isa.codec import ADDRESS_LIMIT
 from gpuasm.isa.errors import printable
 from gpuasm.isa.parallel import in_order
-
-#: The engine's addresses are signed, so the top bits of one from a file are dropped.
-_ADDRESS_LIMIT = 1 << 62
 
 
 def listing(module: CodeObject, functions: Sequence[Function], remarks: Remarks | None) -> Iterator[bytes]:
@@ -23,7 +21,7 @@ def listing(module: CodeObject, functions: Sequence[Function], remarks: Remarks 
 def _section(
     module: CodeObject, section: Section, functions: Sequence[Function], comments: Mapping[int, str]
 ) -> Iterator[bytes]:
-    base, commented = section.address % _ADDRESS_LIMIT, sorted(comments)
+    base, commented = section.address % ADDRESS_LIMIT, sorted(comments)
 
     def text(function: Function) -> tuple[bytes, bytes]:
         start, limit = function.start, function.limit

@@ -10,7 +10,7 @@ from gpuasm.isa.errors import Error
 @click.argument("source", type=options.FILE)
 @click.option("-o", "--output", type=options.FILE, required=True, help="The file to write.")
 @click.option("--arch", metavar="TARGET", help="For a source that names no target.")
-@click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="Look here for .include files.")
+@options.include_dirs
 @click.option(
     "--schedule", is_flag=True, help="Work out all SASS scheduling afresh; insert missing AMD waits."
 )

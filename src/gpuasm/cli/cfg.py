@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 
 @click.command("cfg")
 @takes_subjects
-@click.option(
-    "-o", "--output", type=options.FILE, default="-", help="Where to write.  [default: standard output]"
-)
+@options.output
 def command(name: str, subjects: Iterable["Subject"], output: str) -> None:
     """Write the control-flow graph of a source, a module or a library as Graphviz text.
 

@@ -17,9 +17,7 @@ Style = Literal["exact", "vendor", "llvm"]
 
 @click.command("dis")
 @click.argument("file", type=options.FILE)
-@click.option(
-    "-o", "--output", type=options.FILE, default="-", help="Where to write.  [default: standard output]"
-)
+@options.output
 @click.option(
     "--arch",
     "arches",
@@ -27,7 +25,7 @@ Style = Literal["exact", "vendor", "llvm"]
     metavar="TARGET",
     help="Only modules for this target or glob; with --raw, the code's target.",
 )
-@click.option("--kernel", "kernels", multiple=True, metavar="GLOB", help="Only the kernels whose names fit.")
+@options.kernels
 @click.option(
     "--style",
     type=click.Choice(["exact", "vendor", "llvm"]),

@@ -9,8 +9,7 @@ from gpuasm.cli import options, terminal
 
 @click.command("explain")
 @click.argument("words", metavar="TEXT_OR_HEX", nargs=-1, required=True)
-@click.option("--arch", required=True, metavar="TARGET", help="Such as sm_90a or gfx1100.")
-@click.option("--features", default="", metavar="+A,-B", help="AMD features, such as +wavefrontsize64.")
+@options.target
 @click.option(
     "--address",
     metavar="N",

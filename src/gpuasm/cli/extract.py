@@ -5,9 +5,12 @@ from collections.abc import Sequence
 
 import click
 
+from gpuasm.cli import options, streams
+from gpuasm.isa.errors import printable
+
 
 @click.command("extract")
-@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
+@click.argument("file", type=options.FILE)
 @click.option(
     "-o", "--output", "folder", required=True, metavar="DIR", help="Where to write; made if missing."
 )
@@ -20,8 +23,6 @@ def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str])
     Example:
       gpuasm extract libcurand.so --arch sm_90 --kernel '*Philox*' -o modules
     """
-    from gpuasm.cli import streams
-    from gpuasm.isa.errors import printable
     from gpuasm.module import for_arches, with_kernels
 
     modules = for_arches(streams.read_modules(file), arches)

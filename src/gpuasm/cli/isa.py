@@ -4,13 +4,12 @@ import sys
 
 import click
 
-from gpuasm.cli import terminal
+from gpuasm.cli import options, terminal
 
 
 @click.command("isa")
 @click.argument("mnemonic", required=False)
-@click.option("--arch", required=True, metavar="TARGET", help="Such as sm_90a or gfx1100.")
-@click.option("--features", default="", metavar="+A,-B", help="AMD features, such as +wavefrontsize64.")
+@options.target
 @click.option("--since", metavar="TARGET", help="List what --arch added, removed or changed since this one.")
 @click.option("--json", "as_json", is_flag=True, help="A list of forms; docs/reference.md has the schema.")
 def command(mnemonic: str | None, arch: str, features: str, since: str | None, as_json: bool) -> None:

@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING
 
 import click
 
+from gpuasm.cli import options, streams
+from gpuasm.isa.errors import printable
+
 if TYPE_CHECKING:
     from gpuasm.elf.records import Kernel
     from gpuasm.module import Module
 
 
 @click.command("ls")
-@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
+@click.argument("file", type=options.FILE)
 @click.option("--arch", "arches", multiple=True, metavar="GLOB", help="Only modules for this target.")
 @click.option("-k", "--kernels", "show_kernels", is_flag=True, help="List the kernels of each module too.")
 @click.option(
@@ -27,7 +30,6 @@ def command(
     Example:
       gpuasm ls libcurand.so --arch sm_90 --kernel '*Philox*'
     """
-    from gpuasm.cli import streams
     from gpuasm.module import for_arches, matches, with_kernels
 
     modules = for_arches(streams.read_modules(file), arches)
@@ -43,7 +45,6 @@ def command(
 def _table(
     rows: Iterable[tuple["Module", "list[Kernel] | None"]], modules: Sequence["Module"]
 ) -> Iterator[str]:
-    from gpuasm.isa.errors import printable
 
     names = max(len("MODULE"), *(len(module.name) for module in modules))
     targets = max(len("TARGET"), *(len(module.target) for module in modules))
@@ -65,7 +66,6 @@ def _demangled(kernels: "list[Kernel]") -> Iterable[tuple["Kernel", str]]:
 
 
 def _describe(kernel: "Kernel", readable: str, kind: str) -> str:
-    from gpuasm.isa.errors import printable
 
     if kernel.scalar_registers is None:
         usage = f"registers {kernel.registers}, shared {kernel.shared_memory}, local {kernel.local_memory}"

@@ -8,7 +8,26 @@ import click
 #: Checks nothing: a missing file is bad input, not wrong usage.
 FILE = click.Path(readable=False, allow_dash=True)
 
+output = click.option(
+    "-o", "--output", type=FILE, default="-", help="Where to write.  [default: standard output]"
+)
+include_dirs = click.option(
+    "-I", "include_dirs", multiple=True, metavar="DIR", help="Look here for .include files."
+)
+kernels = click.option(
+    "--kernel", "kernels", multiple=True, metavar="GLOB", help="Only the kernels whose mangled names fit."
+)
+
 _Command = TypeVar("_Command", bound=Callable[..., None])
+
+
+def target(command: _Command) -> _Command:
+    """Adds a required `--arch`, and `--features`."""
+    arch = click.option("--arch", required=True, metavar="TARGET", help="Such as sm_90a or gfx1100.")
+    features = click.option(
+        "--features", default="", metavar="+A,-B", help="AMD features, such as +wavefrontsize64."
+    )
+    return arch(features(command))
 
 
 def bare_code(command: _Command) -> _Command:

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 
 import click
 
+from gpuasm.cli import options, streams
+
 
 @click.command("replace")
-@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
-@click.argument("modules", metavar="MODULE...", nargs=-1, required=True, type=click.Path(dir_okay=False))
+@click.argument("file", type=options.FILE)
+@click.argument("modules", metavar="MODULE...", nargs=-1, required=True, type=options.FILE)
 @click.option("-o", "--output", required=True, metavar="OUT", help="The patched file; it may be FILE itself.")
 def command(file: str, modules: Sequence[str], output: str) -> None:
     """Put edited modules back, each by the name that extract gave it.
@@ -21,7 +23,6 @@ def command(file: str, modules: Sequence[str], output: str) -> None:
       gpuasm replace libcurand.so modules/libcurand.12.sm_90.cubin -o patched/libcurand.so
     """
     from gpuasm import patch
-    from gpuasm.cli import streams
     from gpuasm.module import open_library
 
     library = open_library(streams.read_bytes(file), "<stdin>") if file == "-" else open_library(file)

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
+from gpuasm import atomic
+
 if TYPE_CHECKING:
     from gpuasm.module import Module
 
@@ -48,18 +50,7 @@ def output(path: Name) -> Iterator[BinaryIO]:
         with open(path, "wb") as device:
             yield device
         return
-    final = os.path.realpath(path)
-    temporary = os.path.join(os.path.dirname(final), f".gpuasm-{os.urandom(6).hex()}.tmp")
-    try:
-        with open(temporary, "xb") as file:
-            if mode is not None:
-                os.chmod(temporary, stat.S_IMODE(mode))
-            yield file
-        os.replace(temporary, final)
-    except OSError as error:
-        if error.filename == temporary:
-            error.filename = os.fspath(path)
-        raise
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(temporary)
+    with atomic.replacing(os.path.realpath(path) if os.path.islink(path) else path) as file:
+        if mode is not None:
+            os.fchmod(file.fileno(), stat.S_IMODE(mode))
+        yield file

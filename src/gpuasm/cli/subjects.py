@@ -25,10 +25,8 @@ def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
         metavar="TARGET",
         help="Only modules for this target or glob; or the target of a source or of bare code.",
     )
-    @click.option(
-        "--kernel", "kernels", multiple=True, metavar="GLOB", help="Only the kernels whose names fit."
-    )
-    @click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="Look here for .include files.")
+    @options.kernels
+    @options.include_dirs
     @click.option("--raw", is_flag=True, help="FILE is bare code, as `asm --raw` writes it.")
     @options.bare_code
     @wraps(command)

@@ -8,7 +8,7 @@ from pathlib import Path
 from textwrap import fill
 
 from gpuasm.isa import _engine
-from gpuasm.isa.codec import Codec
+from gpuasm.isa.codec import Codec, word_bytes
 
 _SHOWN_WORDS = 12
 _SHOWN_FORMS = 12
@@ -104,7 +104,7 @@ def _forms(codec: Codec, mnemonic: str) -> str:
     """An example of each form of `mnemonic` under this target's modes."""
     texts: dict[str, None] = {}
     for form in codec.table.forms(mnemonic):
-        words = [word.to_bytes(24, "little")[:20] for word in codec.table.examples(form)]
+        words = list(map(word_bytes, codec.table.examples(form)))
         texts |= {answer[1]: None for answer in codec.engine.decode_each(words) if answer}
     if not texts:
         return ""

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuasm.isa.codec import Codec
+from gpuasm.isa.codec import INSTRUCTION_BITS, Codec, word_bytes
 from gpuasm.isa.errors import Error
 from gpuasm.isa.fields import Field
 from gpuasm.isa.notation import Notation, is_unnamed
@@ -15,9 +15,6 @@ from gpuasm.isa.notation import Notation, is_unnamed
 if TYPE_CHECKING:
     from gpuasm.isa.layout import Layout
     from gpuasm.isa.operands import Operand
-
-_LONGEST = 20  # bytes; the bits of a word above these are modes
-_INSTRUCTION = (1 << 8 * _LONGEST) - 1
 
 
 class _Signature(NamedTuple):
@@ -179,7 +176,7 @@ class Catalog:
     def pattern(self, form: Form) -> tuple[int, int]:
         """The mask and value that pick the form's entry in the table. Cheaper than its fields."""
         _, mask, value, _ = self.codec.table.pattern(form._sample.number)
-        return mask & _INSTRUCTION, value & _INSTRUCTION
+        return mask & INSTRUCTION_BITS, value & INSTRUCTION_BITS
 
     def opcode(self, form: Form) -> int | None:
         """None for a format that has only one instruction."""
@@ -202,7 +199,7 @@ class Catalog:
         """One for each form of the table and signature. Of several, the one that leaves out least."""
         table, engine = self.codec.table, self.codec.engine
         words = [word for number in self._numbers.get(mnemonic, ()) for word in table.examples(number)]
-        answers = engine.decode_each([(word & _INSTRUCTION).to_bytes(_LONGEST, "little") for word in words])
+        answers = engine.decode_each(list(map(word_bytes, words)))
         texts = [answer[1] for answer in answers if answer and not is_unnamed(answer[1])]
         samples: dict[tuple[int, tuple[str, ...]], _Sample] = {}
         for sample in self._assembled(list(dict.fromkeys(texts))):

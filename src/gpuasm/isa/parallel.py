@@ -45,11 +45,16 @@ class _Batch(Generic[Item, Result]):
             raise error
 
 
+def core_count() -> int:
+    """How many cores this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def in_order(
     work: Callable[[Item], Result], items: Iterable[Item], size: Callable[[Item], int]
 ) -> Iterator[Result]:
     """As `map(work, items)`, in bounded memory. `size` gives the bytes of code in an item."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = core_count()
     if cores == 1 or isinstance(threading.current_thread(), _Worker):
         yield from map(work, items)
         return

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from gpuasm import vendors
 from gpuasm.isa import _engine
+from gpuasm.isa.codec import word_bytes
 from gpuasm.isa.fields import each_bit
 from gpuasm.isa.forms import Catalog, Form
 
 #: Stands for a change that is not confined to some fields.
 LAYOUT = "layout"
-_PADDING = bytes(8)
 
 
 class Family(NamedTuple):
@@ -85,22 +85,20 @@ class History:
 
     def _changed_bits(self, form: Form, there: Catalog, moved: int) -> int | None:
         """None if the example itself, with the other's opcode, is another instruction there."""
-        here, size, word = self._catalog, len(form.bytes), int.from_bytes(form.bytes, "little")
+        here, word = self._catalog, int.from_bytes(form.bytes, "little")
         bits = [0, *each_bit(_probed_bits(here, form))]
         if self._neighbours[0] != form:
             self._neighbours = form, {}
+        known = self._neighbours[1]
         # Modes change only spellings, such as `vcc_lo` for `vcc`, and a table may know just its own.
         for modes in dict.fromkeys((here.codec.modes, there.codec.modes)):
             ours, theirs = (_engine_for(catalog.codec.table, modes) for catalog in (here, there))
-            words = [(word ^ moved ^ bit).to_bytes(size, "little") + _PADDING for bit in bits[:1]]
             example = ours.decode_each([form.bytes])
-            if example[0] and theirs.decode_each(words) == example:
-                words = [(word ^ bit).to_bytes(size, "little") + _PADDING for bit in bits]
-                if modes not in (known := self._neighbours[1]):
-                    known[modes] = ours.decode_each(words)
-                if moved:
-                    words = [(word ^ moved ^ bit).to_bytes(size, "little") + _PADDING for bit in bits]
-                answers = zip(bits, known[modes], theirs.decode_each(words), strict=True)
+            if example[0] and theirs.decode_each([word_bytes(word ^ moved)]) == example:
+                if modes not in known:
+                    known[modes] = ours.decode_each([word_bytes(word ^ bit) for bit in bits])
+                others = theirs.decode_each([word_bytes(word ^ moved ^ bit) for bit in bits])
+                answers = zip(bits, known[modes], others, strict=True)
                 return sum(bit for bit, own, other in answers if own != other)
         return None
 

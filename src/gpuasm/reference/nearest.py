@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from gpuasm.isa.codec import Codec
+from gpuasm.isa.codec import INSTRUCTION_BITS, LONGEST, Codec, word_bytes
 from gpuasm.isa.fields import each_bit
 from gpuasm.isa.notation import is_unnamed
 
-_LONGEST = 20
 _CANDIDATES = 24
 #: Costs, in flips: of a change to a bit that picks the form, and of having other than the given bytes.
 _FIXED_BIT, _OTHER_SIZE = 4, 8
@@ -14,13 +13,13 @@ _FIXED_BIT, _OTHER_SIZE = 4, 8
 
 def nearest(codec: Codec, code: bytes) -> bytes | None:
     """The search is greedy, over the forms whose fixed bits fit best. It takes missing bytes as zeros."""
-    word, distances = int.from_bytes(code[:_LONGEST], "little"), []
+    word, distances = int.from_bytes(code[:LONGEST], "little"), []
     if completed := _valid(codec, word):
         return completed
     for number in range(len(codec.mnemonics) - 1):
         _, mask, value, _ = codec.table.pattern(number)
         wrong = ((word | codec.modes) ^ value) & mask
-        if not wrong >> 8 * _LONGEST:  # else it is for other modes
+        if not wrong & ~INSTRUCTION_BITS:  # else it is for other modes
             distances.append((wrong.bit_count(), number))
 
     def cost(found: bytes) -> int:
@@ -40,7 +39,7 @@ def _repairs(codec: Codec, number: int, word: int) -> Iterator[bytes]:
     """Valid words near `word` that have the fixed bits of a form."""
     size, mask, value, _ = codec.table.pattern(number)
     free = (1 << 8 * size) - 1 & ~mask
-    start = (word & ~mask | value) & (1 << 8 * _LONGEST) - 1
+    start = word & ~mask | value
     near = [start] if _valid(codec, start) else [start ^ bit for bit in each_bit(free)]
     if found := list(filter(None, (_valid(codec, each) for each in near))):
         yield from found
@@ -55,6 +54,6 @@ def _repairs(codec: Codec, number: int, word: int) -> Iterator[bytes]:
 
 
 def _valid(codec: Codec, word: int) -> bytes | None:
-    code = word.to_bytes(_LONGEST, "little")
+    code = word_bytes(word)
     answer = codec.engine.decode_each([code])[0]
     return code[: answer[0]] if answer and not is_unnamed(answer[1]) else None

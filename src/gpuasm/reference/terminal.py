@@ -152,13 +152,8 @@ def bit_diagram(screen: Screen, fields: Sequence[Field], code: bytes, wrong: int
         values, names = [], []
         for cell in row:
             field, room = fields[cell.field], 2 * cell.width - 1
-            name = (
-                ""
-                if field.name == "fixed"
-                else field.name
-                if len(field.name) <= room
-                else letters[cell.field]
-            )
+            name = "" if field.name == "fixed" else field.name
+            name = name if len(name) <= room else letters[cell.field]
             own = digits[top + 1 - cell.start - cell.width :][: cell.width]
             values.append(screen.paint(" ".join(own), field.kind))
             names.append(screen.paint(name.center(room), field.kind))

@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuasm import vendors
+from gpuasm import atomic, vendors
+from gpuasm.isa.parallel import core_count
 from gpuasm.reference.history import families
 from gpuasm.reference.site import indexes
 from gpuasm.reference.site.indexes import Listed
@@ -47,7 +48,7 @@ def write_site(
     for name in ("values", *chosen):
         (directory / name).mkdir(parents=True, exist_ok=True)
     linked = frozenset(chosen | {name for name in every if (directory / name / "index.html").exists()})
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = core_count()
     parts = max(1, min(cores, 4) // len(groups))
     jobs = [_Job(directory, group, linked, part, parts) for group in groups for part in range(parts)]
     listed: dict[tuple[str, ...], list[Listed]] = {group: [] for group in groups}
@@ -59,10 +60,14 @@ def write_site(
         found.sort()
         _share([directory / name / "search.js" for name in group], indexes.search_data(found))
         for name in group:
-            _replace(directory / name / "index.html", indexes.target_index(name, group, found))
+            atomic.write_text(directory / name / "index.html", indexes.target_index(name, group, found))
     for name in _STATIC:
-        _replace(directory / name, (Path(__file__).with_name("static") / name).read_text(encoding="utf-8"))
-    _replace(directory / "index.html", indexes.site_index([name for name in every if name in linked]))
+        atomic.write_text(
+            directory / name, (Path(__file__).with_name("static") / name).read_text(encoding="utf-8")
+        )
+    atomic.write_text(
+        directory / "index.html", indexes.site_index([name for name in every if name in linked])
+    )
     pages = sum(len(group) * len(found) for group, found in listed.items())
     forms = sum(len(group) * len(each.keys) for group, found in listed.items() for each in found)
     return Totals(len(chosen), pages, forms)
@@ -95,27 +100,14 @@ def _write_pages(job: _Job) -> list[Listed]:
         _share([folder / f"{mnemonic}.html" for folder in folders], pages.page(mnemonic))
         listed.append(indexes.listed(family.catalog, mnemonic))
     for name, text in pages.value_pages():
-        _replace(job.directory / "values" / name, text)
+        atomic.write_text(job.directory / "values" / name, text)
     return listed
-
-
-def _replace(path: Path, text: str) -> None:
-    """Never writes through a link that an earlier run made."""
-    temporary = f"{path}.{os.getpid()}.tmp"
-    try:
-        with open(temporary, "wb") as file:
-            file.write(text.encode())
-        os.replace(temporary, path)
-    except BaseException:
-        with suppress(OSError):
-            os.unlink(temporary)
-        raise
 
 
 def _share(paths: list[Path], text: str) -> None:
     """One file under several names, or copies where the file system has no hard links."""
     first, *others = paths
-    _replace(first, text)
+    atomic.write_text(first, text)
     for path in others:
         with suppress(FileNotFoundError):
             os.unlink(path)
