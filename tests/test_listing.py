@@ -1,5 +1,6 @@
 """A library is disassembled module by module, in order."""
 
+import pickle
 from pathlib import Path
 
 import pytest
@@ -45,3 +46,21 @@ def test_filters(modules):
             text(modules, arches=arches, kernels=["sax"])
     with pytest.raises(gpuasm.Error, match="cannot decode code for gfx700"):
         text(modules, arches=["gfx700"])
+
+
+@pytest.mark.parametrize("spelling", ["sm_90", "SM_90", "SM90", "compute_90", " sm_9* "])
+def test_a_target_is_picked_by_any_of_its_names(spelling):
+    module = gpuasm.build(EXAMPLES.parent / "cuda" / "kernels.sm_90.s")
+    assert text([module], arches=[spelling]) == module.disasm()
+
+
+def test_a_glob_that_fits_no_kernel_is_an_error(modules):
+    with pytest.raises(gpuasm.Error, match="no kernel matches nothing"):
+        modules[0].disasm(kernels="nothing")
+
+
+def test_a_module_goes_to_a_worker_without_its_file(modules):
+    sent = pickle.dumps(modules[0])
+    copy = pickle.loads(sent)
+    assert (copy.name, copy.offset, copy.data) == (modules[0].name, modules[0].offset, modules[0].data)
+    assert len(sent) < modules[0].size + 1000

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm import vendors
+from gpuasm.elf.reader import is_elf
 from gpuasm.isa.errors import AsmError, Diagnostic, TargetError, printable
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.target import declared_target
@@ -16,12 +17,14 @@ if TYPE_CHECKING:
     from gpuasm.analysis.vendor import Analyzer
     from gpuasm.module import Module
 
+_UNNAMED = "<source>"
+
 
 class Source(NamedTuple):
     """What to assemble. `features` and `address` count only for `bare` code."""
 
     text: bytes
-    name: str = "<source>"
+    name: str = _UNNAMED
     arch: str | None = None
     include_dirs: Sequence[str] = ()
     bare: bool = False
@@ -35,6 +38,9 @@ class Assembly:
     _assembler: Assembler
 
     def __init__(self, source: Source, insertions: Sequence[tuple[Line, bytes]] = ()) -> None:
+        if is_elf(source.text):
+            problem = "this is an ELF file, not source; `gpuasm dis` turns a module into source"
+            raise AsmError([Diagnostic(source.name, 1, 1, problem)])
         self._source, self._insertions = source, insertions
         #: The assembler's warnings, and then a note for each line that scheduling changed.
         self.messages: list[Diagnostic] = []
@@ -173,7 +179,7 @@ def build(
     source: str | bytes | os.PathLike[str],
     *,
     arch: str | None = None,
-    name: str = "<source>",
+    name: str = _UNNAMED,
     include_dirs: Sequence[str] = (),
     warn: Callable[[Diagnostic], None] | None = None,
     schedule: bool = False,
@@ -194,4 +200,4 @@ def build(
     if warn:
         for message in built.messages:
             warn(message)
-    return load(built.data, name=name)[0]
+    return load(built.data, name="" if name == _UNNAMED else name)[0]

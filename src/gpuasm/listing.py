@@ -24,8 +24,6 @@ def disassemble(
     chosen = for_arches(modules, arches)
     code = [module for module in chosen if module.kind in ("cubin", "code object")] or chosen[:1]
     if len(code) == 1:
-        if not has_kernel(code[0], kernels):
-            raise no_kernel_error(kernels)
         yield from text_chunks(code[0], style, kernels, live)
         return
     done, total = 0, sum(module.size for module in code)

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, NamedTuple, get_args
 
 from gpuasm import containers
@@ -27,6 +27,7 @@ _SUFFIXES: dict[Kind, str] = {
 }
 _UNSAFE = re.compile(r"[^\w+-]", re.ASCII)
 _MAX_NAME_PART = 64
+_NVIDIA_PREFIX = re.compile(r"^(?:sm|compute)_?(?=\d)")
 #: The most that is read from a pipe or a device, which cannot be mapped.
 _MAX_STREAM_SIZE = 1 << 30
 
@@ -70,6 +71,10 @@ class Module:
         """Source that `build` turns back into `data`, or a listing. `kernels` are globs that pick a part."""
         return b"".join(text_chunks(self, style, [kernels] if isinstance(kernels, str) else kernels)).decode()
 
+    def __reduce__(self) -> tuple[type["Module"], tuple[Entry, str, str]]:
+        """A copy holds its own contents, and not the file."""
+        return Module, (self._entry._replace(read=partial(bytes, self.data)), self.name, self._file)
+
     def _place(self) -> str:
         """Offsets in a message count from the start of what is named last."""
         is_whole_file = self.offset == 0 and not self.compression
@@ -82,6 +87,8 @@ def text_chunks(module: Module, style: Style, kernels: Sequence[str], live: bool
         raise Error(f"unknown style {style!r}; the styles are exact, vendor and llvm")
     if not (vendor := containers.vendor(module.kind)):
         raise TargetError(f"{module._place()}: {module.kind} is no machine code; extract it instead")
+    if not has_kernel(module, kernels):
+        raise no_kernel_error(kernels)
     data, remarks = module.data, None
     with _errors_of(module._place()):
         if live:
@@ -113,7 +120,7 @@ def open_library(file: File, name: str = "") -> Library:
     if isinstance(file, str | os.PathLike):
         name, data = os.fspath(file), _map(file)
     else:
-        data = memoryview(file if isinstance(file, bytes) else bytes(file))
+        data = memoryview(file if isinstance(file, bytes) else memoryview(file).tobytes())
     with _errors_of(printable(name)):
         found = containers.find(data)
         entries = [entry for each in found for entry in each.container.entries]
@@ -160,7 +167,8 @@ def for_arches(modules: Sequence[Module], arches: Sequence[str]) -> list[Module]
     """The modules whose processor or target id fits one of the globs; all of them if there is no glob."""
     from gpuasm.amd.processors import ALIASES
 
-    globs = [ALIASES.get(arch, arch) for arch in arches]
+    spelled = (_NVIDIA_PREFIX.sub("sm_", arch.strip().lower()) for arch in arches)
+    globs = [ALIASES.get(arch, arch) for arch in spelled]
     chosen = [m for m in modules if not globs or matches(m.arch, globs) or matches(m.target, globs)]
     if not chosen:
         present = ", ".join(sorted({m.target for m in modules}, key=lambda name: (len(name), name)))

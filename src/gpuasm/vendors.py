@@ -14,7 +14,8 @@ if TYPE_CHECKING:
 
 
 def is_nvidia(arch: str) -> bool:
-    return arch.strip().lower().startswith(("sm", "compute"))
+    """A bare number counts, so that its error names NVIDIA's targets."""
+    return arch.strip().lower().startswith(("sm", "compute", *"0123456789"))
 
 
 class _Targets(Protocol):

@@ -50,6 +50,9 @@ def test_all_errors_are_reported_and_the_output_is_untouched(gpuasm, tmp_path):
     [
         (["dis", "missing.cubin"], "missing.cubin: No such file"),
         (["dis", "."], "Is a directory"),
+        (["ls", "."], "Is a directory"),
+        (["explain", "--arch", "90", "NOP"], "the nearest are sm_90"),
+        (["asm", sys.executable, "-o", "out"], "this is an ELF file, not source"),
         (["dis", "notes.txt", "-o", "out"], "notes.txt: "),
         (["dis", "--raw", "--arch", "sm_13", "notes.txt"], "unknown NVIDIA target"),
         (["dis", "--raw", "--arch", "sm_90", "notes.txt", "-o", "no/out"], "no/out: No such file"),

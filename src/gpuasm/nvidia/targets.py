@@ -43,7 +43,10 @@ def canonical(name: str) -> str:
         from difflib import get_close_matches
 
         nearest = ", ".join(get_close_matches(target, TARGETS, cutoff=0))
-        raise TargetError(f"unknown NVIDIA target '{printable(name)}'; the nearest are {nearest}")
+        oldest, *_, newest = PROCESSORS
+        raise TargetError(
+            f"unknown NVIDIA target '{printable(name)}'; the nearest are {nearest}, of {oldest} to {newest}"
+        )
     return target
 
 
