@@ -16,7 +16,7 @@ from click.testing import CliRunner
 
 from gpuasm import patch
 from gpuasm.cli import main
-from gpuasm.elf import records, writer
+from gpuasm.elf import compression, records, writer
 from gpuasm.elf.records import Header, Section
 from gpuasm.isa.errors import Error, FormatError, TargetError
 from gpuasm.module import load, open_library
@@ -148,6 +148,29 @@ def test_what_does_not_fit_is_refused_unless_the_container_is_the_file(name):
     with pytest.raises(Error, match=r"lib\.so: offset 0x40: no room for lib\.1\..*: \d{4} bytes are missing"):
         replaced(embedded(name), 0, new)
     assert contents(replaced(CONTAINERS[name], 0, new)[0]) == [new, contents(CONTAINERS[name])[1]]
+
+
+@pytest.mark.parametrize("method", [None, "lz4", "zstd"])
+def test_the_other_modules_of_a_fatbin_make_room_and_stay_the_same(method):
+    rng = random.Random(1)
+    words = [rng.randbytes(5) for _ in range(200)]
+    others = [cubin(b"".join(rng.choices(words, k=4000))), PTX + b"// " * 900 + b"\0"]
+    file, new = host(".nv_fatbin", fatbin(method, cubin(), *others)), cubin(rng.randbytes(1100))
+    patched, _ = replaced(file, 0, new)
+    assert (len(patched), contents(patched)) == (len(file), [new, *contents(file)[1:]])
+    assert {module.compression for module in load(patched)[1:]} <= {method, method or "lz4"}
+    with pytest.raises(Error, match="no room"):
+        replaced(host(".nv_fatbin", fatbin(method, cubin())), 0, new)
+
+
+def test_zstd_blocks_end_where_a_module_s_content_changes():
+    rng = random.Random(1)
+    code = Section(".text", records.SHT_PROGBITS, records.SHF_EXECINSTR)
+    parts = [bytes(rng.choices(range(start, start + 16), k=3000)) for start in (0, 100)]
+    data = writer.link(Header(), [Section(), Section(".data", records.SHT_PROGBITS), code], [b"", *parts])
+    best = min(compression.attempts("zstd", data), key=len)
+    assert zstandard.decompress(best) == data
+    assert len(best) < 0.9 * len(zstandard.compress(data, 19))
 
 
 def test_the_count_of_missing_bytes_is_right():

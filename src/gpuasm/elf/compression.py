@@ -1,8 +1,13 @@
 """The compression of modules inside containers. No size that a file states is trusted."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from io import BytesIO
 from itertools import product
 from typing import Literal
+
+from gpuasm.elf import records
+from gpuasm.elf.reader import Elf
+from gpuasm.isa.errors import FormatError
 
 Method = Literal["lz4", "zstd", "zlib"]
 
@@ -11,6 +16,9 @@ MAX_MODULE_SIZE = 768 << 20
 _CHUNK = 1 << 20
 #: No LZ4 block grows by a larger factor.
 _LZ4_MAX_RATIO = 255
+_QUICK_LEVEL, _VENDOR_LEVEL, _HIGHEST_LEVEL = 9, 19, 22
+#: A larger module is not compressed again and again in search of a few bytes.
+_MAX_SEARCHED_SIZE = 8 << 20
 
 
 def chunks(method: Method, data: memoryview) -> Iterator[bytes]:
@@ -68,9 +76,9 @@ def _zstd_frame_size(data: memoryview) -> int:
     except zstandard.ZstdError as error:
         raise ValueError(str(error)) from None
     while header := int.from_bytes(data[at : at + 3], "little"):
-        is_run = header >> 1 & 3 == 1
-        at += 3 + (1 if is_run else header >> 3)
-        if header & 1 and at + 4 * checksum <= len(data):
+        is_last, is_run, size = header & 1, header >> 1 & 3 == 1, header >> 3
+        at += 3 + (1 if is_run else size)
+        if is_last and at + 4 * checksum <= len(data):
             return at + 4 * checksum
     raise ValueError("it is cut short")
 
@@ -91,8 +99,6 @@ def decompress(method: Method, data: memoryview, size: int) -> bytes:
         except block.LZ4BlockError:
             raise ValueError(f"it is no LZ4 block of {size} bytes") from None
     else:
-        from io import BytesIO
-
         buffer = BytesIO()
         for chunk in chunks(method, data):
             if buffer.tell() + len(chunk) > size:
@@ -116,15 +122,47 @@ def attempts(method: Method, data: bytes) -> Iterator[bytes]:
 
         yield zlib.compress(data, 9)
     else:
-        import zstandard
+        yield from _zstd_attempts(data)
 
-        # The highest level is not always the smallest, and a small module often lacks only a few bytes.
-        variants = [
-            (22, {"min_match": match, "target_length": length, "search_log": depth})
-            for match, length, depth in product((3, 4), (32, 999), (3, 4, 10))
-        ]
-        for level, settings in [(9, {}), (17, {}), (22, {}), *(variants if len(data) < _CHUNK else ())]:
-            parameters = zstandard.ZstdCompressionParameters.from_level(
-                level, source_size=len(data), enable_ldm=level < 22 and len(data) > 4 * _CHUNK, **settings
-            )
-            yield zstandard.ZstdCompressor(compression_params=parameters).compress(data)
+
+def _zstd_attempts(data: bytes) -> Iterator[bytes]:
+    """Vendors use level 19, so an edit often lacks a few bytes that only a search among settings finds."""
+    yield _zstd(data, _QUICK_LEVEL)
+    yield (best := _zstd(data, _VENDOR_LEVEL))
+    cuts = set[int]()
+    if len(data) <= _MAX_SEARCHED_SIZE and (seams := _seams(data)):
+        for toggled in (seams, *({seam} for seam in sorted(seams))):
+            if len(packed := _zstd(data, _VENDOR_LEVEL, cuts ^ toggled)) < len(best):
+                cuts ^= toggled
+                yield (best := packed)
+    yield _zstd(data, _HIGHEST_LEVEL, cuts)
+    for match, length, depth in product((3, 4), (999, 32), (4, 10, 3)) if len(data) < _CHUNK else ():
+        yield _zstd(data, _HIGHEST_LEVEL, cuts, min_match=match, target_length=length, search_log=depth)
+
+
+def _seams(data: bytes) -> set[int]:
+    """Where an ELF file changes from one sort of content to another: names, code, section headers."""
+    try:
+        elf = Elf(data)
+        code = [section for section in elf.sections if records.is_code(section)]
+    except FormatError:
+        return set()
+    names_end = max((table.offset + table.size for table in elf.of_type(records.SHT_STRTAB)), default=0)
+    code_edges = (code[0].offset, code[-1].offset + code[-1].size) if code else ()
+    return {seam for seam in (names_end, *code_edges, elf.header.sections_offset) if 0 < seam < len(data)}
+
+
+def _zstd(data: bytes, level: int, cuts: Collection[int] = (), **settings: int) -> bytes:
+    """One frame. A block ends at each cut, so that what follows gets codes of its own."""
+    import zstandard
+
+    is_long = level < _HIGHEST_LEVEL and len(data) > _MAX_SEARCHED_SIZE
+    parameters = zstandard.ZstdCompressionParameters.from_level(
+        level, source_size=len(data), enable_ldm=is_long, **settings
+    )
+    stream = zstandard.ZstdCompressor(compression_params=parameters).compressobj(size=len(data))
+    pieces, start = list[bytes](), 0
+    for cut in sorted(cuts):
+        pieces += stream.compress(data[start:cut]), stream.flush(zstandard.COMPRESSOBJ_FLUSH_BLOCK)
+        start = cut
+    return b"".join([*pieces, stream.compress(data[start:]), stream.flush()])
