@@ -11,22 +11,25 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
-from struct import pack
+from itertools import islice
 from typing import NamedTuple
 
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
-from gpuasm.nvidia.search import Code
+from gpuasm.nvidia.search import Code, find_all
 
 _CALLS, _INDIRECT_BRANCHES = ("CALL",), ("BRX", "BRXU", "JMX", "JMXU")
 _ANY = (*_CALLS, *_INDIRECT_BRANCHES, "LEPC")
 #: Every mnemonic that can hold a distance in code.
 _RELATIVE = (*_ANY, "BRA", "BSSY", "RET", "WARPSYNC")
-_MOVE = r"(?:U?MOV|IMAD\.MOV)\S* (U?R\d+), (?:RZ, RZ, )?(\w+)"
-_REGISTER = r"\bU?R\d+"
-#: ptxas puts a move's constant at one of these bytes: the first in a 32-bit move, the second in a 64-bit one.
-_IMMEDIATE_BYTES = (4, 3)
+_MOVE = re.compile(r"(?:U?MOV|IMAD\.MOV)\S* (?P<register>U?R\d+), (?:RZ, RZ, )?(?P<source>\w+)")
+_REGISTER = re.compile(r"\bU?R\d+")
+_ABSOLUTE_RETURN = re.compile(r"RET\.ABS\S* (?P<register>R\d+) (?P<distance>\S+)")
+_TABLE_LOAD = re.compile(r"U?LDCU?(?P<wide>\.64)? \w+, c\[0x2\]\[(?:U?R\w+)?\+?(?P<start>-?0x\w+)?")
+#: A load's offset is signed, so code that is yet to be linked adds this to the index and takes it off there.
+_LOAD_BIAS = 0x8000
+JUMP_ENTRY_SIZE, _POINTER_SIZE = 4, 8
 _MAX_CANDIDATES = 64  # moves of one constant; more are not worth telling apart
-_LOOK_BACK = 64 * INSTRUCTION_SIZE  # for the load of a pointer
+_LOOK_BACK = 64 * INSTRUCTION_SIZE  # for what sets the register of a branch, a call or a return
 
 
 class Function(NamedTuple):
@@ -41,7 +44,11 @@ class Function(NamedTuple):
     tables: Mapping[int, Sequence[int]]
     #: The contents of its own constant banks, by section.
     banks: Mapping[int, bytes]
+    #: The banks that may hold its jump tables: the linker copies a callee's into those of its kernels.
+    table_banks: Mapping[int, bytes]
+    #: The instructions that the loader completes, and the places in it whose addresses those get.
     relocated: frozenset[int]
+    referenced: frozenset[int]
 
 
 class TableEntry(NamedTuple):
@@ -83,12 +90,16 @@ class Addresses:
         return self._code.find(*_CALLS)
 
     @cached_property
+    def _exits(self) -> list[int]:
+        return self._code.find("RET")
+
+    @cached_property
     def _absolute_returns(self) -> dict[str, set[str]]:
         """What returns add to each register that they go through."""
         found: dict[str, set[str]] = {}
-        for offset in self._code.find("RET"):
-            if parts := re.fullmatch(r"RET\.ABS\S* (R\d+) (\S+)", self._code.text(offset)):
-                found.setdefault(parts[1], set()).add(parts[2])
+        for offset in self._exits:
+            if parts := _ABSOLUTE_RETURN.fullmatch(self._code.text(offset)):
+                found.setdefault(parts["register"], set()).add(parts["distance"])
         return found
 
     @cached_property
@@ -97,13 +108,6 @@ class Addresses:
         function = self._function
         after_calls = [call + INSTRUCTION_SIZE for call in self._calls]
         return sorted({0, *function.branches.values(), *function.starts, *after_calls})
-
-    @cached_property
-    def _immediates(self) -> list[bytes]:
-        """Four bytes of each instruction, for each place where a constant may start."""
-        data = memoryview(self._code.data + bytes(2 * INSTRUCTION_SIZE))
-        size = len(self._code.data) & -INSTRUCTION_SIZE
-        return [data[start : start + size].cast("I")[::4].tobytes() for start in _IMMEDIATE_BYTES]
 
     def _pin(self, offsets: Iterable[int], reason: str) -> None:
         for offset in offsets:
@@ -115,17 +119,22 @@ class Addresses:
         self._is_frozen = True
 
     def _moves(self, value: int) -> dict[int, str]:
-        """The register of each move of this constant."""
-        found = {}
-        for column in self._immediates:
-            for count, at in enumerate(_find_all(column, pack("<I", value), 4)):
-                offset = at // 4 * INSTRUCTION_SIZE
-                move = re.match(_MOVE, self._code.text(offset))
-                if move and move[2] == hex(value) and offset not in self._function.relocated:
-                    found[offset] = move[1]
-                if count > _MAX_CANDIDATES * len(self._calls):
-                    return {}
+        """The register of each move of this constant; none if there are too many to tell apart."""
+        most = _MAX_CANDIDATES * len(self._calls)
+        offsets, found = list(islice(self._code.holding(value), most + 1)), {}
+        for offset in offsets if len(offsets) <= most else ():
+            move = _MOVE.match(self._code.text(offset))
+            if move and move["source"] == hex(value) and offset not in self._function.relocated:
+                found[offset] = move["register"]
         return found
+
+    def _load_for(self, offset: int) -> re.Match[str] | None:
+        """The load from a table that gives this branch or call its register, if one does."""
+        if not (register := _REGISTER.search(self._code.text(offset))):
+            return None
+        texts = map(self._code.text, _before(offset))
+        writers = (text for text in texts if text.partition(" ")[2].startswith(f"{register[0]},"))
+        return _TABLE_LOAD.match(next(writers, ""))
 
     def _in_block(self, moves: Iterable[int], call: int) -> list[int]:
         start = self._block_starts[bisect_right(self._block_starts, call) - 1]
@@ -134,66 +143,66 @@ class Addresses:
     # Returns.
 
     def _follow_returns(self) -> None:
-        function, code = self._function, self._code
-        returns = code.find("RET")
-        is_stripped = len(function.starts) < 2
+        """The calls with one move in their own block tell the registers by which to judge the others."""
         links: dict[int | None, set[str]] = {}
         doubtful = []
-        for call in self._calls:
-            text, callee = code.text(call), function.branches.get(call)
-            if ".ABS" in text or call in self.spans:
-                continue
-            if re.search(_REGISTER, text):
-                callee = None
-                self._follow_pointers(call, text)
-            elif not returns or (callee not in function.starts and not is_stripped):
-                continue  # a far branch
+        for call, callee in self._returning_calls():
             moves = self._moves(call + INSTRUCTION_SIZE)
             if len(moves) == 1 and self._in_block(moves, call):
                 self.returns |= dict.fromkeys(moves, call)
                 links.setdefault(callee, set()).update(moves.values())
-            elif moves or callee is None or callee in function.starts:
+            elif moves or callee is None or callee in self._function.starts:
                 doubtful.append((call, callee, moves))
         for call, callee, moves in doubtful:
-            registers = links.get(callee) or self._link_registers(callee, returns)
+            registers = links.get(callee) or self._link_registers(callee)
             fitting = [move for move, register in moves.items() if register in registers]
             if len(chosen := self._in_block(fitting, call) or fitting) == 1:
                 self.returns[chosen[0]] = call
             else:
                 reason = f"the offset that the call at {call:#x} returns to was not found for certain"
                 self._pin([call + INSTRUCTION_SIZE], reason)
-        for offset in returns:
-            if base := function.branches.get(offset):
-                self._pin(
-                    [base, *(call + INSTRUCTION_SIZE for call in self._calls)], "returns count from here"
-                )
+        for offset in self._exits:
+            if base := self._function.branches.get(offset):
+                ends = (call + INSTRUCTION_SIZE for call in self._calls)
+                self._pin([base, *ends], "returns count from here")
             elif base == 0:
                 self._pin_constant_return(offset)
 
+    def _returning_calls(self) -> Iterator[tuple[int, int | None]]:
+        """Each call that may need a move for its return, and its callee: None through a pointer."""
+        function = self._function
+        is_stripped = len(function.starts) < 2
+        for call in self._calls:
+            text, callee = self._code.text(call), function.branches.get(call)
+            if ".ABS" in text or call in self.spans or call + INSTRUCTION_SIZE in function.referenced:
+                continue
+            if _REGISTER.search(text):
+                self._follow_pointers(call)
+                yield call, None
+            elif self._exits and (callee in function.starts or is_stripped):  # else it is a far branch
+                yield call, callee
+
     def _pin_constant_return(self, offset: int) -> None:
         """A function with one caller may load its return offset itself. No call may have claimed that."""
-        register = re.findall(_REGISTER, self._code.text(offset))[:1]
-        before = range(offset - INSTRUCTION_SIZE, max(0, offset - _LOOK_BACK) - 1, -INSTRUCTION_SIZE)
-        for earlier in self._in_block(before, offset):
-            if (move := re.match(_MOVE, self._code.text(earlier))) and [move[1]] == register:
-                if move[2].startswith("0x") and earlier not in self.returns:
-                    self._pin([int(move[2], 16)], f"the return at {offset:#x} leads here, and no call does")
+        registers = _REGISTER.findall(self._code.text(offset))[:1]
+        for earlier in self._in_block(_before(offset), offset):
+            if (move := _MOVE.match(self._code.text(earlier))) and move["register"] in registers:
+                if move["source"].startswith("0x") and earlier not in self.returns:
+                    reason = f"the return at {offset:#x} leads here, and no call does"
+                    self._pin([int(move["source"], 16)], reason)
                 return
 
-    def _link_registers(self, callee: int | None, returns: Sequence[int]) -> set[str]:
+    def _link_registers(self, callee: int | None) -> set[str]:
         """The registers that a callee returns through, and those that it copies to them just before."""
-        starts, found = self._function.starts, set[str]()
-        after = bisect_right(starts, callee or 0)
+        starts, start, found = self._function.starts, callee or 0, set[str]()
+        after = bisect_right(starts, start)
         end = starts[after] if callee is not None and after < len(starts) else len(self._code.data)
-        for offset in returns[bisect_left(returns, callee or 0) : bisect_left(returns, end)][
-            :_MAX_CANDIDATES
-        ]:
-            registers = re.findall(_REGISTER, self._code.text(offset))
-            for earlier in range(
-                offset - INSTRUCTION_SIZE, max(offset - _LOOK_BACK, callee or 0) - 1, -INSTRUCTION_SIZE
-            ):
-                if (move := re.match(_MOVE, self._code.text(earlier))) and move[1] in registers:
-                    registers.append(move[2])
+        exits = self._exits[bisect_left(self._exits, start) : bisect_left(self._exits, end)]
+        for offset in exits[:_MAX_CANDIDATES]:
+            registers = _REGISTER.findall(self._code.text(offset))
+            for earlier in _before(offset, start):
+                if (move := _MOVE.match(self._code.text(earlier))) and move["register"] in registers:
+                    registers.append(move["source"])
             found.update(registers)
         return found
 
@@ -218,14 +227,16 @@ class Addresses:
 
     # Tables.
 
-    def _follow_pointers(self, call: int, text: str) -> None:
+    def _follow_pointers(self, call: int) -> None:
         """A pointer to a function is an index in a constant bank, which holds its offset in 64 bits."""
-        register = re.findall(_REGISTER, text)[0]
-        before = range(call - INSTRUCTION_SIZE, max(0, call - _LOOK_BACK) - 1, -INSTRUCTION_SIZE)
-        writers = (each for each in map(self._code.text, before) if re.match(rf"\S+ {register},", each))
-        callees = [start for start in self._function.starts if start]
-        entries = [entry for callee in callees for entry in self._in_banks([callee], 8)]
-        if re.match(r"U?LDCU?\.64 \w+, c\[0x2\]", next(writers, "")) and entries:
+        callees, load = [start for start in self._function.starts if start], self._load_for(call)
+        entries = [
+            entry
+            for callee in callees
+            for table in _copies(self._function.banks, [callee], _POINTER_SIZE)
+            for entry in table
+        ]
+        if load and load["wide"] and entries:
             self.entries += entries
         else:
             self._pin(callees, f"the call at {call:#x} may reach it through a pointer that was not found")
@@ -235,27 +246,29 @@ class Addresses:
         is_rewound = text.startswith("BRX") and text.endswith(hex(-offset - INSTRUCTION_SIZE))
         if not targets or not all(map(self._code.is_instruction, targets)):
             self._pin_everything(f"the targets of the indirect branch at {offset:#x} are not listed")
-        elif is_rewound and (entries := self._in_banks(targets, 4)):
+        elif is_rewound and (tables := self._jump_tables(offset, targets)):
             self.rewinds.append(offset)
-            self.entries += entries
+            self.entries += [entry for table in tables for entry in table]
         else:
             self._pin([offset, *targets], f"the table of the indirect branch at {offset:#x} was not found")
 
-    def _in_banks(self, targets: Sequence[int], size: int) -> list[TableEntry]:
-        table = b"".join(target.to_bytes(size, "little") for target in targets)
-        return [
-            TableEntry(section, start + number * size, size, target)
-            for section, bank in self._function.banks.items()
-            for start in _find_all(bank, table, size)
-            for number, target in enumerate(targets)
-        ]
+    def _jump_tables(self, branch: int, targets: Sequence[int]) -> list[list[TableEntry]]:
+        """Two functions may have equal tables in one bank, so the offset in the branch's load decides."""
+        tables, load = _copies(self._function.table_banks, targets, JUMP_ENTRY_SIZE), self._load_for(branch)
+        start = int(load["start"] or "0", 16) % _LOAD_BIAS if load else None
+        return [table for table in tables if table[0].offset % _LOAD_BIAS == start] or tables
 
 
-def _find_all(data: bytes, part: bytes, alignment: int) -> Iterator[int]:
-    at = 0
-    while (at := data.find(part, at)) >= 0:
-        if at % alignment == 0:
-            yield at
-            at += len(part)
-        else:
-            at += 1
+def _before(offset: int, floor: int = 0) -> range:
+    """The instructions that come shortly before one, the nearest first."""
+    return range(offset - INSTRUCTION_SIZE, max(offset - _LOOK_BACK, floor) - 1, -INSTRUCTION_SIZE)
+
+
+def _copies(banks: Mapping[int, bytes], targets: Sequence[int], size: int) -> list[list[TableEntry]]:
+    """Each table in the banks that holds just these targets."""
+    table = b"".join(target.to_bytes(size, "little") for target in targets)
+    return [
+        [TableEntry(section, start + number * size, size, target) for number, target in enumerate(targets)]
+        for section, bank in banks.items()
+        for start in find_all(bank, table, size)
+    ]

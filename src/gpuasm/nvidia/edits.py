@@ -1,6 +1,5 @@
 """What an edited function asks of the rest of its cubin: enough registers, and a word of warning."""
 
-import re
 from math import prod
 from struct import iter_unpack, pack_into, unpack
 from typing import TYPE_CHECKING
@@ -28,7 +27,7 @@ def follow_up(builder: "CubinBuilder") -> None:
         needed = min(used + _SPARE_REGISTERS, _MAX_REGISTERS)
         if not used:
             continue
-        if limits := _set_limits(Code(builder.codec, part.contents)):
+        if limits := [count for count in Code(builder.codec, part.contents).register_budgets() if count]:
             if needed > (limit := max(*limits, counts.declared(part))):
                 problem = f"R{used - 1} needs {needed} registers, but USETMAXREG allows this kernel {limit}"
                 builder.assembler.error(_place_of(part, offset), problem)
@@ -49,11 +48,6 @@ def _check_shape(builder: "CubinBuilder", part: Part) -> None:
     if (own := part.options.get("symbol")) and builder.assembler.symbol(own.key).value:
         problem = f"{own.key} must stay at the start of its section, from which returns and jump tables count"
         builder.assembler.error(builder.assembler.symbol(own.key).place, problem)
-
-
-def _set_limits(code: Code) -> list[int]:
-    texts = map(code.text, code.find("USETMAXREG"))
-    return [int(found[0], 16) for text in texts if (found := re.search(r"\b0x[0-9a-f]+$", text))]
 
 
 def _place_of(part: Part, offset: int) -> Place:

@@ -191,7 +191,5 @@ def _unchecked(program: Program) -> Iterator[Finding]:
 def _register_limit(program: Program) -> int:
     """A kernel with `USETMAXREG` has as many registers as that gives it, whatever it declares."""
     routine = program.routine
-    code = Code(routine.codec, routine.code)
-    counts = [re.search(r"\b0x[0-9a-f]+$", code.text(offset)) for offset in code.find("USETMAXREG")]
-    limits = [int(count[0], 16) if count else _ALL_REGISTERS for count in counts]
+    limits = [count or _ALL_REGISTERS for count in Code(routine.codec, routine.code).register_budgets()]
     return min(max([routine.limits.get("R", _ALL_REGISTERS), *limits]), _ALL_REGISTERS)

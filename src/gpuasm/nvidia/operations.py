@@ -42,7 +42,8 @@ def _each(mnemonics: str, reads: str = "", writes: str = "") -> dict[str, Queues
 
 QUEUES = {
     **_each("LDS LDSM STS STSM ATOMS SHFL SYNCS MOVM", "memory", "shared"),
-    **_each("LD ST LDG STG LDL STL LDGSTS LDGMC ATOM ATOMG RED REDG STAS REDAS QSPC BAR", "memory"),
+    **_each("LD ST LDG STG LDL STL LDGSTS LDGMC ATOM ATOMG RED REDG STAS REDAS BAR", "memory"),
+    **_each("QSPC", "memory", "queries"),
     **_each("MUFU I2F F2I F2F FRND FLO POPC BREV FCHK", "function", "function results"),
     **_each("DADD DMUL DFMA DSETP DMNMX", "double", "double results"),
     **_each("TEX TLD TLD4 TXD TXQ TMML SULD SUST SUATOM SURED", "texture", "texture results"),

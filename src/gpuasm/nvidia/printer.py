@@ -9,15 +9,17 @@ from gpuasm.elf.reader import Elf
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import printable
 from gpuasm.nvidia import attributes, cubin
-from gpuasm.nvidia.addresses import Addresses, Function
+from gpuasm.nvidia.addresses import JUMP_ENTRY_SIZE, Addresses, Function, TableEntry
 from gpuasm.nvidia.attributes import Attribute
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE, PADDING
 from gpuasm.nvidia.dialect import ATTRIBUTE_NAMES, DIALECT
 from gpuasm.nvidia.search import Code
 from gpuasm.source.module.data import INDENT, Field, print_data
-from gpuasm.source.module.printer import Layer, Printer
+from gpuasm.source.module.places import Layer
+from gpuasm.source.module.printer import Printer
 
 _CODE_ALIGNMENT = 128
+_TABLE_BANK = ".nv.constant2"
 _SYMBOL_PAIRS = (0xFFFFFFFF, 0xFFFFFFFC)  # the parts of a call graph whose second words are symbols too
 
 
@@ -43,6 +45,13 @@ class CubinPrinter(Printer):
         for symbol in self._symbols:
             if symbol.type == records.STT_FUNC:
                 self._starts.setdefault(symbol.section, set()).add(symbol.value)
+        self._banks = {
+            index: bytes(elf.contents(self.sections[index]))
+            for index in self._owners
+            if self.sections[index].name.startswith(_TABLE_BANK) and self.can_label(index, 0)
+        }
+        #: The function that each entry of a table leads into, by the entry's section and offset.
+        self._entry_users: dict[tuple[int, int], int] = {}
         self._jump_tables: dict[int, dict[int, Sequence[int]]] = {}
         self._bodies: dict[int, str] = {}
         self._fields: dict[int, dict[int, Field]] = {}
@@ -62,13 +71,9 @@ class CubinPrinter(Printer):
 
     def rank(self, index: int) -> int:
         section = self.sections[index]
-        return (
-            2
-            if cubin.is_second_form(section)
-            else -1
-            if section.type in ATTRIBUTE_NAMES
-            else super().rank(index)
-        )
+        if cubin.is_second_form(section):
+            return 2
+        return -1 if section.type in ATTRIBUTE_NAMES else super().rank(index)
 
     def heading(self, index: int) -> str:
         if index not in self._members:
@@ -103,13 +108,10 @@ class CubinPrinter(Printer):
         return None if place and self.sections[place[0]].type in ATTRIBUTE_NAMES else place
 
     def relocation_target(self, kind: int, index: int, offset: int) -> str:
-        call = offset - INSTRUCTION_SIZE
-        code = self._code_of(index)
-        return (
-            self._end_of(index, call)
-            if code.is_instruction(call) and code.text(call).startswith("CALL")
-            else self.label(index, offset)
-        )
+        call, code = offset - INSTRUCTION_SIZE, self._code_of(index)
+        if code.is_instruction(call) and code.text(call).startswith("CALL"):
+            return self._end_of(index, call)
+        return self.label(index, offset)
 
     def body(self, index: int) -> str | bytes:
         kind = self.sections[index].type
@@ -152,23 +154,14 @@ class CubinPrinter(Printer):
             if self.sections[member].type == cubin.SHT_INFO and self.can_label(member, 0):
                 self._bodies[member] = self._print_attributes(member)
         branches = dict(self._codec.engine.targets(code.data))
-        banks = {
-            member: bytes(self.elf.contents(self.sections[member]))
-            for member in members
-            if self.sections[member].name.startswith(".nv.constant2") and self.can_label(member, 0)
-        }
-        relocated = frozenset(each.offset for member in members for each in self.relocations.get(member, ()))
-        starts, tables = sorted(self._starts.get(index, ())), self._jump_tables.get(index, {})
-        found = Addresses(Function(code, branches, starts, tables, banks, relocated))
+        found = Addresses(self._function(index, branches))
         operands = self._operands[index] = {
             at: self._end_of(index, call) for at, call in found.returns.items()
         }
         operands |= {at: self._tag(index, offset) for at, offset in found.offsets.items()}
         operands |= {at: f"-({self._end_of(index, at)})" for at in found.rewinds}
-        for section, offset, size, target in found.entries:
-            directive = ".long" if size == 4 else ".quad"
-            name = self.label(index, target) if size == 4 else self.name(index, target)
-            self._fields.setdefault(section, {})[offset] = Field(size, f"{directive} {name}")
+        for entry in found.entries:
+            self._name_entry(index, entry)
         targets = {target for at, target in branches.items() if at not in operands}
         inside = sorted(t for t in targets if code.is_instruction(t) or t == len(code.data))
         self._targets[index] = {target: self.name(index, target) for target in inside}
@@ -179,6 +172,36 @@ class CubinPrinter(Printer):
             if code.is_instruction(offset) or offset == len(code.data):
                 self.pin(index, offset, reason)
 
+    def _function(self, index: int, branches: dict[int, int]) -> Function:
+        own = {member: self._banks[member] for member in self._members[index] if member in self._banks}
+        relocated, referenced = set(), set()
+        for member in self._members[index]:
+            symbols = self.symbols.get(self.sections[member].link, [])
+            for offset, _, number, addend in self.relocations.get(member, ()):
+                relocated.add(offset)
+                if addend and number < len(symbols) and symbols[number].section == index:
+                    referenced.add(symbols[number].value + addend)
+        return Function(
+            self._code_of(index),
+            branches,
+            starts=sorted(self._starts.get(index, ())),
+            tables=self._jump_tables.get(index, {}),
+            banks=own,
+            table_banks=own if own or index in self._kernels else self._banks,
+            relocated=frozenset(relocated),
+            referenced=frozenset(referenced),
+        )
+
+    def _name_entry(self, index: int, entry: TableEntry) -> None:
+        section, offset, size, target = entry
+        if (user := self._entry_users.setdefault((section, offset), index)) != index:
+            for each in user, index:
+                self.pin(each, target, "an entry of a jump table may lead here, or into another function")
+            return
+        is_jump = size == JUMP_ENTRY_SIZE
+        line = f".long {self.label(index, target)}" if is_jump else f".quad {self.name(index, target)}"
+        self._fields.setdefault(section, {})[offset] = Field(size, line)
+
     def _print_code(self, index: int) -> bytes:
         data, marks = self._code_of(index).data, self.marks(index)
         del self._code[index]
@@ -188,9 +211,8 @@ class CubinPrinter(Printer):
             while end - INSTRUCTION_SIZE >= floor and data.endswith(PADDING, 0, end):
                 end -= INSTRUCTION_SIZE
             whole = (len(data) - end) // _CODE_ALIGNMENT * (_CODE_ALIGNMENT // INSTRUCTION_SIZE)
-            tail = (
-                (f"{INDENT}.nops {whole}\n" if whole else "") + f"{INDENT}.balign {_CODE_ALIGNMENT}\n" + tail
-            )
+            nops = f"{INDENT}.nops {whole}\n" if whole else ""
+            tail = f"{nops}{INDENT}.balign {_CODE_ALIGNMENT}\n{tail}"
         comments = cubin.with_remarks(self._relocation_comments(index), self._remarks, index)
         text = self._codec.engine.render(
             data[:end], 0, "exact", self._targets[index], marks, self._operands[index], comments

@@ -123,7 +123,8 @@ class Reader:
             self.habits.append(known._replace(variable=known.variable or is_queued) if known else Habit(True))
         number = self.operations.index(name)
         habit, queues = self.habits[number], QUEUES.get(mnemonic(head), Queues())
-        late_files = _GENERAL | _UNIFORM if not known or operations.holds_uniform_sources(head) else _GENERAL
+        is_unknown = not (known or unit(name))
+        late_files = _GENERAL | _UNIFORM if is_unknown or operations.holds_uniform_sources(head) else _GENERAL
         return Traits(
             number,
             habit.variable,

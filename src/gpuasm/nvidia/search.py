@@ -1,11 +1,18 @@
-"""Finds the few instructions of a function that have some mnemonic, without decoding the others."""
+"""Finds the few instructions of a function that have some mnemonic or constant, without decoding the rest."""
 
-from functools import cache
+import re
+from collections.abc import Iterator
+from functools import cache, cached_property
+from struct import pack
 
 from gpuasm.isa.codec import Codec
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
 
 _OPCODE_MASK = 0xFFF
+#: ptxas puts a move's constant at one of these bytes: the first in a 32-bit move, the second in a 64-bit one.
+_IMMEDIATE_BYTES = (4, 3)
+_IMMEDIATE_SIZE = 4
+_FINAL_NUMBER = re.compile(r"\b0x[0-9a-f]+$")
 
 
 class Code:
@@ -13,7 +20,8 @@ class Code:
 
     def __init__(self, codec: Codec, data: bytes) -> None:
         self.codec, self.data = codec, data
-        self._low_bytes = data[: len(data) - len(data) % INSTRUCTION_SIZE : INSTRUCTION_SIZE]
+        self._size = len(data) - len(data) % INSTRUCTION_SIZE
+        self._low_bytes = data[: self._size : INSTRUCTION_SIZE]
 
     def find(self, *mnemonics: str) -> list[int]:
         """The offsets of the words that have an opcode of these mnemonics, in order."""
@@ -25,6 +33,22 @@ class Code:
                     found.append(number * INSTRUCTION_SIZE)
         return sorted(found)
 
+    def holding(self, constant: int) -> Iterator[int]:
+        """The offsets of the words that have this number where a move has its constant."""
+        for column in self._immediates:
+            for at in find_all(column, pack("<I", constant), _IMMEDIATE_SIZE):
+                yield at // _IMMEDIATE_SIZE * INSTRUCTION_SIZE
+
+    @cached_property
+    def constants(self) -> set[int]:
+        """Every number for which `holding` finds a word."""
+        return {value for column in self._immediates for value in memoryview(column).cast("I")}
+
+    def register_budgets(self) -> list[int | None]:
+        """The count that each `USETMAXREG` sets, or None where it is no immediate."""
+        counts = (_FINAL_NUMBER.search(self.text(offset)) for offset in self.find("USETMAXREG"))
+        return [int(count[0], 16) if count else None for count in counts]
+
     def text(self, offset: int) -> str:
         """The vendor's text of an instruction, without its guard."""
         text = self.codec.engine.text(self.data[offset : offset + INSTRUCTION_SIZE], offset)
@@ -32,6 +56,23 @@ class Code:
 
     def is_instruction(self, offset: int) -> bool:
         return 0 <= offset < len(self.data) and offset % INSTRUCTION_SIZE == 0
+
+    @cached_property
+    def _immediates(self) -> list[bytes]:
+        """Four bytes of each instruction, for each place where a constant may start."""
+        padded, stride = memoryview(self.data + bytes(INSTRUCTION_SIZE)), INSTRUCTION_SIZE // _IMMEDIATE_SIZE
+        return [padded[at : at + self._size].cast("I")[::stride].tobytes() for at in _IMMEDIATE_BYTES]
+
+
+def find_all(data: bytes, part: bytes, alignment: int) -> Iterator[int]:
+    """Each aligned place of `part`, but for those that overlap the one before."""
+    at = 0
+    while (at := data.find(part, at)) >= 0:
+        if at % alignment == 0:
+            yield at
+            at += len(part)
+        else:
+            at += 1
 
 
 @cache

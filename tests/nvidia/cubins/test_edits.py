@@ -131,6 +131,23 @@ def test_relocations_follow(sources, arch):
     assert returns == {call + 16 for call in calls}
 
 
+def test_a_callee_s_jump_table_follows_in_the_bank_of_each_kernel(sources):
+    source = sources["linked.sm_90"]
+    before, after = module.assemble(source), module.assemble(in_kernel(source, "_Z4pickILi12EEiiPi", "NOP"))
+    table = words(before, ".nv.constant2.both")[:3]
+    moved = [target + 16 for target in table]
+    assert words(before, ".nv.constant2.both") == table * 2
+    assert words(after, ".nv.constant2.both") == table + moved
+    assert words(after, ".nv.constant2.one") == [0, 0, 0, *moved]
+
+
+def test_a_recursive_call_returns_by_its_relocation(sources):
+    elf = Elf(module.assemble(doubled(sources["linked.sm_90"])))
+    (name,) = (s.name.removeprefix(".text.") for s in elf.sections if s.name.startswith(".text._Z5chase"))
+    (call,) = offsets(instructions(bytes(elf.data), name), "CALL.REL")
+    assert {each.addend for each in elf.relocations(elf.find(f".rela.text.{name}"))} == {call + 16}
+
+
 @pytest.mark.skipif(not shutil.which("nvdisasm", path=TOOLS), reason="needs nvdisasm")
 def test_nvidia_s_tools_see_frames_and_lines_where_they_were(sources, tmp_path):
     def seen(source):
@@ -166,6 +183,7 @@ def test_frames_follow(sources):
         ("kernels.sm_90", r"EIATTR_SW_WAR, 8", "0xf0, 0x20", "attribute 0xf0, whose layout is not known"),
         ("kernels.sm_90", r"\[B.* BSSY .*", ".long 0x7945, -1, -1, 0x3e00", "looks like a branch"),
         ("pointers.sm_90", r"c\[0x2\]", "c[0x3]", "through a pointer that was not found"),
+        ("linked.sm_90", r"c\[0x2\]\[R0.*\]", "c[0x2][R0+0x40]", "or into another function"),
         ("pointers.sm_80", r"(MOV R\d+), \.Lat\w+ ;", r"\1, RZ ;", "address that LEPC reads"),
     ],
 )

@@ -166,6 +166,10 @@ def test_the_condition_of_a_load_is_a_source(routine):
     assert found(routine("{W0} LDG.E R2, [R8.64], P3; {} R2P PR, R0, 0x8", "sm_80")) == []
 
 
+def test_queries_of_address_spaces_keep_their_order(routine):
+    assert found(routine("{} QSPC.E.S P2, RZ, [R4]; {W0} QSPC.E.G P0, RZ, [R6]; {B0} @P2 EXIT")) == []
+
+
 def test_a_doubtful_order_is_a_warning(routine):
     text = "{} STS [R0], R2; {W0} MUFU.RCP R4, R5; {B0} MOV R2, RZ"
     assert found(routine(text)) == [("warning", "read-barrier", 2, "R2")]
@@ -203,6 +207,10 @@ def test_jump_tables_are_followed(routine):
 def test_a_call_that_nothing_returns_from_is_a_branch(routine):
     graph = Analyzer().graph(routine("{} CALL.REL.NOINC `(far); {} NOP; far:; {} NOP"))
     assert (graph.blocks[0].kind, graph.blocks[0].successors) == ("jump", [2])
+
+
+def test_a_call_to_the_function_s_own_start_is_no_branch(routine):
+    assert Analyzer().graph(routine("top:; {} @P0 CALL.REL.NOINC `(top)")).blocks[0].kind == "call"
 
 
 def test_data_is_said_to_be_unchecked(routine):
