@@ -154,7 +154,7 @@ def test_what_does_not_fit_is_refused_unless_the_container_is_the_file(name):
 def test_the_other_modules_of_a_fatbin_make_room_and_stay_the_same(method):
     rng = random.Random(1)
     words = [rng.randbytes(5) for _ in range(200)]
-    others = [cubin(b"".join(rng.choices(words, k=4000))), PTX + b"// " * 900 + b"\0"]
+    others = [cubin(b"".join(rng.choices(words, k=12000))), PTX + b"// " * 900 + b"\0"]
     file, new = host(".nv_fatbin", fatbin(method, cubin(), *others)), cubin(rng.randbytes(1100))
     patched, _ = replaced(file, 0, new)
     assert (len(patched), contents(patched)) == (len(file), [new, *contents(file)[1:]])
