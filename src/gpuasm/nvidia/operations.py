@@ -19,8 +19,6 @@ class Habit(NamedTuple):
     stall: int = 15
     #: Whether it counts on a scoreboard although it has no result.
     signals: bool = False
-    #: Whether, with a variable latency, it still reads uniform registers at its issue.
-    prompt: bool = False
     #: Whether it has barriers in some functions and a fixed latency in others. It has them in code for a
     #: whole family of chips, of which some run it on a slower unit.
     optional: bool = False

@@ -1,9 +1,17 @@
 """What a solve found, and how well the table agrees with its oracle on words that it was not built from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 _SHOWN_FAILURES = 5
+
+#: Is told a stage's name, how much of it is done, and its size.
+Progress = Callable[[str, int, int], None]
+
+
+def quiet(stage: str, done: int, total: int) -> None:
+    """The `Progress` that shows nothing."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,36 +1,33 @@
 """Finds the least distance that ptxas leaves between each two ports, over a sample of cubins."""
 
-import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 
 from gpuasm.analysis.records import Routine
-from gpuasm.elf.reader import Elf
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.errors import FormatError
 from gpuasm.nvidia import cubin
-from gpuasm.nvidia.operations import QUEUES, UNEQUAL_UNITS, Habit, Queues, mnemonic
-from gpuasm.nvidia.pipeline import Race
+from gpuasm.nvidia.operations import UNEQUAL_UNITS, Habit, is_matrix, mnemonic, unit
 from gpuasm.nvidia.program import Reader
-from gpuasm.nvidia.registers import LAYOUT
-from gpuasm.nvidia.routines import routines
 from gpuasm.nvidia.timing import QUICKEST_RESULT, Distance, Timing, ceiling, use_of
+from gpuasm.solver.latencies.sample import Function, pick
 
-#: One module in this many is never mined, so that the checker can be measured on code it has not seen.
-HELD_OUT = 5
 #: Cycles searched after a register is written, and after one is read.
 _RESULT_REACH, _SOURCE_REACH = 40, 16
 #: A distance is firm when it is the least in this many routines, of this many modules.
 _FIRM_ROUTINES, _FIRM_MODULES = 12, 3
 #: What the native search counts for a stall of 0.
 _DRAINED = 64
-_PASSES = 3
+_PASSES = 2
+#: Stands for the module of a probe.
+_PROBES = Path()
 
-Sample = Iterable[tuple[Path, Routine]]
+Sample = Iterable[Function]
+#: A source and a sink, as `Port` prints them.
+Pair = tuple[str, str]
 
 
 @dataclass(slots=True)
@@ -38,6 +35,8 @@ class _Least:
     cycles: int
     routines: int = 0
     modules: set[Path] = field(default_factory=set)
+    #: Whether a probe, which has nothing else to do, waits just this long.
+    probed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,84 +46,49 @@ class Mined:
     instructions: int
 
 
-def is_held_out(path: Path) -> bool:
-    return _hash(path.name) % HELD_OUT == 0
-
-
-def cubins(folder: Path) -> dict[str, list[Path]]:
-    """The cubins below a folder, by processor, in an order that depends on their names alone."""
-    found = defaultdict(list)
-    for path in sorted(folder.rglob("*.cubin"), key=lambda path: (_hash(path.name), path)):
-        with path.open("rb") as file:
-            try:
-                found[cubin.processor(Elf(file.read(64)).header)].append(path)
-            except FormatError as error:
-                raise FormatError(f"{path}: {error}") from None
-    return dict(found)
-
-
-def mine(paths: Sequence[Path], budget: int, progress: Callable[[int, int], None] = lambda *_: None) -> Mined:
+def mine(
+    paths: Sequence[Path],
+    budget: int,
+    probes: Sequence[Routine] = (),
+    progress: Callable[[int, int], None] = lambda *_: None,
+) -> Mined:
     """Reads about `budget` instructions, spread over the modules of one processor that are not held out.
 
-    One pass tells which operations have a variable latency, one which of those read uniform registers at
-    once, and the last measures the distances.
+    One pass tells which operations have a variable latency, and a second measures the distances. `probes`
+    add those after matrix multiplies.
     """
-    sample = list(_sample([path for path in paths if not is_held_out(path)], budget))
+    sample = list(pick(paths, budget))
     steps = count()
 
-    def each_routine() -> Iterator[tuple[Path, Routine]]:
-        for pair in sample:
+    def each_routine() -> Iterator[Function]:
+        for function in sample:
             progress(next(steps), _PASSES * len(sample))
-            yield pair
+            yield function
 
     habits = _habits(each_routine())
-    prompt = _prompt(islice(each_routine(), None, None, 2), habits)
-    habits = {name: habit._replace(prompt=mnemonic(name) in prompt) for name, habit in habits.items()}
-    distances = _distances(_closest(each_routine(), habits))
+    least = _closest(each_routine(), habits)
+    _add_probes([Function(_PROBES, routine) for routine in probes], habits, least)
+    distances = _distances(least)
     # Barriers stay optional only if some function did without them.
-    timed = {_unit(source) for source in distances if ":w" in source}
+    timed = {unit(source) for source in distances if ":w" in source}
     for name, habit in habits.items():
-        habits[name] = habit._replace(optional=habit.optional and _unit(name) in timed)
+        habits[name] = habit._replace(optional=habit.optional and unit(name) in timed)
     instructions = sum(len(routine.code) for _, routine in sample) // cubin.INSTRUCTION_SIZE
     return Mined(Timing(habits, distances), len({path for path, _ in sample}), instructions)
 
 
-def _unit(operation: str) -> str:
-    return QUEUES.get(mnemonic(operation), Queues()).reads
-
-
-def _hash(name: str) -> int:
-    return zlib.crc32(name.encode(errors="surrogateescape"))
-
-
-def _sample(paths: Sequence[Path], budget: int) -> Iterator[tuple[Path, Routine]]:
-    """Each module gets an equal share of what the smaller ones leave. Its kernels are often much alike."""
-    left = budget * cubin.INSTRUCTION_SIZE
-    for number, path in enumerate(sorted(paths, key=lambda path: path.stat().st_size)):
-        share = left // (len(paths) - number)
-        try:
-            found = routines(path.read_bytes())
-        except FormatError as error:
-            raise FormatError(f"{path}: {error}") from None
-        for routine in sorted(found, key=lambda routine: _hash(routine.name)):
-            if share <= 0:
-                break
-            share, left = share - len(routine.code), left - len(routine.code)
-            yield path, routine
-
-
-def _readers(sample: Sample, habits: Mapping[str, Habit]) -> Iterator[tuple[Path, Routine, Reader]]:
+def _readers(sample: Sample, habits: Mapping[str, Habit]) -> Iterator[tuple[Function, Reader]]:
     readers: dict[Codec, Reader] = {}
-    for path, routine in sample:
-        if routine.codec not in readers:
-            readers[routine.codec] = Reader(routine.codec, habits)
-        yield path, routine, readers[routine.codec]
+    for function in sample:
+        if (codec := function.routine.codec) not in readers:
+            readers[codec] = Reader(codec, habits)
+        yield function, readers[codec]
 
 
 def _habits(sample: Sample) -> dict[str, Habit]:
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     stalls: dict[str, int] = {}
-    for _, routine, reader in _readers(sample, {}):
+    for (_, routine), reader in _readers(sample, {}):
         for number, uses, results, written, read, stall in reader.decode(routine).habits():
             name = reader.operations[number]
             total = totals[name]
@@ -138,30 +102,16 @@ def _habits(sample: Sample) -> dict[str, Habit]:
             variable=total["barriers"] > 0,
             stall=stalls[name] % _DRAINED,
             signals=not total["results"] and 2 * total["written"] > total["uses"],
-            optional=total["barriers"] > 0 and _unit(name) in UNEQUAL_UNITS,
+            optional=total["barriers"] > 0 and unit(name) in UNEQUAL_UNITS,
         )
         for name, total in totals.items()
     }
 
 
-def _prompt(sample: Sample, habits: Mapping[str, Habit]) -> set[str]:
-    """The mnemonics whose uniform registers ptxas overwrites with no wait for anything."""
-    uniform, found = LAYOUT.file_mask("UR"), set()
-    for _, routine, reader in _readers(sample, habits):
-        code = reader.read(routine).code
-        races = [
-            race for race in map(Race._make, code.races()) if not (race.producer_writes or race.overtaken)
-        ]
-        if producers := [race.producer for race in races if uniform >> race.register & 1]:
-            operations = code.operations()
-            found |= {mnemonic(reader.operations[operations[index]]) for index in producers}
-    return found
-
-
-def _closest(sample: Sample, habits: Mapping[str, Habit]) -> dict[tuple[str, str], _Least]:
+def _closest(sample: Sample, habits: Mapping[str, Habit]) -> dict[Pair, _Least]:
     name = cache(lambda reader, port: str(reader.port(port)))
-    least: dict[tuple[str, str], _Least] = {}
-    for path, routine, reader in _readers(sample, habits):
+    least: dict[Pair, _Least] = {}
+    for (path, routine), reader in _readers(sample, habits):
         for source, sink, cycles in reader.read(routine).code.closest(_RESULT_REACH, _SOURCE_REACH):
             pair = name(reader, source), name(reader, sink)
             if (known := least.get(pair)) is None or cycles < known.cycles:
@@ -172,7 +122,21 @@ def _closest(sample: Sample, habits: Mapping[str, Habit]) -> dict[tuple[str, str
     return least
 
 
-def _distances(least: Mapping[tuple[str, str], _Least]) -> dict[str, dict[str, Distance]]:
+def _add_probes(probes: Sequence[Function], habits: dict[str, Habit], least: dict[Pair, _Least]) -> None:
+    """Takes from the probes only what they were built to show."""
+    probed, mined = _habits(probes), dict(habits)
+    for name in filter(is_matrix, probed):
+        # Where libraries give some multiplies barriers, they may give them to those that they lack as well.
+        alike = [habit for other, habit in mined.items() if mnemonic(other) == mnemonic(name)]
+        habit = mined.get(name) or max(alike, default=probed[name])
+        habits[name] = habit._replace(stall=min(probed[name].stall, mined.get(name, probed[name]).stall))
+    for (source, sink), each in _closest(probes, probed).items():
+        is_shown = is_matrix(source) and ":w" in source and use_of(sink) == "read"
+        if is_shown and each.cycles <= least.get((source, sink), each).cycles:
+            least[source, sink] = _Least(each.cycles, probed=True)
+
+
+def _distances(least: Mapping[Pair, _Least]) -> dict[str, dict[str, Distance]]:
     """A copied idiom makes one distance frequent by chance. A real latency recurs for other sinks of its
     source, and for other sources of its sink."""
     frequent = {
@@ -187,8 +151,8 @@ def _distances(least: Mapping[tuple[str, str], _Least]) -> dict[str, dict[str, D
     distances: dict[str, dict[str, Distance]] = defaultdict(dict)
     for (source, sink), each in least.items():
         recurs = len(sinks[source, each.cycles]) > 1 and len(sources[sink, each.cycles]) > 1
-        is_chain = mnemonic(source) == mnemonic(sink) and "MMA" in source
-        firm = (source, sink) in frequent and (recurs or is_chain or each.cycles == 1)
+        is_chain = mnemonic(source) == mnemonic(sink) and is_matrix(source)
+        firm = each.probed or ((source, sink) in frequent and (recurs or is_chain or each.cycles == 1))
         distances[source][sink] = Distance(each.cycles, firm)
     return {source: kept for source, seen in distances.items() if (kept := _telling(source, seen))}
 

@@ -1,0 +1,35 @@
+"""A folder of cubins, as evidence of what NVIDIA's compilers do."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gpuasm.analysis.records import Routine
+from gpuasm.isa.errors import FormatError
+from gpuasm.nvidia import cubin
+from gpuasm.nvidia.routines import routines
+
+_ELF_HEADER_BYTES = 64
+
+
+def cubins(folder: Path) -> list[Path]:
+    return sorted(folder.rglob("*.cubin"))
+
+
+def processor(path: Path) -> str:
+    """Reads only the header."""
+    with _naming(path), path.open("rb") as file:
+        return cubin.processor(cubin.read(file.read(_ELF_HEADER_BYTES)).header)
+
+
+def functions(path: Path) -> list[Routine]:
+    with _naming(path):
+        return routines(path.read_bytes())
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except FormatError as error:
+        raise FormatError(f"{path}: {error}") from None
