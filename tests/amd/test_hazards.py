@@ -50,6 +50,12 @@ def test_flat_load_may_be_from_global_memory():
     }
 
 
+@pytest.mark.parametrize(("between", "severity"), [("", "error"), ("s_endpgm", "warning")])
+def test_a_path_that_is_short_only_by_a_taken_branch_is_a_warning(between, severity):
+    lines = ["v_mov_b32 v1, 0", "s_cbranch_scc0 a", between, "a: v_mov_b32_dpp v2, v1 row_shl:1"]
+    assert [finding.severity for finding in findings("gfx900", lines)] == [severity]
+
+
 def test_data_is_reported_only_where_it_runs():
     assert [f.kind for f in findings("gfx900", [V1, ".long 0xffffffff", "v_mov_b32 v0, v1"])] == ["unchecked"]
     assert findings("gfx900", ["s_endpgm", ".long 0xffffffff"]) == []

@@ -3,6 +3,7 @@
 Shipped libraries hold next to no matrix instructions, so this is what tests their rules.
 """
 
+import random
 import shutil
 import subprocess
 
@@ -182,3 +183,18 @@ def test_compiler_output(arch, fuzz):
     assert noticed or arch.startswith("gfx1")
     # LLVM is sometimes more careful than the manuals, so not every no-op is needed.
     assert sum(noticed) >= 0.9 * len(noticed)
+
+
+@pytest.mark.parametrize(
+    ("arch", "wait", "share"), [("gfx1200", "s_wait_alu", 0.9), ("gfx1250", "s_wait_xcnt", 0.6)]
+)
+def test_a_wait_that_is_taken_out_is_found(arch, wait, share):
+    """LLVM also has `s_wait_xcnt` before each atomic, where no register asks for it."""
+    analyzer, isa, noticed = Analyzer(), gpuasm.ISA(arch), []
+    for routine in analyzer.routines(compiled(arch, random.Random(0))):
+        for each in isa.decode(routine.code):
+            if each.mnemonic == wait:
+                code = bytearray(routine.code)
+                code[each.address : each.address + each.size] = isa.asm("s_nop 0")
+                noticed.append(bool(analyzer.check(routine._replace(code=bytes(code)))))
+    assert sum(noticed) >= share * len(noticed) > 0

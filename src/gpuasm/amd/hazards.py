@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from functools import reduce
 from operator import or_
 
-from gpuasm.amd.checks import flow
+from gpuasm.amd.checks import flow, forwarding
 from gpuasm.amd.checks.counters import Counters
 from gpuasm.amd.checks.wait_states import WaitStates
 from gpuasm.amd.checks.words import Code, Hazard, Vocabulary
@@ -28,11 +28,14 @@ class _Checks:
     def __init__(self, codec: Codec) -> None:
         self.vocabulary = Vocabulary(codec)
         self._counters, self._wait_states = Counters(self.vocabulary), WaitStates(self.vocabulary)
+        is_affected = forwarding.is_affected(self.vocabulary.chip)
+        self._forwarding = forwarding.Forwarding(self.vocabulary) if is_affected else None
 
     def hazards(self, code: Code, graph: Graph) -> list[Hazard]:
         """In order, and with waits before no-ops."""
         checked = -1 if _first(code, _RENUMBERS) is None else ~VECTOR
         waits = self._counters.hazards(code, graph, checked)
+        waits += self._forwarding.hazards(code, graph) if self._forwarding else []
         inserted = Counter(hazard.consumer for hazard in waits)
         found = waits + self._wait_states.hazards(code, graph, checked, inserted)
         return sorted(found, key=lambda hazard: hazard.consumer)

@@ -1,7 +1,8 @@
 """The control-flow graph of a routine, from what its vendor says about each branch."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Mapping, Sequence
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
@@ -49,6 +50,17 @@ class Graph(NamedTuple):
 
     def block_of(self, index: int) -> int:
         return bisect_right(self.blocks, index, key=attrgetter("first")) - 1
+
+    def before(self, index: int) -> Iterator[int]:
+        """The instructions that may run before one: those of its own block first, and then ever further."""
+        number = self.block_of(index)
+        yield from range(index - 1, self.blocks[number].first - 1, -1)
+        pending, seen = deque(self.blocks[number].predecessors), set[int]()
+        while pending:
+            if (number := pending.popleft()) not in seen:
+                seen.add(number)
+                yield from range(self.blocks[number].end - 1, self.blocks[number].first - 1, -1)
+                pending += self.blocks[number].predecessors
 
 
 _NEXT = Transfer("next", conditional=True)

@@ -34,21 +34,29 @@ class _Queue(NamedTuple):
     depth: int
     #: Whether a later operation of the queue may have the same destination.
     writes_in_order: bool = True
+    #: Whether it holds the registers that operations read, and not those that they write.
+    holds_sources: bool = False
 
 
 _MEMORY, _SAMPLE, _RAY, _SHARED, _FLAT, _SCALAR, _EXPORT, _PARAMETER = range(8)
-_IDLE: State = ((),) * 8
+#: gfx1250 may run an access again until its address is translated, so it keeps its sources until then.
+_REPLAYED = _LOAD_SOURCES, _STORE_SOURCES, _SCALAR_SOURCES = range(8, 11)
+#: What has finished is translated too.
+_FINISHED_BY = {"loadcnt": _LOAD_SOURCES, "storecnt": _STORE_SOURCES, "kmcnt": _SCALAR_SOURCES}
+_MAX_COUNT = 63
 
 
 def _queues(chip: Processor) -> list[_Queue]:
     """In the order of the numbers above."""
-    exports = [_Queue("expcnt", 7)] * 2
-    if chip.major >= 12:
-        vector = [_Queue("loadcnt", 63, False), _Queue("samplecnt", 63, False), _Queue("bvhcnt", 7, False)]
-        return [*vector, _Queue("dscnt", 63), _Queue("dscnt", 0), _Queue("kmcnt", 0, False), *exports]
-    vector = [_Queue("vmcnt", 63 if chip.major >= 9 else 15)] * 3
-    shared = _Queue("lgkmcnt", 63 if chip.major >= 10 else 15)
-    return [*vector, shared, _Queue("lgkmcnt", 0), _Queue("lgkmcnt", 0, False), *exports]
+    exports = [_Queue("expcnt", 7, holds_sources=True), _Queue("expcnt", 7)]
+    if chip.major < 12:
+        vector = [_Queue("vmcnt", 63 if chip.major >= 9 else 15)] * 3
+        shared = _Queue("lgkmcnt", 63 if chip.major >= 10 else 15)
+        return [*vector, shared, _Queue("lgkmcnt", 0), _Queue("lgkmcnt", 0, False), *exports]
+    vector = [_Queue("loadcnt", 63, False), _Queue("samplecnt", 63, False), _Queue("bvhcnt", 7, False)]
+    queues = [*vector, _Queue("dscnt", 63), _Queue("dscnt", 0), _Queue("kmcnt", 0, False), *exports]
+    replayed = [_Queue("xcnt", depth, holds_sources=True) for depth in (63, 63, 0)]
+    return queues + replayed if chip.version >= (12, 5, 0) else queues
 
 
 class _Effect(NamedTuple):
@@ -78,6 +86,7 @@ _WRITES_LDS = re.compile(
 class Counters:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._major, self._queues = vocabulary.chip.major, _queues(vocabulary.chip)
+        self._replays = len(self._queues) > _LOAD_SOURCES
         self._effects = Facts(vocabulary, self._reader)
 
     def hazards(self, code: Code, graph: Graph, checked: int) -> list[Hazard]:
@@ -85,7 +94,8 @@ class Counters:
         words, effects, blocks, queues = code.words, self._effects.of(code), graph.blocks, self._queues
         touched = code.touched
         conflicts: dict[int, list[_Conflict]] = {}
-        ends = [_IDLE] * len(blocks)
+        idle: State = ((),) * len(queues)
+        ends = [idle] * len(blocks)
 
         def step(number: int, start: State) -> State:
             block, state, found = blocks[number], [*start], []
@@ -98,9 +108,8 @@ class Counters:
                 if touched[index] & busy:
                     for conflict in self._conflicts(index, words[index], effect, state, held):
                         found.append(conflict)
-                        busy = _wait(
-                            state, held, self._waits([(queues[conflict.queue].counter, conflict.age)])
-                        )
+                        missing = self._waits([(queues[conflict.queue].counter, conflict.age)])
+                        busy = _wait(state, held, missing)
                 if effect:
                     for queue, mask in effect.issues:
                         busy |= (mask := mask & checked)
@@ -111,15 +120,17 @@ class Counters:
                 conflicts[number] = found
             # By the calling convention, a function waits for everything when it starts and when it returns.
             is_idle = not busy or (block.kind == "call" and block.escapes)
-            ends[number] = end = _IDLE if is_idle else tuple(state)
+            ends[number] = end = idle if is_idle else tuple(state)
             return end
 
-        dataflow.forward(graph, _IDLE, step, _join)
+        dataflow.forward(graph, idle, step, _join)
         origins = _Origins(graph, effects, ends)
         return [
             self._hazard(words, conflict, origins.find(number, conflict))
             for number in sorted(conflicts)
             for conflict in conflicts[number]
+            # A vector access is translated after those before it, which LLVM takes for the wait.
+            if conflict.queue not in _REPLAYED or words[conflict.consumer].operation.unit != "vmem"
         ]
 
     def _conflicts(
@@ -128,8 +139,8 @@ class Counters:
         for queue, ages in enumerate(state):
             if not held[queue] & word.touched:
                 continue
-            used = word.written if queue == _EXPORT else word.touched
-            if effect and any(queue == own for own, _ in effect.issues):
+            used = word.written if self._queues[queue].holds_sources else word.touched
+            if effect and queue not in _REPLAYED and any(queue == own for own, _ in effect.issues):
                 if "_d16" in word.operation.name:  # it keeps the other half, and does not wait to read it
                     used = word.read & ~word.written | word.operand("addr", "vaddr")
                 elif self._queues[queue].writes_in_order:
@@ -140,26 +151,30 @@ class Counters:
                     break
 
     def _hazard(self, words: list[Word], conflict: _Conflict, producer: int) -> Hazard:
-        register, counter = conflict.registers & -conflict.registers, self._queues[conflict.queue].counter
-        wait = (
-            f"s_wait_{counter} {conflict.age:#x}"
-            if self._major >= 12
-            else f"s_waitcnt {counter}({conflict.age})"
+        register, queue, age = (
+            conflict.registers & -conflict.registers,
+            self._queues[conflict.queue],
+            conflict.age,
         )
-        reads = words[conflict.consumer].read & register and conflict.queue != _EXPORT
+        wait = (
+            f"s_wait_{queue.counter} {age:#x}" if self._major >= 12 else f"s_waitcnt {queue.counter}({age})"
+        )
+        reads = words[conflict.consumer].read & register and not queue.holds_sources
         hazard = Hazard(
             conflict.consumer,
             producer,
             LAYOUT.members(register)[0],
             "reads" if reads else "overwrites",
             "wait",
-            "before {} has " + ("read it" if conflict.queue == _EXPORT else "written it"),
+            "before {} has " + ("read it" if queue.holds_sources else "written it"),
             (wait,),
         )
         if register == LDS:
             return hazard._replace(verb="lets other waves read", kind="barrier", severity="warning")
         if conflict.queue in (_SHARED, _FLAT) and "FLAT" in words[producer].operation.traits:
             return hazard._replace(reason=f"{hazard.reason}, if its address is in LDS", severity="warning")
+        if conflict.queue in _REPLAYED:
+            return hazard._replace(reason=f"{hazard.reason} for the last time", severity="warning")
         return hazard
 
     def _waits(self, counts: Iterable[tuple[str, int]]) -> tuple[tuple[int, int], ...]:
@@ -167,7 +182,8 @@ class Counters:
             (number, left)
             for counter, left in counts
             for number, queue in enumerate(self._queues)
-            if queue.counter == counter and left < max(queue.depth, 1)
+            if (queue.counter == counter or _FINISHED_BY.get(counter) == number)
+            and left < max(queue.depth, 1)
         )
 
     def _reader(self, operation: Operation) -> Callable[[Word], _Effect | None] | None:
@@ -182,6 +198,8 @@ class Counters:
             return lambda word: _Effect(self._waits([("expcnt", _interpolation_wait(word))]))
         if operation.unit == "export":
             return lambda word: _issuing(word.read & VECTOR, _EXPORT)
+        if operation.unit == "smem" and self._replays:
+            return _replayed_scalar_effect
         if operation.unit == "smem" or _SCALAR_RESULT.match(name):
             return lambda word: _issuing(word.written, _SCALAR)
         if operation.unit == "lds":
@@ -189,7 +207,7 @@ class Counters:
             memory = LDS if _WRITES_LDS.match(name) else 0
             return lambda word: _issuing(word.written | memory, queue)
         if operation.unit == "vmem" and not _UNCOUNTED.match(name):
-            return self._memory_effect
+            return self._replayed_memory_effect if self._replays else self._memory_effect
         return None
 
     def _memory_effect(self, word: Word) -> _Effect:
@@ -204,6 +222,17 @@ class Counters:
         if "FLAT" in traits and self._major >= 9:
             queues.append(_SHARED if self._major >= 10 else _FLAT)
         return _issuing(word.written, *queues)
+
+    def _replayed_memory_effect(self, word: Word) -> _Effect:
+        """Loads and stores are translated in one order, which starts once the scalar accesses are."""
+        is_load = bool(word.written)
+        sources = (_LOAD_SOURCES, word.read * is_load), (_STORE_SOURCES, word.read * (not is_load))
+        return _Effect(((_SCALAR_SOURCES, 0),), self._memory_effect(word).issues + sources)
+
+
+def _replayed_scalar_effect(word: Word) -> _Effect:
+    waits = (_LOAD_SOURCES, 0), (_STORE_SOURCES, 0)
+    return _Effect(waits, ((_SCALAR, word.written), (_SCALAR_SOURCES, word.read)))
 
 
 @lru_cache(maxsize=1 << 12)
@@ -222,8 +251,8 @@ def _wait(state: list[Ages], held: list[int], waits: Iterable[tuple[int, int]]) 
 
 def _split_counts(counter: str, with_shared: bool, immediate: int) -> list[tuple[str, int]]:
     if with_shared:
-        return [(counter, immediate >> 8 & 63), ("dscnt", immediate & 63)]
-    return [(counter, immediate & 63)]
+        return [(counter, immediate >> 8 & _MAX_COUNT), ("dscnt", immediate & _MAX_COUNT)]
+    return [(counter, immediate & _MAX_COUNT)]
 
 
 def _interpolation_wait(word: Word) -> int:

@@ -14,6 +14,9 @@ from gpuasm.amd.registers import LAYOUT, Operation
 from gpuasm.analysis._flow import Word
 from gpuasm.analysis.graph import Graph
 
+#: The bits of `s_nop` that hold how many more wait states it takes.
+_NOP_COUNT = 15
+
 
 class _Search:
     """The rules that are looked for from one side, in one direction."""
@@ -65,11 +68,14 @@ class WaitStates:
             measured = [(pair, paths.distance(pair.producer, consumer, pair.needed, added)) for pair in own]
             worst, distance = max(measured, key=lambda each: each[0].needed - each[1])
             if (missing := worst.needed - distance) > 0:
-                added[consumer] = added.get(consumer, 0) + missing
-                is_error = any(distance < pair.least for pair, distance in measured)
-                found.append(
-                    self._hazard(words, worst, missing)._replace(severity="error" if is_error else "warning")
+                # A branch that is taken lasts longer than it counts for, and shipped code relies on that.
+                is_error = any(
+                    paths.distance(pair.producer, consumer, pair.least, added, straight=True) < pair.least
+                    for pair, _ in measured
                 )
+                added[consumer] = added.get(consumer, 0) + missing
+                hazard = self._hazard(words, worst, missing)
+                found.append(hazard if is_error else hazard._replace(severity="warning"))
         return found
 
     def _hazard(self, words: list[Word], pair: _Pair, missing: int) -> Hazard:
@@ -109,7 +115,7 @@ class WaitStates:
             return [int(code.operations[form].unit == "valu") for form in code.forms]
         durations = [1] * len(code.words)
         for index in code.where(lambda operation: operation.name == "s_nop"):
-            durations[index] += code.words[index].immediate & 15
+            durations[index] += code.words[index].immediate & _NOP_COUNT
         return durations
 
 
@@ -144,8 +150,13 @@ class _Paths:
                         stack.append((following, entry, distance, mask))
         return found
 
-    def distance(self, producer: int, consumer: int, reach: int, added: Mapping[int, int]) -> int:
-        """The shortest, or `reach`, with `added` wait states before the instructions that it names."""
+    def distance(
+        self, producer: int, consumer: int, reach: int, added: Mapping[int, int], straight: bool = False
+    ) -> int:
+        """The shortest, or `reach`, with `added` wait states before the instructions that it names.
+
+        With `straight`, only the path that takes no branch counts.
+        """
         shortest, seen = reach, dict[int, int]()
         stack = [(bisect_right(self._firsts, consumer) - 1, consumer - 1, added.get(consumer, 0))]
         while stack:
@@ -158,7 +169,7 @@ class _Paths:
                     break
             else:
                 for before, entry in self._beyond(number, backward=True):
-                    if distance < seen.get(before, shortest):
+                    if distance < seen.get(before, shortest) and (before == number - 1 or not straight):
                         seen[before] = distance
                         stack.append((before, entry, distance))
         return shortest
@@ -178,9 +189,9 @@ def _close_pairs(
     for index in compress(count(), starts):
         for search in starts[index] or ():
             mask = search.side.registers(words[index]) & checked
-            for other, distance, left in (
-                paths.near(index, mask, search.reach, search.backward) if mask else ()
-            ):
+            if not mask:
+                continue
+            for other, distance, left in paths.near(index, mask, search.reach, search.backward):
                 for rule, side in search.against(words[other]):
                     if distance >= rule.states or not (shared := left & side.registers(words[other])):
                         continue
