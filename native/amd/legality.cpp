@@ -22,7 +22,7 @@ struct Used {
   bool literal;
 
   bool is_vector() const { return file == "v" || file == "a"; }
-  bool is_destination() const { return operand->role.substr(1, 3) == "dst"; }
+  bool is_destination() const { return operand->role.find("dst") == 1; }
   bool is_named() const { return !file.empty() && !is_vector() && file != "s" && file != "ttmp"; }
   bool same(const Used& other) const {
     return file == other.file && first == other.first && (count == other.count || is_named());
@@ -50,7 +50,7 @@ class Operands {
       } else if (node.kind == Kind::kNames && open->count) {
         open->file = node.as<Names>().find(span.value)->text.printed;
       } else if (node.kind == Kind::kLiteral) {
-        open->literal = true, open->count = node.as<Literal>().type_name.substr(1, 2) == "64" ? 2 : 1;
+        open->literal = true, open->count = node.as<Literal>().type_name.find("64") == 1 ? 2 : 1;
       }
     }
   }
@@ -106,8 +106,7 @@ bool keeps_destination_clear(const Operands& operands, const Limits& limits, Vio
   const Used* destination = operands.find("vdst");
   for (int n = 0; destination && n < kSources; ++n) {
     const Used* source = operands.find(kRoles[n]);
-    if (!source || !source->overlaps(*destination)) continue;
-    if (limits.whole >> n & 1 && !source->same(*destination)) {
+    if (limits.whole >> n & 1 && source && source->overlaps(*destination) && !source->same(*destination)) {
       return refuse(why, *source, "this source must be the destination itself, or not overlap it at all");
     }
   }

@@ -39,7 +39,8 @@ void Conditions::enter_branch(std::string_view test, Cursor& cursor) {
 bool Conditions::holds(std::string_view test, Cursor& cursor) {
   if (test == "def" || test == "ndef" || test == "notdef") {
     std::string storage;
-    return expressions_.symbols.is_defined(cursor.name(storage)) == (test == "def");
+    std::string_view name = cursor.name(storage);
+    return expressions_.symbols.has_value(name, cursor.last()) == (test == "def");
   }
   if (test == "b" || test == "nb") return cursor.rest().empty() == (test == "b");
   if (test == "c" || test == "nc") {

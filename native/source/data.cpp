@@ -15,6 +15,11 @@ void each_item(Cursor& cursor, Item item) {
   while (cursor.accept(','));
 }
 
+uint64_t not_negative(int64_t value, const Cursor& cursor) {
+  if (value < 0) cursor.fail_last("this cannot be negative, and is " + std::to_string(value));
+  return value;
+}
+
 template <class Real>
 std::string read_real(Cursor& cursor) {
   size_t start = (cursor.skip_space(), cursor.at);
@@ -65,7 +70,7 @@ void Data::strings(Cursor& cursor, bool terminated) {
 
 void Data::leb128(Cursor& cursor, bool is_signed) {
   each_item(cursor, [&] {
-    int64_t value = expressions_.integer(cursor);
+    int64_t value = size_or_assumption(cursor);
     std::string bytes;
     for (bool more = true; more;) {
       int low = value & 0x7f;
@@ -77,11 +82,18 @@ void Data::leb128(Cursor& cursor, bool is_signed) {
   });
 }
 
-uint64_t Data::count(Cursor& cursor) {
-  int64_t value = expressions_.integer(cursor);
-  if (value < 0) cursor.fail_last("this cannot be negative, and is " + std::to_string(value));
-  return value;
+int64_t Data::size_or_assumption(Cursor& cursor) {
+  Term term = expressions_.parse(cursor);
+  Symbols& symbols = expressions_.symbols;
+  Place place = cursor.last();
+  if (!assumptions || symbols.evaluate(term, place).is_number()) return symbols.number(term, place);
+  input_.charge_statements(kSlowStatementCost, place);
+  int64_t assumed = forwards.size() < assumptions->size() ? (*assumptions)[forwards.size()] : 0;
+  forwards.push_back({term, place, assumed});
+  return assumed;
 }
+
+uint64_t Data::count(Cursor& cursor) { return not_negative(expressions_.integer(cursor), cursor); }
 
 // The optional next argument; empty if it is left out.
 std::string Data::fill_value(Cursor& cursor, int size) {
@@ -91,7 +103,7 @@ std::string Data::fill_value(Cursor& cursor, int size) {
 }
 
 void Data::space(Cursor& cursor) {
-  uint64_t size = count(cursor);
+  uint64_t size = not_negative(size_or_assumption(cursor), cursor);
   Place place = cursor.last();
   std::string value = fill_value(cursor, 1);
   value.resize(1);
@@ -99,7 +111,7 @@ void Data::space(Cursor& cursor) {
 }
 
 void Data::fill(Cursor& cursor) {
-  uint64_t repeats = count(cursor);
+  uint64_t repeats = not_negative(size_or_assumption(cursor), cursor);
   Place place = cursor.last();
   uint64_t size = cursor.accept(',') ? count(cursor) : 1;
   if (size > 8) cursor.fail_last("a value has at most 8 bytes");

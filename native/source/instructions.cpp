@@ -14,6 +14,16 @@ std::string_view code_of(const Encoded& encoded) {
   return {reinterpret_cast<const char*>(encoded.word.bytes()), static_cast<size_t>(encoded.size)};
 }
 
+// The length of the real at the start of `text`, or 0. Macros leave spaces behind a minus sign.
+size_t read_real(std::string_view text, Value& value) {
+  size_t sign = starts_with(text, "-");
+  while (sign && sign < text.size() && is_space(text[sign])) ++sign;
+  size_t length = read_number(text.substr(sign), value);
+  if (!length || value.kind != Value::kReal) return 0;
+  if (sign) value.real = -value.real;
+  return sign + length;
+}
+
 // Whether `at` follows `v[`, `offset:` or the like.
 bool must_be_number(std::string_view line, size_t at) {
   std::string_view before = trim(line.substr(0, at));
@@ -67,8 +77,8 @@ void Instructions::set_engine(const Engine& engine) {
 size_t Instructions::read(std::string_view text, const Syntax& syntax, bool inside_bars, Value& value) {
   uint32_t start = text.data() - line_.data();
   NodeId node = kNone;
-  size_t length = read_number(text, value);
-  if (!length || value.kind != Value::kReal) {
+  size_t length = read_real(text, value);
+  if (!length) {
     try {
       length = read_expression({text, place_.part(start, 0)}, syntax, inside_bars, value, node);
     } catch (SourceError& error) {

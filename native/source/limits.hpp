@@ -13,7 +13,7 @@ constexpr size_t kMaxExpandedStatements = 10'000'000;
 // What may cost an object in Python counts as this many more statements: a directive that goes back there,
 // a new symbol, a field that waits for one, and a line of a listing.
 constexpr size_t kSlowStatementCost = 8;
-constexpr size_t kMaxOutputBytes = size_t{512} << 20;
+constexpr size_t kMaxOutputBytes = size_t{256} << 20;
 constexpr int kMaxAlignmentLog2 = 28;
 constexpr int kMaxExpressionNesting = 200;
 constexpr int kMaxEvaluationDepth = 2000;

@@ -42,7 +42,8 @@ bool read_bracketed(Cursor& cursor, std::string& argument) {
 std::string_view read_keyword(Cursor& cursor) {
   size_t start = cursor.at;
   std::string_view name = cursor.bare_name();
-  if (!name.empty() && cursor.peek() == '=' && cursor.ahead(1) != '=') return ++cursor.at, name;
+  bool is_name = !name.empty() && !is_digit(name[0]);
+  if (is_name && cursor.peek() == '=' && cursor.ahead(1) != '=') return ++cursor.at, name;
   return cursor.at = start, "";
 }
 

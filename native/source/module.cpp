@@ -123,6 +123,11 @@ void bind_reading(nb::class_<Session>& reader) {
            [](Session& self, int section, size_t ordinal, const nb::bytes& code) {
              self.instructions.insert_before(section, ordinal, view(code));
            })
+      .def("assume",
+           [](Session& self, const nb::list& sizes) {
+             self.data.assumptions.emplace();
+             for (nb::handle size : sizes) self.data.assumptions->push_back(nb::cast<int64_t>(size));
+           })
       .def("keep_listing", [](Session& self) { self.listing.emplace(); })
       .def("open",
            [](Session& self, const nb::bytes& text, const nb::str& name, uint64_t included_at) {
@@ -263,6 +268,15 @@ void bind_results(nb::class_<Session>& reader) {
              }
              return rows;
            })
+      .def("forwards",
+           [](Session& self) {
+             nb::list rows;
+             for (const Forward& each : self.data.forwards) {
+               rows.append(
+                   nb::make_tuple(self.symbols.store(each.term, each.place), each.place.bits, each.assumed));
+             }
+             return rows;
+           })
       .def("listing",
            [](Session& self) {
              nb::list rows;
@@ -274,6 +288,9 @@ void bind_results(nb::class_<Session>& reader) {
            })
       .def("report", [](Session& self, uint64_t place, const nb::str& message,
                         bool is_error) { self.problems.add({{place}, to_native(message), is_error, {}}); })
+      .def("refuse", [](Session& self, uint64_t place,
+                        const nb::str& message) { self.problems.refuse({place}, to_native(message)); })
+      .def("has_stopped", [](Session& self) { return self.problems.stopped(); })
       .def("problems",
            [](Session& self) {
              nb::list rows;

@@ -35,6 +35,31 @@ struct Directive {
   int argument = 0;  // a size, or a flag
 };
 
+// False if the directive makes no output.
+bool read_data(Data& data, Directive directive, Cursor& cursor) {
+  switch (directive.kind) {
+    case Directive::kIntegers:
+      return data.integers(cursor, directive.argument), true;
+    case Directive::kReals:
+      return data.reals(cursor, directive.argument), true;
+    case Directive::kStrings:
+      return data.strings(cursor, directive.argument), true;
+    case Directive::kLeb128:
+      return data.leb128(cursor, directive.argument), true;
+    case Directive::kSpace:
+      return data.space(cursor), true;
+    case Directive::kFill:
+      return data.fill(cursor), true;
+    case Directive::kOrigin:
+      return data.origin(cursor), true;
+    case Directive::kAlign:
+    case Directive::kAlignLog2:
+      return data.align(cursor, directive.argument, directive.kind == Directive::kAlignLog2), true;
+    default:
+      return false;
+  }
+}
+
 const std::unordered_map<std::string_view, Directive>& directives() {
   using D = Directive;
   static const std::unordered_map<std::string_view, Directive> table = {
@@ -192,11 +217,23 @@ bool Reader::read_label(Cursor& cursor, std::string_view name, bool is_quoted) {
 }
 
 void Reader::read_assignment(Cursor& cursor, std::string_view name, Place place) {
-  if (name == ".") return data_.origin(cursor), cursor.finish(), note("directive", cursor.text);
-  Term value = expressions.parse(cursor);
-  cursor.finish();
-  symbols.assign(symbols.find(name, place), value, place);
+  if (name == ".") {
+    data.origin(cursor);
+    cursor.finish();
+  } else {
+    Term value = expressions.parse(cursor);
+    cursor.finish();
+    symbols.assign(symbols.find(name, place), value, place);
+  }
   note("directive", cursor.text);
+}
+
+void Reader::read_set(Cursor& cursor, bool must_be_new) {
+  std::string_view name = cursor.name(quoted_);
+  Place place = cursor.last();
+  if (must_be_new && symbols.is_defined(name)) cursor.fail_last(std::string(name) + " is already defined");
+  cursor.expect(",");
+  read_assignment(cursor, name, place);
 }
 
 bool Reader::read_directive(std::string_view name, Cursor& cursor) {
@@ -207,36 +244,14 @@ bool Reader::read_directive(std::string_view name, Cursor& cursor) {
     note("directive", cursor.text);
     return true;
   }
+  if (read_data(data, found->second, cursor)) {
+    cursor.finish();
+    note("directive", cursor.text);
+    return false;
+  }
   const auto [kind, argument] = found->second;
   const Place place = cursor.last();
   switch (kind) {
-    case Directive::kIntegers:
-      data_.integers(cursor, argument);
-      break;
-    case Directive::kReals:
-      data_.reals(cursor, argument);
-      break;
-    case Directive::kStrings:
-      data_.strings(cursor, argument);
-      break;
-    case Directive::kLeb128:
-      data_.leb128(cursor, argument);
-      break;
-    case Directive::kSpace:
-      data_.space(cursor);
-      break;
-    case Directive::kFill:
-      data_.fill(cursor);
-      break;
-    case Directive::kOrigin:
-      data_.origin(cursor);
-      break;
-    case Directive::kAlign:
-      data_.align(cursor, argument, false);
-      break;
-    case Directive::kAlignLog2:
-      data_.align(cursor, argument, true);
-      break;
     case Directive::kMacro:
       macros.define(cursor);
       break;
@@ -254,15 +269,9 @@ bool Reader::read_directive(std::string_view name, Cursor& cursor) {
       break;
     case Directive::kStray:
       cursor.fail_last(std::string(name) + " ends no block");
-    case Directive::kSet: {
-      std::string_view symbol = cursor.name(quoted_);
-      Place symbol_place = cursor.last();
-      if (argument && symbols.is_defined(symbol))
-        cursor.fail_last(std::string(symbol) + " is already defined");
-      cursor.expect(",");
-      read_assignment(cursor, symbol, symbol_place);
+    case Directive::kSet:
+      read_set(cursor, argument);
       break;
-    }
     case Directive::kExit:
       if (!input.leave_expansion()) cursor.fail_last(".exitm is outside any macro");
       conditions_.leave_expansion();
@@ -277,9 +286,10 @@ bool Reader::read_directive(std::string_view name, Cursor& cursor) {
       input.close_all();
       conditions_.leave_expansion();
       break;
+    default:
+      break;
   }
   cursor.finish();
-  if (kind < Directive::kSet) note("directive", cursor.text);
   return false;
 }
 

@@ -44,6 +44,7 @@ class Reader {
   Fixups fixups{input, symbols, output, problems};
   Instructions instructions{input, expressions, fixups, output, problems};
   Macros macros{input, expressions};
+  Data data{input, expressions, fixups, output};
   std::optional<std::vector<Listed>> listing;
 
  private:
@@ -54,13 +55,13 @@ class Reader {
   bool read_conditional(std::string_view name, Cursor& cursor);
   bool read_label(Cursor& cursor, std::string_view name, bool is_quoted);
   void read_assignment(Cursor& cursor, std::string_view name, Place place);
+  void read_set(Cursor& cursor, bool must_be_new);
   void read_instruction(const Cursor& cursor);
   bool read_as_pasted(std::string_view text, Place place);
   bool assemble(std::string_view text, Place place);
   std::string_view folded(std::string_view name);
 
   Conditions conditions_{input, expressions, problems};
-  Data data_{expressions, fixups, output};
   std::unordered_set<std::string_view> reserved_;
   std::string folded_, quoted_;
 };

@@ -33,6 +33,12 @@ bool Symbols::is_defined(std::string_view name) const {
   return found != by_name_.end() && symbols_[found->second].kind != Symbol::kUndefined;
 }
 
+bool Symbols::has_value(std::string_view name, Place place) {
+  if (!is_defined(name)) return false;
+  Relocatable value = evaluate_symbol(by_name_[name], place, 0);
+  return value.plus == kNone || value.minus != kNone || symbols_[value.plus].kind != Symbol::kUndefined;
+}
+
 void Symbols::becomes_defined(Symbol& symbol) {
   keyword_epoch_ += symbol.is_keyword;
   symbol.is_keyword = false;

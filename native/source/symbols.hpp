@@ -95,6 +95,8 @@ class Symbols {
   // The symbol of this name, which is made if need be. That alone has no effect on the output.
   SymbolId find(std::string_view name, Place place);
   bool is_defined(std::string_view name) const;
+  // False also for a name that was assigned an undefined symbol, which is how sources withdraw one.
+  bool has_value(std::string_view name, Place place);
 
   void define_label(SymbolId id, Place place);
   void assign(SymbolId id, Term value, Place place, bool is_listed = true);

@@ -46,6 +46,13 @@ def test_disassembly_goes_on_after_a_bad_word():
     assert result.stderr.startswith("<stdin>:3:1: warning: invalid instruction encoding")
 
 
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_comment_among_bytes_ends_with_its_line(line_end):
+    result = mc("-mcpu=gfx900 -disassemble -show-encoding", f"# c{line_end}0 0 128 191{line_end}255 255")
+    assert result.stdout == NOP
+    assert result.stderr.startswith("<stdin>:3:1: warning")
+
+
 @pytest.mark.parametrize(
     ("flags", "word", "text"),
     [

@@ -62,9 +62,8 @@ def test_a_raw_block_takes_macro_arguments_and_keeps_its_places(assembler):
 
 
 def test_an_instruction_needs_a_target(assembler):
-    assembler.read(".part a\ns_nop 0\ns_nop 1")
     with pytest.raises(AsmError, match=r"add a \.target") as caught:
-        assembler.finish()
+        assembler.read(".part a\ns_nop 0\ns_nop 1")
     assert len(caught.value.diagnostics) == 1
 
 

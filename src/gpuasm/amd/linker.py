@@ -24,12 +24,14 @@ from gpuasm.isa.errors import Diagnostic, TargetError, printable
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.sections import signed
 from gpuasm.source.statement import NOWHERE, SourceError
-from gpuasm.source.target import declared_target
+from gpuasm.source.target import declared_target, find_directives
 
 #: Sections with one of these names, alone or before a dot, are joined under it.
 _JOINED = (".text", ".data.rel.ro", ".data", ".rodata", ".bss", ".init_array", ".fini_array")
-_WAVE_SIZE = re.compile(rb"^[ \t]*\.amdhsa_wavefront_size32[ \t]+([01])\b", re.MULTILINE)
+_WAVE_SIZE = re.compile(rb"\.amdhsa_wavefront_size32[ \t]+([01])\b")
 _BSS = Section(".bss", elf.SHT_NOBITS, elf.SHF_ALLOC | elf.SHF_WRITE)
+#: An entry of length 0 ends `.eh_frame`.
+_LAST_FRAME = bytes(4)
 _GOT_SLOT = 8
 _GOT = Section(".got", elf.SHT_PROGBITS, elf.SHF_ALLOC | elf.SHF_WRITE, align=_GOT_SLOT)
 _PADDING = Section(segments.RELRO_PADDING, elf.SHT_NOBITS, elf.SHF_ALLOC | elf.SHF_WRITE, align=1)
@@ -78,7 +80,7 @@ def build(
         arch = declared.name
     if not arch:
         raise TargetError(f"{printable(name)} has no .amdgcn_target; give the target with --arch")
-    sizes = {"32" if is_32 == b"1" else "64" for is_32 in _WAVE_SIZE.findall(source)}
+    sizes = {32 if found[1] == b"1" else 64 for found in find_directives(_WAVE_SIZE, source)}
     features = ",".join([*(f"+wavefrontsize{size}" for size in sizes), declared.features if declared else ""])
     program = Program(source, name, Options(arch, features, include_dirs=include_dirs), watch)
     data = link(program)
@@ -98,10 +100,8 @@ def link(program: Program) -> bytes:
         section.address = linker.address_in(section.index + 1, 0)
     for kernel in program.hsa.kernels:
         entry = assembler.symbol(kernel.name)
-        if (
-            entry.section
-            and linker.address_in(entry.section.index + 1, entry.value) % descriptor.ENTRY_ALIGNMENT
-        ):
+        start = linker.address_in(entry.section.index + 1, entry.value) if entry.section else 0
+        if start % descriptor.ENTRY_ALIGNMENT:
             assembler.warning(
                 entry.place, "a kernel must start at a multiple of 256; put .p2align 8 before it"
             )
@@ -134,8 +134,14 @@ class _Output:
         )
         if data:
             check_size(offset + len(data))
-            self.data += bytes(offset - len(self.data)) + data
+            self.data += bytes(offset - len(self.data))
+            self.data += data
         return offset
+
+    def take(self) -> bytes:
+        """The final contents. It keeps no second copy, since they may be large."""
+        data, self.data = bytes(self.data), bytearray()
+        return data
 
 
 class _Piece(NamedTuple):
@@ -168,6 +174,7 @@ class _Linker:
         self._static: list[tuple[_Piece, Reference]] = []
         self._join_sections()
         self._scan_references()
+        self._fill_got()
 
     def address_in(self, section: int, offset: int) -> int:
         return self._pieces[section].address + offset if section in self._pieces else 0
@@ -188,6 +195,8 @@ class _Linker:
         for index, (header, data, *_) in enumerate(self._code.sections[1:], 1):
             if not header.flags & SHF_EXCLUDE and header.name != ".note.GNU-stack":
                 self._pieces[index] = place(header, data)
+        if ".eh_frame" in by_name:
+            place(by_name[".eh_frame"].header._replace(size=len(_LAST_FRAME), align=1), _LAST_FRAME)
         for index, symbol in enumerate(self._code.symbols):
             if piece := self._pieces.get(symbol.section):
                 self._homes[index] = piece._replace(offset=piece.offset + symbol.value)
@@ -198,7 +207,6 @@ class _Linker:
         return symbol.binding != elf.STB_LOCAL and symbol.other == elf.STV_DEFAULT
 
     def _scan_references(self) -> None:
-        through_got = set()
         for index, piece in self._pieces.items():
             for reference in self._code.sections[index].references:
                 field = piece._replace(offset=piece.offset + reference.offset)
@@ -210,8 +218,9 @@ class _Linker:
                     self._assembler.error(*error.args)
                     continue
                 self._static.append((field, reference))
-                if _FORMULAS[reference.type].uses_got:
-                    through_got.add(reference.symbol)
+
+    def _fill_got(self) -> None:
+        through_got = {each.symbol for _, each in self._static if _FORMULAS[each.type].uses_got}
         order = sorted(
             through_got, key=lambda index: (self._code.symbols[index].binding == elf.STB_LOCAL, index)
         )
@@ -247,21 +256,18 @@ class _Linker:
         return is_stored
 
     def _address(self, index: int) -> int:
+        if index in self._homes:
+            return self._homes[index].address
         symbol = self._code.symbols[index]
-        return (
-            self._homes[index].address
-            if index in self._homes
-            else symbol.value * (symbol.section == elf.SHN_ABS)
-        )
+        return symbol.value if symbol.section == elf.SHN_ABS else 0
 
     def _linked(self, index: int) -> Symbol:
         symbol = self._code.symbols[index]
         is_hidden = symbol.other in (elf.STV_HIDDEN, elf.STV_INTERNAL)
+        homeless = elf.SHN_ABS if symbol.section == elf.SHN_ABS else 0
         return symbol._replace(
             binding=elf.STB_LOCAL if is_hidden else symbol.binding,
-            section=self._homes[index].output.number
-            if index in self._homes
-            else symbol.section * (symbol.section == elf.SHN_ABS),
+            section=self._homes[index].output.number if index in self._homes else homeless,
             value=self._address(index) % (1 << 64),
         )
 
@@ -274,22 +280,19 @@ class _Linker:
         bits = 8 * size
         if shift is None and size < 8 and not -(1 << bits - 1) <= value < 1 << bits - is_relative:
             self._assembler.error(reference.place, f"{value} does not fit in {bits} bits")
-        field.output.data[field.offset : field.offset + size] = (
-            (value >> (shift or 0)) % (1 << bits)
-        ).to_bytes(size, "little")
+        stored = (value >> (shift or 0)) % (1 << bits)
+        field.output.data[field.offset : field.offset + size] = stored.to_bytes(size, "little")
+
+    def _for_loader(self, wanted: _Dynamic) -> elf.Relocation:
+        field, symbol, addend = wanted
+        if self._is_preemptible(symbol):
+            return elf.Relocation(field.address, Relocation.ABS64, symbol, addend)
+        return elf.Relocation(field.address, Relocation.RELATIVE64, 0, signed(self._address(symbol) + addend))
 
     def _loader_tables(self, sections: Sequence[Section]) -> list[loader.Table]:
         linked = enumerate(map(self._linked, range(len(self._code.symbols))))
         exported = {index: symbol for index, symbol in linked if symbol.binding != elf.STB_LOCAL}
-        relocations = [
-            elf.Relocation(field.address, Relocation.ABS64, symbol, addend)
-            if self._is_preemptible(symbol)
-            else elf.Relocation(
-                field.address, Relocation.RELATIVE64, 0, signed(self._address(symbol) + addend)
-            )
-            for field, symbol, addend in self._dynamic
-        ]
-        return loader.tables(exported, relocations, sections)
+        return loader.tables(exported, list(map(self._for_loader, self._dynamic)), sections)
 
     def _symbol_table(self, dynamic: _Output) -> list[Symbol]:
         rows = [
@@ -314,17 +317,25 @@ class _Linker:
         headers, program_headers = segments.lay_out([output.header for output in outputs])
         for number, (output, header) in enumerate(zip(outputs, headers, strict=True), 1):
             output.header, output.number = header, number
+        for output in self._outputs:
+            linked = self._pieces.get(output.header.link)
+            output.header = output.header._replace(link=linked.output.number if linked else 0)
         for field, reference in self._static:
             self._apply(field, reference)
         for output, (header, data) in zip(tables, self._loader_tables(headers), strict=True):
             output.header, output.data = output.header._replace(link=header.link), bytearray(data)
+        return self._file(outputs, program_headers, self._symbol_table(tables[-1]))
 
-        symbols, strings, names = self._symbol_table(tables[-1]), writer.StringTable(), writer.StringTable()
+    def _file(
+        self, outputs: list[_Output], program_headers: Sequence[elf.Segment], symbols: list[Symbol]
+    ) -> bytes:
+        """The outputs, which have their places, and behind them the tables that are not loaded."""
+        strings, names = writer.StringTable(), writer.StringTable()
         headers = [Section(), *(output.header for output in outputs)]
         headers.append(symbol_table_header(".symtab", symbols, strings=len(headers) + 2))
         headers += [Section(name, elf.SHT_STRTAB, align=1) for name in (".shstrtab", ".strtab")]
         headers = [header._replace(name_offset=names.add(header.name)) for header in headers]
-        contents = [b"", *(bytes(output.data) for output in outputs), writer.pack_symbols(symbols, strings)]
+        contents = [b"", *(output.take() for output in outputs), writer.pack_symbols(symbols, strings)]
         contents += [bytes(names.data), bytes(strings.data)]
         end = max(header.offset + header.size * (header.type != elf.SHT_NOBITS) for header in headers)
         for index in range(len(outputs) + 1, len(headers)):

@@ -20,7 +20,10 @@ SHN_AMDGPU_LDS = 0xFF00
 
 _OS_ABIS = {"": 0, "unknown": 0, "amdhsa": OS_ABI_HSA, "amdpal": 65, "mesa3d": 66}
 _SHT_GROUP, _SHT_LLVM_ADDRSIG, _GRP_COMDAT = 17, 0x6FFF4C03, 1
-_MAX_FILE_SIZE = 640 << 20
+#: The types of the sections that lie behind all others, in order; and of those that link to the symbols.
+_RANKS = {_SHT_GROUP: 1, elf.SHT_SYMTAB: 2, elf.SHT_RELA: 3, _SHT_LLVM_ADDRSIG: 4, elf.SHT_STRTAB: 5}
+_NAMING_SYMBOLS = (_SHT_GROUP, elf.SHT_RELA, _SHT_LLVM_ADDRSIG)
+_MAX_FILE_SIZE = 320 << 20
 _GENERIC_VERSION = 1 << 24
 _FIRST_GENERIC_VERSION = 6  # of code objects
 
@@ -95,7 +98,8 @@ class Contents(NamedTuple):
 class Object(NamedTuple):
     """Both lists start with a null entry, and local symbols come first.
 
-    A symbol's `section` is an index into `sections`. An undefined local one is the name of a group.
+    A symbol's `section` and a section's `link` are indices into `sections`. An undefined local symbol is the
+    name of a group.
     """
 
     platform: Platform
@@ -105,59 +109,83 @@ class Object(NamedTuple):
     significant: list[int] | None = None
 
 
-def write(code: Object) -> bytes:
-    """The relocatable file. Its sections and strings are in llvm-mc's order, so the two can be compared."""
-    headers, contents = [elf.Section(), elf.Section(".strtab", elf.SHT_STRTAB, align=1)], [b"", b""]
+class _File:
+    """The sections of a file so far. The first after the null one holds all of its strings."""
 
-    def add(header: elf.Section, data: bytes) -> int:
-        headers.append(header)
-        contents.append(data)
-        return len(headers) - 1
+    def __init__(self) -> None:
+        self.headers = [elf.Section(), elf.Section(".strtab", elf.SHT_STRTAB, align=1)]
+        self.contents = [b"", b""]
+        #: The number in the file of each section of the object, and of the group that each symbol names.
+        self.numbers: dict[int, int] = {}
+        self.groups: dict[int, int] = {}
 
-    numbers, groups = {}, {}
-    for index, section in enumerate(code.sections[1:], 1):
-        if section.group and section.group not in groups:
+    def add(self, header: elf.Section, data: bytes) -> int:
+        self.headers.append(header)
+        self.contents.append(data)
+        return len(self.headers) - 1
+
+    def add_contents(self, index: int, section: Contents) -> None:
+        """Adds a section of the object, with its group and its relocations."""
+        if section.group and section.group not in self.groups:
             group = elf.Section(".group", _SHT_GROUP, info=section.group, align=4, entry_size=4)
-            groups[section.group] = add(group, struct.pack("<I", _GRP_COMDAT * section.is_comdat))
-        numbers[index] = add(section.header, section.data)
+            self.groups[section.group] = self.add(group, struct.pack("<I", _GRP_COMDAT * section.is_comdat))
+        number = self.numbers[index] = self.add(section.header, section.data)
         if section.references:
             rows = (elf.Relocation(*reference[:4]) for reference in section.references)
-            add(_relocations_header(section, numbers[index]), writer.pack_relocations(rows))
-        for member in range(numbers[index], len(headers)) if section.group else ():
-            contents[groups[section.group]] += struct.pack("<I", member)
+            self.add(_relocations_header(section, number), writer.pack_relocations(rows))
+        for member in range(number, len(self.headers)) if section.group else ():
+            self.contents[self.groups[section.group]] += struct.pack("<I", member)
+
+    def link_sections(self) -> None:
+        """Turns each link to a section of the object into its number in the file."""
+        self.headers = [header._replace(link=self.numbers.get(header.link, 0)) for header in self.headers]
+
+    def section_of(self, index: int, symbol: elf.Symbol) -> int:
+        if symbol.section:
+            return self.numbers.get(symbol.section, symbol.section)
+        return self.groups.get(index, 0) if symbol.binding == elf.STB_LOCAL else 0
+
+    def lay_out(self, name_offsets: dict[str, int], symbol_table: int) -> int:
+        """Completes the headers, and returns the end of the contents."""
+        end = elf.HEADER.size
+        for index in sorted(range(1, len(self.headers)), key=lambda n: _RANKS.get(self.headers[n].type, 0)):
+            header, size = self.headers[index], len(self.contents[index])
+            self.headers[index] = header._replace(
+                name_offset=name_offsets[header.name],
+                offset=elf.align_up(end, header.align),
+                size=header.size or size,
+                link=symbol_table if header.type in _NAMING_SYMBOLS else header.link,
+            )
+            end = self.headers[index].offset + size
+        return end
+
+
+def write(code: Object) -> bytes:
+    """The relocatable file. Its sections and strings are in llvm-mc's order, so the two can be compared."""
+    file = _File()
+    for index, section in enumerate(code.sections[1:], 1):
+        file.add_contents(index, section)
+    file.link_sections()
     if code.significant is not None:
         header = elf.Section(".llvm_addrsig", _SHT_LLVM_ADDRSIG, SHF_EXCLUDE, align=1)
-        add(header, b"".join(map(leb128, code.significant)))
+        file.add(header, b"".join(map(leb128, code.significant)))
 
     named = (symbol.name for symbol in code.symbols if symbol.type != elf.STT_SECTION)
-    contents[1], offsets = _shared_tails([".symtab", *named, *(header.name for header in headers)])
+    file.contents[1], offsets = _shared_tails([".symtab", *named, *(header.name for header in file.headers)])
     symbols = [
         symbol._replace(
             name_offset=0 if symbol.type == elf.STT_SECTION else offsets[symbol.name],
-            section=numbers.get(
-                symbol.section, symbol.section or groups.get(index, 0) * (not symbol.binding)
-            ),
+            section=file.section_of(index, symbol),
         )
         for index, symbol in enumerate(code.symbols)
     ]
-    table = add(symbol_table_header(".symtab", symbols, strings=1), writer.pack_symbols(symbols))
-
-    ranks = {_SHT_GROUP: 1, elf.SHT_SYMTAB: 2, elf.SHT_RELA: 3, _SHT_LLVM_ADDRSIG: 4, elf.SHT_STRTAB: 5}
-    end = elf.HEADER.size
-    for index in sorted(range(1, len(headers)), key=lambda index: ranks.get(headers[index].type, 0)):
-        header = headers[index]
-        headers[index] = header._replace(
-            name_offset=offsets[header.name],
-            offset=elf.align_up(end, header.align),
-            size=header.size or len(contents[index]),
-            link=table if header.type in (_SHT_GROUP, elf.SHT_RELA, _SHT_LLVM_ADDRSIG) else header.link,
-        )
-        end = headers[index].offset + len(contents[index])
+    table = file.add(symbol_table_header(".symtab", symbols, strings=1), writer.pack_symbols(symbols))
+    end = file.lay_out(offsets, table)
     check_size(end)
     file_header = code.platform.header(elf.ET_REL)._replace(
-        sections_offset=elf.align_up(end, 8), section_count=len(headers), names_section=1
+        sections_offset=elf.align_up(end, 8), section_count=len(file.headers), names_section=1
     )
-    return bytes(writer.write(file_header, headers, contents))
+    return bytes(writer.write(file_header, file.headers, file.contents))
 
 
 def check_size(size: int) -> None:

@@ -9,12 +9,13 @@ fixups = assembler.resolve()
 size = assembler.number(expression)
 warnings = assembler.finish()                     # raises AsmError with all of the errors
 
-Nothing but `check` and `finish` raises for bad source: errors are collected, so one run reports them all.
+Errors are collected, so one run reports them all: `check` and `finish` raise them, and `read` does only where
+it cannot go on, as past a limit.
 """
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, NoReturn
 
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import AsmError, Diagnostic, TargetError
@@ -25,7 +26,7 @@ from gpuasm.source.statement import NOWHERE, Expression, Place, SourceError, Sta
 
 #: The newest `.gpuasm` version that this release reads, and the one that it writes.
 FORMAT_VERSION = 1
-_MAX_INCLUDED_BYTES = 1 << 29
+_MAX_INCLUDED_BYTES = 512 << 20
 
 
 class Block(NamedTuple):
@@ -44,6 +45,14 @@ class Listed(NamedTuple):
     section: int
     offset: int
     size: int
+
+
+class Forward(NamedTuple):
+    """A count or a LEB128 value that depends on later lines: what it was taken to be, and what it is."""
+
+    place: Place
+    assumed: int
+    value: int
 
 
 class Assembler:
@@ -93,6 +102,8 @@ class Assembler:
             self.error(*error.args)
         while cursor := self._reader.run():
             self.dispatch(Statement(self._reader, cursor))
+        if self._reader.has_stopped():  # what was read may be huge, and nothing will come of it
+            self.check()
 
     # For handlers.
 
@@ -179,7 +190,18 @@ class Assembler:
     def keep_listing(self) -> None:
         self._reader.keep_listing()
 
+    def assume(self, sizes: list[int]) -> None:
+        """Lets counts and LEB128 values depend on later lines. Those take `sizes` in turn, and then 0."""
+        self._reader.assume(sizes)
+
     # For after `read`.
+
+    def forwards(self) -> list[Forward]:
+        """The sizes that `assume` served. The output is right only if each is what it was taken to be."""
+        return [
+            Forward(Place(place), assumed, self.number(Expression(handle, Place(place))))
+            for handle, place, assumed in self._reader.forwards()
+        ]
 
     def resolve(self) -> list[Fixup]:
         """Fills in every field whose value is now a number, and returns the others. Call it once.
@@ -234,6 +256,10 @@ class Assembler:
 
     def error(self, place: Place, message: str) -> None:
         self._reader.report(place, message, True)
+
+    def refuse(self, place: Place, message: str) -> NoReturn:
+        """For a handler whose statement passes a limit: ends all reading, by way of `SourceError`."""
+        self._reader.refuse(place, message)
 
     def warning(self, place: Place, message: str) -> None:
         self._reader.report(place, message, False)
@@ -303,12 +329,17 @@ class Assembler:
             if path in self._included:
                 return path
             if os.path.isfile(path):
-                if os.path.getsize(path) + sum(map(len, self._included.values())) > _MAX_INCLUDED_BYTES:
-                    raise statement.error(f"included files pass the limit of {_MAX_INCLUDED_BYTES >> 20} MiB")
-                try:
-                    with open(path, "rb") as file:
-                        self._included[path] = file.read()
-                except OSError as error:
-                    raise statement.error(f"cannot read {path}: {error.strerror}") from None
+                self._included[path] = self._load(path, statement)
                 return path
         raise statement.error(f"cannot find {name}; -I adds a directory to search")
+
+    def _load(self, path: str, statement: Statement) -> bytes:
+        try:
+            if os.path.getsize(path) + sum(map(len, self._included.values())) > _MAX_INCLUDED_BYTES:
+                self.refuse(
+                    statement.last, f"included files pass the limit of {_MAX_INCLUDED_BYTES >> 20} MiB"
+                )
+            with open(path, "rb") as file:
+                return file.read()
+        except OSError as error:
+            raise statement.error(f"cannot read {path}: {error.strerror}") from None

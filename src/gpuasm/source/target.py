@@ -1,16 +1,18 @@
 """Finds the target that a source names, so that the right vendor can read it."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
-_DIRECTIVE = re.compile(
-    rb"""^(?:\xef\xbb\xbf)?[ \t]*\.(?:
+_TARGET = re.compile(
+    rb"""\.(?:
         target[ \t]+"?([\w:+-]+)"?(?:[ \t]*,[ \t]*"?([\w,+-]*))?
         | amdgcn_target[ \t]+"(?:\w*-){4}([\w:+-]+)"
     )""",
-    re.MULTILINE | re.VERBOSE,
+    re.VERBOSE,
 )
-_VERSION = re.compile(rb"^(?:\xef\xbb\xbf)?[ \t]*\.gpuasm[ \t]", re.MULTILINE)
+_VERSION = re.compile(rb"\.gpuasm[ \t]")
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
 class Declared(NamedTuple):
@@ -22,7 +24,18 @@ class Declared(NamedTuple):
 
 def declared_target(source: bytes) -> Declared | None:
     """What the first `.target` or `.amdgcn_target` line says."""
-    if not (found := _DIRECTIVE.search(source)):
+    if not (found := next(find_directives(_TARGET, source), None)):
         return None
-    is_exact = bool(_VERSION.search(source, 0, found.start()))
+    is_exact = any(find_directives(_VERSION, source[: found.start()]))
     return Declared((found[1] or found[3]).decode(), (found[2] or b"").decode(), is_exact)
+
+
+def find_directives(pattern: re.Pattern[bytes], source: bytes) -> Iterator[re.Match[bytes]]:
+    """The matches that start a line. This is for what must be known before the source can be read."""
+    first = len(_BYTE_ORDER_MARK) if source.startswith(_BYTE_ORDER_MARK) else 0
+    for found in pattern.finditer(source):
+        start = found.start()
+        while start > first and source[start - 1] in b" \t":
+            start -= 1
+        if start == first or source[start - 1] in b"\r\n":
+            yield found

@@ -60,7 +60,9 @@ def loaded(data):
         "segments": elf.segments,
         "sections": [(section._replace(name_offset=0), bytes(elf.contents(section))) for section in kept],
         "debug": {
-            s.name: bytes(elf.contents(s)) for s in elf.sections if s.name in (".debug_addr", ".debug_frame")
+            s.name: bytes(elf.contents(s))
+            for s in elf.sections
+            if s.name in (".debug_addr", ".debug_frame", ".stack_sizes")
         },
         "symbols": sorted(symbol._replace(name_offset=0) for symbol in elf.symbols(table)),
     }
@@ -145,7 +147,14 @@ def test_compiler_output(tmp_path, arch):
 
 
 @pytest.mark.parametrize(
-    "flags", ["-O0", "-O2 -g", "-O1 -gdwarf-4", "-O2 -ffunction-sections -fdata-sections"]
+    "flags",
+    [
+        "-O0",
+        "-O2 -g",
+        "-O1 -gdwarf-4",
+        "-O2 -ffunction-sections -fdata-sections",
+        "-O2 -fstack-size-section -ffunction-sections",
+    ],
 )
 def test_compiler_output_of_other_kinds(tmp_path, flags):
     assert_same_build(tmp_path, compiled("gfx942", *flags.split()), "gfx942")
@@ -184,6 +193,10 @@ def test_links_through_the_offset_table(tmp_path):
         .comm c, 8, 4
     """
     assert_same_build(tmp_path, source, "gfx900")
+
+
+def test_links_frames_for_unwinding(tmp_path):
+    assert_same_build(tmp_path, CASES["frames for unwinding"], "gfx900")
 
 
 def test_many_symbols_hash_alike(tmp_path):

@@ -44,6 +44,15 @@ def test_the_descriptor_gives_the_wave_size():
     )
 
 
+@pytest.mark.parametrize("line_end", ["\r", "\r\n"])
+def test_the_target_and_the_wave_size_are_found_behind_any_line_end(line_end):
+    source = (
+        '// .target gfx900 | .amdgcn_target "amdgcn-amd-amdhsa--gfx1100" | k: v_cmp_eq_u32 vcc, 0, v0 | '
+        f".rodata | {KERNEL.format('  .amdhsa_wavefront_size32 0')}"
+    )
+    assert build(source.replace(" | ", line_end), None) == build(source, None)
+
+
 def test_conditionals_may_choose_the_target():
     choice = ".if .amdgcn.gfx_generation_number == 9 | {} | .else | {} | .endif"
     directive = '.amdgcn_target "amdgcn-unknown-amdhsa--{}"'
@@ -93,6 +102,11 @@ def test_misalignment_is_a_warning():
         (".amdgpu_metadata | a: 1 | b: c: d | .end_amdgpu_metadata", 3, "not allowed"),
         (".amd_kernel_code_t", 1, "code object version 2"),
         (".amdhsa_code_object_version 3", 1, "takes 4 to 6"),
+        (".text 1", 1, "no subsections"),
+        (".zero later", 1, "undefined symbol later"),
+        (".fill n | n = -1", 1, "cannot be negative"),
+        ("a: .zero b - a + 1 | b:", 1, "limit of 10 readings"),
+        (".cfi_startproc | .cfi_offset 1, 2 | .cfi_endproc", 2, "multiple of 4"),
         (".loc 3 1", 1, "no .file has the number 3"),
         (".cfi_sections .debug_frame | .cfi_startproc", 2, "has no .cfi_endproc"),
     ],
@@ -112,8 +126,20 @@ def test_errors(source, line, message):
     ],
 )
 def test_padding_has_a_limit(source):
-    with pytest.raises(gpuasm.Error, match="limit of 640 MiB"):
+    with pytest.raises(gpuasm.Error, match="limit of 320 MiB"):
         build(source)
+
+
+def test_a_limit_is_the_only_error():
+    with pytest.raises(gpuasm.AsmError, match="limit of 20000 sections") as caught:
+        build(".long missing | .rept 30000 | .section .a\\+ | .endr")
+    assert len(caught.value.diagnostics) == 1
+
+
+def test_a_size_may_depend_on_later_lines(capsys):
+    elf = Elf(build('.print "once" | .rodata | a: .uleb128 b - a | .fill n, 1, 7 | b: | n = 127'))
+    assert bytes(elf.contents(elf.find(".rodata"))) == b"\x81\x01" + b"\7" * 127
+    assert capsys.readouterr().out == "once\n"
 
 
 WORDS = """

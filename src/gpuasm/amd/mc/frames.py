@@ -1,30 +1,46 @@
-"""The `.cfi_` directives, from which the assembler itself writes `.debug_frame`."""
+"""The `.cfi_` directives, from which the assembler itself writes `.eh_frame` and `.debug_frame`."""
 
 import struct
+from typing import NamedTuple
 
-from gpuasm.amd.mc.sections import INSTRUCTION_ALIGNMENT, Sections
+from gpuasm.amd.mc.sections import INSTRUCTION_ALIGNMENT, Attributes, Sections
 from gpuasm.amd.object import leb128
+from gpuasm.elf import records as elf
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.sections import Section
 from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement
 
-#: Version 4, 8-byte addresses, code and data factors of 4, the return address in column 16, and no rules.
-_COMMON_ENTRY = struct.pack("<Ii8B", 12, -1, 4, 0, 8, 0, 4, 4, 16, 0)
-_ADDRESS_SIZE = 8
-#: The opcode of each rule, and how many unsigned numbers follow it.
+#: The first entry of each section: code and data factors of 4, the return address in column 16, no rules.
+#: That of `.debug_frame` is version 4; that of `.eh_frame` says that addresses are distances of 32 bits.
+_DEBUG_COMMON_ENTRY = struct.pack("<Ii8B", 12, -1, 4, 0, 8, 0, 4, 4, 16, 0)
+_EH_COMMON_ENTRY = struct.pack("<IiB3s5B3x", 16, 0, 1, b"zR", 4, 4, 16, 1, 0x1B)
+_ADDRESS_SIZE, _DISTANCE_SIZE, _DATA_FACTOR = 8, 4, 4
+_MAX_NUMBER = (1 << 32) - 1
+
+
+class _Rule(NamedTuple):
+    """An opcode, and how many unsigned numbers follow it. `frame_offset` is which of them moves the frame."""
+
+    opcode: int
+    numbers: int
+    frame_offset: int | None = None
+
+
 _RULES = {
-    ".cfi_undefined": (0x07, 1),
-    ".cfi_same_value": (0x08, 1),
-    ".cfi_register": (0x09, 2),
-    ".cfi_remember_state": (0x0A, 0),
-    ".cfi_restore_state": (0x0B, 0),
-    ".cfi_def_cfa": (0x0C, 2),
-    ".cfi_def_cfa_register": (0x0D, 1),
-    ".cfi_def_cfa_offset": (0x0E, 1),
-    ".cfi_llvm_def_aspace_cfa": (0x30, 3),
+    ".cfi_undefined": _Rule(0x07, 1),
+    ".cfi_same_value": _Rule(0x08, 1),
+    ".cfi_register": _Rule(0x09, 2),
+    ".cfi_remember_state": _Rule(0x0A, 0),
+    ".cfi_restore_state": _Rule(0x0B, 0),
+    ".cfi_def_cfa": _Rule(0x0C, 2, frame_offset=1),
+    ".cfi_def_cfa_register": _Rule(0x0D, 1),
+    ".cfi_def_cfa_offset": _Rule(0x0E, 1, frame_offset=0),
+    ".cfi_llvm_def_aspace_cfa": _Rule(0x30, 3, frame_offset=1),
 }
-_ADVANCE_IN_OPCODE = 0x40
+#: These hold a number below `_IN_OPCODE` in their low bits.
+_ADVANCE, _OFFSET, _RESTORE, _IN_OPCODE = 0x40, 0x80, 0xC0, 0x40
 _ADVANCE_BY_SIZE = {1: 0x02, 2: 0x03, 4: 0x04}
+_OFFSET_EXTENDED, _RESTORE_EXTENDED, _OFFSET_SIGNED, _VALUE_OFFSET, _VALUE_OFFSET_SIGNED = 5, 6, 17, 20, 21
 
 
 class _Frame:
@@ -34,14 +50,16 @@ class _Frame:
         self.section, self.place = section, place
         self.start = self.end = section.size
         self.rules = bytearray()
+        #: Of the frame's address, from its register.
+        self.offset = 0
 
     def add(self, rule: bytes) -> None:
         words = (self.section.size - self.end) // INSTRUCTION_ALIGNMENT
-        if words >= _ADVANCE_IN_OPCODE:
+        if words >= _IN_OPCODE:
             size = next(size for size in _ADVANCE_BY_SIZE if not words >> 8 * size)
             self.rules += bytes([_ADVANCE_BY_SIZE[size]]) + words.to_bytes(size, "little")
         elif words:
-            self.rules.append(_ADVANCE_IN_OPCODE | words)
+            self.rules.append(_ADVANCE | words)
         self.rules += rule
         self.end = self.section.size
 
@@ -51,39 +69,65 @@ class Frames:
         self._assembler, self._sections = assembler, sections
         self._frames: list[_Frame] = []
         self._open: _Frame | None = None
-        self._is_debug_frame = False
-        assembler.directives |= dict.fromkeys(_RULES, self._rule) | {
-            ".cfi_sections": self._choose_section,
+        self._wanted = {".eh_frame"}
+        assembler.directives |= dict.fromkeys(_RULES, self._rule)
+        assembler.directives |= dict.fromkeys(
+            (".cfi_offset", ".cfi_rel_offset", ".cfi_val_offset"), self._saved
+        )
+        assembler.directives |= {
+            ".cfi_sections": self._choose_sections,
             ".cfi_startproc": self._start,
             ".cfi_endproc": self._end,
+            ".cfi_adjust_cfa_offset": self._adjust,
+            ".cfi_restore": self._restore,
             ".cfi_escape": self._escape,
         }
 
     def finish(self) -> None:
-        """Writes the section. Raises `SourceError`."""
+        """Writes the sections. Raises `SourceError`."""
         if self._open:
             raise SourceError(self._open.place, ".cfi_startproc has no .cfi_endproc")
-        if not self._frames:
-            return
-        if not self._is_debug_frame:
-            raise SourceError(
-                self._frames[0].place, "gpuasm writes no .eh_frame; add .cfi_sections .debug_frame"
-            )
-        with self._sections.inside(".debug_frame") as section:
-            self._assembler.align(_ADDRESS_SIZE, NOWHERE)
-            common = section.size
-            self._assembler.emit(_COMMON_ENTRY, NOWHERE)
-            for frame in self._frames:
-                rules = frame.rules + bytes(-len(frame.rules) % _ADDRESS_SIZE)
-                self._assembler.emit(struct.pack("<I", 4 + 2 * _ADDRESS_SIZE + len(rules)), frame.place)
-                self._sections.refer(section, common, 4)
-                self._sections.refer(frame.section, frame.start, _ADDRESS_SIZE)
-                self._assembler.emit(struct.pack("<Q", frame.end - frame.start) + rules, frame.place)
+        if self._frames and ".eh_frame" in self._wanted:
+            with self._sections.inside(".eh_frame", Attributes(elf.SHT_PROGBITS, elf.SHF_ALLOC)) as section:
+                self._write_eh_frame(section)
+        if self._frames and ".debug_frame" in self._wanted:
+            with self._sections.inside(".debug_frame") as section:
+                self._write_debug_frame(section)
 
-    def _choose_section(self, statement: Statement) -> None:
-        if statement.symbol() != ".debug_frame" or not statement.at_end():
-            raise statement.error("gpuasm writes frames to .debug_frame only")
-        self._is_debug_frame = True
+    def _write_debug_frame(self, section: Section) -> None:
+        self._assembler.align(_ADDRESS_SIZE, NOWHERE)
+        common = section.size
+        self._assembler.emit(_DEBUG_COMMON_ENTRY, NOWHERE)
+        for frame in self._frames:
+            start = section.size
+            self._assembler.emit_zeros(4, frame.place)
+            self._sections.refer(section, common, 4)
+            self._sections.refer(frame.section, frame.start, _ADDRESS_SIZE)
+            self._assembler.emit(struct.pack("<Q", frame.end - frame.start) + frame.rules, frame.place)
+            self._close_entry(section, start, _ADDRESS_SIZE)
+
+    def _write_eh_frame(self, section: Section) -> None:
+        common = section.size
+        self._assembler.emit(_EH_COMMON_ENTRY, NOWHERE)
+        for frame in self._frames:
+            start = section.size
+            self._assembler.emit(struct.pack("<4xI", start + 4 - common), frame.place)
+            self._sections.refer(frame.section, frame.start, _DISTANCE_SIZE, relative=True)
+            self._assembler.emit(struct.pack("<Ix", frame.end - frame.start) + frame.rules, frame.place)
+            self._close_entry(section, start, _ADDRESS_SIZE if frame is self._frames[-1] else _DISTANCE_SIZE)
+
+    def _close_entry(self, section: Section, start: int, alignment: int) -> None:
+        """Pads the entry at `start`, and fills in the length that it begins with."""
+        self._assembler.align(alignment, NOWHERE)
+        section.patch(start, struct.pack("<I", section.size - start - 4))
+
+    def _choose_sections(self, statement: Statement) -> None:
+        self._wanted = set()
+        while not statement.at_end():
+            if (name := statement.symbol()) not in (".eh_frame", ".debug_frame"):
+                raise statement.error("frames go to .eh_frame or .debug_frame")
+            self._wanted.add(name)
+            statement.accept(",")
 
     def _start(self, statement: Statement) -> None:
         if self._open:
@@ -103,16 +147,47 @@ class Frames:
         self._frames.append(frame)
 
     def _rule(self, statement: Statement) -> None:
-        frame, (opcode, count) = self._frame(statement), _RULES[statement.name]
-        rule = bytes([opcode])
-        for position in range(count):
+        frame, rule = self._frame(statement), _RULES[statement.name]
+        numbers = []
+        for position in range(rule.numbers):
             if position:
                 statement.expect(",")
-            rule += leb128(statement.integer(0, (1 << 32) - 1))
-        frame.add(rule)
+            numbers.append(statement.integer(0, _MAX_NUMBER))
+        if rule.frame_offset is not None:
+            frame.offset = numbers[rule.frame_offset]
+        frame.add(bytes([rule.opcode]) + b"".join(map(leb128, numbers)))
+
+    def _adjust(self, statement: Statement) -> None:
+        frame = self._frame(statement)
+        frame.offset += statement.integer(-frame.offset, _MAX_NUMBER)
+        frame.add(bytes([_RULES[".cfi_def_cfa_offset"].opcode]) + leb128(frame.offset))
+
+    def _saved(self, statement: Statement) -> None:
+        """A register that is kept at an offset from the frame, or whose value is that address."""
+        frame, register = self._frame(statement), statement.integer(0, _MAX_NUMBER)
+        statement.expect(",")
+        offset = statement.integer(-_MAX_NUMBER, _MAX_NUMBER)
+        steps, rest = divmod(offset - frame.offset * (statement.name == ".cfi_rel_offset"), _DATA_FACTOR)
+        if rest:
+            raise statement.error(f"an offset in a frame is a multiple of {_DATA_FACTOR}")
+        if statement.name == ".cfi_val_offset":
+            start = bytes([_VALUE_OFFSET_SIGNED if steps < 0 else _VALUE_OFFSET]) + leb128(register)
+        elif steps < 0:
+            start = bytes([_OFFSET_SIGNED]) + leb128(register)
+        else:
+            start = _with_register(_OFFSET, _OFFSET_EXTENDED, register)
+        frame.add(start + leb128(steps, signed=steps < 0))
+
+    def _restore(self, statement: Statement) -> None:
+        frame = self._frame(statement)
+        frame.add(_with_register(_RESTORE, _RESTORE_EXTENDED, statement.integer(0, _MAX_NUMBER)))
 
     def _escape(self, statement: Statement) -> None:
         frame, rule = self._frame(statement), [statement.integer(0, 255)]
         while statement.accept(","):
             rule.append(statement.integer(0, 255))
         frame.add(bytes(rule))
+
+
+def _with_register(short: int, extended: int, register: int) -> bytes:
+    return bytes([short | register]) if register < _IN_OPCODE else bytes([extended]) + leb128(register)

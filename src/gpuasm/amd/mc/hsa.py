@@ -42,6 +42,13 @@ class Kernel(NamedTuple):
     place: Place
     fields: dict[str, Expression]
 
+    def entry(self) -> Fixup:
+        """The field that holds the distance from the descriptor to the code."""
+        value = Value(descriptor.ENTRY_OFFSET, self.name, specifier="rel64")
+        return Fixup(
+            self.section, self.offset + descriptor.ENTRY_OFFSET, 0, 64, "data", value, False, self.place
+        )
+
 
 class Hsa:
     """`platform` follows `.amdhsa_code_object_version`."""
@@ -71,13 +78,7 @@ class Hsa:
             except descriptor.DirectiveError as error:
                 culprit = kernel.fields.get(error.directive, kernel)
                 self._assembler.error(culprit.place, str(error))
-        at = descriptor.ENTRY_OFFSET
-        return [
-            Fixup(
-                k.section, k.offset + at, 0, 64, "data", Value(at, k.name, specifier="rel64"), False, k.place
-            )
-            for k in self.kernels
-        ]
+        return [kernel.entry() for kernel in self.kernels]
 
     def _define_symbols(self) -> None:
         if self.platform.is_hsa:
@@ -169,7 +170,7 @@ class Hsa:
 
         block = self._assembler.raw_block(statement, ".end_amdgpu_metadata")
         self._require_hsa(statement)
-        text = re.sub(_STRING_OR_COMMENT, lambda m: re.sub(".", " ", m[0]) if m[1] else m[0], block.text)
+        text = re.sub(_STRING_OR_COMMENT, _without_comment, block.text)
         try:
             note = metadata.note(metadata.from_llvm_yaml(text))
         except metadata.MetadataError as error:
@@ -178,6 +179,11 @@ class Hsa:
         with self._sections.inside(".note", section_directives.Attributes(elf.SHT_NOTE, elf.SHF_ALLOC)):
             self._assembler.align(_NOTE_ALIGNMENT, statement.place)
             self._assembler.emit(note, statement.place)
+
+
+def _without_comment(found: re.Match[str]) -> str:
+    """Spaces keep the places of what follows."""
+    return re.sub(".", " ", found[0]) if found[1] else found[0]
 
 
 def _refuse(statement: Statement) -> None:

@@ -120,12 +120,13 @@ class Lines:
         directories: dict[bytes, int] = {}
         files = {0: (0, root)}
         for number, file in self._files.items():
+            if not number:
+                continue
             directory, name = file.directory, file.name
-            if number and directory in (b"", root.directory):
+            if directory in (b"", root.directory):
                 directory, name = posixpath.split(name)
-            if number:
-                index = directories.setdefault(directory, len(directories) + 1) if directory else 0
-                files[number] = index, file._replace(name=name)
+            index = directories.setdefault(directory, len(directories) + 1) if directory else 0
+            files[number] = index, file._replace(name=name)
         if missing := next((number for number in range(len(files)) if number not in files), None):
             raise SourceError(NOWHERE, f"no .file has the number {missing}, but a later number is used")
         return [root.directory, *directories], [files[number] for number in range(len(files))]
@@ -156,6 +157,10 @@ class Lines:
         self._sections.refer(strings, self._strings[text], 4)
 
     def _write_sequence(self, code: Section, rows: list[_Row]) -> None:
+        if rows[-1].offset == code.size:  # it describes nothing
+            rows = rows[:-1]
+        if not rows:
+            return
         last = _Row(rows[0].offset, 1, 1, 0, 1, 0, 0, b"")
         for row in rows:
             self._emit(_changes(last, row))
@@ -171,15 +176,19 @@ class Lines:
 
 def _changes(last: _Row, row: _Row) -> bytes:
     """The opcodes that set everything but the line and the address."""
-    discriminator = _SET_DISCRIMINATOR + leb128(row.discriminator)
-    return (
-        (_SET_FILE + leb128(row.file)) * (row.file != last.file)
-        + (_SET_COLUMN + leb128(row.column)) * (row.column != last.column)
-        + (b"\0" + leb128(len(discriminator)) + discriminator) * bool(row.discriminator)
-        + (_SET_ISA + leb128(row.isa)) * (row.isa != last.isa)
-        + _NEGATE_STMT * (row.is_stmt != last.is_stmt)
-        + row.marks
-    )
+    opcodes = b""
+    if row.file != last.file:
+        opcodes += _SET_FILE + leb128(row.file)
+    if row.column != last.column:
+        opcodes += _SET_COLUMN + leb128(row.column)
+    if row.discriminator:
+        extended = _SET_DISCRIMINATOR + leb128(row.discriminator)
+        opcodes += b"\0" + leb128(len(extended)) + extended
+    if row.isa != last.isa:
+        opcodes += _SET_ISA + leb128(row.isa)
+    if row.is_stmt != last.is_stmt:
+        opcodes += _NEGATE_STMT
+    return opcodes + row.marks
 
 
 def _advance(lines: int, words: int) -> bytes:

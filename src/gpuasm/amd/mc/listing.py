@@ -13,7 +13,7 @@ from gpuasm.isa.errors import AsmError, Diagnostic
 _TEXT_WIDTH = 39
 #: These have had their effect by the time that the listing is written.
 _CONSUMED = (".include", ".print", ".amdgcn_target", ".target", ".gpuasm")
-_TOKEN = re.compile(r"#.*|[\[\]]|[^\s,#\[\]]+")
+_TOKEN = re.compile(r"#[^\r\n]*|[\[\]]|[^\s,#\[\]]+")
 _BYTE = re.compile(r"0[xX][0-9a-fA-F]{1,20}|0[bB][01]{1,64}|[1-9][0-9]{0,20}|(0[0-7]{0,20})")
 #: The source operand that says that a literal follows.
 _LITERAL = 255
@@ -87,17 +87,21 @@ class Disassembly:
             offset = 0
             while offset < len(code):
                 word = bytes(code[offset : offset + _LONGEST_INSTRUCTION])
-                for codec in self._codecs:
-                    if decoded := codec.engine.decode_each([word])[0]:
-                        size, text = decoded
-                        yield _line(
-                            text, _spelled(_reencoded(codec, word[:size], text)) if show_encoding else None
-                        )
-                        break
+                size, line = self._first(word, show_encoding)
+                if line:
+                    yield line
                 else:
-                    size = self._codecs[0].table.unit
                     self.warnings.append(self._at(starts[offset], "invalid instruction encoding", "warning"))
                 offset += size
+
+    def _first(self, word: bytes, show_encoding: bool) -> tuple[int, str]:
+        """The size and the line of the instruction that starts `word`; no line if none does."""
+        for codec in self._codecs:
+            if decoded := codec.engine.decode_each([word])[0]:
+                size, text = decoded
+                encoding = _spelled(_reencoded(codec, word[:size], text)) if show_encoding else None
+                return size, _line(text, encoding)
+        return self._codecs[0].table.unit, ""
 
     def _read_runs(self) -> list[_Run]:
         runs, opened_at = [_Run(bytearray(), [])], None
@@ -120,7 +124,7 @@ class Disassembly:
 
     def _at(self, index: int, message: str, severity: Literal["error", "warning"]) -> Diagnostic:
         if not self._line_starts:
-            ends = (newline.end() for newline in re.finditer("\n", self._text + "\n"))
+            ends = (newline.end() for newline in re.finditer("\r\n?|\n", self._text + "\n"))
             self._line_starts = [0, *ends]
         number = bisect_right(self._line_starts, index)
         start, end = self._line_starts[number - 1 : number + 1]

@@ -24,7 +24,7 @@ from gpuasm.amd.processors import target as parse_target
 from gpuasm.elf import records as elf
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.sections import Fixup, Symbol, signed
-from gpuasm.source.statement import Expression, SourceError
+from gpuasm.source.statement import NOWHERE, Expression, SourceError, Statement
 
 _SPECIFIERS = {
     "rel32@lo": Relocation.REL32_LO,
@@ -44,6 +44,8 @@ _PLAIN = {
     (64, False): Relocation.ABS64,
     (64, True): Relocation.REL64,
 }
+_MAX_READINGS = 10
+_NO_ATTRIBUTES = Attributes()
 _BRANCH_TO_ITSELF = b"\xff\xff"
 #: Mesa's loader supplies these words of the scratch buffer's descriptor.
 _SCRATCH_SYMBOLS = ("SCRATCH_RSRC_DWORD0", "SCRATCH_RSRC_DWORD1")
@@ -75,26 +77,47 @@ class Program:
     def __init__(
         self, source: bytes, name: str, options: Options, watch: Callable[[Assembler], None] | None = None
     ) -> None:
-        """`watch` sees the assembler before it reads."""
+        """`watch` sees each assembler before it reads.
+
+        A size that depends on later lines takes its value from the reading before, until all of them stay.
+        """
+        self.codec = targets.codec(options.arch, options.features)
+        sizes: list[int] = []
+        for reading in range(_MAX_READINGS):
+            self._begin(options)
+            if watch:
+                watch(self.assembler)
+            if reading:
+                self.assembler.directives[".print"] = _print_nothing
+            self.assembler.assume(sizes)
+            self.assembler.read(source, name)
+            forwards = self.assembler.forwards()
+            if not (moved := next((each for each in forwards if each.value != each.assumed), None)):
+                break
+            sizes = [each.value for each in forwards]
+        else:
+            message = f"this size has not settled after the limit of {_MAX_READINGS} readings of the source"
+            self.assembler.error(moved.place if moved else NOWHERE, message)
+        self.fixups = self._finish()
+
+    def _begin(self, options: Options) -> None:
         target = parse_target(options.arch, options.features)
         platform = Platform(target, parse_triple(options.triple), options.version)
-        self.codec = targets.codec(options.arch, options.features)
         self.assembler = assembler = Assembler(self.codec, include_dirs=options.include_dirs)
         for constant, value in options.constants.items():
             assembler.define_constant(constant, value, listed=True)
         self._sections = Sections(assembler)
         self._symbols = Symbols(assembler, self._sections)
         self.hsa = Hsa(assembler, self._sections, self._symbols, platform)
-        debug = Frames(assembler, self._sections), Lines(assembler, self._sections)
-        if watch:
-            watch(assembler)
-        assembler.read(source, name)
-        for part in debug:
+        self._debug = Frames(assembler, self._sections), Lines(assembler, self._sections)
+
+    def _finish(self) -> list[Fixup]:
+        for part in self._debug:
             try:
                 part.finish()
             except SourceError as error:
-                assembler.error(*error.args)
-        self.fixups = [*assembler.resolve(), *self.hsa.finish(), *self._sections.fixups]
+                self.assembler.error(*error.args)
+        return [*self.assembler.resolve(), *self.hsa.finish(), *self._sections.fixups]
 
     def object(self) -> Object:
         symbols = {symbol.name: symbol for symbol in self.assembler.symbols(temporary=True)}
@@ -111,10 +134,16 @@ class Program:
             references[fixup.section.index].append(reference)
         contents = [Contents(elf.Section(), b"", [])]
         for section, given in zip(self.assembler.sections, self._sections.attributes, strict=True):
+            linked = self.assembler.symbol(given.linked).section if given.linked else None
             header = elf.Section(
-                section.name, given.type, given.flags, size=section.size, align=section.alignment
+                section.name,
+                given.type,
+                given.flags,
+                size=section.size,
+                link=linked.index + 1 if linked else 0,
+                align=section.alignment,
+                entry_size=given.entry_size,
             )
-            header = header._replace(entry_size=given.entry_size)
             group = indices.get(given.group, 0) if given.group else 0
             contents.append(
                 Contents(header, section.data, sorted(references[section.index]), group, given.is_comdat)
@@ -181,17 +210,18 @@ class Program:
             binding = elf.STB_GLOBAL if is_undefined and not is_only_a_group else elf.STB_LOCAL
         if symbol.section:
             section, value = symbol.section.index + 1, symbol.value
+        elif is_undefined:
+            section, value = own.common_section, own.alignment
         else:
-            section, value = (
-                (own.common_section, own.alignment) if is_undefined else (elf.SHN_ABS, symbol.value)
-            )
+            section, value = elf.SHN_ABS, symbol.value
         size = self.assembler.number(size, 0) if isinstance(size, Expression) else size or 0
         return elf.Symbol(
             symbol.name, binding, max(own.type, base.type), own.visibility, section, value % (1 << 64), size
         )
 
 
-_NO_ATTRIBUTES = Attributes()
+def _print_nothing(statement: Statement) -> None:
+    statement.string()
 
 
 def _field(fixup: Fixup) -> int:
@@ -207,12 +237,10 @@ def _relocation_type(fixup: Fixup, is_relative: bool) -> Relocation:
             fixup.place,
             f"a field of {fixup.width} bits cannot hold {fixup.value.symbol}, which is no constant",
         )
+    if not specifier and fixup.value.symbol in _SCRATCH_SYMBOLS:
+        return Relocation.ABS32_LO
     if not specifier:
-        return (
-            Relocation.ABS32_LO
-            if fixup.value.symbol in _SCRATCH_SYMBOLS
-            else _PLAIN[fixup.width, is_relative]
-        )
+        return _PLAIN[fixup.width, is_relative]
     if specifier not in _SPECIFIERS:
         raise SourceError(
             fixup.place, f"unknown specifier @{specifier}; there are @{', @'.join(_SPECIFIERS)}"

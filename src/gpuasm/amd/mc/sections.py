@@ -15,9 +15,10 @@ INSTRUCTION_ALIGNMENT = 4
 _S_NOP = bytes.fromhex("000080bf")
 #: With a relocation section and a group for each, section numbers still fit their 16 bits.
 _MAX_SECTIONS = 20_000
+_SHT_PREINIT_ARRAY, _SHF_LINK_ORDER = 16, 0x80
 _FLAGS = {
     "a": elf.SHF_ALLOC, "w": elf.SHF_WRITE, "x": elf.SHF_EXECINSTR, "M": elf.SHF_MERGE, "S": elf.SHF_STRINGS,
-    "G": SHF_GROUP, "T": SHF_TLS, "R": SHF_GNU_RETAIN, "e": SHF_EXCLUDE,
+    "G": SHF_GROUP, "T": SHF_TLS, "R": SHF_GNU_RETAIN, "e": SHF_EXCLUDE, "o": _SHF_LINK_ORDER,
 }  # fmt: skip
 _FLAG_WORDS = {"#alloc": "a", "#write": "w", "#execinstr": "x", "#tls": "T"}
 _TYPES = {
@@ -26,6 +27,7 @@ _TYPES = {
     "note": elf.SHT_NOTE,
     "init_array": SHT_INIT_ARRAY,
     "fini_array": SHT_FINI_ARRAY,
+    "preinit_array": _SHT_PREINIT_ARRAY,
 }
 #: What a name implies, alone or before a dot.
 _BY_NAME = {
@@ -35,8 +37,12 @@ _BY_NAME = {
     ".bss": (elf.SHT_NOBITS, "aw"),
     ".init_array": (SHT_INIT_ARRAY, "aw"),
     ".fini_array": (SHT_FINI_ARRAY, "aw"),
-    ".note": (elf.SHT_NOTE, ""),
+    ".preinit_array": (_SHT_PREINIT_ARRAY, "aw"),
+    ".tdata": (elf.SHT_PROGBITS, "awT"),
+    ".tbss": (elf.SHT_NOBITS, "awT"),
 }
+#: Names that imply what another does, but only alone.
+_LIKE = {".init": ".text", ".fini": ".text", ".rodata1": ".rodata", ".data1": ".data"}
 
 
 class Attributes(NamedTuple):
@@ -46,6 +52,8 @@ class Attributes(NamedTuple):
     #: The name of its group, and whether a linker keeps only one group of that name.
     group: str = ""
     is_comdat: bool = False
+    #: A label in the section that this one describes.
+    linked: str = ""
 
 
 class Sections:
@@ -57,7 +65,7 @@ class Sections:
         self.starts: list[str] = []
         #: The fields that `refer` has appended.
         self.fixups: list[Fixup] = []
-        self._by_key: dict[tuple[str, str, int | None], Section] = {}
+        self._by_key: dict[tuple[str, str, str, int | None], Section] = {}
         self._previous: Section | None = None
         self._stack: list[tuple[Section, Section | None]] = []
         assembler.directives |= dict.fromkeys((".text", ".data", ".rodata", ".bss"), self._standard)
@@ -66,6 +74,7 @@ class Sections:
             ".pushsection": self._push,
             ".popsection": self._pop,
             ".previous": self._swap,
+            ".subsection": _first_subsection,
             ".ident": self._ident,
         }
         assembler.switch(self.find(".text"))
@@ -85,11 +94,11 @@ class Sections:
     ) -> Section:
         """The section of this name, made with `attributes` if there is none yet."""
         attributes = attributes or _implied(name)
-        key = name, attributes.group, unique
+        key = name, attributes.group, attributes.linked, unique
         if key in self._by_key:
             return self._by_key[key]
         if len(self._by_key) == _MAX_SECTIONS:
-            raise SourceError(place, f"the source passes the limit of {_MAX_SECTIONS} sections")
+            self._assembler.refuse(place, f"the source passes the limit of {_MAX_SECTIONS} sections")
         assembler, current = self._assembler, self._assembler.section
         section = self._by_key[key] = assembler.add_section(name, has_bytes=attributes.type != elf.SHT_NOBITS)
         if attributes.flags & elf.SHF_EXECINSTR:
@@ -108,9 +117,11 @@ class Sections:
     def has_bytes(self, section: Section) -> bool:
         return self.attributes[section.index].type != elf.SHT_NOBITS
 
-    def refer(self, target: Section, offset: int, size: int) -> None:
-        """Appends a field of `size` bytes for the address of a place in `target`."""
+    def refer(self, target: Section, offset: int, size: int, *, relative: bool = False) -> None:
+        """Appends a field of `size` bytes for the address of a place in `target`, or the distance to it."""
         section, value = self.current, Value(offset, self.starts[target.index])
+        if relative:
+            value = value._replace(addend=offset - section.size, minus=self.starts[section.index])
         self._assembler.emit_zeros(size, NOWHERE)
         self.fixups.append(Fixup(section, section.size - size, 0, 8 * size, "data", value, False, NOWHERE))
 
@@ -133,11 +144,14 @@ class Sections:
 
     def _standard(self, statement: Statement) -> None:
         self._switch(self.find(statement.name, place=statement.place))
+        _first_subsection(statement)
 
     def _section(self, statement: Statement) -> None:
         name, place = statement.word(), statement.last
         implied = _implied(name)
         given = _read_attributes(statement, implied) if statement.accept(",") else None
+        if given and given.linked and not self._assembler.symbol(given.linked).section:
+            raise SourceError(place, f"{given.linked} is no label before this line")
         unique = None
         if statement.accept("unique"):
             statement.expect(",")
@@ -172,17 +186,24 @@ class Sections:
 STRINGS = Attributes(elf.SHT_PROGBITS, elf.SHF_MERGE | elf.SHF_STRINGS, 1)
 
 
+def _first_subsection(statement: Statement) -> None:
+    if not statement.at_end() and statement.integer():
+        raise statement.error("gpuasm has no subsections; use a section of another name, such as .text.cold")
+
+
 def _flags(letters: str) -> int:
     return sum({_FLAGS[letter] for letter in letters})
 
 
 def _implied(name: str) -> Attributes:
-    kind, letters = _BY_NAME.get("." + name[1:].partition(".")[0], (0, "")) if name[:1] == "." else (0, "")
-    return Attributes(kind or elf.SHT_PROGBITS, _flags(letters))
+    for stem, (kind, letters) in _BY_NAME.items():
+        if f"{_LIKE.get(name, name)}.".startswith(f"{stem}."):
+            return Attributes(kind, _flags(letters))
+    return Attributes(elf.SHT_NOTE if name.startswith(".note") else elf.SHT_PROGBITS, 0)
 
 
 def _read_attributes(statement: Statement, implied: Attributes) -> Attributes:
-    """Reads `"FLAGS", @TYPE, ENTRY_SIZE, GROUP, comdat`, as far as it goes, and any comma after it."""
+    """Reads `"FLAGS", @TYPE, ENTRY_SIZE, LABEL, GROUP, comdat`, as far as it goes, and any comma after it."""
     letters = _FLAG_WORDS.get(word := statement.word(), word)
     while (more := statement.accept(",")) and statement.peek() == "#":
         letters += _FLAG_WORDS.get(word := statement.word(), word)
@@ -196,6 +217,9 @@ def _read_attributes(statement: Statement, implied: Attributes) -> Attributes:
     if "M" in letters:
         statement.expect(",")
         attributes = attributes._replace(entry_size=statement.integer(1, 1 << 31))
+    if "o" in letters:
+        statement.expect(",")
+        attributes = attributes._replace(linked=statement.symbol())
     if "G" in letters:
         statement.expect(",")
         attributes = attributes._replace(group=statement.word())

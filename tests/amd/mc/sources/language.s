@@ -460,3 +460,80 @@ s_nop 0
   s_endpgm
   .cfi_endproc
 .endr
+
+;;; frames for unwinding
+.irp words, 1, 2, 70
+  .cfi_startproc
+  .fill \words, 4
+  .cfi_def_cfa 64, 16
+  .cfi_offset 3, 8
+  .cfi_offset 2600, 256
+  .cfi_rel_offset 5, 4
+  s_nop 0
+  .cfi_adjust_cfa_offset -8
+  .cfi_rel_offset 5, 12
+  .cfi_val_offset 6, 4
+  .cfi_val_offset 6, -4
+  .cfi_restore 3
+  .cfi_restore 2600
+  .cfi_endproc
+.endr
+
+;;; frames in both sections
+.cfi_sections .debug_frame, .eh_frame
+.cfi_startproc
+s_endpgm
+.cfi_endproc
+
+;;; a line without code
+.file 1 "a.c"
+.loc 1 1
+.loc 1 2
+s_nop 0
+.loc 1 3
+
+;;; sizes from later lines
+.uleb128 end - start
+.sleb128 start - end
+start:
+.uleb128 end - start
+.fill words, 4, 7
+.zero words
+.skip tail - end, 1
+end: .long 0
+tail:
+words = 25
+
+;;; a withdrawn symbol
+.set index, 4
+.ifdef index
+  .byte 1
+.endif
+.set index, UNDEF
+.ifdef index
+  .byte 2
+.endif
+.set index, 5
+.ifdef index
+  .byte 3
+.endif
+
+;;; a real behind a sign
+.macro negated x
+  v_mov_b32 v0, - \x
+.endm
+negated 1.0
+negated 2.5
+
+;;; sections known by name
+.irp name, .init, .fini, .init.x, .rodata1, .data1, .tdata, .tbss.x, .preinit_array, .notes
+  .section \name
+.endr
+.text 0
+.subsection 0
+
+;;; an argument with an equals sign
+.macro show a
+  .ascii "\a"
+.endm
+show 1 = 2
