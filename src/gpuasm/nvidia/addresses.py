@@ -81,6 +81,8 @@ class Addresses:
         if self._code.find(*_ANY):
             for offset in self._code.find("LEPC"):
                 self._follow_counter(offset)
+            for offset in self._exits:
+                self._follow_exit(offset)
             self._follow_returns()
             for offset in self._code.find(*_INDIRECT_BRANCHES):
                 self._follow_branch(offset)
@@ -119,12 +121,16 @@ class Addresses:
         self._is_frozen = True
 
     def _moves(self, value: int) -> dict[int, str]:
-        """The register of each move of this constant; none if there are too many to tell apart."""
+        """The register of each unclaimed move of this constant; none if there are too many to tell apart."""
         most = _MAX_CANDIDATES * len(self._calls)
         offsets, found = list(islice(self._code.holding(value), most + 1)), {}
         for offset in offsets if len(offsets) <= most else ():
-            move = _MOVE.match(self._code.text(offset))
-            if move and move["source"] == hex(value) and offset not in self._function.relocated:
+            is_claimed = offset in self.returns or offset in self._function.relocated
+            if (
+                not is_claimed
+                and (move := _MOVE.match(self._code.text(offset)))
+                and move["source"] == hex(value)
+            ):
                 found[offset] = move["register"]
         return found
 
@@ -132,9 +138,8 @@ class Addresses:
         """The load from a table that gives this branch or call its register, if one does."""
         if not (register := _REGISTER.search(self._code.text(offset))):
             return None
-        texts = map(self._code.text, _before(offset))
-        writers = (text for text in texts if text.partition(" ")[2].startswith(f"{register[0]},"))
-        return _TABLE_LOAD.match(next(writers, ""))
+        writers = (earlier for earlier in _before(offset) if register[0] in self._code.written(earlier))
+        return _TABLE_LOAD.match(next(map(self._code.text, writers), ""))
 
     def _in_block(self, moves: Iterable[int], call: int) -> list[int]:
         start = self._block_starts[bisect_right(self._block_starts, call) - 1]
@@ -142,10 +147,17 @@ class Addresses:
 
     # Returns.
 
+    def _follow_exit(self, offset: int) -> None:
+        if base := self._function.branches.get(offset):
+            ends = (call + INSTRUCTION_SIZE for call in self._calls)
+            self._pin([base, *ends], "returns count from here")
+        elif base == 0:
+            self._follow_constant_return(offset)
+
     def _follow_returns(self) -> None:
         """The calls with one move in their own block tell the registers by which to judge the others."""
         links: dict[int | None, set[str]] = {}
-        doubtful = []
+        doubtful, loaded_by_callee = [], set(self.returns.values())
         for call, callee in self._returning_calls():
             moves = self._moves(call + INSTRUCTION_SIZE)
             if len(moves) == 1 and self._in_block(moves, call):
@@ -158,15 +170,9 @@ class Addresses:
             fitting = [move for move, register in moves.items() if register in registers]
             if len(chosen := self._in_block(fitting, call) or fitting) == 1:
                 self.returns[chosen[0]] = call
-            else:
+            elif chosen or call not in loaded_by_callee:
                 reason = f"the offset that the call at {call:#x} returns to was not found for certain"
                 self._pin([call + INSTRUCTION_SIZE], reason)
-        for offset in self._exits:
-            if base := self._function.branches.get(offset):
-                ends = (call + INSTRUCTION_SIZE for call in self._calls)
-                self._pin([base, *ends], "returns count from here")
-            elif base == 0:
-                self._pin_constant_return(offset)
 
     def _returning_calls(self) -> Iterator[tuple[int, int | None]]:
         """Each call that may need a move for its return, and its callee: None through a pointer."""
@@ -182,15 +188,23 @@ class Addresses:
             elif self._exits and (callee in function.starts or is_stripped):  # else it is a far branch
                 yield call, callee
 
-    def _pin_constant_return(self, offset: int) -> None:
-        """A function with one caller may load its return offset itself. No call may have claimed that."""
+    def _follow_constant_return(self, offset: int) -> None:
+        """A function with one caller may load its return offset itself, before each of its returns."""
         registers = _REGISTER.findall(self._code.text(offset))[:1]
         for earlier in self._in_block(_before(offset), offset):
-            if (move := _MOVE.match(self._code.text(earlier))) and move["register"] in registers:
-                if move["source"].startswith("0x") and earlier not in self.returns:
-                    reason = f"the return at {offset:#x} leads here, and no call does"
-                    self._pin([int(move["source"], 16)], reason)
+            if self._code.written(earlier).isdisjoint(registers):
+                continue
+            if not (move := _MOVE.match(self._code.text(earlier))):
                 return
+            if not move["source"].startswith("0x"):
+                registers = [move["source"]]
+                continue
+            target = int(move["source"], 16)
+            if target - INSTRUCTION_SIZE in self._calls:
+                self.returns[earlier] = target - INSTRUCTION_SIZE
+            else:
+                self._pin([target], f"the return at {offset:#x} leads here, and no call does")
+            return
 
     def _link_registers(self, callee: int | None) -> set[str]:
         """The registers that a callee returns through, and those that it copies to them just before."""

@@ -7,6 +7,7 @@ from struct import pack
 
 from gpuasm.isa.codec import Codec
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
+from gpuasm.nvidia.registers import registers
 
 _OPCODE_MASK = 0xFFF
 #: ptxas puts a move's constant at one of these bytes: the first in a 32-bit move, the second in a 64-bit one.
@@ -53,6 +54,10 @@ class Code:
         """The vendor's text of an instruction, without its guard."""
         text = self.codec.engine.text(self.data[offset : offset + INSTRUCTION_SIZE], offset)
         return text.partition(" ")[2] if text.startswith("@") else text
+
+    def written(self, offset: int) -> frozenset[str]:
+        """The registers that an instruction writes."""
+        return registers(self.codec, self.data[offset : offset + INSTRUCTION_SIZE]).written
 
     def is_instruction(self, offset: int) -> bool:
         return 0 <= offset < len(self.data) and offset % INSTRUCTION_SIZE == 0

@@ -214,6 +214,19 @@ def test_a_return_offset_that_the_callee_loads_follows_or_is_pinned(sources):
     assert '.pin 0x30, "the return at 0x150 leads here' in loading(0x30)
 
 
+def test_each_return_of_a_callee_may_load_the_offset_through_a_copy(sources):
+    source = sources["kernels.sm_90"].replace("MOV R4, .Lat18_70 + 16", "NOP")
+    loads = f"{PREFIX}MOV R7, 0x80 ;\n{PREFIX}MOV R4, R7 ;\n"
+    source = again(re.sub(r"(?m)^(.*\]) +(RET\..*\n)", rf"{loads}\1 @P0 \2{loads}\g<0>", source))
+    assert constants(instructions(module.assemble(doubled(source)), "collatz"))[-2:] == [0xF0, 0xF0]
+
+
+def test_a_constant_that_is_overwritten_before_a_return_stays(sources):
+    lines = f"{PREFIX}MOV R4, 0x80 ;\n{PREFIX}LDL R4, [R1] ;\n"
+    source = again(re.sub(r"(?m)^.* RET\.", rf"{lines}\g<0>", sources["kernels.sm_90"]))
+    assert constants(instructions(module.assemble(doubled(source)), "collatz"))[-1] == 0x80
+
+
 def test_symbols_inside_attributes_leave_them_readable(sources):
     source = sources["kernels.sm_90"] + ".section .symtab\n.symbol stray, section=.nv.info.saxpy, value=4\n"
     assert again(source).count(".attribute") == source.count(".attribute")
