@@ -72,9 +72,9 @@ class Forwarding:
                         by_vector &= ~file
                 if use.unit == "valu":
                     exposed |= _pairs(use.read)
-                    by_vector |= use.written & exposed
+                    by_scalar, by_vector = by_scalar & ~use.written, by_vector | use.written & exposed
                 elif use.unit == "salu":
-                    by_scalar |= use.written & exposed
+                    by_scalar, by_vector = by_scalar | use.written & exposed, by_vector & ~use.written
                 else:
                     by_scalar, by_vector = by_scalar & use.keeps_scalar, by_vector & use.keeps_vector
             is_unknown_call = block.kind == "call" and block.escapes
