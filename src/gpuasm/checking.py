@@ -36,9 +36,8 @@ def of_source(text: bytes, name: str, arch: str | None, include_dirs: Sequence[s
     from gpuasm.source.target import declared_target
 
     declared = declared_target(text)
-    is_exact = (declared and declared.is_exact) or vendors.is_nvidia(
-        declared.name if declared else arch or ""
-    )
+    target = declared.name if declared else arch or ""
+    is_exact = (declared and declared.is_exact) or vendors.is_nvidia(target)
     built = assemble(Source(text, name, arch, include_dirs, is_exact and not _MODULE_HEADER.search(text)))
     return Subject("", built.analyzer, built.routines, built.findings)
 
@@ -57,11 +56,8 @@ def of_modules(
         raise TargetError(f"{printable(file)}: there is no machine code here, only PTX or bitcode")
     done, total = 0, sum(module.size for module in chosen)
     for module in chosen:
-        name, analysis, data = (
-            module.name if len(modules) > 1 else "",
-            flow.analyzer(module.arch),
-            module.data,
-        )
+        name = module.name if len(modules) > 1 else ""
+        analysis, data = flow.analyzer(module.arch), module.data
         try:
             subject = Subject(name, analysis, analysis.routines(data), analysis.check)
         except (FormatError, TargetError) as error:
@@ -86,9 +82,8 @@ def with_kernels(subjects: Iterable[Subject], globs: Sequence[str]) -> Iterator[
 def findings(subjects: Iterable[Subject]) -> Iterator[Finding]:
     for subject in subjects:
         if subject.refusal:
-            yield Finding(
-                "", 0, "warning", "unchecked", f"not checked: {subject.refusal}", module=subject.name
-            )
+            message = f"not checked: {subject.refusal}"
+            yield Finding("", 0, "warning", "unchecked", message, module=subject.name)
         for routine in subject.routines:
             yield from (finding._replace(module=subject.name) for finding in subject.findings(routine))
 
@@ -97,8 +92,5 @@ def as_json(finding: Finding) -> dict[str, object]:
     """Every key is always there, as null where it does not apply."""
     fields = {key: None if value == "" else value for key, value in finding._asdict().items()}
     place = fields.pop("diagnostic")
-    return (
-        fields
-        | {"kernel": finding.kernel}
-        | {key: getattr(place, key, None) for key in ("file", "line", "column")}
-    )
+    fields |= {key: getattr(place, key, None) for key in ("file", "line", "column")}
+    return fields | {"kernel": finding.kernel}

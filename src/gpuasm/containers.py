@@ -14,6 +14,7 @@ from gpuasm.isa.errors import FormatError
 from gpuasm.nvidia import fatbin
 
 _ARCHIVE, _THIN_ARCHIVE = b"!<arch>\n", b"!<thin>\n"
+#: A member's header: the length of a name that BSD puts before the contents, and at byte 48 the size.
 _MEMBER = re.compile(rb"(?:#1/(\d{1,13}))?.*(?<=^.{48})(\d[\d ]{9})`\n", re.DOTALL)
 _MEMBER_SIZE = 60
 _MACHINES: dict[int, Kind] = {records.EM_CUDA: "cubin", records.EM_AMDGPU: "code object"}
@@ -36,7 +37,8 @@ def vendor(kind: Kind) -> ModuleType | None:
 
 def machine_code_kind(data: bytes | memoryview) -> Kind | None:
     """Which vendor's module `data` is, if any."""
-    return _MACHINES.get(int.from_bytes(data[18:20], "little")) if is_elf(data) else None
+    machine = int.from_bytes(data[records.MACHINE_AT : records.MACHINE_AT + 2], "little")
+    return _MACHINES.get(machine) if is_elf(data) else None
 
 
 class _Bare:
@@ -80,7 +82,7 @@ def _members(file: memoryview) -> Iterator[tuple[int, int]]:
         start, size = at + _MEMBER_SIZE, int(header[2])
         if start + size > len(file):
             raise damage(at, f"a member says that it takes {size} bytes, but {len(file) - start} are left")
-        yield start + min(int(header[1] or 0), size), start + size  # BSD puts a long name first
+        yield start + min(int(header[1] or 0), size), start + size
         at = records.align_up(start + size, 2)
 
 
@@ -89,16 +91,19 @@ def _search(file: memoryview, start: int, end: int) -> Iterator[Found]:
     if kind := machine_code_kind(data):
         yield Found(_Bare(file, start, end, kind), end - start)
     elif is_elf(data):
-        elf, covered = Elf(data, start), 0
-        sections = [s for s in elf.sections if s.name in (*fatbin.SECTIONS, *bundle.SECTIONS)]
-        for section in sorted(sections, key=lambda section: section.offset):
-            if size := len(elf.contents(section)):
-                if section.offset < covered:
-                    raise elf.damage(section.offset, f"section {section.name} overlaps another")
-                covered = section.offset + size
-                yield from _in_a_row(file, start + section.offset, start + covered)
+        yield from _in_sections(file, Elf(data, start))
     elif _starts_container(data, 0):
         yield from _in_a_row(file, start, end)
+
+
+def _in_sections(file: memoryview, host: Elf) -> Iterator[Found]:
+    sections, covered = [s for s in host.sections if s.name in (*fatbin.SECTIONS, *bundle.SECTIONS)], 0
+    for section in sorted(sections, key=lambda section: section.offset):
+        if size := len(host.contents(section)):
+            if section.offset < covered:
+                raise host.damage(section.offset, f"section {section.name} overlaps another")
+            covered = section.offset + size
+            yield from _in_a_row(file, host.base + section.offset, host.base + covered)
 
 
 def _in_a_row(file: memoryview, start: int, end: int) -> Iterator[Found]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from gpuasm import containers
@@ -10,10 +10,9 @@ from gpuasm.elf.container import NoRoomError
 from gpuasm.elf.reader import Elf
 from gpuasm.isa.errors import Error, FormatError, TargetError, printable
 from gpuasm.module import Library, Module, load
+from gpuasm.nvidia import cubin
 
 _PTX_TARGET = re.compile(rb"^[ \t]*\.target[ \t]+(\w+)", re.MULTILINE)
-#: Sections with a second form of a cubin's code.
-_MERCURY = (".nv.merc.", ".nv.capmerc.")
 
 
 class Patched(NamedTuple):
@@ -25,35 +24,29 @@ class Patched(NamedTuple):
 
 def replace(library: Library, edited: Mapping[str, bytes]) -> Patched:
     """`edited` is keyed by paths that end in the names of modules. The part before the first dot is free."""
-    places = {module.name.partition(".")[2]: i for i, module in enumerate(library.modules)}
-    paths: dict[int, str] = {}
-    warnings: list[str] = []
-    for path, data in edited.items():
-        index = places.get(os.path.basename(path).partition(".")[2])
-        if index is None:
-            problem = f"{library.path} has no module of this name; keep the name that extract gave it"
-            raise Error(f"{printable(path)}: {problem}, such as {library.modules[0].name}")
-        if index in paths:
-            raise Error(printable(f"{paths[index]} and {path} both replace {library.modules[index].name}"))
-        paths[index] = path
-        warnings += _compare(library.modules[index], data, printable(path))
+    paths = _by_index(library, edited)
+    warnings = [
+        warning
+        for index, path in paths.items()
+        for warning in _compare(library.modules[index], edited[path], printable(path))
+    ]
     pieces: list[bytes | memoryview] = []
     first = copied = 0
     for container, room in library.containers:
-        inside = {i - first: paths[i] for i in range(first, first + len(container.entries)) if i in paths}
-        first += len(container.entries)
         changed = {
-            i: edited[path] for i, path in inside.items() if edited[path] != container.entries[i].read()
+            number: path
+            for number, entry in enumerate(container.entries)
+            if (path := paths.get(first + number)) and edited[path] != entry.read()
         }
+        first += len(container.entries)
         if not changed:
             continue
-        names = printable(", ".join(inside[i] for i in changed))
+        names = printable(", ".join(changed.values()))
         try:
-            repacked = container.repack(changed, room)
+            repacked = container.repack({number: edited[path] for number, path in changed.items()}, room)
         except NoRoomError as error:
-            raise Error(
-                f"{library.path}: offset {container.offset:#x}: no room for {names}: {error}"
-            ) from None
+            place = f"{library.path}: offset {container.offset:#x}"
+            raise Error(f"{place}: no room for {names}: {error}") from None
         except FormatError as error:
             raise FormatError(f"{library.path}: {error}") from None
         warnings += [f"{names}: {warning}" for warning in dict.fromkeys(repacked.warnings)]
@@ -62,15 +55,31 @@ def replace(library: Library, edited: Mapping[str, bytes]) -> Patched:
     return Patched([*pieces, library.data[copied:]], warnings)
 
 
+def _by_index(library: Library, paths: Iterable[str]) -> dict[int, str]:
+    """The path that replaces each module."""
+    indices = {module.name.partition(".")[2]: index for index, module in enumerate(library.modules)}
+    found: dict[int, str] = {}
+    for path in paths:
+        index = indices.get(os.path.basename(path).partition(".")[2])
+        if index is None:
+            problem = f"{library.path} has no module of this name; keep the name that extract gave it"
+            raise Error(f"{printable(path)}: {problem}, such as {library.modules[0].name}")
+        if index in found:
+            raise Error(printable(f"{found[index]} and {path} both replace {library.modules[index].name}"))
+        found[index] = path
+    return found
+
+
+def _ptx_target(ptx: bytes) -> str:
+    found = _PTX_TARGET.search(ptx)
+    return found[1].decode() if found else ""
+
+
 def _compare(old: Module, data: bytes, path: str) -> Iterator[str]:
     """Refuses a module that cannot stand in for `old`, and warns of one that may not."""
     original = old.data
-    if old.kind == "ptx":
-        before, after = (
-            found[1].decode() if (found := _PTX_TARGET.search(ptx)) else "" for ptx in (original, data)
-        )
-        if after != before:
-            raise TargetError(f"{path}: its place at offset {old.offset:#x} takes PTX with .target {before}")
+    if old.kind == "ptx" and _ptx_target(data) != (wanted := _ptx_target(original)):
+        raise TargetError(f"{path}: its place at offset {old.offset:#x} takes PTX with .target {wanted}")
     if not (kind := containers.machine_code_kind(original)):
         if not data:
             raise FormatError(f"{path}: the file is empty")
@@ -86,7 +95,7 @@ def _compare(old: Module, data: bytes, path: str) -> Iterator[str]:
     if lost := sorted({kernel.name for kernel in was.kernels} - {kernel.name for kernel in new.kernels}):
         others = f" and {len(lost) - 1} more" * (len(lost) > 1)
         yield f"{path}: the host code may launch what this module no longer has: {printable(lost[0])}{others}"
-    if data != original and any(section.name.startswith(_MERCURY) for section in Elf(data).sections):
+    if data != original and any(map(cubin.is_second_form, Elf(data).sections)):
         yield (
             f"{path}: its .nv.merc sections hold a second form of the code, without the edit; the driver may "
             f"run that on a GPU other than {new.target}"

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from gpuasm.amd import descriptor, processors
+from gpuasm.amd import amdhsa, descriptor, processors
 from gpuasm.elf.reader import Elf
 
 FAMILIES = [
@@ -76,7 +76,7 @@ def test_directives_match_llvm(name):
     for _ in range(300):
         directives = random_directives(rng, target.processor)
         try:
-            accepted.append((directives, descriptor.amdhsa(directives, target)))
+            accepted.append((directives, amdhsa.build(directives, target)))
         except descriptor.DirectiveError as error:
             refused[re.sub(r"\d+|has no.*", "", str(error))] = directives
     result = llvm_mc(name, [directives for directives, _ in accepted])
@@ -86,6 +86,6 @@ def test_directives_match_llvm(name):
     for i, (directives, ours) in enumerate(accepted):
         assert ours == theirs[64 * i : 64 * i + 64], directives
         if not directives.get(".amdhsa_shared_vgpr_count"):  # LLVM refuses it beside a wave size of 32
-            assert descriptor.amdhsa(descriptor.to_amdhsa(ours, target), target) == ours
+            assert amdhsa.build(amdhsa.directives_of(ours, target), target) == ours
     for directives in refused.values():
         assert llvm_mc(name, [directives]).returncode == 1, directives

@@ -20,15 +20,8 @@ from gpuasm.isa.codec import Codec, Scan
 
 _READS_PC = ("s_getpc_b64", "s_get_pc_i64")
 _ADDS_TO_PC = "s_add_pc_i64"
-_CALLS = (
-    "s_swappc_b64",
-    "s_swap_pc_i64",
-    "s_call_b64",
-    "s_call_i64",
-    "s_setpc_b64",
-    "s_set_pc_i64",
-    _ADDS_TO_PC,
-)
+_SETS_PC = ("s_setpc_b64", "s_set_pc_i64", _ADDS_TO_PC)
+_CALLS = ("s_swappc_b64", "s_swap_pc_i64", "s_call_b64", "s_call_i64", *_SETS_PC)
 _LOW = {"s_add_u32": 1, "s_add_co_u32": 1, "s_sub_u32": -1, "s_sub_co_u32": -1}
 _HIGH = {"s_addc_u32": 1, "s_add_co_ci_u32": 1, "s_subb_u32": -1, "s_sub_co_ci_u32": -1}
 _LEAVES = re.compile(r"s_(c?branch|endpgm|call|set_?pc|swap_?pc|add_pc|rfe)")
@@ -37,6 +30,8 @@ _REGISTERS = re.compile(r"\b(s|ttmp)(?:(\d+)|\[(\d+):(\d+)\])")
 #: How many instructions after the one that reads the counter are looked at.
 _WINDOW = 256
 _WORD = 4
+#: The largest integer that needs no literal.
+_MAX_INLINE = 64
 
 
 class Operand(NamedTuple):
@@ -52,9 +47,9 @@ class Operand(NamedTuple):
     def expression(self, target: str, origin: str) -> str:
         """The literal in terms of two expressions, which must need no parentheses."""
         distance = f"{target} - {origin}" if self.sign > 0 else f"{origin} - {target}"
-        return (
-            f"({distance}) >> 32" if self.part == "high" else distance + f" - {self.bias}" * bool(self.bias)
-        )
+        if self.part == "high":
+            return f"({distance}) >> 32"
+        return f"{distance} - {self.bias}" if self.bias else distance
 
 
 class PcRelative(NamedTuple):
@@ -186,9 +181,8 @@ def _follow(found: PcRelative, pair: list[str], lines: Iterator[_Line]) -> PcRel
             if upper is None or _HIGH[line.mnemonic] != sign:
                 break
             operands = (operand, Operand(line.offset, "high", sign)) if line.size > _WORD else (operand,)
-            return found._replace(
-                distance=sign * _signed(upper << 32 | value % (1 << 32), 64), operands=operands
-            )
+            distance = sign * _signed(upper << 32 | value % (1 << 32), 64)
+            return found._replace(distance=distance, operands=operands)
         elif line.touches(pair):
             if (line.mnemonic, target, first) != ("s_sext_i32_i16", high, high):
                 break
@@ -204,7 +198,7 @@ def _track(held: dict[str, _Addend], line: _Line) -> None:
     for name in [name for name in held if line.touches([name])]:
         del held[name]
     if line.mnemonic in ("s_add_i32", "s_add_co_i32") and line.size > _WORD:
-        if literal is not None and bias is not None and 0 <= bias <= 64:
+        if literal is not None and bias is not None and 0 <= bias <= _MAX_INLINE:
             held[register] = _Addend(Operand(line.offset, "low", 1, bias), _signed(literal + bias, 32), 1)
     elif line.mnemonic == "s_abs_i32" and before and before.value < 0 and line.operands[1] == register:
         held[register] = _Addend(before.literal, -before.value, -1)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from io import BytesIO
 from struct import Struct
@@ -28,6 +29,7 @@ _METHODS: tuple[compression.Method, ...] = ("zlib", "zstd")
 #: The oldest version that states its own size, which a runtime needs when several lie in one section.
 _NEW_VERSION = 2
 _PAGE = 4096
+_BITCODE_MAGIC = b"BC\xc0\xde"
 
 
 class _Row(NamedTuple):
@@ -92,22 +94,16 @@ class Bundle:
             raise damage(self.offset, "the compressed bundle's header is cut short")
         *total, self._plain_size, _ = _SIZES[version].unpack_from(data, _PREAMBLE.size)
         if self._plain_size > MAX_BUNDLE_SIZE:
-            problem = (
-                f"{self._plain_size} bytes are past the limit of {MAX_BUNDLE_SIZE >> 30} GiB for a bundle"
-            )
-            raise damage(self.offset, problem)
-        try:
-            self.size = (
-                total[0]
-                if total
-                else start + compression.stream_size(self._method, data[start:], self._plain_size)
-            )
-        except ValueError as error:
-            raise damage(self.offset, f"cannot decompress the bundle: {error}") from None
+            limit = f"the limit of {MAX_BUNDLE_SIZE >> 30} GiB for a bundle"
+            raise damage(self.offset, f"{self._plain_size} bytes are past {limit}")
+        if total:
+            self.size = total[0]
+        else:
+            with self._decompressing():
+                self.size = start + compression.stream_size(self._method, data[start:], self._plain_size)
         if not start <= self.size <= len(data):
-            raise damage(
-                self.offset, f"the bundle says that it takes {self.size} bytes, but {len(data)} are left"
-            )
+            problem = f"the bundle says that it takes {self.size} bytes, but {len(data)} are left"
+            raise damage(self.offset, problem)
         self._data = data[start : self.size]
 
     def _read(self, offset: int, size: int) -> bytes:
@@ -115,11 +111,15 @@ class Bundle:
         self._check(offset, size)
         if not self._method:
             return bytes(self._data[offset : offset + size])
-        try:
+        with self._decompressing():
             compression.check_size(size)
-            return _CURSOR.read(
-                self._key, partial(compression.chunks, self._method, self._data), offset, size
-            )
+            restart = partial(compression.chunks, self._method, self._data)
+            return _CURSOR.read(self._key, restart, offset, size)
+
+    @contextmanager
+    def _decompressing(self) -> Iterator[None]:
+        try:
+            yield
         except ValueError as error:
             raise damage(self.offset, f"cannot decompress the bundle: {error}") from None
 
@@ -138,9 +138,8 @@ class Bundle:
         for _ in range(count):
             offset, size, id_size = _ROW.unpack(self._read(at, _ROW.size))
             if id_size > MAX_ID_SIZE:
-                raise damage(
-                    self.offset, f"an entry's id of {id_size} bytes is past the limit of {MAX_ID_SIZE}"
-                )
+                problem = f"an entry's id of {id_size} bytes is past the limit of {MAX_ID_SIZE}"
+                raise damage(self.offset, problem)
             self._check(offset, size)
             yield _Row(offset, size, self._read(at + _ROW.size, id_size))
             at += _ROW.size + id_size
@@ -156,7 +155,7 @@ class Bundle:
             kind: Kind = "code object" if target.startswith("gfx") else "data"
             return Entry(kind, target, self.offset, self.size, row.size, self._method, read)
         magic = self._read(row.offset, min(row.size, 4))
-        kind = "code object" if magic == ELF_MAGIC else "bitcode" if magic == b"BC\xc0\xde" else "data"
+        kind = "code object" if magic == ELF_MAGIC else "bitcode" if magic == _BITCODE_MAGIC else "data"
         return Entry(kind, target, self.offset + row.offset, row.size, row.size, None, read)
 
     def repack(self, modules: Mapping[int, bytes], room: int | None) -> Repacked:

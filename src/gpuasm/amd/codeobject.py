@@ -1,7 +1,7 @@
 """What a code object holds: its target, kernel descriptors, metadata and functions."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from gpuasm.amd import descriptor, processors, targets
 from gpuasm.elf import records
 from gpuasm.elf.reader import Buffer, Elf
-from gpuasm.elf.records import Header, Kernel, Section, Symbol
+from gpuasm.elf.records import Header, Kernel, Section, Symbol, is_code
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import TargetError, printable
 
@@ -26,10 +26,7 @@ _OTHER_MACHINES = {
 #: Where e_flags holds each feature: its two bits from version 4 on, and its one bit in version 3.
 _FEATURE_BITS = {"sramecc": (10, 9), "xnack": (8, 8)}
 _OFF, _ON = 2, 3
-
-
-#: Gives, for the index of a section, comments to end its instructions' lines with, by offset.
-Remarks = Callable[[int], Mapping[int, str]]
+_MACHINE_MASK = 0xFF
 
 
 class Relocation(IntEnum):
@@ -82,7 +79,7 @@ class Function(NamedTuple):
 
 def target_id(header: Header) -> str:
     """Such as `gfx90a:xnack-`. A machine number that is not known here is spelled `gfx-0x7f`."""
-    machine = header.flags & 0xFF
+    machine = header.flags & _MACHINE_MASK
     if not (chip := processors.by_machine(machine)):
         return _OTHER_MACHINES.get(machine, f"gfx-{machine:#x}")
     name = chip.name
@@ -99,17 +96,13 @@ def between(offsets: Sequence[int], start: int, stop: int) -> Sequence[int]:
     return offsets[bisect_left(offsets, start) : bisect_left(offsets, stop)]
 
 
-def is_code(section: Section) -> bool:
-    return bool(section.flags & records.SHF_EXECINSTR) and section.type == records.SHT_PROGBITS
-
-
 class CodeObject:
     """A linked or relocatable code object. Each part is read when it is first needed."""
 
     def __init__(self, data: Buffer) -> None:
         self.elf = Elf(data)
         if self.elf.header.machine != records.EM_AMDGPU:
-            raise self.elf.damage(18, "this is no AMD code object")
+            raise self.elf.damage(records.MACHINE_AT, "this is no AMD code object")
         self.is_linked = self.elf.header.type != records.ET_REL
         self._codecs: dict[int, Codec] = {}
 
@@ -247,7 +240,7 @@ class CodeObject:
         """Counts come from the metadata, and else from the descriptors, which round them up."""
         from gpuasm.amd import metadata
 
-        chip = processors.by_machine(self.elf.header.flags & 0xFF) or processors.processor("gfx803")
+        chip = processors.by_machine(self.elf.header.flags & _MACHINE_MASK) or processors.processor("gfx803")
         entries = metadata.kernels(self.metadata)
         sizes = {(s.section, s.value): s.size for s in self.symbols if s.type == records.STT_FUNC}
         kernels = []

@@ -20,6 +20,8 @@ from gpuasm.isa.codec import Codec
 #: After these, the number of a vector register in an instruction no longer says which one it is, or how
 #: many there are.
 _RENUMBERS, _ALLOCATES = "s_set_vgpr_msb", "s_alloc_vgpr"
+#: The bits of `s_clause` that hold its length, less one.
+_CLAUSE_LENGTH = 63
 
 
 class _Checks:
@@ -79,17 +81,14 @@ class Analyzer:
         checks, code = self._decode(routine)
         graph = flow.control_flow(code)
         findings = [_finding(code, graph, hazard) for hazard in checks.hazards(code, graph)]
-        reached = (
-            (graph.blocks[number] for number in graph.order[graph.order.index(0) :]) if graph.blocks else ()
-        )
-        if data := [block.end - 1 for block in reached if code.words[block.end - 1].form < 0]:
-            findings.append(
-                _unchecked(code, min(data), "is no instruction, so no hazard is followed past it")
-            )
+        reached = graph.order[graph.order.index(0) :] if graph.blocks else []
+        ends = (graph.blocks[number].end - 1 for number in reached)
+        if data := [index for index in ends if code.words[index].form < 0]:
+            why = "is no instruction, so no hazard is followed past it"
+            findings.append(_unchecked(code, min(data), why))
         if (index := _first(code, _RENUMBERS)) is not None:
-            findings.append(
-                _unchecked(code, index, "renumbers the vector registers, so they are not checked")
-            )
+            why = "renumbers the vector registers, so they are not checked"
+            findings.append(_unchecked(code, index, why))
         elif _first(code, _ALLOCATES) is None:
             findings += _past_limits(code)
         return sorted(findings, key=lambda finding: finding.address)
@@ -152,7 +151,9 @@ def _past_limits(code: Code) -> Iterator[Finding]:
 
 def _clauses(code: Code) -> set[int]:
     """The instructions that `s_clause` ties to the one before them. No wait may stand there."""
-    lengths = {start: (code.words[start].immediate & 63) + 1 for start in _named(code, "s_clause")}
+    lengths = {
+        start: (code.words[start].immediate & _CLAUSE_LENGTH) + 1 for start in _named(code, "s_clause")
+    }
     return {start + 1 + step for start, length in lengths.items() for step in range(length)}
 
 

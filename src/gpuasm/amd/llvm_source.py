@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from gpuasm.amd import descriptor, metadata
+from gpuasm.amd import amdhsa, descriptor, metadata
 from gpuasm.amd.addresses import PcRelative
 from gpuasm.amd.bodies import WORD, Body
 from gpuasm.amd.codeobject import (
@@ -18,14 +18,12 @@ from gpuasm.amd.codeobject import (
     Function,
     Location,
     Relocation,
-    Remarks,
     between,
-    is_code,
 )
 from gpuasm.amd.object import SHT_FINI_ARRAY, SHT_INIT_ARRAY
 from gpuasm.amd.segments import RELRO_PADDING
 from gpuasm.elf import records
-from gpuasm.elf.records import Section, Symbol
+from gpuasm.elf.records import Remarks, Section, Symbol, is_code
 from gpuasm.isa.errors import FormatError
 from gpuasm.source.module.data import INDENT, Field, print_data, print_zeros
 from gpuasm.source.statement import quote
@@ -52,6 +50,7 @@ _DATA_TYPES = {
     SHT_INIT_ARRAY: "init_array",
     SHT_FINI_ARRAY: "fini_array",
 }
+_FLAGS = {records.SHF_ALLOC: "a", records.SHF_WRITE: "w", records.SHF_EXECINSTR: "x"}
 _BINDINGS = {records.STB_GLOBAL: ".globl", records.STB_WEAK: ".weak"}
 _VISIBILITIES = {
     records.STV_INTERNAL: ".internal",
@@ -95,6 +94,9 @@ class LlvmSource:
         marks = self._marks.setdefault(at.section, {})
         marks[at.offset] = marks.get(at.offset, "") + lines
 
+    def _put(self, at: Location, field: Field) -> None:
+        self._fields.setdefault(at.section, {})[at.offset] = field
+
     def _name(self, at: Location) -> str:
         """A local label: unlike a symbol, it cannot be preempted, or be taken for a register."""
         name = f".L{at.section}_{at.offset:x}"
@@ -115,11 +117,8 @@ class LlvmSource:
 
     def _define(self, symbol: Symbol) -> None:
         """Local symbols of several linked objects may share a name; only the first keeps it."""
-        if (
-            symbol.name in self._defined
-            or not symbol.name
-            or not self._is_written(self._sections[symbol.section])
-        ):
+        is_new = symbol.name and symbol.name not in self._defined
+        if not (is_new and self._is_written(self._sections[symbol.section])):
             return
         self._defined.add(symbol.name)
         name, at = quote(symbol.name), Location(symbol.section, symbol.value)
@@ -135,7 +134,7 @@ class LlvmSource:
         fields, comment = descriptor.unpack(each.data, target.processor), ""
         if target.processor.major >= 10 and fields.pop("sgpr_count", 0):
             comment = "  // without the original's count of SGPRs, which this processor ignores"
-        directives = descriptor.to_amdhsa(descriptor.pack(fields, target.processor), target)
+        directives = amdhsa.directives_of(descriptor.pack(fields, target.processor), target)
         entry = self._functions.get(each.entry) if each.entry else None
         if name in self._left_out:
             text = f".zero {descriptor.SIZE}"
@@ -148,16 +147,13 @@ class LlvmSource:
             self._describe_as_data(each)
             return
         self._defined.add(name)
-        self._fields.setdefault(each.location.section, {})[each.location.offset] = Field(
-            descriptor.SIZE, text
-        )
+        self._put(each.location, Field(descriptor.SIZE, text))
 
     def _describe_as_data(self, each: Descriptor) -> None:
         """For a descriptor with bits that no directive sets."""
         if each.entry:
             text = f".quad {self._name(each.entry)}@rel64 + {descriptor.ENTRY_OFFSET}"
-            offset = each.location.offset + descriptor.ENTRY_OFFSET
-            self._fields.setdefault(each.location.section, {})[offset] = Field(8, text)
+            self._put(each.entry_field, Field(8, text))
 
     def _relocations(self) -> Iterator[tuple[Location, str]]:
         """Makes fields of the relocations in data, and gives the expressions of those in code."""
@@ -172,17 +168,14 @@ class LlvmSource:
                 if not self._is_written(self._sections[at.section]):
                     continue
                 if kind not in _SPECIFIERS or number >= len(symbols):
-                    raise elf.damage(
-                        table.offset, f"LLVM's source cannot express a relocation of type {kind} here"
-                    )
+                    problem = f"LLVM's source cannot express a relocation of type {kind} here"
+                    raise elf.damage(table.offset, problem)
                 expression = self._reference(symbols[number], Relocation(kind), addend or 0)
                 if is_code(self._sections[at.section]):
                     yield at, expression
                 else:
-                    field = (
-                        Field(8, f".quad {expression}") if kind in _WIDE else Field(4, f".long {expression}")
-                    )
-                    self._fields.setdefault(at.section, {})[at.offset] = field
+                    size, directive = (8, ".quad") if kind in _WIDE else (4, ".long")
+                    self._put(at, Field(size, f"{directive} {expression}"))
 
     def _reference(self, symbol: Symbol, kind: Relocation, addend: int) -> str:
         if kind == Relocation.RELATIVE64:
@@ -232,19 +225,14 @@ class LlvmSource:
         if 0 <= offset <= section.size:
             target, origin = self._name(Location(index, offset)), self._name(Location(index, found.origin))
             return [(each.offset, each.expression(target, origin)) for each in found.operands]
-        if (
-            not self._module.is_linked
-            or found.has_fixed_sign
-            or any(each.sign < 0 for each in found.operands)
-        ):
+        is_subtracted = any(each.sign < 0 for each in found.operands)
+        if is_subtracted or found.has_fixed_sign or not self._module.is_linked:
             return []
         name, beyond = self._nearest(section.address + offset)
         specifiers = {"low": "@rel32@lo", "high": "@rel32@hi", "whole": "@rel64"}
+        addend = beyond + WORD - found.origin
         return [
-            (
-                each.offset,
-                f"{name}{specifiers[each.part]}{beyond + each.offset + WORD - found.origin - each.bias:+}",
-            )
+            (each.offset, f"{name}{specifiers[each.part]}{addend + each.offset - each.bias:+}")
             for each in found.operands
         ]
 
@@ -268,18 +256,15 @@ class LlvmSource:
             elif section.type == records.SHT_NOBITS:
                 yield print_zeros(section.size, marks).encode()
             else:
-                yield print_data(
-                    bytes(module.elf.contents(section)), marks, self._fields.get(index, {})
-                ).encode()
+                data = bytes(module.elf.contents(section))
+                yield print_data(data, marks, self._fields.get(index, {})).encode()
         yield self._metadata().encode()
 
     def _code(self, index: int, marks: dict[int, str]) -> Iterator[bytes]:
         bodies = [body for body in self._bodies if body.function.section == index]
         offsets, comments = sorted(marks), self._remarks(index) if self._remarks else {}
-        commented, relocated = (
-            sorted(comments),
-            sorted(at.offset for at in self._relocated if at.section == index),
-        )
+        commented = sorted(comments)
+        relocated = sorted(at.offset for at in self._relocated if at.section == index)
         for body, following in zip(bodies, [*(each.function for each in bodies[1:]), None], strict=False):
             start, limit = body.function.start, body.function.limit
             body.codec = self._module.codec(self._module.wave_size)  # clang takes one wave size for a file
@@ -313,11 +298,7 @@ class LlvmSource:
 def _section_line(section: Section) -> str:
     """The linker makes its own `.got`, so the original's slots become constant data."""
     name = ".data.rel.ro" if section.name == ".got" else section.name
-    flags = (
-        "a"
-        + "w" * bool(section.flags & records.SHF_WRITE)
-        + "x" * bool(section.flags & records.SHF_EXECINSTR)
-    )
+    flags = "".join(letter for flag, letter in _FLAGS.items() if section.flags & flag)
     power = min(max(section.align, 1).bit_length() - 1, 31)
     line = f'.section {quote(name)}, "{flags}", @{_DATA_TYPES[section.type]}'
     return f"\n{INDENT}{line}\n{INDENT}.p2align {power}\n"

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from gpuasm.amd.codeobject import CodeObject, Remarks, target_id
+from gpuasm.amd.codeobject import CodeObject, target_id
 from gpuasm.elf.reader import Buffer
-from gpuasm.elf.records import Kernel
+from gpuasm.elf.records import Kernel, Remarks
 from gpuasm.isa.errors import Diagnostic
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby
 
-from gpuasm.amd.codeobject import CodeObject, Function, Remarks, between
-from gpuasm.elf.records import Section
+from gpuasm.amd.codeobject import CodeObject, Function, between
+from gpuasm.elf.records import Remarks, Section
 from gpuasm.isa.codec import ADDRESS_LIMIT
 from gpuasm.isa.errors import printable
 from gpuasm.isa.parallel import in_order

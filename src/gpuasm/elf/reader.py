@@ -57,7 +57,9 @@ class Elf:
         if not index:
             return [Section._make(("", *row[1:], row[0])) for row in rows]
         if index >= len(rows):
-            raise self.damage(62, f"the section names are in section {index}, of only {len(rows)}")
+            raise self.damage(
+                records.NAMES_SECTION_AT, f"the section names are in section {index}, of only {len(rows)}"
+            )
         table = Section("", *rows[index][1:])
         strings = bytes(self.slice(table.offset, table.size, "the table of section names"))
         names = self._names(strings, [row[0] for row in rows], offset, size)

@@ -1,5 +1,6 @@
 """The records of a little-endian ELF64 file, and the numbers that the standard gives a meaning."""
 
+from collections.abc import Callable, Mapping
 from struct import Struct
 from typing import NamedTuple
 
@@ -23,6 +24,9 @@ PT_NULL, PT_LOAD, PT_DYNAMIC, PT_INTERP, PT_NOTE, PT_SHLIB, PT_PHDR = range(7)
 PT_GNU_EH_FRAME, PT_GNU_STACK, PT_GNU_RELRO = range(0x6474E550, 0x6474E553)
 PF_X, PF_W, PF_R = 1, 2, 4
 
+#: Where the file header holds these fields, for messages and for a quick look at a file.
+ABI_VERSION_AT, MACHINE_AT, NAMES_SECTION_AT = 8, 18, 62
+
 HEADER = Struct("<7sBB7sHHIQQQIHHHHHH")
 SECTION = Struct("<IIQQQQIIQQ")
 SEGMENT = Struct("<IIQQQQQQ")
@@ -30,6 +34,9 @@ SYMBOL = Struct("<IBBHQQ")
 REL = Struct("<QII")
 RELA = Struct("<QIIq")
 NOTE = Struct("<III")
+
+#: Gives, for the index of a section of code, comments to end its instructions' lines with, by offset.
+Remarks = Callable[[int], Mapping[int, str]]
 
 
 class Header(NamedTuple):

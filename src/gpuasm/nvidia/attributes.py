@@ -7,16 +7,11 @@ from typing import NamedTuple
 #: A record's format: no value, one byte, two bytes, or a payload whose size the two bytes give.
 FLAG, BYTE, HALF, SIZED = 1, 2, 3, 4
 RECORD = Struct("<BBH")
+#: The payload of a record about one function, such as its count of registers.
+SYMBOL_VALUE = Struct("<II")
 
-MAX_THREADS, PARAM_CBANK, EXTERNS, REQNTID, FRAME_SIZE, MIN_STACK_SIZE, KPARAM_INFO = (
-    5,
-    10,
-    15,
-    16,
-    17,
-    18,
-    23,
-)
+MAX_THREADS, PARAM_CBANK, EXTERNS, REQNTID = 5, 10, 15, 16
+FRAME_SIZE, MIN_STACK_SIZE, KPARAM_INFO = 17, 18, 23
 EXIT_INSTR_OFFSETS, REGCOUNT, INDIRECT_BRANCH_TARGETS, ANNOTATIONS = 28, 47, 52, 85
 ACCELERATOR_TARGET = 9  # in .nv.compat
 UNBOUNDED = 0xFFFFFFFF  # the stack of a recursive kernel
@@ -132,6 +127,11 @@ class Attribute(NamedTuple):
     @property
     def size(self) -> int:
         return RECORD.size + len(self.payload)
+
+    @property
+    def words(self) -> list[int]:
+        """The payload's whole 32-bit words."""
+        return memoryview(self.payload[: len(self.payload) & -4]).cast("I").tolist()
 
 
 class IndirectBranch(NamedTuple):

@@ -4,7 +4,6 @@ from struct import pack
 from typing import NamedTuple
 from zlib import crc32
 
-from gpuasm.elf.records import Section
 from gpuasm.isa.codec import Codec
 from gpuasm.nvidia import attributes, cubin
 from gpuasm.nvidia.dialect import ATTRIBUTE_NAMES, DIALECT
@@ -63,19 +62,14 @@ class CubinBuilder(Builder):
     def size_contents(self) -> None:
         self._check_target()
         if "note" in self.header_options and (note := self.find(self.header_options["note"])):
-            self.header = self.header._replace(
-                flags=self.header.flags | min(note.index, 0xFF) << cubin.NOTE_SHIFT
-            )
+            flags = self.header.flags | min(note.index, cubin.MAX_NOTE_INDEX) << cubin.NOTE_SHIFT
+            self.header = self.header._replace(flags=flags)
         by_index = {part.index: part for part in self.parts.values()}
         for part in self.parts.values():
             if "symbol" in part.options or "registers" in part.options:
-                info = (
-                    self.symbol_index(part.options["symbol"])
-                    if "symbol" in part.options
-                    else part.header.info
-                )
-                info |= part.options.get("registers", 0) << cubin.REGISTERS_SHIFT
-                part.header = Section._make((*part.header[:7], info, *part.header[8:]))
+                symbol, registers = part.options.get("symbol"), part.options.get("registers", 0)
+                info = self.symbol_index(symbol) if symbol else part.header.info
+                part.header = part.header._replace(info=info | registers << cubin.REGISTERS_SHIFT)
         for part, derived in self._derived.items():
             self._records[part] = self._derive(derived, by_index.get(part.header.info))
             part.data = bytes(part.body.size + sum(map(len, self._records[part].values())))
@@ -147,15 +141,12 @@ class CubinBuilder(Builder):
             if _accept_key(statement, "every"):
                 derived = _Derived(part.body.size, code, statement.symbol(), statement.last)
                 return self._derived.setdefault(part, []).append(derived)
-        items = (
-            [words.hex_string(statement)] if _accept_key(statement, "bytes") else _read_items(statement, code)
-        )
+        items = _read_items(statement, code)
         size = sum(len(item) if isinstance(item, bytes) else 4 for item in items)
         if size > _MAX_PAYLOAD:
             raise SourceError(statement.place, f"an attribute holds at most {_MAX_PAYLOAD} bytes")
-        return self._emit(
-            part, [attributes.RECORD.pack(attributes.SIZED, code, size), *items], statement.place
-        )
+        record = attributes.RECORD.pack(attributes.SIZED, code, size)
+        return self._emit(part, [record, *items], statement.place)
 
     def _emit(self, part: Part, items: list[bytes | Reference | Expression], place: Place) -> None:
         for item in items:
@@ -178,6 +169,8 @@ def _word(statement: Statement) -> bytes:
 
 
 def _read_items(statement: Statement, code: int) -> list[bytes | Reference | Expression]:
+    if _accept_key(statement, "bytes"):
+        return [words.hex_string(statement)]
     items: list[bytes | Reference | Expression] = []
     while not items or statement.accept(","):
         first = statement.peek()

@@ -1,11 +1,8 @@
 """What a cubin adds to ELF, and the target and kernels that one declares."""
 
-from collections.abc import Callable, Mapping
-from struct import unpack_from
-
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
-from gpuasm.elf.records import Kernel, Section, Symbol
+from gpuasm.elf.records import Kernel, Remarks, Section, Symbol
 from gpuasm.nvidia import attributes
 
 SHT_INFO, SHT_CALLGRAPH, SHT_PROTOTYPE, SHT_COMPAT = 0x70000000, 0x70000001, 0x70000002, 0x70000086
@@ -15,23 +12,22 @@ INSTRUCTION_SIZE = 16
 REGISTERS_SHIFT = 24
 SYMBOL_MASK = (1 << REGISTERS_SHIFT) - 1
 #: ABI 8 keeps the index of this note in the top byte of the header's flags.
-NOTE, NOTE_SHIFT = ".note.nv.cuinfo", 24
+NOTE, NOTE_SHIFT, MAX_NOTE_INDEX = ".note.nv.cuinfo", 24, 0xFF
 #: The no-op that ptxas pads functions with.
 PADDING = bytes.fromhex("18790000000000000000000000c00f00")
 
-#: Gives the comments for a section of code, by the offsets of its instructions.
-Remarks = Callable[[int], Mapping[int, str]]
-
 _ACCELERATED_FLAGS = {7: 0x800, 8: 0x8}  # by ABI version
+_STACK_SIZES = attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE
 
 
 def read(data: bytes | memoryview) -> Elf:
     """Raises FormatError unless `data` is a cubin of a known ABI."""
     elf = Elf(data)
     if elf.header.machine != records.EM_CUDA:
-        raise elf.damage(18, f"not a cubin: its ELF machine is {elf.header.machine}")
+        raise elf.damage(records.MACHINE_AT, f"not a cubin: its ELF machine is {elf.header.machine}")
     if elf.header.abi_version not in _ACCELERATED_FLAGS:
-        raise elf.damage(8, f"the cubin has ELF ABI version {elf.header.abi_version}; gpuasm reads 7 and 8")
+        problem = f"the cubin has ELF ABI version {elf.header.abi_version}; gpuasm reads 7 and 8"
+        raise elf.damage(records.ABI_VERSION_AT, problem)
     return elf
 
 
@@ -60,19 +56,17 @@ def is_second_form(section: Section) -> bool:
 
 def kernels(elf: Elf, symbols: list[Symbol]) -> dict[int, Kernel]:
     """Each kernel, by the index of its code's section."""
+    info = elf.find(".nv.info")
     declared: dict[tuple[int, int], int] = {}
-    if info := elf.find(".nv.info"):
-        for attribute in attributes.parse(bytes(elf.contents(info))):
-            if len(attribute.payload) == 8:
-                symbol, value = unpack_from("<II", attribute.payload)
-                declared[attribute.code, symbol] = value
+    for attribute in attributes.parse(bytes(elf.contents(info))) if info else ():
+        if len(attribute.payload) == attributes.SYMBOL_VALUE.size:
+            number, value = attributes.SYMBOL_VALUE.unpack(attribute.payload)
+            declared[attribute.code, number] = value
     found = {}
     for number, symbol in enumerate(symbols):
         if is_entry(symbol) and symbol.section < len(elf.sections):
             code, shared = elf.sections[symbol.section], elf.find(f".nv.shared.{symbol.name}")
-            stack = [
-                declared.get((kind, number), 0) for kind in (attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE)
-            ]
+            stack = [declared.get((kind, number), 0) for kind in _STACK_SIZES]
             found[symbol.section] = Kernel(
                 symbol.name,
                 registers=declared.get((attributes.REGCOUNT, number), code.info >> REGISTERS_SHIFT),

@@ -1,9 +1,10 @@
 """What an edited function asks of the rest of its cubin: enough registers, and a word of warning."""
 
 from math import prod
-from struct import iter_unpack, pack_into, unpack
-from typing import TYPE_CHECKING
+from struct import iter_unpack
+from typing import TYPE_CHECKING, NamedTuple
 
+from gpuasm.elf.records import align_up
 from gpuasm.nvidia import attributes, cubin
 from gpuasm.nvidia.search import Code
 from gpuasm.source.module.parts import Part
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _SPARE_REGISTERS = 2
 _MAX_REGISTERS = 255
 _REGISTERS_PER_BLOCK, _ALLOCATION_UNIT, _WARP_SIZE = 65536, 8, 32
+_BLOCK_SIZES = attributes.MAX_THREADS, attributes.REQNTID
 _END_OF_CALLS = 0xFFFFFFFE  # what follows in a call graph is about pointers to functions
 
 
@@ -55,25 +57,31 @@ def _place_of(part: Part, offset: int) -> Place:
     return Place(places[offsets.index(offset)]) if offset in offsets else part.place
 
 
+class _Record(NamedTuple):
+    """An attribute with a function's count. `offset` is that of its payload."""
+
+    part: Part
+    offset: int
+    registers: int
+
+
 class _Counts:
     """The register count of each function, wherever the cubin holds it."""
 
     def __init__(self, builder: "CubinBuilder") -> None:
         self._builder = builder
         self._functions = {p.header.info & cubin.SYMBOL_MASK: p for p in builder.parts.values() if p.is_code}
-        #: The section, offset and value of each count, by symbol.
-        self._records: dict[int, list[tuple[Part, int, int]]] = {}
+        #: By symbol.
+        self._records: dict[int, list[_Record]] = {}
         self._threads: dict[int, int] = {}
         for part in builder.of_type(cubin.SHT_INFO):
             for attribute in attributes.parse(part.contents):
-                if attribute.code == attributes.REGCOUNT and len(attribute.payload) == 8:
-                    symbol, count = unpack("<II", attribute.payload)
-                    self._records.setdefault(symbol, []).append((part, attribute.offset + 8, count))
-                elif (
-                    attribute.code in (attributes.MAX_THREADS, attributes.REQNTID)
-                    and len(attribute.payload) == 12
-                ):
-                    self._threads[part.header.info] = prod(unpack("<III", attribute.payload))
+                if attribute.code == attributes.REGCOUNT and len(attribute.words) == 2:
+                    symbol, count = attribute.words
+                    record = _Record(part, attribute.offset + attributes.RECORD.size, count)
+                    self._records.setdefault(symbol, []).append(record)
+                elif attribute.code in _BLOCK_SIZES and len(attribute.words) == 3:
+                    self._threads[part.header.info] = prod(attribute.words)
         self._callers: dict[int, list[int]] = {}
         for part in builder.of_type(cubin.SHT_CALLGRAPH):
             for caller, callee in iter_unpack("<II", part.contents[: part.size & -8]):
@@ -83,7 +91,7 @@ class _Counts:
 
     def declared(self, function: Part) -> int:
         records = self._records.get(function.header.info & cubin.SYMBOL_MASK, ())
-        return max([function.header.info >> cubin.REGISTERS_SHIFT, *(count for _, _, count in records)])
+        return max([function.header.info >> cubin.REGISTERS_SHIFT, *(each.registers for each in records)])
 
     def raise_to(self, function: Part, needed: int, cause: Place) -> None:
         """A caller's count covers its callees, so it rises with them."""
@@ -100,7 +108,7 @@ class _Counts:
 
     def _raise_own(self, function: Part, symbol: int, needed: int, cause: Place) -> None:
         threads = self._threads.get(function.index, 0)
-        allocated = (needed + -needed % _ALLOCATION_UNIT) * (threads + -threads % _WARP_SIZE)
+        allocated = align_up(needed, _ALLOCATION_UNIT) * align_up(threads, _WARP_SIZE)
         if needed > self.declared(function) and allocated > _REGISTERS_PER_BLOCK:
             problem = f"with {needed} registers, {function.key} cannot be launched with its {threads} threads"
             self._builder.assembler.warning(cause, problem)
@@ -109,5 +117,5 @@ class _Counts:
         for number, (part, offset, count) in enumerate(self._records.get(symbol, ())):
             if count < needed:
                 data = bytearray(part.contents)
-                pack_into("<I", data, offset, needed)
-                part.data, self._records[symbol][number] = bytes(data), (part, offset, needed)
+                attributes.SYMBOL_VALUE.pack_into(data, offset, symbol, needed)
+                part.data, self._records[symbol][number] = bytes(data), _Record(part, offset, needed)

@@ -142,7 +142,7 @@ class Fatbin:
 
     def _make_fit(self, stored: list[_Stored], attempts: Mapping[int, Iterator[_Stored]]) -> int:
         """Tightens the new entries in turn, and then the others. Returns the bytes that are left over."""
-        spare = self.size - self._header_size - sum(each.size for each in stored)
+        spare: int = self.size - self._header_size - sum(each.size for each in stored)
         tighter = chain(_in_turn(attempts), self._recompressed(but=attempts.keys()))
         while spare < 0:
             if (turn := next(tighter, None)) is None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
-from gpuasm.elf.records import Symbol
+from gpuasm.elf.records import Remarks, Symbol
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import printable
 from gpuasm.isa.parallel import in_order
@@ -15,7 +15,7 @@ _BINDINGS = {records.STB_GLOBAL: ".global", records.STB_WEAK: ".weak"}
 
 
 def print_listing(
-    elf: Elf, codec: Codec, target: str, functions: Sequence[int], remarks: cubin.Remarks | None = None
+    elf: Elf, codec: Codec, target: str, functions: Sequence[int], remarks: Remarks | None = None
 ) -> Iterator[bytes]:
     """`functions` are the indices of the sections to list."""
     symbols = elf.symbols()

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
-from gpuasm.elf.records import Kernel
+from gpuasm.elf.records import Kernel, Remarks
 from gpuasm.isa.errors import Diagnostic, TargetError
 from gpuasm.nvidia import cubin, targets
 
@@ -28,7 +28,7 @@ def disassemble(
     data: bytes | memoryview,
     style: str = "exact",
     kernels: Sequence[str] = (),
-    remarks: cubin.Remarks | None = None,
+    remarks: Remarks | None = None,
 ) -> Iterator[bytes]:
     """Chunks of UTF-8. With globs for `kernels`, only the functions whose names match one.
 

@@ -6,6 +6,7 @@ from zlib import crc32
 
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
+from gpuasm.elf.records import Remarks
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import printable
 from gpuasm.nvidia import attributes, cubin
@@ -27,7 +28,7 @@ class CubinPrinter(Printer):
     """With `only` some sections of code, the others are not looked into."""
 
     def __init__(
-        self, elf: Elf, codec: Codec, only: Sequence[int] | None = None, remarks: cubin.Remarks | None = None
+        self, elf: Elf, codec: Codec, only: Sequence[int] | None = None, remarks: Remarks | None = None
     ) -> None:
         self._codec, self._code = codec, dict[int, Code]()
         super().__init__(elf, DIALECT)
@@ -86,7 +87,7 @@ class CubinPrinter(Printer):
     def header_options(self) -> dict[str, str]:
         options, flags = super().header_options(), self.elf.header.flags
         index = next((i for i, section in enumerate(self.sections) if section.name == cubin.NOTE), 0)
-        if index and flags >> cubin.NOTE_SHIFT == min(index, 0xFF):
+        if index and flags >> cubin.NOTE_SHIFT == min(index, cubin.MAX_NOTE_INDEX):
             options |= {"flags": hex(flags % (1 << cubin.NOTE_SHIFT)), "note": self.section_names[index]}
         return options
 
@@ -282,9 +283,8 @@ class CubinPrinter(Printer):
         items, positions = list(map(_number, words)), attributes.offset_words(kind, words)
         if positions is None or not all(code.is_instruction(words[position]) for position in positions):
             name = ATTRIBUTE_NAMES[cubin.SHT_INFO].spell(kind)
-            self._pin_candidates(
-                owner, payload, f"attribute {name}, whose layout is not known, may hold its offset"
-            )
+            reason = f"attribute {name}, whose layout is not known, may hold its offset"
+            self._pin_candidates(owner, payload, reason)
             return items
         if kind != attributes.INDIRECT_BRANCH_TARGETS:
             for position in positions:
@@ -307,14 +307,14 @@ class CubinPrinter(Printer):
         data, fields, both = self.elf.contents(self.sections[index]), {}, False
         for number, (first, second) in enumerate(iter_unpack("<II", data[: len(data) & -8])):
             both = both if first else second in _SYMBOL_PAIRS
-            spelled = [
-                self._names[word]
-                if is_symbol and 0 < word < len(self._names)
-                else str(word - (word >> 31 << 32))
-                for word, is_symbol in ((first, True), (second, both))
-            ]
-            fields[number * 8] = Field(8, f".pair {', '.join(spelled)}")
+            line = f".pair {self._symbol_or_number(first)}, {self._symbol_or_number(second, both)}"
+            fields[number * 8] = Field(8, line)
         return fields
+
+    def _symbol_or_number(self, word: int, is_symbol: bool = True) -> str:
+        if is_symbol and 0 < word < len(self._names):
+            return self._names[word]
+        return str(word - (word >> 31 << 32))
 
 
 def _number(value: int) -> str:

@@ -1,7 +1,6 @@
 """A cubin's functions, with what the module tells of their jump tables and registers."""
 
 from collections import defaultdict
-from struct import unpack_from
 
 from gpuasm.analysis.records import Routine
 from gpuasm.elf import records
@@ -25,7 +24,7 @@ def routines(module: bytes) -> list[Routine]:
             limits={"R": kernels[index].registers} if index in kernels and kernels[index].registers else {},
         )
         for index, section in enumerate(elf.sections)
-        if section.flags & records.SHF_EXECINSTR and section.type == records.SHT_PROGBITS and section.size
+        if records.is_code(section) and section.size
     ]
 
 
@@ -33,12 +32,11 @@ def _jumps(elf: Elf) -> dict[int, dict[int, tuple[int, ...]]]:
     """By section: no targets for an instruction that the linker completes, and each jump table's."""
     jumps: dict[int, dict[int, tuple[int, ...]]] = defaultdict(dict)
     for section in elf.of_type(records.SHT_REL, records.SHT_RELA):
-        if section.info < len(elf.sections) and elf.sections[section.info].flags & records.SHF_EXECINSTR:
+        if section.info < len(elf.sections) and records.is_code(elf.sections[section.info]):
             jumps[section.info] |= {relocation.offset: () for relocation in elf.relocations(section)}
     for section in elf.of_type(cubin.SHT_INFO):
         for attribute in attributes.parse(bytes(elf.contents(section))):
             if attribute.code == attributes.INDIRECT_BRANCH_TARGETS:
-                words = unpack_from(f"<{len(attribute.payload) // 4}I", attribute.payload)
-                branches = attributes.indirect_branches(words) or ()
+                branches = attributes.indirect_branches(attribute.words) or ()
                 jumps[section.info] |= {branch.offset: tuple(branch.targets) for branch in branches}
     return jumps

@@ -7,6 +7,7 @@ so the steps end.
 import re
 from bisect import bisect_right
 from collections.abc import Collection
+from itertools import product
 from typing import Any
 
 from gpuasm.analysis.records import Edit
@@ -26,6 +27,7 @@ _MAX_KEPT_STALL = 11
 _YIELDING_STALL = 4
 _DRAIN = 0
 _MAX_ROUNDS = 32
+_NEEDED_LATER = "a later line needs its registers"
 
 
 def schedule(pipeline: Pipeline, program: Program, unscheduled: Collection[int] | None) -> list[Edit]:
@@ -76,8 +78,21 @@ class _Scheduler:
     def set_barriers(self) -> None:
         """A scoreboard is taken from an instruction's issue up to its first consumer, so the two that share
         one are those whose consumers lie closest."""
-        end = len(self._words)
-        due: dict[tuple[int, str], int] = {}
+        end, due = len(self._words), self._barriers_due()
+        waits = [
+            [*(i for i, each in enumerate(self._controls) if each.wait_mask >> number & 1), end]
+            for number in range(SCOREBOARDS)
+        ]
+        busy = dict.fromkeys(range(SCOREBOARDS), -1)
+        for index, name in product(range(end), ("write_barrier", "read_barrier")):
+            if (number := getattr(self._controls[index], name)) in busy:
+                busy[number] = waits[number][bisect_right(waits[number], index)]
+            elif (index, name) in due:
+                self._take_scoreboard(index, name, due[index, name], busy)
+
+    def _barriers_due(self) -> dict[tuple[int, str], int]:
+        """The first consumer of each barrier that is missing, by its instruction and its field."""
+        end, due = len(self._words), {}
         for index in self._fresh:
             habit = self._habit(index)
             # An optional barrier is set only where a race asks for it, so it follows the function's own way.
@@ -88,40 +103,31 @@ class _Scheduler:
                     due[index, "write_barrier"] = index + 1
         for race in self._races():
             if not race.scoreboards:
-                need = race.producer, "write_barrier" if race.producer_writes else "read_barrier"
+                need = race.producer, _barrier_for(race)
                 due[need] = min(due.get(need, end), race.consumer if race.consumer > race.producer else end)
-        waits = [
-            [*(i for i, each in enumerate(self._controls) if each.wait_mask >> number & 1), end]
-            for number in range(SCOREBOARDS)
-        ]
-        busy = dict.fromkeys(range(SCOREBOARDS), -1)
-        for index in range(end):
-            for name in ("write_barrier", "read_barrier"):
-                if (number := getattr(self._controls[index], name)) in busy:
-                    busy[number] = waits[number][bisect_right(waits[number], index)]
-                elif (until := due.get((index, name))) is not None:
-                    number = min(self._free, key=busy.__getitem__)
-                    if busy[number] > index:
-                        number = min((abs(busy[other] - until), other) for other in self._free)[1]
-                        until = min(until, busy[number])
-                    if self._change(index, "a later line needs its registers", **{name: number}):
-                        busy[number] = until
-                        if self._habit(index).signals and index + 1 < end:
-                            self._wait(index + 1, number, "the line before it must finish first")
+        return due
+
+    def _take_scoreboard(self, index: int, name: str, until: int, busy: dict[int, int]) -> None:
+        """`busy` holds the instruction up to which each scoreboard is taken."""
+        number = min(self._free, key=busy.__getitem__)
+        if busy[number] > index:
+            number = min((abs(busy[other] - until), other) for other in self._free)[1]
+            until = min(until, busy[number])
+        if self._change(index, _NEEDED_LATER, **{name: number}):
+            busy[number] = until
+            if self._habit(index).signals and index + 1 < len(self._words):
+                self._wait(index + 1, number, "the line before it must finish first")
 
     def set_waits(self) -> None:
         for _ in range(_MAX_ROUNDS):
             changed = False
             for race in self._races():
-                reason = (
-                    f"{LAYOUT.names[race.register]} is in use at {self._program.address(race.producer):#x}"
-                )
                 if (number := best_scoreboard(self._words[race.producer], race)) is not None:
-                    changed |= self._wait(race.consumer, number, reason)
+                    register, address = LAYOUT.names[race.register], self._program.address(race.producer)
+                    changed |= self._wait(race.consumer, number, f"{register} is in use at {address:#x}")
                 elif not race.scoreboards:
-                    name = "write_barrier" if race.producer_writes else "read_barrier"
-                    reason = "a later line needs its registers"
-                    changed |= self._change(race.producer, reason, **{name: self._free[-1]})
+                    barrier = {_barrier_for(race): self._free[-1]}
+                    changed |= self._change(race.producer, _NEEDED_LATER, **barrier)
             if not changed:
                 return
 
@@ -223,9 +229,8 @@ class _Scheduler:
         return mnemonic(self._pipeline.operations[self._operations[index]])
 
     def _habit(self, index: int) -> Habit:
-        return (
-            self._pipeline.habits[self._operations[index]] if self._operations[index] >= 0 else Habit(False)
-        )
+        operation = self._operations[index]
+        return self._pipeline.habits[operation] if operation >= 0 else Habit(variable=False)
 
     def _updated(self) -> Program:
         self._program.code.reschedule(b"".join(map(_pack, self._words)))
@@ -239,12 +244,15 @@ def _counters(program: Program) -> set[int]:
     return {int(number) for text in texts for number in re.findall(r"\bSB([0-5])", text)}
 
 
+def _barrier_for(race: Race) -> str:
+    """The producer's field that would cure it."""
+    return "write_barrier" if race.producer_writes else "read_barrier"
+
+
 def _pack(word: int) -> bytes:
     return word.to_bytes(INSTRUCTION_SIZE, "little")
 
 
 def _prefix(fields: Control) -> str:
-    read, written = (
-        "-" if number is None else number for number in (fields.read_barrier, fields.write_barrier)
-    )
+    read, written = ("-" if each is None else each for each in (fields.read_barrier, fields.write_barrier))
     return f"[B{spell_waits(fields.wait_mask)}:R{read}:W{written}:{'-Y'[fields.yields]}:S{fields.stall:02}]"

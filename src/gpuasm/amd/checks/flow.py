@@ -73,9 +73,7 @@ def usage(code: Code) -> Usage:
     for prefix, file in _INDEXES_REGISTERS.items():
         for index in code.where(rules.named(prefix)):
             read[index] |= file & named
-    for index in code.where(
-        lambda operation: operation.unit == "salu" and not _ONLY_NARROWS.match(operation.name)
-    ):
+    for index in code.where(_may_wake_lanes):
         if words[index].written & EXEC:
             wakes[index] = read[index] & SCALAR
     return Usage(LAYOUT, read, written, replaced, named, wakes, VECTOR)
@@ -86,10 +84,13 @@ def _transfer(name: str) -> Transfer | None:
     return next((transfer for pattern, transfer in _TRANSFERS.items() if re.match(pattern, name)), None)
 
 
+def _may_wake_lanes(operation: Operation) -> bool:
+    return operation.unit == "salu" and not _ONLY_NARROWS.match(operation.name)
+
+
 def _may_write_part(operation: Operation) -> bool:
-    return operation.unit == "valu" and bool(
-        {"SDWA", "DPP16"} & operation.traits or _NARROW.search(operation.name)
-    )
+    is_partial = {"SDWA", "DPP16"} & operation.traits or _NARROW.search(operation.name)
+    return operation.unit == "valu" and bool(is_partial)
 
 
 def _computed_targets(code: Code, transfers: dict[int, Transfer]) -> dict[int, int]:

@@ -113,17 +113,15 @@ class _Cdna:
         plain_use = Side(_is_plain, lambda word: word.touched & VECTOR)
         yield Rule(_RESULT, Side(_MATRIX, _addend), _LONGEST, self._as_addend)
         for use in (Side(_MATRIX, _factors), plain_use, writing(_MEMORY, VECTOR)):
-            yield Rule(
-                _RESULT, use, _LONGEST, lambda first, _: self._timing(first).result, compiled=_compiled
-            )
-        yield Rule(
-            _RESULT,
-            reading(_MEMORY, VECTOR),
-            _LONGEST,
-            lambda first, _: self._timing(first).memory,
-            compiled=_compiled,
-        )
+            yield Rule(_RESULT, use, _LONGEST, self._as_result, compiled=_compiled)
+        yield Rule(_RESULT, reading(_MEMORY, VECTOR), _LONGEST, self._in_memory, compiled=_compiled)
         yield Rule(Side(_MATRIX, _addend), writing(_is_plain, VECTOR), 15, self._addend_read)
+
+    def _as_result(self, first: Word, second: Word) -> int:
+        return self._timing(first).result
+
+    def _in_memory(self, first: Word, second: Word) -> int:
+        return self._timing(first).memory
 
     def _as_addend(self, first: Word, second: Word) -> int:
         before, after = self._timing(first), self._timing(second)
@@ -173,7 +171,6 @@ def _compiled(first: Word, second: Word) -> int:
 
 def _after_dot(first: Word, second: Word) -> int:
     """A chain of one opcode forwards its sum."""
-    is_chain = first.operation.name == second.operation.name and not first.written & second.operand(
-        "src0", "src1"
-    )
+    is_factor = first.written & second.operand("src0", "src1")
+    is_chain = first.operation.name == second.operation.name and not is_factor
     return 0 if is_chain else 3

@@ -8,11 +8,11 @@ from itertools import pairwise
 from gpuasm.amd import descriptor, metadata
 from gpuasm.amd.addresses import PcRelative
 from gpuasm.amd.bodies import WORD, Body
-from gpuasm.amd.codeobject import CodeObject, Descriptor, Function, Location, Remarks, between
+from gpuasm.amd.codeobject import CodeObject, Descriptor, Function, Location, between
 from gpuasm.amd.exact import dynamic, registers, segments
 from gpuasm.amd.exact.dialect import DIALECT
 from gpuasm.elf import records
-from gpuasm.elf.records import Symbol, encode_name
+from gpuasm.elf.records import Remarks, Symbol, encode_name
 from gpuasm.elf.writer import pack_note
 from gpuasm.isa.errors import FormatError, printable
 from gpuasm.isa.parallel import in_order

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from gpuasm.amd import descriptor
+from gpuasm.amd import amdhsa, descriptor
 from gpuasm.amd.codeobject import DESCRIPTOR_SUFFIX
 from gpuasm.amd.mc import sections as section_directives
 from gpuasm.amd.mc.sections import Sections
@@ -74,7 +74,7 @@ class Hsa:
         for kernel in self.kernels:
             values = {name: self._assembler.number(value) for name, value in kernel.fields.items()}
             try:
-                kernel.section.patch(kernel.offset, descriptor.amdhsa(values, self.platform.target))
+                kernel.section.patch(kernel.offset, amdhsa.build(values, self.platform.target))
             except descriptor.DirectiveError as error:
                 culprit = kernel.fields.get(error.directive, kernel)
                 self._assembler.error(culprit.place, str(error))

@@ -11,16 +11,8 @@ _LOW_PC, _STMT_LIST, _ADDR_BASE, _RNGLISTS_BASE, _LOCLISTS_BASE = 0x11, 0x10, 0x
 _LENGTHS = (0x12, 0x52)
 _RANGE_LISTS = (0x55, 0x2C)
 _LOCATIONS = (0x02, 0x19, 0x2A, 0x38, 0x40, 0x46, 0x48, 0x4A, 0x4D)
-_WANTED = {
-    _LOW_PC,
-    _STMT_LIST,
-    _ADDR_BASE,
-    _RNGLISTS_BASE,
-    _LOCLISTS_BASE,
-    *_LENGTHS,
-    *_RANGE_LISTS,
-    *_LOCATIONS,
-}
+_BASES = (_ADDR_BASE, _RNGLISTS_BASE, _LOCLISTS_BASE)
+_WANTED = {_LOW_PC, _STMT_LIST, *_BASES, *_LENGTHS, *_RANGE_LISTS, *_LOCATIONS}
 
 _ADDR, _STRING, _REF_ADDR, _SEC_OFFSET, _IMPLICIT_CONST = 0x01, 0x08, 0x10, 0x17, 0x21
 #: The sizes of the forms of each class, where 0 is a LEB128.
@@ -34,6 +26,8 @@ _OTHERS = {0x0C: 1, 0x0D: 0, 0x1E: 16}  # flag, sdata, data16
 _NUMBERS = _CONSTANTS | _ADDRESS_INDICES | _LIST_INDICES | _REFERENCES | _STRING_INDICES | _OTHERS
 _OFFSETS = (0x0E, _SEC_OFFSET, 0x1D, 0x1F)
 _EMPTY = (0x19, _IMPLICIT_CONST)
+#: The sections of ranges and of locations, before DWARF 5 and in it.
+_OLD_LISTS, _NEW_LISTS = (".debug_ranges", ".debug_loc"), (".debug_rnglists", ".debug_loclists")
 _MAX_ATTRIBUTES = 256
 _MAX_ABBREVIATIONS = 1 << 20  # over all units, which may read one table from many offsets
 
@@ -49,8 +43,7 @@ def follow_units(editors: Mapping[str, Editor]) -> None:
     editor = editors[".debug_info"]
     if ".debug_abbrev" not in editors:
         raise editor.error("there is no .debug_abbrev")
-    names = ".debug_ranges", ".debug_loc", ".debug_rnglists", ".debug_loclists"
-    lists = {name: Lists(editors[name]) for name in names if name in editors}
+    lists = {name: Lists(editors[name]) for name in (*_OLD_LISTS, *_NEW_LISTS) if name in editors}
     tables: dict[int, _Abbreviations] = {}
     count = 0
     while editor.at < len(editor.data):
@@ -91,10 +84,7 @@ class _Unit:
             self._address_size, self.abbreviations = editor.number(1), editor.offset(self._offset_size, None)
         else:
             self.abbreviations, self._address_size = editor.offset(self._offset_size, None), editor.number(1)
-        names = (
-            (".debug_rnglists", ".debug_loclists") if self._version == 5 else (".debug_ranges", ".debug_loc")
-        )
-        self._ranges, self._locations = map(lists.get, names)
+        self._ranges, self._locations = map(lists.get, _NEW_LISTS if self._version == 5 else _OLD_LISTS)
         self._bases: dict[int, int] = {}
         self._start: Address | None = None
 
@@ -135,11 +125,7 @@ class _Unit:
 
     def _follow_entry(self, values: dict[int, _Value]) -> None:
         editor = self._editor
-        for attribute, lists in (
-            (_ADDR_BASE, None),
-            (_RNGLISTS_BASE, self._ranges),
-            (_LOCLISTS_BASE, self._locations),
-        ):
+        for attribute, lists in zip(_BASES, (None, self._ranges, self._locations), strict=True):
             if attribute in values:
                 editor.at = values[attribute].offset
                 self._bases[attribute] = editor.offset(self._offset_size, lists.editor if lists else None)
