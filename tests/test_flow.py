@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from xml.etree import ElementTree
 
 import pytest
 
@@ -76,7 +77,10 @@ def test_graph_text():
 
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
-def test_graphviz_reads_any_name():
-    subprocess.run(
-        ["dot", "-Tcanon"], input=graphviz('"]; \\' * 9000).encode(), check=True, capture_output=True
-    )
+@pytest.mark.parametrize(
+    "name", ['"]; \\' * 9000, "<b>&amp;</b>{a|b}\\N\\", "é漢"], ids=["long", "markup", "wide"]
+)
+def test_graphviz_draws_any_name_as_it_is(name):
+    drawn = subprocess.run(["dot", "-Tsvg"], input=graphviz(name).encode(), check=True, capture_output=True)
+    (cluster,) = ElementTree.fromstring(drawn.stdout).iterfind(".//*[@class='cluster']")
+    assert "".join(line.text for line in cluster.iterfind("{*}text")) == name

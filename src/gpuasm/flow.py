@@ -13,8 +13,8 @@ from gpuasm.isa.errors import printable
 
 #: Within quotes, Graphviz gives a meaning to backslashes and to HTML's entities.
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
-#: Graphviz refuses a longer run of text between two quotes.
-_DOT_PIECE = 2000
+#: Longer text is wrapped: Graphviz cannot lay out a label as wide as the longest mangled names.
+_DOT_WIDTH = 160
 
 
 def analyzer(arch: str) -> Analyzer:
@@ -88,5 +88,5 @@ def _cluster(prefix: str, routine: Routine, graph: Graph) -> Iterator[str]:
 
 def _quoted(text: str, end: str = "") -> str:
     text = printable(text)
-    pieces = [text[at : at + _DOT_PIECE].translate(_DOT_ESCAPES) for at in range(0, len(text), _DOT_PIECE)]
-    return '"' + '" + "'.join(pieces) + end + '"'
+    lines = [text[at : at + _DOT_WIDTH].translate(_DOT_ESCAPES) for at in range(0, len(text), _DOT_WIDTH)]
+    return '"' + '\\n" + "'.join(lines) + end + '"'
