@@ -17,6 +17,7 @@ from gpuasm.isa.errors import Error, FormatError, printable
 
 OWNER, NOTE_TYPE = "AMDGPU", 32
 MAX_DEPTH = 32
+_MAX_KEY_LENGTH = 1000
 
 _INTEGERS = range(-(1 << 63), 1 << 64)
 _INTEGER = re.compile(r"-?(?:0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,80}|0o?[0-7]{1,40}|0|[1-9][0-9]{0,39})")
@@ -72,14 +73,9 @@ def encode(document: Any) -> bytes:
 
 def kernels(documents: Iterable[Any]) -> dict[str, dict[Any, Any]]:
     """Each kernel's entry, by the name of its descriptor."""
-    return {
-        entry[".symbol"]: entry
-        for entries in (
-            document.get("amdhsa.kernels") for document in documents if isinstance(document, dict)
-        )
-        for entry in (entries if isinstance(entries, list) else ())
-        if isinstance(entry, dict) and isinstance(entry.get(".symbol"), str)
-    }
+    lists = (document.get("amdhsa.kernels") for document in documents if isinstance(document, dict))
+    entries = (entry for each in lists if isinstance(each, list) for entry in each if isinstance(entry, dict))
+    return {entry[".symbol"]: entry for entry in entries if isinstance(entry.get(".symbol"), str)}
 
 
 def to_yaml(packed: bytes, *, llvm: bool = False) -> str | None:
@@ -126,7 +122,7 @@ def _flow(node: Any, text: Callable[[object], str]) -> str | None:
 
 
 def _key(key: object, text: Callable[[object], str]) -> str:
-    if len(written := text(key)) > 1000:
+    if len(written := text(key)) > _MAX_KEY_LENGTH:
         raise ValueError("YAML limits the length of a key")
     return written
 
@@ -218,9 +214,8 @@ def _load(text: str, resolve: _Resolver) -> Any:
                 break
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
-        raise MetadataError(
-            f"bad YAML: {error.problem}", *((mark.line, mark.column) if mark else ())
-        ) from None
+        place = (mark.line, mark.column) if mark else ()
+        raise MetadataError(f"bad YAML: {error.problem}", *place) from None
     except yaml.YAMLError:
         raise MetadataError("bad YAML: it holds a control character, or is not UTF-8") from None
     except ValueError as error:
@@ -251,9 +246,8 @@ def from_llvm_yaml(text: str) -> bytes:
     )
     _require(document, {"amdhsa.version": list, "amdhsa.kernels": list}, "the metadata")
     for number, kernel in enumerate(document["amdhsa.kernels"], 1):
-        _require(
-            kernel, _KERNEL_KEYS | ({".args": list} if _has(kernel, ".args") else {}), f"kernel {number}"
-        )
+        optional = {".args": list} if _has(kernel, ".args") else {}
+        _require(kernel, _KERNEL_KEYS | optional, f"kernel {number}")
         for position, argument in enumerate(kernel.get(".args", ()), 1):
             _require(argument, _ARGUMENT_KEYS, f"argument {position} of kernel {printable(kernel['.name'])}")
     return encode(_in_llvm_form(document))

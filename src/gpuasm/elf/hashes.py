@@ -1,25 +1,39 @@
 """The two hash tables through which a loader finds dynamic symbols, as ld.lld lays them out."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 
 from gpuasm.elf.records import encode_name
 
 _BLOOM_BITS = 64
+_GNU_START = 5381
+
+
+def gnu_hash(name: str) -> int:
+    return _by_parts(_gnu_step, _GNU_START, name)
+
+
+def sysv_hash(name: str) -> int:
+    return _by_parts(_sysv_step, 0, name)
+
+
+def _by_parts(step: Callable[[int, str], int], start: int, name: str) -> int:
+    """A kernel's symbols differ only after a dot, so the long name before it is hashed once."""
+    stem, dot, suffix = name.partition(".")
+    return step(step(start, stem), dot + suffix)
 
 
 @lru_cache(maxsize=1 << 14)
-def gnu_hash(name: str) -> int:
-    value = 5381
-    for byte in encode_name(name):
+def _gnu_step(value: int, text: str) -> int:
+    for byte in encode_name(text):
         value = (value * 33 + byte) & 0xFFFFFFFF
     return value
 
 
-def sysv_hash(name: str) -> int:
-    value = 0
-    for byte in encode_name(name):
+@lru_cache(maxsize=1 << 14)
+def _sysv_step(value: int, text: str) -> int:
+    for byte in encode_name(text):
         value = (value << 4) + byte
         value = (value ^ value >> 24 & 0xF0) & 0x0FFFFFFF
     return value
@@ -39,9 +53,8 @@ def gnu_table(names: Sequence[str], first: int, bucket_count: int, bloom_words: 
     hashes = [gnu_hash(name) for name in names[first:]]
     bloom, buckets, chains = [0] * bloom_words, [0] * bucket_count, []
     for index, value in enumerate(hashes):
-        bloom[value // _BLOOM_BITS % bloom_words] |= (
-            1 << value % _BLOOM_BITS | 1 << (value >> shift) % _BLOOM_BITS
-        )
+        bits = 1 << value % _BLOOM_BITS | 1 << (value >> shift) % _BLOOM_BITS
+        bloom[value // _BLOOM_BITS % bloom_words] |= bits
         bucket = value % bucket_count
         buckets[bucket] = buckets[bucket] or first + index
         is_last = index + 1 == len(hashes) or hashes[index + 1] % bucket_count != bucket
