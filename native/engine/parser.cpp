@@ -167,6 +167,12 @@ bool Parser::match_absent(const Set& set, uint64_t used, size_t at, const Next* 
   return child->starts.empty && match(child, at, &rest);
 }
 
+// Whether a comma at `at` would end an operand or a modifier, and not the mnemonic or nothing.
+bool Parser::follows_operand(size_t at) const {
+  while (at && is_space(peek(at - 1))) --at;
+  return at > mnemonic_end_ && peek(at - 1) != ',';
+}
+
 // Where `text` ends if it is at `at`.
 size_t Parser::match_text(std::string_view text, size_t at) const {
   for (size_t i = 0; i < text.size(); ++i) {
@@ -174,7 +180,7 @@ size_t Parser::match_text(std::string_view text, size_t at) const {
     if (syntax_.loose_commas && (c == ' ' || (c == ',' && i + 1 < text.size() && text[i + 1] == ' '))) {
       if (inside_word(at)) return kNoMatch;
       at = skip_spaces(at);
-      if (peek(at) == ',') at = skip_spaces(at + 1);
+      if (peek(at) == ',' && follows_operand(at)) at = skip_spaces(at + 1);
       i += c == ',';
     } else if (c == ' ') {
       if (inside_word(at)) return kNoMatch;
@@ -183,6 +189,7 @@ size_t Parser::match_text(std::string_view text, size_t at) const {
       ++at;
     } else {
       if (is_word(c) && at && is_word(peek(at - 1))) return kNoMatch;
+      if (c == ':' && i && text[i - 1] == ':') return kNoMatch;  // `::` is one token
       at = skip_spaces(at);
       if (c == '+' && i + 1 == text.size() && peek(at) == '-') break;
       if (peek(at++) != c) return kNoMatch;

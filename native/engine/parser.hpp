@@ -82,6 +82,7 @@ class Parser {
   bool match_absent(const Set& set, uint64_t used, size_t at, const Next* next);
   bool decide(const Decision& decision, const Node* node, size_t at, const Next* next);
   size_t match_text(std::string_view text, size_t at) const;
+  bool follows_operand(size_t at) const;
 
   // operands.cpp: numbers and registers.
   bool match_number(const Number& number, size_t at, const Next* next);
