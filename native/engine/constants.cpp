@@ -109,8 +109,15 @@ uint64_t wide_pattern(int type, const Value& value) {
   return with_signs(type, pattern, 1ull << 63);
 }
 
+// An integer is half of a double in a literal and all of it in an inline constant, so its sign has no one
+// place.
+bool has_unclear_sign(int type, const Value& value) {
+  return base_of(type) == kF64 && type & (kAbs | kNeg) && value.kind != Value::kReal;
+}
+
 LiteralBits wide_literal(int type, int width, const Value& value) {
   Base base = base_of(type);
+  if (has_unclear_sign(type, value)) return {0, "neg and abs of a 64-bit float take a real, not an integer"};
   bool real = value.kind == Value::kReal;
   if (real && base == kI64) return {0, "a 64-bit integer operand takes no float but an inline constant"};
   uint64_t pattern = wide_pattern(type, value);
@@ -185,7 +192,7 @@ bool inline_pattern(int type, const Value& value, uint64_t& pattern) {
   if (!is_wide(base_of(type))) return !narrow_pattern(type, value, pattern);
   bool small = value.kind == Value::kInteger && is_inline_integer(value.integer);
   pattern = small ? with_signs(type, value.integer, 1ull << 63) : wide_pattern(type, value);
-  return true;
+  return !has_unclear_sign(type, value);
 }
 
 LiteralBits literal_bits(int type, int width, const Value& value) {

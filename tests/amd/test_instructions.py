@@ -80,11 +80,39 @@ def test_every_example_survives_its_text(arch):
         # LLVM takes these, and loses something.
         ("gfx900", "buffer_load_dword v0, off, s[0:3], 0 offset:4096", "out of range"),
         ("gfx900", "s_sleep 0x10000", "out of range"),
-        ("gfx950", "v_trunc_f32_e64 v0, lit(0x0)", "lit"),
+        ("gfx950", "v_trunc_f32_e64 v0, lit(0x0)", "has no room for one"),
+        ("gfx1100", "v_mov_b32_dpp v0, v1 row_shl:1 row_mask:16", "out of range"),
     ],
 )
 def test_refusal_names_its_reason(arch, line, reason):
     assert reason in encode(arch, line).message
+
+
+@pytest.mark.parametrize(
+    ("arch", "line"),
+    [
+        ("gfx900", "v_mov_b32 v0, v1,,"),
+        ("gfx900", "s_nop , 0"),
+        ("gfx900", "s_barrier,"),
+        ("gfx900", "s_waitcnt vmcnt(0),"),
+        ("gfx900", "s_waitcnt vmcnt(0) &"),
+        ("gfx900", "s_setreg_b32 hwreg(1 2, 3), s2"),
+        ("gfx900", "s_setreg_b32 {id: 1 size: 3}, s2"),
+        ("gfx900", "s_sendmsg sendmsg(MSG_GS GS_OP_CUT)"),
+        ("gfx900", "s_set_gpr_idx_on s0, gpr_idx(SRC0 DST)"),
+        ("gfx900", "v_mov_b32_sdwa v5, v1 dst_unused:3"),
+        ("gfx900", "v_rcp_f64_e32 v[0:1], abs(1)"),
+        ("gfx803", "image_gather4 v[5:8], v1, s[8:15], s[12:15] dmask:0x1 noa16"),
+        ("gfx950", "v_dot2_u32_u16 v0, v1, v2, v3 op_sel_hi:[1,1]"),
+        ("gfx1030", "v_add_co_ci_u32_e32 v5, vcc_lo, v2, vcc_lo"),
+        ("gfx1030", "image_sample v0, [v1 v3], s[0:7], s[8:11] dmask:1 dim:2D"),
+        ("gfx1030", "s_version"),
+        ("gfx1100", "s_delay_alu instid0(VALU_DEP_1) instskip(NEXT)"),
+        ("gfx1100", "v_dual_mul_f32 v0, v0, v2 : : v_dual_mul_f32 v1, v1, v3"),
+    ],
+)
+def test_a_slip_that_llvm_refuses_is_refused(arch, line):
+    assert isinstance(encode(arch, line), _engine.Failure)
 
 
 def test_a_dual_instruction_needs_wave32():

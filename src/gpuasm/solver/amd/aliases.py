@@ -14,6 +14,8 @@ from gpuasm.solver.amd.opcodes import Modes, sweep
 
 _SUFFIX = re.compile(r"(_e32|_e64|_sdwa|_e64_dpp|_dpp)$")
 _UNKNOWN = re.compile(r"^invalid instruction|^instruction not supported")
+#: Encodings whose operands would tell nothing that those of a plainer one do not.
+_UNALIASED = frozenset({"DPP16", "DPP8", "SDWA", "VOPD", "VOPD3"})
 #: Processors that between them print every mnemonic that a later one renamed.
 _WITNESSES = ("gfx803", "gfx900", "gfx908", "gfx90a", "gfx950", "gfx1010", "gfx1030", "gfx1100", "gfx1200")
 #: Ways in which a mnemonic may also be written, though no disassembler prints it so.
@@ -86,26 +88,40 @@ def _printed_names(chip: processors.Processor) -> Iterator[str]:
     return (stem(answer.split()[1]) for answer in Tools(chip.name).disassemble(sweep(chip)) if answer)
 
 
-def _renamed(tools: Tools, solved: list[Solved]) -> dict[str, set[str]]:
-    """Maps mnemonics to the foreign names that assemble to them."""
+def _foreign_names(tools: Tools, solved: list[Solved]) -> list[str]:
+    """Mnemonics that the assembler knows, and that no form has. A bare mnemonic tells that."""
     own = {stem(each.form.name) for each in solved}
     names = {name for witness in _WITNESSES for name in _printed_names(processors.processor(witness))}
     names |= {re.sub(old, new, name) for name in own for old, new in _RESPELLINGS}
     candidates = sorted(names - own)
-    # A bare mnemonic tells whether the assembler knows it at all. One that it knows is given the
-    # operands of each instruction of its family, until it takes some.
     answers = zip(candidates, tools.assemble(candidates), strict=True)
-    known = [name for name, answer in answers if isinstance(answer, bytes) or not _UNKNOWN.match(answer)]
+    return [name for name, answer in answers if isinstance(answer, bytes) or not _UNKNOWN.match(answer)]
+
+
+def _family(name: str) -> str:
+    return name.partition("_")[0]
+
+
+def _renamed(tools: Tools, solved: list[Solved]) -> dict[str, set[str]]:
+    """Maps mnemonics to the foreign names that assemble to them.
+
+    Each foreign name is given the operands of every instruction of its family, until it takes some.
+    """
     families: dict[str, dict[str, None]] = defaultdict(dict)
     for each in solved:
-        if each.example and not {"DPP16", "DPP8", "SDWA", "VOPD", "VOPD3"} & set(each.form.traits):
-            families[each.form.name.partition("_")[0]][_operands(each)] = None
+        if each.example and _UNALIASED.isdisjoint(each.form.traits):
+            families[_family(each.form.name)][_operands(each)] = None
     everything = {text: None for family in families.values() for text in family}
-    tries = [(name, text) for name in known for text in families.get(name.partition("_")[0], everything)]
-    answers = zip(
-        (name for name, _ in tries), tools.assemble([" ".join(each) for each in tries]), strict=True
-    )
-    built = {name: int.from_bytes(code, "little") for name, code in answers if isinstance(code, bytes)}
+    lines = [
+        f"{name} {operands}"
+        for name in _foreign_names(tools, solved)
+        for operands in families.get(_family(name), everything)
+    ]
+    built = {
+        line.partition(" ")[0]: int.from_bytes(code, "little")
+        for line, code in zip(lines, tools.assemble(lines), strict=True)
+        if isinstance(code, bytes)
+    }
     renamed = defaultdict(set)
     for name, text in zip(built, tools.disassemble(list(built.values())), strict=True):
         if text:

@@ -1,9 +1,11 @@
 """The `format:` of typed buffer instructions, in its symbolic, numeric and older spellings."""
 
+from collections.abc import Iterable
 from itertools import product
 
 from gpuasm.isa.grammar import Arm, Field, Names, Node, Number, Set, choice, seq
-from gpuasm.solver.amd.layout import Pattern, each_bit, holding, joined
+from gpuasm.solver.amd.groups import Modifier
+from gpuasm.solver.amd.layout import each_bit, holding, joined
 from gpuasm.solver.amd.survey import Survey
 
 _DEFAULT = 1
@@ -11,11 +13,10 @@ _DATA_BITS = 4
 _DATA, _NUMBER, _UNIFIED = "BUF_DATA_FORMAT_", "BUF_NUM_FORMAT_", "BUF_FMT_"
 
 
-def modifier(survey: Survey, mask: int, order: tuple[str, ...]) -> tuple[Node, Pattern]:
-    """The modifier, and the bits of a line without it."""
+def modifier(survey: Survey, mask: int, order: tuple[str, ...]) -> Modifier:
     field = joined(each_bit(mask))
     node = survey.oracle.once(("format", mask), lambda: _probe(survey, field, order))
-    return node, holding(field, _DEFAULT)
+    return Modifier("format", node, holding(field, _DEFAULT))
 
 
 async def _probe(survey: Survey, field: Field, order: tuple[str, ...]) -> Node:
@@ -24,23 +25,7 @@ async def _probe(survey: Survey, field: Field, order: tuple[str, ...]) -> Node:
     texts = {raw: line.modifier("format") for raw, line in zip(raws, lines, strict=True) if line}
     printed = {raw: text.removeprefix("format:") for raw, text in texts.items() if "[" in text}
 
-    # A format is a layout of data and a kind of number, named apart or together.
-    names = {name for text in printed.values() for name in text[1:-1].split(",")}
-    halves = [name.removeprefix(_UNIFIED).rpartition("_") for name in names if name.startswith(_UNIFIED)]
-    data = sorted({f"{_DATA}8", *(_DATA + each for each, _, _ in halves), *(n for n in names if _DATA in n)})
-    kinds = sorted(
-        {
-            f"{_NUMBER}UNORM",
-            f"{_NUMBER}SNORM_OGL",
-            *(_NUMBER + each for _, _, each in halves),
-            *(n for n in names if _NUMBER in n),
-        }
-    )
-    pairs = [pair for both in product(data, kinds) for pair in (both, both[::-1])]
-    offers = [f"[{name}]" for name in (f"{_UNIFIED}8_UNORM", *data, *kinds)] + [
-        f"[{a},{b}]" for a, b in pairs
-    ]
-    offers = [text for text in offers if text not in printed.values()]
+    offers = [text for text in _spellings(printed.values()) if text not in printed.values()]
     answers = await survey.oracle.encode(
         [survey.line.with_modifier("format", f"format:{text}", order) for text in offers]
     )
@@ -55,6 +40,21 @@ async def _probe(survey: Survey, field: Field, order: tuple[str, ...]) -> Node:
     return choice(Arm("", *holding(field, _DEFAULT)), seq("format:", value), Arm("", use="parse"))
 
 
+def _spellings(printed: Iterable[str]) -> list[str]:
+    """A format is a layout of data and a kind of number, named together, or apart in either order."""
+    data, kinds = {f"{_DATA}8"}, {f"{_NUMBER}UNORM", f"{_NUMBER}SNORM_OGL"}
+    for name in (name for text in printed for name in text[1:-1].split(",")):
+        if name.startswith(_UNIFIED):
+            layout, _, kind = name.removeprefix(_UNIFIED).rpartition("_")
+            data.add(_DATA + layout)
+            kinds.add(_NUMBER + kind)
+        else:
+            (data if name.startswith(_DATA) else kinds).add(name)
+    alone = (f"{_UNIFIED}8_UNORM", *sorted(data), *sorted(kinds))
+    pairs = (",".join(pair) for both in product(sorted(data), sorted(kinds)) for pair in (both, both[::-1]))
+    return [f"[{names}]" for names in (*alone, *pairs)]
+
+
 def ahead_of_soffset(mask: int, split: bool) -> Node:
     """The older place: before the last operand, as `dfmt:15, nfmt:2,` if `split`, else as `format:22,`."""
     bits = list(each_bit(mask))
@@ -62,11 +62,6 @@ def ahead_of_soffset(mask: int, split: bool) -> Node:
         older: Node = seq("format:", Number(joined(bits), "dec"))
     else:
         data, number = joined(bits[:_DATA_BITS]), joined(bits[_DATA_BITS:])
-        older = Set(
-            tuple(
-                choice(seq(f"{name}:", Number(field, "dec")), "")
-                for name, field in (("dfmt", data), ("nfmt", number))
-            ),
-            " ",
-        )
+        parts = (seq("dfmt:", Number(data, "dec")), seq("nfmt:", Number(number, "dec")))
+        older = Set(tuple(choice(part, "") for part in parts), " ")
     return choice("", Arm(seq(older, ", "), use="parse"))

@@ -9,7 +9,6 @@ from gpuasm.solver.amd.survey import LITERAL, Survey
 
 #: The code of each width of literal.
 LITERAL_CODES = {32: 255, 64: 254}
-_MINUS_ONE = 193
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +26,10 @@ class Constants:
     #: The width of the literal that `lit(...)` and `lit64(...)` give, where they are taken.
     marks: tuple[tuple[str, int], ...] = ()
     #: Whether `neg` and `abs` are taken and worked into the value: of an inline constant, and of a literal.
-    folds: tuple[bool, bool] = (False, False)
+    folds_inline: bool = False
+    folds_literal: bool = False
+    #: Whether `sext` is taken around a constant, though no bit keeps it.
+    ignores_sext: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,12 @@ class _Operand:
         words = map(as_word, await self.answers(*texts))
         return [self.slot.field.raw(word or 0) if self.survey.pattern.holds(word) else None for word in words]
 
+    async def takes(self, *texts: str) -> list[bool]:
+        """Whether each text is right for the slot, and does not move the line to another form."""
+        answers = await self.answers(*texts)
+        holds = self.survey.pattern.holds
+        return [holds(as_word(each)) if isinstance(each, bytes) else accepted(each) for each in answers]
+
     async def texts(self, *codes: int) -> list[str]:
         lines = await self.survey.oracle.decode(
             [self.slot.scalar(code).put(self.survey.word) for code in codes]
@@ -75,34 +83,38 @@ async def probe(survey: Survey, position: int, slot: Slot, inline: Use, has_neg:
     type_name = await _type(operand, has_neg)
     spellings = oracle.once(("inline", type_name), lambda: operand.texts(*spaces.INLINE_CODES))
     constants = Constants(type_name, tuple(spellings), inline, 8 * layout.size)
-    if layout.is_extended:
-        return constants
+    if not layout.is_extended:
+        constants = await _with_literals(operand, constants)
+    if not has_neg and constants.bare:
+        of_inline, *of_literals = await operand.takes("neg(1.0)", "neg(0x4321)", "neg(1.5)")
+        constants = replace(constants, folds_inline=of_inline, folds_literal=any(of_literals))
+    if layout.is_vector_alu and not layout.is_extended and not has_neg:
+        (ignores_sext,) = await operand.takes("sext(1)")
+        constants = replace(constants, ignores_sext=ignores_sext)
+    return constants
 
-    # LLVM may crash on a literal's code where none can stand, so the disassembler is asked once a format.
+
+async def _with_literals(operand: _Operand, constants: Constants) -> Constants:
+    """LLVM may crash on a literal's code where none can stand, so the disassembler is asked once a format."""
+    survey, layout = operand.survey, operand.survey.format
     (answer,) = await operand.answers("0x1234")
     takes_literal = survey.pattern.holds(as_word(answer)) or (isinstance(answer, str) and "bus" in answer)
     if survey.line.size > layout.size:
         printed = await operand.literal_widths() if takes_literal else ()
     else:
-        printed = oracle.once(("literals", layout.traits, takes_literal), operand.literal_widths)
+        printed = survey.oracle.once(("literals", layout.traits, takes_literal), operand.literal_widths)
     if not takes_literal:
         return replace(constants, printed=printed)
+    if 64 not in printed:
+        return replace(constants, printed=printed, bare=(32,), marks=(("lit", 32),))
 
-    constants = replace(constants, printed=printed, bare=(32,), marks=(("lit", 32),))
-    if 64 in printed:
-        widths = {code: width for width, code in LITERAL_CODES.items()}
-        short, long, *marked = await operand.codes("0x1234", "0x123456789", "lit(0x1234)", "lit64(0x1234)")
-        bare = sorted({widths[code] for code in (short, long) if code in widths})
-        marks = (
-            (mark, widths[code])
-            for mark, code in zip(("lit", "lit64"), marked, strict=True)
-            if code in widths
-        )
-        constants = replace(constants, bare=tuple(bare), marks=tuple(marks))
-    if not has_neg:
-        of_inline, of_literal = map(accepted, await operand.answers("neg(1.0)", "neg(0x4321)"))
-        constants = replace(constants, folds=(of_inline, of_literal))
-    return constants
+    widths = {code: width for width, code in LITERAL_CODES.items()}
+    short, long, *marked = await operand.codes("0x1234", "0x123456789", "lit(0x1234)", "lit64(0x1234)")
+    bare = sorted({widths[code] for code in (short, long) if code in widths})
+    marks = (
+        (mark, widths[code]) for mark, code in zip(("lit", "lit64"), marked, strict=True) if code in widths
+    )
+    return replace(constants, printed=printed, bare=tuple(bare), marks=tuple(marks))
 
 
 async def _type(operand: _Operand, has_neg: bool) -> str:
@@ -111,7 +123,7 @@ async def _type(operand: _Operand, has_neg: bool) -> str:
     async def is_half(pattern: str) -> bool:
         return await operand.codes(pattern) == [spaces.HALF]
 
-    half, reciprocal = await operand.texts(spaces.HALF, spaces.HALF + 8)
+    half, reciprocal = await operand.texts(spaces.HALF, spaces.RECIPROCAL)
     if half != "0.5":
         return "b16" if half == "0x3800" else "v2f16.only"
     if len(reciprocal) > len("0.15915494"):
@@ -121,5 +133,5 @@ async def _type(operand: _Operand, has_neg: bool) -> str:
         return "f32"
     for pattern, name in (("0x3800", "f16"), ("0x3f00", "bf16")):
         if await is_half(pattern):
-            return name if await operand.codes("0xffff") == [_MINUS_ONE] else f"v2{name}"
+            return name if await operand.codes("0xffff") == [spaces.MINUS_ONE] else f"v2{name}"
     return "splat" if await is_half("0x38003800") else "f32"

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from gpuasm.isa.grammar import Form, Mnemonic, Node, seq
+from gpuasm.isa.grammar import Arm, Form, Mnemonic, Node, choice, seq
 from gpuasm.solver.amd import buffer_format, misalignment, modifiers, roles, rules, sources
+from gpuasm.solver.amd.groups import Modifier
 from gpuasm.solver.amd.layout import Pattern, holding
 from gpuasm.solver.amd.listing import registers
-from gpuasm.solver.amd.modifiers import Modifier
 from gpuasm.solver.amd.roles import Parts
 from gpuasm.solver.amd.survey import Survey
 
@@ -57,16 +57,31 @@ async def solve(survey: Survey, wave64: Survey | None = None) -> Solved:
 
 async def _root(survey: Survey, parts: Parts, found: list[Modifier]) -> Node:
     format_bits = next((modifier.default.mask for modifier in found if modifier.key == "format"), 0)
-    children: list[Node] = [Mnemonic()]
+    operands = []
     for position, (separator, slot) in enumerate(zip(survey.line.separators, survey.slots, strict=True)):
-        children.append(separator)
+        nodes: list[Node] = [separator, await roles.operand(survey, parts, position)]
         if format_bits and slot and slot.role == "soffset":
-            children.append(buffer_format.ahead_of_soffset(format_bits, split=survey.oracle.chip.major < 10))
-        children.append(await roles.operand(survey, parts, position))
+            nodes.insert(1, buffer_format.ahead_of_soffset(format_bits, split=survey.oracle.chip.major < 10))
+        operands.append(nodes)
+
+    def listed(left_out: tuple[int, ...] = ()) -> list[Node]:
+        return [node for position, nodes in enumerate(operands) if position not in left_out for node in nodes]
+
+    children = listed()
+    if shorter := [Arm(seq(*listed(left_out)), use="parse") for left_out in await roles.omissible(survey)]:
+        children = [choice(seq(*children), *shorter)]
     children += modifiers.nodes(found)
-    children += [" ", *roles.implicit(survey)]  # the space lets a line end in a comma
-    children += await misalignment.notes(survey, parts)
-    return seq(*children)
+    if await _may_end_in_a_comma(survey):
+        children.append(" ")
+    return seq(Mnemonic(), *children, *roles.implicit(survey), *await misalignment.notes(survey, parts))
+
+
+async def _may_end_in_a_comma(survey: Survey) -> bool:
+    """A row of counters may not."""
+    if survey.format.traits[0] != "SOPP":
+        return True
+    (answer,) = await survey.oracle.encode([f"{survey.line.text},"])
+    return isinstance(answer, bytes)
 
 
 async def _example(survey: Survey, parts: Parts, word: int) -> tuple[int, str]:

@@ -13,6 +13,8 @@ from gpuasm.solver.amd.sources import one_of
 from gpuasm.solver.amd.survey import LITERAL, Survey
 
 _ATTRIBUTE_BITS = 6
+#: An operand of `s_version` that has a name, which no single flip reaches.
+_KNOWN_VERSION = 6
 
 
 class Immediate(NamedTuple):
@@ -29,13 +31,12 @@ async def probe(survey: Survey, position: int) -> Immediate:
     if slot.role == "attr":
         return Immediate(await _attribute(survey, position, field), "attribute")
     if slot.role in ("param", "target"):
-        return Immediate(
-            survey.oracle.once((slot.role, field), lambda: _names(survey, position, field)), "name"
-        )
+        names = survey.oracle.once((slot.role, field), lambda: _names(survey, position, field))
+        return Immediate(names, "name")
 
     flips = [0, *each_bit(field.mask)]
     lines = await survey.oracle.decode(
-        [survey.word ^ bit for bit in flips] + [survey.word & ~field.mask | field.place(6)]
+        [survey.word ^ bit for bit in flips] + [survey.word & ~field.mask | field.place(_KNOWN_VERSION)]
     )
     texts = [line.operands[position] if line and line.resembles(survey.line) else None for line in lines]
     if macro := macros.probe(survey, position, field, " ".join(filter(None, texts))):
@@ -71,8 +72,8 @@ async def _number(survey: Survey, position: int, field: Field) -> Node:
 async def _literal(survey: Survey, position: int, field: Field) -> Node:
     """The constant of `v_fmaak_f32` and its kin, or of `s_setreg_imm32_b32`."""
     if field.width == 64:
-        marked = (seq(f"{mark}(", Literal(field, f"k64.{mark}"), ")") for mark in ("lit64", "lit"))
-        return choice(next(marked), Arm(next(marked), use="parse"), Literal(field, "k64"))
+        long, short = (seq(f"{mark}(", Literal(field, f"k64.{mark}"), ")") for mark in ("lit64", "lit"))
+        return choice(long, Arm(short, use="parse"), Literal(field, "k64"))
     (one,) = await survey.oracle.decode([holding(field, 1).put(survey.word)])
     (wide,) = await survey.oracle.encode(
         [survey.line.text.replace(survey.line.operands[position], "0x12345678")]

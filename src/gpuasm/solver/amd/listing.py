@@ -1,6 +1,7 @@
 """LLVM's text for an instruction, taken apart into its mnemonic, operands and modifiers."""
 
 import re
+from collections.abc import Container
 from functools import cache
 from typing import NamedTuple
 
@@ -46,7 +47,12 @@ class Line(NamedTuple):
 
     def with_operand(self, position: int, text: str) -> str:
         """The line with another text for an operand, or without the operand if `text` is empty."""
-        operands = [*self.operands[:position], text, *self.operands[position + 1 :]]
+        return self._with_operands([*self.operands[:position], text, *self.operands[position + 1 :]])
+
+    def without(self, positions: Container[int]) -> str:
+        return self._with_operands(["" if n in positions else text for n, text in enumerate(self.operands)])
+
+    def _with_operands(self, operands: list[str]) -> str:
         parts = [before + each for before, each in zip(self.separators, operands, strict=True) if each]
         return " ".join([self.name, "".join(parts).lstrip(", "), *self.modifiers])
 

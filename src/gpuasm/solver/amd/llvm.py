@@ -20,7 +20,8 @@ BRANCH = "branch"
 
 _LIBRARY, _ASSEMBLER = "libLLVM.so.22.1", "llvm-mc-22"
 _INSTALL = "install it with: apt-get install llvm-22"
-_TEXT_BYTES = 512
+#: The room for a row, and what of it the size and the line's end may take.
+_TEXT_BYTES, _ROW_OVERHEAD = 512, 8
 _CHUNK = 16384
 _ERROR = re.compile(r"^<stdin>:(\d+):\d+: error: (.*)", re.M)
 _ENCODING = re.compile(r"encoding: \[(.*)\]")
@@ -65,25 +66,14 @@ class Tools:
 
     def _in_children(self, code: bytes) -> list[str]:
         """Some words crash LLVM, so children do the work, each from the word after the last one's crash."""
-        count = len(code) // WORD_BYTES
-        context, decode = _context(self.processor, self.features), _library().LLVMDisasmInstruction
-        source = ctypes.create_string_buffer(code)
-        text = ctypes.create_string_buffer(_TEXT_BYTES)
+        count, context = len(code) // WORD_BYTES, _context(self.processor, self.features)
+        rows: list[bytes] = []
         with mmap.mmap(-1, count * _TEXT_BYTES) as shared:
-            rows: list[bytes] = []
             while len(rows) < count:
                 shared[0] = 0
                 if (child := os.fork()) == 0:
                     try:
-                        faulthandler.disable()
-                        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-                        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-                        start = ctypes.addressof(source)
-                        for at in range(len(rows) * WORD_BYTES, len(code), WORD_BYTES):
-                            size = decode(context, start + at, WORD_BYTES, 0, text, _TEXT_BYTES - 8)
-                            row = b"%d %s\n\0" % (size, b" ".join(text.value.split())) if size else b"\n\0"
-                            shared.write(row)
-                            shared.seek(-1, os.SEEK_CUR)
+                        _write_rows(context, code[len(rows) * WORD_BYTES :], shared)
                     finally:
                         os._exit(0)
                 os.waitpid(child, 0)
@@ -110,6 +100,20 @@ class Tools:
             return self._assemble(lines[: len(lines) // 2]) + self._assemble(lines[len(lines) // 2 :])
         errors = {(int(number) - 1) // 2: message for number, message in _ERROR.findall(result.stderr)}
         return [errors.get(index) or _encoding(output) for index, output in enumerate(outputs)]
+
+
+def _write_rows(context: int, code: bytes, shared: mmap.mmap) -> None:
+    """In a child that may crash quietly: a line for each word, with a NUL behind the last whole one."""
+    faulthandler.disable()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    decode = _library().LLVMDisasmInstruction
+    source, text = ctypes.create_string_buffer(code), ctypes.create_string_buffer(_TEXT_BYTES)
+    start = ctypes.addressof(source)
+    for address in range(start, start + len(code), WORD_BYTES):
+        size = decode(context, address, WORD_BYTES, 0, text, _TEXT_BYTES - _ROW_OVERHEAD)
+        shared.write(b"%d %s\n\0" % (size, b" ".join(text.value.split())) if size else b"\n\0")
+        shared.seek(-1, os.SEEK_CUR)
 
 
 def _encoding(output: str) -> str:

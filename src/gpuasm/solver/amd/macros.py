@@ -5,11 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal as OneOf
 
 from gpuasm.isa.grammar import Arm, Choice, Field, Names, Node, Number, Set, bits, choice, seq
 from gpuasm.solver.amd import numbers
-from gpuasm.solver.amd.layout import each_bit, each_value, holding, joined, ones
+from gpuasm.solver.amd.layout import Pattern, each_bit, each_value, holding, joined, ones
 from gpuasm.solver.amd.probing import Job, as_word
+from gpuasm.solver.amd.separators import COMMA, Member, none_of, some_of
 from gpuasm.solver.amd.survey import Survey
 
 _CALL = re.compile(r"(\w+)\(([^)]*)\)")
@@ -41,9 +43,9 @@ class _Operand:
     def part(self, start: int, width: int, bias: int = 0) -> Field:
         return bits(self.field.slices[0][0] + start, width, bias=bias)
 
-    def number(self, style: str = "dec", signed: bool = False) -> Number:
+    def number(self, style: OneOf["dec", "hex"] = "dec", signed: bool = False) -> Number:
         accept = (-(1 << self.field.width - 1), ones(0, self.field.width)) if signed else None
-        return Number(self.field, "hex" if style == "hex" else "dec", accept)
+        return Number(self.field, style, accept)
 
 
 def probe(survey: Survey, position: int, field: Field, seen: str) -> Node | None:
@@ -93,13 +95,15 @@ async def _counters(operand: _Operand) -> Node:
         choice(Arm("", field.mask, field.mask), each)
         for field, each in zip(fields.values(), given, strict=True)
     ]
-    others = [Set((*optional[:n], *optional[n + 1 :]), " ", "&") for n in range(len(given))]
-    parsed = choice(*(seq(each, choice(" ", "&"), more) for each, more in zip(given, others, strict=True)))
+    # One counter at least is given.
+    parsed = choice(
+        *(Set((*optional[:n], each, *optional[n + 1 :]), " ", "&") for n, each in enumerate(given))
+    )
     printed = choice(Arm(Set(tuple(given), " "), used, used), Set(tuple(optional), " "))
     return choice(
         Arm(printed, unused, 0, use="print"),
         Arm(parsed, operand.field.mask & ~used, rest, use="parse"),
-        operand.number("hex", signed=True),
+        seq(operand.number("hex", signed=True), " "),  # a comma may follow a number
     )
 
 
@@ -119,16 +123,15 @@ async def _hardware_register(operand: _Operand) -> Node:
         *((register.raw(raw), text[len("hwreg(") : -1]) for text, raw in aliases.items()),
     )
     which = choice(Names(register, entries), Number(register, "dec"))
-    some = seq(", ", Number(offset, "dec"), ", ", Number(size, "dec"))
+    some = seq(COMMA, Number(offset, "dec"), COMMA, Number(size, "dec"))
     call = seq("hwreg(", which, choice(Arm("", offset.mask | size.mask, size.mask), some), ")")
     members = (
-        choice(seq("id:", which), Arm("", register.mask, 0)),
-        choice(seq("offset:", Number(offset, "dec")), Arm("", offset.mask, 0)),
-        choice(seq("size:", Number(size, "dec")), Arm("", size.mask, size.mask)),
+        Member(seq("id:", which), holding(register, 0)),
+        Member(seq("offset:", Number(offset, "dec")), holding(offset, 0)),
+        Member(seq("size:", Number(size, "dec")), Pattern(size.mask, size.mask)),
     )
-    return choice(
-        call, Arm(seq("{", Set(members, ","), "}"), use="parse"), Arm(operand.number(), use="parse")
-    )
+    structure = seq("{", choice(some_of(members, ","), none_of(members)), "}")
+    return choice(call, Arm(structure, use="parse"), Arm(operand.number(), use="parse"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,7 +149,7 @@ class _MessageFields:
 
     @property
     def any_stream(self) -> Node:
-        return choice(seq(", ", Number(self.stream, "dec")), Arm("", self.stream.mask, 0))
+        return choice(seq(COMMA, Number(self.stream, "dec")), Arm("", self.stream.mask, 0))
 
 
 async def _message(operand: _Operand) -> Node:
@@ -165,14 +168,15 @@ async def _message(operand: _Operand) -> Node:
 
     named = {raw: text for raw, text in texts.items() if "MSG_" in text}
     printed = Names(whole, tuple((whole.raw(raw), text) for raw, text in named.items() if not raw & rest))
-    numeric = seq(", ", Number(operation, "dec"), ", ", Number(stream, "dec")) if has_operations else ", 0, 0"
+    shown = (Number(operation, "dec"), Number(stream, "dec")) if has_operations else ("0", "0")
+    numeric = seq(COMMA, shown[0], COMMA, shown[1])
     arms = [
         Arm(printed, use="print"),
         Arm(seq("sendmsg(", Number(identity, "dec"), numeric, ")"), rest, 0),
         Arm(seq("sendmsg(", _message_arguments(fields, named), ")"), rest, 0, use="parse"),
     ]
     if not has_operations and field.width == 16:  # the older numbers are still taken
-        older = seq(Number(operand.part(0, 4), "dec"), ", ", Number(operation, "dec"), fields.any_stream)
+        older = seq(Number(operand.part(0, 4), "dec"), COMMA, Number(operation, "dec"), fields.any_stream)
         unused = field.mask & ~(ones(0, 7) | stream.mask)
         arms.append(Arm(seq("sendmsg(", older, ")"), unused, 0, use="parse"))
     return Choice((*arms, Arm(operand.number())))
@@ -187,7 +191,7 @@ def _message_arguments(fields: _MessageFields, named: dict[int, str]) -> Node:
         operations, code = tails[fields.identity.raw(raw), name], fields.operation.raw(raw)
         if arguments:
             stream = fields.any_stream if len(arguments) > 1 else no_stream
-            tail = seq(", ", choice(arguments[0], numbers.exactly(code)), stream)
+            tail = seq(COMMA, choice(arguments[0], numbers.exactly(code)), stream)
             operations[code] = Arm(tail, *holding(fields.operation, code))
 
     bare = Arm("", fields.arguments, 0)
@@ -195,7 +199,7 @@ def _message_arguments(fields: _MessageFields, named: dict[int, str]) -> Node:
     for (number, name), operations in tails.items():
         message = seq(choice(name, numbers.exactly(number)), choice(*(operations.values() or [bare])))
         arms.append(Arm(message, *holding(fields.identity, number)))
-    any_operation = Arm(seq(", ", Number(fields.operation, "dec")), fields.stream.mask, 0)
+    any_operation = Arm(seq(COMMA, Number(fields.operation, "dec")), fields.stream.mask, 0)
     ending = choice(bare, any_operation) if fields.has_operations else choice(bare)
     return choice(*arms, seq(Number(fields.identity, "dec"), ending))
 
@@ -207,23 +211,24 @@ async def _delay(operand: _Operand) -> Node:
         "instskip": (operand.part(4, 3), "SAME"),
         "instid1": (operand.part(7, 4), "NO_DEP"),
     }
-    given, optional = [], []
+    members = []
     for name, (field, zero) in parts.items():
         texts = await operand.texts(field.place(raw) for raw in range(1, 1 << field.width))
         entries = [
             (field.raw(raw), text[len(name) + 1 : -1]) for raw, text in texts.items() if "?" not in text
         ]
-        given.append(seq(f"{name}(", Names(field, ((0, zero), *entries)), ")"))
-        optional.append(choice(Arm("", field.mask, 0), given[-1]))
+        members.append(Member(seq(f"{name}(", Names(field, ((0, zero), *entries)), ")"), holding(field, 0)))
     used = sum(field.mask for field, _ in parts.values())
-    others = [Set((*optional[:n], *optional[n + 1 :]), " | ") for n in range(len(given))]
-    parsed = choice(*(seq(each, choice("|", ""), more) for each, more in zip(given, others, strict=True)))
     return choice(
         Arm("0", used, 0, use="print"),
-        Arm(Set(tuple(optional), " | "), use="print"),
-        Arm(parsed, use="parse"),
+        Arm(Set(tuple(member.optional for member in members), " | "), use="print"),
+        Arm(some_of(tuple(members), "|"), use="parse"),
         operand.number("hex", signed=True),
     )
+
+
+def _flags(names: dict[int, str]) -> tuple[Member, ...]:
+    return tuple(Member(choice(Arm(name, bit, bit)), Pattern(bit, 0)) for bit, name in names.items())
 
 
 async def _index_mode(operand: _Operand) -> Node:
@@ -232,7 +237,11 @@ async def _index_mode(operand: _Operand) -> Node:
     flags = {
         operand.field.place(raw): text[len("gpr_idx(") : -1] for raw, text in texts.items() if "(" in text
     }
-    listed = Set(tuple(choice(Arm("", bit, 0), Arm(name, bit, bit)) for bit, name in flags.items()), ",")
+    members = _flags(flags)
+    listed = choice(
+        Arm(Set(tuple(member.optional for member in members), ","), use="print"),
+        Arm(choice(none_of(members), some_of(members, ",")), use="parse"),
+    )
     number = Number(operand.field, "hex", (0, ones(0, len(flags))))
     return choice(Arm(seq("gpr_idx(", listed, ")"), operand.field.mask & ~sum(flags), 0), number)
 
@@ -244,17 +253,12 @@ async def _version(operand: _Operand) -> Node:
     versions = tuple((raw, text) for raw, text in texts.items() if raw <= low.mask and "UC_" in text)
     flags = {raw: text.rpartition("|")[2] for raw, text in texts.items() if "_BIT" in text}
     unknown = operand.field.mask & ~low.mask & ~sum(flags)
-    named = tuple(choice(Arm("", bit, 0), Arm(name, bit, bit)) for bit, name in flags.items())
     version = choice(Names(low, versions), Number(low, "digits"))  # an expression would swallow the flags
     arms = []
     for value in each_value(sum(flags)):  # an expression, with brackets around each left side
         names = [name for bit, name in flags.items() if bit & value]
-        arms.append(
-            Arm(
-                seq("(" * (len(names) - 1), version, ")".join(f"|{name}" for name in names)),
-                sum(flags),
-                value,
-            )
-        )
-    symbolic = choice(*arms, Arm(Set((choice(version, Arm("", low.mask, 0)), *named), "|"), use="parse"))
+        printed = seq("(" * (len(names) - 1), version, ")".join(f"|{name}" for name in names))
+        arms.append(Arm(printed, sum(flags), value))
+    members = (Member(version, holding(low, 0)), *_flags(flags))
+    symbolic = choice(*arms, Arm(some_of(members, "|"), use="parse"))
     return choice(Arm(symbolic, unknown, 0), numbers.small_in_decimal(operand.number("hex", signed=True), 64))

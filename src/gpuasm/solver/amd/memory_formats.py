@@ -7,6 +7,8 @@ from gpuasm.isa.grammar import Field, bits
 from gpuasm.solver.amd.layout import Format, Pattern, Slot, fixed, ones
 
 _SEGMENTS = ("FLAT", "SCRATCH", "GLOBAL")
+#: The codes of the `null` register, and of a scalar address that is `off` on gfx9.
+_GFX10_NULL, _NULL, _OFF = 125, 124, 127
 
 
 def formats(chip: Processor) -> Iterator[Format]:
@@ -23,8 +25,7 @@ def formats(chip: Processor) -> Iterator[Format]:
 
 
 def _null(chip: Processor) -> int:
-    """The code of the `null` register."""
-    return 125 if chip.major == 10 else 124
+    return _GFX10_NULL if chip.major == 10 else _NULL
 
 
 def _scalar_memory(chip: Processor) -> Format:
@@ -90,7 +91,7 @@ def _flat(chip: Processor) -> Iterator[Format]:
         Slot("vdata", bits(40, 8), 64),
         Slot("saddr", bits(48, 7), 32),
     )
-    codes = (0x7F,) if chip.major < 10 else (_null(chip), 0x7F)
+    codes = (_OFF,) if chip.major < 10 else (_null(chip), _OFF)
     off = tuple(fixed(48, 7, code) for code in codes)
     # Bit 13 is `lds`, or says that a scratch address has a vector part; from gfx11, bit 55 says that.
     switches = glc | ones(13 if chip.major < 11 else 55)
@@ -133,7 +134,7 @@ def _gfx12_buffer_and_flat() -> Iterator[Format]:
     )
     returns, has_vaddr = ones(52), ones(49)
     for number, segment in enumerate(_SEGMENTS):
-        pattern, variants = fixed(24, 8, 0b111011 << 2 | number), (fixed(0, 7, 124), Pattern())
+        pattern, variants = fixed(24, 8, 0b111011 << 2 | number), (fixed(0, 7, _NULL), Pattern())
         yield Format(
             (segment,), 12, pattern, bits(14, 8), slots, variants=variants, switches=returns | has_vaddr
         )
@@ -183,10 +184,10 @@ def _gfx12_image() -> Iterator[Format]:
         yield Format(("MIMG", trait), 12, fixed(26, 6, prefix), bits(14, 8), slots, seeds=seeds, limit=0xC0)
     # The tensor instructions share VIMAGE, with two or four groups of scalar registers for addresses.
     groups = tuple(Slot(f"group{n}", bits(64 + 8 * n, 8), 16 * (n + 1)) for n in range(4))
-    two_groups = fixed(80, 16, 124 << 8 | 124)
+    two_groups = fixed(80, 16, _NULL << 8 | _NULL)
     pattern = fixed(26, 6, 0b110100) | fixed(20, 2, 0b11)
     background = 1 | 1 << 22
-    seeds = (background | 124 << 56, background, 0)
+    seeds = (background | _NULL << 56, background, 0)
     yield Format(("TENSOR",), 12, pattern, bits(14, 6), groups, seeds=seeds, variants=(two_groups, Pattern()))
 
 

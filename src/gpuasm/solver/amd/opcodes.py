@@ -26,14 +26,17 @@ class Modes:
     def of(cls, chip: Processor) -> "Modes":
         mask = WAVE64 * (len(chip.wave_sizes) > 1) | TRUE16 * (chip.major >= 11)
         memo: dict[Hashable, object] = {}
-        return cls(
-            chip, mask, {modes: Oracle(chip, features(mask, modes), memo) for modes in each_value(mask)}
-        )
+        oracles = {modes: Oracle(chip, _features(mask, modes), memo) for modes in each_value(mask)}
+        return cls(chip, mask, oracles)
 
 
-def features(mask: int, modes: int) -> str:
-    wave = [f"+wavefrontsize{64 if modes & WAVE64 else 32}"] if mask & WAVE64 else []
-    return ",".join(wave + ([f"{'+' if modes & TRUE16 else '-'}real-true16"] if mask & TRUE16 else []))
+def _features(mask: int, modes: int) -> str:
+    features = []
+    if mask & WAVE64:
+        features.append("+wavefrontsize64" if modes & WAVE64 else "+wavefrontsize32")
+    if mask & TRUE16:
+        features.append("+real-true16" if modes & TRUE16 else "-real-true16")
+    return ",".join(features)
 
 
 def formats(chip: Processor) -> list[Format]:
@@ -90,12 +93,15 @@ async def _by_spelling(modes: Modes, layout: Format, pattern: Pattern) -> list[S
         return await _by_wave(modes, layout, pattern, Pattern(), plain)
     newer = await _by_wave(modes, layout, pattern, Pattern(TRUE16, TRUE16), true16)
     older = await _by_wave(modes, layout, pattern, Pattern(TRUE16, 0), plain)
-    if not plain or await modes.oracles[TRUE16].with_suffix(plain.suffix).encode([plain.line.text]) != [
-        plain.answer
-    ]:
+    if not plain or not await _assembles_alike(modes.oracles[TRUE16], plain):
         return newer + older
     # The older spelling stays in force beside the newer, and prints the words that the newer refuses.
     return newer + [each._replace(form=_as_fallback(each.form, pattern, newer)) for each in older]
+
+
+async def _assembles_alike(oracle: Oracle, base: Base) -> bool:
+    (answer,) = await oracle.with_suffix(base.suffix).encode([base.line.text])
+    return answer == base.answer
 
 
 def _as_fallback(form: Form, pattern: Pattern, newer: list[Solved]) -> Form:
@@ -129,9 +135,8 @@ async def _by_wave(
     if base and (shared := await _in_both_waves(oracle, other, layout, pattern, base)):
         return [_in_mode(shared, mode, modes)]
     wave32 = await alone(oracle, base, mode | Pattern(WAVE64, 0))
-    return wave32 + await alone(
-        other, await find_base(other, layout, pattern), mode | Pattern(WAVE64, WAVE64)
-    )
+    wave64 = await alone(other, await find_base(other, layout, pattern), mode | Pattern(WAVE64, WAVE64))
+    return wave32 + wave64
 
 
 async def _in_both_waves(

@@ -1,6 +1,7 @@
 """Asks LLVM what a register or source operand takes: which files, names, constants and decorations."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from gpuasm.isa.grammar import Field
 from gpuasm.solver.amd import constants, spaces
@@ -11,15 +12,43 @@ from gpuasm.solver.amd.probing import Use
 from gpuasm.solver.amd.survey import Survey
 
 _HALF_BIT = 7  # of a register's number, in the short encodings
+_VECTOR_REGISTERS = 256
+_DECORATIONS = ("neg", "abs", "sext")
+
+
+class VectorFile(NamedTuple):
+    """`v` or `a`, and the bits that choose it."""
+
+    name: str
+    guard: Pattern
+    use: Use
+
+
+class Decoration(NamedTuple):
+    """The bit behind `neg`, `abs` or `sext`; 0 if the operand has none."""
+
+    bit: int = 0
+    use: Use = "both"
+
+
+_UNDECORATED = Decoration()
+
+
+class Unprinted(NamedTuple):
+    """A decoration that assembles and never prints: the text on each side, and the bits that it sets."""
+
+    left: str
+    right: str
+    bits: int
 
 
 @dataclass(frozen=True, slots=True)
 class Vectors:
-    """The vector registers of an operand. `files` has a guard for each of `v` and `a` that it reaches."""
+    """The vector registers of an operand."""
 
-    files: tuple[tuple[str, Pattern, Use], ...]
+    files: tuple[VectorFile, ...]
     index: Field
-    limit: int = 256
+    limit: int = _VECTOR_REGISTERS
     align: int = 1
     #: In the spelling `v5.l`: the bit that makes it `.h`, or 0 if none does. None in the other spelling.
     half: int | None = None
@@ -27,7 +56,7 @@ class Vectors:
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """All that was learnt of an operand. Each decoration is its bit, or 0, and its use."""
+    """All that was learnt of an operand."""
 
     slot: Slot
     width: int
@@ -36,18 +65,17 @@ class Source:
     #: The groups of the scalar space that it takes.
     scalars: tuple[tuple[str, Use], ...] = ()
     constants: Constants | None = None
-    neg: tuple[int, Use] = (0, "both")
-    abs: tuple[int, Use] = (0, "both")
-    sext: tuple[int, Use] = (0, "both")
-    #: Decorations that assemble and never print: the text on each side, and the bits that it sets.
-    unprinted: tuple[tuple[str, str, int], ...] = ()
+    neg: Decoration = _UNDECORATED
+    abs: Decoration = _UNDECORATED
+    sext: Decoration = _UNDECORATED
+    unprinted: tuple[Unprinted, ...] = ()
 
     @property
     def bits(self) -> int:
         """What it reads outside its slot."""
         vectors = self.vectors
-        extra = (vectors.half or 0) | vectors.files[0][1].mask if vectors else 0
-        return (self.neg[0] | self.abs[0] | self.sext[0] | extra) & ~self.slot.mask
+        extra = (vectors.half or 0) | vectors.files[0].guard.mask if vectors else 0
+        return (self.neg.bit | self.abs.bit | self.sext.bit | extra) & ~self.slot.mask
 
 
 async def probe(survey: Survey, position: int) -> Source:
@@ -75,69 +103,80 @@ def _changes(survey: Survey, position: int) -> dict[int, Registers]:
 
 
 async def _decorations(survey: Survey, position: int, source: Source, shown: Registers) -> Source:
-    found = {
+    bits = {
         name: bit
         for bit, new in _changes(survey, position).items()
-        for name in ("neg", "abs", "sext")
+        for name in _DECORATIONS
         if getattr(new, name) != getattr(shown, name)
     }
-    if not found and "SDWA" in survey.format.traits:
-        sides = (("-", ""), ("|", "|"), ("sext(", ")"))
-        lines = [
-            survey.line.with_operand(position, survey.line.operands[position].join(each)) for each in sides
-        ]
-        words = [survey.same_but(answer, survey.ignored) for answer in await survey.oracle.encode(lines)]
-        taken = (
-            (*each, word ^ survey.canonical)
-            for each, word in zip(sides, words, strict=True)
-            if word and survey.canonical
-        )
-        return replace(source, unprinted=tuple(taken))
-    trials = await survey.oracle.retry([survey.flips[bit] for bit in found.values()], survey.line)
-    uses = {name: (bit, trial.use) for (name, bit), trial in zip(found.items(), trials, strict=True) if trial}
-    return replace(
-        source,
-        neg=uses.get("neg", source.neg),
-        abs=uses.get("abs", source.abs),
-        sext=uses.get("sext", source.sext),
+    if not bits and "SDWA" in survey.format.traits:
+        return replace(source, unprinted=await _unprinted(survey, position))
+    trials = await survey.oracle.retry([survey.flips[bit] for bit in bits.values()], survey.line)
+    found = {
+        name: Decoration(bit, trial.use)
+        for (name, bit), trial in zip(bits.items(), trials, strict=True)
+        if trial
+    }
+    neg, absolute, sext = (found.get(name, _UNDECORATED) for name in _DECORATIONS)
+    return replace(source, neg=neg, abs=absolute, sext=sext)
+
+
+async def _unprinted(survey: Survey, position: int) -> tuple[Unprinted, ...]:
+    sides, operand = (("-", ""), ("|", "|"), ("sext(", ")")), survey.line.operands[position]
+    lines = [survey.line.with_operand(position, left + operand + right) for left, right in sides]
+    words = [survey.same_but(answer, survey.ignored) for answer in await survey.oracle.encode(lines)]
+    return tuple(
+        Unprinted(left, right, word ^ survey.canonical)
+        for (left, right), word in zip(sides, words, strict=True)
+        if word and survey.canonical
     )
 
 
 async def _vectors(survey: Survey, position: int, source: Source, shown: Registers) -> Source:
-    slot, word = source.slot, survey.word
-    changes = _changes(survey, position)
-    other_file = next((bit for bit, new in changes.items() if new.file != shown.file), 0)
-    top, lowest = slot.field.place(1 << _HALF_BIT), slot.field.place(1)
-    # The upper half of the registers, an odd one, and a tuple that runs past v255.
-    last = holding(slot.field, 254).put(word) ^ word if source.width > 2 else 0
-    flips = [top, lowest, last, other_file, slot.vector.mask]
-    lines = await survey.oracle.decode([word ^ bit for bit in flips])
-    moved, as_scalar = _operand(lines[0], position), _operand(lines[-1], position)
-    asked = [source.width == 1, source.width > 1 or not survey.format.is_vector_alu, last, other_file]
-    trials = await survey.oracle.retry(
-        [line if ask else None for line, ask in zip(lines, asked, strict=False)], survey.line
-    )
-    upper, odd, beyond = (
-        not ask or bool(trial and trial.use == "both") for trial, ask in zip(trials[:3], asked, strict=False)
-    )
-    file_trial = trials[3]
+    slot, changes = source.slot, _changes(survey, position)
+    top = slot.field.place(1 << _HALF_BIT)
+    lines = await survey.oracle.decode([survey.word ^ top, survey.word ^ slot.vector.mask])
+    moved, as_scalar = (_operand(line, position) for line in lines)
     if as_scalar == shown:  # the bit that would choose the scalar space is ignored
         slot = replace(slot, vector=Pattern())
 
-    files: list[tuple[str, Pattern, Use]] = [(shown.file, Pattern(other_file, word & other_file), "both")]
-    if file_trial:
-        files.append((changes[other_file].file, Pattern(other_file, ~word & other_file), file_trial.use))
-    vectors = Vectors(tuple(sorted(files, reverse=True)), slot.field)
+    vectors = Vectors(await _files(survey, shown, changes), slot.field)
     if shown.half:
-        vectors = replace(
-            vectors, half=next((bit for bit, new in changes.items() if new.half != shown.half), 0)
-        )
+        half = next((bit for bit, new in changes.items() if new.half != shown.half), 0)
+        vectors = replace(vectors, half=half)
     if moved and moved.half != shown.half:
         vectors = replace(vectors, index=Field(((slot.field.slices[0][0], _HALF_BIT),)), half=top)
     elif survey.canonical is not None:
-        limit = 1 << _HALF_BIT if not upper else 255 + source.width if last and beyond else 256
-        vectors = replace(vectors, limit=limit, align=1 if odd else 2)
+        vectors = await _bounded(survey, source, vectors)
     return replace(source, slot=slot, vectors=vectors)
+
+
+async def _files(survey: Survey, shown: Registers, changes: dict[int, Registers]) -> tuple[VectorFile, ...]:
+    """`v` comes ahead of `a`."""
+    bit = next((bit for bit, new in changes.items() if new.file != shown.file), 0)
+    files = [VectorFile(shown.file, Pattern(bit, survey.word & bit), "both")]
+    if bit and (trial := (await survey.oracle.retry([survey.flips[bit]], survey.line))[0]):
+        files.append(VectorFile(changes[bit].file, Pattern(bit, ~survey.word & bit), trial.use))
+    return tuple(sorted(files, reverse=True))
+
+
+async def _bounded(survey: Survey, source: Source, vectors: Vectors) -> Vectors:
+    """Tries the upper half of the registers, an odd one, and a tuple that runs past the last."""
+    field, width = source.slot.field, source.width
+    words = {}
+    if width == 1:
+        words["upper"] = survey.word ^ field.place(1 << _HALF_BIT)
+    if width > 1 or not survey.format.is_vector_alu:
+        words["odd"] = survey.word ^ field.place(1)
+    if width > 2:
+        words["beyond"] = holding(field, _VECTOR_REGISTERS - 2).put(survey.word)
+    trials = await survey.trials(list(words.values()))
+    refused = {name for name, trial in zip(words, trials, strict=True) if not trial or trial.use != "both"}
+    if "upper" in refused:
+        vectors = replace(vectors, limit=1 << _HALF_BIT)
+    elif "beyond" in words.keys() - refused:
+        vectors = replace(vectors, limit=_VECTOR_REGISTERS + width - 1)
+    return replace(vectors, align=2 if "odd" in refused else 1)
 
 
 def _operand(line: Line | None, position: int) -> Registers | None:
@@ -168,7 +207,6 @@ async def _scalars(survey: Survey, position: int, source: Source) -> Source:
         if survey.same_but(answer, field.mask) is not None:
             taken["null"] = "both"
     if use := taken.pop("inline", None):
-        source = replace(
-            source, constants=await constants.probe(survey, position, source.slot, use, source.neg[0] != 0)
-        )
+        found = await constants.probe(survey, position, source.slot, use, has_neg=source.neg.bit != 0)
+        source = replace(source, constants=found)
     return replace(source, scalars=tuple(taken.items()))

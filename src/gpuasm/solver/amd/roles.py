@@ -3,10 +3,12 @@
 import re
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import combinations
 
 from gpuasm.amd.targets import ANY_WAVE, WAVE64
 from gpuasm.isa.grammar import Arm, Field, Names, Node, Operand, choice, seq
 from gpuasm.solver.amd import effects, immediates, operands, shapes, sources
+from gpuasm.solver.amd.layout import Slot
 from gpuasm.solver.amd.listing import Line
 from gpuasm.solver.amd.operands import Source
 from gpuasm.solver.amd.probing import accepted
@@ -66,11 +68,23 @@ async def operand(survey: Survey, parts: Parts, position: int) -> Node:
     if parts.wave64 and (wide := parts.lane_masks.get(position)):
         found = await shapes.probe(parts.wave64, position, wide) if position in parts.shapes else None
         return _by_wave(node, _labelled(survey, position, wide, found))
+    if (
+        slot.role == "vdata"
+        and survey.format.traits[0] == "MIMG"
+        and await _may_be_off(survey, position, slot)
+    ):
+        return choice(node, Arm("off", slot.field.mask, 0, use="parse"))
     if sources.kind(source) == "sgpr" and source.width == 1 and await _also_wide(survey, position, "s[8:9]"):
         groups = tuple((group.removesuffix("_lo"), use) for group, use in source.scalars)
         pair = sources.node(replace(source, width=2, scalars=groups))
         return choice(node, Arm(pair, ANY_WAVE, ANY_WAVE, use="parse"))
     return node
+
+
+async def _may_be_off(survey: Survey, position: int, slot: Slot) -> bool:
+    """A sample that is taken only to fill the cache has no destination, though it prints one."""
+    (answer,) = await survey.oracle.encode([survey.line.with_operand(position, "off")])
+    return survey.same_but(answer, slot.field.mask) is not None
 
 
 def returning_bit(survey: Survey) -> int:
@@ -151,11 +165,18 @@ async def _fixed(survey: Survey, wave64: Survey | None, position: int) -> Node:
     arms = [Arm(node)]
     if await _also_wide(survey, position, "vcc"):
         arms.append(Arm("vcc", ANY_WAVE, ANY_WAVE, use="parse"))
-    without_any = re.sub(r"\bvcc(_lo)?, |, vcc(_lo)?\b", "", line.text)
-    answers = await survey.oracle.encode([line.with_operand(position, ""), without_any])
-    if any(survey.same_but(answer, 0) is not None for answer in answers):
-        arms.append(Arm("", use="parse"))
     return sources.one_of(arms)
+
+
+async def omissible(survey: Survey) -> list[tuple[int, ...]]:
+    """The sets of positions of fixed lane masks that a line may leave out together."""
+    line = survey.line
+    masks = [n for n, text in enumerate(line.operands) if not survey.slots[n] and text in _LANE_MASKS]
+    tries = [left_out for count in range(len(masks)) for left_out in combinations(masks, count + 1)]
+    answers = await survey.oracle.encode([line.without(left_out) for left_out in tries])
+    return [
+        each for each, answer in zip(tries, answers, strict=True) if survey.same_but(answer, 0) is not None
+    ]
 
 
 def implicit(survey: Survey) -> list[Node]:

@@ -9,7 +9,8 @@ from gpuasm.solver.amd import sources
 from gpuasm.solver.amd.layout import Pattern, each_bit, each_value, joined, runs
 from gpuasm.solver.amd.listing import registers
 from gpuasm.solver.amd.operands import Source
-from gpuasm.solver.amd.probing import Use, accepted
+from gpuasm.solver.amd.probing import Trial, Use, accepted
+from gpuasm.solver.amd.separators import COMMA
 from gpuasm.solver.amd.survey import Survey
 
 _WIDEST = 16
@@ -27,6 +28,13 @@ class Shape(NamedTuple):
     values: tuple[int, ...]
     #: Other widths that the assembler takes for the same bits.
     padded: tuple[int, ...] = ()
+
+
+class Sized(NamedTuple):
+    """An operand's arm, and its width in registers."""
+
+    arm: Arm
+    width: int
 
 
 def _widths(operand: str) -> tuple[int, ...] | str:
@@ -53,17 +61,22 @@ async def probe(survey: Survey, position: int, source: Source) -> list[Shape]:
     for (widths, use), members in found.items():
         shape = Shape(widths, use, tuple(value for value, _ in members))
         if is_image and slot.role == "vaddr" and not slot.more and use == "both":
-            trial, others = members[0][1], [width for width in range(1, _WIDEST + 1) if (width,) != widths]
-            texts = (f"v[{slot.sample}:{slot.sample + width - 1}]" for width in others)
-            answers = await survey.oracle.encode([trial.line.with_operand(position, text) for text in texts])
-            padded = (width for width, answer in zip(others, answers, strict=True) if answer == trial.answer)
-            shape = shape._replace(padded=tuple(padded))
+            shape = shape._replace(padded=await _padded(survey, position, slot.sample, members[0][1]))
         shapes.append(shape)
     return shapes
 
 
-def arms(survey: Survey, source: Source, shapes: list[Shape]) -> list[tuple[Arm, int]]:
-    """An arm for each shape, with its width in registers."""
+async def _padded(survey: Survey, position: int, first: int, trial: Trial) -> tuple[int, ...]:
+    """The other widths of an address that assemble to the trial's word."""
+    own = _widths(trial.line.operands[position])
+    others = [width for width in range(1, _WIDEST + 1) if (width,) != own]
+    lines = [trial.line.with_operand(position, f"v[{first}:{first + width - 1}]") for width in others]
+    answers = await survey.oracle.encode(lines)
+    return tuple(width for width, answer in zip(others, answers, strict=True) if answer == trial.answer)
+
+
+def arms(survey: Survey, source: Source, shapes: list[Shape]) -> list[Sized]:
+    """An arm for each shape."""
     aligned = survey.oracle.once("aligned", lambda: _needs_even_tuples(survey))
     mask = source.slot.shape & survey.free
     field = joined(each_bit(mask))
@@ -72,21 +85,20 @@ def arms(survey: Survey, source: Source, shapes: list[Shape]) -> list[tuple[Arm,
         varying = 0
         for value in shape.values:
             varying |= value ^ shape.values[0]
-        operand, width = (
-            _operand(source, shape, aligned),
-            0 if isinstance(shape.widths, str) else sum(shape.widths),
-        )
+        operand = _operand(source, shape, aligned)
+        width = 0 if isinstance(shape.widths, str) else sum(shape.widths)
         if len(shape.values) == 1 << varying.bit_count() and source.slot.role not in _MESSAGES:
-            made.append((Arm(operand, mask & ~varying, shape.values[0] & ~varying, use=shape.use), width))
+            made.append(
+                Sized(Arm(operand, mask & ~varying, shape.values[0] & ~varying, use=shape.use), width)
+            )
         else:
             message = _MESSAGES.get(source.slot.role, "the number of registers does not match the modifiers")
             condition = Require(field, runs(map(field.raw, shape.values)), message)
-            made.append((Arm(seq(condition, operand), use=shape.use), width))
+            made.append(Sized(Arm(seq(condition, operand), use=shape.use), width))
     if source.slot.role == "vdata" and (widths := [width for _, width in made if width]):
         # Where the data would run past the last register, LLVM prints the narrowest.
-        made.append(
-            (Arm(_operand(source, Shape((min(widths),), "print", ()), aligned), use="print"), min(widths))
-        )
+        narrowest = _operand(source, Shape((min(widths),), "print", ()), aligned)
+        made.append(Sized(Arm(narrowest, use="print"), min(widths)))
     return made
 
 
@@ -116,5 +128,5 @@ def _operand(source: Source, shape: Shape, aligned: bool) -> Node:
     for field, width in zip((slot.field, *slot.more), shape.widths, strict=False):
         vectors = resized(width).vectors
         assert vectors is not None
-        parts += [", " if parts else "[", sources.vector(replace(vectors, index=field), width)]
+        parts += [COMMA if parts else "[", sources.vector(replace(vectors, index=field), width)]
     return seq(*parts, "]")

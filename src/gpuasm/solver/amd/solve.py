@@ -2,9 +2,10 @@
 
 import gc
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
+from gpuasm import atomic
 from gpuasm.amd import processors, targets
 from gpuasm.isa import _engine, tablefile
 from gpuasm.isa.errors import TargetError, printable
@@ -12,9 +13,7 @@ from gpuasm.isa.grammar import Syntax, Table
 from gpuasm.solver.amd import aliases, checks, examples, llvm, opcodes, probing
 from gpuasm.solver.amd.forms import Solved
 from gpuasm.solver.amd.layout import holding
-from gpuasm.solver.report import Coverage
-
-Progress = Callable[[str, int, int], None]
+from gpuasm.solver.report import Coverage, Progress, quiet
 
 _PAIRS = ("vcc", "exec", "flat_scratch", "xnack_mask", "tba", "tma", "src_flat_scratch_base")
 _SOURCES = ("scc", "vccz", "execz", "lds_direct", "pops_exiting_wave_id")
@@ -34,7 +33,7 @@ def solve(
     output: Path | None = None,
     corpus: Path | None = None,
     only: Sequence[str] = (),
-    progress: Progress = lambda stage, done, total: None,
+    progress: Progress = quiet,
 ) -> Coverage:
     """Solves the table that `arch` uses, and checks it against `arch` itself.
 
@@ -45,7 +44,8 @@ def solve(
     chip = processors.processor(asked.table)
     modes = opcodes.Modes.of(chip)
     found = _probe(modes, {aliases.stem(name.lower()) for name in only}, progress)
-    if missing := set(only) - {name for group in found for each in group for name in _names(each, only)}:
+    stems = {aliases.stem(each.form.name) for group in found for each in group}
+    if missing := [name for name in only if aliases.stem(name.lower()) not in stems]:
         raise TargetError(f"{chip.name} has no instruction '{printable(min(missing))}'")
 
     progress("finding aliases", 0, 1)
@@ -57,11 +57,9 @@ def solve(
     # A partial table cannot know the other instructions that a changed word may become.
     results = () if only else checks.compare(_engine.Table(text.encode()), forms, asked.name, feature_sets)
 
-    path = output or targets.table_path(chip)
+    path = output or Path(targets.table_path(chip))
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(path.name + ".partial")
-    partial.write_text(text, encoding="ascii")
-    partial.replace(path)
+    atomic.write_text(path, text)
     sharing = [name for name, each in processors.PROCESSORS.items() if each.table == chip.name]
     return Coverage(
         asked.name,
@@ -74,10 +72,6 @@ def solve(
         notes=(f"the table serves {', '.join(sharing)}",),
         path=path,
     )
-
-
-def _names(solved: Solved, asked: Sequence[str]) -> list[str]:
-    return [name for name in asked if aliases.stem(name.lower()) == aliases.stem(solved.form.name)]
 
 
 def _probe(modes: opcodes.Modes, only: set[str], progress: Progress) -> list[list[Solved]]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from typing import Literal as OneOf
 
 from gpuasm.amd.targets import XNACK
@@ -15,6 +16,7 @@ from gpuasm.isa.grammar import (
     Names,
     Node,
     Register,
+    Require,
     bits,
     choice,
     seq,
@@ -24,6 +26,15 @@ from gpuasm.solver.amd.constants import LITERAL_CODES, Constants
 from gpuasm.solver.amd.layout import Pattern, each_bit, joined
 from gpuasm.solver.amd.operands import Source, Vectors
 from gpuasm.solver.amd.probing import Use
+
+#: The marks of literals, with the width of the literal that prints behind each.
+_MARKS = {"lit": 32, "lit64": 64}
+_NO_LITERAL = Require(
+    Field(()),
+    ((1, 1),),
+    "lit() asks for a literal, and this encoding has no room for one on this processor; "
+    "write the constant without lit(), or move it to a register",
+)
 
 
 def one_of(arms: list[Arm]) -> Node:
@@ -41,7 +52,7 @@ def kind(source: Source) -> str:
 @cache
 def node(source: Source) -> Node:
     named, constants = _registers(source), _constants(source)
-    plain = one_of(named[:2] + constants + named[2:] + _folded(source))
+    plain = one_of(named[:2] + constants + named[2:] + _folded(source) + _unextended(source))
     (neg, neg_use), (absolute, abs_use), (sext, sext_use) = source.neg, source.abs, source.sext
     mask = neg | absolute | sext
     if not mask:
@@ -53,7 +64,7 @@ def node(source: Source) -> Node:
     bars = _absolute(source, plain)
     if neg:
         # A minus sign ahead of a number would be read as part of it.
-        arms.append(Arm(seq("-", one_of(named + _marked(source))), mask, neg, use=neg_use))
+        arms.append(Arm(seq("-", one_of(named + _marked(source) + _no_room(source))), mask, neg, use=neg_use))
         arms.append(Arm(seq("neg(", plain, ")"), mask, neg, use=neg_use))
     if absolute:
         arms.append(Arm(bars, mask, absolute, use=abs_use))
@@ -70,7 +81,8 @@ def vector(vectors: Vectors, width: int, parity: int = 0) -> Node:
     """Vector registers alone."""
     arms = []
     for file, guard, use in vectors.files:
-        registers: Node = Register(file, vectors.index, vectors.limit, width, True, vectors.align)
+        plain = Register(file, vectors.index, vectors.limit, width, ranged=True, align=vectors.align)
+        registers: Node = plain
         if parity:
             odd, even = (
                 Register(file, replace(vectors.index, bias=bias), vectors.limit, ranged=True)
@@ -82,13 +94,7 @@ def vector(vectors: Vectors, width: int, parity: int = 0) -> Node:
             registers = seq(registers, halves)
         arms.append(Arm(registers, *guard, use=use))
         if file == "a" and use == "both":
-            arms.append(
-                Arm(
-                    Register("acc", vectors.index, vectors.limit, width, True, vectors.align),
-                    *guard,
-                    use="parse",
-                )
-            )
+            arms.append(Arm(replace(plain, file="acc"), *guard, use="parse"))
     return one_of(arms)
 
 
@@ -149,49 +155,62 @@ def _constants(source: Source, suffix: str = "", literals: bool = True) -> list[
     if not (constants := source.constants):
         return []
     inline = Arm(_inline(source.slot.field, constants, suffix), *source.slot.not_vector, use=constants.inline)
-    return [inline, *(_marked(source, suffix) + _bare(source, suffix) if literals else [])]
+    if not literals:
+        return [inline]
+    return [inline, *_marked(source, suffix), *_bare(source, suffix), *_no_room(source, suffix)]
 
 
-def _literal(
-    source: Source, width: int, suffix: str, prints: bool, parses: bool, mark: str = ""
-) -> list[Arm]:
-    assert source.constants is not None
-    start = source.constants.start
-    literal = Literal(bits(start, width), source.constants.type + suffix)
-    use: OneOf["both", "parse", "print"] = "both" if prints and parses else "print" if prints else "parse"
-    spelled = seq(f"{mark}(", literal, ")") if mark else literal
-    arm = Arm(spelled, *source.slot.scalar(LITERAL_CODES[width]), (start + width) // 8, use)
-    return [arm] if prints or parses else []
+def _literal(source: Source, constants: Constants, width: int, suffix: str) -> Arm:
+    """A literal of `width` bits behind the instruction. `suffix` ends the name of its type."""
+    literal = Literal(bits(constants.start, width), constants.type + suffix)
+    return Arm(literal, *source.slot.scalar(LITERAL_CODES[width]), size=(constants.start + width) // 8)
 
 
 def _marked(source: Source, suffix: str = "") -> list[Arm]:
     """`lit(...)` marks a literal whose bare value would be an inline constant, or a shorter literal."""
+    if not (constants := source.constants):
+        return []
     arms = []
-    for width in source.constants.printed if source.constants else ():
-        for mark, own_width in (("lit", 32), ("lit64", 64)):
-            parses = source.constants is not None and (mark, width) in source.constants.marks
-            kind = ".lit64" if width == own_width == 64 else ".lit"
-            arms += _literal(source, width, kind + suffix, width == own_width, parses, mark)
+    for width, (mark, own_width) in product(constants.printed, _MARKS.items()):
+        prints, parses = width == own_width, (mark, width) in constants.marks
+        if prints or parses:
+            arm = _literal(source, constants, width, (f".{mark}" if prints else ".lit") + suffix)
+            use: OneOf["both", "parse", "print"] = "print" if not parses else "both" if prints else "parse"
+            arms.append(replace(arm, node=seq(f"{mark}(", arm.node, ")"), use=use))
     return arms
 
 
 def _bare(source: Source, suffix: str = "") -> list[Arm]:
-    printed, bare = (source.constants.printed, source.constants.bare) if source.constants else ((), ())
-    kinds = {32: ".short" if 64 in bare else "", 64: ""}
-    return [
-        arm
-        for width in printed
-        for arm in _literal(source, width, kinds[width] + suffix, True, width in bare)
-    ]
+    if not (constants := source.constants):
+        return []
+    arms = []
+    for width in constants.printed:
+        is_short = width < max(constants.bare, default=0)
+        arm = _literal(source, constants, width, (".short" if is_short else "") + suffix)
+        arms.append(arm if width in constants.bare else replace(arm, use="print"))
+    return arms
+
+
+def _no_room(source: Source, suffix: str = "") -> list[Arm]:
+    """Never assembles, and says why. LLVM writes a literal's code for this, and leaves the literal out."""
+    if not (constants := source.constants) or constants.bare:
+        return []
+    spelled = seq("lit(", _inline(source.slot.field, constants, suffix), ")", _NO_LITERAL)
+    return [Arm(spelled, *source.slot.not_vector, use="parse")]
+
+
+def _unextended(source: Source) -> list[Arm]:
+    """A whole constant has no sign left to extend."""
+    if not source.constants or not source.constants.ignores_sext:
+        return []
+    return [Arm(seq("sext(", one_of(_constants(source)), ")"), use="parse")]
 
 
 def _absolute(source: Source, plain: Node) -> Node:
     """Between bars LLVM takes no notice of `lit`, so only `abs(...)` can keep such a literal."""
-    arms = (
-        [Arm(seq("abs(", one_of(marked), ")"), EXPLICIT, EXPLICIT, use="print")]
-        if (marked := _marked(source))
-        else []
-    )
+    arms = []
+    if marked := _marked(source):
+        arms.append(Arm(seq("abs(", one_of(marked), ")"), EXPLICIT, EXPLICIT, use="print"))
     if source.constants:
         unmarked = one_of(_constants(source, literals=False) + _bare(source))
         arms.append(Arm(seq("|lit(", unmarked, ")|"), use="parse"))
@@ -200,9 +219,9 @@ def _absolute(source: Source, plain: Node) -> Node:
 
 def _folded(source: Source) -> list[Arm]:
     """Without bits for them, `neg` and `abs` of a constant are worked into its value."""
-    if not source.constants or not source.constants.folds[0]:
+    if not source.constants or not source.constants.folds_inline:
         return []
-    literals = source.constants.folds[1]
+    literals = source.constants.folds_literal
     neg, absolute, both = (
         one_of(_constants(source, suffix, literals)) for suffix in (".neg", ".abs", ".abs.neg")
     )

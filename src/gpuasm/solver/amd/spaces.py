@@ -10,8 +10,11 @@ from gpuasm.solver.amd.probing import Oracle, accepted, as_word
 _INTEGERS = {128 + n: n for n in range(65)} | {192 + n: -n for n in range(1, 17)}
 _FLOATS = dict(enumerate((0.5, -0.5, 1.0, -1.0, 2.0, -2.0, 4.0, -4.0, 0.15915494309189532), start=240))
 INLINE_CODES = (*_INTEGERS, *_FLOATS)
-#: The codes of 1 and of 0.5.
-ONE, HALF = 129, 240
+#: The codes of 1, -1, 0.5 and 1/(2*pi).
+ONE, MINUS_ONE, HALF, RECIPROCAL = 129, 193, 240, 248
+#: By operand type, where an inline constant is not 32 bits or not a single.
+_INTEGER_BITS = {"i64": 64, "f64": 64, "f16": 16, "bf16": 16}
+_FLOAT_FORMATS = {"i64": "<d", "f64": "<d", "f16": "<e", "v2f16": "<e", "splat": "<e"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +75,7 @@ def _spellings(name: str, code: int, halves: dict[int, str]) -> tuple[str, ...]:
     if name.startswith("src_"):
         return name, name.removeprefix("src_")
     if halves.get(code) == f"{name}_lo":
-        return name, f"[{name}_lo, {name}_hi]", f"[{name}]"
+        return name, f"[{name}_lo,{name}_hi]", f"[{name}]"
     return name, f"[{name}]"
 
 
@@ -86,10 +89,10 @@ def _group(name: str) -> str:
 
 def inline_pattern(code: int, type_name: str) -> int:
     """The bits that an inline constant stands for in an operand of this type, as constants.cpp sees them."""
-    type_name = type_name.partition(".")[0]
+    base = type_name.partition(".")[0]
     if code in _INTEGERS:
-        width = 64 if type_name in ("i64", "f64") else 16 if type_name in ("f16", "bf16") else 32
-        return _INTEGERS[code] % (1 << width)
-    letter = "d" if type_name in ("i64", "f64") else "e" if type_name in ("f16", "v2f16", "splat") else "f"
-    pattern = int.from_bytes(struct.pack(f"<{letter}", _FLOATS[code]), "little")
-    return pattern >> 16 if "bf16" in type_name else pattern * 0x10001 if type_name == "splat" else pattern
+        return _INTEGERS[code] % (1 << _INTEGER_BITS.get(base, 32))
+    pattern = int.from_bytes(struct.pack(_FLOAT_FORMATS.get(base, "<f"), _FLOATS[code]), "little")
+    if base == "splat":
+        return pattern << 16 | pattern
+    return pattern >> 16 if "bf16" in base else pattern

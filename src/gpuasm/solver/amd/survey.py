@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 from gpuasm.isa.grammar import bits
-from gpuasm.solver.amd.layout import Format, Pattern, Slot, each_bit, holding, ones
+from gpuasm.solver.amd.layout import ANY, Format, Pattern, Slot, each_bit, holding, ones
 from gpuasm.solver.amd.listing import OBJECTION, Line, registers
 from gpuasm.solver.amd.probing import Oracle, Trial, as_word
 from gpuasm.solver.amd.spaces import ONE, space
@@ -94,34 +96,51 @@ async def find_base(oracle: Oracle, layout: Format, pattern: Pattern) -> Base | 
     words = list(dict.fromkeys(samples.put(pattern.put(each)) for each in (seed, *layout.seeds)))
     lines = await oracle.decode(words)
     usable = [
-        (w, line)
-        for w, line in zip(words, lines, strict=True)
+        (word, line)
+        for word, line in zip(words, lines, strict=True)
         if line and line.clean and line.resembles(first)
     ]
     if not usable:
         return None
-    (answer,) = await oracle.encode([usable[0][1].text])
-    base = Base(*usable[0], owners, answer)
+    word, line = usable[0]
+    (answer,) = await oracle.encode([line.text])
+    base = Base(word, line, owners, answer)
     if pattern.holds(as_word(answer)):
         return base
-    if isinstance(answer, bytes) and layout.is_vector_alu:
+    return (
+        await _with_suffix(oracle, layout, pattern, base)
+        or await _with_other_word(oracle, pattern, base, words[1:])
+        or base
+    )
+
+
+async def _with_suffix(oracle: Oracle, layout: Format, pattern: Pattern, base: Base) -> Base | None:
+    """The assembler chose another encoding for the line; a suffix may force this one."""
+    if isinstance(base.answer, bytes) and layout.is_vector_alu:
         for suffix in ("_e64", "_sdwa", "_e64_dpp"):
             (forced,) = await oracle.with_suffix(suffix).encode([base.line.text])
             if pattern.holds(as_word(forced)):
                 return base._replace(answer=forced, suffix=suffix)
-    # Other seeds may do, or a source that is a scalar register or a constant, or `null` first.
-    words = words[1:] + [
+    return None
+
+
+async def _with_other_word(oracle: Oracle, pattern: Pattern, base: Base, seeded: list[int]) -> Base | None:
+    """Tries other seeds, a destination in another bank, a scalar or constant source, and `null` first."""
+    words = seeded.copy()
+    if isinstance(base.answer, str) and "banks" in base.answer:
+        words += [holding(slot.field, slot.sample + 2).put(base.word) for slot in base.slots[:1] if slot]
+    words += [
         slot.scalar(code).put(base.word)
-        for slot in owners
+        for slot in base.slots
         if slot and slot.field.width == 8 and "src" in slot.role
         for code in (slot.sample, ONE)
     ]
     null = [name.code for name in space(oracle).named(1) if name.group == "null"]
-    words += [holding(slot.field, code).put(base.word) for slot in owners[:1] if slot for code in null]
-    trials = zip(words, await oracle.trials(words, first), strict=True)
-    return next(
-        (Base(word, t.line, owners, t.answer) for word, t in trials if t and pattern.holds(t.word)), base
-    )
+    words += [holding(slot.field, code).put(base.word) for slot in base.slots[:1] if slot for code in null]
+    for word, trial in zip(words, await oracle.trials(words, base.line), strict=True):
+        if trial and pattern.holds(trial.word):
+            return Base(word, trial.line, base.slots, trial.answer)
+    return None
 
 
 def _samples(slot: Slot) -> Iterator[Pattern]:
@@ -145,19 +164,12 @@ async def _place_samples(
             if not line or not line.resembles(first) or any(slot.mask & other.mask for other in placed):
                 continue
             for position, (old, new) in enumerate(zip(first.operands, line.operands, strict=True)):
-                if (
-                    old != new
-                    and not owners[position]
-                    and (OBJECTION in new) == objected
-                    and _shows(slot, new)
-                ):
+                is_changed = old != new and (OBJECTION in new) == objected
+                if is_changed and not owners[position] and _shows(slot, new):
                     owners[position] = slot
                     # An operand that takes no numbered register still takes a constant.
                     placed[slot] = Pattern(slot.mask, slot.field.place(ONE)) if objected else sample
-    samples = Pattern()
-    for sample in placed.values():
-        samples |= sample
-    return tuple(owners), samples
+    return tuple(owners), reduce(or_, placed.values(), ANY)
 
 
 def _shows(slot: Slot, operand: str) -> bool:
@@ -167,7 +179,7 @@ def _shows(slot: Slot, operand: str) -> bool:
     return shown is not None and shown.first == slot.sample + bool(slot.parity)
 
 
-def dpp_mask(layout: Format) -> int:
+def _dpp_mask(layout: Format) -> int:
     """The lane controls, whose syntax is declared and whose bits are not probed one by one."""
     if "DPP8" in layout.traits:
         return ones(layout.dpp + 8, 24) | ones(layout.dpp - 32, 2)
@@ -175,7 +187,7 @@ def dpp_mask(layout: Format) -> int:
 
 
 async def survey(oracle: Oracle, layout: Format, pattern: Pattern, base: Base) -> Survey:
-    taken = pattern.mask | dpp_mask(layout)
+    taken = pattern.mask | _dpp_mask(layout)
     for slot in filter(None, base.slots):
         taken |= slot.mask
     free = list(each_bit(ones(0, 8 * layout.size) & ~taken))
@@ -188,13 +200,10 @@ async def survey(oracle: Oracle, layout: Format, pattern: Pattern, base: Base) -
         and line.resembles(base.line)
         and (line.size, line.has_halves) == (base.line.size, base.line.has_halves)
     }
-    if (
-        layout.traits[0] == "VOP3"
-        and base.line.name.startswith("v_cmpx")
-        and not taken & layout.slots[0].mask
-    ):
+    destination = layout.slots[0].mask
+    if layout.traits[0] == "VOP3" and base.line.name.startswith("v_cmpx") and not taken & destination:
         # LLVM insists on `exec` in the unused destination, but its older versions wrote zeros there.
-        flips |= dict.fromkeys(each_bit(layout.slots[0].mask), base.line)
+        flips |= dict.fromkeys(each_bit(destination), base.line)
     fixed = sum(bit for bit in free if bit not in flips)
     oracle = oracle.with_suffix(base.suffix)
     return Survey(
