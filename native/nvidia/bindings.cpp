@@ -17,7 +17,7 @@ namespace gpuasm::sass {
 namespace {
 
 // No path is followed further than this, whatever a latency file says.
-constexpr int kMaxReach = 64;
+constexpr int kMaxReach = kDrainCycles;
 
 uint64_t pair_key(const Dependence& dependence) {
   return uint64_t(dependence.from.port) << 32 | dependence.to.port;

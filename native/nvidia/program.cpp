@@ -6,7 +6,10 @@ namespace gpuasm::sass {
 namespace {
 
 constexpr int kGuardField = 12, kFirstField = 24, kSecondField = 32, kThirdField = 64, kConditionField = 87;
-constexpr int kReuseBits = 122, kMaxCount = 63;
+// Where the scheduling fields start, as `control.py` has them.
+constexpr int kStallBits = 105, kWriteBarrierBits = 110, kReadBarrierBits = 113, kWaitBits = 116,
+              kReuseBits = 122;
+constexpr int kMaxCount = 63;
 constexpr size_t kNone = std::string_view::npos;
 
 // The number that follows `prefix`, or 0.
@@ -53,8 +56,10 @@ void Instruction::set_scheduling(const uint8_t* word) {
   auto barrier = [&](int start) {
     return bits.get(start, 3) < kGroupScoreboard ? bits.get(start, 3) : kNoScoreboard;
   };
-  stall = bits.get(105, 4), waits = bits.get(116, 6);
-  write_barrier = ends_group ? kGroupScoreboard : barrier(110), read_barrier = barrier(113);
+  stall = bits.get(kStallBits, 4);
+  waits = bits.get(kWaitBits, 6);
+  write_barrier = ends_group ? kGroupScoreboard : barrier(kWriteBarrierBits);
+  read_barrier = barrier(kReadBarrierBits);
 }
 
 void Program::settle_optional(bool always) {

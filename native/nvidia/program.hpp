@@ -13,6 +13,8 @@
 namespace gpuasm::sass {
 
 constexpr int kWordBytes = 16;
+// What a stall of 0, which drains the pipeline, counts for.
+constexpr int kDrainCycles = 64;
 
 // Registers are numbered through these files in order, as `registers.LAYOUT` has them.
 enum File : uint8_t { kGeneral, kUniform, kPredicate, kUniformPredicate, kFiles };
@@ -69,8 +71,7 @@ struct Instruction {
   // A BAR that blocks at once, which is only after the instructions before it in its queue have gone.
   bool blocks = false;
 
-  // A stall of 0 drains the pipeline.
-  int cycles() const { return stall ? stall : 64; }
+  int cycles() const { return stall ? stall : kDrainCycles; }
   bool reads_late(const Operand& operand) const {
     return traits.variable && traits.late_files >> operand.file & 1;
   }

@@ -9,8 +9,8 @@ from gpuasm.elf.records import Section, Segment, align_up
 
 #: An empty section that takes the read-only part of the data to the end of its page.
 RELRO_PADDING = ".relro_padding"
+PAGE = 0x1000
 
-_PAGE = 0x1000
 _RELOCATED_THEN_CONSTANT = (".data.rel.ro", ".dynamic", ".got", RELRO_PADDING)
 
 
@@ -55,7 +55,7 @@ def lay_out(sections: list[Section]) -> tuple[list[Section], list[Segment]]:
     placed = []
     for kind, run in groupby(sections, region):
         members = list(run)
-        page = max(_PAGE, *(section.align for section in members))
+        page = max(PAGE, *(section.align for section in members))
         if kind not in (Region.CONSTANT, Region.UNLOADED) and any(section.size for section in members):
             # A new page, at the same place in it, so that the file needs no padding.
             address = align_up(align_up(address, page) + address % page, members[0].align)
@@ -63,15 +63,14 @@ def lay_out(sections: list[Section]) -> tuple[list[Section], list[Segment]]:
         shift = address - offset
         for section in members:
             if section.name == RELRO_PADDING:
-                placed.append(section._replace(address=address, offset=offset, size=-address % _PAGE))
+                placed.append(section._replace(address=address, offset=offset, size=-address % PAGE))
                 continue
             if kind == Region.UNLOADED:
                 address, offset = 0, align_up(offset, section.align)
             else:
                 address = align_up(address, section.align)
-                offset = (
-                    offset if section.type == elf.SHT_NOBITS and section != members[0] else address - shift
-                )
+                if section.type != elf.SHT_NOBITS or section == members[0]:
+                    offset = address - shift
             placed.append(section._replace(address=address, offset=offset))
             address += section.size
             offset += section.size * (section.type != elf.SHT_NOBITS)
@@ -85,7 +84,7 @@ def _segments(sections: list[Section], count: int) -> list[Segment]:
     regions[Region.CONSTANT].insert(0, Section(size=start))
     for kind, permissions in _PERMISSIONS.items():
         if any(section.size for section in regions.get(kind, ())):
-            segments.append(_covering(elf.PT_LOAD, permissions, regions[kind], _PAGE))
+            segments.append(_covering(elf.PT_LOAD, permissions, regions[kind], PAGE))
     dynamic = [section for section in sections if section.type == elf.SHT_DYNAMIC]
     segments.append(_covering(elf.PT_DYNAMIC, elf.PF_R | elf.PF_W, dynamic))
     segments.append(_covering(elf.PT_GNU_RELRO, elf.PF_R, regions[Region.RELRO])._replace(align=1))

@@ -152,8 +152,9 @@ class CodeObjectBuilder(Builder):
         for condition, problem in self._assertions:
             if not self.assembler.number(condition):
                 self.assembler.error(condition.place, problem)
-        for each in self._descriptors if self._target else ():
-            self._write_descriptor(each)
+        if self._target:
+            for each in self._descriptors:
+                self._write_descriptor(each, self._target.processor)
 
     # Steps.
 
@@ -166,27 +167,26 @@ class CodeObjectBuilder(Builder):
         entry = self._label(each.entry.key) if each.entry else None
         return entry if entry and self.part_of[entry.section].is_code else None
 
-    def _write_descriptor(self, each: _Descriptor) -> None:
-        assert self._target
-        distance, entry = each.entry_offset or 0, self._entry(each)
-        if each.entry and not entry:
-            self.assembler.error(each.entry.place, f"{each.entry.key} is no label in code")
-        elif each.entry and entry:
-            address = self.base(self.part_of[entry.section]) + entry.offset
-            if address % descriptor.ENTRY_ALIGNMENT:
-                problem = (
-                    "this kernel cannot run: it does not start at a multiple of 256; put .p2align 8 before it"
-                )
-                self.assembler.warning(each.entry.place, problem)
-            if each.entry_offset is None:
-                distance = address - self.base(each.part) - each.offset
-                if not self.has_addresses and entry.section != each.part.body.index:
-                    problem = "before linking, an entry in another section needs .entry_offset 0 and a .reloc"
-                    self.assembler.error(each.entry.place, problem)
-        each.part.body.patch(each.offset, descriptor.pack(each.fields, self._target.processor))
-        each.part.body.patch(
-            each.offset + descriptor.ENTRY_OFFSET, (distance % (1 << 64)).to_bytes(8, "little")
-        )
+    def _write_descriptor(self, each: _Descriptor, chip: processors.Processor) -> None:
+        distance = self._entry_distance(each, each.entry) if each.entry else each.entry_offset or 0
+        each.part.body.patch(each.offset, descriptor.pack(each.fields, chip))
+        field = (distance % (1 << 64)).to_bytes(8, "little")
+        each.part.body.patch(each.offset + descriptor.ENTRY_OFFSET, field)
+
+    def _entry_distance(self, each: _Descriptor, label: words.Reference) -> int:
+        if not (entry := self._entry(each)):
+            self.assembler.error(label.place, f"{label.key} is no label in code")
+            return 0
+        address = self.base(self.part_of[entry.section]) + entry.offset
+        if address % descriptor.ENTRY_ALIGNMENT:
+            problem = "it does not start at a multiple of 256; put .p2align 8 before it"
+            self.assembler.warning(label.place, f"this kernel cannot run: {problem}")
+        if each.entry_offset is not None:
+            return each.entry_offset
+        if not self.has_addresses and entry.section != each.part.body.index:
+            problem = "before linking, an entry in another section needs .entry_offset 0 and a .reloc"
+            self.assembler.error(label.place, problem)
+        return address - self.base(each.part) - each.offset
 
     def _symbols(self, kind: int) -> Iterator[tuple[str, Location]]:
         """The name and place of each symbol of this type that stands at a label."""
@@ -196,31 +196,31 @@ class CodeObjectBuilder(Builder):
                 if is_label and (at := self._label(options["at"].key if "at" in options else key)):
                     yield options.get("name", key), at
 
-    def _functions(self, target: processors.Target, codec: Codec) -> dict[Location, _Function]:
-        """Each runs up to the next, or to data. `codec` serves those that have no `.registers` line."""
-        kernels = {self._entry(each): each for each in self._descriptors}
-        starts = {*filter(None, kernels), *(at for _, at in self._symbols(records.STT_FUNC))}
+    def _bounds(self, starts: set[Location]) -> dict[Location, Location | None]:
+        """Each place in code where a function or data starts, with the function's `.registers` line."""
         data = {at for _, at in self._symbols(records.STT_OBJECT)}
-        #: Each place where code or data starts, with the `.registers` line that follows it in code.
+        places = [at for at in {*starts, *data, *self._used_before} if self.part_of[at.section].is_code]
         bounds: dict[Location, Location | None] = {}
         open_function = None
-        for at in sorted(
-            at for at in {*starts, *data, *self._used_before} if self.part_of[at.section].is_code
-        ):
+        for at in sorted(places):
             if at in starts or at in data or not open_function or open_function.section != at.section:
                 bounds[at] = None
                 open_function = at if at in starts or at in self._used_before else None
             if open_function and at in self._used_before:
                 bounds[open_function] = bounds[open_function] or at
-        sections = {
-            index: memoryview(self.part_of[index].body.data) for index in {at.section for at in bounds}
-        }
-        functions = {}
+        return bounds
+
+    def _functions(self, target: processors.Target, codec: Codec) -> dict[Location, _Function]:
+        """Each runs up to the next, or to data. `codec` serves those that have no `.registers` line."""
+        kernels = {self._entry(each): each for each in self._descriptors}
+        starts = {*filter(None, kernels), *(at for _, at in self._symbols(records.STT_FUNC))}
+        bounds, functions = self._bounds(starts), {}
+        contents = {i: memoryview(self.part_of[i].body.data) for i in {at.section for at in bounds}}
         for (at, line), following in zip(bounds.items(), [*list(bounds)[1:], None], strict=False):
             if at not in starts and not line:
                 continue
             end = following.offset if following and following.section == at.section else None
-            code = sections[at.section][at.offset : end]
+            code = contents[at.section][at.offset : end]
             sgpr_count = registers.allocated_sgprs(kernels[at].fields, target) if at in kernels else None
             before, own_codec = self._used_before[line] if line else (Usage(), None)
             usage = registers.measure(own_codec or codec, code, sgpr_count)
@@ -253,6 +253,5 @@ class CodeObjectBuilder(Builder):
                 self.assembler.error(each.place, f"the edit needs too many registers: {error}")
                 self.assembler.check()
             if changes:
-                self.assembler.warning(
-                    each.place, f"the edit uses more registers, which raises {', '.join(changes)}"
-                )
+                raised = ", ".join(changes)
+                self.assembler.warning(each.place, f"the edit uses more registers, which raises {raised}")

@@ -70,19 +70,17 @@ def hash_table_line(printer: Printer, index: int) -> str | None:
         return None
     names = [symbol.name for symbol in printer.symbols[section.link]]
     buckets, first, bloom_words, shift = _GNU_HEADER.unpack_from(data)
-    if not 0 < buckets <= min(len(data), _MAX_BUCKETS):
+    most = min(len(data), _MAX_BUCKETS)
+    if not 0 < buckets <= most:
         return None
+    line = f"{INDENT}.hash_table buckets={buckets}"
     if section.type == records.SHT_HASH:
-        return (
-            f"{INDENT}.hash_table buckets={buckets}\n" if hashes.sysv_table(names, buckets) == data else None
-        )
+        return f"{line}\n" if hashes.sysv_table(names, buckets) == data else None
     order = [hashes.gnu_hash(name) % buckets for name in names[first:]]
-    if not (
-        first and 0 < bloom_words <= min(len(data), _MAX_BUCKETS) and shift < 32 and order == sorted(order)
-    ):
+    is_sound = first and 0 < bloom_words <= most and shift < 32 and order == sorted(order)
+    if not is_sound or hashes.gnu_table(names, first, buckets, bloom_words, shift) != data:
         return None
-    line = f"{INDENT}.hash_table buckets={buckets}, first={first}, bloom_words={bloom_words}, shift={shift}\n"
-    return line if hashes.gnu_table(names, first, buckets, bloom_words, shift) == data else None
+    return f"{line}, first={first}, bloom_words={bloom_words}, shift={shift}\n"
 
 
 class LoaderTables:

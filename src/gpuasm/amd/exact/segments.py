@@ -2,11 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from gpuasm.amd.segments import RELRO_PADDING
+from gpuasm.amd.segments import PAGE, RELRO_PADDING
 from gpuasm.elf import records
 from gpuasm.elf.records import Section, Segment, align_up
-
-_PAGE = 0x1000
 
 
 def assign(segments: Iterable[tuple[Segment, Sequence[Section]]]) -> Iterator[list[Section]]:
@@ -27,7 +25,7 @@ def assign(segments: Iterable[tuple[Segment, Sequence[Section]]]) -> Iterator[li
         for section in sections:
             is_empty = section.type == records.SHT_NOBITS
             address = align_up(end, section.align) if is_empty else section.offset + shift
-            size = -address % _PAGE if is_empty and section.name == RELRO_PADDING else section.size
+            size = -address % PAGE if is_empty and section.name == RELRO_PADDING else section.size
             placed.append(section._replace(address=address, size=size))
             end = address + size
         yield placed
