@@ -25,6 +25,10 @@ LINES = [
     ("sm_86", "F2F.BF16.F32 R3, |R10|", 0x002020004000000A00037304),
     ("sm_75", "CCTL.IVALL", 0x0000200000000000000FF00798F),
     ("sm_100", "F2FP.SATFINITE.E4M3.F32.PACK_AB_MERGE_C R19, RZ, R16, RZ", 0x000048070FF00000010FF13723E),
+    ("sm_100", "LDGMC.E.HPADD.BF16x2.RN.STRONG.SYS R0, [R12.64+URZ]", 0x0000B0347FF000000000C0079A5),
+    ("sm_110", "BAR.SYNC.DEFER_BLOCKING 0x0", 0x000000100000000000000007B1D),
+    ("sm_90", "ATOMS.CAST.SPIN R3, [R0], R2, R3", 0x00001800003000000020003738D),
+    ("sm_90", "UBLKPF.L2 [UR8], UR5", 0x0000800000500000000080073BC),
 ]
 
 
@@ -85,6 +89,36 @@ def test_exact_source_names_the_hidden_descriptor(arch):
     code = gpuasm.asm(store + " {desc=UR10}", arch=arch)
     assert store + " {desc=UR10} ;" in gpuasm.disasm(code, arch=arch)
     assert next(iter(gpuasm.ISA(arch).decode(code))).text == store
+
+
+@pytest.mark.parametrize("table", TABLES)
+@pytest.mark.parametrize(
+    ("line", "special"),
+    [
+        ("IMAD R2, R3, 0x1, R8", "IMAD.IADD R2, R3, 0x1, R8"),
+        ("IMAD R2, RZ, RZ, R8", "IMAD.MOV R2, RZ, RZ, R8"),
+        ("IMAD.U32 R2, R3, 0x4, RZ", "IMAD.SHL.U32 R2, R3, 0x4, RZ"),
+    ],
+)
+def test_a_plain_spelling_sets_no_reuse_flag(table, line, special):
+    assert word_of(table, line) == word_of(table, special)
+    assert not word_of(table, line) & layout.REUSE.mask
+
+
+@pytest.mark.parametrize("table", TABLES)
+def test_an_offset_from_the_zero_register_keeps_its_value(table):
+    assert word_of(table, "LDS R0, [RZ+0x4]") == word_of(table, "LDS R0, [0x4]")
+    with pytest.raises(gpuasm.AsmError, match="cannot be negative"):
+        word_of(table, "LDS R0, [RZ+-0x4]")
+
+
+@pytest.mark.parametrize("table", ["sm_75", "sm_80", "sm_86", "sm_89"])
+@pytest.mark.parametrize(
+    ("types", "written"), [("F32.F64", {"R4"}), ("F16.F64", {"R4"}), ("F64.F32", {"R4", "R5"})]
+)
+def test_a_conversion_writes_as_much_as_its_result_takes(table, types, written):
+    [instruction] = gpuasm.ISA(table).decode(gpuasm.asm(f"F2F.{types} R4, c[0x0][0x1f0]", arch=table))
+    assert instruction.regs_write == written
 
 
 @pytest.mark.parametrize(

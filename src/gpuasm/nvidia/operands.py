@@ -25,7 +25,7 @@ def typed(codec: Codec, code: bytes, address: int) -> tuple[Operand, ...]:
     for span in engine.spans(code, address):
         if (node := span.node) == "register":
             mask = span.mask
-            own = [(access, count) for file, _, count, access, bits in effects if bits == mask]
+            own = [(access, count) for _, _, count, access, bits in effects if bits == mask]
             access = "".join(letter for letter in "rw" if any(letter in each for each, _ in own))
             uses[span.start] = cast(Access, access), max((count for _, count in own), default=1)
         elif node == "target":

@@ -29,11 +29,15 @@ def predicate(index):
     return "PT" if index == 7 else f"P{index}"
 
 
+def has_hidden_flag(word):
+    return bits(word, 123) and not bits(word, 109)
+
+
 def line(word, address):
     guard = "" if bits(word, 12, 4) == 7 else f"@{'!' * bits(word, 15)}{predicate(bits(word, 12, 3))} "
     mode, number = bits(word, 72, 2), bits(word, 40, 24)
     types = [("", ".F16", ".F32", ".INVALID3")[bits(word, start, 2)] for start in (75, 77)]
-    shifts = mode == 0 and number in (2, 4, 0x200) and bits(word, 24, 8) == 255
+    shifts = mode == 0 and number in (2, 4, 0x200) and bits(word, 24, 8) == 255 and not has_hidden_flag(word)
     head = ("TOY", "TOY", "JUMP", "")[mode] + ".SHL" * shifts + ".TO".join(types) + ".X" * bits(word, 74)
     operands = [register(word, 16)]
     operands += [predicate(bits(word, at, 3)) for at in (81, 84) if bits(word, at, 3) != 7]
@@ -114,9 +118,15 @@ def test_prints_and_refuses_as_the_oracle_does(engine):
 
 
 def test_every_line_assembles_to_a_word_that_prints_it(engine):
-    lines = [text for word in random_words(3000) if (text := answer(word, 64).text)]
+    lines = [text for word in random_words(3000) if (text := answer(word & ~(1 << 123), 64).text)]
     built = engine.encode_each(lines, [64] * len(lines))
     assert [answer(int.from_bytes(word, "little"), 64).text for word in built] == lines
+
+
+def test_a_plain_spelling_sets_no_flag_that_it_does_not_show(engine):
+    [built] = engine.encode_each(["[B------:R-:W-:Y:S04] TOY.TO R0, RZ, 0x4"])
+    assert engine.text(built) == "TOY.SHL.TO R0, RZ, 0x4"
+    assert line(int.from_bytes(built, "little") | 1 << 123, 0) == "TOY.TO R0, RZ, 0x4"
 
 
 def test_ignored_bits_take_the_compilers_values(engine):

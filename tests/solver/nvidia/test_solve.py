@@ -1,5 +1,6 @@
 """The solver against nvdisasm itself."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -70,7 +71,7 @@ def test_an_opcode_that_does_not_exist_is_an_error(nvdisasm, tmp_path):
 
 
 def test_a_missing_nvdisasm_says_how_to_install_it(monkeypatch):
-    monkeypatch.setattr(oracle.shutil, "which", lambda *_, **__: None)
+    monkeypatch.setattr(shutil, "which", lambda *_, **__: None)
     with pytest.raises(OracleError, match="pip install nvidia-cuda-nvdisasm"):
         solve("sm_90")
 

@@ -1,17 +1,19 @@
 """Learns how one form uses each of its register fields.
 
-Random modifiers come first, and most forms answer alike to all of them. Where a field's use varies, single
-changes show which bits it depends on, and every combination of those is asked against a random background.
-A surprise there adds bits, until nothing is left to ask.
+Random modifiers come first, with each legal mix of those that constrain each other, and most forms answer
+alike to all of them. Where a field's use varies, the keys between two unlike answers show a bit that it
+depends on. Every combination of those bits is asked against a random background, and random keys test the
+whole. A surprise adds bits, until nothing is left to ask.
 """
 
 import random
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from gpuasm.solver.access import ranges
 from gpuasm.solver.access.shape import SLOTS, RegisterField, Shape, index
-from gpuasm.solver.nvidia.layout import WORD_BITS, set_bits
+from gpuasm.solver.nvidia.layout import WORD_BITS, set_bits, subsets
+from gpuasm.solver.nvidia.trees import union
 
 #: The marks on the registers from a field's own upward, such as `^^` for a 64-bit result.
 Use = str
@@ -20,8 +22,19 @@ Screen = Callable[[Sequence[int]], list[bool]]
 
 _WALKERS, _STEPS = 20, 8
 _TRIES_AN_ISLAND = 48
-_MAX_ROUNDS = 8
-_MAX_CELL_BITS, _CELLS_A_ROUND, _TRIES_A_CELL = 11, 400, 3
+_MAX_ROUNDS = 16
+#: A test is this many walks for each bit that a use depends on.
+_WALKS_A_BIT = 2
+_MAX_CELL_BITS, _CELLS_A_ROUND, _TRIES_A_CELL = 11, 1024, 3
+_PATHS_A_ROUND = 4
+
+
+class _Probe(NamedTuple):
+    """`alone` is the field that has its whole file to itself, if any."""
+
+    key: int
+    word: int
+    alone: RegisterField | None
 
 
 class Learner:
@@ -30,9 +43,11 @@ class Learner:
         #: What each field was seen to do, by key.
         self.uses: dict[RegisterField, dict[int, Use]] = {register: {} for register in shape.registers}
         #: The bits of a key that each field's use depends on.
-        self.relevant = dict.fromkeys(shape.registers, 0)
+        self._relevant = dict.fromkeys(shape.registers, 0)
+        self._tested = dict(self._relevant)
         self._asked: dict[int, None] = {}
         self._cells_tried: set[tuple[int, int]] = set()
+        self._cells_searched: set[tuple[RegisterField, int, int]] = set()
         #: Files with an operand too wide for a slot. Their fields are probed one at a time.
         self._wide: set[str] = set()
         self._readings: dict[tuple[int, str], list[tuple[RegisterField, Use]]] = {}
@@ -45,34 +60,40 @@ class Learner:
         keys += self._walk(keys)
         keys += self._every_name(keys)
         keys += self._islands(keys)
+        keys += self._cells(self._shape.gates, keys, ()) if keys else []
         for _ in range(_MAX_ROUNDS):
             if not (keys := [key for key in dict.fromkeys(keys) if key not in self._asked]):
                 return
             self._asked |= dict.fromkeys(keys)
-            wide = set(self._wide)
-            probes = self._probes(keys, wide)
-            while probes:
-                rows = yield [word for _, word, _ in probes]
-                for (key, word, alone), row in zip(probes, rows, strict=True):
-                    if row is not None:
-                        self._record(key, word, alone, row)
-                probes = self._probes(self._asked, self._wide - wide) if self._wide != wide else []
-                for register in self.uses:
-                    if register.file in self._wide - wide:
-                        self.uses[register].clear()
-                wide = set(self._wide)
-            keys = self._next_keys()
+            yield from self._ask(keys)
+            keys = self._next_keys() or self._test()
 
-    def _probes(self, keys: Iterable[int], wide: set[str]) -> list[tuple[int, int, RegisterField | None]]:
+    def _ask(self, keys: Iterable[int]) -> Generator[list[int], list[str | None], None]:
+        """If the answers show a file to be wide, every key so far is asked again for its fields."""
+        probes = self._probes(keys, self._wide)
+        while probes:
+            before = set(self._wide)
+            rows = yield [probe.word for probe in probes]
+            for probe, row in zip(probes, rows, strict=True):
+                if row is not None:
+                    self._record(probe, row)
+            widened = self._wide - before
+            probes = self._probes(self._asked, widened) if widened else []
+            for register, uses in self.uses.items():
+                if register.file in widened:
+                    uses.clear()
+
+    def _probes(self, keys: Iterable[int], wide: set[str]) -> list[_Probe]:
         alone: list[RegisterField | None] = [register for register in self.uses if register.file in wide]
         return [
-            (key, self._shape.word(key, register), register)
+            _Probe(key, self._shape.word(key, register), register)
             for key in keys
             for register in alone or [None]
             if not register or not key & register.zero
         ]
 
-    def _record(self, key: int, word: int, alone: RegisterField | None, row: str) -> None:
+    def _record(self, probe: _Probe, row: str) -> None:
+        key, word, alone = probe
         place = word & self._shape.register_bits, row
         if place not in self._readings:
             self._readings[place] = list(self._read(word, row))
@@ -159,36 +180,59 @@ class Learner:
     def _next_keys(self) -> list[int]:
         keys: list[int] = []
         for register, uses in self.uses.items():
-            samples = {use: key for key, use in reversed(uses.items())}
-            if len(samples) < 2:
+            if len(set(uses.values())) < 2:
                 continue
-            if not self.relevant[register]:
-                # Nothing tells yet which bits matter, so ask for the neighbours of two unlike samples.
-                self.relevant[register] = -1
-                for key in islice(samples.values(), 2):
-                    keys += self._neighbours(key)
+            if clues := [key for key in self._clues(register) if key not in self._asked]:
+                keys += clues
                 continue
-            self.relevant[register] = relevant_bits(uses)
-            keys += self._cells(self.relevant[register], uses, keys)
-        return keys
+            self._relevant[register] = bits = relevant_bits(uses)
+            keys += self._cells(bits, uses, keys)
+            keys += self._cells(self._whole_groups(bits), uses, keys)
+        return [key for key in keys if key not in self._asked]
+
+    def _clues(self, register: RegisterField) -> Iterator[int]:
+        """Keys that may prove another bit. Each cell of the proven bits gets one try."""
+        uses = self.uses[register]
+        bits = _proven_bits(uses)
+        pairs = {(register, bits, pair[0] & bits): pair for pair in _unexplained(uses, bits)}
+        for cell in [cell for cell in pairs if cell not in self._cells_searched][:_PATHS_A_ROUND]:
+            self._cells_searched.add(cell)
+            yield from self._between(*pairs[cell])
+
+    def _between(self, key: int, goal: int) -> list[int]:
+        """Keys that lead from one to another a bit at a time, as far as legal ones do, and its neighbours."""
+        path = self._neighbours(key)
+        while steps := self._valid([key ^ 1 << bit for bit in set_bits(key ^ goal)]):
+            path.append(key := self._random.choice(steps))
+        return path
+
+    def _test(self) -> list[int]:
+        """Random keys, whenever the relevant bits have changed."""
+        if self._tested == self._relevant:
+            return []
+        self._tested, asked = dict(self._relevant), list(self._asked)
+        walks = _WALKS_A_BIT * max(bits.bit_count() for bits in self._relevant.values())
+        return [key for _ in range(walks) for key in self._walk(asked)]
+
+    def _whole_groups(self, bits: int) -> int:
+        """One bit of a type may tell apart the types seen so far, but not the others."""
+        return bits | union(mask for mask in self._shape.groups if mask & bits)
 
     def _neighbours(self, key: int) -> list[int]:
         flips = [1 << bit for bit in set_bits(self._shape.modifiers)] + self._zeros
         return self._valid([key ^ flip for flip in flips])
 
-    def _cells(self, relevant: int, uses: dict[int, Use], planned: Sequence[int]) -> list[int]:
+    def _cells(self, relevant: int, seen: Collection[int], planned: Sequence[int]) -> list[int]:
         """A key for each combination of the relevant bits that has none."""
-        known = {key & relevant for key in (*uses, *planned)}
+        known = {key & relevant for key in (*seen, *planned)}
         positions = set_bits(relevant)
         if len(positions) > _MAX_CELL_BITS:
             cells = [self._random.getrandbits(positions[-1] + 1) & relevant for _ in range(_CELLS_A_ROUND)]
         else:
-            cells = [0]
-            for position in positions:
-                cells += [cell | 1 << position for cell in cells]
+            cells = list(subsets(relevant))
         cells = [cell for cell in cells if cell not in known and (relevant, cell) not in self._cells_tried]
         self._random.shuffle(cells)
-        backgrounds = list(uses)
+        backgrounds = list(seen)
         found: dict[int, int] = {}
         for start in range(0, len(cells), _CELLS_A_ROUND):
             batch = cells[start : start + _CELLS_A_ROUND]
@@ -203,23 +247,37 @@ class Learner:
         return list(found.values())
 
 
+def _proven_bits(uses: dict[int, Use]) -> int:
+    """The bits whose flip alone was seen to change the use."""
+    first = next(iter(uses))
+    varied = (1 << position for position in set_bits(union(key ^ first for key in uses)))
+    return union(bit for bit in varied if any(uses.get(key ^ bit, use) != use for key, use in uses.items()))
+
+
+def _unexplained(uses: dict[int, Use], bits: int) -> Iterator[tuple[int, int]]:
+    """Pairs of keys that agree in the bits and differ in their use."""
+    firsts: dict[int, int] = {}
+    for key, use in uses.items():
+        if uses[first := firsts.setdefault(key & bits, key)] != use:
+            yield key, first
+
+
 def relevant_bits(uses: dict[int, Use]) -> int:
     """Bits that together decide the use, none of which can be spared.
 
     A bit whose flip alone changed the use stays. The others go while the rest still explain every sample,
     first those whose flip was most often seen to change nothing.
     """
+    proven = _proven_bits(uses)
+    if not any(_unexplained(uses, proven)):
+        return proven
     first = next(iter(uses))
-    relevant = 0
-    for key in uses:
-        relevant |= key ^ first
-    harmless = {}
-    for bit in (1 << position for position in set_bits(relevant)):
-        pairs = [use == uses[key ^ bit] for key, use in uses.items() if key & bit and key ^ bit in uses]
-        if all(pairs):
-            harmless[bit] = len(pairs)
-    for bit in sorted(harmless, key=lambda bit: (-harmless[bit], -bit)):
-        rest, seen = relevant & ~bit, dict[int, Use]()
-        if all(seen.setdefault(key & rest, use) == use for key, use in uses.items()):
-            relevant = rest
+    relevant = union(key ^ first for key in uses)
+
+    def harmless(bit: int) -> tuple[int, int]:
+        return sum(key ^ bit in uses for key in uses), bit
+
+    for bit in sorted((1 << at for at in set_bits(relevant & ~proven)), key=harmless, reverse=True):
+        if not any(_unexplained(uses, relevant & ~bit)):
+            relevant &= ~bit
     return relevant

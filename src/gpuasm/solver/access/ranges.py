@@ -4,18 +4,15 @@ Life ranges need a cubin, so each request becomes a function of a made-up one.
 """
 
 import re
-import signal
-import subprocess
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from pathlib import Path
 
 from gpuasm.elf import records, writer
 from gpuasm.nvidia import cubin, targets
-from gpuasm.solver.cache import Cache, OracleError
+from gpuasm.solver.cache import OracleError
+from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.layout import WORD_BYTES
-from gpuasm.solver.nvidia.oracle import Oracle, find_nvdisasm
+from gpuasm.solver.nvidia.nvdisasm import Nvdisasm, Result
 
 #: The register files in the order of a row's cells, by nvdisasm's heading for each.
 FILES = {"GPR": "R", "PRED": "P", "UGPR": "UR", "UPRED": "UP"}
@@ -26,7 +23,6 @@ _OS_ABI, _ABI_VERSION, _FLAGS = 0x41, 8, 0x6000004
 #: The attribute that marks an `a` variant.
 _ACCELERATED = b"\x02\x09\x01\x00"
 _UNKNOWN = "?"
-_GUARD = 0xF000
 _HEADING = re.compile(r"// \|((?: +U?(?:GPR|PRED) +\|)+)")
 _RULER = re.compile(r"// \|((?: +# [\d ]*\|)+)")
 _REFUSAL = re.compile(r"at address 0x(\w+)")
@@ -38,22 +34,23 @@ class LifeRanges:
     """`exit_word` ends a function. `probes` counts the words asked, whether or not the cache knew them."""
 
     def __init__(self, arch: str, exit_word: int) -> None:
-        self._tool, self._arch = find_nvdisasm(), arch
-        self._exit = exit_word.to_bytes(WORD_BYTES, "little")
-        self._cache = Cache(f"{Oracle(arch).name.replace(' ', '-')}-{arch}-ranges")
+        self._tool, self._arch = Nvdisasm(), arch
+        self._exit = layout.code(exit_word)
+        #: Under the guard P0, so that control may fall through it.
+        self._endless = layout.code(exit_word & ~layout.GUARD.mask)
+        self._cache = self._tool.cache(f"{arch}-ranges")
         self.probes = 0
 
     def ask(self, requests: Sequence[Sequence[int]]) -> list[list[str | None]]:
         """Each word's row, or None where nvdisasm refuses the word or cannot follow its request's flow."""
         self.probes += sum(map(len, requests))
-        packed = [b"".join([word.to_bytes(WORD_BYTES, "little") for word in words]) for words in requests]
         return [
             [None if row == _UNKNOWN else row for row in answer.decode().splitlines()]
-            for answer in self._cache.answers(packed, self._answer)
+            for answer in self._cache.answers(list(map(layout.pack, requests)), self._answer)
         ]
 
     def _answer(self, requests: list[bytes]) -> list[bytes]:
-        split = [[code[at : at + WORD_BYTES] for at in range(0, len(code), WORD_BYTES)] for code in requests]
+        split = list(map(layout.split, requests))
         rows = self._rows(split)
         return ["\n".join([rows.get(word, _UNKNOWN) for word in words]).encode() for words in split]
 
@@ -87,8 +84,9 @@ class LifeRanges:
 
         Such an error names no place. But errors come in order, and one for a section with no end names it.
         """
-        endless = (int.from_bytes(self._exit, "little") & ~_GUARD).to_bytes(WORD_BYTES, "little")
-        marked = [[code] for function in functions for code in (b"".join(function) + self._exit, endless)]
+        marked = [
+            [code] for function in functions for code in (b"".join(function) + self._exit, self._endless)
+        ]
         lost, failed = set(), False
         for line in self._run(marked).stderr.splitlines():
             if marker := _FELL_THROUGH.search(line):
@@ -99,15 +97,8 @@ class LifeRanges:
                 failed |= not line.startswith("nvdisasm info")
         return lost
 
-    def _run(self, sections: list[list[bytes]]) -> subprocess.CompletedProcess[str]:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "probes.cubin")
-            path.write_bytes(_cubin(self._arch, sections))
-            command = [self._tool, "-c", "-plr", "-lrm", "narrow", str(path)]
-            result = subprocess.run(command, capture_output=True, text=True)
-        if result.returncode in (-signal.SIGINT, -signal.SIGTERM, -signal.SIGKILL):
-            raise OracleError("nvdisasm was stopped from outside; solve again to resume")
-        return result
+    def _run(self, sections: list[list[bytes]]) -> Result:
+        return self._tool.read(_cubin(self._arch, sections), "-c", "-plr", "-lrm", "narrow")
 
 
 def _cubin(arch: str, code: list[list[bytes]]) -> bytes:

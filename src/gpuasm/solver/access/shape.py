@@ -7,6 +7,7 @@ from gpuasm.isa import grammar as g
 from gpuasm.solver.access.ranges import FILES
 from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.lexer import ARTEFACT
+from gpuasm.solver.nvidia.trees import union
 
 #: Where each file's fields point. The registers below the first slot stay unused: nvdisasm shows none of
 #: UR0-UR3, and a mark on R0-R7 tells of a callee's doing.
@@ -14,6 +15,8 @@ SLOTS = {"R": range(8, 248, 8), "UR": range(8, 60, 8), "P": range(7), "UP": rang
 #: A number up to this wide may be a mask or a count that sets a width, as a texture's channels do.
 _SMALL_NUMBER_BITS = 5
 _ZERO_REGISTERS = (7, 63, 255)
+#: Up to this many uniform fields get two slots each, for operands of over eight registers.
+_FEW_UNIFORM_FIELDS = 3
 
 
 class RegisterField(NamedTuple):
@@ -30,21 +33,13 @@ class Shape:
 
     def __init__(self, form: g.Form) -> None:
         nodes = list(_walk(form.root, set()))
-        limits: dict[tuple[str, g.Field], int] = {}
-        for node in nodes:
-            if isinstance(node, g.Register) and node.file in FILES.values():
-                # A zero register that is always left out of the text has no spelling to set the limit.
-                limits[node.file, node.field] = node.limit - (node.limit - 1 in _ZERO_REGISTERS)
-        ordered = sorted(limits, key=lambda pair: (-pair[1].width, pair[1].slices, pair[0]))
-        self.registers = []
-        for number, (file, field) in enumerate(ordered):
-            limit = limits[file, field]
-            has_zero = index(field, _point(0, field, limit)) == limit
-            self.registers.append(RegisterField(file, field, limit, has_zero << layout.WORD_BITS + number))
-        self.register_bits = _union(register.field.mask for register in self.registers)
+        self.registers = list(_registers(nodes))
+        self.register_bits = union(register.field.mask for register in self.registers)
         #: Modifier bits that vary together, with the values that have names.
         self.groups = _groups(nodes, self.register_bits, layout.OPERATION & ~form.mask)
-        self.modifiers = _union(iter(self.groups))
+        self.modifiers = union(self.groups)
+        #: The modifier bits of which only some combinations are legal.
+        self.gates = union(map(_gates, nodes)) & self.modifiers
         arms = [
             arm
             for node in nodes
@@ -60,7 +55,7 @@ class Shape:
         self.examples = [word & layout.OPERATION for word in form.examples or (form.value | form.default,)]
         numbers = [node.field.mask for node in nodes if isinstance(node, g.Number)]
         self.widest_number = max(numbers, key=int.bit_count, default=0)
-        targets = _union(node.field.mask for node in nodes if isinstance(node, g.Target))
+        targets = union(node.field.mask for node in nodes if isinstance(node, g.Target))
         # A branch must land in its function, so it goes to the next instruction.
         self._background = self._with_slots(self.examples[0] & ~targets) & ~self.modifiers | layout.PLAIN
         self._by_zeros: dict[int, int] = {}
@@ -69,27 +64,27 @@ class Shape:
         """The probe for a key. With `alone`, that field has its whole file to itself."""
         zeros = key >> layout.WORD_BITS << layout.WORD_BITS
         if alone:
-            zeros |= _union(other.zero for other in self.registers if other.file == alone.file)
+            zeros |= union(other.zero for other in self.registers if other.file == alone.file)
         if zeros not in self._by_zeros:
             word = self._background
             for register in self.registers:
                 if zeros & register.zero:
-                    word = _point(word, register.field, register.limit)
+                    word = point(word, register.field, register.limit)
             self._by_zeros[zeros] = word & ~self.modifiers
         word = self._by_zeros[zeros]
         if alone:
-            word = _point(word, alone.field, SLOTS[alone.file][0]) & ~self.modifiers
+            word = point(word, alone.field, SLOTS[alone.file][0]) & ~self.modifiers
         return word | key & self.modifiers
 
     def key(self, word: int) -> int:
         zeros = (
             register.zero for register in self.registers if index(register.field, word) >= register.limit
         )
-        return word & self.modifiers | _union(zeros)
+        return word & self.modifiers | union(zeros)
 
     def _with_slots(self, word: int) -> int:
         """Fields that overlap share bits, so the wider one decides for both."""
-        assigned = 0
+        assigned, uniform = 0, sum(register.file == "UR" for register in self.registers)
         for register in self.registers:
             if register.field.mask & ~assigned:
                 taken = {
@@ -98,10 +93,10 @@ class Shape:
                     if not other.field.mask & ~assigned and other.file == register.file
                 }
                 slots = SLOTS[register.file]
-                if register.file == "UR" and sum(other.file == "UR" for other in self.registers) <= 3:
+                if register.file == "UR" and uniform <= _FEW_UNIFORM_FIELDS:
                     slots = slots[::2]
                 slot = next((slot for slot in slots if slot not in taken), register.limit)
-                word = word & assigned | _point(word, register.field, slot) & ~assigned
+                word = word & assigned | point(word, register.field, slot) & ~assigned
                 assigned |= register.field.mask
         return word
 
@@ -111,15 +106,29 @@ def index(field: g.Field, word: int) -> int:
     return field.raw(word) * field.scale + field.bias
 
 
-def _point(word: int, field: g.Field, register: int) -> int:
+def _registers(nodes: list[g.Node]) -> Iterator[RegisterField]:
+    """The widest first."""
+    limits: dict[tuple[str, g.Field], int] = {}
+    for node in nodes:
+        if isinstance(node, g.Register) and node.file in FILES.values():
+            # A zero register that is always left out of the text has no spelling to set the limit.
+            limits[node.file, node.field] = node.limit - (node.limit - 1 in _ZERO_REGISTERS)
+    ordered = sorted(limits, key=lambda pair: (-pair[1].width, pair[1].slices, pair[0]))
+    for number, (file, field) in enumerate(ordered):
+        limit = limits[file, field]
+        has_zero = index(field, point(0, field, limit)) == limit
+        yield RegisterField(file, field, limit, has_zero << layout.WORD_BITS + number)
+
+
+def point(word: int, field: g.Field, register: int) -> int:
+    """The word with a field that names this register."""
     return word & ~field.mask | field.place((register - field.bias) // field.scale)
 
 
-def _union(masks: Iterator[int]) -> int:
-    total = 0
-    for mask in masks:
-        total |= mask
-    return total
+def _gates(node: g.Node) -> int:
+    if isinstance(node, g.Choice) and any(isinstance(arm.node, g.Invalid) for arm in node.arms):
+        return union(arm.mask for arm in node.arms)
+    return node.field.mask if isinstance(node, g.Require) else 0
 
 
 def _is_unnamed(node: g.Node) -> bool:
@@ -127,7 +136,7 @@ def _is_unnamed(node: g.Node) -> bool:
 
 
 def _groups(nodes: list[g.Node], registers: int, free: int) -> dict[int, list[int]]:
-    numbers = _union(
+    numbers = union(
         node.field.mask
         for node in nodes
         if isinstance(node, g.Number | g.Float | g.Target)
@@ -142,9 +151,9 @@ def _groups(nodes: list[g.Node], registers: int, free: int) -> dict[int, list[in
         elif isinstance(node, g.Number | g.Require):
             loose |= node.field.mask
         elif isinstance(node, g.Choice):
-            loose |= _union(arm.mask for arm in node.arms)
+            loose |= union(arm.mask for arm in node.arms)
     loose &= free & ~registers & ~numbers
-    groups |= {1 << bit: {0, 1 << bit} for bit in layout.set_bits(loose & ~_union(iter(groups)))}
+    groups |= {1 << bit: {0, 1 << bit} for bit in layout.set_bits(loose & ~union(groups))}
     return {mask: sorted(values) for mask, values in sorted(groups.items()) if mask and values}
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Literal
@@ -11,21 +11,20 @@ from gpuasm.isa import _engine, tablefile
 from gpuasm.isa import grammar as g
 from gpuasm.solver.access import ranges
 from gpuasm.solver.access.learner import Learner, Use, relevant_bits
-from gpuasm.solver.access.shape import RegisterField, Shape
+from gpuasm.solver.access.shape import RegisterField, Shape, point
 from gpuasm.solver.cache import OracleError
 from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.lexer import ARTEFACT
+from gpuasm.solver.report import Progress, quiet
 
 _ACCESS: dict[str, Literal["r", "w", "rw"]] = {ranges.READ: "r", ranges.WRITTEN: "w", ranges.BOTH: "rw"}
 _RUN = re.compile(r"(\S)\1*")
 _PREDICATE_SET, _PREDICATES = re.compile(r"(,?) (U?P)R\b"), 7
 #: `EXIT` with a true guard and a true condition, which ends each function of probes.
-_EXIT = 0x94D | 7 << 12 | 7 << 87 | layout.PLAIN
+_EXIT = 0x94D | layout.GUARD.place(layout.TRUE) | g.bits(87, 3).place(layout.TRUE) | layout.PLAIN
 
 
-def solve_access(
-    table: g.Table, arch: str, progress: Callable[[str, int, int], None] = lambda *_: None
-) -> g.Table:
+def solve_access(table: g.Table, arch: str, progress: Progress = quiet) -> g.Table:
     """`table` with the registers that each form reads and writes."""
     engine = _engine.Engine(_engine.Table(tablefile.dumps(table).encode()))
     shapes = [Shape(form) for form in table.forms]
@@ -51,7 +50,7 @@ def solve_access(
 
 def _learner(engine: _engine.Engine, form: g.Form, shape: Shape) -> Learner:
     def texts(words: Sequence[int]) -> list[tuple[int, str] | None]:
-        return engine.decode_each([word.to_bytes(layout.WORD_BYTES, "little") for word in words])
+        return engine.decode_each(list(map(layout.code, words)))
 
     def screen(words: Sequence[int]) -> list[bool]:
         return [line is not None and not (has_names and ARTEFACT.search(line[1])) for line in texts(words)]
@@ -76,16 +75,15 @@ def _predicate_set(engine: _engine.Engine, shape: Shape) -> list[g.Node]:
 
     They are written if it comes first. An immediate picks them, a bit each; any other mask may pick all.
     """
-    code = (shape.examples[0] | layout.PLAIN).to_bytes(layout.WORD_BYTES, "little")
-    text = engine.text(code)
+    text = engine.text(layout.code(shape.examples[0] | layout.PLAIN))
     if not (found := _PREDICATE_SET.search(text)):
         return []
     access: Literal["r", "w"] = "r" if found[1] else "w"
     picks = [] if "[" in text else layout.set_bits(shape.widest_number)[:_PREDICATES]
     each = [g.Access(found[2], g.Field((), bias=index), access, _PREDICATES) for index in range(_PREDICATES)]
-    return [
-        g.choice(g.Arm(node, 1 << bit, 1 << bit), "") for node, bit in zip(each, picks, strict=False)
-    ] or [*each]
+    if not picks:
+        return [*each]
+    return [g.choice(g.Arm(node, 1 << bit, 1 << bit), "") for node, bit in zip(each, picks, strict=False)]
 
 
 def _tree(shape: Shape, register: RegisterField, cells: dict[int, Use], bits: list[int]) -> g.Node:
@@ -109,8 +107,7 @@ def _tree(shape: Shape, register: RegisterField, cells: dict[int, Use], bits: li
     if best < 1 << layout.WORD_BITS:
         return g.choice(g.Arm(inside, best, best), outside)
     other = next(other for other in shape.registers if other.zero == best)
-    zero = other.field.place((other.limit - other.field.bias) // other.field.scale)
-    return g.choice(g.Arm(inside, other.field.mask, zero), outside)
+    return g.choice(g.Arm(inside, other.field.mask, point(0, other.field, other.limit)), outside)
 
 
 def _accesses(register: RegisterField, use: Use) -> g.Node:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from gpuasm.isa import grammar as g
 from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.readers import slices_of
-from gpuasm.solver.nvidia.trees import Cube, Split, cubes_of, decide, leaves_of, mask_of
+from gpuasm.solver.nvidia.trees import Cube, Split, cubes_of, decide, fixed, leaves_of, mask_of
 
 T = TypeVar("T")
 
@@ -87,13 +87,25 @@ def spelling(tree: Split[str] | str, preference: Preference) -> g.Node:
     return choice(tree, lambda text: text, preference)
 
 
+def modifier(tree: Split[str] | str, preference: Preference) -> g.Node:
+    """Flags that no operand shows can cost a word its special spelling. A line must not set them that way."""
+    printed, parsed = spelling(tree, preference), fixed(tree, layout.SCHEDULING, layout.PLAIN)
+    if parsed == tree:
+        return printed
+    return g.choice(g.Arm(spelling(parsed, preference), use="parse"), g.Arm(printed, use="print"))
+
+
 def choice(
-    tree: Split[T] | T, build: Callable[[T], g.Node], preference: Preference, blank: g.Node | None = None
+    tree: Split[T] | T,
+    build: Callable[[T], g.Node],
+    preference: Preference,
+    blank: g.Node | None = None,
+    provisos: Sequence[g.Require] = (),
 ) -> g.Node:
     """Arms that lead to `blank` are parsed last, so that a lone predicate fills the first of two places.
 
     An arm for ordinary values also parses special ones, as in `[R2+0x0]`. Where other bits also pick
-    the arm, that waits until no arm has matched the line exactly.
+    the arm, that waits until no arm has matched the line exactly. It must meet the `provisos` to do so.
     """
     ordered = list(_preferred(list(paths(tree, build)), preference))
     if len(ordered) == 1:
@@ -106,9 +118,9 @@ def choice(
         if path.node == blank:
             arms.append(g.Arm(node, *path.cube, use="print"))
             last.append(g.Arm(node, *path.cube, use="parse"))
-        elif blank is None and path.excludes and has_modes:
+        elif blank is None and path.excludes and (has_modes or provisos):
             arms.append(g.Arm(join(*path.excludes, node), *path.cube))
-            last.append(g.Arm(node, *path.cube, use="parse"))
+            last.append(g.Arm(join(node, *provisos), *path.cube, use="parse"))
         else:
             arms.append(g.Arm(node, *path.cube))
     return g.Choice((*arms, *last))

@@ -33,8 +33,6 @@ from gpuasm.solver.nvidia.trees import (
 
 #: ptxas loads the descriptor of global memory into this uniform register unless it is short of them.
 DEFAULT_DESCRIPTOR = 4
-#: The barriers that a line without a prefix sets, if its results or its reads complete at an unknown time.
-DEFAULT_WRITE_BARRIER, DEFAULT_READ_BARRIER = 0, 1
 _DESCRIBED = "desc[<UR>]["
 
 
@@ -115,11 +113,9 @@ def _defaults(
     if descriptor:
         word = word & ~descriptor.reader.mask | descriptor.reader.field.place(DEFAULT_DESCRIPTOR)
     habits = own or borrowed
+    is_late = _is_late(model, [habit.word for habit in own + borrowed + named])
     return Defaults(
-        word
-        | _scheduling(
-            model, own[0].word if own else model.specimen, [habit.word for habit in own + borrowed + named]
-        ),
+        word | _scheduling(model, own[0].word if own else model.specimen, is_late),
         observed=union(habit.ignored for habit in own),
         ignored_always=layout.OPERANDS & ~fields & ~spelt,
         exceptions=list(_exceptions(model, habits, word, descriptor.reader.mask if descriptor else 0)),
@@ -169,18 +165,26 @@ def _is_described(label: Label | None) -> bool:
     return label is not None and label.shape.startswith(_DESCRIBED)
 
 
-def _scheduling(model: Model, legal: int, habits: list[int]) -> int:
+def _is_late(model: Model, habits: list[int]) -> bool:
+    """Whether its results or its reads complete at an unknown time."""
+    if habits:
+        barriers = layout.DEFAULT_BARRIERS
+        return any(field.raw(habit) != layout.NO_BARRIER for habit in habits for field in barriers)
+
+    def has(place: int, shape: str) -> bool:
+        return any(label.shape == shape for column in model.columns[place:][:1] for label in column.labels())
+
+    # Without compiler output, the sign is that it has no reuse cache. The uniform datapath never has one,
+    # and there it is the lack of a register result.
+    if has(0, "<UP>"):
+        return not has(1, "<UR>")
+    return not any(".reuse" in leaves_of(column.reuse.tree) for column in model.columns)
+
+
+def _scheduling(model: Model, legal: int, is_late: bool) -> int:
     """Safe in any sequence of such lines: wait for every barrier, stall longest, and set barriers if late."""
     schedule = layout.WAIT.mask | layout.STALL.mask | layout.WRITE_BARRIER.mask | layout.READ_BARRIER.mask
-    # Without compiler output, the sign of a late instruction is that it has no reuse cache.
-    late = not any(".reuse" in leaves_of(column.reuse.tree) for column in model.columns)
-    barriers = ((layout.WRITE_BARRIER, DEFAULT_WRITE_BARRIER), (layout.READ_BARRIER, DEFAULT_READ_BARRIER))
-    if habits:
-        late = any(field.raw(habit) != layout.NO_BARRIER for habit in habits for field, _ in barriers)
-    # The uniform datapath has no such cache, and there it is the lack of a register result.
-    elif any(label.shape == "<UP>" for column in model.columns[:1] for label in column.labels()):
-        late = not any(label.shape == "<UR>" for column in model.columns[1:2] for label in column.labels())
-    for field, barrier in barriers if late else ():
+    for field, barrier in layout.DEFAULT_BARRIERS.items() if is_late else ():
         tried = schedule & ~field.mask | field.place(barrier)
         if model.verdict(legal & layout.OPERATION | tried) == Verdict.PRINTED:
             schedule = tried

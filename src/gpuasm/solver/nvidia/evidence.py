@@ -1,11 +1,12 @@
 """What nvdisasm has said about one opcode: samples, their labels, and what each change of bits changed."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpuasm.solver.nvidia import layout, readers
-from gpuasm.solver.nvidia.labels import Label, Labels
+from gpuasm.solver.nvidia.labels import Fitted, Label, Labels
 from gpuasm.solver.nvidia.lexer import ARTEFACT, PLACEHOLDER, Head, Item, Section, Trim, lex
 from gpuasm.solver.nvidia.oracle import FATAL, Answer, Verdict
 from gpuasm.solver.nvidia.readers import Flip, Reader
@@ -21,8 +22,10 @@ SCHEDULING_CUBES = {
 #: nvdisasm looks these up together, and which combinations it lacks is too fine to find by chance.
 _TIMING_CUBES = (
     *SCHEDULING_CUBES[layout.STALL.mask],
-    *map(bit_cube, layout.set_bits(layout.KEEP_WARP.mask | layout.REUSE.place(7))),
+    *map(bit_cube, layout.set_bits(layout.KEEP_WARP.mask | layout.OPERAND_REUSE)),
 )
+#: What makes it surer that one label replaced another: the lines are as long, or one cube tells them apart.
+_SAME_LENGTH, _ONE_CAUSE = 8, 2
 
 
 @dataclass(eq=False, slots=True)
@@ -90,12 +93,10 @@ class Evidence:
         self._known_readers = 0
         self._fresh: dict[tuple[tuple[Label, ...], tuple[Trim, ...]], int] = defaultdict(int)
 
-    def record(
-        self, sample: Sample, guide: Sequence[Label] = (), fitted: Mapping[int, tuple[Reader, ...]] = {}
-    ) -> bool:
+    def record(self, sample: Sample, guide: Sequence[Label], fitted: Fitted | None = None) -> bool:
         """Files a sample, unless a number in it has no reader. `guide` serves if its parent has no labels."""
         parent = sample.parent
-        if sample.text and not self._label(sample, guide, fitted):
+        if sample.text and not self._label(sample, guide, fitted or {}):
             return False
         if parent and parent.verdict != sample.verdict:
             self.refusal_cubes[min(parent.verdict, sample.verdict)].update(
@@ -113,7 +114,7 @@ class Evidence:
             if parent and parent.labelled and parent.head != sample.head:
                 self._compare_heads(parent, sample)
             self.printed.append(sample)
-            self._fresh[sample.labels, tuple([item.trim for item in sample.items])] |= 1 << sample.number
+            self._fresh[sample.labels, _trims(sample)] |= 1 << sample.number
         return True
 
     def commit(self) -> None:
@@ -133,31 +134,24 @@ class Evidence:
         if self.labels.is_doubtful(sample.labels, sample.items, sample.word, sample.address):
             self.doubtful |= 1 << sample.number
 
-    def _label(
-        self, sample: Sample, guide: Sequence[Label], fitted: Mapping[int, tuple[Reader, ...]]
+    def _label(self, sample: Sample, guide: Sequence[Label], fitted: Fitted) -> bool:
+        word, address, items = sample.word, sample.address, sample.items
+        parent = sample.parent if sample.parent and sample.parent.labelled else None
+        guide, changed = (parent.labels, parent.word ^ word) if parent else (guide, 0)
+        if not _keeps_labels(sample, guide, parent):  # mostly it does
+            return self._relabel(sample, guide, parent, changed, fitted)
+        line = parent.labels if parent else self.labels.settle(tuple(guide), items, word, address)
+        if line is None:
+            return False
+        sample.labels = line
+        if parent and items is not parent.items and _trims(sample) != _trims(parent):
+            self._compare(parent, sample, range(len(items)))
+        return True
+
+    def _relabel(
+        self, sample: Sample, guide: Sequence[Label], parent: Sample | None, changed: int, fitted: Fitted
     ) -> bool:
-        word, address, items, parent = sample.word, sample.address, sample.items, sample.parent
-        if parent and not parent.labelled:
-            parent = None
-        changed = 0
-        if parent:
-            guide, changed = parent.labels, parent.word ^ word
-        if len(guide) == len(items):  # mostly the same labels hold
-            retrimmed = False
-            for label, item, before in zip(guide, items, parent.items if parent else items, strict=True):
-                if parent and item is before and not label.mask & changed:
-                    continue
-                if not label.matches(item, word, address):
-                    break
-                retrimmed |= item.trim != before.trim
-            else:
-                line = parent.labels if parent else self.labels.settle(tuple(guide), items, word, address)
-                if line is None:
-                    return False
-                sample.labels = line
-                if parent and retrimmed:
-                    self._compare(parent, sample, range(len(items)))
-                return True
+        word, address, items = sample.word, sample.address, sample.items
         aligned = self.labels.align(items, word, address, guide, changed, fitted)
         sample.unread = tuple(
             item.shape for item, label in zip(items, aligned.labels, strict=True) if not label
@@ -170,8 +164,8 @@ class Evidence:
         if parent:
             self._compare(parent, sample, aligned.places)
         else:
-            for label, place in zip(sample.labels, aligned.places, strict=True):
-                if place is not None and guide[place] not in sample.labels:
+            for label, place in zip(line, aligned.places, strict=True):
+                if place is not None and guide[place] not in line:
                     self.swaps[guide[place], label] += 1
         return True
 
@@ -195,17 +189,35 @@ class Evidence:
             label.cubes[0].update(cubes)
             if cubes or not label.causes:
                 label.causes |= changed
+        sureness = 1 + _SAME_LENGTH * (len(parent.items) == len(child.items)) + _ONE_CAUSE * bool(cubes)
         for label, item, place in zip(child.labels, child.items, places, strict=True):
             if place is None:
                 continue
             before = parent.labels[place]
             if before not in child.labels and label not in parent.labels:
-                self.swaps[before, label] += 1 + 8 * (len(parent.items) == len(child.items)) + 2 * bool(cubes)
+                self.swaps[before, label] += sureness
             trim = parent.items[place].trim
             if trim != item.trim and (before is label or before.mask & label.mask):
                 for facet, (old, new) in enumerate(zip(trim, item.trim, strict=True), 1):
                     if old != new:
                         label.cubes[facet].update(cubes)
+
+
+def _trims(sample: Sample) -> tuple[Trim, ...]:
+    return tuple([item.trim for item in sample.items])
+
+
+def _keeps_labels(sample: Sample, guide: Sequence[Label], parent: Sample | None) -> bool:
+    """Whether the guide's labels print the sample. What it shares with its parent is not read again."""
+    word, items = sample.word, sample.items
+    if len(guide) != len(items):
+        return False
+    changed = parent.word ^ word if parent else 0
+    for label, item, before in zip(guide, items, parent.items if parent else items, strict=True):
+        is_shared = parent and item is before and not label.mask & changed
+        if not is_shared and not label.matches(item, word, sample.address):
+            return False
+    return True
 
 
 def _cubes_between(parent: Sample, child: Sample, known: Iterable[Reader]) -> Sequence[Cube]:
@@ -218,15 +230,12 @@ def _cubes_between(parent: Sample, child: Sample, known: Iterable[Reader]) -> Se
             ]
             if crossed:
                 return crossed
-    for label in parent.labels + child.labels:
-        if changed & label.mask == changed:
-            for reader in label.readers:
-                if changed & reader.mask == changed:
-                    for values in (reader.defaults, reader.specials, reader.masks):
-                        if found := [
-                            Cube(reader.mask, w & reader.mask) for w in words if w & reader.mask in values
-                        ]:
-                            return found
+    for reader in (reader for label in parent.labels + child.labels for reader in label.readers):
+        if changed & reader.mask == changed:
+            held = [word & reader.mask for word in words]
+            for values in (reader.defaults, reader.specials, reader.masks):
+                if found := [Cube(reader.mask, value) for value in held if value in values]:
+                    return found
     for reader in known:  # a register that is not printed may have to be the zero register
         if changed & reader.mask == changed and reader.kind in ("R", "UR"):
             zeros = [Cube(reader.mask, zero) for zero in reader.defaults]
@@ -235,33 +244,49 @@ def _cubes_between(parent: Sample, child: Sample, known: Iterable[Reader]) -> Se
     return [bit_cube(changed.bit_length() - 1)] if changed.bit_count() == 1 else []
 
 
-def fit_readers(base: Sample, children: Sequence[Sample]) -> dict[int, tuple[Reader, ...]]:
+class _Neighbour(NamedTuple):
+    """A word one bit from a base, with items of the same shapes. `moved` counts what prints differently."""
+
+    bit: int
+    address: int
+    items: list[Item]
+    moved: int
+
+
+def fit_readers(base: Sample, children: Sequence[Sample]) -> Fitted:
     """Readers for the items of `base` that have numbers, from the children that differ from it in one bit."""
-    fitted = {}
-    for section in (Section.GUARD, Section.OPERAND):
+    fitted: dict[int, tuple[Reader, ...]] = {}
+    for section in Section:
         places = [at for at, item in enumerate(base.items) if item.section == section]
-        shapes = [base.items[at].shape for at in places]
-        alike, masked = [], set()
-        for child in children:
-            changed = child.word ^ base.word
-            if changed.bit_count() == 1 and changed & layout.OPERANDS:
-                items = [item for item in child.items if item.section == section]
-                if not child.text or [item.shape for item in items] != shapes:
-                    masked.add(changed.bit_length() - 1)
-                    continue
-                moved = sum(item != other for item, other in zip(base.items, child.items, strict=False))
-                moved += child.head != base.head
-                alike.append((changed.bit_length() - 1, child.address, items, moved))
+        neighbours, masked = _neighbours(base, children, section)
         # A branch target differs in every child, as each has another address.
-        background = min((moved for _, _, _, moved in alike), default=0)
+        background = min((each.moved for each in neighbours), default=0)
         for rank, at in enumerate(places):
-            item, found = base.items[at], []
+            item = base.items[at]
             for slot, kind in enumerate(PLACEHOLDER.findall(item.shape)):
                 flips = [
                     Flip(bit, address, items[rank].numbers[slot], moved <= background + 1)
-                    for bit, address, items, moved in alike
+                    for bit, address, items, moved in neighbours
                 ]
-                found.append(readers.fit(kind, base.word, base.address, item.numbers[slot], flips, masked))
-            if found:
-                fitted[at] = tuple(found)
+                reader = readers.fit(kind, base.word, base.address, item.numbers[slot], flips, masked)
+                fitted[at] = *fitted.get(at, ()), reader
     return fitted
+
+
+def _neighbours(
+    base: Sample, children: Sequence[Sample], section: Section
+) -> tuple[list[_Neighbour], set[int]]:
+    """The children in which a section's numbers can be followed, and the flipped bits of the others."""
+    shapes = [item.shape for item in base.items if item.section == section]
+    neighbours, masked = [], set()
+    for child in children:
+        changed = child.word ^ base.word
+        if changed.bit_count() != 1 or not changed & layout.OPERANDS:
+            continue
+        bit, items = changed.bit_length() - 1, [item for item in child.items if item.section == section]
+        if child.text and [item.shape for item in items] == shapes:
+            moved = sum(item != other for item, other in zip(base.items, child.items, strict=False))
+            neighbours.append(_Neighbour(bit, child.address, items, moved + (child.head != base.head)))
+        else:
+            masked.add(bit)
+    return neighbours, masked

@@ -5,7 +5,7 @@ from functools import cache, partial
 
 from gpuasm.isa import grammar as g
 from gpuasm.solver.nvidia import layout
-from gpuasm.solver.nvidia.choices import Preference, choice, join, paths, requirements, spelling
+from gpuasm.solver.nvidia.choices import Preference, choice, join, modifier, paths, requirements, spelling
 from gpuasm.solver.nvidia.defaults import Defaults
 from gpuasm.solver.nvidia.labels import Label
 from gpuasm.solver.nvidia.lexer import PLACEHOLDER, ZERO_REGISTER, Section
@@ -14,8 +14,10 @@ from gpuasm.solver.nvidia.readers import Reader
 from gpuasm.solver.nvidia.trees import Split, cubes_of, leaves_of, mask_of, prune, relabel, union
 
 _ZERO_NAMES = {"R": "RZ", "UR": "URZ", "P": "PT", "UP": "UPT"}
+_NUMBERED = ("R#", "UR#", "P#", "UP#", "B#", "SB#")
 #: An immediate this wide is a bit pattern, which may be written signed or unsigned.
 _PATTERN_BITS = range(16, 33)
+_UNSIGNED = "an offset from the zero register cannot be negative"
 _NEVER = g.Require(g.bits(0), ())
 
 
@@ -29,9 +31,8 @@ def _prefix() -> g.Node:
         g.Names(g.bits(bit), ((0, "-"), (1, str(n))))
         for n, bit in enumerate(layout.set_bits(layout.WAIT.mask))
     ]
-    stalls = [(cycles, f"{cycles:02}") for cycles in range(16)] + [
-        (cycles, str(cycles)) for cycles in range(10)
-    ]
+    stalls = [(cycles, f"{cycles:02}") for cycles in range(1 << layout.STALL.width)]
+    stalls += [(cycles, text[1]) for cycles, text in stalls if text[0] == "0"]
     return g.seq(
         *("[B", g.Operand(g.seq(*waits), "wait")),
         *(":R", _barrier(layout.READ_BARRIER, "read_barrier")),
@@ -47,21 +48,7 @@ SYNTAX = g.Syntax(
     terminator=" ;",
     label_marks=("`(", ")"),
     fold_case=True,
-    reserved=(
-        "R#",
-        "UR#",
-        "P#",
-        "UP#",
-        "B#",
-        "SB#",
-        *_ZERO_NAMES.values(),
-        "PR",
-        "UPR",
-        "SRZ",
-        "INF",
-        "QNAN",
-        "SNAN",
-    ),
+    reserved=(*_NUMBERED, *_ZERO_NAMES.values(), "PR", "UPR", "SRZ", "INF", "QNAN", "SNAN"),
 )
 
 
@@ -73,7 +60,7 @@ def forms(opcode: int, model: Model, defaults: Defaults, examples: Sequence[int]
         _column(c, model, defaults, preference) for c in model.columns if c.section == Section.OPERAND
     ]
     modifiers = [
-        g.Operand(spelling(facet.tree, preference), "modifier")
+        g.Operand(modifier(facet.tree, preference), "modifier")
         if isinstance(facet.tree, Split)
         else facet.tree
         for facet in model.head[1:]
@@ -105,7 +92,7 @@ def _column(column: Column, model: Model, defaults: Defaults, preference: Prefer
         return ""
     separator, signs, *after = (spelling(facet.tree, preference) for facet in column.trims)
     if any(label.readers for label in leaves_of(cores)):
-        core = choice(cores, _core, preference)
+        core = choice(cores, _core, preference, provisos=_same_sign(column))
     else:
         core = spelling(relabel(cores, lambda label: label.shape), preference)
     if column.section == Section.GUARD:
@@ -116,6 +103,16 @@ def _column(column: Column, model: Model, defaults: Defaults, preference: Prefer
     tested = mask_of(cubes_of(present))
     absent = defaults.hidden(union(label.mask for label in leaves_of(cores)) & ~tested & ~elsewhere)
     return choice(present, lambda there: printed if there else absent, preference, blank=absent)
+
+
+def _same_sign(column: Column) -> list[g.Require]:
+    """An offset that is signed after a register is unsigned alone, so `[RZ+-0x1]` is no `[0xffffff]`."""
+    fields = [reader.field for label in column.labels() for reader in label.readers if reader.kind == "hex"]
+    unsigned = {field.slices for field in fields if not field.signed}
+    return [
+        g.Require(g.Field(slices), ((0, (1 << g.Field(slices).width - 1) - 1),), _UNSIGNED)
+        for slices in sorted({field.slices for field in fields if field.signed} & unsigned)
+    ]
 
 
 def _core(label: Label) -> g.Node:

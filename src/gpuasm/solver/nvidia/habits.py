@@ -7,18 +7,19 @@ so that a solve without a corpus gives the same table.
 import hashlib
 import struct
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import count
 from pathlib import Path
 
 from gpuasm.isa.errors import FormatError
-from gpuasm.nvidia import cubin, targets
+from gpuasm.nvidia import targets
+from gpuasm.solver import corpus
 from gpuasm.solver.cache import Cache
 from gpuasm.solver.nvidia import layout
-from gpuasm.solver.nvidia.defaults import DEFAULT_READ_BARRIER, DEFAULT_WRITE_BARRIER
 from gpuasm.solver.nvidia.model import Model
 from gpuasm.solver.nvidia.oracle import Verdict
 from gpuasm.solver.nvidia.trees import cubes_of, mask_of, path_of
+from gpuasm.solver.report import Progress
 
 FOLDER = Path(__file__).with_name("habits")
 
@@ -27,7 +28,8 @@ _GENERATIONS = (("sm_86", "sm_80", "sm_89"), ("sm_100", "sm_120", "sm_103", "sm_
 #: A word's opcode with its guard, and its bits 72-103.
 _SHAPE = struct.Struct("<H7xI3x")
 _WORDS_A_SHAPE = 12
-_ELF_HEADER_BYTES = 64
+#: What stands for every number in a habit: no value that a spelling singles out.
+_BLANK = 3
 
 
 def path(table: str) -> Path:
@@ -46,9 +48,9 @@ def related(table: str) -> list[list[int]]:
     return [load(other) for group in _GENERATIONS if table in group for other in group if other != table]
 
 
-def sample(corpus: Path, table: str, progress: Callable[[str, int, int], None]) -> list[int]:
+def sample(folder: Path, table: str, progress: Progress) -> list[int]:
     """Some words of each shape in a folder's cubins for one table, those of the commonest shapes first."""
-    files = sorted(corpus.rglob("*.cubin"))
+    files = corpus.cubins(folder)
     listing = repr([(table, str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files])
 
     def scan(_: list[bytes]) -> list[bytes]:
@@ -65,20 +67,14 @@ def sample(corpus: Path, table: str, progress: Callable[[str, int, int], None]) 
 
     [packed] = Cache("corpus").answers([hashlib.sha256(listing.encode()).digest()], scan)
     if not packed:
-        raise FormatError(f"{corpus}: no *.cubin file here has code for {table}")
+        raise FormatError(f"{folder}: no *.cubin file here has code for {table}")
     return [low | high << 64 for low, high in struct.iter_unpack("<QQ", packed)]
 
 
 def _code(file: Path, table: str) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            header = cubin.read(stream.read(_ELF_HEADER_BYTES)).header
-        if targets.TARGETS.get(cubin.processor(header)) != table:
-            return b""
-        elf = cubin.read(file.read_bytes())
-        sections = [elf.contents(section) for section in elf.sections if section.name.startswith(".text")]
-    except FormatError as error:
-        raise FormatError(f"{file}: {error}") from None
+    if targets.TARGETS.get(corpus.processor(file)) != table:
+        return b""
+    sections = [function.code for function in corpus.functions(file)]
     return b"".join(code[: len(code) - len(code) % layout.WORD_BYTES] for code in sections)
 
 
@@ -107,12 +103,9 @@ def _blanked(word: int, model: Model) -> int:
     kept = mask_of(cube for cube in tested if cube.mask.bit_count() == 1 or word & cube.mask == cube.value)
     for reader in (reader for label in model.labels(word) for reader in label.readers):
         if not reader.mask & kept:
-            word = word & ~reader.mask | reader.field.place(3)
+            word = word & ~reader.mask | reader.field.place(_BLANK)
     timing = layout.PLAIN
-    for field, barrier in (
-        (layout.WRITE_BARRIER, DEFAULT_WRITE_BARRIER),
-        (layout.READ_BARRIER, DEFAULT_READ_BARRIER),
-    ):
+    for field, barrier in layout.DEFAULT_BARRIERS.items():
         if field.raw(word) != layout.NO_BARRIER:
             timing = timing & ~field.mask | field.place(barrier)
     return word & layout.OPERATION | timing

@@ -51,6 +51,8 @@ class Label:
 
 
 Line = tuple[Label, ...]
+#: New readers for the numbers of some items of a line, by their places.
+Fitted = Mapping[int, tuple[Reader, ...]]
 
 
 @dataclass(slots=True)
@@ -78,20 +80,17 @@ class Labels:
         address: int,
         guide: Sequence[Label],
         changed: int,
-        fitted: Mapping[int, tuple[Reader, ...]],
+        fitted: Fitted,
     ) -> Alignment:
-        """`changed` has the bits in which the guide's word differs, if any. `fitted` has new readers."""
+        """`changed` has the bits in which the guide's word differs, if any."""
         places = _line_up(items, word, address, guide, changed)
         labels: list[Label | None] = [
             guide[place] if place is not None and guide[place].matches(item, word, address) else None
             for item, place in zip(items, places, strict=True)
         ]
         for at, found in fitted.items():
-            if (
-                all(reader.mask for reader in found)
-                and (label := labels[at])
-                and not label.mask & found[0].mask
-            ):
+            label = labels[at]
+            if label and all(reader.mask for reader in found) and not label.mask & found[0].mask:
                 labels[at] = None
         vacated = [label for label in guide if label not in labels]
         for at, item in enumerate(items):
@@ -219,14 +218,10 @@ def _proven_line(line: Line, options: Sequence[Sequence[Label]]) -> Line | None:
 
 def _fits(label: Label, labels: Sequence[Label | None], at: int) -> bool:
     """Whether the order of the lines so far allows `label` at this place."""
-    for place, other in enumerate(labels):
-        if (
-            other
-            and place != at
-            and (other.followers >> label.number if place > at else label.followers >> other.number) & 1
-        ):
-            return False
-    return True
+    before, after = filter(None, labels[:at]), filter(None, labels[at + 1 :])
+    if any(label.followers >> other.number & 1 for other in before):
+        return False
+    return not any(other.followers >> label.number & 1 for other in after)
 
 
 def _line_up(

@@ -19,7 +19,7 @@ from gpuasm.solver.nvidia.oracle import Answer, Verdict
 from gpuasm.solver.nvidia.probes import Probe, Prober
 from gpuasm.solver.nvidia.trees import Cube, bit_cube, disorder, path_of, union
 
-MAX_ROUNDS = 20
+_MAX_ROUNDS = 40
 _SURVEYS_A_ROUND = 6
 _MAX_SAMPLES = 100_000
 _MAX_UNREAD = 400
@@ -54,31 +54,33 @@ class Learner:
         """Yields the words of each round and is sent their answers. `seeds` are words known to print."""
         self._unread = sorted((Sample.of(word, answer, None) for word, answer in seeds), key=_poverty)
         probes = self._prober.survey(self._unread[0])
-        for _ in range(MAX_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             answers = yield [probe.word for probe in probes]
-            self._absorb(
-                [Sample.of(p.word, answer, p.parent) for p, answer in zip(probes, answers, strict=True)]
-            )
+            self._absorb(_samples(probes, answers))
             self._model = self._fitter.fit()
-            probes = self._plan()
-            if not probes and (masks := self._prober.masks()):  # many, and seldom news: only that is kept
-                answered = zip(masks, (yield masks), strict=True)
-                probes = [
-                    Probe(w) for w, answer in answered if not self._model.explains(Sample.of(w, answer, None))
-                ]
+            probes = (
+                self._plan()
+                or (yield from self._surprises(self._prober.rarities()))
+                or (yield from self._surprises(self._prober.missed_cells(self._model)))
+            )
             if not probes or len(self._evidence.samples) > _MAX_SAMPLES:
                 break
         self._model = self._fitter.finish()
-        specimens: dict[tuple[str, ...], list[int]] = {}
-        for sample in sorted(self._evidence.printed, key=lambda sample: (sample.artefacts, len(sample.head))):
-            shapes = (
-                item.shape if item.numbers else "" for item in sample.items if item.section == Section.OPERAND
-            )
-            specimens.setdefault((sample.head[0], *shapes), []).append(sample.word)
         fresh = [probe.word for probe in self._prober.tests(self._model, _FRESH)]
-        return Learned(
-            self._model, [w for words in specimens.values() for w in words[:_SPECIMENS]], fresh, not probes
-        )
+        return Learned(self._model, self._specimens(), fresh, not probes)
+
+    def _surprises(self, probes: list[Probe]) -> Generator[list[int], list[Answer], list[Probe]]:
+        """For probes that are many and seldom news: only that is kept."""
+        samples = _samples(probes, (yield [probe.word for probe in probes])) if probes else []
+        return [probe for probe, each in zip(probes, samples, strict=True) if not self._model.explains(each)]
+
+    def _specimens(self) -> list[int]:
+        alike: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for sample in sorted(self._evidence.printed, key=lambda sample: (sample.artefacts, len(sample.head))):
+            operands = (item for item in sample.items if item.section == Section.OPERAND)
+            shapes = (item.shape if item.numbers else "" for item in operands)
+            alike[sample.head[0], *shapes].append(sample.word)
+        return [word for words in alike.values() for word in words[:_SPECIMENS]]
 
     def _absorb(self, samples: list[Sample]) -> None:
         evidence, model = self._evidence, self._model
@@ -96,8 +98,8 @@ class Learner:
                     self._unread.append(sample)
                     continue
             guided = not sample.text or (parent and parent.labelled)
-            if not evidence.record(sample, () if guided else model.labels(sample.word)):
-                self._unread += [sample] if sample.unread else []
+            if not evidence.record(sample, () if guided else model.labels(sample.word)) and sample.unread:
+                self._unread.append(sample)
         del self._unread[_MAX_UNREAD:]
 
     def _plan(self) -> list[Probe]:
@@ -177,6 +179,10 @@ class Learner:
             return sum(disorder(conflict, index[bit_cube(bit)]) for conflict in facet.conflicts)
 
         facet.notes.add(bit_cube(min(layout.set_bits(layout.OPERANDS | layout.SCHEDULING), key=remaining)))
+
+
+def _samples(probes: Sequence[Probe], answers: Sequence[Answer]) -> list[Sample]:
+    return [Sample.of(word, answer, parent) for (word, parent), answer in zip(probes, answers, strict=True)]
 
 
 def _poverty(sample: Sample) -> tuple[int, int, int]:

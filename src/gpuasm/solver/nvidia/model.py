@@ -214,22 +214,21 @@ class Fitter:
     def _widen(self, having: dict[Label, int]) -> Iterator[tuple[Label, int]]:
         """Each label with every sample that it would print rightly: a signed and an unsigned 5 look alike."""
         for label, samples in having.items():
-            if label.mask:
-                tried, fitting = self._also.get(label, (0, 0))
-                for other, others in having.items():
-                    if other is not label and other.shape == label.shape:
-                        for number in set_bits(others & ~tried):
-                            sample = self._evidence.samples[number]
-                            item = next(
-                                item
-                                for item, own in zip(sample.items, sample.labels, strict=True)
-                                if other.column >> own.number & 1
-                            )
-                            fitting |= label.matches(item, sample.word, sample.address) << number
-                        tried |= others
-                        samples |= fitting & others
-                self._also[label] = tried, fitting
+            tried, fitting = self._also.get(label, (0, 0))
+            for other, others in having.items():
+                if label.mask and other is not label and other.shape == label.shape:
+                    fitting |= union(self._prints(label, other, n) << n for n in set_bits(others & ~tried))
+                    tried |= others
+                    samples |= fitting & others
+            self._also[label] = tried, fitting
             yield label, samples
+
+    def _prints(self, label: Label, other: Label, number: int) -> bool:
+        """Whether a label gives the item that a sample has in the other's column."""
+        sample = self._evidence.samples[number]
+        pairs = zip(sample.items, sample.labels, strict=True)
+        item = next(item for item, own in pairs if other.column >> own.number & 1)
+        return label.matches(item, sample.word, sample.address)
 
     def _facet(
         self,
@@ -245,26 +244,32 @@ class Fitter:
         index, cubes = self._evidence.index, sorted(known)
         conflicts: list[Conflict] = []
         tree = grow(shown, outcomes, _located(cubes, index), conflicts)
-        if conflicts and (others := _located([cube for cube in spare if cube not in known], index)):
-            helpful: set[Cube] = set()
-            for majority, minority in conflicts:
-                left: list[Conflict] = []
-                offered = [pair for pair in others if pair[0] in helpful] + others
-                remedy = grow(majority | minority, outcomes, offered, left)
-                if not left:
-                    helpful.update(cubes_of(remedy))
-            if helpful:
-                cubes, conflicts = cubes + sorted(helpful), []
-                tree = grow(shown, outcomes, _located(cubes, index), conflicts)
+        others = [cube for cube in spare if cube not in known] if conflicts else []
+        if helpful := _remedies(conflicts, outcomes, _located(others, index)):
+            cubes, conflicts = cubes + sorted(helpful), []
+            tree = grow(shown, outcomes, _located(cubes, index), conflicts)
         if self._finishing and len(cubes) > 1:
-            tree = grow(
-                shown, outcomes, _located(cubes, index), [], _one_a_cell(shown, _located(cubes, index))
-            )
+            located = _located(cubes, index)
+            tree = grow(shown, outcomes, located, [], _one_a_cell(shown, located))
         return Facet(tree, outcomes, shown, cubes, conflicts, notes)
 
 
 def _located(cubes: Sequence[Cube], index: Index) -> list[tuple[Cube, int]]:
     return [(cube, index[cube]) for cube in cubes]
+
+
+def _remedies(
+    conflicts: Sequence[Conflict], outcomes: list[tuple[T, int]], spare: list[tuple[Cube, int]]
+) -> set[Cube]:
+    """The spare cubes that wholly resolve some conflict. Those that already helped are offered first."""
+    helpful: set[Cube] = set()
+    for majority, minority in conflicts:
+        left: list[Conflict] = []
+        offered = [pair for pair in spare if pair[0] in helpful] + spare
+        remedy = grow(majority | minority, outcomes, offered, left)
+        if not left:
+            helpful.update(cubes_of(remedy))
+    return helpful
 
 
 def _one_a_cell(samples: int, cubes: Sequence[tuple[Cube, int]]) -> int:

@@ -1,27 +1,21 @@
 """nvdisasm as a function from words to answers, asked in bulk and remembered on disk."""
 
-import os
 import re
-import shutil
-import signal
-import subprocess
-import sysconfig
-import tempfile
 from collections.abc import Sequence
 from enum import IntEnum
 from itertools import islice
-from pathlib import Path
 from typing import NamedTuple
 
-from gpuasm.solver.cache import Cache, OracleError
+from gpuasm.solver.cache import OracleError
+from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.layout import WORD_BYTES
+from gpuasm.solver.nvidia.nvdisasm import INSTALL, Nvdisasm, Result
 
-INSTALL = "install it with: pip install nvidia-cuda-nvdisasm==13.5.76"
 #: nvdisasm's memory grows with its input, and an interrupted call is lost.
 _WORDS_A_CALL = 250_000
 _REFUSAL = re.compile(r"error +: (.*) at address 0x(\w+)")
 #: No target has opcode 1.
-_MARKER, _MARKED_WORDS = (1).to_bytes(WORD_BYTES, "little"), 1024
+_MARKER, _MARKED_WORDS = layout.code(1), 1024
 _LINE = re.compile(r"/\*([0-9a-f]{4,})\*/ *(.*?) *;")
 
 
@@ -49,39 +43,25 @@ _FATAL_LINE = "!"
 _UNPRINTED = {str(verdict.value): Answer(verdict) for verdict in Verdict} | {_FATAL_LINE: FATAL}
 
 
-def find_nvdisasm() -> str:
-    """The wheel's copy, which is the pinned version, or else the one on the path."""
-    wheel = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
-    found = shutil.which("nvdisasm", path=os.pathsep.join([str(wheel), os.environ.get("PATH", "")]))
-    if not found:
-        raise OracleError(f"nvdisasm not found; {INSTALL}")
-    return found
-
-
 class Oracle:
     """nvdisasm for one target. `probes` counts the words asked, whether or not the cache knew them."""
 
     def __init__(self, arch: str) -> None:
-        self._tool, self._target = find_nvdisasm(), "SM" + arch.removeprefix("sm_")
-        version = re.search(r"\bV(\d+(?:\.\d+)+)", self._run("--version").stdout)
-        if not version:
-            raise OracleError(f"{self._tool} does not report a version; {INSTALL}")
-        self.name = f"nvdisasm {version[1]}"
+        self._tool, self._target = Nvdisasm(), "SM" + arch.removeprefix("sm_")
+        self._cache = self._tool.cache(arch)
+        self.name = self._tool.name
         self.probes = 0
-        self._cache = Cache(f"nvdisasm-{version[1]}-{arch}")
 
     def ask(self, requests: Sequence[Sequence[int]]) -> list[list[Answer]]:
         """Each request's answers. A request is the unit that is cached; all go to as few calls as can be."""
         self.probes += sum(map(len, requests))
-        packed = [b"".join([word.to_bytes(WORD_BYTES, "little") for word in words]) for words in requests]
         return [
             [_UNPRINTED.get(line) or _printed(line) for line in stored.decode().splitlines()]
-            for stored in self._cache.answers(packed, self._disassemble)
+            for stored in self._cache.answers(list(map(layout.pack, requests)), self._disassemble)
         ]
 
     def _disassemble(self, requests: list[bytes]) -> list[bytes]:
-        code = b"".join(requests)
-        words = [code[at : at + WORD_BYTES] for at in range(0, len(code), WORD_BYTES)]
+        words = layout.split(b"".join(requests))
         lines = (
             line
             for start in range(0, len(words), _WORDS_A_CALL)
@@ -118,26 +98,19 @@ class Oracle:
                     refused[reached], reached = "", reached + 1
                 marked = _MARKED_WORDS
             for slot, index in enumerate(batch[:reached]):
-                if index is not None and slot in refused:
+                if index is None:
+                    continue
+                if slot in refused:
                     lines[index] = str(_verdict(refused[slot]).value) if refused[slot] else _FATAL_LINE
-                elif index is not None:
+                else:
                     passed.append(index)
             waiting = [index for index in batch[reached:] if index is not None]
         return lines
 
-    def _disassemble_once(self, code: bytes) -> subprocess.CompletedProcess[str]:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "words")
-            path.write_bytes(code)
-            result = self._run("-b", self._target, str(path))
+    def _disassemble_once(self, code: bytes) -> Result:
+        result = self._tool.read(code, "-b", self._target)
         if "for option" in result.stderr:
             raise OracleError(f"{self.name} does not know {self._target}; {INSTALL}")
-        return result
-
-    def _run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        result = subprocess.run([self._tool, *arguments], capture_output=True, text=True)
-        if result.returncode in (-signal.SIGINT, -signal.SIGTERM, -signal.SIGKILL):
-            raise OracleError("nvdisasm was stopped from outside; solve again to resume")
         return result
 
 

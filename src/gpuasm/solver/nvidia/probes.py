@@ -1,7 +1,7 @@
 """Chooses the words to ask about next: surveys, special values, unseen cells and random tests."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import prod
 from random import Random
 from typing import Any, NamedTuple
@@ -27,6 +27,8 @@ _PARENTS_A_TRY = 4
 _NARROW = 4
 #: The share of random words that get a barrier or reuse flags whatever the model thinks of them.
 _RESCHEDULED = 0.15
+_TRIES_FOR_ORDINARY = 16
+_FLAGS = layout.KEEP_WARP.mask | layout.OPERAND_REUSE
 
 
 class Probe(NamedTuple):
@@ -102,7 +104,24 @@ class Prober:
                 self._blanked.add(word)
                 yield Probe(word)
 
-    def masks(self) -> list[int]:
+    def rarities(self) -> list[Probe]:
+        """The last check of a model, on what random words seldom hit."""
+        return [*map(Probe, self._masks()), *self._flags()]
+
+    def missed_cells(self, model: Model) -> list[Probe]:
+        """The cells still unseen: one may have been given up while it was wrongly thought refused."""
+        self._tried.clear()
+        self._covered.clear()
+        return self.unseen_cells(model)
+
+    def _flags(self) -> Iterator[Probe]:
+        """Each kind of line with each set of reuse flags. Which are legal depends on its exact variant."""
+        for base in self._evidence.printed:
+            if base.surveyed:
+                word = base.word & ~layout.STALL.mask & ~_FLAGS | layout.STALL.place(1)
+                yield from (Probe(word | flags, base) for flags in layout.subsets(_FLAGS))
+
+    def _masks(self) -> list[int]:
         """Each wide number at each run of low ones, among ordinary operands and among blank ones."""
         words: list[int] = []
         for label in self._evidence.labels.all:
@@ -160,32 +179,35 @@ class Prober:
             if is_large
             else self._empty_cells(variables, facet.shown)
         )
+
+        def shows(word: int) -> bool:
+            return model.verdict(word) >= reaching and (not column or bool(decide(column.core.tree, word)))
+
         for cell in cells:
             key = tuple(cube for _, cube in cell if cube)
             if self._tried[support, key] >= _TRIES_A_CELL:
                 continue
             # One bit of an island's cannot change alone, so the parent must be on the cell's island already.
             relatives = islands.get(union(cube.value for cube in key) & gates) or parents
-            for attempt in range(_PARENTS_A_TRY):
-                parent = self._random.choice(relatives)
-                # The cell may not allow the parent's barriers.
-                word = self._enter(
-                    parent.word & layout.OPERATION | layout.PLAIN if attempt else parent.word, cell
-                )
-                if (
-                    word
-                    and model.verdict(word) >= reaching
-                    and (not column or decide(column.core.tree, word))
-                ):
-                    complete = False
-                    if (Cube(support, 0), *key) not in probes:
-                        probes[Cube(support, 0), *key] = Probe(word, parent)
-                        self._tried[support, key] += 1
-                    break
-            else:
+            probe = self._vary(relatives, cell, shows)
+            complete = complete and not probe
+            place = Cube(support, 0), *key
+            if not probe or place not in probes:
                 self._tried[support, key] += 1
+            if probe:
+                probes.setdefault(place, probe)
         if complete and not is_large:
             self._covered.add((owner, tuple(facet.cubes)))
+
+    def _vary(self, parents: Sequence[Sample], cell: Cell, shows: Callable[[int], bool]) -> Probe | None:
+        """One of the parents, moved into a cell."""
+        for attempt in range(_PARENTS_A_TRY):
+            parent = self._random.choice(parents)
+            # The cell may not allow the parent's barriers.
+            start = parent.word & layout.OPERATION | layout.PLAIN if attempt else parent.word
+            if (word := self._enter(start, cell)) and shows(word):
+                return Probe(word, parent)
+        return None
 
     def _parents(self, facet: Facet[Any]) -> list[Sample]:
         """Printed samples to vary. With the column filled, a new spelling is seen to replace the old one."""
@@ -246,7 +268,7 @@ class Prober:
         """A value of a field that is none of the specials, if it has one."""
         if mask.bit_count() == 1:
             return 0
-        for _ in range(16):
+        for _ in range(_TRIES_FOR_ORDINARY):
             value = self._random.getrandbits(layout.WORD_BITS) & mask
             if value not in specials:
                 break

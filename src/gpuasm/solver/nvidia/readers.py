@@ -13,9 +13,11 @@ from gpuasm.solver.nvidia.lexer import ZERO_REGISTER, Scalar, float_value
 
 #: The indices that a file's zero register may have. The first is for fields too narrow for the second.
 _ZERO_INDICES = {"R": (255,), "UR": (63, 255), "P": (7,), "UP": (7,)}
+#: Each float's width, and that of its exponent.
 _FLOAT_FORMATS = ((32, 8), (32, 11), (16, 5), (16, 8), (16, 6))
 #: A number that this few bits move, but not in step, is a name looked up in a table.
 _LOOKUP_BITS = 5
+#: A narrower number is not tried as a mask.
 _MASK_BITS = 8
 
 
@@ -96,27 +98,10 @@ def fit(
     kind: str, word: int, address: int, number: Scalar, flips: Sequence[Flip], masked: set[int]
 ) -> Reader:
     """The reader of `number`. Flipping a `masked` bit changed the line too much to follow the number."""
-    found: Reader | None = None
     if kind == "float":
         found = _fit_float(word, number, flips)
     else:
-        assert isinstance(number, int)
-        fixed = sum(flip.number == number for flip in flips)
-        relative = sum(flip.number == number - address + flip.address for flip in flips) > fixed
-        for zero in _ZERO_INDICES.get(kind, (None,)):
-
-            def plain(printed: Scalar, at: int, zero: int | None = zero) -> int:
-                if relative:
-                    return int(printed) - at - WORD_BYTES
-                return zero if zero and printed == ZERO_REGISTER else int(printed)
-
-            value = plain(number, address)
-            moves = [flip._replace(number=plain(flip.number, flip.address) - value) for flip in flips]
-            field = _fit_field(word, value, [move for move in moves if move.number], masked, zero)
-            if field:
-                found = Reader(kind, field, zero, relative=relative)
-                if zero is None or (1 << field.width) * abs(field.scale) <= zero + 1:
-                    break
+        found = _fit_integer(kind, word, address, int(number), flips, masked)
     return shared(found or Reader(kind, Field(()), constant=number))
 
 
@@ -124,6 +109,28 @@ def fit(
 def shared(reader: Reader) -> Reader:
     """One object for all equal readers, so that what they compute is computed once."""
     return reader
+
+
+def _fit_integer(
+    kind: str, word: int, address: int, number: int, flips: Sequence[Flip], masked: set[int]
+) -> Reader | None:
+    fixed = sum(flip.number == number for flip in flips)
+    relative = sum(flip.number == number - address + flip.address for flip in flips) > fixed
+
+    def plain(printed: Scalar, at: int, zero: int | None) -> int:
+        if relative:
+            return int(printed) - at - WORD_BYTES
+        return zero if zero and printed == ZERO_REGISTER else int(printed)
+
+    found = None
+    for zero in _ZERO_INDICES.get(kind, (None,)):
+        value = plain(number, address, zero)
+        moves = [flip._replace(number=plain(flip.number, flip.address, zero) - value) for flip in flips]
+        if field := _fit_field(word, value, [move for move in moves if move.number], masked, zero):
+            found = Reader(kind, field, zero, relative=relative)
+            if zero is None or (1 << field.width) * abs(field.scale) <= zero + 1:
+                break
+    return found
 
 
 def _fit_field(word: int, value: int, moves: list[Flip], masked: set[int], zero: int | None) -> Field | None:
@@ -215,11 +222,8 @@ def _number(field: Field, word: int) -> int:
 
 def _float(raw: int, width: int, exponent_bits: int) -> Scalar:
     mantissa_bits, top = width - 1 - exponent_bits, (1 << exponent_bits) - 1
-    negative, exponent, mantissa = (
-        raw >> width - 1,
-        raw >> mantissa_bits & top,
-        raw & (1 << mantissa_bits) - 1,
-    )
+    negative = raw >> width - 1
+    exponent, mantissa = raw >> mantissa_bits & top, raw & (1 << mantissa_bits) - 1
     if exponent == top:
         return "+-"[negative] + ("QNAN" if mantissa >> mantissa_bits - 1 else "SNAN" if mantissa else "INF")
     if exponent:

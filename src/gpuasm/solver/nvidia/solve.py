@@ -1,13 +1,14 @@
 """Solves a target: finds its opcodes, learns them side by side, writes the table and tests it afresh."""
 
 import gc
-import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from gpuasm import atomic
+from gpuasm.isa import _engine, tablefile
 from gpuasm.isa import grammar as g
-from gpuasm.isa import tablefile
 from gpuasm.isa.errors import TargetError, printable
 from gpuasm.nvidia import targets
 from gpuasm.solver.access.solve import solve_access
@@ -19,9 +20,7 @@ from gpuasm.solver.nvidia.learner import Learned, Learner
 from gpuasm.solver.nvidia.lexer import lex
 from gpuasm.solver.nvidia.oracle import Oracle
 from gpuasm.solver.nvidia.trial import trial
-from gpuasm.solver.report import Coverage
-
-Progress = Callable[[str, int, int], None]
+from gpuasm.solver.report import Coverage, Progress, quiet
 
 
 def solve(
@@ -30,7 +29,7 @@ def solve(
     output: Path | None = None,
     corpus: Path | None = None,
     only: Sequence[str] = (),
-    progress: Progress = lambda stage, done, total: None,
+    progress: Progress = quiet,
 ) -> Coverage:
     """`only` holds mnemonics, or opcodes in hex such as 0x1981, whose 0x1000 stands for bit 91."""
     started, target = time.monotonic(), targets.canonical(arch)
@@ -39,21 +38,18 @@ def solve(
     sampled = habits.sample(corpus, name, progress) if corpus else None
     progress("finding opcodes", 0, 1)
     learned = learn(oracle, _select(oracle, only), progress)
-    own = (
-        habits.load(name)
-        if sampled is None
-        else habits.distil(sampled, {o: k.model for o, k in learned.items()})
-    )
+    models = {opcode: found.model for opcode, found in learned.items()}
+    own = habits.load(name) if sampled is None else habits.distil(sampled, models)
     table = build(oracle.name, learned, [own, *habits.related(name)], progress)
     table = solve_access(table, name, progress)
     progress("testing on fresh words", 0, 1)
-    sharing = [p for p, (shared, _) in targets.PROCESSORS.items() if shared == name]
+    sharing = [processor for processor in targets.PROCESSORS if targets.TARGETS[processor] == name]
     others = [other for other in dict.fromkeys([target] if only else [*sharing, target]) if other != name]
     checks = trial(table, learned, oracle, others, [] if only else sampled or [])
-    path = output or targets.table_path(target)
-    _write(path, tablefile.dumps(table))
+    path = output or Path(targets.table_path(target))
+    atomic.write_text(path, tablefile.dumps(table))
     if corpus and not output and not only:
-        _write(habits.path(name), habits.dumps(own))
+        atomic.write_text(habits.path(name), habits.dumps(own))
     unsettled = [f"{opcodes.number(opcode):#x}" for opcode, found in learned.items() if not found.settled]
     notes = ("still had open questions: " + " ".join(unsettled),) if unsettled else ()
     seconds = time.monotonic() - started
@@ -92,11 +88,29 @@ def build(
     built: list[g.Form] = []
     for done, opcode in enumerate(opcode for opcode in order if opcode in learned):
         progress("writing forms", done, len(learned))
-        model = learned[opcode].model
-        built += forms(
-            opcode, model, defaults[opcode], examples(model, learned[opcode].specimens, defaults[opcode])
-        )
-    return g.Table(oracle, SYNTAX, tuple(built))
+        model, own = learned[opcode].model, defaults[opcode]
+        built += forms(opcode, model, own, examples(model, learned[opcode].specimens, own))
+    own_habits = [word for word in words[0] if word & layout.OPCODE in learned]
+    return _unshadowed(g.Table(oracle, SYNTAX, tuple(built)), own_habits)
+
+
+def _unshadowed(table: g.Table, words: Sequence[int]) -> g.Table:
+    """Puts an opcode first if a commoner one, with an operand left out, would take its lines."""
+    if not (shadowed := _shadowed(table, words)):
+        return table
+    moved = replace(table, forms=tuple(sorted(table.forms, key=lambda form: form.value not in shadowed)))
+    return table if _shadowed(moved, words) else moved
+
+
+def _shadowed(table: g.Table, words: Sequence[int]) -> set[int]:
+    """The opcodes of the words whose text assembles to another opcode."""
+    engine = _engine.Engine(_engine.Table(tablefile.dumps(table).encode()))
+    built = engine.encode_each([engine.text(layout.code(word)) for word in words])
+    return {
+        word & layout.OPCODE
+        for word, code in zip(words, built, strict=True)
+        if isinstance(code, bytes) and (int.from_bytes(code, "little") ^ word) & layout.OPCODE
+    }
 
 
 def _select(oracle: Oracle, only: Sequence[str]) -> opcodes.Seeds:
@@ -120,12 +134,3 @@ def _select(oracle: Oracle, only: Sequence[str]) -> opcodes.Seeds:
             )
         selected.update(matching)
     return dict(sorted(selected.items()))
-
-
-def _write(path: Path, text: str) -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        partial.write_bytes(text.encode())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -128,6 +128,14 @@ def restrict(tree: Split[T] | T, cube: Cube, holds: bool) -> Split[T] | T:
     return _split(tree.cube, inside, outside) if tree.cube != cube else inside if holds else outside
 
 
+def fixed(tree: Split[T] | T, mask: int, word: int) -> Split[T] | T:
+    """The tree for the words that equal `word` in the bits of `mask`."""
+    for cube in set(cubes_of(tree)):
+        if not cube.mask & ~mask:
+            tree = restrict(tree, cube, word & cube.mask == cube.value)
+    return tree
+
+
 def both(first: Split[bool] | bool, second: Split[bool] | bool) -> Split[bool] | bool:
     if not isinstance(first, Split):
         return first and second

@@ -1,7 +1,8 @@
 """Tests a finished table, through the engine, against nvdisasm on words that it was not built from."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from gpuasm.isa import _engine, tablefile
 from gpuasm.isa import grammar as g
@@ -17,6 +18,11 @@ _SHARED_STRIDE = 3
 _LOSSY = re.compile(r"[QS]NAN|{desc=")
 
 
+class _Case(NamedTuple):
+    word: int
+    answer: Answer
+
+
 def trial(
     table: g.Table,
     learned: Mapping[int, Learned],
@@ -28,43 +34,46 @@ def trial(
     engine = _engine.Engine(_engine.Table(tablefile.dumps(table).encode()))
     words = [word for found in learned.values() for word in found.fresh]
     shown = [word for form in table.forms for word in form.examples]
-    fresh, of_examples, of_compiled = (
-        list(zip(asked, answers, strict=True))
-        for asked, answers in zip((words, shown, compiled), oracle.ask([words, shown, compiled]), strict=True)
-    )
-    named = [(word, answer) for word, answer in fresh if answer.text and not ARTEFACT.search(answer.text)]
+    fresh, of_examples, of_compiled = _cases(oracle, words, shown, compiled)
+    unnamed = [case for case in fresh if ARTEFACT.search(case.answer.text)]
+    named = [case for case in _printed(fresh) if not ARTEFACT.search(case.answer.text)]
     checks = [
         _agree("text equals nvdisasm's", engine, named),
-        _agree("so does text with unnamed values", engine, [p for p in fresh if ARTEFACT.search(p[1].text)]),
-        _agree("refuses what nvdisasm refuses", engine, [pair for pair in fresh if not pair[1].text]),
+        _agree("so does text with unnamed values", engine, unnamed),
+        _agree("refuses what nvdisasm refuses", engine, [case for case in fresh if not case.answer.text]),
         _reassemble(engine, named),
         _agree("examples read as nvdisasm reads them", engine, of_examples),
     ]
     if compiled:
         checks.append(_agree("compiled words read as nvdisasm reads them", engine, of_compiled))
-        checks.append(_same_bits(engine, [pair for pair in of_compiled if pair[1].text]))
+        checks.append(_same_bits(engine, _printed(of_compiled)))
     for other in others:
-        some = words[::_SHARED_STRIDE]
-        checks.append(
-            _agree(
-                f"{other} reads the same", engine, list(zip(some, Oracle(other).ask([some])[0], strict=True))
-            )
-        )
+        [cases] = _cases(Oracle(other), words[::_SHARED_STRIDE])
+        checks.append(_agree(f"{other} reads the same", engine, cases))
     return tuple(checks)
 
 
-def _agree(name: str, engine: _engine.Engine, pairs: Sequence[tuple[int, Answer]]) -> Check:
-    ours = _texts(engine, [_code(word) for word, _ in pairs], [answer.address for _, answer in pairs])
+def _cases(oracle: Oracle, *requests: Sequence[int]) -> list[list[_Case]]:
+    answered = zip(requests, oracle.ask(requests), strict=True)
+    return [list(map(_Case, words, answers)) for words, answers in answered]
+
+
+def _printed(cases: Iterable[_Case]) -> list[_Case]:
+    return [case for case in cases if case.answer.text]
+
+
+def _agree(name: str, engine: _engine.Engine, cases: Sequence[_Case]) -> Check:
+    ours = _texts(engine, [layout.code(word) for word, _ in cases], [answer.address for _, answer in cases])
     failures = [
         f"{word:032x}: nvdisasm {answer.text or 'refuses'}; gpuasm {text or 'refuses'}"
-        for (word, answer), text in zip(pairs, ours, strict=True)
+        for (word, answer), text in zip(cases, ours, strict=True)
         if text.split() != answer.text.split()
     ]
-    return Check(name, len(pairs) - len(failures), len(pairs), tuple(failures))
+    return Check(name, len(cases) - len(failures), len(cases), tuple(failures))
 
 
-def _reassemble(engine: _engine.Engine, pairs: Sequence[tuple[int, Answer]]) -> Check:
-    lines, addresses = [answer.text for _, answer in pairs], [answer.address for _, answer in pairs]
+def _reassemble(engine: _engine.Engine, cases: Sequence[_Case]) -> Check:
+    lines, addresses = [answer.text for _, answer in cases], [answer.address for _, answer in cases]
     built = engine.encode_each(lines, addresses)
     again = _texts(engine, [code if isinstance(code, bytes) else b"" for code in built], addresses)
     failures = [
@@ -80,10 +89,10 @@ def _reassemble(engine: _engine.Engine, pairs: Sequence[tuple[int, Answer]]) -> 
     )
 
 
-def _same_bits(engine: _engine.Engine, pairs: Sequence[tuple[int, Answer]]) -> Check:
-    built = engine.encode_each([answer.text for _, answer in pairs], [answer.address for _, answer in pairs])
+def _same_bits(engine: _engine.Engine, cases: Sequence[_Case]) -> Check:
+    built = engine.encode_each([answer.text for _, answer in cases], [answer.address for _, answer in cases])
     passed, failures = 0, []
-    for (word, answer), code in zip(pairs, built, strict=True):
+    for (word, answer), code in zip(cases, built, strict=True):
         if not isinstance(code, bytes):
             failures.append(f"{answer.text}: {code.message}")
         elif not (wrong := (int.from_bytes(code, "little") ^ word) & layout.OPERATION):
@@ -97,7 +106,3 @@ def _same_bits(engine: _engine.Engine, pairs: Sequence[tuple[int, Answer]]) -> C
 
 def _texts(engine: _engine.Engine, codes: Sequence[bytes], addresses: Sequence[int]) -> list[str]:
     return [found[1] if found else "" for found in engine.decode_each(codes, addresses)]
-
-
-def _code(word: int) -> bytes:
-    return word.to_bytes(layout.WORD_BYTES, "little")
