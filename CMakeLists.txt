@@ -15,6 +15,7 @@ endif()
 
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
+find_package(Threads REQUIRED)
 
 file(GLOB engine_sources CONFIGURE_DEPENDS native/engine/*.cpp native/amd/*.cpp)
 add_library(engine STATIC ${engine_sources})
@@ -31,6 +32,7 @@ endfunction()
 
 add_module(isa _engine native/bindings/engine.cpp)
 add_module(source _reader native/source/*.cpp)
+target_link_libraries(_reader PRIVATE Threads::Threads)
 add_module(analysis _flow native/analysis/*.cpp)
 add_module(nvidia _pipeline native/nvidia/*.cpp)
 

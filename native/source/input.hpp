@@ -45,6 +45,11 @@ class Input {
   void close_all() { stack_.clear(); }
   size_t depth() const { return stack_.size(); }
 
+  // What has not been read of the main file.
+  std::string_view unread() const {
+    return stack_.empty() ? "" : frames_[stack_[0].frame].text.substr(stack_[0].at);
+  }
+
   // A copy that lives as long as this object.
   std::string_view keep(std::string_view text);
 

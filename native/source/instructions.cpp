@@ -122,16 +122,15 @@ void Instructions::append(std::string_view code, bool has_prefix, Place place) {
   section.places.push_back(place);
 }
 
-Instructions::Outcome Instructions::assemble(std::string_view line, Place place) {
+Instructions::Outcome Instructions::assemble(std::string_view line, Place place, LineCache::Hit hit) {
   if (!target_) problems_.refuse(place, "no target is set for this instruction; add a .target line");
   if (!insertions_.empty()) {
     size_t ordinal = output_.current(place).offsets.size();
     if (auto insertion = insertions_.extract({output_.current_index, ordinal}))
       output_.append(insertion.mapped(), place);
   }
-  if (LineCache::Hit hit = cache_.find(line, epoch()); !hit.code.empty()) {
-    return append(hit.code, hit.has_prefix, place), kEncoded;
-  }
+  if (hit.code.empty()) hit = cache_.find(line, epoch());
+  if (!hit.code.empty()) return append(hit.code, hit.has_prefix, place), kEncoded;
 
   const Section& section = output_.current(place);
   size_t offset = section.size(), mark = symbols_.mark();
@@ -148,11 +147,19 @@ Instructions::Outcome Instructions::assemble(std::string_view line, Place place)
 // Whether the line's text alone decides its bits, for as long as its keywords are no symbols.
 bool Instructions::is_repeatable() {
   if (encoded_.uses_address || !encoded_.warning.empty()) return false;
-  for (SymbolId id : names_) {
-    if (id == kNone || symbols_[id].kind != Symbol::kUndefined) return false;
-    symbols_[id].is_keyword = true;
-  }
-  return true;
+  return std::all_of(names_.begin(), names_.end(), [&](SymbolId id) { return symbols_.take_as_keyword(id); });
+}
+
+LineCache::Hit Instructions::encode_alone(std::string_view line) {
+  if (LineCache::Hit hit = cache_.find(line, epoch()); !hit.code.empty()) return hit;
+  size_t mark = symbols_.mark();
+  begin(line, {});
+  bool is_alone = target_->encoder.encode(line, 0, *this, encoded_) && !error_ && encoded_.fixups.empty() &&
+                  is_repeatable();
+  symbols_.drop_trees(mark);
+  if (!is_alone) return {};
+  cache_.store(line, epoch(), encoded_);
+  return {code_of(encoded_), encoded_.has_prefix};
 }
 
 void Instructions::wait(size_t offset) {

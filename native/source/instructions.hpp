@@ -22,9 +22,14 @@ class Instructions : private Evaluator {
   Instructions(Input& input, Expressions& expressions, Fixups& fixups, Output& output, Problems& problems);
 
   void set_engine(const Engine& engine);
+  const Engine& engine() const { return target_->engine; }
 
-  // Appends the line's instruction to the current section, if it is one.
-  Outcome assemble(std::string_view line, Place place);
+  // Appends the line's instruction to the current section, if it is one. `hit` is its code, if that is known.
+  Outcome assemble(std::string_view line, Place place, LineCache::Hit hit);
+
+  // The code of a line whose text alone decides it, for as long as the epoch lasts. Appends nothing.
+  LineCache::Hit encode_alone(std::string_view line);
+  uint32_t epoch() const { return engine_changes_ + symbols_.keyword_epoch(); }
 
   // Appends `code` ahead of the instruction line that will be the section's `ordinal`th.
   void insert_before(int section, size_t ordinal, std::string_view code) {
@@ -82,7 +87,6 @@ class Instructions : private Evaluator {
   bool is_repeatable();
   void finish(const Waiting& waiting);
   void fail(Failure failure, std::string_view line, Place place);
-  uint32_t epoch() const { return engine_changes_ + symbols_.keyword_epoch(); }
 
   Input& input_;
   Expressions& expressions_;

@@ -36,10 +36,12 @@ struct KeptCursor : Cursor {
   std::string storage;
 };
 
-// A reader with the files that it points into.
-struct Session : Reader {
+struct Files {
   std::vector<nb::bytes> files;
+};
 
+// A reader with the files that it points into. They come first, so that they outlast its threads.
+struct Session : Files, Reader {
   Section& section(size_t index) { return output.sections.at(index); }
   SymbolId find(const nb::str& name) { return symbols.find(to_native(name), {}); }
   nb::str name_of(SymbolId id) { return to_python(id == kNone ? "" : symbols[id].name); }

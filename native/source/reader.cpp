@@ -2,6 +2,7 @@
 #include "source/reader.hpp"
 
 #include <charconv>
+#include <utility>
 
 #include "source/pasted.hpp"
 
@@ -141,6 +142,7 @@ bool Reader::run(Cursor& directive) {
       problems.error(error.place, error.message);
     }
   }
+  ahead_.reset();
   input.close_all();
   return false;
 }
@@ -295,7 +297,11 @@ bool Reader::read_directive(std::string_view name, Cursor& cursor) {
 
 bool Reader::assemble(std::string_view text, Place place) {
   size_t start = listing && output.current_index >= 0 ? output.current(place).size() : 0;
-  Instructions::Outcome outcome = instructions.assemble(text, place);
+  // Only on SASS can no symbol hide a register, and only there is encoding most of the work.
+  if (!std::exchange(has_assembled_, true) && input.is_sass() && ReadAhead::pays_for(input.unread()))
+    ahead_ = std::make_unique<ReadAhead>(input.unread(), instructions, symbols);
+  LineCache::Hit hit = ahead_ ? ahead_->find(text) : LineCache::Hit{};
+  Instructions::Outcome outcome = instructions.assemble(text, place, hit);
   if (listing && outcome != Instructions::kFailed) {
     note(outcome == Instructions::kEncoded ? "instruction" : "symbolic", text,
          output.current(place).size() - start);

@@ -9,6 +9,7 @@
 #include "source/data.hpp"
 #include "source/instructions.hpp"
 #include "source/macros.hpp"
+#include "source/read_ahead.hpp"
 
 namespace gpuasm::source {
 
@@ -64,6 +65,8 @@ class Reader {
   Conditions conditions_{input, expressions, problems};
   std::unordered_set<std::string_view> reserved_;
   std::string folded_, quoted_;
+  bool has_assembled_ = false;
+  std::unique_ptr<ReadAhead> ahead_;
 };
 
 // The names of the built-in directives.

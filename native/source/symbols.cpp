@@ -39,6 +39,12 @@ bool Symbols::has_value(std::string_view name, Place place) {
   return value.plus == kNone || value.minus != kNone || symbols_[value.plus].kind != Symbol::kUndefined;
 }
 
+bool Symbols::take_as_keyword(SymbolId id) {
+  if (id == kNone || symbols_[id].kind != Symbol::kUndefined) return false;
+  if (!symbols_[id].is_keyword) keywords_.push_back(id);
+  return symbols_[id].is_keyword = true;
+}
+
 void Symbols::becomes_defined(Symbol& symbol) {
   keyword_epoch_ += symbol.is_keyword;
   symbol.is_keyword = false;

@@ -111,7 +111,10 @@ class Symbols {
   void list_used(Term term, Place place);
   std::vector<SymbolId> listed() const;
 
-  // Changes whenever a name that a cached line took for a keyword gets a value.
+  // Notes that a cached line took the name for a keyword. False if it is none, as it has a value.
+  bool take_as_keyword(SymbolId id);
+  const std::vector<SymbolId>& keywords() const { return keywords_; }
+  // Changes whenever such a name gets a value.
   uint32_t keyword_epoch() const { return keyword_epoch_; }
   void addresses_changed() { remembered_.clear(); }
 
@@ -175,6 +178,7 @@ class Symbols {
   std::vector<std::string_view> specifiers_;
   std::unordered_map<uint64_t, uint32_t> numbered_;       // how often each has been defined
   std::unordered_map<SymbolId, Relocatable> remembered_;  // values of variables, until a definition
+  std::vector<SymbolId> keywords_;
   uint32_t keyword_epoch_ = 0;
 };
 

@@ -1,0 +1,138 @@
+// The scouts, and the sharing of chunks among their threads.
+#include "source/read_ahead.hpp"
+
+#include <system_error>
+
+#include "source/reader.hpp"
+
+namespace gpuasm::source {
+namespace {
+
+constexpr size_t kChunkBytes = 32 << 10;
+constexpr size_t kFewestChunks = 8;
+constexpr size_t kMaxChunksAhead = 256;  // bounds the memory
+// With this many, the statements that the reader must still walk take most of the time.
+constexpr unsigned kMaxScouts = 4;
+
+const char* end_of(std::string_view text) { return text.data() + text.size(); }
+
+bool holds(std::string_view text, std::string_view part) {
+  constexpr std::less<const char*> precedes;
+  return !precedes(part.data(), text.data()) && precedes(part.data(), end_of(text));
+}
+
+}  // namespace
+
+class ReadAhead::Scout {
+ public:
+  explicit Scout(const Engine& engine) { reader_.instructions.set_engine(engine); }
+
+  void encode(Chunk& chunk, const std::atomic<bool>& stopped) {
+    reader_.input.close_all();
+    reader_.input.open_file(chunk.text, "", {});
+    for (Cursor statement; !stopped && reader_.input.next(statement);) {
+      if (starts_with(statement.text, ".") || !holds(chunk.text, statement.text)) continue;
+      LineCache::Hit hit = reader_.instructions.encode_alone(statement.text);
+      if (hit.code.empty()) continue;
+      chunk.lines.push_back(
+          {statement.text, uint32_t(chunk.code.size()), uint8_t(hit.code.size()), hit.has_prefix});
+      chunk.code += hit.code;
+    }
+    const std::vector<SymbolId>& keywords = reader_.symbols.keywords();
+    for (size_t index = reported_; index < keywords.size(); ++index)
+      chunk.keywords.emplace_back(reader_.symbols[keywords[index]].name);
+    reported_ = keywords.size();
+  }
+
+ private:
+  Reader reader_;
+  size_t reported_ = 0;
+};
+
+bool ReadAhead::pays_for(std::string_view text) {
+  return text.size() >= kFewestChunks * kChunkBytes && std::thread::hardware_concurrency() > 1;
+}
+
+ReadAhead::ReadAhead(std::string_view text, Instructions& instructions, Symbols& symbols)
+    : instructions_(instructions), symbols_(symbols), epoch_(instructions.epoch()), text_(text) {
+  for (; !text.empty(); text.remove_prefix(chunks_.back().text.size()))
+    chunks_.emplace_back().text = text.substr(0, text.find_first_of("\r\n", kChunkBytes));
+  chunks_.insert(chunks_.begin(), Chunk{text_.substr(0, 0), true, {}, {}, {}});  // where the reader is now
+  unclaimed_ = 1;
+  scouts_.resize(std::clamp(std::thread::hardware_concurrency(), 1u, kMaxScouts));
+  for (auto& scout : scouts_) scout = std::make_unique<Scout>(instructions.engine());
+  threads_.reserve(scouts_.size());
+  try {
+    while (threads_.size() + 1 < scouts_.size())
+      threads_.emplace_back(&ReadAhead::serve, this, std::ref(*scouts_[threads_.size() + 1]));
+  } catch (const std::exception&) {
+    // The reader's own thread takes the chunks that no other does.
+  }
+}
+
+ReadAhead::~ReadAhead() {
+  stop();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void ReadAhead::stop() {
+  std::lock_guard lock(mutex_);
+  stopped_ = true;
+  changed_.notify_all();
+}
+
+void ReadAhead::serve(Scout& scout) {
+  std::unique_lock lock(mutex_);
+  while (!stopped_ && unclaimed_ < chunks_.size()) {
+    if (!scout_next(scout, lock)) changed_.wait(lock);
+  }
+}
+
+// False if no chunk is to be had for now.
+bool ReadAhead::scout_next(Scout& scout, std::unique_lock<std::mutex>& lock) {
+  if (unclaimed_ == std::min(chunks_.size(), current_ + kMaxChunksAhead)) return false;
+  Chunk& chunk = chunks_[unclaimed_++];
+  lock.unlock();
+  try {
+    scout.encode(chunk, stopped_);
+  } catch (...) {
+    chunk.lines.clear();  // the reader will meet the same fault, and report it
+  }
+  lock.lock();
+  chunk.is_done = true;
+  changed_.notify_all();
+  return true;
+}
+
+void ReadAhead::enter(size_t index) {
+  Chunk& chunk = chunks_[index];
+  {
+    std::unique_lock lock(mutex_);
+    chunks_[current_] = {};
+    current_ = index, next_line_ = 0;
+    changed_.notify_all();
+    while (!chunk.is_done) {
+      if (!scout_next(*scouts_[0], lock)) changed_.wait(lock);
+    }
+  }
+  for (const std::string& keyword : chunk.keywords) {
+    if (!symbols_.take_as_keyword(symbols_.find(keyword, {}))) stop();
+  }
+}
+
+LineCache::Hit ReadAhead::find(std::string_view line) {
+  if (stopped_ || !holds(text_, line)) return {};
+  while (!stopped_ && line.data() >= end_of(chunks_[current_].text)) enter(current_ + 1);
+  if (instructions_.epoch() != epoch_) stop();
+  if (stopped_) return {};
+  const Chunk& chunk = chunks_[current_];
+  for (; next_line_ < chunk.lines.size() && chunk.lines[next_line_].text.data() <= line.data();
+       ++next_line_) {
+    const Line& found = chunk.lines[next_line_];
+    if (found.text.data() == line.data() && found.text.size() == line.size())
+      return {std::string_view(chunk.code).substr(found.offset, found.size), found.has_prefix};
+  }
+  return {};
+}
+
+}  // namespace gpuasm::source
