@@ -2,15 +2,26 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cache
+
+Show = Callable[[str, int, int], None]
 
 
 @contextmanager
-def progress_bar(wanted: bool = True) -> Iterator[Callable[[str, int, int], None]]:
-    """Yields a function of (stage, done, total). Away from a terminal it does nothing."""
-    if not (wanted and sys.stderr.isatty()):
-        yield lambda stage, done, total: None
-        return
+def progress_bar(wanted: bool = True) -> Iterator[Show]:
+    """Yields a function of (stage, done, total). Away from a terminal it does nothing.
+
+    The bar starts at the first call, since importing it takes as long as a short command.
+    """
+    with ExitStack() as stack:
+        started = cache(lambda: stack.enter_context(_bar()))
+        is_shown = wanted and sys.stderr.isatty()
+        yield lambda stage, done, total: started()(stage, done, total) if is_shown else None
+
+
+@contextmanager
+def _bar() -> Iterator[Show]:
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import Progress

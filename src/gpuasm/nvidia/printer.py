@@ -17,7 +17,7 @@ from gpuasm.nvidia.dialect import ATTRIBUTE_NAMES, DIALECT
 from gpuasm.nvidia.search import Code
 from gpuasm.source.module.data import INDENT, Field, print_data
 from gpuasm.source.module.places import Layer
-from gpuasm.source.module.printer import Printer
+from gpuasm.source.module.printer import Printer, Text
 
 _CODE_ALIGNMENT = 128
 _TABLE_BANK = ".nv.constant2"
@@ -114,7 +114,7 @@ class CubinPrinter(Printer):
             return self._end_of(index, call)
         return self.label(index, offset)
 
-    def body(self, index: int) -> str | bytes:
+    def body(self, index: int) -> Text:
         kind = self.sections[index].type
         if index in self._members:
             return self._print_code(index)
@@ -203,7 +203,7 @@ class CubinPrinter(Printer):
         line = f".long {self.label(index, target)}" if is_jump else f".quad {self.name(index, target)}"
         self._fields.setdefault(section, {})[offset] = Field(size, line)
 
-    def _print_code(self, index: int) -> bytes:
+    def _print_code(self, index: int) -> Text:
         data, marks = self._code_of(index).data, self.marks(index)
         del self._code[index]
         end, tail = len(data), marks.pop(len(data), "")
@@ -215,10 +215,8 @@ class CubinPrinter(Printer):
             nops = f"{INDENT}.nops {whole}\n" if whole else ""
             tail = f"{nops}{INDENT}.balign {_CODE_ALIGNMENT}\n{tail}"
         comments = cubin.with_remarks(self._relocation_comments(index), self._remarks, index)
-        text = self._codec.engine.render(
-            data[:end], 0, "exact", self._targets[index], marks, self._operands[index], comments
-        )
-        return text + tail.encode()
+        render, targets, operands = self._codec.engine.render, self._targets[index], self._operands[index]
+        return lambda: render(data[:end], 0, "exact", targets, marks, operands, comments) + tail.encode()
 
     def _relocation_comments(self, index: int) -> dict[int, str]:
         comments = {}

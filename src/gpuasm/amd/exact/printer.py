@@ -19,7 +19,7 @@ from gpuasm.isa.parallel import in_order
 from gpuasm.source.module import layout
 from gpuasm.source.module.data import INDENT, Field
 from gpuasm.source.module.places import Layer
-from gpuasm.source.module.printer import Printer
+from gpuasm.source.module.printer import Printer, Text
 from gpuasm.source.statement import quote, quote_bytes
 
 #: A label that names one instruction shares its line, so that nothing is inserted between them by mistake.
@@ -271,7 +271,7 @@ class CodeObjectPrinter(Printer):
         is_table = kind in (records.SHT_DYNAMIC, records.SHT_HASH, records.SHT_GNU_HASH)
         return 3 if is_table else 2 if kind == records.SHT_NOTE else super().rank(index)
 
-    def body(self, index: int) -> str | bytes:
+    def body(self, index: int) -> Text:
         kind = self.sections[index].type
         if index in self._bodies:
             return b"".join(self._code(index))

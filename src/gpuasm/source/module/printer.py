@@ -1,12 +1,14 @@
 """Writes an ELF file as exact source. A vendor's subclass writes the code, and the sections that it knows."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import Relocation, Section, Symbol, encode_name
 from gpuasm.isa.errors import printable
+from gpuasm.isa.parallel import in_order
 from gpuasm.source.assembler import FORMAT_VERSION
 from gpuasm.source.module import debug, headers
 from gpuasm.source.module import vocabulary as words
@@ -17,6 +19,19 @@ from gpuasm.source.statement import quote, quote_bytes
 
 #: Text is handed on after a section of this size, or after this many pieces.
 _CHUNK_SIZE, _CHUNK_PIECES = 1 << 16, 128
+
+#: A section's text; or a function that makes it on another core, and so must leave the printer alone.
+Text = str | bytes | Callable[[], bytes]
+
+
+class _Draft(NamedTuple):
+    head: str
+    body: Text
+    size: int
+
+    def finish(self) -> tuple[bytes, bytes]:
+        body = self.body() if callable(self.body) else self.body
+        return self.head.encode(), body.encode() if isinstance(body, str) else body
 
 
 class Printer(Places):
@@ -74,7 +89,7 @@ class Printer(Places):
             return [f"info={self.section_names[section.info]}"]
         return [f"info={section.info:#x}"] if section.info or index in self.symbols else []
 
-    def body(self, index: int) -> str | bytes:
+    def body(self, index: int) -> Text:
         """The lines under a `.section`, which must hold its `marks`. Bytes are UTF-8."""
         section = self.sections[index]
         if index in self._tables:
@@ -104,17 +119,20 @@ class Printer(Places):
         else:
             yield b"// An excerpt, for reading: only the source of a whole module can be assembled.\n"
         pending: list[bytes] = []
-        for index in self.order() if only is None else only:
-            is_shared = self._placements[self._keys[index]].same_as
-            body = "" if is_shared else self.body(index)
-            pending.append(f"\n{self.heading(index)}{self._section_line(index)}\n".encode())
-            pending.append(body.encode() if isinstance(body, str) else body)
+        drafts = map(self._draft, self.order() if only is None else only)
+        for head, body in in_order(_Draft.finish, drafts, lambda draft: draft.size):
+            pending += head, body
             if len(body) > _CHUNK_SIZE or len(pending) > _CHUNK_PIECES:
                 yield b"".join(pending)
                 pending = []
         yield b"".join(pending)
         if only is None:
             yield headers.print_trailer(self.elf, self._parts, self._placements, self.has_addresses).encode()
+
+    def _draft(self, index: int) -> _Draft:
+        body = "" if self._placements[self._keys[index]].same_as else self.body(index)
+        size = self.sections[index].size if callable(body) else len(body)
+        return _Draft(f"\n{self.heading(index)}{self._section_line(index)}\n", body, size)
 
     def _section_line(self, index: int) -> str:
         section, key = self.sections[index], self._keys[index]
