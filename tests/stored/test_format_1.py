@@ -1,0 +1,23 @@
+"""Exact source of format 1 builds the same bytes for good.
+
+The archive is never regenerated. It pairs sources with their bytes: the examples' modules, and bare code for
+each table, with every SASS form. A line leaves out the bits that have their default, so a solve that changes
+a default fails here. It then needs a new format version, under which older sources keep the older value.
+"""
+
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from gpuasm.assembly import Source, assemble
+
+with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+    FILES = {member.name: archive.extractfile(member).read() for member in archive}
+
+
+@pytest.mark.parametrize("name", [name.removesuffix(".s") for name in FILES if name.endswith(".s")])
+def test_a_stored_source_builds_what_it_did(name):
+    source = Source(FILES[f"{name}.s"], name, bare=name.startswith("bare/"))
+    assert source.text.startswith(b".gpuasm 1\n")
+    assert assemble(source).data == FILES[f"{name}.bin"]
