@@ -71,7 +71,7 @@ void Input::open_file(std::string_view text, std::string_view name, Place includ
   Place start = Place::in(stack_.back().frame, 0);
   if (!is_text) problems_.refuse(start, "this is not UTF-8 text");
   if (!fits)
-    problems_.refuse(start, "the file passes the limit of " + std::to_string(kMaxFileBytes >> 20) + " MiB");
+    problems_.refuse(start, "the file passes the limit of " + std::to_string(kMaxFileBytes >> 30) + " GiB");
   if (in_expansion()) charge_bytes(text.size(), included_at);
 }
 

@@ -6,7 +6,7 @@
 
 namespace gpuasm::source {
 
-constexpr size_t kMaxFileBytes = size_t{2000} << 20;
+constexpr size_t kMaxFileBytes = size_t{1} << 30;
 constexpr size_t kMaxDepth = 1000;  // of macros, repeats and includes inside one another
 constexpr size_t kMaxExpandedBytes = size_t{256} << 20;
 constexpr size_t kMaxExpandedStatements = 10'000'000;

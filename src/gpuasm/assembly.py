@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuasm import vendors
+from gpuasm import vendors, whole
 from gpuasm.elf.reader import is_elf
 from gpuasm.isa.errors import AsmError, Diagnostic, TargetError, printable
 from gpuasm.source.assembler import Assembler
@@ -193,8 +193,7 @@ def build(
     from gpuasm.module import load
 
     if isinstance(source, os.PathLike):
-        with open(source, "rb") as file:
-            name, source = os.fspath(source), file.read()
+        name, source = os.fspath(source), whole.read_file(source)
     text = source.encode(errors="surrogateescape") if isinstance(source, str) else source
     built = assemble(Source(text, name, arch, include_dirs), schedule=schedule)
     if warn:

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from typing import Literal, NamedTuple, get_args
 
-from gpuasm import containers
+from gpuasm import containers, whole
 from gpuasm.elf.container import Entry, Kind
 from gpuasm.elf.records import Kernel
 from gpuasm.isa.errors import Error, FormatError, TargetError, printable
@@ -28,8 +28,6 @@ _SUFFIXES: dict[Kind, str] = {
 _UNSAFE = re.compile(r"[^\w+-]", re.ASCII)
 _MAX_NAME_PART = 64
 _NVIDIA_PREFIX = re.compile(r"^(?:sm|compute)_?(?=\d)")
-#: The most that is read from a pipe or a device, which cannot be mapped.
-_MAX_STREAM_SIZE = 1 << 30
 
 
 class Module:
@@ -139,11 +137,7 @@ def _map(path: str | os.PathLike[str]) -> memoryview:
         status = os.fstat(file.fileno())
         if stat.S_ISREG(status.st_mode) and status.st_size:
             return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        data = file.read(_MAX_STREAM_SIZE + 1)
-    if len(data) > _MAX_STREAM_SIZE:
-        limit = f"the limit of {_MAX_STREAM_SIZE >> 30} GiB for a stream"
-        raise FormatError(f"{printable(os.fspath(path))}: this is past {limit}; save it as a file")
-    return memoryview(data)
+        return memoryview(whole.read_stream(file, os.fspath(path)))
 
 
 def _safe(text: str) -> str:

@@ -1,5 +1,6 @@
 """`dis`, `asm` and `targets` as whole processes: exit status, messages and what is left on disk."""
 
+import io
 import json
 import os
 import subprocess
@@ -7,7 +8,9 @@ import sys
 
 import pytest
 
+from gpuasm import FormatError, whole
 from gpuasm.cli import main
+from gpuasm.cli.progress import progress_bar
 
 ADD = bytes.fromhex("01050006")
 COMMAND = [sys.executable, "-m", "gpuasm"]
@@ -72,6 +75,31 @@ def test_bad_input_gets_one_line(gpuasm, tmp_path, args, cause):
 )
 def test_wrong_usage_exits_2(gpuasm, args):
     assert gpuasm(*args).returncode == 2
+
+
+def test_a_huge_source_is_refused_unread(gpuasm, tmp_path):
+    with (tmp_path / "huge.s").open("wb") as sparse:
+        sparse.truncate(1 << 36)
+    result = gpuasm("asm", "huge.s", "-o", "out")
+    assert result.returncode == 1
+    assert b"huge.s: this passes the limit of 1 GiB" in result.stderr
+
+
+def test_an_endless_stream_is_refused(monkeypatch):
+    monkeypatch.setattr(whole, "_MAX_SIZE", 1 << 22)
+    with pytest.raises(FormatError, match="/dev/zero: this passes the limit"):
+        whole.read_file("/dev/zero")
+
+
+def test_a_terminal_gets_a_progress_bar_once_there_is_progress(monkeypatch):
+    terminal = io.StringIO()
+    monkeypatch.setattr(terminal, "isatty", lambda: True)
+    monkeypatch.setattr(sys, "stderr", terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    with progress_bar() as show:
+        assert not terminal.getvalue()
+        show("lib[bold].so", 1, 2)
+    assert "lib[bold].so" in terminal.getvalue()
 
 
 def test_an_output_keeps_its_link_and_mode(gpuasm, tmp_path):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
-from gpuasm import atomic
+from gpuasm import atomic, whole
 
 if TYPE_CHECKING:
     from gpuasm.module import Module
@@ -22,9 +22,8 @@ def shown_name(path: Name) -> str:
 
 def read_bytes(path: Name) -> bytes:
     if os.fspath(path) == "-":
-        return sys.stdin.buffer.read()
-    with open(path, "rb") as file:
-        return file.read()
+        return whole.read_stream(sys.stdin.buffer, shown_name(path))
+    return whole.read_file(path)
 
 
 def read_modules(path: Name) -> list["Module"]:
