@@ -27,7 +27,7 @@ uint64_t pair_key(const Dependence& dependence) {
 struct Pipeline {
   explicit Pipeline(const Engine& engine)
       : decoder(engine, [this](std::string_view head) {
-          using Row = std::tuple<int, bool, bool, bool, bool, uint8_t, uint8_t, uint8_t>;
+          using Row = std::tuple<int, bool, bool, bool, bool, bool, uint8_t, uint8_t, uint8_t>;
           return std::apply([](auto... fields) { return Traits{fields...}; }, nb::cast<Row>(describe(head)));
         }) {}
   Pipeline(const Pipeline&) = delete;
@@ -93,11 +93,11 @@ nb::list operands(const Code& code, size_t index) {
   return found;
 }
 
-nb::list races(const Code& code) {
+nb::list races(const Code& code, bool chains) {
   nb::list found;
-  for (const Race& race : find_races(code.program))
+  for (const Race& race : find_races(code.program, chains))
     found.append(nb::make_tuple(race.producer, race.consumer, race.reg, race.producer_writes,
-                                race.consumer_writes, race.scoreboards, race.overtaken));
+                                race.consumer_writes, race.scoreboards, race.overtaken, race.has_met));
   return found;
 }
 
@@ -113,25 +113,25 @@ nb::list early(const Code& code, nb::handle reach_of, nb::handle latency_of, boo
       known = pipeline.latencies.emplace(pair_key(d), latency).first;
     }
     if (d.cycles >= (second ? std::get<1>(known->second) : std::get<0>(known->second))) return;
-    found.append(
-        nb::make_tuple(d.path, std::max(d.from.first, d.to.first), d.from.port, d.to.port, d.cycles));
+    found.append(nb::make_tuple(d.path, std::max(d.from.first, d.to.first), d.from.port, d.to.port, d.cycles,
+                                d.has_barriers));
   };
-  visit_dependences(code.program, second, [&](uint32_t port) { return pipeline.reaches[port]; }, visit);
+  visit_dependences(code.program, [&](uint32_t port) { return pipeline.reaches[port]; }, visit);
   return found;
 }
 
 nb::list closest(const Code& code, int result_reach, int source_reach) {
   auto& ports = code.pipeline->decoder.ports();
-  std::unordered_map<uint64_t, int> least;
+  std::unordered_map<uint64_t, std::pair<int, bool>> least;
   visit_dependences(
-      code.program, false,
+      code.program,
       [&](uint32_t port) { return std::min(ports[port].writes ? result_reach : source_reach, kMaxReach); },
       [&](const Dependence& d) {
-        int& cycles = least.try_emplace(pair_key(d), d.cycles).first->second;
+        int& cycles = least.try_emplace(pair_key(d), d.cycles, d.has_barriers).first->second.first;
         cycles = std::min(cycles, d.cycles);
       });
   nb::list found;
-  for (auto [key, cycles] : least) found.append(nb::make_tuple(key >> 32, uint32_t(key), cycles));
+  for (auto [key, row] : least) found.append(nb::make_tuple(key >> 32, uint32_t(key), row.first, row.second));
   return found;
 }
 
@@ -204,7 +204,7 @@ NB_MODULE(_pipeline, module) {
       .def("connect", connect, "blocks"_a, "order"_a)
       .def("reschedule", reschedule, "code"_a)
       .def("operands", operands, "index"_a)
-      .def("races", races)
+      .def("races", races, "chains"_a)
       .def("early", early, "reach"_a, "latency"_a, "second"_a)
       .def("hasty_waits", hasty_waits)
       .def("stale_reuses", stale_reuses)

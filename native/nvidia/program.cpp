@@ -1,5 +1,6 @@
 #include "nvidia/program.hpp"
 
+#include <bitset>
 #include <charconv>
 
 namespace gpuasm::sass {
@@ -63,12 +64,13 @@ void Instruction::set_scheduling(const uint8_t* word) {
 }
 
 void Program::settle_optional(bool always) {
-  bool variable =
-      always || std::any_of(instructions.begin(), instructions.end(), [](const Instruction& i) {
-        return i.traits.optional && (i.write_barrier != kNoScoreboard || i.read_barrier != kNoScoreboard);
-      });
-  for (Instruction& instruction : instructions)
-    if (instruction.traits.optional) instruction.traits.variable = variable;
+  std::bitset<UINT8_MAX + 1> has_barriers;  // by unit, which its queue stands for
+  for (const Instruction& each : instructions) {
+    if (each.write_barrier != kNoScoreboard || each.read_barrier != kNoScoreboard)
+      has_barriers.set(each.traits.read_queue);
+  }
+  for (Instruction& each : instructions)
+    if (each.traits.optional) each.traits.variable = always || has_barriers[each.traits.read_queue];
 }
 
 bool Program::changes(const Instruction& instruction, Guard guard) const {
@@ -96,8 +98,8 @@ Program Decoder::decode(const uint8_t* code, size_t size) {
       auto known = traits_.find(head);
       if (known == traits_.end()) known = traits_.emplace(head, describe_(head)).first;
       instruction.traits = known->second, instruction.valid = true;
-      instruction.blocks =
-          head.rfind("BAR.", 0) == 0 && head.find("DEFER") == kNone && head.find("ARV") == kNone;
+      instruction.meets = head.rfind("BAR.", 0) == 0 && head.find("ARV") == kNone;
+      instruction.blocks = instruction.meets && head.find("DEFER") == kNone;
       if (head.find("DEPBAR") != kNone) {
         if (instruction.guard == kAlways) read_dependency_barrier(instruction, rest);
       } else {

@@ -28,7 +28,7 @@ constexpr int kGroupScoreboard = 6, kScoreboards = 7, kNoScoreboard = 7;
 // What the instructions with one mnemonic and its modifiers have in common. See `_pipeline.pyi`.
 struct Traits {
   int operation = 0;
-  bool variable = false, optional = false, transfers = false, early_predicate = false;
+  bool variable = false, optional = false, timed = false, transfers = false, early_predicate = false;
   uint8_t late_files = 0, read_queue = 0, write_queue = 0;
 };
 
@@ -68,8 +68,9 @@ struct Instruction {
   // What the text says: a DEPBAR's scoreboards to drain, and the one that may keep `allowed` counts.
   uint8_t drains = 0, counted = kNoScoreboard, allowed = 0;
   bool ends_group = false;
-  // A BAR that blocks at once, which is only after the instructions before it in its queue have gone.
-  bool blocks = false;
+  // A BAR that waits for other warps; and one that blocks at once, which is only after the instructions
+  // before it in its queue have gone.
+  bool meets = false, blocks = false;
 
   int cycles() const { return stall ? stall : kDrainCycles; }
   bool reads_late(const Operand& operand) const {
@@ -93,7 +94,7 @@ struct Program {
     return {all_operands.data() + instruction.first_operand,
             instruction.end_operand - instruction.first_operand};
   }
-  // Makes the instructions with optional barriers variable if any of them has one, or if `always`.
+  // Makes the instructions with optional barriers variable if any of their unit has one, or if `always`.
   void settle_optional(bool always);
   // Whether the instruction changes the predicate that `guard` tests.
   bool changes(const Instruction& instruction, Guard guard) const;

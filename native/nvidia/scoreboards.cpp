@@ -24,6 +24,8 @@ struct Pending {
   // The scoreboards of all later instructions, and whether one of those was waited for.
   uint8_t later = 0;
   bool overtaken = false;
+  // Whether it keeps its order in the queue of a BAR that has passed.
+  bool has_met = false;
 
   // Whether an instruction with these traits stands behind it in its queue.
   bool precedes(const Traits& traits) const {
@@ -46,7 +48,7 @@ void normalise(State& state) {
     Pending& twin = state[kept - 1];
     for (int i = 0; i < kScoreboards; ++i) twin.age[i] = std::min(twin.age[i], pending.age[i]);
     twin.producer = std::max(twin.producer, pending.producer);
-    twin.later |= pending.later, twin.overtaken |= pending.overtaken;
+    twin.later |= pending.later, twin.overtaken |= pending.overtaken, twin.has_met |= pending.has_met;
   }
   state.resize(kept);
 }
@@ -57,14 +59,15 @@ bool join(State& state, const State& other) {
   state.insert(state.end(), other.begin(), other.end());
   normalise(state);
   return !std::equal(state.begin(), state.end(), before.begin(), before.end(), [](auto& a, auto& b) {
-    return a.key() == b.key() && a.age == b.age && a.later == b.later && a.overtaken == b.overtaken;
+    return a.key() == b.key() && a.age == b.age && a.later == b.later && a.overtaken == b.overtaken &&
+           a.has_met == b.has_met;
   });
 }
 
 class Walk {
  public:
-  Walk(const Program& program, State state, std::vector<Race>& races)
-      : program_(program), state_(std::move(state)), races_(races) {
+  Walk(const Program& program, bool chains, State state, std::vector<Race>& races)
+      : program_(program), chains_(chains), state_(std::move(state)), races_(races) {
     index_registers();
   }
 
@@ -81,6 +84,7 @@ class Walk {
       while (const Pending* pending = blocker(instruction, operand)) report(*pending, index, operand);
     for (const Operand& operand : program_.operands(instruction))
       if (operand.writes && operand.file >= kPredicate) forget_guard(operand);
+    if (instruction.meets) meet(instruction.traits.read_queue);
     if (instruction.blocks)
       drop([&](auto& p) { return !p.writes && p.queue == instruction.traits.read_queue; });
     if (instruction.traits.variable) issue(index, instruction);
@@ -109,7 +113,8 @@ class Walk {
       bool is_guard = instruction.guard / 2 == pending->reg;
       if (exclusive(pending->guard, instruction.guard) && !is_guard) continue;
       // A queue that reads its own results in order, as accumulations do, has one number for both.
-      if (pending->precedes(traits) && (operand.writes || traits.read_queue == traits.write_queue)) continue;
+      bool accumulates = traits.read_queue == traits.write_queue && !(chains_ && traits.timed);
+      if (pending->precedes(traits) && (operand.writes || accumulates)) continue;
       return &*pending;
     }
     return nullptr;
@@ -117,7 +122,7 @@ class Walk {
 
   void report(Pending pending, uint32_t consumer, const Operand& operand) {
     races_.push_back({pending.producer, consumer, pending.reg, pending.writes, operand.writes,
-                      pending.scoreboards, pending.overtaken});
+                      pending.scoreboards, pending.overtaken, pending.has_met});
     if (pending.scoreboards) return release(pending.scoreboards & -pending.scoreboards);
     drop([&](auto& p) { return p.producer == pending.producer && (pending.writes || !p.writes); });
   }
@@ -151,6 +156,11 @@ class Walk {
     }
   }
 
+  void meet(uint8_t queue) {
+    for (Pending& pending : state_)
+      pending.has_met |= pending.queue && program_.instructions[pending.producer].traits.read_queue == queue;
+  }
+
   void forget_guard(const Operand& predicates) {
     for (Pending& pending : state_)
       if (predicates.holds(pending.guard / 2)) pending.guard = kAlways;
@@ -173,6 +183,7 @@ class Walk {
   }
 
   const Program& program_;
+  const bool chains_;
   State state_;
   std::vector<Race>& races_;
   std::bitset<kRegisters> written_, read_;
@@ -182,7 +193,7 @@ class Walk {
 
 }  // namespace
 
-std::vector<Race> find_races(const Program& program) {
+std::vector<Race> find_races(const Program& program, bool chains) {
   size_t count = program.blocks.size();
   std::vector<State> states(count);
   std::vector<std::vector<Race>> by_block(count);
@@ -194,7 +205,7 @@ std::vector<Race> find_races(const Program& program) {
       queued[number] = false;
       by_block[number].clear();
       const Block& block = program.blocks[number];
-      State state = Walk(program, states[number], by_block[number]).through(block);
+      State state = Walk(program, chains, states[number], by_block[number]).through(block);
       for (uint32_t successor : block.successors)
         if (join(states[successor], state)) changed = queued[successor] = true;
     }

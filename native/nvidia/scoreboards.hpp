@@ -12,11 +12,12 @@ struct Race {
   uint32_t producer, consumer;
   uint16_t reg;
   bool producer_writes, consumer_writes;
-  uint8_t scoreboards;  // a wait for any of these would do
-  bool overtaken;       // whether some later instruction is known to have finished
+  uint8_t scoreboards;      // a wait for any of these would do
+  bool overtaken, has_met;  // whether some later instruction is known to have finished
 };
 
 // Each race is taken as cured before the search goes on, so one missing wait is one race.
-std::vector<Race> find_races(const Program& program);
+// With `chains`, a timed instruction must wait for the sum that it adds to, like any other reader.
+std::vector<Race> find_races(const Program& program, bool chains);
 
 }  // namespace gpuasm::sass

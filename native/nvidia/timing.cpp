@@ -36,7 +36,7 @@ class Search {
       for (const Operand& to : program_.operands(instruction)) {
         if (!to.overlaps(*from_) || !(to.writes || from_->writes)) continue;
         if (exclusive(guard, instruction.guard) && !to.holds(instruction.guard / 2)) continue;
-        visit_({path_, *from_, to, cycles});
+        visit_({path_, *from_, to, cycles, program_.instructions[path_[0]].traits.variable});
         replaced |= to.writes && (instruction.guard == kAlways || instruction.guard == guard) &&
                     to.first <= from_->first && to.end() >= from_->end();
       }
@@ -84,7 +84,7 @@ std::optional<StaleReuse> stale_reuse(const Program& program, uint32_t keeper, u
 
 }  // namespace
 
-void visit_dependences(const Program& program, bool optional, const std::function<int(uint32_t port)>& reach,
+void visit_dependences(const Program& program, const std::function<int(uint32_t port)>& reach,
                        const std::function<void(const Dependence&)>& visit) {
   Search search(program, visit);
   for (uint32_t number = 0; number < program.blocks.size(); ++number) {
@@ -92,7 +92,7 @@ void visit_dependences(const Program& program, bool optional, const std::functio
       const Instruction& instruction = program.instructions[index];
       for (const Operand& from : program.operands(instruction)) {
         bool is_guarded = instruction.traits.variable && (from.writes || instruction.reads_late(from));
-        if (is_guarded && !(optional && instruction.traits.optional)) continue;
+        if (is_guarded && !instruction.traits.timed) continue;
         if (int cycles = reach(from.port); cycles > instruction.cycles())
           search.start(number, index, from, cycles);
       }

@@ -1,4 +1,4 @@
-// Dependences that no scoreboard guards: only the stalls between two instructions keep them safe.
+// Dependences that the stalls between two instructions keep safe, and no scoreboard or not that alone.
 #pragma once
 
 #include <functional>
@@ -13,12 +13,12 @@ struct Dependence {
   const std::vector<uint32_t>& path;
   const Operand &from, &to;
   int cycles;
+  bool has_barriers;  // the producer is timed although it has a variable latency
 };
 
 // Visits each use or overwriting of a register less than `reach(port)` cycles after a port had it.
 // Where paths meet, only one that is shorter than those before it goes on.
-// With `optional`, instructions with optional barriers are timed even where they have them.
-void visit_dependences(const Program& program, bool optional, const std::function<int(uint32_t port)>& reach,
+void visit_dependences(const Program& program, const std::function<int(uint32_t port)>& reach,
                        const std::function<void(const Dependence&)>& visit);
 
 // An instruction that takes a register from the reuse cache after the register was overwritten.

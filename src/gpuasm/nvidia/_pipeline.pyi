@@ -12,7 +12,7 @@ class Pipeline:
 
     def __init__(self, engine: Engine) -> None: ...
     def decode(
-        self, code: bytes, describe: Callable[[str], tuple[int, bool, bool, bool, bool, int, int, int]]
+        self, code: bytes, describe: Callable[[str], tuple[int, bool, bool, bool, bool, bool, int, int, int]]
     ) -> Code:
         """`describe` gives the `program.Traits` of each new mnemonic with its modifiers."""
     def port(self, number: int) -> tuple[int, str, bool, bool, int]:
@@ -36,14 +36,18 @@ class Code:
         """Sets the graph: each block's first instruction, end and successors, and the order to visit them."""
     def reschedule(self, code: bytes) -> None:
         """Takes the scheduling fields from other words of the same instructions."""
-    def races(self) -> list[tuple[int, int, int, bool, bool, int, bool]]:
-        """Each missing wait, as a `pipeline.Race`. One is taken as cured before the next is looked for."""
+    def races(self, chains: bool) -> list[tuple[int, int, int, bool, bool, int, bool, bool]]:
+        """Each missing wait, as a `pipeline.Race`. One is taken as cured before the next is looked for.
+
+        With `chains`, a matrix multiply that has barriers must wait for the one whose result it adds to.
+        """
     def early(
         self, reach: Callable[[int], int], latency: Callable[[int, int], tuple[int, int]], second: bool
-    ) -> list[tuple[list[int], int, int, int, int]]:
+    ) -> list[tuple[list[int], int, int, int, int, bool]]:
         """Each dependence with fewer cycles than the first or `second` number of `latency(source, sink)`.
 
-        It is the path from producer to consumer, the register, the two ports and the path's cycles.
+        It is the path from producer to consumer, the register, the two ports, the path's cycles, and whether
+        the producer has a variable latency as well.
         `reach(source)` is the most that any latency from that port can be.
         """
     def hasty_waits(self) -> list[int]:
@@ -53,8 +57,9 @@ class Code:
     def misplaced(self, limit: int) -> list[tuple[int, int, int, int]]:
         """(instruction, first register, count, alignment) of each operand that is not aligned so, or, with
         alignment 0, that reaches past `limit` general registers."""
-    def closest(self, result_reach: int, source_reach: int) -> list[tuple[int, int, int]]:
-        """The fewest cycles from each port to each other, within the reach for written and read registers."""
+    def closest(self, result_reach: int, source_reach: int) -> list[tuple[int, int, int, bool]]:
+        """The fewest cycles from each port to each other, within the reach for written and read registers;
+        and whether the first has a variable latency as well."""
     def habits(self) -> list[tuple[int, int, int, int, int, int]]:
         """For each operation: its number, its uses, how many have a result, a write barrier and a read
         barrier, and its shortest stall."""

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from typing import Literal
 
 from gpuasm.analysis.records import Finding
-from gpuasm.nvidia import control
+from gpuasm.nvidia import budgets, control
 from gpuasm.nvidia.operations import QUEUES, UNEQUAL_UNITS, holds_uniform_sources, mnemonic, unit
 from gpuasm.nvidia.pipeline import SCOREBOARD_DELAY, SCOREBOARDS, Dependence, Pipeline, Race
 from gpuasm.nvidia.program import Program
 from gpuasm.nvidia.registers import LAYOUT
-from gpuasm.nvidia.search import Code
 
 Severity = Literal["error", "warning"]
 
@@ -26,6 +25,7 @@ def find(pipeline: Pipeline, program: Program) -> list[Finding]:
         *_hasty_waits(program),
         *_stale_reuses(program),
         *_misplaced(program),
+        *_past_limits(program),
         *_unchecked(program),
     ]
     return sorted(dict.fromkeys(found), key=lambda finding: finding.address)
@@ -92,9 +92,12 @@ def severity_of(pipeline: Pipeline, program: Program, race: Race) -> Severity | 
         return "warning" if is_listed else None
     if not has_barrier and unit(name) in UNEQUAL_UNITS:
         return "warning"  # the code may be for a chip on which this unit needs none
+    # Shipped hand-written kernels leave an access unwaited on paths that their data rule out.
+    is_straight = program.is_straight(race.producer, race.consumer)
+    if race.has_met and not is_straight:
+        return "warning"
     if race.producer_writes:
-        # Shipped hand-written kernels leave a load unwaited on paths that their data rule out.
-        is_plain = has_barrier and is_listed and program.is_straight(race.producer, race.consumer)
+        is_plain = has_barrier and is_listed and is_straight
         return "error" if is_plain or not race.overtaken else "warning"
     consumer = mnemonic(program.text(race.consumer))
     if (not is_listed or consumer not in QUEUES) and program.control(race.consumer).write_barrier is not None:
@@ -160,25 +163,27 @@ def _stale_reuses(program: Program) -> Iterator[Finding]:
 
 
 def _misplaced(program: Program) -> Iterator[Finding]:
-    limit = _register_limit(program)
-    reported = set()
-    for index, first, count, alignment in program.code.misplaced(limit):
+    for index, first, count, alignment in program.code.misplaced(_ALL_REGISTERS):
         if alignment:
             message = f"{{register}} cannot start the {32 * count}-bit operand of {{consumer}}"
             fix = "use an even register" if alignment == 2 else f"use a multiple of {alignment}"
             yield _finding(program, "error", "alignment", message, fix, index, register=first)
-        elif (last := first + count - 1) >= _ALL_REGISTERS:
+        else:
             message = (
                 f"the {32 * count}-bit operand of {{consumer}} runs from {{register}} past the last register"
             )
             yield _finding(
                 program, "error", "register-limit", message, "use lower ones", index, register=first
             )
-        elif last not in reported:
-            reported.add(last)
-            message = f"{{consumer}} uses {{register}}, but the kernel has {limit} registers"
-            fix = "use a lower register, or raise the kernel's count"
-            yield _finding(program, "error", "register-limit", message, fix, index, register=last)
+
+
+def _past_limits(program: Program) -> Iterator[Finding]:
+    """The first use of each such register."""
+    firsts = {excess.register: excess for excess in reversed([*budgets.excesses(program)])}
+    for index, register, limit in firsts.values():
+        message = f"{{consumer}} uses {{register}}, but the kernel has {limit} registers"
+        fix = "use a lower register, or raise the kernel's count"
+        yield _finding(program, "error", "register-limit", message, fix, index, register=register)
 
 
 def _unchecked(program: Program) -> Iterator[Finding]:
@@ -186,10 +191,3 @@ def _unchecked(program: Program) -> Iterator[Finding]:
         words = "this word is" if len(data) == 1 else f"this word and {len(data) - 1} more are"
         message = f"{words} no known instruction, and may use any register unseen"
         yield _finding(program, "warning", "unchecked", message, "", data[0])
-
-
-def _register_limit(program: Program) -> int:
-    """A kernel with `USETMAXREG` has as many registers as that gives it, whatever it declares."""
-    routine = program.routine
-    limits = [count or _ALL_REGISTERS for count in Code(routine.codec, routine.code).register_budgets()]
-    return min(max([routine.limits.get("R", _ALL_REGISTERS), *limits]), _ALL_REGISTERS)

@@ -19,8 +19,7 @@ class Habit(NamedTuple):
     stall: int = 15
     #: Whether it counts on a scoreboard although it has no result.
     signals: bool = False
-    #: Whether it has barriers in some functions and a fixed latency in others. It has them in code for a
-    #: whole family of chips, of which some run it on a slower unit.
+    #: Whether some functions, which are for the chips with a quick unit alone, give it no barriers.
     optional: bool = False
 
 
@@ -52,8 +51,9 @@ QUEUES = {
     **_each("UTMALDG UTMASTG UTMAREDG UTMAPF UTMACCTL UTMACMDFLUSH UBLKCP UBLKRED UBLKPF", "copy"),
     **_each("HGMMA IGMMA BGMMA QGMMA", "warpgroup", "warpgroup"),
 }
-#: The queues of units that differ between chips that run the same code. See `Habit.optional`.
-UNEQUAL_UNITS = ("double", "half", "matrix")
+#: The queues of units that differ between chips that run the same code. A quick one has a fixed latency and
+#: a slow one needs barriers, so code for a whole family has both.
+UNEQUAL_UNITS = ("double", "half", "matrix", "double matrix")
 #: The predicate of a generic atomic tells which memory its address is in, so it is ready with its sources.
 EARLY_PREDICATE = "ATOM"
 #: Each commits a group of asynchronous copies, as a count on this barrier. A `DEPBAR.LE` waits for it.

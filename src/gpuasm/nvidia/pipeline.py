@@ -25,10 +25,12 @@ class Race(NamedTuple):
     scoreboards: int
     #: Whether some later instruction is known to have finished, which in an unknown queue would be enough.
     overtaken: bool
+    #: Whether a `BAR` has passed, in whose queue the producer keeps its order.
+    has_met: bool
 
 
 class Dependence(NamedTuple):
-    """Two uses of a register that only the stalls on `path`, from producer to consumer, keep apart."""
+    """Two uses of a register that the stalls on `path`, from producer to consumer, keep apart."""
 
     path: list[int]
     register: int
@@ -44,16 +46,20 @@ class Pipeline(Reader):
         super().__init__(codec, self.timing.habits)
         self._pairs: dict[tuple[int, int], tuple[Port, Port, timing.Latency]] = {}
 
-    def races(self, program: Program) -> list[Race]:
-        return [Race(*row) for row in program.code.races()]
+    def races(self, program: Program, *, to_schedule: bool = False) -> list[Race]:
+        """ptxas waits between two close multiplies of one sum, but not between distant ones. So only the
+        scheduler, which always waits, counts those."""
+        return [Race(*row) for row in program.code.races(to_schedule)]
 
     def tight(self, program: Program, *, to_schedule: bool = False) -> Iterator[Dependence]:
         """The dependences that are shorter than is likely to be needed; `to_schedule`, than is safe."""
         rows = program.code.early(
             lambda source: self.timing.reach(self.port(source)), self._cycles, to_schedule
         )
-        for path, register, source, sink, cycles in rows:
+        for path, register, source, sink, cycles, has_barriers in rows:
             first, second, latency = self._pairs[source, sink]
+            if has_barriers:  # they are enough on some chips
+                latency = latency._replace(certain=0)
             yield Dependence(path, register, first, second, cycles, latency)
 
     def _cycles(self, source: int, sink: int) -> tuple[int, int]:

@@ -27,6 +27,8 @@ class Traits(NamedTuple):
     #: Whether scoreboards guard its registers, and not stalls.
     variable: bool
     optional: bool
+    #: Whether it needs its stalls even where it has barriers.
+    timed: bool
     transfers: bool
     #: Whether its read barrier covers the predicate that it writes.
     early_predicate: bool
@@ -129,6 +131,7 @@ class Reader:
             number,
             habit.variable,
             habit.optional,
+            timed=unit(name) in UNEQUAL_UNITS,
             transfers=mnemonic(head) in flow.KINDS,
             early_predicate=mnemonic(head) == operations.EARLY_PREDICATE,
             late_files=late_files,

@@ -161,10 +161,11 @@ class _Scheduler:
     def _races(self) -> list[Race]:
         """Those between lines that had prefixes too: a fresh line may have replaced the one that waited."""
         program = self._updated()
-        return [
-            race
-            for race in self._pipeline.races(program)
-            if {race.producer, race.consumer} & self._fresh or severity_of(self._pipeline, program, race)
+        races = self._pipeline.races(program, to_schedule=True)
+        if len(self._fresh) == len(self._words):
+            return races
+        return [race for race in races if {race.producer, race.consumer} & self._fresh] + [
+            race for race in self._pipeline.races(program) if severity_of(self._pipeline, program, race)
         ]
 
     def _lengthen(self, dependence: Dependence) -> bool:

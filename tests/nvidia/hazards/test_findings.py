@@ -170,6 +170,19 @@ def test_queries_of_address_spaces_keep_their_order(routine):
     assert found(routine("{} QSPC.E.S P2, RZ, [R4]; {W0} QSPC.E.G P0, RZ, [R6]; {B0} @P2 EXIT")) == []
 
 
+@pytest.mark.parametrize(
+    ("load", "between", "severity"),
+    [
+        ("LDS R2, [R0]", "BAR.SYNC.DEFER_BLOCKING 0x0", "warning"),
+        ("LDS R2, [R0]", "NOP", "error"),
+        ("LDG.E R2, desc[UR4][R8.64]", "BAR.SYNC.DEFER_BLOCKING 0x0", "error"),
+    ],
+)
+def test_a_path_past_a_wait_is_doubtful_after_the_warps_have_met(routine, load, between, severity):
+    text = f"{{W0}} {load}; {{}} {between}; {{}} @P0 BRA `(a); {{B0}} NOP; a: ; {{}} FADD R4, R2, R2"
+    assert found(routine(text)) == [(severity, "wait", 4, "R2")]
+
+
 def test_a_doubtful_order_is_a_warning(routine):
     text = "{} STS [R0], R2; {W0} MUFU.RCP R4, R5; {B0} MOV R2, RZ"
     assert found(routine(text)) == [("warning", "read-barrier", 2, "R2")]

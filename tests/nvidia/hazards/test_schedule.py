@@ -102,3 +102,26 @@ def test_our_kernels_without_prefixes_are_scheduled_about_as_tightly(path):
         texts.append([each.text for each in code])
     assert texts[0] == texts[1]
     assert stalls[1] <= 1.25 * stalls[0]
+
+
+def test_a_sum_of_multiplies_on_unequal_units_gets_barriers_and_stalls(routine):
+    multiply = "HMMA.1688.F32 R4, R8, R0, R4"
+    first, second, *_ = scheduled(routine(f"{multiply}; {multiply}", "sm_75"))[0]
+    assert second.wait_mask >> first.write_barrier & 1
+    assert first.stall >= 14
+
+
+@pytest.mark.parametrize(
+    ("arch", "producer", "cycles"),
+    [
+        ("sm_75", "DFMA R4, R8, R8, R4", 8),
+        ("sm_80", "DFMA R4, R8, R8, R4", 6),
+        ("sm_80", "DMMA.884 R4, R8, R10, RZ", 25),
+    ],
+)
+def test_a_barrier_does_not_replace_the_latency_of_an_unequal_unit(routine, arch, producer, cycles):
+    lines, _ = scheduled(routine(f"{producer}; NOP; NOP; DADD R4, R4, R8", arch))
+    assert lines[3].wait_mask >> lines[0].write_barrier & 1
+    assert sum(line.stall for line in lines[:3]) >= cycles
+    hasty = routine(f"{{W0 S2}} {producer}; {{B0}} DADD R4, R4, R8", arch)
+    assert [(finding.kind, finding.severity) for finding in Analyzer().check(hasty)] == [("stall", "warning")]

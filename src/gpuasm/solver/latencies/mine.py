@@ -33,6 +33,7 @@ Pair = tuple[str, str]
 @dataclass(slots=True)
 class _Least:
     cycles: int
+    has_barriers: bool
     routines: int = 0
     modules: set[Path] = field(default_factory=set)
     #: Whether a probe, which has nothing else to do, waits just this long.
@@ -70,9 +71,9 @@ def mine(
     _add_probes([Function(_PROBES, routine) for routine in probes], habits, least)
     distances = _distances(least)
     # Barriers stay optional only if some function did without them.
-    timed = {unit(source) for source in distances if ":w" in source}
+    bare = {unit(source) for (source, _), each in least.items() if ":w" in source and not each.has_barriers}
     for name, habit in habits.items():
-        habits[name] = habit._replace(optional=habit.optional and unit(name) in timed)
+        habits[name] = habit._replace(optional=habit.optional and unit(name) in bare)
     instructions = sum(len(routine.code) for _, routine in sample) // cubin.INSTRUCTION_SIZE
     return Mined(Timing(habits, distances), len({path for path, _ in sample}), instructions)
 
@@ -109,14 +110,15 @@ def _habits(sample: Sample) -> dict[str, Habit]:
 
 
 def _closest(sample: Sample, habits: Mapping[str, Habit]) -> dict[Pair, _Least]:
+    """Where a pair is met both without barriers and with them, only the first tells its fixed latency."""
     name = cache(lambda reader, port: str(reader.port(port)))
     least: dict[Pair, _Least] = {}
     for (path, routine), reader in _readers(sample, habits):
-        for source, sink, cycles in reader.read(routine).code.closest(_RESULT_REACH, _SOURCE_REACH):
+        for source, sink, cycles, barriers in reader.read(routine).code.closest(_RESULT_REACH, _SOURCE_REACH):
             pair = name(reader, source), name(reader, sink)
-            if (known := least.get(pair)) is None or cycles < known.cycles:
-                known = least[pair] = _Least(cycles)
-            if cycles == known.cycles:
+            if (known := least.get(pair)) is None or (barriers, cycles) < (known.has_barriers, known.cycles):
+                known = least[pair] = _Least(cycles, barriers)
+            if (barriers, cycles) == (known.has_barriers, known.cycles):
                 known.routines += 1
                 known.modules.add(path)
     return least
@@ -133,7 +135,7 @@ def _add_probes(probes: Sequence[Function], habits: dict[str, Habit], least: dic
     for (source, sink), each in _closest(probes, probed).items():
         is_shown = is_matrix(source) and ":w" in source and use_of(sink) == "read"
         if is_shown and each.cycles <= least.get((source, sink), each).cycles:
-            least[source, sink] = _Least(each.cycles, probed=True)
+            least[source, sink] = _Least(each.cycles, each.has_barriers, probed=True)
 
 
 def _distances(least: Mapping[Pair, _Least]) -> dict[str, dict[str, Distance]]:

@@ -17,7 +17,7 @@ from gpuasm.solver.cache import OracleError
 #: A warp holds this many bits of a matrix in each register.
 _WARP_BITS = 32 * 32
 _COLUMNS = 8
-_TYPE_BITS = {"f32": 32, "s32": 32, "tf32": 32, "f16": 16, "bf16": 16, "s8": 8, "e4m3": 8, "s4": 4}
+_TYPE_BITS = {"f64": 64, "f32": 32, "s32": 32, "tf32": 32, "f16": 16, "bf16": 16, "s8": 8, "e4m3": 8, "s4": 4}
 #: The SM numbers on which a multiply is one instruction. On others ptxas refuses it, or emulates it.
 _FROM_TURING, _FROM_AMPERE = range(75, 1000), range(80, 1000)
 _BEFORE_HOPPER, _AMPERE_AND_ADA = range(75, 90), range(80, 90)
@@ -46,15 +46,23 @@ class Multiply(NamedTuple):
             _registers(self.depth * _COLUMNS, self.source),
             self.result_registers,
         )
-        operands = [
-            "{" + ", ".join(f"{name}{number}" for number in range(count)) + "}"
-            for name, count in zip((result, left, right, addend), counts, strict=True)
-        ]
+        operands, joins, splits = list[str](), list[str](), list[str]()
+        for array, count in zip((result, left, right, addend), counts, strict=True):
+            registers = [f"{array}{number}" for number in range(count)]
+            if self.source == "f64":  # each is a pair of registers
+                pairs = {
+                    f"{array}w{at // 2}": f"{{{array}{at}, {array}{at + 1}}}" for at in range(0, count, 2)
+                }
+                registers = list(pairs)
+                joins += [f"mov.b64 {whole}, {halves};" for whole, halves in pairs.items() if operands]
+                splits += [f"mov.b64 {halves}, {whole};" for whole, halves in pairs.items() if not operands]
+            operands.append("{" + ", ".join(registers) + "}")
         name = "mma.sp::ordered_metadata" if self.sparse else "mma"
         shape = f"m{self.rows}n{_COLUMNS}k{self.depth}"
         types = f"{self.result}.{self.source}.{self.source}.{self.result}"
         metadata = ["x", "0"] if self.sparse else []
-        return f"{name}.sync.aligned.{shape}.row.col.{types} {', '.join(operands + metadata)};"
+        multiply = f"{name}.sync.aligned.{shape}.row.col.{types} {', '.join(operands + metadata)};"
+        return "\n".join([*joins, multiply, *splits])
 
 
 #: Each of these also has a sparse form, and one of twice the depth.
@@ -75,6 +83,7 @@ MULTIPLIES = (
     Multiply(_FROM_AMPERE, 16, 4, "tf32", "f32"),
     Multiply(_FROM_AMPERE, 16, 16, "s8", "s32"),
     Multiply(_AMPERE_AND_ADA, 16, 32, "s4", "s32"),
+    Multiply(_FROM_AMPERE, 8, 4, "f64", "f64"),
     *_SPARSE_TOO,
     *(each._replace(depth=each.depth * times, sparse=True) for each in _SPARSE_TOO for times in (1, 2)),
     *(Multiply(_WITH_FP8, 16, depth, "e4m3", result) for depth in (16, 32) for result in ("f16", "f32")),
@@ -129,7 +138,7 @@ def _kernel(name: str, body: list[str]) -> str:
     ]
     lines = [
         ".reg .b32 a<4>, b<4>, c<4>, d<4>, x;",
-        ".reg .b64 p;",
+        ".reg .b64 p, aw<2>, bw<2>, cw<2>, dw<2>;",
         "ld.param.b64 p, [data];",
         "ld.global.b32 x, [p+48];",
         *loads,
