@@ -20,8 +20,7 @@ dispatch:
     [B---3--:R-:W-:Y:S04]      SHF.L.U32 R8, R4, 0x2, RZ ;
     [B------:R-:W1:-:S02]      LDC R6, c[0x2][R8] ;
     [B-1----:R-:W-:Y:S04]      SHF.R.S32.HI R7, RZ, 0x1f, R6 ;
-.Lat17_d0:
-    [B0-----:R-:W-:-:S05]      BRX R6 -(.Lat17_d0 + 16) ;
+    [B0-----:R-:W-:-:S05]      BRX R6 -.Lpast17_e0 ; .Lpast17_e0:
     .debug_anchor 0xe0
 .L17_e0:
     [B-----5:R-:W-:-:S01]      IADD3 R5, PT, PT, R0, 0x1, RZ ;
@@ -53,7 +52,7 @@ dispatch:
     .attribute EIATTR_MERCURY_ISA_VERSION, half=257
     .attribute EIATTR_VRC_CTA_INIT_COUNT, byte=0
     .attribute EIATTR_EXIT_INSTR_OFFSETS, every=EXIT
-    .attribute EIATTR_INDIRECT_BRANCH_TARGETS, .Lat17_d0, 0, 3, .L17_e0, .L17_100, .L17_120
+    .attribute EIATTR_INDIRECT_BRANCH_TARGETS, .Lpast17_e0 - 16, 0, 3, .L17_e0, .L17_100, .L17_120
     .attribute EIATTR_CRS_STACK_SIZE, 0
     .attribute EIATTR_CBANK_PARAM_SIZE, half=16
     .attribute EIATTR_PARAM_CBANK, symbol=.nv.constant0.dispatch, offset=0x380, size=16
@@ -78,14 +77,12 @@ collatz:
     [B------:R-:W1:-:S01]      LDCU.64 UR4, c[0x0][0x358] ;
     [B0-----:R-:W-:Y:S05]      IMAD.WIDE.U32 R2, R5, 0x4, R2 ;
     [B-1----:R0:W5:-:S01]      LDG.E R0, desc[UR4][R2.64] ;
-    [B------:R-:W-:Y:S07]      MOV R4, .Lat18_70 + 16 ;
+    [B------:R-:W-:Y:S07]      MOV R4, .Lpast18_80 ;
     .debug_anchor 0x70
-.Lat18_70:
-    [B0----5:R-:W-:-:S05]      CALL.REL.NOINC `($collatz$_Z12collatz_stepi) ;
+    [B0----5:R-:W-:-:S05]      CALL.REL.NOINC `($collatz$_Z12collatz_stepi) ; .Lpast18_80:
     [B------:R-:W-:-:S01]      MOV R0, R7 ;
-    [B------:R-:W-:Y:S07]      MOV R4, .Lat18_a0 + 16 ;
-.Lat18_a0:
-    [B------:R-:W-:-:S05]      CALL.REL.NOINC `($collatz$_Z12collatz_stepi) ;
+    [B------:R-:W-:Y:S07]      MOV R4, .Lpast18_b0 ;
+    [B------:R-:W-:-:S05]      CALL.REL.NOINC `($collatz$_Z12collatz_stepi) ; .Lpast18_b0:
     [B------:R-:W-:-:S01]      STG.E desc[UR4][R2.64], R7 ;
     .debug_anchor 0xc0
     [B------:R-:W-:-:S05]      EXIT ;

@@ -20,8 +20,7 @@ dispatch:
     [B--2---:R-:W-:Y:S06]      SHF.L.U32 R8, R4, 0x2, RZ ;
     [B------:R-:W1:-:S02]      LDC R6, c[0x2][R8] ;
     [B-1----:R-:W-:Y:S06]      SHF.R.S32.HI R7, RZ, 0x1f, R6 ;
-.Lat18_c0:
-    [B------:R-:W-:-:S05]      BRX R6 -(.Lat18_c0 + 16) ;
+    [B------:R-:W-:-:S05]      BRX R6 -.Lpast18_d0 ; .Lpast18_d0:
     .debug_anchor 0xd0
 .L18_d0:
     [B0----5:R-:W-:-:S01]      IADD3 R5, R0, 0x1, RZ ;
@@ -53,7 +52,7 @@ dispatch:
     .attribute EIATTR_MAXREG_COUNT, half=255
     .attribute EIATTR_MERCURY_ISA_VERSION, half=0
     .attribute EIATTR_EXIT_INSTR_OFFSETS, every=EXIT
-    .attribute EIATTR_INDIRECT_BRANCH_TARGETS, .Lat18_c0, 0, 3, .L18_d0, .L18_f0, .L18_110
+    .attribute EIATTR_INDIRECT_BRANCH_TARGETS, .Lpast18_d0 - 16, 0, 3, .L18_d0, .L18_f0, .L18_110
     .attribute EIATTR_CRS_STACK_SIZE, 0
 
 .section .nv.constant2.dispatch, flags=alloc|info_link, align=4, info=.text.dispatch, index=14
@@ -75,14 +74,12 @@ collatz:
     [B------:R-:W-:Y:S04]      IMAD.MOV.U32 R3, RZ, RZ, 0x4 ;
     [B0-----:R-:W-:Y:S08]      IMAD.WIDE.U32 R2, R2, R3, c[0x0][0x160] ;
     [B------:R0:W5:-:S01]      LDG.E.SYS R0, [R2] ;
-    [B------:R-:W-:Y:S03]      MOV R4, .Lat19_60 + 16 ;
+    [B------:R-:W-:Y:S03]      MOV R4, .Lpast19_70 ;
     .debug_anchor 0x60
-.Lat19_60:
-    [B0----5:R-:W-:-:S05]      CALL.REL.NOINC `($collatz$_Z12collatz_stepi) ;
+    [B0----5:R-:W-:-:S05]      CALL.REL.NOINC `($collatz$_Z12collatz_stepi) ; .Lpast19_70:
     [B------:R-:W-:-:S02]      MOV R0, R7 ;
-    [B------:R-:W-:Y:S03]      MOV R4, .Lat19_90 + 16 ;
-.Lat19_90:
-    [B------:R-:W-:-:S05]      CALL.REL.NOINC `($collatz$_Z12collatz_stepi) ;
+    [B------:R-:W-:Y:S03]      MOV R4, .Lpast19_a0 ;
+    [B------:R-:W-:-:S05]      CALL.REL.NOINC `($collatz$_Z12collatz_stepi) ; .Lpast19_a0:
     [B------:R-:W-:-:S01]      STG.E.SYS [R2], R7 ;
     .debug_anchor 0xb0
     [B------:R-:W-:-:S05]      EXIT ;

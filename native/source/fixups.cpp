@@ -75,6 +75,12 @@ std::optional<int64_t> Fixups::settle(Term term, Unresolved field) {
         return wrapping_add(value.addend, label.offset);
     }
   } else if (Relocatable placed = symbols_.placed(value); placed.is_number()) {
+    if (field.kind == Unresolved::kTarget && output_.sections[field.section].is_apart &&
+        value.plus != kNone && value.minus == kNone && symbols_[value.plus].section != field.section) {
+      throw SourceError{field.place,
+                        std::string(symbols_[value.plus].name) +
+                            " is in another section, which no relative branch or call can reach"};
+    }
     return placed.addend;
   }
   field.value = value, field.is_sum = symbols_.is_sum(term);

@@ -178,8 +178,8 @@ void bind_sections(nb::class_<Session>& reader) {
       .def("set_padding", [](Session& self, size_t index,
                              const nb::bytes& pattern) { self.section(index).padding = view(pattern); })
       .def("set_address",
-           [](Session& self, size_t index, int64_t address) {
-             self.section(index).address = address;
+           [](Session& self, size_t index, int64_t address, bool is_apart) {
+             self.section(index).address = address, self.section(index).is_apart = is_apart;
              self.symbols.addresses_changed();
            })
       .def("section_size", [](Session& self, size_t index) { return self.section(index).size(); })

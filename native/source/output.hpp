@@ -17,6 +17,7 @@ struct Section {
   size_t alignment = 1;
   std::string padding;
   std::optional<int64_t> address;
+  bool is_apart = false;  // its addresses are only offsets, so its distance from others is not known
 
   // Of each instruction.
   std::vector<uint32_t> offsets;

@@ -13,6 +13,10 @@ REGISTERS_SHIFT = 24
 SYMBOL_MASK = (1 << REGISTERS_SHIFT) - 1
 #: ABI 8 keeps the index of this note in the top byte of the header's flags.
 NOTE, NOTE_SHIFT, MAX_NOTE_INDEX = ".note.nv.cuinfo", 24, 0xFF
+#: A call graph has parts that start with 0 and one of these. Their pairs are a caller and its callee; a
+#: function whose address is taken and its prototype; a caller through a pointer and the prototype; and a
+#: function and one whose address it holds.
+CALLS, POINTED_TO, POINTER_CALLS, REFERENCES = 0xFFFFFFFF, 0xFFFFFFFE, 0xFFFFFFFD, 0xFFFFFFFC
 #: The no-op that ptxas pads functions with.
 PADDING = bytes.fromhex("18790000000000000000000000c00f00")
 

@@ -1,11 +1,12 @@
 """What an edited function asks of the rest of its cubin: enough registers, and a word of warning."""
 
+from collections import defaultdict
 from math import prod
 from struct import iter_unpack
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm.elf.records import align_up
-from gpuasm.nvidia import attributes, cubin
+from gpuasm.nvidia import attributes, cubin, needs
 from gpuasm.nvidia.search import Code
 from gpuasm.source.module.parts import Part
 from gpuasm.source.statement import Place
@@ -18,7 +19,6 @@ _SPARE_REGISTERS = 2
 _MAX_REGISTERS = 255
 _REGISTERS_PER_BLOCK, _ALLOCATION_UNIT, _WARP_SIZE = 65536, 8, 32
 _BLOCK_SIZES = attributes.MAX_THREADS, attributes.REQNTID
-_END_OF_CALLS = 0xFFFFFFFE  # what follows in a call graph is about pointers to functions
 
 
 def follow_up(builder: "CubinBuilder") -> None:
@@ -27,14 +27,12 @@ def follow_up(builder: "CubinBuilder") -> None:
         _check_shape(builder, part)
         used, offset = builder.codec.engine.extents(part.contents).get("R", (0, 0))
         needed = min(used + _SPARE_REGISTERS, _MAX_REGISTERS)
-        if not used:
-            continue
-        if limits := [count for count in Code(builder.codec, part.contents).register_budgets() if count]:
-            if needed > (limit := max(*limits, counts.declared(part))):
-                problem = f"R{used - 1} needs {needed} registers, but USETMAXREG allows this kernel {limit}"
-                builder.assembler.error(_place_of(part, offset), problem)
-        else:
-            counts.raise_to(part, needed, _place_of(part, offset))
+        if Code(builder.codec, part.contents).find("USETMAXREG"):
+            _check_budgets(builder, part, counts.declared(part))
+        elif used:
+            counts.raise_to(part, needed, part.place_of(offset))
+        for offset, problem in needs.unmet(builder, part):
+            builder.assembler.warning(part.place_of(offset), problem)
     if any(cubin.is_second_form(part.header) for part in builder.parts.values()):
         builder.assembler.warning(
             builder.edited[0].place,
@@ -52,9 +50,32 @@ def _check_shape(builder: "CubinBuilder", part: Part) -> None:
         builder.assembler.error(builder.assembler.symbol(own.key).place, problem)
 
 
-def _place_of(part: Part, offset: int) -> Place:
-    offsets, _, places = part.body.instructions()
-    return Place(places[offsets.index(offset)]) if offset in offsets else part.place
+def _check_budgets(builder: "CubinBuilder", part: Part, declared: int) -> None:
+    from gpuasm.analysis.records import Routine
+    from gpuasm.nvidia import budgets
+    from gpuasm.nvidia.program import Reader
+
+    routine = Routine(part.key, builder.codec, part.contents, limits={"R": declared} if declared else {})
+    for index, register, limit in budgets.excesses(Reader(builder.codec, {}).read(routine), _SPARE_REGISTERS):
+        needed = register + 1 + _SPARE_REGISTERS
+        problem = f"R{register} needs {needed} registers, but under USETMAXREG the kernel has {limit} here"
+        builder.assembler.error(part.place_of(index * cubin.INSTRUCTION_SIZE), problem)
+
+
+def _callers(builder: "CubinBuilder") -> dict[int, list[int]]:
+    """By symbol. A call through a pointer may reach any function whose address is taken."""
+    pairs, kind = defaultdict[int, list[tuple[int, int]]](list), cubin.CALLS
+    for part in builder.of_type(cubin.SHT_CALLGRAPH):
+        for first, second in iter_unpack("<II", part.contents[: part.size & -8]):
+            if first:
+                pairs[kind].append((first, second))
+            else:
+                kind = second
+    through_pointers = [caller for caller, _ in pairs[cubin.POINTER_CALLS]]
+    callers = {callee: through_pointers.copy() for callee, _ in pairs[cubin.POINTED_TO]}
+    for caller, callee in pairs[cubin.CALLS]:
+        callers.setdefault(callee, []).append(caller)
+    return callers
 
 
 class _Record(NamedTuple):
@@ -82,12 +103,7 @@ class _Counts:
                     self._records.setdefault(symbol, []).append(record)
                 elif attribute.code in _BLOCK_SIZES and len(attribute.words) == 3:
                     self._threads[part.header.info] = prod(attribute.words)
-        self._callers: dict[int, list[int]] = {}
-        for part in builder.of_type(cubin.SHT_CALLGRAPH):
-            for caller, callee in iter_unpack("<II", part.contents[: part.size & -8]):
-                self._callers.setdefault(callee, []).append(caller)
-                if not caller and callee == _END_OF_CALLS:
-                    break
+        self._callers = _callers(builder)
 
     def declared(self, function: Part) -> int:
         records = self._records.get(function.header.info & cubin.SYMBOL_MASK, ())

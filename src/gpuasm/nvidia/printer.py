@@ -21,7 +21,8 @@ from gpuasm.source.module.printer import Printer, Text
 
 _CODE_ALIGNMENT = 128
 _TABLE_BANK = ".nv.constant2"
-_SYMBOL_PAIRS = (0xFFFFFFFF, 0xFFFFFFFC)  # the parts of a call graph whose second words are symbols too
+_TRAILER = ".Lpast"
+_SYMBOL_PAIRS = (cubin.CALLS, cubin.REFERENCES)  # whose second words are symbols too
 
 
 class CubinPrinter(Printer):
@@ -142,12 +143,18 @@ class CubinPrinter(Printer):
             self._code[index] = Code(self._codec, bytes(self.elf.contents(self.sections[index])))
         return self._code[index]
 
+    def label(self, index: int, offset: int, kind: str = "", layer: Layer = Layer.LABEL) -> str:
+        """An instruction is named by a label on its own line, so that no new line can come between."""
+        start = offset - offset % INSTRUCTION_SIZE
+        if layer == Layer.TAG and self.is_code(index) and self.can_label(index, start + INSTRUCTION_SIZE):
+            return f"{self._end_of(index, start)} - {start + INSTRUCTION_SIZE - offset}"
+        return super().label(index, offset, kind, layer)
+
     def _tag(self, index: int, offset: int) -> str:
         return self.label(index, offset, "at", Layer.TAG)
 
     def _end_of(self, index: int, offset: int) -> str:
-        """Counted from the instruction, so that it holds whatever is inserted after it."""
-        return f"{self._tag(index, offset)} + {INSTRUCTION_SIZE}"
+        return super().label(index, offset + INSTRUCTION_SIZE, _TRAILER.removeprefix(".L"), Layer.TRAILER)
 
     def _name_places(self, index: int) -> None:
         code, members = self._code_of(index), self._members[index]
@@ -160,7 +167,7 @@ class CubinPrinter(Printer):
             at: self._end_of(index, call) for at, call in found.returns.items()
         }
         operands |= {at: self._tag(index, offset) for at, offset in found.offsets.items()}
-        operands |= {at: f"-({self._end_of(index, at)})" for at in found.rewinds}
+        operands |= {at: f"-{self._end_of(index, at)}" for at in found.rewinds}
         for entry in found.entries:
             self._name_entry(index, entry)
         targets = {target for at, target in branches.items() if at not in operands}
@@ -168,7 +175,8 @@ class CubinPrinter(Printer):
         self._targets[index] = {target: self.name(index, target) for target in inside}
         for call, counter in found.spans.items():
             reason = "the callee returns to a fixed distance from the LEPC"
-            self.pin(index, call, reason, Layer.TAG, (self._tag(index, counter), counter))
+            origin = self._end_of(index, counter), counter + INSTRUCTION_SIZE
+            self.pin(index, call + INSTRUCTION_SIZE, reason, Layer.END, origin)
         for offset, reason in found.pins.items():
             if code.is_instruction(offset) or offset == len(code.data):
                 self.pin(index, offset, reason)
@@ -207,6 +215,8 @@ class CubinPrinter(Printer):
         data, marks = self._code_of(index).data, self.marks(index)
         del self._code[index]
         end, tail = len(data), marks.pop(len(data), "")
+        if tail.startswith(_TRAILER):
+            marks[end], _, tail = tail.partition("\n")
         if end and end % _CODE_ALIGNMENT == 0:
             floor = max(marks, default=0)
             while end - INSTRUCTION_SIZE >= floor and data.endswith(PADDING, 0, end):
@@ -216,7 +226,9 @@ class CubinPrinter(Printer):
             tail = f"{nops}{INDENT}.balign {_CODE_ALIGNMENT}\n{tail}"
         comments = cubin.with_remarks(self._relocation_comments(index), self._remarks, index)
         render, targets, operands = self._codec.engine.render, self._targets[index], self._operands[index]
-        return lambda: render(data[:end], 0, "exact", targets, marks, operands, comments) + tail.encode()
+        return lambda: (
+            _join_trailers(render(data[:end], 0, "exact", targets, marks, operands, comments)) + tail.encode()
+        )
 
     def _relocation_comments(self, index: int) -> dict[int, str]:
         comments = {}
@@ -313,6 +325,22 @@ class CubinPrinter(Printer):
         if is_symbol and 0 < word < len(self._names):
             return self._names[word]
         return str(word - (word >> 31 << 32))
+
+
+def _join_trailers(text: bytes) -> bytes:
+    """Moves each such label up, behind the semicolon of its instruction. After data it stays where it is."""
+    start = _TRAILER.encode()
+    pieces = text.split(b"\n" + start)
+    for number in range(1, len(pieces)):
+        above, newline, line = pieces[number - 1].rpartition(b"\n")
+        name, _, below = pieces[number].partition(b"\n")
+        instruction, semicolon, comment = line.partition(b";")
+        if instruction.lstrip().startswith(b"["):
+            pieces[number - 1] = above + newline + instruction + semicolon + b" " + start + name + comment
+            pieces[number] = b"\n" + below
+        else:
+            pieces[number - 1] += b"\n" + start
+    return b"".join(pieces)
 
 
 def _number(value: int) -> str:

@@ -1,6 +1,5 @@
 """Finds the few instructions of a function that have some mnemonic or constant, without decoding the rest."""
 
-import re
 from collections.abc import Iterator
 from functools import cache, cached_property
 from struct import pack
@@ -13,7 +12,6 @@ _OPCODE_MASK = 0xFFF
 #: ptxas puts a move's constant at one of these bytes: the first in a 32-bit move, the second in a 64-bit one.
 _IMMEDIATE_BYTES = (4, 3)
 _IMMEDIATE_SIZE = 4
-_FINAL_NUMBER = re.compile(r"\b0x[0-9a-f]+$")
 
 
 class Code:
@@ -44,11 +42,6 @@ class Code:
     def constants(self) -> set[int]:
         """Every number for which `holding` finds a word."""
         return {value for column in self._immediates for value in memoryview(column).cast("I")}
-
-    def register_budgets(self) -> list[int | None]:
-        """The count that each `USETMAXREG` sets, or None where it is no immediate."""
-        counts = (_FINAL_NUMBER.search(self.text(offset)) for offset in self.find("USETMAXREG"))
-        return [int(count[0], 16) if count else None for count in counts]
 
     def text(self, offset: int) -> str:
         """The vendor's text of an instruction, without its guard."""

@@ -53,13 +53,14 @@ class Section:
         """Later alignment with no fill value repeats `pattern`, after zeros up to a multiple of its size."""
         self._reader.set_padding(self.index, pattern)
 
-    def place_at(self, address: int) -> None:
+    def place_at(self, address: int, *, apart: bool = False) -> None:
         """Makes the section's labels plain numbers. Until then only their differences are.
 
         Numeric branch targets are read against the address that the section has when their line is read.
+        A section that is `apart` may be loaded anywhere, so no branch can leave it.
         """
         self.address = address
-        self._reader.set_address(self.index, signed(address))
+        self._reader.set_address(self.index, signed(address), apart)
 
     def patch(self, offset: int, data: bytes) -> None:
         self._reader.patch(self.index, offset, data)

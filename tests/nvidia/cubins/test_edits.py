@@ -177,14 +177,14 @@ def test_frames_follow(sources):
 @pytest.mark.parametrize(
     ("name", "pattern", "replacement", "message"),
     [
-        ("kernels.sm_90", r"MOV R4, \.Lat\w+ \+ 16", "MOV R4, R9", "offset that the call at 0x70 returns to"),
+        ("kernels.sm_90", r"MOV R4, \.Lpast\w+", "MOV R4, R9", "offset that the call at 0x70 returns to"),
         ("kernels.sm_90", r"\.long \.L\w+", ".long 1", "table of the indirect branch at 0xd0 was not found"),
         ("kernels.sm_90", r"\.attribute EIATTR_INDIRECT.*", "", "targets of the indirect branch at 0xd0"),
         ("kernels.sm_90", r"EIATTR_SW_WAR, 8", "0xf0, 0x20", "attribute 0xf0, whose layout is not known"),
         ("kernels.sm_90", r"\[B.* BSSY .*", ".long 0x7945, -1, -1, 0x3e00", "looks like a branch"),
         ("pointers.sm_90", r"c\[0x2\]", "c[0x3]", "through a pointer that was not found"),
         ("linked.sm_90", r"c\[0x2\]\[R0.*\]", "c[0x2][R0+0x40]", "or into another function"),
-        ("pointers.sm_80", r"(MOV R\d+), \.Lat\w+ ;", r"\1, RZ ;", "address that LEPC reads"),
+        ("pointers.sm_80", r"(MOV R\d+), \.Lpast\w+ - 16 ;", r"\1, RZ ;", "address that LEPC reads"),
     ],
 )
 def test_an_address_that_cannot_be_followed_refuses_to_move(sources, name, pattern, replacement, message):
@@ -201,13 +201,13 @@ def test_a_call_that_returns_past_its_lepc_moves_only_with_it(sources):
     source = again(in_kernel(in_kernel(source, "saxpy", "CALL.REL `(.Lback)"), "saxpy", "LEPC R4"))
     moved = instructions(module.assemble(in_kernel(source, "saxpy", "NOP")), "saxpy")
     assert [moved[0x10], moved[0x20]] == ["LEPC R4", "CALL.REL 0x30"]
-    with pytest.raises(gpuasm.AsmError, match=r"from 0x10 to 0x20 past \.Lat\w+, but the callee returns"):
+    with pytest.raises(gpuasm.AsmError, match=r"from 0x10 to 0x30 past \.Lpast\w+, but the callee returns"):
         module.assemble(doubled(source))
 
 
 def test_a_return_offset_that_the_callee_loads_follows_or_is_pinned(sources):
     def loading(constant):
-        source = sources["kernels.sm_90"].replace("MOV R4, .Lat18_70 + 16", "NOP")
+        source = sources["kernels.sm_90"].replace("MOV R4, .Lpast18_80", "NOP")
         return again(re.sub(r"(?m)^.* RET\.", rf"{PREFIX}MOV R4, {constant} ;\n\g<0>", source))
 
     assert constants(instructions(module.assemble(doubled(loading(0x80))), "collatz"))[-1] == 0xF0
@@ -215,7 +215,7 @@ def test_a_return_offset_that_the_callee_loads_follows_or_is_pinned(sources):
 
 
 def test_each_return_of_a_callee_may_load_the_offset_through_a_copy(sources):
-    source = sources["kernels.sm_90"].replace("MOV R4, .Lat18_70 + 16", "NOP")
+    source = sources["kernels.sm_90"].replace("MOV R4, .Lpast18_80", "NOP")
     loads = f"{PREFIX}MOV R7, 0x80 ;\n{PREFIX}MOV R4, R7 ;\n"
     source = again(re.sub(r"(?m)^(.*\]) +(RET\..*\n)", rf"{loads}\1 @P0 \2{loads}\g<0>", source))
     assert constants(instructions(module.assemble(doubled(source)), "collatz"))[-2:] == [0xF0, 0xF0]
@@ -265,13 +265,13 @@ def test_a_caller_s_count_rises_with_its_callee_s(sources):
 
 def test_usetmaxreg_is_the_limit_where_there_is_one(sources):
     source = sources["kernels.sm_90"].replace(".target sm_90", ".target sm_90a")
-    source = in_kernel(source, "saxpy", "USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0x40")
-    assert registers(module.assemble(in_kernel(source, "saxpy", "MOV R61, RZ")))["saxpy"] == 10
-    with pytest.raises(
-        gpuasm.AsmError, match="R62 needs 65 registers, but USETMAXREG allows this kernel 64"
-    ) as caught:
-        module.assemble(in_kernel(source, "saxpy", "MOV R62, RZ"))
-    assert "MOV R62" in caught.value.diagnostics[0].source
+    more, fewer = "USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0x40 ;", "USETMAXREG.DEALLOC.CTAPOOL 0x18 ;"
+    assert registers(module.assemble(in_kernel(source, "saxpy", f"{more} MOV R61, RZ")))["saxpy"] == 10
+    assert module.assemble(in_kernel(source, "saxpy", f"{more} @P0 BRA `(1f) ; {fewer} 1: MOV R61, RZ"))
+    for lines, limit in (f"{more} MOV R62, RZ", 64), (f"{more} {fewer} MOV R62, RZ", 24):
+        with pytest.raises(gpuasm.AsmError, match=f"R62 needs 65 registers.* has {limit} here") as caught:
+            module.assemble(in_kernel(source, "saxpy", lines))
+        assert "MOV R62" in caught.value.diagnostics[0].source
 
 
 def test_a_count_that_no_longer_fits_the_block_is_a_warning(sources):
@@ -300,3 +300,53 @@ def test_an_edit_beside_a_second_form_of_the_code_is_a_warning(sources):
 def test_a_function_keeps_its_shape(sources, old, new, message):
     with pytest.raises(gpuasm.AsmError, match=message):
         module.assemble(sources["kernels.sm_90"].replace(old, new))
+
+
+def test_a_line_above_a_call_comes_before_what_names_the_call(sources):
+    above = re.sub(r"(?m)^.* CALL\.", rf"{NOP}\g<0>", sources["kernels.sm_90"])
+    code = instructions(module.assemble(above), "collatz")
+    assert constants(code)[:2] == [at + 16 for at, text in code.items() if text.startswith("CALL")]
+
+
+def test_a_relocation_stays_with_its_instruction(sources):
+    def relocated(source):
+        elf = Elf(data := module.assemble(source))
+        code = instructions(data, "direct")
+        return [code[each.offset] for each in elf.relocations(elf.find(".rela.text.direct"))]
+
+    source = sources["relocatable.sm_90"]
+    assert relocated(re.sub(r"(?m)^    \[B", rf"{NOP}\g<0>", source)) == relocated(source) != []
+
+
+@pytest.mark.parametrize("line", ["BRA `(dispatch)", "CALL.REL.NOINC `($collatz$_Z12collatz_stepi)"])
+def test_no_branch_leaves_its_section(sources, line):
+    with pytest.raises(gpuasm.AsmError, match="is in another section"):
+        module.assemble(in_kernel(sources["kernels.sm_90"], "saxpy", line))
+
+
+def test_the_count_of_a_caller_through_a_pointer_rises_too(sources):
+    graph = ".section .nv.callgraph\n.pair 0, -2\n.pair saxpy, 1\n.pair 0, -3\n.pair collatz, 1\n"
+    counts = registers(module.assemble(in_kernel(sources["kernels.sm_90"] + graph, "saxpy", "MOV R70, RZ")))
+    assert counts == {"saxpy": 73, "collatz": 73, "dispatch": 11}
+
+
+def warnings_of(source):
+    warnings = []
+    module.assemble(source, warn=warnings.append)
+    return [warning.message for warning in warnings]
+
+
+def test_a_barrier_must_be_declared(sources):
+    source = in_kernel(sources["kernels.sm_90"], "saxpy", "BAR.SYNC.DEFER_BLOCKING 0x3")
+    declaration = ".attribute EIATTR_NUM_BARRIERS, byte=4"
+    assert [declaration in message for message in warnings_of(source)] == [True]
+    assert warnings_of(f"{source}.section .nv.info.saxpy\n{declaration}\n") == []
+
+
+def test_the_default_descriptor_must_be_loaded(sources):
+    usual = sources["kernels.sm_80"]
+    unusual = usual.replace("UR4", "UR36")
+    assert warnings_of(in_kernel(usual, "saxpy", "LDG.E R2, [R2.64]")) == []
+    assert warnings_of(in_kernel(unusual, "saxpy", "LDG.E R2, [R2.64] {desc=UR4}")) == []
+    (message,) = warnings_of(in_kernel(unusual, "saxpy", "LDG.E R2, [R2.64]"))
+    assert message.endswith("add {desc=UR36}")

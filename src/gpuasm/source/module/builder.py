@@ -75,7 +75,7 @@ class Builder:
         self._place_parts()
         self.assign_addresses()
         for part in self.parts.values():
-            part.body.place_at(self.base(part))
+            part.body.place_at(self.base(part), apart=not self.has_addresses)
         assembler.resolve_all()
         self._tables.fill()
         for part, offset, symbol in self._symbol_uses:

@@ -59,3 +59,8 @@ class Part:
     @property
     def is_code(self) -> bool:
         return records.is_code(self.header)
+
+    def place_of(self, offset: int) -> Place:
+        """The line of the instruction at this offset; or, for data, that of the section."""
+        offsets, _, places = self.body.instructions()
+        return Place(places[offsets.index(offset)]) if offset in offsets else self.place

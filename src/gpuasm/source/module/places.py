@@ -19,6 +19,7 @@ _WITHOUT_LABELS = (records.SHT_NULL, records.SHT_STRTAB, *words.SYMBOL_TABLES, *
 class Layer(IntEnum):
     """The order of the lines that stand at one offset."""
 
+    TRAILER = -1  # a label that may end the line before
     END = 0  # labels that end what comes before
     PADDING = 1
     HEADING = 2  # comments, anchors and pins
