@@ -4,6 +4,7 @@
 //   .lit .lit64   the literal that is written `lit(...)` or `lit64(...)`; the bare type prints all others
 //   .short        the 32-bit literal of an operand that also takes 64 bits
 //   .only         the operand has no inline constants
+//   .real         an inline float must be written as a real, and not as its bits
 #include "engine/constants.hpp"
 
 #include <cstring>
@@ -19,8 +20,8 @@ constexpr std::string_view kBaseNames[] = {"b16", "f16", "bf16", "v2f16", "v2bf1
                                            "i64", "f64", "k16",  "k32",   "k64",    "imm32"};
 
 constexpr int kBaseMask = 15;
-enum Flag { kAbs = 16, kNeg = 32, kLit = 64, kLit64 = 128, kShort = 256, kOnly = 512 };
-constexpr std::string_view kFlagNames[] = {"abs", "neg", "lit", "lit64", "short", "only"};
+enum Flag { kAbs = 16, kNeg = 32, kLit = 64, kLit64 = 128, kShort = 256, kOnly = 512, kAsReal = 1024 };
+constexpr std::string_view kFlagNames[] = {"abs", "neg", "lit", "lit64", "short", "only", "real"};
 
 constexpr FloatFormat kHalf{5, 10}, kBrain{8, 7}, kSingle{8, 23};
 
@@ -189,7 +190,10 @@ int constant_type(std::string_view name) {
 }
 
 bool inline_pattern(int type, const Value& value, uint64_t& pattern) {
-  if (!is_wide(base_of(type))) return !narrow_pattern(type, value, pattern);
+  if (!is_wide(base_of(type))) {
+    if (narrow_pattern(type, value, pattern)) return false;
+    return !(type & kAsReal) || value.kind == Value::kReal || is_inline_integer(int32_t(pattern));
+  }
   bool small = value.kind == Value::kInteger && is_inline_integer(value.integer);
   pattern = small ? with_signs(type, value.integer, 1ull << 63) : wide_pattern(type, value);
   return !has_unclear_sign(type, value);

@@ -178,3 +178,9 @@ def test_a_version_without_a_name_assembles_from_source():
     code = bytes.fromhex("588080b0")
     assert "s_version 88|UC_VERSION_MDP_BIT" in (source := gpuasm.disasm(code, arch="gfx1100"))
     assert gpuasm.asm(source, arch="gfx1100") == code
+
+
+def test_the_bits_of_a_single_are_no_constant_of_two_halves():
+    line = "v_dot2_f16_f16 v0, v1, {}, v3 dpp8:[7,6,5,4,3,2,1,0]"
+    assert isinstance(encode("gfx1200", line.format("1.0")), bytes)
+    assert isinstance(encode("gfx1200", line.format("0x3f800000")), _engine.Failure)

@@ -134,4 +134,6 @@ async def _type(operand: _Operand, has_neg: bool) -> str:
     for pattern, name in (("0x3800", "f16"), ("0x3f00", "bf16")):
         if await is_half(pattern):
             return name if await operand.codes("0xffff") == [spaces.MINUS_ONE] else f"v2{name}"
-    return "splat" if await is_half("0x38003800") else "f32"
+    if await is_half("0x38003800"):
+        return "splat"
+    return "f32.real" if await is_half("0.5") else "f32"

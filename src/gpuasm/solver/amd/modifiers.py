@@ -28,6 +28,7 @@ _UNPRINTED = {
     **{f"matrix_{m}_scale": (f"matrix_{m}_scale:MATRIX_SCALE_ROW0",) for m in "ab"},
     **{f"matrix_{m}_scale_fmt": (f"matrix_{m}_scale_fmt:MATRIX_SCALE_FMT_E8",) for m in "ab"},
 }
+_OTHER_KEYS = {"offset": "inst_offset"}
 #: An offset of `ds_swizzle_b32` that is a rotation, on the processors that have those.
 _ROTATION = 0xC000
 
@@ -166,11 +167,12 @@ async def _number(group: Group, field: Field) -> Modifier:
     number, use = await numbers.probe(
         group.survey, field, lambda line: line.modifier(group.key).partition(":")[2], group.shaped
     )
-    arms = [Arm(seq(f"{group.key}:", number), use=use)]
+    label: Node = f"{group.key}:"
+    if (other := _OTHER_KEYS.get(group.key)) and await group.offer([f"{other}:0"], group.mask) != [None]:
+        label = choice(label, Arm(f"{other}:", use="parse"))
+    arms = [Arm(seq(label, number), use=use)]
     if use == "print" and group.hidden is not None:
-        arms.append(
-            Arm(seq(f"{group.key}:", Number(Field(()), "dec")), group.mask, group.hidden, use="parse")
-        )
+        arms.append(Arm(seq(label, Number(Field(()), "dec")), group.mask, group.hidden, use="parse"))
     return group.optional(arms)
 
 
