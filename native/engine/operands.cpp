@@ -1,4 +1,6 @@
 // Matching numbers and registers.
+#include <cmath>
+
 #include "engine/constants.hpp"
 #include "engine/floats.hpp"
 #include "engine/parser.hpp"
@@ -7,6 +9,9 @@ namespace gpuasm {
 namespace {
 
 using Wide = __int128;
+
+// Up to here a half holds every integer, and no bits of a useful float are so small.
+constexpr double kLargestPlainInteger = 2048;
 
 std::string spelled(int64_t value, bool hex) {
   Line line;
@@ -184,6 +189,12 @@ bool Parser::match_float(const Float& real, size_t at, const Next* next) {
     raw = reading.value.integer;
     return raw & ~low_mask(real.field.width) ? refused(" is not a bit pattern of this float")
                                              : place(real, raw, reading, next);
+  }
+  // An expression has no type: a large value may be bits, and a real inside one stands for those of a double.
+  bool is_numeral = std::all_of(&text_[word], &text_[end], is_digit);
+  if (reading.value.kind == Value::kInteger && !is_numeral &&
+      std::abs(double(reading.value.integer)) > kLargestPlainInteger) {
+    return refused(" could be a float's value or its bits; write the number here, or pass it to a macro");
   }
   double value = reading.value.kind == Value::kReal ? reading.value.real : double(reading.value.integer);
   if (!format.round(value, raw)) return refused(" is out of this float's range");

@@ -87,6 +87,7 @@ class ExpressionParser {
     bool found;
     if (sign == '-' || sign == '+' || sign == '~' || sign == '!' || sign == '`') {
       ++cursor_.at;
+      past_operator_ |= sign != '-';
       found = unary(term);
       if (found && sign == '-') term = symbols_.combine(Op::kSubtract, number(0), term, since(start));
       if (found && sign == '~') term = symbols_.combine(Op::kBitXor, term, number(-1), since(start));
@@ -107,7 +108,7 @@ class ExpressionParser {
     size_t start = cursor_.at;
     if (is_digit(c)) return numeral(term);
     if (c == '.' && is_digit(cursor_.ahead(1)) && real(term)) return true;
-    if (c == '(') return ++cursor_.at, enclosed(term, ')');
+    if (c == '(') return ++cursor_.at, past_operator_ = true, enclosed(term, ')');
     if (c == '[' && (!operand_ || !operand_->is_sass)) return ++cursor_.at, enclosed(term, ']');
     if (c == '\'') return character(term);
     if (c == '"') {
@@ -127,11 +128,12 @@ class ExpressionParser {
     return symbol(name, start, term);
   }
 
-  // A symbol may be named `a0` or `off`. In AMD source it counts wherever that cannot be a register.
+  // A symbol may be named `a0` or `vcc`. In AMD source it counts wherever that cannot be a register.
+  // `off` is none: a form that takes it never asks for a value.
   bool is_register(std::string_view name) const {
-    if (!operand_ || !operand_->syntax.is_reserved(name)) return false;
+    if (!operand_ || operand_->is_label || !operand_->syntax.is_reserved(name)) return false;
     if (operand_->is_sass || !symbols_.is_defined(name)) return true;
-    return is_digit(name.back()) && !past_operator_ && !operand_->is_number;
+    return name != "off" && !past_operator_ && !operand_->is_number;
   }
 
   bool symbol(std::string_view name, size_t start, Term& term) {

@@ -21,6 +21,7 @@ struct OperandContext {
   const Syntax& syntax;
   bool inside_bars, is_sass;
   bool is_number;                // it follows `v[` or `offset:`, where no register can stand
+  bool is_label;                 // it follows the mark of a label, so no name in it is a register
   std::vector<SymbolId>& names;  // receives each symbol that is named, and kNone for `.` or `1f`
 };
 

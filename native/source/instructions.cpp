@@ -31,6 +31,11 @@ bool must_be_number(std::string_view line, size_t at) {
          (before.back() == ':' || (before.back() == '[' && is_letter(before[before.size() - 2])));
 }
 
+bool follows(std::string_view line, size_t at, std::string_view mark) {
+  std::string_view before = trim(line.substr(0, at));
+  return !mark.empty() && before.size() >= mark.size() && before.substr(before.size() - mark.size()) == mark;
+}
+
 }  // namespace
 
 // Answers the encoder as the first pass did, since symbols may have been assigned again since.
@@ -93,9 +98,11 @@ size_t Instructions::read(std::string_view text, const Syntax& syntax, bool insi
 
 size_t Instructions::read_expression(Cursor cursor, const Syntax& syntax, bool inside_bars, Value& value,
                                      NodeId& node) {
-  bool is_number = must_be_number(line_, cursor.text.data() - line_.data());
+  size_t start = cursor.text.data() - line_.data();
+  bool is_number = must_be_number(line_, start), is_label = follows(line_, start, syntax.label_open);
   Term term;
-  if (!expressions_.parse_operand(cursor, {syntax, inside_bars, input_.is_sass(), is_number, names_}, term))
+  if (!expressions_.parse_operand(cursor,
+                                  {syntax, inside_bars, input_.is_sass(), is_number, is_label, names_}, term))
     return 0;
   value = {Value::kInteger, true, term.number};
   if (!term.is_number()) {

@@ -69,8 +69,9 @@ void Symbols::assign(SymbolId id, Term value, Place place, bool is_listed) {
   if (symbols_[id].kind == Symbol::kLabel) {
     throw SourceError{place, std::string(symbols_[id].name) + " is a label, and cannot be assigned"};
   }
-  // As in llvm-mc, each assignment moves a symbol to the end of the list.
-  if (is_listed) list(id, place), symbols_[id].rank = ++last_rank_;
+  if (is_listed) list(id, place);
+  // As in llvm-mc, each assignment but the first moves a symbol to the end of the list.
+  if (is_listed && symbols_[id].kind == Symbol::kVariable) symbols_[id].rank = ++last_rank_;
   if (!value.is_number()) {
     list_used(value, place);
     Relocatable now = evaluate(value, place);

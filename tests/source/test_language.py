@@ -160,3 +160,30 @@ def test_version_and_target():
 def test_a_warning_does_not_stop_assembly():
     with pytest.warns(AsmWarning, match="careful"):
         assert AMD.asm('.warning "careful"\n.byte 1') == b"\1"
+
+
+@pytest.mark.parametrize(
+    ("name", "operand", "meant"),
+    [
+        ("vcc_lo", "vcc_lo", "vcc_lo"),
+        ("s4", "s4", "s4"),
+        ("vcc_lo", "(vcc_lo)", "5"),
+        ("s4", "(s4)", "5"),
+        ("exec", "1+exec", "6"),
+        ("vcc", "s[vcc]", "s5"),
+        ("off", "off", "5"),
+    ],
+)
+def test_a_register_wins_over_a_symbol_wherever_it_can_stand(name, operand, meant):
+    assert AMD.asm(f".set {name}, 5\ns_mov_b32 s0, {operand}") == AMD.asm(f"s_mov_b32 s0, {meant}")
+
+
+@pytest.mark.parametrize("name", ["pr", "r2", "B1"])
+def test_a_marked_label_may_look_like_a_register(name):
+    assert SASS.asm(f"{name}: BRA `({name})") == SASS.asm("BRA 0x0")
+
+
+def test_a_small_constant_is_a_float_s_value():
+    assert SASS.asm("N = 4; [B------:R-:W-:-:S01] FADD R1, R2, N") == SASS.asm(
+        "[B------:R-:W-:-:S01] FADD R1, R2, 4"
+    )

@@ -537,3 +537,11 @@ negated 2.5
   .ascii "\a"
 .endm
 show 1 = 2
+
+;;; a first assignment leaves a symbol where it was first named
+.set a, max(1, x) + y
+.set b, 2
+.set x, 3
+.set y, 4
+.set c, 5
+.set y, 6
