@@ -66,6 +66,15 @@ def test_nothing_is_inserted_into_a_clause():
     assert [finding.diagnostic.line for finding in findings("gfx1030", lines, schedule=True)] == [3]
 
 
+def test_a_wait_goes_before_a_clause():
+    lines = [V1, V2, "s_clause 1", V3, "global_load_dword v5, v[0:1], off"]
+    assert [f.fix for f in findings("gfx1030", lines)] == [
+        "insert `s_waitcnt vmcnt(0)` before its `s_clause`"
+    ]
+    built = assemble(Source("\n".join(lines).encode(), arch="gfx1030", bare=True), schedule=True)
+    assert built.data == gpuasm.asm("\n".join([*lines[:2], "s_waitcnt vmcnt(0)", *lines[2:]]), "gfx1030")
+
+
 def test_register_past_the_descriptor():
     routine = flow.bare_routine(
         vendors.codec("gfx942"), gpuasm.asm("v_accvgpr_write_b32 a7, v8", "gfx942"), 0

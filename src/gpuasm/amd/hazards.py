@@ -21,6 +21,7 @@ from gpuasm.isa.codec import Codec
 #: many there are.
 _RENUMBERS, _ALLOCATES = "s_set_vgpr_msb", "s_alloc_vgpr"
 #: The bits of `s_clause` that hold its length, less one.
+_COUNT = re.compile(r"(?<=cnt\()\d+|(?<=cnt 0x)\w+")
 _CLAUSE_LENGTH = 63
 
 
@@ -80,7 +81,9 @@ class Analyzer:
     def check(self, routine: Routine) -> list[Finding]:
         checks, code = self._decode(routine)
         graph = flow.control_flow(code)
-        findings = [_finding(code, graph, hazard) for hazard in checks.hazards(code, graph)]
+        hazards = checks.hazards(code, graph)
+        clauses = _clauses(code) if hazards else {}
+        findings = [_finding(code, graph, hazard, clauses) for hazard in hazards]
         reached = graph.order[graph.order.index(0) :] if graph.blocks else []
         ends = (graph.blocks[number].end - 1 for number in reached)
         if data := [index for index in ends if code.words[index].form < 0]:
@@ -98,13 +101,14 @@ class Analyzer:
         if unscheduled is not None:
             return []
         checks, code = self._decode(routine)
-        edits, in_clause = [], _clauses(code)
+        edits, clauses = [], _clauses(code)
         for hazard in checks.hazards(code, flow.control_flow(code)):
-            if hazard.consumer not in in_clause:
-                encoded = routine.codec.engine.encode_each(hazard.remedy)
+            if cure := _cure(hazard, clauses):
+                place, remedy = cure
+                encoded = routine.codec.engine.encode_each(remedy)
                 data = b"".join(each for each in encoded if isinstance(each, bytes))
-                message = f"inserted {_quoted(hazard.remedy)} before this line, for {hazard.register}"
-                edits.append(Edit(routine.address + code.offsets[hazard.consumer], data, True, message))
+                message = f"inserted {_quoted(remedy)} before this line, for {hazard.register}"
+                edits.append(Edit(routine.address + code.offsets[place], data, True, message))
         return edits
 
     def _decode(self, routine: Routine) -> tuple[_Checks, Code]:
@@ -149,20 +153,33 @@ def _past_limits(code: Code) -> Iterator[Finding]:
             yield finding if is_certain else finding._replace(severity="warning")
 
 
-def _clauses(code: Code) -> set[int]:
-    """The instructions that `s_clause` ties to the one before them. No wait may stand there."""
+def _clauses(code: Code) -> dict[int, int]:
+    """The `s_clause` of each instruction that it ties to the one before. No wait may stand there."""
     lengths = {
         start: (code.words[start].immediate & _CLAUSE_LENGTH) + 1 for start in _named(code, "s_clause")
     }
-    return {start + 1 + step for start, length in lengths.items() for step in range(length)}
+    return {start + 1 + step: start for start, length in lengths.items() for step in range(length)}
+
+
+def _cure(hazard: Hazard, clauses: dict[int, int]) -> tuple[int, tuple[str, ...]] | None:
+    """The instruction to insert before, and what to insert. None if a clause holds the producer too."""
+    start = clauses.get(hazard.consumer, hazard.consumer)
+    if start <= hazard.producer < hazard.consumer:
+        return None
+    if hazard.consumer <= start + 1:
+        return start, hazard.remedy
+    # The count may be of the clause's own earlier loads, which have not been issued at its start.
+    return start, tuple(_COUNT.sub("0", line) for line in hazard.remedy)
 
 
 def _quoted(lines: tuple[str, ...]) -> str:
     return " and ".join(f"`{line}`" for line in lines)
 
 
-def _fix(code: Code, graph: Graph, hazard: Hazard) -> str:
+def _fix(code: Code, graph: Graph, hazard: Hazard, clauses: dict[int, int]) -> str:
     """A wait that stands just before the consumer on every path only needs another count."""
+    if hazard.consumer in clauses and (cure := _cure(hazard, clauses)):
+        return f"insert {_quoted(cure[1])} before its `s_clause`"
     counter = re.search(r"(?:s_wait_| )[a-z]+cnt\b", hazard.remedy[0])
     is_first = graph.blocks[graph.block_of(hazard.consumer)].first == hazard.consumer
     if counter and not is_first and counter[0] in code.text(hazard.consumer - 1):
@@ -170,7 +187,7 @@ def _fix(code: Code, graph: Graph, hazard: Hazard) -> str:
     return f"insert {_quoted(hazard.remedy)} before it"
 
 
-def _finding(code: Code, graph: Graph, hazard: Hazard) -> Finding:
+def _finding(code: Code, graph: Graph, hazard: Hazard, clauses: dict[int, int]) -> Finding:
     routine = code.routine
     consumer, producer = code.text(hazard.consumer), code.text(hazard.producer)
     address, origin = (routine.address + code.offsets[index] for index in (hazard.consumer, hazard.producer))
@@ -181,7 +198,7 @@ def _finding(code: Code, graph: Graph, hazard: Hazard) -> Finding:
         hazard.severity,
         hazard.kind,
         f"`{consumer}` {hazard.verb} {hazard.register} {reason}",
-        _fix(code, graph, hazard),
+        _fix(code, graph, hazard, clauses),
         hazard.register,
         consumer,
         producer,
