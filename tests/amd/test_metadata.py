@@ -1,5 +1,7 @@
 """Metadata survives YAML byte for byte, and `.amdgpu_metadata` gives llvm-mc's bytes."""
 
+import json
+import re
 import shutil
 import subprocess
 
@@ -7,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpuasm.amd import metadata
+from gpuasm.amd import metadata, metadata_schema
 from gpuasm.elf.reader import Elf
 
 WORDS = st.sampled_from(
@@ -59,7 +61,7 @@ def test_bad_yaml_has_a_place(text, line, message):
 
 
 def test_llvm_metadata_needs_its_keys():
-    with pytest.raises(metadata.MetadataError, match=r"kernel 1 has no \.symbol"):
+    with pytest.raises(metadata.MetadataError, match=r"kernel k has no \.symbol"):
         metadata.from_llvm_yaml("amdhsa.version: [1, 2]\namdhsa.kernels:\n - .name: k\n")
 
 
@@ -77,3 +79,38 @@ def test_scalars_and_order_match_llvm():
     command = ["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx900", "-filetype=obj"]
     elf = Elf(subprocess.run(command, input=source.encode(), capture_output=True, check=True).stdout)
     assert metadata.note(metadata.from_llvm_yaml(text)) == bytes(elf.contents(elf.find(".note")))
+
+
+def documents():
+    """Each key that the schema knows, with each of its names and with values of other shapes."""
+    others = [1, True, "word", [1], [1, 2], [1, 2, 3], ["a", "b"]]
+    for level, record in enumerate(
+        [metadata_schema._DOCUMENT, metadata_schema._KERNEL, metadata_schema._ARGUMENT]
+    ):
+        for key, shape in {**record.required, **record.optional}.items():
+            for value in [*sorted(shape), 1, "word"] if isinstance(shape, frozenset) else others:
+                argument = {".size": 8, ".offset": 0, ".value_kind": "by_value"}
+                kernel = dict.fromkeys(metadata_schema._KERNEL.required, 8)
+                kernel |= {".name": "k", ".symbol": "k.kd", ".args": [argument]}
+                document = {"amdhsa.version": [1, 2], "amdhsa.kernels": [kernel]}
+                (document, kernel, argument)[level][key] = value
+                yield document
+
+
+@pytest.mark.skipif(not shutil.which("llvm-mc-22"), reason="needs llvm-mc-22")
+def test_the_same_documents_are_refused_as_by_llvm():
+    cases = list(documents())
+    source = "".join(f".amdgpu_metadata\n{json.dumps(each)}\n.end_amdgpu_metadata\n" for each in cases)
+    command = ["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx900"]
+    errors = subprocess.run(command, input=source, capture_output=True, text=True).stderr
+    refused = {(int(line) - 1) // 3 for line in re.findall(r":(\d+):\d+: error: invalid HSA", errors)}
+    assert 50 < len(refused) < len(cases) - 50
+    ours = {number for number, each in enumerate(cases) if metadata_schema.first_fault(each)}
+    assert [cases[number] for number in ours ^ refused] == []
+
+
+def test_a_fault_names_its_kernel_and_argument():
+    fault = next(
+        fault for each in documents() if "value_kind" in (fault := metadata_schema.first_fault(each) or "")
+    )
+    assert fault == ".value_kind of argument 1 of kernel k cannot be 1"

@@ -1,13 +1,13 @@
 """Makes a loadable code object of one source, as `llvm-mc` and then `ld.lld -shared` would."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gpuasm.amd import descriptor, segments
 from gpuasm.amd.codeobject import Relocation
 from gpuasm.amd.mc import loader
-from gpuasm.amd.mc.program import Options, Program
+from gpuasm.amd.mc.declared import read_as_declared
+from gpuasm.amd.mc.program import Program
 from gpuasm.amd.object import (
     SHF_EXCLUDE,
     SHF_GROUP,
@@ -20,15 +20,13 @@ from gpuasm.amd.object import (
 from gpuasm.elf import records as elf
 from gpuasm.elf import writer
 from gpuasm.elf.records import Section, Symbol
-from gpuasm.isa.errors import Diagnostic, TargetError, printable
+from gpuasm.isa.errors import Diagnostic
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.sections import signed
 from gpuasm.source.statement import NOWHERE, SourceError
-from gpuasm.source.target import declared_target, find_directives
 
 #: Sections with one of these names, alone or before a dot, are joined under it.
 _JOINED = (".text", ".data.rel.ro", ".data", ".rodata", ".bss", ".init_array", ".fini_array")
-_WAVE_SIZE = re.compile(rb"\.amdhsa_wavefront_size32[ \t]+([01])\b")
 _BSS = Section(".bss", elf.SHT_NOBITS, elf.SHF_ALLOC | elf.SHF_WRITE)
 #: An entry of length 0 ends `.eh_frame`.
 _LAST_FRAME = bytes(4)
@@ -74,15 +72,7 @@ def build(
 
     `watch` sees the assembler before it reads.
     """
-    declared = declared_target(source)
-    # Conditionals may choose between several directives, so the first yields to another processor.
-    if declared and (not arch or declared.name.partition(":")[0] == arch):
-        arch = declared.name
-    if not arch:
-        raise TargetError(f"{printable(name)} has no .amdgcn_target; give the target with --arch")
-    sizes = {32 if found[1] == b"1" else 64 for found in find_directives(_WAVE_SIZE, source)}
-    features = ",".join([*(f"+wavefrontsize{size}" for size in sizes), declared.features if declared else ""])
-    program = Program(source, name, Options(arch, features, include_dirs=include_dirs), watch)
+    program = read_as_declared(source, name, arch, include_dirs, watch)
     data = link(program)
     for warning in program.assembler.finish():
         if warn:

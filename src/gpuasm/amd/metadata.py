@@ -24,16 +24,6 @@ _INTEGER = re.compile(r"-?(?:0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,80}|0o?[0-7]{1,4
 _PLAIN = re.compile(r"[A-Za-z_.$][\w.$@*-]*(?: [\w.$@*-]+)*", re.ASCII)
 _FLOAT = re.compile(r"\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity|nan)", re.ASCII | re.I)
 _WORDS = {"true": True, "false": False, "null": None}
-#: What LLVM requires of each kernel and of each argument, and the type of each.
-_KERNEL_KEYS = {".name": str, ".symbol": str} | dict.fromkeys(
-    (
-        ".kernarg_segment_size", ".group_segment_fixed_size", ".private_segment_fixed_size",
-        ".kernarg_segment_align", ".wavefront_size", ".sgpr_count", ".vgpr_count", ".max_flat_workgroup_size",
-    ),
-    int,
-)  # fmt: skip
-_ARGUMENT_KEYS = {".size": int, ".offset": int, ".value_kind": str}
-_TYPE_NAMES = {int: "an integer", str: "a string", list: "a list"}
 
 #: Gives a scalar its value from its text, its tag and whether it is in quotes. Raises ValueError.
 _Resolver = Callable[[str, str | None, bool], Any]
@@ -244,25 +234,11 @@ def from_llvm_yaml(text: str) -> bytes:
     document = _load(
         text, lambda value, tag, quoted: _llvm_scalar(value, tag, quoted) if value or quoted else []
     )
-    _require(document, {"amdhsa.version": list, "amdhsa.kernels": list}, "the metadata")
-    for number, kernel in enumerate(document["amdhsa.kernels"], 1):
-        optional = {".args": list} if _has(kernel, ".args") else {}
-        _require(kernel, _KERNEL_KEYS | optional, f"kernel {number}")
-        for position, argument in enumerate(kernel.get(".args", ()), 1):
-            _require(argument, _ARGUMENT_KEYS, f"argument {position} of kernel {printable(kernel['.name'])}")
+    from gpuasm.amd.metadata_schema import first_fault
+
+    if fault := first_fault(document):
+        raise MetadataError(fault)
     return encode(_in_llvm_form(document))
-
-
-def _has(node: Any, key: str) -> bool:
-    return isinstance(node, dict) and key in node
-
-
-def _require(node: Any, keys: dict[str, Any], what: str) -> None:
-    for key, kind in keys.items():
-        if not _has(node, key):
-            raise MetadataError(f"{what} has no {key}")
-        if type(node[key]) is not kind:
-            raise MetadataError(f"{key} of {what} must be {_TYPE_NAMES[kind]}")
 
 
 def _in_llvm_form(node: Any) -> Any:

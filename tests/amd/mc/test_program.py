@@ -53,6 +53,30 @@ def test_the_target_and_the_wave_size_are_found_behind_any_line_end(line_end):
     assert build(source.replace(" | ", line_end), None) == build(source, None)
 
 
+@pytest.mark.parametrize(
+    ("field", "size"),
+    [
+        (".if 0 | .amdhsa_wavefront_size32 0 | .endif", 32),
+        ("/* | .amdhsa_wavefront_size32 0 | */", 32),
+        ('.if 0 | .target gfx1100, "+wavefrontsize64" | .endif', 32),
+        (".amdhsa_wavefront_size32 1 - 1", 64),
+    ],
+)
+@pytest.mark.parametrize("count", [1, 2000])
+def test_only_what_is_assembled_gives_the_wave_size(field, size, count):
+    code = " | ".join([f"v_cmp_eq_u32 {'vcc' if size == 64 else 'vcc_lo'}, 0, v0"] * count)
+    plain = f".amdhsa_wavefront_size32 {int(size == 32)}"
+    built, meant = (
+        build(f"k: {code} | .rodata | {KERNEL.format(each)}", "gfx1100") for each in (field, plain)
+    )
+    assert built == meant
+
+
+def test_a_comment_names_no_target():
+    with pytest.raises(gpuasm.TargetError, match=r"has no \.amdgcn_target"):
+        build('/* | .amdgcn_target "amdgcn-amd-amdhsa--gfx900" | */ | s_endpgm', None)
+
+
 def test_conditionals_may_choose_the_target():
     choice = ".if .amdgcn.gfx_generation_number == 9 | {} | .else | {} | .endif"
     directive = '.amdgcn_target "amdgcn-unknown-amdhsa--{}"'

@@ -14,6 +14,7 @@ from gpuasm.elf import records as elf
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.sections import Fixup, Section, Value
 from gpuasm.source.statement import Expression, Place, SourceError, Statement
+from gpuasm.source.target import Declared
 
 #: Operands of `s_version`.
 _MICROCODE_VERSIONS = {
@@ -31,6 +32,7 @@ _UNSUPPORTED = {
 #: In the metadata, the assembler's comments are still comments, outside double quotes.
 _STRING_OR_COMMENT = r'"(?:[^"\\\n]|\\.)*"|((?:;|//).*|/\*(?s:.*?)(?:\*/|\Z))'
 _NOTE_ALIGNMENT = 4
+_WAVE32 = ".amdhsa_wavefront_size32"
 
 
 class Kernel(NamedTuple):
@@ -59,6 +61,9 @@ class Hsa:
         self._assembler, self._sections, self._symbols = assembler, sections, symbols
         self.platform = platform
         self.kernels: list[Kernel] = []
+        #: What the first `.amdgcn_target` or `.target` that was assembled says, and the kernels' wave sizes.
+        self.declared: Declared | None = None
+        self.wave_sizes: set[int] = set()
         assembler.directives |= dict.fromkeys(_UNSUPPORTED, _refuse) | {
             ".amdgcn_target": self._check_target,
             ".target": self._check_processor,
@@ -73,6 +78,8 @@ class Hsa:
         """Fills in the descriptors, and returns the references to their entries."""
         for kernel in self.kernels:
             values = {name: self._assembler.number(value) for name, value in kernel.fields.items()}
+            if _WAVE32 in values:
+                self.wave_sizes.add(32 if values[_WAVE32] else 64)
             try:
                 kernel.section.patch(kernel.offset, amdhsa.build(values, self.platform.target))
             except descriptor.DirectiveError as error:
@@ -116,6 +123,7 @@ class Hsa:
 
     def _check_target(self, statement: Statement) -> None:
         written, platform = statement.word(), self.platform
+        self.declared = self.declared or Declared(written.split("-", 4)[-1], "", False)
         # The vendor and the environment change nothing in an object.
         if written.split("-", 4)[2::2] != platform.name.split("-", 4)[2::2]:
             raise statement.error(f"this source is for {written}, but the options give {platform.name}")
@@ -123,10 +131,10 @@ class Hsa:
     def _check_processor(self, statement: Statement) -> None:
         """The features of `.target NAME, "FEATURES"` are in the options by now."""
         written, own = statement.word(), self.platform.target.processor.name
+        place, features = statement.last, statement.word() if statement.accept(",") else ""
+        self.declared = self.declared or Declared(written, features, False)
         if ALIASES.get(name := written.partition(":")[0], name) != own:
-            raise statement.error(f"this source is for {written}, but the options give {own}")
-        if statement.accept(","):
-            statement.word()
+            raise SourceError(place, f"this source is for {written}, but the options give {own}")
 
     def _version(self, statement: Statement) -> None:
         version = statement.integer(CODE_OBJECT_VERSIONS[0], CODE_OBJECT_VERSIONS[-1])

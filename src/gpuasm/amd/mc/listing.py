@@ -26,6 +26,7 @@ class _Run(NamedTuple):
 
     code: bytearray
     starts: list[int]
+    is_bracketed: bool = False
 
 
 def _line(text: str, encoding: Sequence[str] | None) -> str:
@@ -79,11 +80,13 @@ class Disassembly:
         self._codecs = [targets.codec(arch, f"{features},{spelling}") for spelling in spellings]
         self._line_starts: list[int] = []
         self.warnings: list[Diagnostic] = []
+        #: Whether a group in brackets had such a word, which llvm-mc tells by its exit status.
+        self.has_failed = False
         self._runs = self._read_runs()
 
     def lines(self, *, show_encoding: bool) -> Iterator[str]:
-        """Adds to `warnings` for each word that is no instruction."""
-        for code, starts in self._runs:
+        """Adds to `warnings` for each word that is no instruction. In brackets, that ends the group."""
+        for code, starts, is_bracketed in self._runs:
             offset = 0
             while offset < len(code):
                 word = bytes(code[offset : offset + _LONGEST_INSTRUCTION])
@@ -92,6 +95,9 @@ class Disassembly:
                     yield line
                 else:
                     self.warnings.append(self._at(starts[offset], "invalid instruction encoding", "warning"))
+                    if is_bracketed:
+                        self.has_failed = True
+                        break
                 offset += size
 
     def _first(self, word: bytes, show_encoding: bool) -> tuple[int, str]:
@@ -109,7 +115,7 @@ class Disassembly:
         for token in _TOKEN.finditer(self._text):
             text = token[0]
             if text == ("[" if opened_at is None else "]"):
-                runs.append(_Run(bytearray(), []))
+                runs.append(_Run(bytearray(), [], opened_at is None))
                 opened_at = token.start() if opened_at is None else None
             elif (number := _BYTE.fullmatch(text)) and (value := int(text, 8 if number[1] else 0)) < 256:
                 runs[-1].code.append(value)

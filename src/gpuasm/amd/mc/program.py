@@ -75,9 +75,15 @@ class Program:
     """A source that has been read. Its errors are in `assembler`, whose `finish` the caller must call."""
 
     def __init__(
-        self, source: bytes, name: str, options: Options, watch: Callable[[Assembler], None] | None = None
+        self,
+        source: bytes,
+        name: str,
+        options: Options,
+        watch: Callable[[Assembler], None] | None = None,
+        *,
+        quiet: bool = False,
     ) -> None:
-        """`watch` sees each assembler before it reads.
+        """`watch` sees each assembler before it reads. `quiet` silences `.print`.
 
         A size that depends on later lines takes its value from the reading before, until all of them stay.
         """
@@ -87,7 +93,7 @@ class Program:
             self._begin(options)
             if watch:
                 watch(self.assembler)
-            if reading:
+            if reading or quiet:
                 self.assembler.directives[".print"] = _print_nothing
             self.assembler.assume(sizes)
             self.assembler.read(source, name)
