@@ -193,3 +193,9 @@ def test_lines_with_no_prefix_are_scheduled(run):
     assert run("asm in.s -o out --no-check", source).exit_code == 0
     assert errors(run("check out --json")) == []
     assert gpuasm.build(source).data == Path("out").read_bytes()
+
+
+def test_build_takes_one_folder_and_constants(tmp_path):
+    (tmp_path / "body.inc").write_text("s_nop N\n")
+    built = gpuasm.build('.include "body.inc"', arch="gfx900", include_dirs=str(tmp_path), constants={"N": 7})
+    assert gpuasm.asm("s_nop 7", "gfx900") in built.data

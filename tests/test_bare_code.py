@@ -84,3 +84,12 @@ def test_an_error_survives_pickling():
         gpuasm.asm("\nEXIT\n  NOPE\nNEVER", "sm_90")
     error = pickle.loads(pickle.dumps(raised.value))
     assert (error.line, error.column, len(error.diagnostics)) == (3, 3, 2)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [lambda: gpuasm.ISA(90), lambda: gpuasm.asm(b"NOP", "sm_90"), lambda: gpuasm.ISA("sm_90").forms(5)],
+)
+def test_text_is_asked_for_by_name(call):
+    with pytest.raises(TypeError, match="must be a str"):
+        call()

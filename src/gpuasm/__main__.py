@@ -8,10 +8,12 @@ _OBJECTS_PER_COLLECTION = 100_000
 
 def run() -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
-    from gpuasm.cli import main
-
     try:
+        from gpuasm.cli import main
+
         main()
+    except KeyboardInterrupt:  # before a command has begun
+        raise SystemExit(130) from None
     finally:
         gc.freeze()  # the process is about to end, and need not search its objects first
 

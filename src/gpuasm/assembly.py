@@ -1,15 +1,16 @@
 """From source to a module or to bare code, with its scheduling filled in and its hazards found."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm import vendors, whole
 from gpuasm.elf.reader import is_elf
 from gpuasm.isa.errors import AsmError, Diagnostic, TargetError, printable
 from gpuasm.source.assembler import Assembler
-from gpuasm.source.target import declared_target
+from gpuasm.source.target import declared_target, is_text
 from gpuasm.sourcemap import Line, SourceMap
 
 if TYPE_CHECKING:
@@ -30,6 +31,7 @@ class Source(NamedTuple):
     bare: bool = False
     features: str = ""
     address: int = 0
+    constants: Mapping[str, int] = MappingProxyType({})
 
 
 class Assembly:
@@ -38,9 +40,7 @@ class Assembly:
     _assembler: Assembler
 
     def __init__(self, source: Source, insertions: Sequence[tuple[Line, bytes]] = ()) -> None:
-        if is_elf(source.text):
-            problem = "this is an ELF file, not source; `gpuasm dis` turns a module into source"
-            raise AsmError([Diagnostic(source.name, 1, 1, problem)])
+        _require_one_source(source)
         self._source, self._insertions = source, insertions
         #: The assembler's warnings, and then a note for each line that scheduling changed.
         self.messages: list[Diagnostic] = []
@@ -105,6 +105,8 @@ class Assembly:
 
     def _watch(self, assembler: Assembler) -> None:
         self._assembler = assembler
+        for name, value in self._source.constants.items():
+            assembler.define_constant(name, value, listed=True)
         for line, data in self._insertions:
             assembler.insert_before(line.section, line.ordinal, data)
 
@@ -112,7 +114,7 @@ class Assembly:
         from gpuasm.raw import codec_for
         from gpuasm.source.code import read_code
 
-        text, name, arch, include_dirs, _, features, address = self._source
+        text, name, arch, include_dirs, _, features, address, _ = self._source
         codec = codec_for(text, name, arch, features)
         self._arch = codec.arch
         self.messages += read_code(codec, text, address, name, include_dirs, self._watch).finish()
@@ -170,6 +172,18 @@ class Assembly:
             raise AsmError(errors)
 
 
+def _require_one_source(source: Source) -> None:
+    if is_elf(source.text):
+        problem = "this is an ELF file, not source; `gpuasm dis` turns a module into source"
+    elif not is_text(source.text):
+        problem = "this is not UTF-8 text"
+    elif source.text.startswith(b"// ==== ") and source.text.count(b"\n.gpuasm ") > 1:
+        problem = "this lists several modules; `gpuasm extract` one of them, and disassemble that"
+    else:
+        return
+    raise AsmError([Diagnostic(source.name, 1, 1, problem)])
+
+
 def assemble(source: Source, *, schedule: bool = False) -> Assembly:
     """Lines with no prefix are always scheduled; with `schedule`, all are. Raises `AsmError`."""
     return Assembly(source).scheduled(afresh=schedule)
@@ -180,22 +194,25 @@ def build(
     *,
     arch: str | None = None,
     name: str = _UNNAMED,
-    include_dirs: Sequence[str] = (),
+    include_dirs: str | Sequence[str] = (),
+    constants: Mapping[str, int] = MappingProxyType({}),
     warn: Callable[[Diagnostic], None] | None = None,
     schedule: bool = False,
 ) -> "Module":
     """The cubin or code object of exact source, or the code object of AMD source in LLVM's manner.
 
-    `source` is the text, or a path object. `arch` is needed only where the source names no target. SASS lines
-    with no prefix are scheduled; `schedule` does that for all of them, and inserts the waits that AMD code
-    lacks. `warn` gets the warnings, and a note for each line that scheduling changed.
+    `source` is the text, or a path object. `arch` is needed only where the source names no target, and
+    `constants` are defined before it is read. SASS lines with no prefix are scheduled; `schedule` does that
+    for all of them, and inserts the waits that AMD code lacks. `warn` gets the warnings, and a note for each
+    line that scheduling changed.
     """
     from gpuasm.module import load
 
     if isinstance(source, os.PathLike):
         name, source = os.fspath(source), whole.read_file(source)
     text = source.encode(errors="surrogateescape") if isinstance(source, str) else source
-    built = assemble(Source(text, name, arch, include_dirs), schedule=schedule)
+    folders = [include_dirs] if isinstance(include_dirs, str) else include_dirs
+    built = assemble(Source(text, name, arch, folders, constants=constants), schedule=schedule)
     if warn:
         for message in built.messages:
             warn(message)

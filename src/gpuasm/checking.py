@@ -1,7 +1,7 @@
 """Opens a source, a module, a library or bare code for `check` and `cfg`, and words what is found."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gpuasm import flow, vendors
@@ -10,8 +10,6 @@ from gpuasm.analysis.vendor import Analyzer
 from gpuasm.isa.errors import FormatError, TargetError, printable
 from gpuasm.module import Module, for_arches, matches, no_kernel_error
 
-#: Every binary format that holds GPU code has a zero byte this early, and source has none.
-SNIFFED_BYTES = 256
 _MODULE_HEADER = re.compile(rb"^[ \t]*\.elf\b", re.MULTILINE)
 
 
@@ -26,11 +24,9 @@ class Subject(NamedTuple):
     refusal: str = ""
 
 
-def is_source(start: bytes) -> bool:
-    return 0 not in start[:SNIFFED_BYTES]
-
-
-def of_source(text: bytes, name: str, arch: str | None, include_dirs: Sequence[str]) -> Subject:
+def of_source(
+    text: bytes, name: str, arch: str | None, include_dirs: Sequence[str], constants: Mapping[str, int]
+) -> Subject:
     """What `asm` would build; for exact source or SASS that describes no module, what `asm --raw` would."""
     from gpuasm.assembly import Source, assemble
     from gpuasm.source.target import declared_target
@@ -38,7 +34,8 @@ def of_source(text: bytes, name: str, arch: str | None, include_dirs: Sequence[s
     declared = declared_target(text)
     target = declared.name if declared else arch or ""
     is_exact = (declared and declared.is_exact) or vendors.is_nvidia(target)
-    built = assemble(Source(text, name, arch, include_dirs, is_exact and not _MODULE_HEADER.search(text)))
+    is_bare = is_exact and not _MODULE_HEADER.search(text)
+    built = assemble(Source(text, name, arch, include_dirs, is_bare, constants=constants))
     return Subject("", built.analyzer, built.routines, built.findings)
 
 

@@ -20,6 +20,7 @@ _MEMBER_SIZE = 60
 _MACHINES: dict[int, Kind] = {records.EM_CUDA: "cubin", records.EM_AMDGPU: "code object"}
 _VENDORS = {"cubin": "gpuasm.nvidia.module", "code object": "gpuasm.amd.module"}
 _MAGICS = (fatbin.MAGIC, bundle.MAGIC, bundle.COMPRESSED_MAGIC)
+_PTX, _PTX_HEADER_SIZE = rb"\.version \d+\.\d+\s+\.target ", 4096
 _NOT_ZERO = re.compile(rb"[^\0]")
 
 
@@ -62,6 +63,8 @@ def find(file: memoryview) -> list[Found]:
     if file[: len(_ARCHIVE)] == _ARCHIVE:
         return [found for start, end in _members(file) for found in _search(file, start, end)]
     if not is_elf(file) and not _starts_container(file, 0):
+        if re.search(_PTX, file[:_PTX_HEADER_SIZE]):
+            raise FormatError("this is PTX, which is text already and no machine code")
         raise FormatError("no GPU code: this is no ELF file, archive, fatbin or offload bundle")
     found = list(_search(file, 0, len(file)))
     if len(found) == 1 and found[0].container.offset == 0:

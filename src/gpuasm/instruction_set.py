@@ -28,6 +28,7 @@ class ISA:
     __slots__ = ("_codec", "_given", "_is_sass", "_vendor")
 
     def __init__(self, arch: str, features: str = "") -> None:
+        _require_text(arch=arch, features=features)
         self._given = arch, features
         self._codec = vendors.codec(arch, features)
         self._is_sass = vendors.is_nvidia(arch)
@@ -48,6 +49,7 @@ class ISA:
         SASS lines with no prefix are scheduled from their context. One line alone has none, and gets the
         conservative default of its opcode. Raises `AsmError` with all of the source's errors.
         """
+        _require_text(source=source)
         checked_address(address)
         if not self._is_sass or _ONE_STATEMENT.fullmatch(source):
             from gpuasm.source.code import assemble_code
@@ -76,6 +78,7 @@ class ISA:
 
         Raises `Error`, with the nearest names, for a mnemonic that the target lacks.
         """
+        _require_text(mnemonic="" if mnemonic is None else mnemonic)
         catalog = vendors.catalog(self._codec)
         names = catalog.mnemonics if mnemonic is None else catalog.resolve(mnemonic)
         return [form for name in names for form in catalog.forms(name)]
@@ -95,6 +98,12 @@ def asm(source: str, arch: str, *, features: str = "", address: int = 0) -> byte
 def disasm(code: _Bytes, arch: str, *, features: str = "", address: int = 0) -> str:
     """Disassembles bare code to exact source; see `ISA.disasm`."""
     return ISA(arch, features).disasm(code, address)
+
+
+def _require_text(**arguments: object) -> None:
+    for name, value in arguments.items():
+        if not isinstance(value, str):
+            raise TypeError(f"{name} must be a str, not {type(value).__name__}")
 
 
 def _copy(code: _Bytes) -> bytes:

@@ -77,4 +77,4 @@ def catalog(codec: Codec) -> "Catalog":
     """The reference forms of a target."""
     from gpuasm.isa.forms import Catalog
 
-    return Catalog(codec, vendor(codec.arch).notation)
+    return Catalog(codec, vendor(codec.arch).notation, catalog)

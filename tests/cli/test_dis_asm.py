@@ -128,3 +128,21 @@ def test_targets_lists_both_vendors(gpuasm):
 @pytest.mark.parametrize("name", main.list_commands(None))
 def test_each_command_has_an_example(gpuasm, name):
     assert f"gpuasm {name}" in gpuasm(name, "--help").stdout.decode().partition("Example")[2]
+
+
+def test_a_constant_may_come_from_the_command_line(gpuasm):
+    flags = ["--arch", "gfx1100", "--defsym", "N=2", "-"]
+    assert gpuasm("asm", "--raw", *flags, "-o", "-", input=b"v_add_f32 v0, v1, v[N]").stdout == ADD
+    assert gpuasm("check", *flags, input=b"v_add_f32 v0, v1, v[N]").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "data", "cause"),
+    [
+        ("asm", '.amdgcn_target "amdgcn-amd-amdhsa--gfx900"'.encode("utf-16"), "not UTF-8"),
+        ("asm", b"// ==== a\n.gpuasm 1\n// ==== b\n.gpuasm 1\n", "several modules"),
+        ("dis", b"//\n.version 9.0\n.target sm_90\n", "this is PTX"),
+    ],
+)
+def test_the_wrong_kind_of_file_is_named(gpuasm, command, data, cause):
+    assert cause in gpuasm(command, "-", "-o", "out", input=data).stderr.decode()

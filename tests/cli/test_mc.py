@@ -109,3 +109,8 @@ def test_bad_input_leaves_the_output_alone(tmp_path, flags, source, message):
     result = mc(f"{flags} -o {output}", source)
     assert (result.exit_code, output.read_text()) == (1, "before")
     assert message in result.stderr
+
+
+def test_a_bad_word_in_brackets_ends_its_group_and_fails():
+    result = mc("-mcpu=gfx1100 -disassemble", "[0xff,0xff,0xff,0xff,0,0,0x80,0xbf] 1,0,0x80,0xbf")
+    assert (result.exit_code, result.stdout) == (1, "\ts_nop 1\n")

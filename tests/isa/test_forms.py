@@ -1,5 +1,7 @@
 """Reference forms: their keys, their examples, and fields that agree with the assembler."""
 
+import pickle
+
 import pytest
 
 import gpuasm
@@ -173,3 +175,9 @@ def test_mnemonics_are_looked_up_as_the_assembler_reads_them():
     )
     with pytest.raises(gpuasm.Error, match="did you mean 'VIMNMX'"):
         gpuasm.ISA("sm_90a").forms("VIMMX")
+
+
+@pytest.mark.parametrize(("arch", "mnemonic"), [("sm_90", "LOP3"), ("gfx1100", "v_add_f32")])
+def test_a_form_can_be_pickled(arch, mnemonic):
+    form = gpuasm.ISA(arch).forms(mnemonic)[-1]
+    assert pickle.loads(pickle.dumps(form)).example == form.example

@@ -11,6 +11,7 @@ from gpuasm.isa.errors import Error
 @click.option("-o", "--output", type=options.FILE, required=True, help="The file to write.")
 @click.option("--arch", metavar="TARGET", help="For a source that names no target.")
 @options.include_dirs
+@options.constants
 @click.option(
     "--schedule", is_flag=True, help="Work out all SASS scheduling afresh; insert missing AMD waits."
 )
@@ -23,6 +24,7 @@ def command(
     output: str,
     arch: str | None,
     include_dirs: tuple[str, ...],
+    constants: dict[str, int],
     schedule: bool,
     strict: bool,
     no_check: bool,
@@ -45,7 +47,9 @@ def command(
     if strict and no_check:
         raise click.UsageError("--strict needs the check that --no-check skips")
     text, name = streams.read_bytes(source), streams.shown_name(source)
-    built = assemble(Source(text, name, arch, include_dirs, raw, features, address), schedule=schedule)
+    built = assemble(
+        Source(text, name, arch, include_dirs, raw, features, address, constants), schedule=schedule
+    )
     findings = (
         [] if no_check else [finding for routine in built.routines for finding in built.findings(routine)]
     )

@@ -1,6 +1,7 @@
 """`gpuasm mc`."""
 
 import re
+import sys
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -11,8 +12,6 @@ from gpuasm.cli import options, streams
 if TYPE_CHECKING:
     from gpuasm.amd.mc.program import Options
     from gpuasm.isa.errors import Diagnostic
-
-_DEFINITION = re.compile(r"([^=]+)=(-?)(?:(0[0-7]*)|(0[xX][0-9a-fA-F]+|0[bB][01]+|[1-9][0-9]{0,19}))")
 
 
 class _LlvmCommand(click.Command):
@@ -39,18 +38,6 @@ class _LlvmCommand(click.Command):
         return super().parse_args(ctx, spelled)
 
 
-def _definitions(
-    context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
-) -> dict[str, int]:
-    constants = {}
-    for text in texts:
-        found = _DEFINITION.fullmatch(text)
-        if not found or (value := int(found[3], 8) if found[3] else int(found[4], 0)) >> 64:
-            raise click.BadParameter(f"{text!r} is not NAME=INTEGER, with an integer of 64 bits")
-        constants[found[1]] = -value if found[2] else value
-    return constants
-
-
 @click.command("mc", cls=_LlvmCommand)
 @click.argument("file", type=options.FILE, default="-")
 @click.option("--triple", metavar="TRIPLE", help="amdgcn-amd-amdhsa (the default), or amdgcn.")
@@ -60,8 +47,8 @@ def _definitions(
 @click.option("--filetype", type=click.Choice(["asm", "obj", "null"]), default="asm", help="What to write.")
 @click.option("--show-encoding", is_flag=True, help="End each instruction's line with its bytes.")
 @click.option("--disassemble/--assemble", help="Read bytes, such as 0x00,0x00,0x80,0xbf; or source.")
-@click.option("-I", "include_dirs", multiple=True, metavar="DIR", help="Look here for .include files.")
-@click.option("--defsym", multiple=True, metavar="NAME=N", callback=_definitions, help="Define a constant.")
+@options.include_dirs
+@options.constants
 @click.option("--amdhsa-code-object-version", "version", type=click.IntRange(4, 6), default=6, metavar="N")
 @click.option("-o", "output", type=options.FILE, default="-", help="The file to write.")
 def command(
@@ -74,7 +61,7 @@ def command(
     show_encoding: bool,
     disassemble: bool,
     include_dirs: tuple[str, ...],
-    defsym: dict[str, int],
+    constants: dict[str, int],
     version: int,
     output: str,
 ) -> None:
@@ -98,13 +85,16 @@ def command(
         if not (declared := declared_target(source)):
             raise click.UsageError("name the processor with -mcpu, as in -mcpu=gfx942")
         mcpu, mattr = declared.name, (declared.features, *mattr)
-    settings = Options(mcpu, ",".join(mattr), triple, version, include_dirs, defsym)
+    settings = Options(mcpu, ",".join(mattr), triple, version, include_dirs, constants)
+    has_failed = False
     if disassemble:
-        data = _disassemble(source, name, settings, show_encoding)
+        data, has_failed = _disassemble(source, name, settings, show_encoding)
     else:
         data = _assemble(source, name, settings, filetype, show_encoding)
     with streams.output(output) as stream:
         stream.write(b"" if filetype == "null" else data)
+    if has_failed:
+        sys.exit(1)
 
 
 def _assemble(source: bytes, name: str, settings: "Options", filetype: str, show_encoding: bool) -> bytes:
@@ -122,13 +112,13 @@ def _assemble(source: bytes, name: str, settings: "Options", filetype: str, show
     return "".join(assembly(program, show_encoding=show_encoding)).encode(errors="surrogateescape")
 
 
-def _disassemble(source: bytes, name: str, settings: "Options", show_encoding: bool) -> bytes:
+def _disassemble(source: bytes, name: str, settings: "Options", show_encoding: bool) -> tuple[bytes, bool]:
     from gpuasm.amd.mc.listing import Disassembly
 
     disassembly = Disassembly(source, name, settings.arch, settings.features)
     text = "".join(disassembly.lines(show_encoding=show_encoding))
     _warn(disassembly.warnings)
-    return text.encode()
+    return text.encode(), disassembly.has_failed
 
 
 def _warn(warnings: Iterable["Diagnostic"]) -> None:

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -17,6 +18,8 @@ include_dirs = click.option(
 kernels = click.option(
     "--kernel", "kernels", multiple=True, metavar="GLOB", help="Only the kernels whose mangled names fit."
 )
+
+_DEFINITION = r"([^=]+)=(-?)(?:(0[0-7]*)|(0[xX][0-9a-fA-F]+|0[bB][01]+|[1-9][0-9]{0,19}))"
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
@@ -39,6 +42,30 @@ def bare_code(command: _Command) -> _Command:
         "--address", default="0", metavar="N", callback=address, help="With --raw: where the code starts."
     )
     return features(start(command))
+
+
+def constants(command: _Command) -> _Command:
+    """Adds `--defsym`."""
+    return click.option(
+        "--defsym",
+        "constants",
+        multiple=True,
+        metavar="NAME=N",
+        callback=_definitions,
+        help="Define a constant.",
+    )(command)
+
+
+def _definitions(
+    context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]
+) -> dict[str, int]:
+    constants = {}
+    for text in texts:
+        found = re.fullmatch(_DEFINITION, text)
+        if not found or (value := int(found[3], 8) if found[3] else int(found[4], 0)) >> 64:
+            raise click.BadParameter(f"{text!r} is not NAME=INTEGER, with an integer of 64 bits")
+        constants[found[1]] = -value if found[2] else value
+    return constants
 
 
 def check_bare_code(raw: bool, features: str, address: int) -> None:

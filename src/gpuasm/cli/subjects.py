@@ -27,6 +27,7 @@ def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
     )
     @options.kernels
     @options.include_dirs
+    @options.constants
     @click.option("--raw", is_flag=True, help="FILE is bare code, as `asm --raw` writes it.")
     @options.bare_code
     @wraps(command)
@@ -35,6 +36,7 @@ def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
         arches: tuple[str, ...],
         kernels: tuple[str, ...],
         include_dirs: tuple[str, ...],
+        constants: dict[str, int],
         raw: bool,
         features: str,
         address: int,
@@ -50,23 +52,26 @@ def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
                 checking.of_bare_code(streams.read_bytes(file), arches[0], features, address)
             ]
         else:
-            subjects = _open(file, arches, include_dirs)
+            subjects = _open(file, arches, include_dirs, constants)
         command(streams.shown_name(file), checking.with_kernels(subjects, kernels), **others)
 
     return run
 
 
-def _open(file: str, arches: tuple[str, ...], include_dirs: tuple[str, ...]) -> Iterable["Subject"]:
+def _open(
+    file: str, arches: tuple[str, ...], include_dirs: tuple[str, ...], constants: dict[str, int]
+) -> Iterable["Subject"]:
     from gpuasm import checking
     from gpuasm.module import load
+    from gpuasm.source.target import SNIFFED_BYTES, is_text
 
     name, is_mapped = streams.shown_name(file), file != "-" and os.path.isfile(file)
     if is_mapped:
         with open(file, "rb") as opened:
-            data = opened.read(checking.SNIFFED_BYTES)
+            data = opened.read(SNIFFED_BYTES)
     else:
         data = streams.read_bytes(file)
-    if not checking.is_source(data):
+    if not is_text(data):
         modules = load(file if is_mapped else data, name=name)
         with progress_bar(len(modules) > 1) as show:
             yield from checking.of_modules(modules, name, arches, lambda done, total: show(name, done, total))
@@ -74,4 +79,4 @@ def _open(file: str, arches: tuple[str, ...], include_dirs: tuple[str, ...]) -> 
         raise click.UsageError("a source has one target; give --arch at most once")
     else:
         text = streams.read_bytes(file) if is_mapped else data
-        yield checking.of_source(text, name, arches[0] if arches else None, include_dirs)
+        yield checking.of_source(text, name, arches[0] if arches else None, include_dirs, constants)

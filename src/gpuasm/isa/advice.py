@@ -22,6 +22,22 @@ _FORM_NAME = re.compile(rb'^\["form","(\w+)"', re.MULTILINE)
 
 def message(codec: Codec, line: str, failure: _engine.Failure) -> str:
     """`failure` is about `line`, one instruction."""
+    if failure.kind == "syntax" and (others := _takers(codec, line)):
+        return (
+            f"{_reason(codec, line, failure)}\n  this instruction exists on\n{_indented(', '.join(others))}"
+        )
+    return _reason(codec, line, failure)
+
+
+def _takers(codec: Codec, line: str) -> list[str]:
+    """The vendor's other targets on which the line is an instruction, under the same modes."""
+    mnemonic, siblings = _mnemonic(line).lower(), codec.siblings()
+    tables = {path for path in siblings.values() if path != codec.path and mnemonic in _mnemonics_in(path)}
+    takers = {path for path in tables if Codec("", path, codec.modes).engine.try_each([line])[0]}
+    return [name for name, path in siblings.items() if path in takers]
+
+
+def _reason(codec: Codec, line: str, failure: _engine.Failure) -> str:
     text = line.encode(errors="replace")
     word = text[failure.start : failure.end].decode(errors="replace")
     if failure.kind == "mnemonic":

@@ -3,7 +3,7 @@
 import builtins
 import re
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -38,6 +38,9 @@ class Form:
 
     def __init__(self, catalog: "Catalog", key: str, sample: _Sample) -> None:
         self._catalog, self._key, self._sample = catalog, key, sample
+
+    def __reduce__(self) -> tuple[Callable[..., "Form | None"], tuple[object, ...]]:
+        return Catalog.find, (self._catalog, self.mnemonic, self._key)
 
     @property
     def key(self) -> str:
@@ -104,14 +107,20 @@ class Form:
 
 
 class Catalog:
-    """The forms of one target. Those of a mnemonic are worked out when they are first needed."""
+    """The forms of one target. Those of a mnemonic are worked out when they are first needed.
 
-    def __init__(self, codec: Codec, notation: Notation) -> None:
-        self.codec, self.notation = codec, notation
+    `find_again` gives a codec's catalog to whoever unpickles a form.
+    """
+
+    def __init__(self, codec: Codec, notation: Notation, find_again: Callable[[Codec], "Catalog"]) -> None:
+        self.codec, self.notation, self._find_again = codec, notation, find_again
         self._forms: dict[str, tuple[Form, ...]] = {}
         self._found: dict[tuple[int, tuple[str, ...]], Form | None] = {}
         self._signatures: dict[Hashable, _Signature] = {}
         self._layouts: dict[Hashable, Layout] = {}
+
+    def __reduce__(self) -> tuple[Callable[[Codec], "Catalog"], tuple[Codec]]:
+        return self._find_again, (self.codec,)
 
     @cached_property
     def _numbers(self) -> dict[str, list[int]]:

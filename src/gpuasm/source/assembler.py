@@ -247,7 +247,7 @@ class Assembler:
         return self._symbol(*self._reader.symbol(name))
 
     def symbols(self, *, temporary: bool = False) -> list[Symbol]:
-        """In order of first use or last assignment. Names that start with `.L` are temporary."""
+        """In order of first use, or of last reassignment. Names that start with `.L` are temporary."""
         return [self._symbol(*row) for row in self._reader.symbols(temporary)]
 
     def listing(self) -> list[Listed]:

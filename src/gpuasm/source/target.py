@@ -13,6 +13,8 @@ _TARGET = re.compile(
 )
 _VERSION = re.compile(rb"\.gpuasm[ \t]")
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+#: UTF-16, and every binary format that holds GPU code, have a zero byte this early.
+SNIFFED_BYTES = 256
 
 
 class Declared(NamedTuple):
@@ -20,6 +22,10 @@ class Declared(NamedTuple):
     features: str
     #: Whether `.gpuasm` comes first, as in exact source. If not, this is source in the vendor's own manner.
     is_exact: bool
+
+
+def is_text(start: bytes) -> bool:
+    return 0 not in start[:SNIFFED_BYTES]
 
 
 def declared_target(source: bytes) -> Declared | None:
