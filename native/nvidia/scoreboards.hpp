@@ -12,8 +12,9 @@ struct Race {
   uint32_t producer, consumer;
   uint16_t reg;
   bool producer_writes, consumer_writes;
-  uint8_t scoreboards;      // a wait for any of these would do
-  bool overtaken, has_met;  // whether some later instruction is known to have finished
+  uint8_t scoreboards;  // a wait for any of these would do
+  bool overtaken;       // whether some later instruction is known to have finished
+  bool has_met;         // whether a BAR has passed since
 };
 
 // Each race is taken as cured before the search goes on, so one missing wait is one race.
