@@ -62,8 +62,10 @@ COUNTED = {"LDGDEPBAR": "write_barrier", "UTMACMDFLUSH": "read_barrier"}
 #: scheduler has them wait for everything.
 SYNCHRONISING = frozenset(
     {"BAR", "MEMBAR", "FENCE", "ERRBAR", "CGAERRBAR", "CCTL", "SYNCS", "UCGABAR_ARV", "UTCBAR"}
-    | {"USETMAXREG", "WARPGROUP"}
+    | {"USETMAXREG", "WARPGROUP", "ENDCOLLECTIVE"}
 )
+#: ptxas leaves this many cycles between these and the next access to memory.
+SETTLING = {"BAR": 6, "CCTL": 4}
 
 
 def mnemonic(text: str) -> str:

@@ -15,7 +15,7 @@ from gpuasm.isa.instruction import Control
 from gpuasm.nvidia import control
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.findings import MAX_STALL, best_scoreboard, severity_of, spell_waits
-from gpuasm.nvidia.operations import COUNTED, SYNCHRONISING, Habit, mnemonic
+from gpuasm.nvidia.operations import COUNTED, SETTLING, SYNCHRONISING, Habit, mnemonic
 from gpuasm.nvidia.pipeline import SCOREBOARD_DELAY, SCOREBOARDS, Dependence, Pipeline, Race
 from gpuasm.nvidia.program import Program
 from gpuasm.nvidia.registers import LAYOUT
@@ -65,14 +65,17 @@ class _Scheduler:
         """Leaves each fresh instruction the least scheduling that its operation has by itself."""
         escaping = {block.end - 1 for block in self._program.graph.blocks if block.escapes}
         for index in self._fresh:
-            stall = MAX_STALL if index in escaping else self._habit(index).stall
-            self._change(index, stall=stall)
+            name, stall = self._mnemonic(index), self._habit(index).stall
+            # ptxas makes a load acquire by waiting for it on a no-op.
+            is_fence = name in SYNCHRONISING or (name == "NOP" and self._controls[index].wait_mask)
+            settled = stall and max(stall, SETTLING.get(name, 0))
+            self._change(index, stall=MAX_STALL if index in escaping else settled)
             self._change(index, wait_mask=0)
-            if self._mnemonic(index) in COUNTED:
+            if name in COUNTED:
                 self._count(index)
             else:
                 self._change(index, read_barrier=None, write_barrier=None)
-            if index in escaping or self._mnemonic(index) in SYNCHRONISING:
+            if index in escaping or is_fence:
                 self._change(index, wait_mask=sum(1 << number for number in self._free))
 
     def set_barriers(self) -> None:

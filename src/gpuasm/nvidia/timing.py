@@ -84,7 +84,9 @@ class Timing:
 
     def _read(self, source: str, sink: str, seen: Mapping[str, Distance], alike: list[Distance]) -> Latency:
         if not (firm := sorted(each.cycles for each in alike if each.firm)):
-            return Latency(0, 0, ceiling(source, seen))
+            thin = sorted(each.cycles for each in alike)
+            is_shared = thin and thin.count(thin[0]) >= _SHARED_BY
+            return Latency(0, thin[0] if is_shared else 0, ceiling(source, seen))
         least, usual = min(each.cycles for each in alike), max(firm, key=firm.count)
         own, floor = seen.get(sink), min(least, _ARITHMETIC) if least in firm else 0
         if own and (own.firm or own.cycles == firm[0]):

@@ -249,3 +249,8 @@ def test_any_instructions_in_any_order_are_analysed(routine, fuzz, arch):
 
 def _noise(rng: random.Random) -> int:
     return rng.choice([0, 0xFFFFF000, 0x7FF << 110, (1 << 128) - 1])
+
+
+def test_a_thin_distance_that_many_readers_share_is_a_warning(routine):
+    text = "{S1} DSETP.GT.AND P0, PT, R2, R4, PT; {} @P0 EXIT"
+    assert found(routine(text)) == [("warning", "stall", 1, "P0")]

@@ -120,8 +120,18 @@ def test_a_sum_of_multiplies_on_unequal_units_gets_barriers_and_stalls(routine):
     ],
 )
 def test_a_barrier_does_not_replace_the_latency_of_an_unequal_unit(routine, arch, producer, cycles):
-    lines, _ = scheduled(routine(f"{producer}; NOP; NOP; DADD R4, R4, R8", arch))
+    lines, _ = scheduled(routine(f"{producer}; {{}} NOP; {{}} NOP; DADD R4, R4, R8", arch))
     assert lines[3].wait_mask >> lines[0].write_barrier & 1
     assert sum(line.stall for line in lines[:3]) >= cycles
     hasty = routine(f"{{W0 S2}} {producer}; {{B0}} DADD R4, R4, R8", arch)
     assert [(finding.kind, finding.severity) for finding in Analyzer().check(hasty)] == [("stall", "warning")]
+
+
+@pytest.mark.parametrize("fence", ["{B0} NOP", "ENDCOLLECTIVE"])
+def test_a_wait_that_no_register_explains_is_kept_at_a_fence(routine, fence):
+    lines, _ = scheduled(routine(f"{{W0}} {LOAD}; {fence}; {{}} FADD R4, R2, R2"))
+    assert lines[1].wait_mask >> lines[0].write_barrier & 1
+
+
+def test_a_barrier_settles_before_the_next_access(routine):
+    assert scheduled(routine("BAR.SYNC.DEFER_BLOCKING 0x0; LDS R2, [R0]"))[0][0].stall == 6
