@@ -75,6 +75,24 @@ def test_a_wait_goes_before_a_clause():
     assert built.data == gpuasm.asm("\n".join([*lines[:2], "s_waitcnt vmcnt(0)", *lines[2:]]), "gfx1030")
 
 
+def test_nothing_is_inserted_where_an_address_is_computed():
+    lines = [
+        "v_mov_b32 v1, s4",
+        "s_getpc_b64 s[4:5]",
+        "s_add_co_u32 s4, s4, 0x104",
+        "s_add_co_ci_u32 s5, s5, 0",
+    ]
+    built = assemble(Source("\n".join(lines).encode(), arch="gfx1200", bare=True), schedule=True)
+    assert built.data == gpuasm.asm("\n".join(lines), "gfx1200")
+    assert findings("gfx1200", lines, schedule=True)
+
+
+def test_a_function_waits_for_its_arguments():
+    source = ".type f, @function\nf: {}\nv_add_f32 v0, v0, v0\ns_setpc_b64 s[30:31]"
+    waiting = gpuasm.build(source.format("s_waitcnt 0"), arch="gfx942")
+    assert gpuasm.build(source.format(""), arch="gfx942", schedule=True).data == waiting.data
+
+
 def test_register_past_the_descriptor():
     routine = flow.bare_routine(
         vendors.codec("gfx942"), gpuasm.asm("v_accvgpr_write_b32 a7, v8", "gfx942"), 0

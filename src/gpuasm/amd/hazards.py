@@ -1,12 +1,14 @@
 """Checks AMD code for missing waits and wait states, and works out what to insert."""
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import reduce
 from operator import or_
 
-from gpuasm.amd.checks import flow, forwarding
+from gpuasm.amd import addresses
+from gpuasm.amd.checks import convention, flow, forwarding
 from gpuasm.amd.checks.counters import Counters
 from gpuasm.amd.checks.wait_states import WaitStates
 from gpuasm.amd.checks.words import Code, Hazard, Vocabulary
@@ -20,8 +22,8 @@ from gpuasm.isa.codec import Codec
 #: After these, the number of a vector register in an instruction no longer says which one it is, or how
 #: many there are.
 _RENUMBERS, _ALLOCATES = "s_set_vgpr_msb", "s_alloc_vgpr"
-#: The bits of `s_clause` that hold its length, less one.
 _COUNT = re.compile(r"(?<=cnt\()\d+|(?<=cnt 0x)\w+")
+#: The bits of `s_clause` that hold its length, less one.
 _CLAUSE_LENGTH = 63
 
 
@@ -38,6 +40,7 @@ class _Checks:
         """In order, and with waits before no-ops."""
         checked = -1 if _first(code, _RENUMBERS) is None else ~VECTOR
         waits = self._counters.hazards(code, graph, checked)
+        waits += convention.entry_hazards(code, self.vocabulary.chip)
         waits += self._forwarding.hazards(code, graph) if self._forwarding else []
         inserted = Counter(hazard.consumer for hazard in waits)
         found = waits + self._wait_states.hazards(code, graph, checked, inserted)
@@ -82,8 +85,8 @@ class Analyzer:
         checks, code = self._decode(routine)
         graph = flow.control_flow(code)
         hazards = checks.hazards(code, graph)
-        clauses = _clauses(code) if hazards else {}
-        findings = [_finding(code, graph, hazard, clauses) for hazard in hazards]
+        ties = _ties(code) if hazards else {}
+        findings = [_finding(code, graph, hazard, ties) for hazard in hazards]
         reached = graph.order[graph.order.index(0) :] if graph.blocks else []
         ends = (graph.blocks[number].end - 1 for number in reached)
         if data := [index for index in ends if code.words[index].form < 0]:
@@ -101,9 +104,9 @@ class Analyzer:
         if unscheduled is not None:
             return []
         checks, code = self._decode(routine)
-        edits, clauses = [], _clauses(code)
+        edits, ties = [], _ties(code)
         for hazard in checks.hazards(code, flow.control_flow(code)):
-            if cure := _cure(hazard, clauses):
+            if cure := _cure(hazard, ties):
                 place, remedy = cure
                 encoded = routine.codec.engine.encode_each(remedy)
                 data = b"".join(each for each in encoded if isinstance(each, bytes))
@@ -153,22 +156,31 @@ def _past_limits(code: Code) -> Iterator[Finding]:
             yield finding if is_certain else finding._replace(severity="warning")
 
 
-def _clauses(code: Code) -> dict[int, int]:
-    """The `s_clause` of each instruction that it ties to the one before. No wait may stand there."""
-    lengths = {
-        start: (code.words[start].immediate & _CLAUSE_LENGTH) + 1 for start in _named(code, "s_clause")
+def _ties(code: Code) -> dict[int, int]:
+    """The first of each run of instructions inside which nothing may be inserted, by each of the others.
+
+    No wait may stand in a clause. LLVM's source has the length of a sequence that computes an address in its
+    addends, as in `table@rel32@lo+4`.
+    """
+    ends = {
+        start: start + (code.words[start].immediate & _CLAUSE_LENGTH) + 1
+        for start in _named(code, "s_clause")
     }
-    return {start + 1 + step: start for start, length in lengths.items() for step in range(length)}
+    codec, data = code.routine.codec, memoryview(code.routine.code)
+    for found in addresses.pc_relative(codec, data, 0, codec.scan(data)):
+        last = max((operand.offset for operand in found.operands), default=found.offset)
+        ends[bisect_left(code.offsets, found.offset)] = bisect_left(code.offsets, last)
+    return {index + 1: start for start, end in ends.items() for index in range(start, end)}
 
 
-def _cure(hazard: Hazard, clauses: dict[int, int]) -> tuple[int, tuple[str, ...]] | None:
-    """The instruction to insert before, and what to insert. None if a clause holds the producer too."""
-    start = clauses.get(hazard.consumer, hazard.consumer)
+def _cure(hazard: Hazard, ties: dict[int, int]) -> tuple[int, tuple[str, ...]] | None:
+    """The instruction to insert before, and what to insert. None if the producer is tied to the consumer."""
+    start = ties.get(hazard.consumer, hazard.consumer)
     if start <= hazard.producer < hazard.consumer:
         return None
     if hazard.consumer <= start + 1:
         return start, hazard.remedy
-    # The count may be of the clause's own earlier loads, which have not been issued at its start.
+    # The count may be of the run's own earlier loads, which have not been issued at its start.
     return start, tuple(_COUNT.sub("0", line) for line in hazard.remedy)
 
 
@@ -176,10 +188,10 @@ def _quoted(lines: tuple[str, ...]) -> str:
     return " and ".join(f"`{line}`" for line in lines)
 
 
-def _fix(code: Code, graph: Graph, hazard: Hazard, clauses: dict[int, int]) -> str:
+def _fix(code: Code, graph: Graph, hazard: Hazard, ties: dict[int, int]) -> str:
     """A wait that stands just before the consumer on every path only needs another count."""
-    if hazard.consumer in clauses and (cure := _cure(hazard, clauses)):
-        return f"insert {_quoted(cure[1])} before its `s_clause`"
+    if hazard.consumer in ties and (cure := _cure(hazard, ties)):
+        return f"insert {_quoted(cure[1])} before its `{code.words[cure[0]].operation.name}`"
     counter = re.search(r"(?:s_wait_| )[a-z]+cnt\b", hazard.remedy[0])
     is_first = graph.blocks[graph.block_of(hazard.consumer)].first == hazard.consumer
     if counter and not is_first and counter[0] in code.text(hazard.consumer - 1):
@@ -187,7 +199,7 @@ def _fix(code: Code, graph: Graph, hazard: Hazard, clauses: dict[int, int]) -> s
     return f"insert {_quoted(hazard.remedy)} before it"
 
 
-def _finding(code: Code, graph: Graph, hazard: Hazard, clauses: dict[int, int]) -> Finding:
+def _finding(code: Code, graph: Graph, hazard: Hazard, ties: dict[int, int]) -> Finding:
     routine = code.routine
     consumer, producer = code.text(hazard.consumer), code.text(hazard.producer)
     address, origin = (routine.address + code.offsets[index] for index in (hazard.consumer, hazard.producer))
@@ -198,7 +210,7 @@ def _finding(code: Code, graph: Graph, hazard: Hazard, clauses: dict[int, int]) 
         hazard.severity,
         hazard.kind,
         f"`{consumer}` {hazard.verb} {hazard.register} {reason}",
-        _fix(code, graph, hazard, clauses),
+        _fix(code, graph, hazard, ties),
         hazard.register,
         consumer,
         producer,

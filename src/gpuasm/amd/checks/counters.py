@@ -17,6 +17,7 @@ from itertools import zip_longest
 from operator import or_
 from typing import NamedTuple
 
+from gpuasm.amd.checks import convention
 from gpuasm.amd.checks.words import Code, Facts, Hazard, Vocabulary
 from gpuasm.amd.processors import Processor
 from gpuasm.amd.registers import LAYOUT, LDS, VECTOR, Operation
@@ -95,7 +96,7 @@ class Counters:
         touched = code.touched
         conflicts: dict[int, list[_Conflict]] = {}
         idle: State = ((),) * len(queues)
-        ends = [idle] * len(blocks)
+        ends, returns = [idle] * len(blocks), convention.returns(code)
 
         def step(number: int, start: State) -> State:
             block, state, found = blocks[number], [*start], []
@@ -116,6 +117,8 @@ class Counters:
                         held[queue] |= mask
                         depth = queues[queue].depth
                         state[queue] = (mask, *state[queue][: depth - 1]) if depth else (held[queue],)
+            if busy and block.end - 1 in returns:
+                found += self._unfinished(block.end - 1, held)
             if found or number in conflicts:
                 conflicts[number] = found
             # By the calling convention, a function waits for everything when it starts and when it returns.
@@ -150,6 +153,14 @@ class Counters:
                     yield _Conflict(index, queue, age, mask & used)
                     break
 
+    def _unfinished(self, index: int, held: list[int]) -> Iterable[_Conflict]:
+        """One for each counter that still guards a result."""
+        return {
+            queue.counter: _Conflict(index, number, 0, held[number] & ~LDS)
+            for number, queue in enumerate(self._queues)
+            if held[number] & ~LDS and not queue.holds_sources
+        }.values()
+
     def _hazard(self, words: list[Word], conflict: _Conflict, producer: int) -> Hazard:
         register, queue, age = (
             conflict.registers & -conflict.registers,
@@ -171,6 +182,8 @@ class Counters:
         )
         if register == LDS:
             return hazard._replace(verb="lets other waves read", kind="barrier", severity="warning")
+        if not words[conflict.consumer].touched & register:
+            hazard = hazard._replace(verb="hands its caller")
         if conflict.queue in (_SHARED, _FLAT) and "FLAT" in words[producer].operation.traits:
             return hazard._replace(reason=f"{hazard.reason}, if its address is in LDS", severity="warning")
         if conflict.queue in _REPLAYED:
