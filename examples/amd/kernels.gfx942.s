@@ -28,7 +28,7 @@ saxpy:
 .Lend8_74:
 
 _ZL6hornerPKfjf:
-    .registers vgprs=6, sgprs=32
+    .registers vgprs=6, sgprs=32, vcc=1
     s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)
     v_cmp_ne_u32_e32 vcc, 0, v2
     v_mov_b32_e32 v4, 0

@@ -200,6 +200,21 @@ def test_vcc_gets_room_where_the_kernel_had_none():
     assert counts(build(in_saxpy("s_mov_b64 vcc, 0", tight.disasm())).data, "saxpy")[0][2] == 24
 
 
+def test_vcc_gets_room_above_the_registers_of_a_callee():
+    text = changed(source(), "    s_setpc", "    s_mov_b32 s39, 0\n    s_setpc").replace("vcc=1", "vcc=0")
+    text = changed(text, "vgprs=6, sgprs=32", "vgprs=6, sgprs=40")
+    assert counts(build(text).data, "evaluate")[0][2] == 48
+
+
+def test_the_second_entry_of_a_kernel_with_preloaded_arguments_stays():
+    text = changed(source(), ".user_sgpr_count 2", ".user_sgpr_count 4\n.user_sgpr_kernarg_preload_length 2")
+    text = build(changed(text, "saxpy:\n", "saxpy:\ns_branch 63\n.fill 63, 4, 0xbf800000\n")).disasm()
+    longer = changed(text, "saxpy:\n", "saxpy:\ns_nop 1\n")
+    with pytest.raises(gpuasm.AsmError, match="preloaded arguments starts here"):
+        build(longer)
+    assert len(build(changed(longer, "    s_nop 0\n", "")).data) == len(build(text).data)
+
+
 def test_a_kernel_that_declares_too_few_keeps_its_counts():
     module = build(changed(source(), ".vgpr_count: 6", ".vgpr_count: 2"))
     assert counts(module.data, "saxpy")[1][0] == 2

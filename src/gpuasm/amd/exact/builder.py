@@ -221,9 +221,9 @@ class CodeObjectBuilder(Builder):
                 continue
             end = following.offset if following and following.section == at.section else None
             code = contents[at.section][at.offset : end]
-            sgpr_count = registers.allocated_sgprs(kernels[at].fields, target) if at in kernels else None
+            fields = kernels[at].fields if at in kernels else None
             before, own_codec = self._used_before[line] if line else (Usage(), None)
-            usage = registers.measure(own_codec or codec, code, sgpr_count)
+            usage = registers.measure(own_codec or codec, code, fields, target)
             functions[at] = _Function(code, usage, usage.beyond(before))
         return functions
 
@@ -233,7 +233,9 @@ class CodeObjectBuilder(Builder):
         if not any(any(function.grown) for function in functions.values()):
             return
         entries = {self._entry(each) for each in self._descriptors}
-        callees = reduce(Usage.__or__, (f.grown for at, f in functions.items() if at not in entries), Usage())
+        callees = [function for at, function in functions.items() if at not in entries]
+        callee_usage = reduce(Usage.__or__, (each.usage for each in callees), Usage())
+        callee_growth = reduce(Usage.__or__, (each.grown for each in callees), Usage())
         names = {
             at: name for name, at in self._symbols(records.STT_OBJECT) if name.endswith(DESCRIPTOR_SUFFIX)
         }
@@ -242,9 +244,9 @@ class CodeObjectBuilder(Builder):
             if not (entry := self._entry(each)):
                 continue
             code, usage, grown = functions[entry]
+            if (grown.vcc or any(callee_growth)) and addresses.may_leave(codec, code):
+                usage, grown = usage | callee_usage, grown | callee_growth
             grown = grown._replace(sgprs=usage.sgprs) if grown.vcc else grown
-            if any(callees) and addresses.may_leave(codec, code):
-                grown |= callees
             name = names.get(Location(each.part.body.index, each.offset), "")
             try:
                 changes = registers.raise_counts(each.fields, described.get(name, {}), grown, target)

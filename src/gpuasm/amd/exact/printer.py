@@ -26,6 +26,8 @@ from gpuasm.source.statement import quote, quote_bytes
 _TAG = re.compile(rb"(\.L(?:pc|at)\w+:)\n +")
 #: How far outside its table a compiler may fold a constant index into an address.
 _MAX_OVERSHOOT = 1 << 16
+#: Firmware that preloads a kernel's arguments skips this much of its code, which would load them.
+_PRELOAD_PROLOGUE = 256
 
 
 class CodeObjectPrinter(Printer):
@@ -137,10 +139,11 @@ class CodeObjectPrinter(Printer):
         if body.code:
             kernel = self._descriptors.get(function.location)
             fields = descriptor.unpack(kernel.data, self.module.target.processor) if kernel else None
-            sgpr_count = registers.allocated_sgprs(fields, self.module.target) if fields else None
-            usage = registers.measure(body.codec, body.code, sgpr_count)._asdict()
+            usage = registers.measure(body.codec, body.code, fields, self.module.target)._asdict()
             used = ", ".join(f"{file}={count}" for file, count in usage.items() if count)
             self.insert(index, body.start, f"{INDENT}.registers {used}".rstrip() + "\n", Layer.SYMBOL)
+            if fields and fields.get("user_sgpr_kernarg_preload_length"):
+                self._pin_second_entry(index, body)
         for offset, target in body.scan.targets:
             if target not in self._labels[body]:
                 if place := self._place(index, target):
@@ -151,6 +154,12 @@ class CodeObjectPrinter(Printer):
             relocated = self._relocated.get(index, {})
             if not any(operand.offset + WORD in relocated for operand in found.operands):
                 self._name_distance(index, body, found)
+
+    def _pin_second_entry(self, index: int, body: Body) -> None:
+        start, entry = body.function.start, body.function.start + _PRELOAD_PROLOGUE
+        if entry < body.stop and body.instruction_at(entry) == entry:
+            reason = "a wave with preloaded arguments starts here; make up for it in the s_nop lines above"
+            self.pin(index, entry, reason, origin=(self.name(index, start), start))
 
     def _place(self, index: int, offset: int) -> tuple[int, int] | None:
         """What lies `offset` bytes from the start of a section, which may be in another."""

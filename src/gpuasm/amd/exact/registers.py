@@ -7,7 +7,7 @@ a kernel that declares less than it seems to use, or more, keeps what it has.
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from gpuasm.amd import descriptor
+from gpuasm.amd import addresses, descriptor
 from gpuasm.amd.bodies import padding_size
 from gpuasm.amd.processors import Target
 from gpuasm.elf.records import align_up
@@ -22,7 +22,7 @@ class Usage(NamedTuple):
     vgprs: int = 0
     agprs: int = 0
     sgprs: int = 0
-    #: 1 if it names `vcc` though its descriptor leaves no room for that above the SGPRs.
+    #: 1 if it names `vcc`, unless a descriptor of its own is sure to leave room for that above the SGPRs.
     vcc: int = 0
 
     def __or__(self, other: "Usage") -> "Usage":
@@ -33,17 +33,17 @@ class Usage(NamedTuple):
         return Usage(*(now * (now > then) for now, then in zip(self, before, strict=True)))
 
 
-def measure(codec: Codec, code: bytes | memoryview, sgpr_count: int | None) -> Usage:
-    """`sgpr_count` is the descriptor's, for a kernel on a processor that allocates SGPRs."""
+def measure(
+    codec: Codec, code: bytes | memoryview, fields: Mapping[str, int] | None, target: Target
+) -> Usage:
+    """`fields` are those of a kernel's descriptor."""
     code = code[: len(code) - padding_size(code)]
     extents = codec.engine.extents(code)
     vgprs, agprs, sgprs = (extents.get(file, (0, 0))[0] for file in "vas")
-    is_tight = sgpr_count is not None and sgpr_count < sgprs + _VCC_SIZE
-    return Usage(vgprs, agprs, sgprs, int(is_tight and b"vcc" in codec.engine.render(code, 0, "dump")))
-
-
-def allocated_sgprs(fields: Mapping[str, int], target: Target) -> int | None:
-    return fields.get("sgpr_count", 0) if target.processor.major < 10 else None
+    may_lack_room = target.processor.major < 10 and (
+        fields is None or fields.get("sgpr_count", 0) < sgprs + _VCC_SIZE or addresses.may_leave(codec, code)
+    )
+    return Usage(vgprs, agprs, sgprs, int(may_lack_room and b"vcc" in codec.engine.render(code, 0, "dump")))
 
 
 def raise_counts(fields: dict[str, int], entry: dict[Any, Any], usage: Usage, target: Target) -> list[str]:
