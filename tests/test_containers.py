@@ -189,7 +189,9 @@ def test_replacing_warns_of_what_the_driver_may_run_instead():
     patched, warnings = replaced(fatbin("lz4"), 1, PTX + b"// edited\n")
     assert contents(patched)[1] == PTX + b"// edited\n"
     assert "also holds cubins" in warnings[0]
-    mercury = elf(Header(0x41, 8, machine=records.EM_CUDA, flags=90 << 8), ".nv.merc.text", b"x")
+    mercury = elf(
+        Header(0x41, 8, type=records.ET_EXEC, machine=records.EM_CUDA, flags=90 << 8), ".nv.merc.text", b"x"
+    )
     assert ".nv.merc" in replaced(fatbin(None, cubin()), 0, mercury)[1][0]
     assert "only when compressed" in replaced(embedded("bundle"), 0, code_object(bytes(9000)))[1][0]
 
@@ -309,3 +311,11 @@ def test_clang_reads_what_we_repack(tmp_path, flags):
     unbundle = ["--unbundle", f"--targets={target}", "--input=new", "--output=out"]
     subprocess.run([*bundler, *unbundle], cwd=tmp_path, check=True)
     assert (tmp_path / "out").read_bytes() == new
+
+
+def test_an_unlinked_module_in_place_of_a_linked_one_is_a_warning():
+    unlinked = elf(
+        Header(0x41, 8, type=records.ET_REL, machine=records.EM_CUDA, flags=90 << 8), ".data", b"1"
+    )
+    (warning,) = replaced(cubin(), 0, unlinked)[1]
+    assert "is linked, and the other is not" in warning

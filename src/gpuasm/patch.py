@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from gpuasm import containers
+from gpuasm.elf import records
 from gpuasm.elf.container import NoRoomError
 from gpuasm.elf.reader import Elf
 from gpuasm.isa.errors import Error, FormatError, TargetError, printable
@@ -92,6 +93,8 @@ def _compare(old: Module, data: bytes, path: str) -> Iterator[str]:
         raise TargetError(
             f"{path}: this is for {new.target}, but its place at offset {old.offset:#x} is for {was.target}"
         )
+    if (Elf(data).header.type == records.ET_REL) != (Elf(original).header.type == records.ET_REL):
+        yield f"{path}: one of this and the module that it replaces is linked, and the other is not"
     if lost := sorted({kernel.name for kernel in was.kernels} - {kernel.name for kernel in new.kernels}):
         others = f" and {len(lost) - 1} more" * (len(lost) > 1)
         yield f"{path}: the host code may launch what this module no longer has: {printable(lost[0])}{others}"

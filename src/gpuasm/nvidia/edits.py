@@ -6,7 +6,7 @@ from struct import iter_unpack
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm.elf.records import align_up
-from gpuasm.nvidia import attributes, cubin, needs
+from gpuasm.nvidia import attributes, cubin, links, needs
 from gpuasm.nvidia.search import Code
 from gpuasm.source.module.parts import Part
 from gpuasm.source.statement import Place
@@ -33,6 +33,9 @@ def follow_up(builder: "CubinBuilder") -> None:
             counts.raise_to(part, needed, part.place_of(offset))
         for offset, problem in needs.unmet(builder, part):
             builder.assembler.warning(part.place_of(offset), problem)
+        for offset, severity, problem in links.faults(builder, part):
+            report = builder.assembler.error if severity == "error" else builder.assembler.warning
+            report(part.place_of(offset), problem)
     if any(cubin.is_second_form(part.header) for part in builder.parts.values()):
         builder.assembler.warning(
             builder.edited[0].place,

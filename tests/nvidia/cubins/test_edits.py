@@ -350,3 +350,25 @@ def test_the_default_descriptor_must_be_loaded(sources):
     assert warnings_of(in_kernel(unusual, "saxpy", "LDG.E R2, [R2.64] {desc=UR4}")) == []
     (message,) = warnings_of(in_kernel(unusual, "saxpy", "LDG.E R2, [R2.64]"))
     assert message.endswith("add {desc=UR36}")
+
+
+@pytest.mark.parametrize("name", ["relocatable.sm_80", "relocatable.sm_90", "linked.sm_90", "pointers.sm_80"])
+def test_moved_calls_and_relocations_get_no_warning(sources, name):
+    assert warnings_of(doubled(sources[name])) == []
+
+
+def test_a_relocation_needs_its_number(sources):
+    source = sources["relocatable.sm_90"]
+    with pytest.raises(gpuasm.AsmError, match="R_CUDA_ABS55_16_34 fills in a number"):
+        module.assemble(source.replace("CALL.ABS.NOINC 0x0 ;", "NOP ;", 1))
+    (message,) = warnings_of(source.replace("CALL.ABS.NOINC 0x0 ;", "CALL.ABS.NOINC 0x40 ;", 1))
+    assert "replaces this line's number" in message
+
+
+@pytest.mark.parametrize(
+    ("name", "problem"),
+    [("kernels.sm_90", "nothing loads the offset"), ("relocatable.sm_90", "has no target")],
+)
+def test_a_copy_of_a_call_needs_a_label_of_its_own(sources, name, problem):
+    copied = re.sub(r"(?m)^(.* CALL\.[^;]*;).*\n", r"\g<0>\1\n", sources[name], count=1)
+    assert [problem in message for message in warnings_of(copied)] == [True]
