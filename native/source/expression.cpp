@@ -72,6 +72,20 @@ class ExpressionParser {
     }
   }
 
+  // A name such as `$k(int*)$f(int)`, which runs up to the bracket that closes the label's mark.
+  bool demangled(Term& term) {
+    std::string_view text = cursor_.text;
+    size_t end = 0;
+    for (int open = 0; end < text.size() && (open || text[end] != ')'); ++end)
+      open += (text[end] == '(') - (text[end] == ')');
+    std::string_view name = text.substr(0, end);
+    size_t bracket = name.find('(');
+    bool follows_name =
+        bracket != name.npos && bracket && (is_name_char(name[bracket - 1]) || name[bracket - 1] == '>');
+    if (!follows_name || is_digit(name[0])) return false;
+    return cursor_.at = end, symbol(name, 0, term);
+  }
+
   [[noreturn]] void fail() { cursor_.at = error_at_, cursor_.fail(error_); }
 
  private:
@@ -282,8 +296,10 @@ Term Expressions::parse(Cursor& cursor) {
 }
 
 bool Expressions::parse_operand(Cursor& cursor, const OperandContext& context, Term& term) {
+  ExpressionParser parser(*this, cursor, &context);
+  if (context.is_label && parser.demangled(term)) return true;
   // As in LLVM, an operator between bars needs parentheses, so that `|` always ends the operand.
-  return ExpressionParser(*this, cursor, &context).parse(term, context.inside_bars ? kNoOperator : 1);
+  return parser.parse(term, context.inside_bars ? kNoOperator : 1);
 }
 
 }  // namespace gpuasm::source

@@ -143,6 +143,10 @@ Instructions::Outcome Instructions::assemble(std::string_view line, Place place,
   size_t offset = section.size(), mark = symbols_.mark();
   begin(line, place);
   if (!target_->encoder.encode(line, address_in(section, offset), *this, encoded_)) return kFailed;
+  if (restart_.first == output_.current_index && encoded_.uses_address && encoded_.fixups.empty()) {
+    int64_t listed = address_in(section, offset - restart_.second);
+    if (!target_->encoder.encode(line, listed, *this, encoded_)) return kFailed;
+  }
   append(code_of(encoded_), encoded_.has_prefix, place);
   if (!encoded_.warning.empty()) problems_.warning(place, encoded_.warning);
   if (!encoded_.fixups.empty()) return wait(offset), kSymbolic;
@@ -185,7 +189,8 @@ void Instructions::wait(size_t offset) {
 bool Instructions::recognises(std::string_view line) const {
   std::string mnemonic;
   for (size_t at = 0; at < line.size() && is_word(line[at]); ++at) mnemonic += lower(line[at]);
-  return mnemonic.empty() || (target_ && target_->engine.table->by_spelling.count(mnemonic));
+  if (mnemonic.empty()) return starts_with(line, "[") || starts_with(line, "@");
+  return target_ && target_->engine.table->by_spelling.count(mnemonic);
 }
 
 void Instructions::report(std::string_view line, Place place) {

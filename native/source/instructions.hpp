@@ -36,6 +36,9 @@ class Instructions : private Evaluator {
     insertions_[{section, ordinal}] += code;
   }
 
+  // Branch targets that are numbers count from here, as they do in each function of cuobjdump's listing.
+  void restart_addresses(Place place) { restart_ = {output_.current_index, output_.current(place).size()}; }
+
   // Whether the line starts as an instruction does.
   bool recognises(std::string_view line) const;
 
@@ -99,6 +102,7 @@ class Instructions : private Evaluator {
   Target* target_ = nullptr;
   uint32_t engine_changes_ = 0;
   LineCache cache_;
+  std::pair<int, size_t> restart_{-1, 0};  // a section and an offset
   std::map<std::pair<int, size_t>, std::string> insertions_;
 
   // The line being encoded.

@@ -7,11 +7,12 @@ namespace gpuasm::source {
 namespace {
 
 constexpr size_t npos = std::string_view::npos;
+constexpr const char* kFunction = "Function : ";
 
 // Of llvm-objdump, cuobjdump and the debuggers.
 bool is_heading(std::string_view text) {
   for (std::string_view start :
-       {"Disassembly of section ", "code for sm_", "Function : ", "Dump of assembler code ",
+       {"Disassembly of section ", "code for sm_", kFunction, "Dump of assembler code ",
         "End of assembler dump", "Fatbin elf code:", "arch = sm_", "code version = ", "host = linux",
         "host = windows", "compile_size = ", "producer = ", "identifier = "}) {
     if (starts_with(text, start)) return true;
@@ -58,10 +59,12 @@ std::optional<std::string> with_plain_spaces(std::string_view statement) {
 }
 
 Pasted read_pasted(std::string_view statement, bool is_sass) {
-  if (is_heading(statement)) return {Pasted::kHeading, {}};
+  if (is_heading(statement)) return {Pasted::kHeading, {}, starts_with(statement, kFunction)};
   if (statement.back() == ':') {
     // `0000000000001000 <saxpy>:`, or Compiler Explorer's `saxpy(float*, int):`.
     std::string_view name = statement.substr(0, statement.size() - 1);
+    if (name.size() > 2 && name.front() == '<' && name.back() == '>')
+      return {Pasted::kLabel, name.substr(1, name.size() - 2)};
     size_t open = name.find(" <");
     if (open != npos && open && name.back() == '>' && is_column(name.substr(0, open))) {
       return {Pasted::kLabel, name.substr(open + 2, name.size() - open - 3)};

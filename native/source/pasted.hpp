@@ -12,6 +12,7 @@ struct Pasted {
   enum Kind { kUnknown, kHeading, kLabel, kInstruction };
   Kind kind = kUnknown;
   std::string_view text;  // the label's name or the instruction, within the statement
+  bool restarts_addresses = false;
 };
 
 Pasted read_pasted(std::string_view statement, bool is_sass);

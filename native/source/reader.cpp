@@ -320,6 +320,7 @@ bool Reader::read_as_pasted(std::string_view text, Place place) {
     return !read_statement(cursor);
   }
   Pasted pasted = read_pasted(text, input.is_sass());
+  if (pasted.restarts_addresses) instructions.restart_addresses(place);
   if (pasted.kind == Pasted::kUnknown || pasted.kind == Pasted::kHeading)
     return pasted.kind == Pasted::kHeading;
   place = place.part(pasted.text.data() - text.data(), pasted.text.size());

@@ -1,6 +1,7 @@
 """From source to a module or to bare code, with its scheduling filled in and its hazards found."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from types import MappingProxyType
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from gpuasm.module import Module
 
 _UNNAMED = "<source>"
+_MAY_BE_MODULE = rb"(?i)\.(elf|include)\b"
 
 
 class Source(NamedTuple):
@@ -132,6 +134,9 @@ class Assembly:
         if vendors.is_nvidia(target):
             from gpuasm.nvidia import module as nvidia
 
+            if not (declared and declared.is_exact) and not re.search(_MAY_BE_MODULE, text):
+                problem = "there is no .elf line, so this is no cubin's source; --raw builds bare code"
+                raise AsmError([Diagnostic(name, 1, 1, problem)])
             return nvidia.assemble(text, name, include_dirs, self.messages.append, self._watch)
         if declared and declared.is_exact:
             from gpuasm.amd import module as amd

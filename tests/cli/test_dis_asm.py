@@ -141,6 +141,7 @@ def test_a_constant_may_come_from_the_command_line(gpuasm):
     [
         ("asm", '.amdgcn_target "amdgcn-amd-amdhsa--gfx900"'.encode("utf-16"), "not UTF-8"),
         ("asm", b"// ==== a\n.gpuasm 1\n// ==== b\n.gpuasm 1\n", "several modules"),
+        ("asm", b".target sm_90\n.elftype x\nNOP\n", "--raw builds bare code"),
         ("dis", b"//\n.version 9.0\n.target sm_90\n", "this is PTX"),
     ],
 )

@@ -109,3 +109,20 @@ def test_an_error_points_past_the_address():
 def test_other_text_is_still_an_error(line):
     with pytest.raises(AsmError):
         ISA("sm_90").asm(line)
+
+
+def test_each_function_of_cuobjdump_counts_its_addresses_from_zero():
+    isa, function = ISA("sm_90"), "\t\tFunction : k\n/*0000*/ NOP ;\n/*0010*/ @P0 BRA 0x0 ;\n"
+    code = isa.asm(function * 2)
+    assert [each.text for each in isa.decode(code)][1::2] == ["@P0 BRA 0x0", "@P0 BRA 0x20"]
+
+
+def test_a_demangled_name_is_a_label_in_an_operand_too():
+    text = (
+        "k(int*):\nCALL.REL.NOINC `($k(int*)$f<int>(int))\n$k(int*)$f<int>(int):\nRET.REL.NODEC R2 `(k(int*))"
+    )
+    assert ISA("sm_90").asm(text) == ISA("sm_90").asm("CALL.REL.NOINC 0x10\nRET.REL.NODEC R2 0x0")
+
+
+def test_a_symbol_may_have_no_address_before_it():
+    assert ISA("gfx900").asm("<leaf>:\ns_branch leaf") == ISA("gfx900").asm("s_branch -1")
