@@ -206,6 +206,12 @@ def test_vcc_gets_room_above_the_registers_of_a_callee():
     assert counts(build(text).data, "evaluate")[0][2] == 48
 
 
+def test_a_kernel_that_ends_in_a_branch_comes_back():
+    text = changed(source(), "    s_endpgm\n", "1: s_endpgm\ns_branch 1b\n")
+    module = build(changed(text, ".sgpr_count: 14", ".sgpr_count: 10"))
+    assert build(module.disasm()).data == module.data
+
+
 def test_the_second_entry_of_a_kernel_with_preloaded_arguments_stays():
     text = changed(source(), ".user_sgpr_count 2", ".user_sgpr_count 4\n.user_sgpr_kernarg_preload_length 2")
     text = build(changed(text, "saxpy:\n", "saxpy:\ns_branch 63\n.fill 63, 4, 0xbf800000\n")).disasm()

@@ -117,6 +117,11 @@ def _items(codec: Codec, scan: Scan, mnemonics: tuple[str, ...]) -> list[int]:
     return sorted(items)
 
 
+def has_call(codec: Codec, code: bytes | memoryview) -> bool:
+    """Unlike `may_leave`, the same before and after a source's branches get their targets."""
+    return bool(_items(codec, codec.scan(code), _CALLS))
+
+
 def may_leave(codec: Codec, code: bytes | memoryview) -> bool:
     """Whether a function has a call, or a jump that may lead out of it."""
     scan = codec.scan(code)

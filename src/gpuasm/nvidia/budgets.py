@@ -15,7 +15,7 @@ _COUNT = re.compile(r"\b0x[0-9a-f]+$")
 
 
 class Excess(NamedTuple):
-    """An instruction uses a register that, on no path, it has."""
+    """An instruction uses a register that it has on no path."""
 
     instruction: int
     register: int

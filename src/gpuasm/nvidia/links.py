@@ -39,9 +39,7 @@ def faults(builder: "CubinBuilder", part: Part) -> Iterator[Fault]:
         if kind == "ABS" and not target:
             yield Fault(offset, "warning", "this call has no target; give it a label and a .reloc of its own")
         elif kind == "REL" and target in inner and offset + INSTRUCTION_SIZE not in code.constants:
-            problem = (
-                "nothing loads the offset that this call returns to; give it a label and a MOV of its own"
-            )
+            problem = "nothing loads the offset that this call returns to; it needs its own label and MOV"
             yield Fault(offset, "warning", problem)
 
 
@@ -54,8 +52,7 @@ def _of_relocation(code: Code, relocation: Relocation) -> Iterator[Fault]:
     numbers = [span for span in spans if span.node in ("number", "float") and span.mask >> int(found[1]) & 1]
     # A call through a register leaves out an offset of 0.
     if spans and not numbers and not code.text(offset).startswith("CALL"):
-        yield Fault(
-            offset, "error", f"{name} fills in a number that this instruction lacks; remove its .reloc"
-        )
+        problem = f"{name} fills in a number that this instruction lacks; remove its .reloc"
+        yield Fault(offset, "error", problem)
     elif numbers and relocation.addend is not None and int.from_bytes(word, "little") & numbers[0].mask:
         yield Fault(offset, "warning", f"{name} replaces this line's number; change its .reloc instead")

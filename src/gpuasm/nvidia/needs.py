@@ -52,9 +52,8 @@ def _descriptors(builder: "CubinBuilder", part: Part, code: Code) -> Iterator[tu
     doubtful = {offset: register for offset, register in hidden.items() if register not in loaded}
     offsets, _, places = part.body.instructions()
     for offset, place in zip(offsets, places, strict=True) if doubtful else ():
-        if (register := doubtful.get(offset)) and "desc" not in builder.assembler.diagnostic(
-            place, ""
-        ).source:
+        register = doubtful.get(offset)
+        if register and "desc" not in builder.assembler.diagnostic(place, "").source:
             load = f"load it first: ULDC.64 {register}, {_GLOBAL_DESCRIPTOR}"
             fix = f"add {{desc={loaded[0]}}}" if loaded else load
             yield offset, f"this takes its descriptor from {register}, which is not loaded with one; {fix}"

@@ -41,7 +41,7 @@ def measure(
     extents = codec.engine.extents(code)
     vgprs, agprs, sgprs = (extents.get(file, (0, 0))[0] for file in "vas")
     may_lack_room = target.processor.major < 10 and (
-        fields is None or fields.get("sgpr_count", 0) < sgprs + _VCC_SIZE or addresses.may_leave(codec, code)
+        fields is None or fields.get("sgpr_count", 0) < sgprs + _VCC_SIZE or addresses.has_call(codec, code)
     )
     return Usage(vgprs, agprs, sgprs, int(may_lack_room and b"vcc" in codec.engine.render(code, 0, "dump")))
 
