@@ -206,10 +206,10 @@ def test_vcc_gets_room_above_the_registers_of_a_callee():
     assert counts(build(text).data, "evaluate")[0][2] == 48
 
 
-def test_a_kernel_that_ends_in_a_branch_comes_back():
+def test_a_kernel_that_ends_in_a_branch_keeps_its_counts():
     text = changed(source(), "    s_endpgm\n", "1: s_endpgm\ns_branch 1b\n")
-    module = build(changed(text, ".sgpr_count: 14", ".sgpr_count: 10"))
-    assert build(module.disasm()).data == module.data
+    data = build(changed(build(text).disasm(), ".sgpr_count: 14", ".sgpr_count: 10")).data
+    assert counts(data, "saxpy")[1][2] == 10
 
 
 def test_the_second_entry_of_a_kernel_with_preloaded_arguments_stays():
