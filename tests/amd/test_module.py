@@ -212,6 +212,15 @@ def test_a_kernel_that_ends_in_a_branch_keeps_its_counts():
     assert counts(data, "saxpy")[1][2] == 10
 
 
+def test_a_function_that_only_the_loader_s_table_has_is_not_new():
+    data = bytearray(build(source()).data)
+    elf = Elf(bytes(data))
+    table = elf.find(".dynsym")
+    number = [symbol.name for symbol in elf.symbols(table)].index("saxpy")
+    data[table.offset + number * table.entry_size + 8] += 1  # its value
+    assert build(gpuasm.load(data)[0].disasm()).data == data
+
+
 def test_the_second_entry_of_a_kernel_with_preloaded_arguments_stays():
     text = changed(source(), ".user_sgpr_count 2", ".user_sgpr_count 4\n.user_sgpr_kernarg_preload_length 2")
     text = build(changed(text, "saxpy:\n", "saxpy:\ns_branch 63\n.fill 63, 4, 0xbf800000\n")).disasm()

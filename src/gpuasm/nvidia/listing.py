@@ -78,5 +78,6 @@ def _relocation_comments(elf: Elf, symbols: Sequence[Symbol]) -> dict[int, dict[
                 comment = f" // {DIALECT.relocation_types.spell(kind)} {name}" + (
                     f"{addend:+#x}" if addend else ""
                 )
-                comments.setdefault(table.info, {})[offset] = comment
+                if offset < elf.sections[table.info].size:
+                    comments.setdefault(table.info, {})[offset] = comment
     return comments

@@ -235,7 +235,8 @@ class CubinPrinter(Printer):
         for member in self._members[index]:
             names = self.symbol_names.get(self.sections[member].link, ["0"])
             for offset, kind, symbol, _ in self.relocations.get(member, ()):
-                comments[offset] = f" // {DIALECT.relocation_types.spell(kind)} {names[symbol]}"
+                if offset < self.sections[index].size:
+                    comments[offset] = f" // {DIALECT.relocation_types.spell(kind)} {names[symbol]}"
         return comments
 
     # Attributes.

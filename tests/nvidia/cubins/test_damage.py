@@ -47,6 +47,12 @@ def test_a_damaged_cubin_comes_back_or_is_refused(sources, name, fuzz):
     assert sum(check_damaged(damage(original, rng)) for rng in fuzz(80)) > 40
 
 
+def test_a_relocation_far_outside_its_code_comes_back(sources):
+    data = bytearray(module.assemble(sources["relocatable.sm_90"]))
+    data[Elf(bytes(data)).find(".rela.text.direct").offset + 7] = 0xFF
+    assert check_damaged(bytes(data))
+
+
 def test_a_truncated_cubin_is_refused_with_an_offset(sources):
     data = module.assemble(sources["kernels.sm_90"])
     for size in range(0, len(data), 97):

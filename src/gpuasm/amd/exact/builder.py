@@ -189,8 +189,11 @@ class CodeObjectBuilder(Builder):
         return address - self.base(each.part) - each.offset
 
     def _symbols(self, kind: int) -> Iterator[tuple[str, Location]]:
-        """The name and place of each symbol of this type that stands at a label."""
-        for table in self.of_type(*words.SYMBOL_TABLES):
+        """The name and place of each symbol of this type that stands at a label.
+
+        As for `dis`, the loader's table counts only if there is no other.
+        """
+        for table in self.of_type(records.SHT_SYMTAB)[:1] or self.of_type(records.SHT_DYNSYM)[:1]:
             for key, options, _ in table.symbol_lines:
                 is_label = options.get("type") == kind and "section" not in options
                 if is_label and (at := self._label(options["at"].key if "at" in options else key)):
