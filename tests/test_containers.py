@@ -46,20 +46,43 @@ def host(name, *containers, alignment=8):
     return elf(Header(machine=62), name, b"".join(padded))
 
 
+def stored_as(method, data):
+    return {
+        None: (0, data),
+        "lz4": (0x2000, lz4.block.compress(data, store_size=False)),
+        "zstd": (0x8000, zstandard.compress(data, 1)),
+    }[method]
+
+
 def fatbin(method, *modules):
     body = b""
     for data in modules or (cubin(), PTX + b"\0"):
-        flags, stored = {
-            None: (0, data),
-            "lz4": (0x2000, lz4.block.compress(data, store_size=False)),
-            "zstd": (0x8000, zstandard.compress(data, 1)),
-        }[method]
+        flags, stored = stored_as(method, data)
         padded, kind = stored + bytes(-len(stored) % 8), 2 if data.startswith(records.MAGIC) else 1
         sizes = (len(stored), len(data)) if method else (0, 0)
         body += (
             struct.pack("<HHIQI8xI8xQ8xQ", kind, 257, 64, len(padded), sizes[0], 90, flags, sizes[1]) + padded
         )
     return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(body)) + body
+
+
+def joined(method, *modules):
+    """As `nvcc --concat -lineinfo` lays it out: each header has a name, and that of PTX has options too."""
+    table, plain = b"", b""
+    for data in modules or (cubin(), PTX + b"\0"):
+        padded, is_ptx = data + bytes(-len(data) % 8), not data.startswith(records.MAGIC)
+        table += struct.pack(
+            "<HHIQ4xI4xIIIQ16x", 2 - is_ptx, 257, len(plain), len(padded), 72 * is_ptx, 90, 64, 4, 17
+        )
+        table += b"k.cu\0\0\0\0" + (struct.pack("<II16s", 80, 8, b"-O3 -v -g") if is_ptx else b"")
+        plain += padded
+    table = struct.pack("<II", len(modules) or 2, 8 + len(table)) + table
+    flags, packed = stored_as(method, plain)
+    padded = packed + bytes(-len(packed) % 8)
+    head = struct.pack(
+        "<HHIQII16xQ8xQ", 256, 257, 64 + len(table), len(padded), len(packed), 64, flags, len(plain)
+    )
+    return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(head + table + padded)) + head + table + padded
 
 
 def bundle(version=0, method="zstd", ids=IDS):
@@ -94,6 +117,7 @@ def archive(*members):
 
 
 NVIDIA = {f"fatbin-{method}": fatbin(method) for method in (None, "lz4", "zstd")}
+NVIDIA |= {"joined": joined("lz4")}
 AMD = {"bundle": bundle()} | {f"ccob{v}-{m}": bundle(v, m) for v in (1, 2, 3) for m in ("zlib", "zstd")}
 CONTAINERS = NVIDIA | AMD
 
@@ -121,6 +145,49 @@ def test_modules_are_found_alone_in_a_host_and_in_an_archive(name):
     assert contents(embedded(name)) == expected * 2
     assert contents(archive(b"odd", embedded(name), cubin())) == [*expected, *expected, cubin()]
     assert [module.data for module in reversed(load(embedded(name)))] == expected[::-1] * 2
+
+
+@pytest.mark.parametrize("name", [name for name in CONTAINERS if not name.startswith("ccob1")])
+def test_modules_are_found_among_data_if_the_sections_have_none(name):
+    false_start = b"\x50\xed\x55\xba\1\0\x10\0" + b"\xff" * 8
+    data = b"odd" + false_start + CONTAINERS[name] + bytes(999) + code_object() + b"more"
+    stub = Section(".nv_fatbin", records.SHT_PROGBITS), fatbin(None, cubin(b""))
+    file = writer.link(Header(machine=62), [Section(), Section(".rodata", 1), stub[0]], [b"", data, stub[1]])
+    assert contents(file) == [*contents(CONTAINERS[name]), code_object(), cubin(b"")]
+    assert contents(archive(b"odd", host(".rodata", data))) == contents(file)[:-1]
+    new = code_object(b"new" * 200)
+    assert replaced(file, 2, new)[0] == file.replace(code_object() + b"more", new + b"more")
+    assert open_library(file).containers[0].room == len(CONTAINERS[name])  # the zeros may be another array
+
+
+def test_data_is_not_searched_if_the_sections_have_code():
+    sections = [Section(), Section(".rodata", 1), Section(".nv_fatbin", 1)]
+    file = writer.link(Header(machine=62), sections, [b"", cubin(), fatbin("lz4", cubin(bytes(5000)))])
+    assert contents(file) == [cubin(bytes(5000))]
+
+
+def test_bitcode_in_a_compressed_bundle_is_no_code_object():
+    plain = bundle().replace(records.MAGIC, b"BC\xc0\xde")
+    packed = zstandard.compress(plain)
+    file = b"CCOB" + struct.pack("<HHII8x", 2, 1, 24 + len(packed), len(plain)) + packed
+    assert [module.name for module in load(file)] == ["module.1.gfx90a_xnack-.bc", "module.2.gfx700.bc"]
+
+
+def test_a_file_may_be_overwritten_after_it_is_loaded(tmp_path):
+    (path := tmp_path / "k.cubin").write_bytes(cubin())
+    (module,) = load(path)
+    path.write_bytes(b"")
+    assert module.data == cubin()
+    path.write_bytes(host(".nv_fatbin", fatbin(None, cubin(bytes(17 << 20)))))
+    (module,) = load(path)
+    path.write_bytes(b"")
+    with pytest.raises(FormatError, match=r"k\.cubin: the file has been overwritten"):
+        module.disasm()
+
+
+def test_a_cubin_that_is_too_old_says_so():
+    with pytest.raises(TargetError, match=r"^k\.cubin: cannot decode code for sm_70"):
+        load(cubin(sm=70), name="k.cubin")[0].disasm()
 
 
 def test_a_module_describes_itself():
@@ -192,6 +259,10 @@ def test_replacing_warns_of_what_the_driver_may_run_instead():
     mercury = elf(
         Header(0x41, 8, type=records.ET_EXEC, machine=records.EM_CUDA, flags=90 << 8), ".nv.merc.text", b"x"
     )
+    linked = elf(Header(machine=62, type=records.ET_EXEC), "__nv_relfatbin", fatbin(None, cubin()))
+    assert "input of the device link" in replaced(linked, 0, cubin(b"x"))[1][0]
+    unlinked = elf(Header(machine=62, type=records.ET_REL), "__nv_relfatbin", fatbin(None, cubin()))
+    assert replaced(unlinked, 0, cubin(b"x"))[1] == []
     assert ".nv.merc" in replaced(fatbin(None, cubin()), 0, mercury)[1][0]
     assert "only when compressed" in replaced(embedded("bundle"), 0, code_object(bytes(9000)))[1][0]
 
@@ -216,6 +287,8 @@ def test_a_module_for_another_target_is_refused(file, new, message):
     [
         (b"", "no GPU code"),
         (host(".data", b"x"), "no GPU code"),
+        (host(".llvm.offloading", b"BC\xc0\xde"), "no machine code until it is linked"),
+        (b"BC\xc0\xde", "LLVM bitcode"),
         (b"!<thin>\n", "thin archive"),
         (fatbin(None)[:-1], r"offset 0x0: the fatbin says that it takes \d+ bytes"),
         (

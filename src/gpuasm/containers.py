@@ -21,7 +21,21 @@ _MACHINES: dict[int, Kind] = {records.EM_CUDA: "cubin", records.EM_AMDGPU: "code
 _VENDORS = {"cubin": "gpuasm.nvidia.module", "code object": "gpuasm.amd.module"}
 _MAGICS = (fatbin.MAGIC, bundle.MAGIC, bundle.COMPRESSED_MAGIC)
 _PTX, _PTX_HEADER_SIZE = rb"\.version \d+\.\d+\s+\.target ", 4096
+_SHT_LOOS = 0x60000000
 _NOT_ZERO = re.compile(rb"[^\0]")
+#: How a fatbin, a bundle and a module start, in enough detail that little else does.
+_SIGNATURES = (
+    re.escape(fatbin.MAGIC) + rb"\x01\0\x10\0",
+    bundle.MAGIC + rb"[^\0].\0{6}",
+    bundle.COMPRESSED_MAGIC + rb"[\x02\x03]\0[\0\x01]\0",
+    re.escape(records.IDENTITY) + rb".{11}[%s]\0" % bytes(_MACHINES),
+)
+#: nvcc's link adds modules without code, which are smaller. A file with no others may keep its code as data.
+_STUB_SIZE = 4096
+#: A search ends after this many signatures that start nothing, since trying one may take long.
+_MAX_FALSE_STARTS = 100
+#: The sections in which clang keeps device code that is not yet linked.
+_UNLINKED_SECTIONS = (".llvm.offloading", bundle.MAGIC.decode())
 
 
 class Found(NamedTuple):
@@ -57,19 +71,35 @@ class _Bare:
 
 
 def find(file: memoryview) -> list[Found]:
-    """Every container in the file's order. Raises FormatError if the file is damaged or of no known kind."""
-    if file[: len(_ARCHIVE)] == _THIN_ARCHIVE:
-        raise FormatError("a thin archive only names its members; open those")
-    if file[: len(_ARCHIVE)] == _ARCHIVE:
-        return [found for start, end in _members(file) for found in _search(file, start, end)]
-    if not is_elf(file) and not _starts_container(file, 0):
-        if re.search(_PTX, file[:_PTX_HEADER_SIZE]):
-            raise FormatError("this is PTX, which is text already and no machine code")
-        raise FormatError("no GPU code: this is no ELF file, archive, fatbin or offload bundle")
-    found = list(_search(file, 0, len(file)))
+    """Every container in the file's order. Raises FormatError if the file is damaged or has no module."""
+    members = _members_or_all(file)
+    searched = [(start, end, list(_search(file, start, end))) for start, end in members]
+    found = [each for _, _, known in searched for each in known]
+    if all(entry.size < _STUB_SIZE for each in found for entry in each.container.entries):
+        found = [each for member in searched for each in _with_embedded(file, *member)]
+    if not any(each.container.entries for each in found):
+        hosts = (Elf(file[start:end], start) for start, end in members if is_elf(file[start:end]))
+        if any(section.name.startswith(_UNLINKED_SECTIONS) for host in hosts for section in host.sections):
+            raise FormatError("the GPU code here is no machine code until it is linked; open the result")
+        raise FormatError("no GPU code: there is no fatbin, offload bundle or GPU module in this file")
     if len(found) == 1 and found[0].container.offset == 0:
         return [Found(found[0].container, None)]
     return found
+
+
+def _members_or_all(file: memoryview) -> list[tuple[int, int]]:
+    """Where each member of an archive starts and ends. Any other file is its own one member."""
+    if file[: len(_ARCHIVE)] == _THIN_ARCHIVE:
+        raise FormatError("a thin archive only names its members; open those")
+    if file[: len(_ARCHIVE)] == _ARCHIVE:
+        return list(_members(file))
+    if is_elf(file) or _starts_container(file, 0):
+        return [(0, len(file))]
+    if re.search(_PTX, file[:_PTX_HEADER_SIZE]):
+        raise FormatError("this is PTX, which is text already and no machine code")
+    if file[: len(bundle.BITCODE_MAGIC)] == bundle.BITCODE_MAGIC:
+        raise FormatError("this is LLVM bitcode, and no machine code")
+    raise FormatError("no GPU code: this is no ELF file, archive, fatbin or offload bundle")
 
 
 def _starts_container(file: memoryview, offset: int) -> bool:
@@ -115,11 +145,61 @@ def _in_a_row(file: memoryview, start: int, end: int) -> Iterator[Found]:
     while at < end:
         if not _starts_container(file, at):
             raise damage(at, "a fatbin or an offload bundle should start here")
-        is_fatbin = file[at : at + len(fatbin.MAGIC)] == fatbin.MAGIC
-        container: Container = fatbin.Fatbin(file, at, end) if is_fatbin else bundle.Bundle(file, at, end)
+        container = _open(file, at, end)
         following = _skip_zeros(file, at + container.size, end)
         yield Found(container, following - at)
         at = following
+
+
+def _with_embedded(file: memoryview, start: int, end: int, known: list[Found]) -> Iterator[Found]:
+    """The `known` containers of an ELF file, and those that lie before, between and after them."""
+    if not is_elf(file[start:end]):
+        yield from known
+        return
+    for each in known:
+        yield from _embedded(file, start, each.container.offset)
+        yield each
+        start = each.container.offset + (each.room or 0)
+    yield from _embedded(file, start, end)
+
+
+def _embedded(file: memoryview, start: int, end: int) -> Iterator[Found]:
+    """What a program embeds as an array, or clang in `.llvm.offloading`. Zeros after it may be in use."""
+    from heapq import merge
+
+    patterns = (re.compile(signature, re.DOTALL) for signature in _SIGNATURES)
+    covered, false_starts = start, 0
+    for at in merge(*(map(re.Match.start, pattern.finditer(file, start, end)) for pattern in patterns)):
+        if at < covered:
+            continue
+        try:
+            container = _open(file, at, end)
+        except FormatError:
+            if (false_starts := false_starts + 1) > _MAX_FALSE_STARTS:
+                return
+            continue
+        covered = at + container.size
+        if container.entries:
+            yield Found(container, container.size)
+
+
+def _open(file: memoryview, at: int, end: int) -> Container:
+    """What starts at `at`, and may be followed by something else."""
+    if kind := machine_code_kind(file[at:end]):
+        return _Bare(file, at, at + _extent(Elf(file[at:end], at)), kind)
+    is_fatbin = file[at : at + len(fatbin.MAGIC)] == fatbin.MAGIC
+    return fatbin.Fatbin(file, at, end) if is_fatbin else bundle.Bundle(file, at, end)
+
+
+def _extent(elf: Elf) -> int:
+    """An ELF file does not state its size. A cubin has kinds of sections that only seem to take room."""
+    header = elf.header
+    ends = [
+        header.sections_offset + len(elf.sections) * header.section_size,
+        header.segments_offset + len(elf.segments) * header.segment_size,
+        *(each.offset + len(elf.contents(each)) for each in elf.sections if each.type < _SHT_LOOS),
+    ]
+    return max(records.HEADER.size, *ends)
 
 
 def _skip_zeros(file: memoryview, start: int, end: int) -> int:

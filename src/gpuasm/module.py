@@ -1,9 +1,7 @@
 """Modules of GPU code, which `load` finds in a file."""
 
-import mmap
 import os
 import re
-import stat
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
@@ -33,15 +31,15 @@ _NVIDIA_PREFIX = re.compile(r"^(?:sm|compute)_?(?=\d)")
 class Module:
     """A cubin, a code object or PTX. Its contents are read from the file each time that they are needed."""
 
-    def __init__(self, entry: Entry, name: str, file: str = "") -> None:
-        self._entry, self._file = entry, file
+    def __init__(self, entry: Entry, name: str, file: str = "", view: memoryview | None = None) -> None:
+        self._entry, self._file, self._view = entry, file, view
         #: Unique within its file, and safe as a file name: `libcurand.12.sm_90.cubin`.
         self.name = name
         self.kind = entry.kind
         #: The processor, such as `sm_90a` or `gfx90a`; and with its features, such as `gfx90a:xnack-`.
         self.arch, self.target = entry.target.partition(":")[0], entry.target
         self.size = entry.size
-        #: How the file stores it. The modules of a compressed bundle share one place.
+        #: How the file stores it. Modules that are compressed together share one place.
         self.compression, self.offset, self.stored_size = entry.compression, entry.offset, entry.stored_size
 
     def __repr__(self) -> str:
@@ -51,6 +49,8 @@ class Module:
     def data(self) -> bytes:
         """The module as a file of its own."""
         with _errors_of(self._file):
+            if self._view:
+                whole.require_intact(self._view)
             return self._entry.read()
 
     @cached_property
@@ -65,9 +65,12 @@ class Module:
         with _errors_of(self._place()):
             return list(vendor.kernels(data))
 
-    def disasm(self, style: Style = "exact", kernels: str | Sequence[str] = ()) -> str:
+    def disasm(self, style: Style = "exact", kernels: str | Iterable[str] = ()) -> str:
         """Source that `build` turns back into `data`, or a listing. `kernels` are globs that pick a part."""
-        return b"".join(text_chunks(self, style, [kernels] if isinstance(kernels, str) else kernels)).decode()
+        globs = [kernels] if isinstance(kernels, str) else list(kernels)
+        if not all(isinstance(glob, str) for glob in globs):
+            raise TypeError("kernels are globs or names, such as a Kernel's name")
+        return b"".join(text_chunks(self, style, globs)).decode()
 
     def __reduce__(self) -> tuple[type["Module"], tuple[Entry, str, str]]:
         """A copy holds its own contents, and not the file."""
@@ -81,12 +84,17 @@ class Module:
 
 def text_chunks(module: Module, style: Style, kernels: Sequence[str], live: bool = False) -> Iterator[bytes]:
     """As `Module.disasm`, in pieces of UTF-8. `live` shows the live registers beside each instruction."""
+    from gpuasm.nvidia.targets import TARGETS
+
     if style not in get_args(Style):
         raise Error(f"unknown style {style!r}; the styles are exact, vendor and llvm")
     if not (vendor := containers.vendor(module.kind)):
         raise TargetError(f"{module._place()}: {module.kind} is no machine code; extract it instead")
     if not has_kernel(module, kernels):
         raise no_kernel_error(kernels)
+    if module.kind == "cubin" and module.arch not in TARGETS:
+        problem = f"cannot decode code for {module.arch}; `gpuasm targets` lists those that gpuasm can"
+        raise TargetError(f"{module._place()}: {problem}".removeprefix(": "))
     data, remarks = module.data, None
     with _errors_of(module._place()):
         if live:
@@ -116,28 +124,21 @@ class Library(NamedTuple):
 def open_library(file: File, name: str = "") -> Library:
     """`name` stands for a file that is given as bytes."""
     if isinstance(file, str | os.PathLike):
-        name, data = os.fspath(file), _map(file)
+        name, data = os.fspath(file), whole.view(file)
     else:
-        data = memoryview(file if isinstance(file, bytes) else memoryview(file).tobytes())
+        name, data = (
+            os.fspath(name),
+            memoryview(file if isinstance(file, bytes) else memoryview(file).tobytes()),
+        )
     with _errors_of(printable(name)):
         found = containers.find(data)
-        entries = [entry for each in found for entry in each.container.entries]
-        if not entries:
-            raise FormatError("no GPU code: there is no fatbin or offload bundle with a module in this file")
+    entries = (entry for each in found for entry in each.container.entries)
     stem = _safe(os.path.basename(name).partition(".")[0]).lstrip("-") or "module"
     modules = [
-        Module(entry, f"{stem}.{i}.{_safe(entry.target)}.{_SUFFIXES[entry.kind]}", printable(name))
+        Module(entry, f"{stem}.{i}.{_safe(entry.target)}.{_SUFFIXES[entry.kind]}", printable(name), data)
         for i, entry in enumerate(entries, 1)
     ]
     return Library(printable(name), data, found, modules)
-
-
-def _map(path: str | os.PathLike[str]) -> memoryview:
-    with open(path, "rb") as file:
-        status = os.fstat(file.fileno())
-        if stat.S_ISREG(status.st_mode) and status.st_size:
-            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        return memoryview(whole.read_stream(file, os.fspath(path)))
 
 
 def _safe(text: str) -> str:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from gpuasm import containers
 from gpuasm.elf import records
 from gpuasm.elf.container import NoRoomError
-from gpuasm.elf.reader import Elf
+from gpuasm.elf.reader import Elf, is_elf
 from gpuasm.isa.errors import Error, FormatError, TargetError, printable
 from gpuasm.module import Library, Module, load
-from gpuasm.nvidia import cubin
+from gpuasm.nvidia import cubin, fatbin
 
 _PTX_TARGET = re.compile(rb"^[ \t]*\.target[ \t]+(\w+)", re.MULTILINE)
 
@@ -50,7 +50,8 @@ def replace(library: Library, edited: Mapping[str, bytes]) -> Patched:
             raise Error(f"{place}: no room for {names}: {error}") from None
         except FormatError as error:
             raise FormatError(f"{library.path}: {error}") from None
-        warnings += [f"{names}: {warning}" for warning in dict.fromkeys(repacked.warnings)]
+        found = [*dict.fromkeys(repacked.warnings), *_unused(library, container.offset)]
+        warnings += [f"{names}: {warning}" for warning in found]
         pieces += [library.data[copied : container.offset], repacked.data.ljust(room or 0, b"\0")]
         copied = len(library.data) if room is None else container.offset + room
     return Patched([*pieces, library.data[copied:]], warnings)
@@ -69,6 +70,15 @@ def _by_index(library: Library, paths: Iterable[str]) -> dict[int, str]:
             raise Error(printable(f"{found[index]} and {path} both replace {library.modules[index].name}"))
         found[index] = path
     return found
+
+
+def _unused(library: Library, offset: int) -> Iterator[str]:
+    """A program that was built with `-rdc` keeps the inputs of its device link beside the result."""
+    if not is_elf(library.data) or (host := Elf(library.data)).header.type == records.ET_REL:
+        return
+    section = host.find(fatbin.UNLINKED_SECTION)
+    if section and 0 <= offset - section.offset < section.size:
+        yield "this was an input of the device link; to change what runs, edit the module that the link made"
 
 
 def _ptx_target(ptx: bytes) -> str:

@@ -15,6 +15,7 @@ from gpuasm.elf.records import align_up, decode_name
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 COMPRESSED_MAGIC = b"CCOB"
+BITCODE_MAGIC = b"BC\xc0\xde"
 SECTIONS = (".hip_fatbin",)
 MAX_ENTRIES, MAX_ID_SIZE = 4096, 4096
 #: The most that a whole bundle may decompress to. It is read as a stream, a module at a time.
@@ -29,7 +30,9 @@ _METHODS: tuple[compression.Method, ...] = ("zlib", "zstd")
 #: The oldest version that states its own size, which a runtime needs when several lie in one section.
 _NEW_VERSION = 2
 _PAGE = 4096
-_BITCODE_MAGIC = b"BC\xc0\xde"
+#: A compressed bundle is decompressed at least this far to be listed.
+_HEAD_SIZE = 1 << 19
+_KINDS: dict[bytes, Kind] = {ELF_MAGIC: "code object", BITCODE_MAGIC: "bitcode"}
 
 
 class _Row(NamedTuple):
@@ -82,7 +85,7 @@ class Bundle:
         if not self._method:
             self.size = max([self._table_size(), *(row.offset + row.size for row in self._rows if row.size)])
         self._listed = [i for i, row in enumerate(self._rows) if row.size and not row.id.startswith(b"host-")]
-        self.entries = [self._entry(self._rows[i]) for i in self._listed]
+        self.entries = list(self._entries([self._rows[i] for i in self._listed]))
 
     def _open_compressed(self) -> None:
         data = self._data
@@ -147,16 +150,21 @@ class Bundle:
     def _table_size(self) -> int:
         return _COUNT.size + sum(_ROW.size + len(row.id) for row in self._rows)
 
-    def _entry(self, row: _Row) -> Entry:
-        name = decode_name(row.id)
-        target = name[name.index("-gfx") + 1 :] if "-gfx" in name else name.rpartition("-")[2] or "unknown"
-        read = partial(self._read, row.offset, row.size)
-        if self._method:  # looking at each entry would decompress them all
-            kind: Kind = "code object" if target.startswith("gfx") else "data"
-            return Entry(kind, target, self.offset, self.size, row.size, self._method, read)
-        magic = self._read(row.offset, min(row.size, 4))
-        kind = "code object" if magic == ELF_MAGIC else "bitcode" if magic == _BITCODE_MAGIC else "data"
-        return Entry(kind, target, self.offset + row.offset, row.size, row.size, None, read)
+    def _entries(self, rows: list[_Row]) -> Iterator[Entry]:
+        """Looking at each compressed entry would decompress them all: later ones are taken to be alike."""
+        usual: Kind = "code object"
+        for row in rows:
+            name = decode_name(row.id)
+            is_gfx = "-gfx" in name
+            target = name[name.index("-gfx") + 1 :] if is_gfx else name.rpartition("-")[2] or "unknown"
+            kind = usual if is_gfx else "data"
+            if not self._method or row.offset < _HEAD_SIZE:
+                kind = _KINDS.get(self._read(row.offset, min(row.size, len(ELF_MAGIC))), "data")
+                usual = kind if is_gfx else usual
+            place = (self.offset, self.size) if self._method else (self.offset + row.offset, row.size)
+            yield Entry(
+                kind, target, *place, row.size, self._method, partial(self._read, row.offset, row.size)
+            )
 
     def repack(self, modules: Mapping[int, bytes], room: int | None) -> Repacked:
         plain = self._plain({self._listed[i]: data for i, data in modules.items()})

@@ -1,7 +1,6 @@
-"""NVIDIA's fatbin: cubins and PTX for several targets, each plain or compressed on its own."""
+"""NVIDIA's fatbin: cubins and PTX for several targets, plain or compressed, one by one or in groups."""
 
 from collections.abc import Collection, Iterator, Mapping
-from functools import partial
 from itertools import chain, zip_longest
 from struct import Struct
 from typing import NamedTuple
@@ -11,13 +10,17 @@ from gpuasm.elf.container import Entry, Kind, NoRoomError, Repacked, damage
 from gpuasm.elf.records import align_up
 
 MAGIC = b"\x50\xed\x55\xba"
+UNLINKED_SECTION = "__nv_relfatbin"
 #: The sections of a host file that hold fatbins: linked code, and code that is yet to be linked.
-SECTIONS = (".nv_fatbin", "__nv_relfatbin")
+SECTIONS = (".nv_fatbin", UNLINKED_SECTION)
 
 _HEADER = Struct("<4sHHQ")
-_ENTRY = Struct("<HHIQI8sI8sQQQ")
+_ENTRY = Struct("<HHIQIIIIIIQQQ")
+_PAIR = Struct("<II")
 _ALIGNMENT = 8
 _KINDS: dict[int, Kind] = {1: "ptx", 2: "cubin", 8: "bitcode"}
+#: The kind of an entry in which `nvcc --concat` has joined several modules, to compress them together.
+_JOINED = 0x100
 _METHODS: dict[compression.Method, int] = {"lz4": 0x2000, "zstd": 0x8000}
 _VARIANTS = {"a": 0x100000, "f": 0x200000}
 _COMPRESSIBLE = ("cubin", "ptx")
@@ -33,9 +36,12 @@ class _EntryHeader(NamedTuple):
     size: int
     padded_size: int
     compressed_size: int
-    options: bytes
+    #: Where the offset and the size of the options are, or 0. Offsets count from the start of this header.
+    options: int
+    code_version: int
     sm: int
-    name: bytes
+    name_offset: int
+    name_size: int
     flags: int
     reserved: int
     plain_size: int
@@ -47,6 +53,45 @@ class _EntryHeader(NamedTuple):
     @property
     def stored_size(self) -> int:
         return self.compressed_size if self.method else self.padded_size
+
+
+class _Record(NamedTuple):
+    """An entry as the file has it, with its header at `at`."""
+
+    at: int
+    header: _EntryHeader
+    #: The headers of joined modules, by their offset after `header`. Their `size` is where they start.
+    parts: Mapping[int, _EntryHeader]
+
+    @property
+    def is_compressible(self) -> bool:
+        """Bitcode has the flags of compression, but is stored in a form of its own: it stays as it is."""
+        return bool(self.parts) or _KINDS.get(self.header.kind) in _COMPRESSIBLE
+
+    @property
+    def method(self) -> compression.Method | None:
+        return self.header.method if self.is_compressible else None
+
+    @property
+    def size(self) -> int:
+        return self.header.plain_size if self.method else self.header.stored_size
+
+
+def _joined(header: _EntryHeader, table: memoryview) -> dict[int, _EntryHeader]:
+    """`table` has a count, its own size, and a header for each module. Empty unless it all adds up."""
+    if header.kind != _JOINED or not header.method:
+        return {}
+    parts, at, start = dict[int, _EntryHeader](), _PAIR.size, 0
+    while at + _ENTRY.size <= len(table):
+        parts[at] = part = _EntryHeader._make(_ENTRY.unpack_from(table, at))
+        if part.size != start or at + part.options + _PAIR.size > len(table):
+            return {}
+        texts = [(part.name_offset, part.name_size)] if part.name_offset else []
+        texts += [_PAIR.unpack_from(table, at + part.options)] if part.options else []
+        at += max([_ENTRY.size, *(align_up(offset + length + 1, _ALIGNMENT) for offset, length in texts)])
+        start += part.padded_size
+    adds_up = parts and _PAIR.unpack_from(table) == (len(parts), at) and start == header.plain_size
+    return parts if adds_up else {}
 
 
 class _Stored(NamedTuple):
@@ -64,6 +109,17 @@ def _compressed(header: _EntryHeader, method: compression.Method, data: bytes) -
     flags = header.flags & ~sum(_METHODS.values()) | _METHODS[method]
     for packed in compression.attempts(method, data):
         yield _Stored(header._replace(flags=flags, compressed_size=len(packed), plain_size=len(data)), packed)
+
+
+def _attempts(record: _Record, data: bytes) -> Iterator[_Stored]:
+    """New contents stored as the old were, and then ever more tightly."""
+    header = record.header
+    if not record.method:
+        yield _Stored(header._replace(compressed_size=len(data)) if header.method else header, data)
+    if record.is_compressible:
+        if record.method != "zstd":
+            yield from _compressed(header, "lz4", data)
+        yield from _compressed(header, "zstd", data)
 
 
 def _in_turn(attempts: Mapping[int, Iterator[_Stored]]) -> Iterator[tuple[int, _Stored]]:
@@ -84,10 +140,12 @@ class Fatbin:
         if self._header_size < _HEADER.size or offset + self.size > end:
             problem = f"the fatbin says that it takes {self.size} bytes, but {end - offset} are left"
             raise damage(offset, problem)
-        self._headers = list(self._read_headers())
-        self.entries = [self._entry(at, header) for at, header in self._headers]
+        self._records = list(self._read_records())
+        #: For each of `entries`, the index of its record, and which part of that it is.
+        self._places = [(i, place) for i, each in enumerate(self._records) for place in each.parts or [None]]
+        self.entries = [self._entry(self._records[i], place) for i, place in self._places]
 
-    def _read_headers(self) -> Iterator[tuple[int, _EntryHeader]]:
+    def _read_records(self) -> Iterator[_Record]:
         at, end = self.offset + self._header_size, self.offset + self.size
         while at < end:
             if end - at < _ENTRY.size:
@@ -101,44 +159,70 @@ class Fatbin:
                 raise damage(at, problem)
             if header.stored_size > header.padded_size:
                 raise damage(at, f"an entry of {header.padded_size} bytes cannot hold {header.stored_size}")
-            yield at, header
+            yield _Record(at, header, _joined(header, self._file[at + _ENTRY.size : at + header.size]))
             at += size
 
-    def _entry(self, at: int, header: _EntryHeader) -> Entry:
-        variant = next((letter for letter, flag in _VARIANTS.items() if header.flags & flag), "")
-        kind, start = _KINDS.get(header.kind, "data"), at + header.size
-        # Bitcode has the flags of compression, but is stored in a form of its own: it stays as it is.
-        method = header.method if kind in _COMPRESSIBLE else None
-        size = header.plain_size if method else header.stored_size
-        plain = partial(self._plain, start, header.stored_size, method, size)
-        read = (lambda: plain().rstrip(b"\0")) if kind == "ptx" else plain
-        return Entry(kind, f"sm_{header.sm}{variant}", start, header.stored_size, size, method, read)
+    def _entry(self, record: _Record, place: int | None) -> Entry:
+        """`place` is one of the record's parts, or None for all of it."""
+        own = record.header if place is None else record.parts[place]
+        variant = next((letter for letter, flag in _VARIANTS.items() if own.flags & flag), "")
+        kind = _KINDS.get(own.kind, "data")
+        start, size = (0, record.size) if place is None else (own.size, own.padded_size)
 
-    def _plain(self, at: int, stored: int, method: compression.Method | None, size: int) -> bytes:
-        view = self._file[at : at + stored]
+        def read() -> bytes:
+            data = self._plain(record)[start : start + size]
+            return data.rstrip(b"\0") if kind == "ptx" else data
+
+        stored = record.at + record.header.size, record.header.stored_size
+        return Entry(kind, f"sm_{own.sm}{variant}", *stored, size, record.method, read)
+
+    def _payload(self, record: _Record) -> memoryview:
+        return self._file[record.at + record.header.size :][: record.header.stored_size]
+
+    def _plain(self, record: _Record) -> bytes:
+        view = self._payload(record)
         try:
-            return compression.decompress(method, view, size) if method else bytes(view)
+            return compression.decompress(record.method, view, record.size) if record.method else bytes(view)
         except ValueError as error:
-            raise damage(at, f"cannot decompress the module: {error}") from None
+            raise damage(record.at + record.header.size, f"cannot decompress the module: {error}") from None
 
     def repack(self, modules: Mapping[int, bytes], room: int | None) -> Repacked:
         """With a `room`, the fatbin keeps its size: others may follow it, and tools expect no gap."""
-        stored = [_Stored(header, self._payload(at, header)) for at, header in self._headers]
-        attempts = {i: self._attempts(i, data) for i, data in modules.items()}
-        for i in modules:
+        changes: dict[int, dict[int | None, bytes]] = {}
+        for index, data in modules.items():
+            (i, place), is_text = self._places[index], self.entries[index].kind == "ptx"
+            changes.setdefault(i, {})[place] = data.rstrip(b"\0") + b"\0" if is_text else data
+        stored = [_Stored(record.header, self._payload(record)) for record in self._records]
+        tails = [bytearray(self._file[at + _ENTRY.size : at + head.size]) for at, head, _ in self._records]
+        attempts = {}
+        for i, parts in changes.items():
+            record = self._records[i]
+            attempts[i] = _attempts(
+                record, self._rejoin(record, parts, tails[i]) if record.parts else parts[None]
+            )
             stored[i] = next(attempts[i])
         spare = 0 if room is None else self._make_fit(stored, attempts)
         body = bytearray()
-        for i, (header, data) in enumerate(stored):
-            padded = align_up(len(data), _ALIGNMENT) + (spare if i == max(modules) else 0)
-            at = self._headers[i][0]
-            body += _ENTRY.pack(*header._replace(padded_size=padded))
-            body += self._file[at + _ENTRY.size : at + header.size]
-            body += bytes(data).ljust(padded, b"\0")
+        for i, (header, payload) in enumerate(stored):
+            padded = align_up(len(payload), _ALIGNMENT) + (spare if i == max(changes) else 0)
+            body += _ENTRY.pack(*header._replace(padded_size=padded)) + tails[i]
+            body += bytes(payload).ljust(padded, b"\0")
         head = _HEADER.pack(MAGIC, self._version, self._header_size, len(body))
         rest = self._file[self.offset + _HEADER.size : self.offset + self._header_size]
-        warnings = [text for i in modules for text in self._warnings(i, stored[i].header.method)]
+        warnings = [
+            text for i in modules for text in self._warnings(i, stored[self._places[i][0]].header.method)
+        ]
         return Repacked(head + rest + body, warnings)
+
+    def _rejoin(self, record: _Record, changes: Mapping[int | None, bytes], table: bytearray) -> bytes:
+        """The record's contents with some parts changed. `table` gets their new places."""
+        plain, joined = self._plain(record), bytearray()
+        for place, part in record.parts.items():
+            data = changes.get(place, plain[part.size : part.size + part.padded_size])
+            size = align_up(len(data), _ALIGNMENT)
+            _ENTRY.pack_into(table, place, *part._replace(size=len(joined), padded_size=size))
+            joined += data.ljust(size, b"\0")
+        return bytes(joined)
 
     def _make_fit(self, stored: list[_Stored], attempts: Mapping[int, Iterator[_Stored]]) -> int:
         """Tightens the new entries in turn, and then the others. Returns the bytes that are left over."""
@@ -153,31 +237,14 @@ class Fatbin:
                 stored[i] = attempt
         return spare
 
-    def _payload(self, at: int, header: _EntryHeader) -> memoryview:
-        return self._file[at + header.size :][: header.stored_size]
-
-    def _attempts(self, index: int, data: bytes) -> Iterator[_Stored]:
-        """The module stored as it was before, and then ever more tightly."""
-        header, entry = self._headers[index][1], self.entries[index]
-        if entry.kind == "ptx":
-            data = data.rstrip(b"\0") + b"\0"
-        if not entry.compression:
-            yield _Stored(header._replace(compressed_size=len(data)) if header.method else header, data)
-        if entry.kind in _COMPRESSIBLE:
-            if entry.compression != "zstd":
-                yield from _compressed(header, "lz4", data)
-            yield from _compressed(header, "zstd", data)
-
     def _recompressed(self, but: Collection[int]) -> Iterator[tuple[int, _Stored]]:
-        """Other forms of the other entries, smallest first. None asks more of a driver than it did."""
-        others = [i for i, entry in enumerate(self.entries) if i not in but and entry.kind in _COMPRESSIBLE]
+        """Other forms of the other records, smallest first. None asks more of a driver than it did."""
+        others = [(i, each) for i, each in enumerate(self._records) if i not in but and each.is_compressible]
         budget = _MAX_RECOMPRESSED
-        for i in sorted(others, key=lambda i: self.entries[i].size):
-            entry = self.entries[i]
-            if (budget := budget - entry.size) < 0:
+        for i, record in sorted(others, key=lambda other: other[1].size):
+            if (budget := budget - record.size) < 0:
                 return
-            data = self._plain(entry.offset, entry.stored_size, entry.compression, entry.size)
-            for attempt in _compressed(self._headers[i][1], entry.compression or "lz4", data):
+            for attempt in _compressed(record.header, record.method or "lz4", self._plain(record)):
                 yield i, attempt
 
     def _warnings(self, index: int, method: compression.Method | None) -> Iterator[str]:
