@@ -9,8 +9,9 @@ _OBJECTS_PER_COLLECTION = 100_000
 def run() -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
-        from gpuasm.cli import main
+        from gpuasm.cli import main, streams
 
+        streams.prepare()
         main()
     except KeyboardInterrupt:  # before a command has begun
         raise SystemExit(130) from None

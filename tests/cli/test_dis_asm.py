@@ -3,8 +3,11 @@
 import io
 import json
 import os
+import shlex
+import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -147,3 +150,57 @@ def test_a_constant_may_come_from_the_command_line(gpuasm):
 )
 def test_the_wrong_kind_of_file_is_named(gpuasm, command, data, cause):
     assert cause in gpuasm(command, "-", "-o", "out", input=data).stderr.decode()
+
+
+@pytest.fixture
+def shell(tmp_path):
+    (tmp_path / "k.s").write_text("v_add_f32 v0, v1, v2\n" * 1000)
+    assemble = shlex.join([*COMMAND, "asm", "--raw", "--arch", "gfx1100", "k.s"])
+    start = f'gpuasm() {{ {shlex.join(COMMAND)} "$@"; }}; assemble() {{ {assemble} "$@"; }}; '
+    return lambda line: subprocess.run(start + line, shell=True, cwd=tmp_path, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("ulimit -f 1; assemble -o - > out", "File too large"),
+        ("ulimit -f 1; assemble -o out", "out: File too large"),
+        ("gpuasm --help > /dev/full", "No space left on device"),
+        ("assemble -o - >&-", "Bad file descriptor"),
+        ("gpuasm ls - <&-", "Bad file descriptor"),
+    ],
+)
+def test_a_stream_that_fails_gets_one_line(shell, line, cause, unbuffered):
+    result = shell(f"export PYTHONDONTWRITEBYTECODE=1 PYTHONUNBUFFERED={unbuffered}; {line}")
+    assert (result.returncode, result.stderr) == (1, f"gpuasm: error: {cause}\n")
+
+
+def test_a_closed_stream_that_is_not_needed_is_no_error(shell, tmp_path):
+    assert shell("assemble -o out <&- >&- 2>&-").returncode == 0
+    assert (tmp_path / "out").read_bytes() == ADD * 1000
+
+
+@pytest.mark.parametrize("name", ["/dev/stdout", "/dev/fd/1", "/dev/stderr 2>&1"])
+def test_a_descriptor_is_written_where_it_stands(shell, tmp_path, name):
+    shell(f"(printf a; assemble -o {name}; printf b) > out")
+    assert (tmp_path / "out").read_bytes() == b"a" + ADD * 1000 + b"b"
+
+
+@pytest.mark.parametrize("line", ["assemble -o ./k.s", "gpuasm dis --raw --arch gfx1100 k.s -o k.s"])
+def test_the_input_is_not_overwritten(shell, tmp_path, line):
+    before = (tmp_path / "k.s").read_bytes()
+    assert "would overwrite the input" in shell(line).stderr
+    assert (tmp_path / "k.s").read_bytes() == before
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_no_temporary_file(tmp_path, number):
+    command = [*COMMAND, "dis", "-", "-o", tmp_path / "out"]
+    reset = partial(signal.signal, number, signal.SIG_DFL)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, preexec_fn=reset) as process:
+        process.stdin.write(bytes(1 << 20))  # returns once it is reading, with its output open
+        assert os.listdir(tmp_path)
+        process.send_signal(number)
+        process.stdin.close()
+    assert (process.returncode, os.listdir(tmp_path)) == (128 + number, [])

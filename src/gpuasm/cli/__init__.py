@@ -2,12 +2,15 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
 import click
 
 from gpuasm import __version__
+from gpuasm.cli import streams
 from gpuasm.isa.errors import AsmError, Error, printable
 
 #: Summaries stand here so that `--help` imports no command.
@@ -41,25 +44,38 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(_COMMANDS.items()))
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _reporting():  # --help and --version write here
+            return super().parse_args(ctx, args)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
-            result = super().invoke(ctx)
-            sys.stdout.flush()
-            return result
-        except KeyboardInterrupt:
-            sys.exit(_INTERRUPTED)
-        except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the final flush complains
-            sys.exit(_PIPE_CLOSED)
-        except AsmError as error:
-            click.echo(str(error).encode(errors="replace"), err=True)
-        except Error as error:
-            _complain(str(error))
-        except OSError as error:
-            _complain(f"{os.fsdecode(error.filename)}: {error.strerror}" if error.filename else str(error))
-        except MemoryError:
-            _complain("out of memory")
-        sys.exit(1)
+        with _reporting():
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    """Turns what can go wrong into a message and an exit status."""
+    status = 1
+    try:
+        yield
+        sys.stdout.flush()
+        return
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        status = _PIPE_CLOSED
+    except AsmError as error:
+        click.echo(str(error).encode(errors="replace"), err=True)
+    except Error as error:
+        _complain(str(error))
+    except OSError as error:
+        place = "" if error.filename is None else f"{os.fsdecode(error.filename) or repr('')}: "
+        _complain(f"{place}{error.strerror or error}")
+    except MemoryError:
+        _complain("out of memory")
+    streams.abandon_output()
+    sys.exit(status)
 
 
 def _complain(message: str) -> None:

@@ -46,6 +46,7 @@ def command(
     options.check_bare_code(raw, features, address)
     if strict and no_check:
         raise click.UsageError("--strict needs the check that --no-check skips")
+    streams.require_apart(source, output)
     text, name = streams.read_bytes(source), streams.shown_name(source)
     built = assemble(
         Source(text, name, arch, include_dirs, raw, features, address, constants), schedule=schedule

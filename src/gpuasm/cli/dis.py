@@ -62,6 +62,7 @@ def command(
         raise click.UsageError("--raw needs one --arch, and takes no --kernel")
     if as_json and (live or style != "exact"):
         raise click.UsageError("--json takes no --style or --live")
+    streams.require_apart(file, output)
     name = streams.shown_name(file)
     with streams.output(output) as out, progress_bar(not raw and not out.isatty()) as show:
 

@@ -25,6 +25,8 @@ def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str])
     """
     from gpuasm.module import for_arches, with_kernels
 
+    if folder == "-":
+        raise click.UsageError("-o takes a folder, since each module is a file of its own")
     modules = for_arches(streams.read_modules(file), arches)
     for module in with_kernels(modules, globs):
         data, path = module.data, os.path.join(folder, module.name)

@@ -1,7 +1,5 @@
 """`gpuasm replace`: a copy of a file with some of its modules replaced."""
 
-import os
-import stat
 from collections.abc import Sequence
 
 import click
@@ -20,16 +18,16 @@ def command(file: str, modules: Sequence[str], output: str) -> None:
 
     \b
     Example:
-      gpuasm replace libcurand.so modules/libcurand.12.sm_90.cubin -o patched/libcurand.so
+      gpuasm replace libcurand.so modules/libcurand.12.sm_90.cubin -o patched.so
     """
     from gpuasm import patch
     from gpuasm.module import open_library
 
+    for path in modules:
+        streams.require_apart(path, output)
     library = open_library(streams.read_bytes(file), "<stdin>") if file == "-" else open_library(file)
     patched = patch.replace(library, {path: streams.read_bytes(path) for path in modules})
-    with streams.output(output) as target:
-        if "-" not in (file, output) and stat.S_ISREG(os.fstat(target.fileno()).st_mode):
-            os.fchmod(target.fileno(), stat.S_IMODE(os.stat(file).st_mode))
+    with streams.output(output, like=file) as target:
         target.writelines(patched.pieces)
     for warning in patched.warnings:
         click.echo(f"warning: {warning}", err=True)

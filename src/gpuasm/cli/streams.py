@@ -7,12 +7,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
+import click
+
 from gpuasm import atomic, whole
+from gpuasm.isa.errors import printable
 
 if TYPE_CHECKING:
     from gpuasm.module import Module
 
 Name = str | os.PathLike[str]
+
+#: A shell adds this to the number of the signal that ended a process.
+_SIGNALLED = 128
+
+
+def prepare() -> None:
+    """Makes the standard streams of this process behave alike, however it was started."""
+    # The descriptor of a closed stream is taken, the wrong way round, so that using it is an ordinary error.
+    sys.stdin = sys.stdin or os.fdopen(os.open(os.devnull, os.O_WRONLY))
+    descriptor = sys.stdout.fileno() if sys.stdout else os.open(os.devnull, os.O_RDONLY)
+    sys.stderr = sys.stderr or os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+    # It is always buffered: under PYTHONUNBUFFERED a short write, as to a full disk, would pass unnoticed.
+    sys.stdout = os.fdopen(descriptor, "w", errors="backslashreplace", closefd=False)
+
+
+def abandon_output() -> None:
+    """Drops what cannot be written to standard output, or Python would try again at exit, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def shown_name(path: Name) -> str:
@@ -32,24 +56,65 @@ def read_modules(path: Name) -> list["Module"]:
     return load(read_bytes(path) if os.fspath(path) == "-" else path, name=shown_name(path))
 
 
-@contextmanager
-def output(path: Name) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path`, with its mode, only once the block has ended without an error.
+def require_apart(source: Name, target: Name) -> None:
+    """For a command whose output is another kind of file than its input, and so cannot stand in for it."""
+    with suppress(OSError):
+        if "-" not in (source, target) and os.path.isfile(source) and os.path.samefile(source, target):
+            raise click.UsageError(f"the output would overwrite the input, {printable(os.fspath(source))}")
 
-    A symbolic link is followed, and a device or pipe is written directly.
+
+@contextmanager
+def output(path: Name, like: Name | None = None) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once the block has ended without an error.
+
+    It gets the mode and, where that is allowed, the owner of `like`, or else of the file that it replaces. A
+    symbolic link is followed, and a device, a pipe or an open descriptor is written directly.
     """
-    if os.fspath(path) == "-":
+    name = os.fspath(path)
+    if name in ("-", "/dev/stdout"):
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    mode = None
-    with suppress(FileNotFoundError):
-        mode = os.stat(path).st_mode
-    if mode is not None and not stat.S_ISREG(mode):
-        with open(path, "wb") as device:
+    old, number = _status(name), name.removeprefix("/dev/fd/").removeprefix("/proc/self/fd/")
+    descriptor = (
+        2 if name == "/dev/stderr" else int(number) if old and number != name and number.isdecimal() else None
+    )
+    if descriptor is not None or (old and not stat.S_ISREG(old.st_mode)):
+        with open(name if descriptor is None else os.dup(descriptor), "wb") as device:
             yield device
         return
-    with atomic.replacing(os.path.realpath(path) if os.path.islink(path) else path) as file:
-        if mode is not None:
-            os.fchmod(file.fileno(), stat.S_IMODE(mode))
+    if like and like != "-" and os.path.isfile(like):
+        old = _status(like)
+    with (
+        _ending_in_order(),
+        atomic.replacing(os.path.realpath(name) if os.path.islink(name) else name) as file,
+    ):
+        if old:
+            os.fchmod(file.fileno(), old.st_mode & 0o777)
         yield file
+        if old:
+            file.flush()  # a write clears the set-user-id bit
+            with suppress(OSError):
+                os.fchown(file.fileno(), old.st_uid, old.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode))
+
+
+def _status(path: Name) -> os.stat_result | None:
+    with suppress(FileNotFoundError):
+        return os.stat(path)
+    return None
+
+
+@contextmanager
+def _ending_in_order() -> Iterator[None]:
+    """`kill` and a closed terminal unwind the stack as Ctrl-C does, and so leave no temporary file."""
+    import signal
+
+    numbers = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, lambda number, frame: sys.exit(_SIGNALLED + number))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
