@@ -6,6 +6,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Protocol, cast
 
 from gpuasm.isa.codec import Codec
+from gpuasm.isa.errors import TargetError, printable
 from gpuasm.isa.instruction import Registers
 
 if TYPE_CHECKING:
@@ -64,7 +65,16 @@ def vendor(arch: str) -> _Package:
 @lru_cache(maxsize=256)
 def codec(arch: str, features: str = "") -> Codec:
     """Raises `TargetError` for a name or feature that is not known."""
-    return vendor(arch).targets.codec(arch, features)
+    try:
+        return vendor(arch).targets.codec(arch, features)
+    except TargetError:
+        from gpuasm.amd.processors import ALIASES
+        from gpuasm.isa.advice import nearest
+
+        if is_nvidia(arch) or "gfx" in arch.lower() or nearest(arch.partition(":")[0], ALIASES, cutoff=0.8):
+            raise
+    hint = "a target is named like sm_90a or gfx942, and `gpuasm targets` lists them"
+    raise TargetError(f"unknown target '{printable(arch)}'; {hint}")
 
 
 def names(nvidia: bool) -> list[str]:

@@ -12,6 +12,9 @@ import gpuasm
         ("sm_90", "FFMA.FTX R0, R1, R2, R3", 5, "did you mean '.FTZ'"),
         ("sm_90", "LDG.E.128.EL R4, desc[UR4][R2.64]", 10, "the order is LDG.E.EL.128"),
         ("sm_90", "S2R R0, SR_TID.Q", 15, "'SR_TID.X'"),
+        ("sm_90", "S2R R0, SR_TIDX", 15, "did you mean 'SR_TID.X'"),
+        ("sm_90", "LDG.E R1, [R2.64]", 14, "desc[UR"),
+        ("gfx1100", "s_nop \udcff", 7, "unexpected"),
         ("sm_90", "FFMA R0, R1, R2", 16, "FFMA has forms such as:\n    FFMA R"),
         ("sm_90", "UVIMNMX.S32 UR9, UR20, 0x3, !UPT", 1, "sm_120"),
         ("sm_90", "LDS R2, [R2+0x1000000]", 13, "use -0x800000 to 0x7fffff"),
@@ -38,3 +41,11 @@ def test_advice(arch, line, column, advice):
         gpuasm.asm(line, arch)
     assert advice in raised.value.message
     assert (raised.value.line, raised.value.column) == (1, column)
+
+
+@pytest.mark.parametrize(
+    ("arch", "advice"), [("h100", "named like sm_90a"), ("mi300x", "named like sm_90a"), ("tongo", "tonga")]
+)
+def test_a_name_of_neither_vendor_gets_both(arch, advice):
+    with pytest.raises(gpuasm.TargetError, match=advice):
+        gpuasm.ISA(arch)

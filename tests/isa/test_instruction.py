@@ -2,8 +2,10 @@
 
 import dataclasses
 import math
+import pickle
 import subprocess
 import sys
+from fractions import Fraction
 
 import pytest
 
@@ -117,6 +119,11 @@ def test_control():
         ("sm_90", "FADD.FTZ R0, R1, R2", {"modifiers": [".RZ", "SAT"]}, "FADD.RZ.SAT R0, R1, R2"),
         ("sm_90", "FADD R0, R1, R2", {"operands": {2: -math.inf}}, "FADD R0, R1, -INF"),
         ("sm_90", "FADD R0, R1, R2", {"mnemonic": "MOV", "operands": ["R3", 16]}, "MOV R3, 0x10"),
+        ("sm_90", "FMUL R0, R1, R2", {"operands": {2: 2}}, "FMUL R0, R1, 2"),
+        ("sm_90", "DADD R0, R2, R4", {"operands": {2: -3}}, "DADD R0, R2, -3"),
+        ("sm_90", "FMUL R0, R1, R2", {"operands": {2: Fraction(1, 4)}}, "FMUL R0, R1, 0.25"),
+        ("sm_90", "IADD3 R0, R1, R2, RZ", {"operands": {2: -16}}, "IADD3 R0, R1, -0x10, RZ"),
+        ("sm_90", "BRA 0x40", {"operands": [0x100]}, "BRA 0x100"),
         ("sm_90", "BRA 0x40", {"target": 0x1000, "address": 0x200}, "BRA 0x1000"),
         ("sm_90", "RET.REL.NODEC R4 0x0", {"operands": {0: "R6"}}, "RET.REL.NODEC R6 0x0"),
         ("gfx900", "s_branch 3", {"address": 8}, "s_branch 1"),
@@ -175,7 +182,7 @@ def test_replacing_nothing_changes_no_bit(arch, fuzz):
         ("sm_90", "FADD R0, R1, R2", {"operands": {0: "P0"}}, "P0"),
         ("sm_90", "FADD R0, R1, R2", {"operands": {3: "R0"}}, "no operand 3"),
         ("sm_90", "FADD R0, R1, R2", {"operands": {2: "R2 ; EXIT"}}, "unexpected"),
-        ("sm_90", "MOV R0, 0x1", {"operands": {1: 1 << 32}}, "0x100000000"),
+        ("sm_90", "MOV R0, 0x1", {"operands": {1: 1 << 32}}, "4294967296 is out of range"),
         ("sm_90", "FADD R0, R1, R2", {"target": 0}, "no branch target"),
         ("sm_90", "EXIT", {"control": Control(16, True, None, None, 0, 0)}, "stall cannot be 16"),
         ("sm_90", "EXIT", {"control": Control(0, False, None, None, 0, 0)}, "cannot have"),
@@ -188,6 +195,15 @@ def test_replacing_nothing_changes_no_bit(arch, fuzz):
 def test_replace_refuses(arch, line, changes, cause):
     with pytest.raises(gpuasm.Error, match=cause):
         one(arch, line).replace(**changes)
+
+
+def test_a_pickled_instruction_leaves_the_code_around_it_behind():
+    isa = gpuasm.ISA("gfx1100")
+    *_, branch, data = isa.decode(isa.asm("s_branch 3") * 10_000 + b"\xff")
+    assert len(pickle.dumps(branch)) < 1000
+    copies = pickle.loads(pickle.dumps([branch, data]))
+    assert copies == [branch, data]
+    assert (copies[0].operands[0].address, copies[1].valid) == (40_012, False)
 
 
 def test_an_operand_whose_members_were_changed_is_refused():

@@ -85,7 +85,7 @@ def operands(codec: Codec, code: bytes, address: int) -> tuple["Operand", ...]:
     return typed(codec, code, address)
 
 
-def spell_number(number: int | float) -> str:
+def spell_number(number: float) -> str:
     return repr(number)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
+from difflib import SequenceMatcher, get_close_matches
 from functools import cache
 from pathlib import Path
 from textwrap import fill
@@ -12,7 +12,8 @@ from gpuasm.isa.codec import Codec, word_bytes
 
 _SHOWN_WORDS = 12
 _SHOWN_FORMS = 12
-_LONGEST_WORD = 64
+_LONGEST_WORD, _LONGEST_LINE = 64, 200
+_NUMBER = re.compile(r"0x\w+|(?<![.\d])\d+")
 #: Classes of operands, nvdisasm's words for values without a name, and AMD's lists of one register.
 _UNHELPFUL = re.compile(r"^<|\?\?\?|INVALID|^\[\w.*\]$")
 #: Matches nothing, so a line that ends in it fails with all that could stand there.
@@ -22,6 +23,7 @@ _FORM_NAME = re.compile(rb'^\["form","(\w+)"', re.MULTILINE)
 
 def message(codec: Codec, line: str, failure: _engine.Failure) -> str:
     """`failure` is about `line`, one instruction."""
+    line = line.encode(errors="replace").decode()  # the engine takes no bytes that are not UTF-8
     if failure.kind == "syntax" and (others := _takers(codec, line)):
         return (
             f"{_reason(codec, line, failure)}\n  this instruction exists on\n{_indented(', '.join(others))}"
@@ -51,13 +53,19 @@ def _reason(codec: Codec, line: str, failure: _engine.Failure) -> str:
     begun = re.split(r"[^\w.]", before)[-1] if re.match(r"[\w.]", word) else ""
     (retried,) = codec.engine.encode_each([before.removesuffix(begun) + _NO_TEXT]) if begun else (failure,)
     names = _named(retried.expected) if isinstance(retried, _engine.Failure) else []
-    near = nearest(begun + word, names) or nearest(word, _named(failure.expected))
-    if near and len(word) > 1:
+    longer = (name for name in _named(failure.expected) if not _is_unfinished(word, name))
+    near = nearest(begun + word, names) or nearest(word, longer)
+    if near and len(begun + word) > 1:
         return f"unexpected '{begun + word}'; did you mean {_alternatives(near)}?"
     classes = [part for part in failure.expected if part.startswith("<")]
     expected = classes + _named(failure.expected)
     hint = f"; expected {_alternatives(expected)}" if expected else ""
-    return f"{failure.message}{hint}{_forms(codec, _mnemonic(line))}"
+    return f"{failure.message}{hint}{_forms(codec, line)}"
+
+
+def _is_unfinished(word: str, expected: str) -> bool:
+    """`.64` is spelt rightly even where only `.64+` fits."""
+    return expected == word + "+"
 
 
 def _named(expected: Iterable[str]) -> list[str]:
@@ -65,11 +73,11 @@ def _named(expected: Iterable[str]) -> list[str]:
     return [part for part in expected if not _UNHELPFUL.search(part)]
 
 
-def nearest(word: str, candidates: Iterable[str]) -> list[str]:
+def nearest(word: str, candidates: Iterable[str], cutoff: float = 0.6) -> list[str]:
     """The few candidates that look most like `word`, whatever their letter case."""
     word = word[:_LONGEST_WORD].lower()
     spelled = {candidate.lower(): candidate for candidate in candidates}
-    return [spelled[found] for found in get_close_matches(word, spelled, n=3, cutoff=0.6)]
+    return [spelled[found] for found in get_close_matches(word, spelled, n=3, cutoff=cutoff)]
 
 
 def _mnemonic(line: str) -> str:
@@ -116,15 +124,27 @@ def _unknown_modifier(codec: Codec, before: str, word: str, after: str, expected
 
 
 @cache
-def _forms(codec: Codec, mnemonic: str) -> str:
+def _examples(codec: Codec, mnemonic: str) -> list[str]:
     """An example of each form of `mnemonic` under this target's modes."""
     texts: dict[str, None] = {}
     for form in codec.table.forms(mnemonic):
         words = list(map(word_bytes, codec.table.examples(form)))
         texts |= {answer[1]: None for answer in codec.engine.decode_each(words) if answer}
-    if not texts:
+    return sorted(texts, key=len)
+
+
+def _forms(codec: Codec, line: str) -> str:
+    """The examples that are most like `line`, whatever their numbers."""
+    mnemonic = _mnemonic(line)
+    if not (texts := _examples(codec, mnemonic)):
         return ""
-    shown = sorted(texts, key=len)[:_SHOWN_FORMS]
+    matcher = SequenceMatcher(b=_NUMBER.sub("0", line[line.find(mnemonic) :][:_LONGEST_LINE]), autojunk=False)
+
+    def likeness(text: str) -> float:
+        matcher.set_seq1(_NUMBER.sub("0", text))
+        return matcher.ratio()
+
+    shown = sorted(texts, key=likeness, reverse=True)[:_SHOWN_FORMS]
     more = f"\n    ... see: gpuasm isa --arch {codec.arch} {mnemonic}" if len(texts) > len(shown) else ""
     return f"\n  {mnemonic} has forms such as:" + "".join(f"\n    {text}" for text in shown) + more
 

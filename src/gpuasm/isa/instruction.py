@@ -178,11 +178,19 @@ class Instruction:
     def __hash__(self) -> int:
         return hash(self._identity())
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A copy holds its own bytes, and not all the code around them."""
+        return _alone, (self._code.codec, self._code.vendor, self.bytes, self.address, self._form)
+
     def __str__(self) -> str:
         return self.text
 
     def __repr__(self) -> str:
         return f"<Instruction {self.address:#x}: {self.text}>"
+
+
+def _alone(codec: Codec, vendor: Vendor, data: bytes, address: int, form: int) -> Instruction:
+    return Instruction(_Code(codec, vendor, data, address, codec.mnemonics), 0, len(data), form)
 
 
 def decode(codec: Codec, vendor: Vendor, data: bytes, address: int) -> Iterator[Instruction]:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from operator import index
 from typing import NamedTuple
 
 from gpuasm.isa import advice
@@ -33,9 +35,11 @@ class Changes(NamedTuple):
 def rewrite(codec: Codec, notation: Notation, old: Instruction, changes: Changes) -> bytes:
     if not old.valid:
         raise _refusal(old.text, "this is data, not an instruction")
+    if not isinstance(changes.control, Control | None):
+        raise TypeError(f"control must be a Control, not {type(changes.control).__name__}")
     line = notation.split(codec, old.bytes, old.text)
     operands = _operands(notation, old, changes)
-    text = _text(notation, line, operands, changes)
+    text = _text(notation, line, operands, changes).encode(errors="replace").decode()
     notes = "".join(_ANNOTATION.findall(codec.engine.text(old.bytes, old.address, exact=True)))
     noted = codec.engine.encode_each([text + notes], [changes.address])[0] if notes else None
     code = noted if isinstance(noted, bytes) else _assemble(codec, text, changes.address)
@@ -71,7 +75,7 @@ def _operands(notation: Notation, old: Instruction, changes: Changes) -> list[st
         raise TypeError("operands is a sequence or a mapping of operands, not one string")
     operands: list[Given] = list(old.operands if given is None or isinstance(given, Mapping) else given)
     for position, operand in given.items() if isinstance(given, Mapping) else ():
-        if not -len(operands) <= position < len(operands):
+        if not -len(operands) <= index(position) < len(operands):
             raise RangeError(f"`{old.text}` has no operand {position}")
         operands[position] = operand
     if changes.target is not None and not any(isinstance(each, BranchTarget) for each in operands):
@@ -79,9 +83,11 @@ def _operands(notation: Notation, old: Instruction, changes: Changes) -> list[st
 
     def spell(operand: Given) -> str:
         if isinstance(operand, BranchTarget):
-            target = operand.address if changes.target is None else changes.target
+            target = operand.address if changes.target is None else index(changes.target)
             return notation.spell_target(target, changes.address + old.size)
-        return notation.spell_number(operand) if isinstance(operand, int | float) else str(operand)
+        if isinstance(operand, Integral):  # in decimal, since SASS reads hex as the bits of a float
+            return str(int(operand))
+        return notation.spell_number(float(operand)) if isinstance(operand, Real) else str(operand)
 
     return list(map(spell, operands))
 

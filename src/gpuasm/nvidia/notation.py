@@ -117,9 +117,7 @@ def operands(codec: Codec, code: bytes, address: int) -> tuple["Operand", ...]:
     return typed(codec, code, address)
 
 
-def spell_number(number: int | float) -> str:
-    if isinstance(number, int):
-        return f"{number:#x}"
+def spell_number(number: float) -> str:
     if isfinite(number):
         return repr(number)
     return ("-" if copysign(1, number) < 0 else "+") + ("QNAN" if isnan(number) else "INF")
