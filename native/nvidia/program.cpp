@@ -98,6 +98,7 @@ Program Decoder::decode(const uint8_t* code, size_t size) {
       auto known = traits_.find(head);
       if (known == traits_.end()) known = traits_.emplace(head, describe_(head)).first;
       instruction.traits = known->second, instruction.valid = true;
+      instruction.in_group = head.find("GMMA") != kNone;
       instruction.meets = head.rfind("BAR.", 0) == 0 && head.find("ARV") == kNone;
       instruction.blocks = instruction.meets && head.find("DEFER") == kNone;
       if (head.find("DEPBAR") != kNone) {

@@ -67,12 +67,16 @@ struct Instruction {
   uint8_t stall = 0, write_barrier = kNoScoreboard, read_barrier = kNoScoreboard, waits = 0;
   // What the text says: a DEPBAR's scoreboards to drain, and the one that may keep `allowed` counts.
   uint8_t drains = 0, counted = kNoScoreboard, allowed = 0;
-  bool ends_group = false;
+  // A warpgroup multiply, and one that counts on `gsb0`.
+  bool in_group = false, ends_group = false;
   // A BAR that waits for other warps; and one that blocks at once, which is only after the instructions
   // before it in its queue have gone.
   bool meets = false, blocks = false;
 
   int cycles() const { return stall ? stall : kDrainCycles; }
+  // Whether it may be unfinished when the next one issues. Unoptimised code has a stall of 0 in place of
+  // every barrier, but still waits for warpgroup multiplies.
+  bool lingers() const { return traits.variable && (stall || in_group); }
   bool reads_late(const Operand& operand) const {
     return traits.variable && traits.late_files >> operand.file & 1;
   }

@@ -87,7 +87,7 @@ class Walk {
     if (instruction.meets) meet(instruction.traits.read_queue);
     if (instruction.blocks)
       drop([&](auto& p) { return !p.writes && p.queue == instruction.traits.read_queue; });
-    if (instruction.traits.variable) issue(index, instruction);
+    if (instruction.lingers()) issue(index, instruction);
     count(index, instruction.read_barrier, /*finished=*/false);
     count(index, instruction.write_barrier, /*finished=*/true);
     // Sources that are never overwritten are never waited for, and would pile up.

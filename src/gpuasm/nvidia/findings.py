@@ -1,12 +1,11 @@
 """The SASS checker: each hazard of a program, in words, with the smallest fix."""
 
-import re
 from collections.abc import Iterator
 from typing import Literal
 
 from gpuasm.analysis.records import Finding
 from gpuasm.nvidia import budgets, control
-from gpuasm.nvidia.operations import QUEUES, UNEQUAL_UNITS, holds_uniform_sources, mnemonic, unit
+from gpuasm.nvidia.operations import QUEUES, UNEQUAL_UNITS, head, holds_uniform_sources, mnemonic, unit
 from gpuasm.nvidia.pipeline import SCOREBOARD_DELAY, SCOREBOARDS, Dependence, Pipeline, Race
 from gpuasm.nvidia.program import Program
 from gpuasm.nvidia.registers import LAYOUT
@@ -46,7 +45,7 @@ def _finding(
     later, earlier = program.text(consumer), "" if producer is None else program.text(producer)
     address = None if producer is None else program.address(producer)
     message = message.format(
-        consumer=_head(later), producer=f"{_head(earlier)} at {address or 0:#x}", register=name
+        consumer=head(later), producer=f"{head(earlier)} at {address or 0:#x}", register=name
     )
     return Finding(
         program.routine.name,
@@ -60,10 +59,6 @@ def _finding(
         earlier,
         address,
     )
-
-
-def _head(text: str) -> str:
-    return re.sub(r"^@\S+ ", "", text).partition(" ")[0]
 
 
 def _race(program: Program, race: Race, severity: Severity) -> Finding:
@@ -102,7 +97,7 @@ def severity_of(pipeline: Pipeline, program: Program, race: Race) -> Severity | 
     consumer = mnemonic(program.text(race.consumer))
     if (not is_listed or consumer not in QUEUES) and program.control(race.consumer).write_barrier is not None:
         return "warning"  # both take a variable time, and may share a queue that is not known
-    is_late = race.register < _ALL_REGISTERS or holds_uniform_sources(_head(program.text(race.producer)))
+    is_late = race.register < _ALL_REGISTERS or holds_uniform_sources(head(program.text(race.producer)))
     return "error" if is_late and (has_barrier or not race.overtaken) else "warning"
 
 

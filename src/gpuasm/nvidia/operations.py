@@ -64,6 +64,14 @@ SYNCHRONISING = frozenset(
     {"BAR", "MEMBAR", "FENCE", "ERRBAR", "CGAERRBAR", "CCTL", "SYNCS", "UCGABAR_ARV", "UTCBAR"}
     | {"USETMAXREG", "WARPGROUP", "ENDCOLLECTIVE"}
 )
+#: A load acquires when a fence after it waits for it, so these need a write barrier even into `RZ`.
+ATOMICS = frozenset({"ATOM", "ATOMG", "ATOMS"})
+#: ptxas gives these a write barrier that guards no register, and waits for it before what depends on them.
+SIGNALS_WHEN_DONE = re.compile(r"FENCE|SYNCS\.(EXCH|CCTL)|CCTL\S*\.LDCU|USETMAXREG\.DEALLOC")
+#: The same with a read barrier, on the processors where that has a variable latency.
+SIGNALS_WHEN_READ = re.compile(r"MEMBAR\.\w+\.CTA")
+#: ptxas always gives it a stall of 0.
+DRAINING = "USETMAXREG.DEALLOC"
 #: ptxas leaves this many cycles between these and the next access to memory.
 SETTLING = {"BAR": 6, "CCTL": 4}
 
@@ -72,6 +80,11 @@ def mnemonic(text: str) -> str:
     """Of a line, an operation or a port."""
     found = _MNEMONIC.match(text)
     return found[1] if found else ""
+
+
+def head(text: str) -> str:
+    """A line's mnemonic with its modifiers."""
+    return re.sub(r"^@\S+ ", "", text).partition(" ")[0]
 
 
 def is_matrix(text: str) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 
 from gpuasm.analysis.records import Edit
 from gpuasm.isa.instruction import Control
-from gpuasm.nvidia import control
+from gpuasm.nvidia import control, operations
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.findings import MAX_STALL, best_scoreboard, severity_of, spell_waits
 from gpuasm.nvidia.operations import COUNTED, SETTLING, SYNCHRONISING, Habit, mnemonic
@@ -26,6 +26,8 @@ _MAX_KEPT_STALL = 11
 #: ptxas lets another warp run during a stall of this length.
 _YIELDING_STALL = 4
 _DRAIN = 0
+#: In the fence of a tensor map, a no-op waits for this commit in place of a `DEPBAR.LE`.
+_FLUSH = "UTMACMDFLUSH"
 _MAX_ROUNDS = 32
 _NEEDED_LATER = "a later line needs its registers"
 
@@ -53,6 +55,8 @@ class _Scheduler:
             for index, operation in enumerate(self._operations)
             if operation >= 0 and (addresses is None or program.address(index) in addresses)
         }
+        #: The field of each fresh instruction whose scoreboard the next line waits for, for memory's sake.
+        self._signals = {index: name for index in self._fresh if (name := self._signal(index))}
         #: Why each instruction that had a prefix was changed.
         self._reasons: dict[int, str] = {}
         if all(index in self._fresh for index in range(len(self._words)) if self._habit(index).optional):
@@ -64,11 +68,14 @@ class _Scheduler:
     def clear(self) -> None:
         """Leaves each fresh instruction the least scheduling that its operation has by itself."""
         escaping = {block.end - 1 for block in self._program.graph.blocks if block.escapes}
-        for index in self._fresh:
+        for index in sorted(self._fresh):
             name, stall = self._mnemonic(index), self._habit(index).stall
-            # ptxas makes a load acquire by waiting for it on a no-op.
-            is_fence = name in SYNCHRONISING or (name == "NOP" and self._controls[index].wait_mask)
+            # ptxas makes a load acquire by waiting for it on a no-op; in unoptimised code, by draining.
+            old = self._controls[index]
+            is_fence = name in SYNCHRONISING or (name == "NOP" and (old.wait_mask or old.stall == _DRAIN))
             settled = stall and max(stall, SETTLING.get(name, 0))
+            if name == "USETMAXREG" and self._head(index).startswith(operations.DRAINING):
+                settled = _DRAIN
             self._change(index, stall=MAX_STALL if index in escaping else settled)
             self._change(index, wait_mask=0)
             if name in COUNTED:
@@ -77,6 +84,8 @@ class _Scheduler:
                 self._change(index, read_barrier=None, write_barrier=None)
             if index in escaping or is_fence:
                 self._change(index, wait_mask=sum(1 << number for number in self._free))
+            if name == "NOP" and is_fence and index and self._mnemonic(index - 1) == _FLUSH:
+                self._wait(index, self._controls[index - 1].read_barrier or 0, "")
 
     def set_barriers(self) -> None:
         """A scoreboard is taken from an instruction's issue up to its first consumer, so the two that share
@@ -95,15 +104,14 @@ class _Scheduler:
 
     def _barriers_due(self) -> dict[tuple[int, str], int]:
         """The first consumer of each barrier that is missing, by its instruction and its field."""
-        end, due = len(self._words), {}
+        end = len(self._words)
+        due = {(index, name): index + 1 for index, name in self._signals.items()}
         for index in self._fresh:
-            habit = self._habit(index)
+            habit, name = self._habit(index), self._mnemonic(index)
             # An optional barrier is set only where a race asks for it, so it follows the function's own way.
-            if habit.variable and not habit.optional and self._mnemonic(index) not in COUNTED:
-                if any(writes for _, _, writes in self._program.code.operands(index)):
-                    due[index, "write_barrier"] = end
-                elif habit.signals:
-                    due[index, "write_barrier"] = index + 1
+            is_variable = habit.variable and not habit.optional and name not in COUNTED
+            if is_variable and (name in operations.ATOMICS or self._has_result(index)):
+                due.setdefault((index, "write_barrier"), end)
         for race in self._races():
             if not race.scoreboards:
                 need = race.producer, _barrier_for(race)
@@ -118,7 +126,7 @@ class _Scheduler:
             until = min(until, busy[number])
         if self._change(index, _NEEDED_LATER, **{name: number}):
             busy[number] = until
-            if self._habit(index).signals and index + 1 < len(self._words):
+            if self._signals.get(index) == name and index + 1 < len(self._words):
                 self._wait(index + 1, number, "the line before it must finish first")
 
     def set_waits(self) -> None:
@@ -146,7 +154,7 @@ class _Scheduler:
             tight = self._pipeline.tight(self._updated(), to_schedule=True)
             ours = [each for each in tight if not self._fresh.isdisjoint(each.path)]
             ours.sort(key=lambda each: (each.path[-1] <= each.path[0], each.path[-1]))
-            if not sum(map(self._lengthen, ours)):
+            if not sum(map(self._lengthen, ours)) and not sum(map(self._drain, ours)):
                 return
 
     def edits(self) -> list[Edit]:
@@ -173,16 +181,11 @@ class _Scheduler:
 
     def _lengthen(self, dependence: Dependence) -> bool:
         """Stalls as late as can be, where the time serves other results too; and on fresh lines first."""
-        *path, consumer = dependence.path
-        stalls = [self._controls[index].stall for index in path]
-        # Between two lines that had prefixes, their author's distance holds unless it is likely to be wrong.
-        is_ours = path[0] in self._fresh or consumer in self._fresh
-        missing = (dependence.latency.safe if is_ours else dependence.latency.likely) - sum(stalls)
-        reason = f"{LAYOUT.names[dependence.register]} is not ready for {self._program.address(consumer):#x}"
-        changed = False
+        path, missing, reason = dependence.path[:-1], self._missing(dependence), self._not_ready(dependence)
+        stalls, changed = [self._controls[index].stall for index in path], False
         for index in sorted(path, key=self._fresh.__contains__)[::-1]:
             stall = self._controls[index].stall
-            if missing <= 0 or _DRAIN in stalls:
+            if missing <= 0:
                 break
             for limit in (MAX_STALL, _MAX_KEPT_STALL):
                 if stall < limit and self._change(index, reason, stall=min(stall + missing, limit)):
@@ -191,6 +194,39 @@ class _Scheduler:
         if not changed and sum(stalls) < dependence.latency.likely and _DRAIN not in stalls:
             return any(self._drop_reuse(index, reason) for index in path)
         return changed
+
+    def _drain(self, dependence: Dependence) -> bool:
+        """Where the longest stalls are too short, the producer drains, as in unoptimised code."""
+        producer, reason = dependence.path[0], self._not_ready(dependence)
+        if self._missing(dependence) <= 0:
+            return False
+        self._drop_reuse(producer, reason)
+        return self._change(producer, reason, stall=_DRAIN)
+
+    def _missing(self, dependence: Dependence) -> int:
+        *path, consumer = dependence.path
+        stalls = [self._controls[index].stall for index in path]
+        # Between two lines that had prefixes, their author's distance holds unless it is likely to be wrong.
+        is_ours = path[0] in self._fresh or consumer in self._fresh
+        needed = dependence.latency.safe if is_ours else dependence.latency.likely
+        return 0 if _DRAIN in stalls else needed - sum(stalls)
+
+    def _not_ready(self, dependence: Dependence) -> str:
+        address = self._program.address(dependence.path[-1])
+        return f"{LAYOUT.names[dependence.register]} is not ready for {address:#x}"
+
+    def _signal(self, index: int) -> str:
+        habit, name = self._habit(index), self._mnemonic(index)
+        if name in COUNTED or not (habit.signals or name in SYNCHRONISING) or self._has_result(index):
+            return ""
+        if habit.signals or operations.SIGNALS_WHEN_DONE.match(self._head(index)):
+            return "write_barrier"
+        return (
+            "read_barrier" if habit.variable and operations.SIGNALS_WHEN_READ.match(self._head(index)) else ""
+        )
+
+    def _has_result(self, index: int) -> bool:
+        return any(writes for _, _, writes in self._program.code.operands(index))
 
     def _count(self, index: int) -> None:
         """A commit keeps its scoreboard, or else takes the lowest that a `DEPBAR.LE` counts."""
@@ -228,6 +264,9 @@ class _Scheduler:
 
     def _text(self, word: int) -> str:
         return self._engine.text(_pack(word))
+
+    def _head(self, index: int) -> str:
+        return operations.head(self._program.text(index))
 
     def _mnemonic(self, index: int) -> str:
         return mnemonic(self._pipeline.operations[self._operations[index]])

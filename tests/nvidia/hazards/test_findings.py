@@ -254,3 +254,10 @@ def _noise(rng: random.Random) -> int:
 def test_a_thin_distance_that_many_readers_share_is_a_warning(routine):
     text = "{S1} DSETP.GT.AND P0, PT, R2, R4, PT; {} @P0 EXIT"
     assert found(routine(text)) == [("warning", "stall", 1, "P0")]
+
+
+def test_a_stall_of_zero_finishes_an_instruction_but_for_a_warpgroup_multiply(routine):
+    """The first two programs are as `ptxas -O0` writes them."""
+    assert found(routine(f"{{S0}} {LOAD}; {{S0}} MOV R8, R2")) == []
+    assert found(routine("{S0} STS [R0], R2; {S0} MOV R2, RZ")) == []
+    assert found(routine(f"{{S0}} {MULTIPLY}; {{S0}} MOV R0, R24")) == [("error", "wait", 1, "R24")]

@@ -135,3 +135,36 @@ def test_a_wait_that_no_register_explains_is_kept_at_a_fence(routine, fence):
 
 def test_a_barrier_settles_before_the_next_access(routine):
     assert scheduled(routine("BAR.SYNC.DEFER_BLOCKING 0x0; LDS R2, [R0]"))[0][0].stall == 6
+
+
+def test_a_new_line_leaves_unoptimised_code_as_it_is(routine):
+    lines, messages = scheduled(routine(f"{{S0}} {LOAD}; FADD R4, R2, R2; {{S0}} MOV R8, R2"), 1)
+    assert (lines[0].write_barrier, messages) == (None, {})
+
+
+def test_a_latency_that_no_stall_spans_is_drained(routine):
+    lines, _ = scheduled(routine("HMMA.16816.F32 R4, R8, R12, R4; MOV R0, R4"))
+    assert lines[0].stall == 0
+
+
+@pytest.mark.parametrize(
+    ("arch", "first", "second", "barrier"),
+    [
+        ("sm_90a", "ATOMG.E.EXCH.STRONG.GPU PT, RZ, desc[UR4][R2.64], R5", "CCTL.IVALL", "write_barrier"),
+        ("sm_90a", "ATOMS.MAX RZ, [R2], R5", "{S0} NOP", "write_barrier"),
+        ("sm_90a", "MEMBAR.ALL.CTA", "STS [R0], R2", "read_barrier"),
+        ("sm_100a", "MEMBAR.SC.CTA", LOAD, "read_barrier"),
+        ("sm_90a", "USETMAXREG.DEALLOC.CTAPOOL 0x28", "S2R R7, SR_TID.X", "write_barrier"),
+        ("sm_120a", "SYNCS.CCTL.IV [UR4]", "LDS R2, [R0]", "write_barrier"),
+        ("sm_120a", "CCTL.E.C.LDCU.IV.DEEP [UR4]", "UTMACCTL.IV [UR4]", "write_barrier"),
+        ("sm_90a", "UTMACMDFLUSH", "NOP; DEPBAR.LE SB0, 0x1", "read_barrier"),
+    ],
+)
+def test_what_ptxas_orders_for_memory_s_sake_stays_in_order(routine, arch, first, second, barrier):
+    lines, _ = scheduled(routine(f"{first}; {second}", arch))
+    assert lines[1].wait_mask >> getattr(lines[0], barrier) & 1
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_120"])
+def test_a_fence_has_no_barrier_where_ptxas_gives_it_none(routine, arch):
+    assert scheduled(routine("MEMBAR.ALL.CTA; STS [R0], R2", arch))[0][0].read_barrier is None
