@@ -134,12 +134,16 @@ class Addresses:
                 found[offset] = move["register"]
         return found
 
-    def _load_for(self, offset: int) -> re.Match[str] | None:
+    def _load_for(self, offset: int, *, through_copies: bool = False) -> re.Match[str] | None:
         """The load from a table that gives this branch or call its register, if one does."""
-        if not (register := _REGISTER.search(self._code.text(offset))):
-            return None
-        writers = (earlier for earlier in _before(offset) if register[0] in self._code.written(earlier))
-        return _TABLE_LOAD.match(next(map(self._code.text, writers), ""))
+        register = _REGISTER.search(self._code.text(offset))
+        for earlier in _before(offset):
+            if register and register[0] in self._code.written(earlier):
+                text = self._code.text(earlier)
+                if not (through_copies and (move := _MOVE.match(text))):
+                    return _TABLE_LOAD.match(text)
+                register = _REGISTER.fullmatch(move["source"])
+        return None
 
     def _in_block(self, moves: Iterable[int], call: int) -> list[int]:
         start = self._block_starts[bisect_right(self._block_starts, call) - 1]
@@ -243,7 +247,8 @@ class Addresses:
 
     def _follow_pointers(self, call: int) -> None:
         """A pointer to a function is an index in a constant bank, which holds its offset in 64 bits."""
-        callees, load = [start for start in self._function.starts if start], self._load_for(call)
+        callees = [start for start in self._function.starts if start]
+        load = self._load_for(call, through_copies=True)
         entries = [
             entry
             for callee in callees

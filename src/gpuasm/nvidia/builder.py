@@ -2,10 +2,10 @@
 
 from struct import pack
 from typing import NamedTuple
-from zlib import crc32
 
+from gpuasm.elf.records import SHT_REL, SHT_RELA, SHT_SYMTAB
 from gpuasm.isa.codec import Codec
-from gpuasm.nvidia import attributes, cubin
+from gpuasm.nvidia import attributes, calls, cubin
 from gpuasm.nvidia.dialect import ATTRIBUTE_NAMES, DIALECT
 from gpuasm.nvidia.search import Code
 from gpuasm.source.assembler import Assembler
@@ -35,6 +35,8 @@ class CubinBuilder(Builder):
         super().__init__(assembler, DIALECT)
         #: The sections of code that are not as the compiler made them; known once labels have values.
         self.edited: list[Part] = []
+        #: What `calls.callees` gives, by the index of the caller's section; known at the same time.
+        self.callees: dict[int, dict[int, str]] = {}
         self._derived: dict[Part, list[_Derived]] = {}
         self._records: dict[Part, dict[int, bytes]] = {}
         self.header_readers["note"] = words.reference
@@ -80,10 +82,15 @@ class CubinBuilder(Builder):
             for offset in reversed(records):
                 data[offset:offset] = records[offset]
             part.data = bytes(data)
+        symbols = next((table.symbols for table in self.of_type(SHT_SYMTAB)), [])
+        for table in self.of_type(SHT_REL, SHT_RELA):
+            self.callees.setdefault(table.header.info, {}).update(calls.callees(table.relocations, symbols))
         for part in self.parts.values():
             if part.is_code:
                 part.data = part.body.data
-                if crc32(part.data) != part.options.get("original"):
+                if calls.fingerprint(part.data, self.callees.get(part.index, {})) != part.options.get(
+                    "original"
+                ):
                     self.edited.append(part)
         if self.edited:
             from gpuasm.nvidia import edits

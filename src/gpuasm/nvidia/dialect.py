@@ -21,6 +21,8 @@ _RELOCATIONS = f"""
     ABS20_44 SAMP_HEADER_INDEX_0 UNIFIED UNIFIED_32 {" ".join("UNIFIED_" + byte for byte in _BYTES)}
     UNIFIED32_LO_32 UNIFIED32_HI_32 ABS56_16_34 CONST_FIELD22_37
 """.split()
+#: Those of the target of a direct call.
+CALL_RELOCATIONS = frozenset(map(_RELOCATIONS.index, ("ABS47_34", "ABS55_16_34")))
 _CONSTANT_BANK_0, _CONSTANT_BANKS = 0x70000064, 18
 
 DIALECT = Dialect(

@@ -1,12 +1,12 @@
 """What an edited function asks of the rest of its cubin: enough registers, and a word of warning."""
 
-from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from math import prod
-from struct import iter_unpack
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuasm.elf.records import align_up
-from gpuasm.nvidia import attributes, cubin, links, needs
+from gpuasm.elf.records import ET_REL, SHT_SYMTAB, align_up
+from gpuasm.isa.errors import printable
+from gpuasm.nvidia import attributes, calls, cubin, links, needs
 from gpuasm.nvidia.search import Code
 from gpuasm.source.module.parts import Part
 from gpuasm.source.statement import Place
@@ -19,10 +19,13 @@ _SPARE_REGISTERS = 2
 _MAX_REGISTERS = 255
 _REGISTERS_PER_BLOCK, _ALLOCATION_UNIT, _WARP_SIZE = 65536, 8, 32
 _BLOCK_SIZES = attributes.MAX_THREADS, attributes.REQNTID
+_LEFT_TO_THE_USER = (
+    "the kernels that reach it get its registers, but not its stack, shared memory, barriers or jump tables"
+)
 
 
 def follow_up(builder: "CubinBuilder") -> None:
-    counts = _Counts(builder)
+    counts = _Counts(builder, _list_calls(builder))
     for part in builder.edited:
         _check_shape(builder, part)
         used, offset = builder.codec.engine.extents(part.contents).get("R", (0, 0))
@@ -31,6 +34,8 @@ def follow_up(builder: "CubinBuilder") -> None:
             _check_budgets(builder, part, counts.declared(part))
         elif used:
             counts.raise_to(part, needed, part.place_of(offset))
+        if builder.callees.get(part.index) and builder.header.type != ET_REL:
+            counts.cover_callees(part)
         for offset, problem in needs.unmet(builder, part):
             builder.assembler.warning(part.place_of(offset), problem)
         for offset, severity, problem in links.faults(builder, part):
@@ -65,20 +70,23 @@ def _check_budgets(builder: "CubinBuilder", part: Part, declared: int) -> None:
         builder.assembler.error(part.place_of(index * cubin.INSTRUCTION_SIZE), problem)
 
 
-def _callers(builder: "CubinBuilder") -> dict[int, list[int]]:
-    """By symbol. A call through a pointer may reach any function whose address is taken."""
-    pairs, kind = defaultdict[int, list[tuple[int, int]]](list), cubin.CALLS
-    for part in builder.of_type(cubin.SHT_CALLGRAPH):
-        for first, second in iter_unpack("<II", part.contents[: part.size & -8]):
-            if first:
-                pairs[kind].append((first, second))
-            else:
-                kind = second
-    through_pointers = [caller for caller, _ in pairs[cubin.POINTER_CALLS]]
-    callers = {callee: through_pointers.copy() for callee, _ in pairs[cubin.POINTED_TO]}
-    for caller, callee in pairs[cubin.CALLS]:
-        callers.setdefault(callee, []).append(caller)
-    return callers
+def _list_calls(builder: "CubinBuilder") -> calls.CallGraph:
+    """The module's call graph, which gains the calls that an edit has added."""
+    section = next(iter(builder.of_type(cubin.SHT_CALLGRAPH)), None)
+    graph = calls.CallGraph(section.contents if section else b"")
+    for part in builder.edited:
+        for callee, name in builder.callees.get(part.index, {}).items():
+            is_new = _symbol(part) and callee and graph.add(_symbol(part), callee)
+            if section and is_new:
+                section.data = graph.data
+                if builder.header.type != ET_REL:
+                    problem = f"{printable(name)} is a new callee here: {_LEFT_TO_THE_USER}"
+                    builder.assembler.warning(part.place, problem)
+    return graph
+
+
+def _symbol(function: Part) -> int:
+    return function.header.info & cubin.SYMBOL_MASK
 
 
 class _Record(NamedTuple):
@@ -92,9 +100,11 @@ class _Record(NamedTuple):
 class _Counts:
     """The register count of each function, wherever the cubin holds it."""
 
-    def __init__(self, builder: "CubinBuilder") -> None:
+    def __init__(self, builder: "CubinBuilder", graph: calls.CallGraph) -> None:
         self._builder = builder
-        self._functions = {p.header.info & cubin.SYMBOL_MASK: p for p in builder.parts.values() if p.is_code}
+        self._functions = {_symbol(part): part for part in builder.parts.values() if part.is_code}
+        symbols = next((table.symbols for table in builder.of_type(SHT_SYMTAB)), [])
+        self._kernels = {number for number, symbol in enumerate(symbols) if cubin.is_entry(symbol)}
         #: By symbol.
         self._records: dict[int, list[_Record]] = {}
         self._threads: dict[int, int] = {}
@@ -106,27 +116,31 @@ class _Counts:
                     self._records.setdefault(symbol, []).append(record)
                 elif attribute.code in _BLOCK_SIZES and len(attribute.words) == 3:
                     self._threads[part.header.info] = prod(attribute.words)
-        self._callers = _callers(builder)
+        self._callers, self._callees = graph.callers(), graph.callees()
 
     def declared(self, function: Part) -> int:
-        records = self._records.get(function.header.info & cubin.SYMBOL_MASK, ())
+        records = self._records.get(_symbol(function), ())
         return max([function.header.info >> cubin.REGISTERS_SHIFT, *(each.registers for each in records)])
 
     def raise_to(self, function: Part, needed: int, cause: Place) -> None:
         """A caller's count covers its callees, so it rises with them."""
-        pending, seen = [function], {function}
-        while pending:
-            function = pending.pop()
-            symbol = function.header.info & cubin.SYMBOL_MASK
-            self._raise_own(function, symbol, needed, cause)
-            callers = {
-                self._functions[each] for each in self._callers.get(symbol, ()) if each in self._functions
-            }
-            pending += sorted(callers - seen, key=lambda part: part.index)
-            seen |= callers
+        if needed > self.declared(function):
+            for each in dict.fromkeys([function, *self._reached(function, self._callers)]):
+                self._raise_own(each, needed, cause)
 
-    def _raise_own(self, function: Part, symbol: int, needed: int, cause: Place) -> None:
-        threads = self._threads.get(function.index, 0)
+    def cover_callees(self, function: Part) -> None:
+        """A linker gives each kernel the largest count of the functions that it can reach."""
+        needed = max(map(self.declared, self._reached(function, self._callees)), default=0)
+        for each in self._reached(function, self._callers) if needed > self.declared(function) else ():
+            if _symbol(each) in self._kernels:
+                self._raise_own(each, needed, function.place)
+
+    def _reached(self, function: Part, edges: Mapping[int, Sequence[int]]) -> list[Part]:
+        symbols = calls.reach(_symbol(function), edges)
+        return [self._functions[symbol] for symbol in symbols if symbol in self._functions]
+
+    def _raise_own(self, function: Part, needed: int, cause: Place) -> None:
+        symbol, threads = _symbol(function), self._threads.get(function.index, 0)
         allocated = align_up(needed, _ALLOCATION_UNIT) * align_up(threads, _WARP_SIZE)
         if needed > self.declared(function) and allocated > _REGISTERS_PER_BLOCK:
             problem = f"with {needed} registers, {function.key} cannot be launched with its {threads} threads"

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from struct import iter_unpack
-from zlib import crc32
 
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import Remarks
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import printable
-from gpuasm.nvidia import attributes, cubin
+from gpuasm.nvidia import attributes, calls, cubin
 from gpuasm.nvidia.addresses import JUMP_ENTRY_SIZE, Addresses, Function, TableEntry
 from gpuasm.nvidia.attributes import Attribute
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE, PADDING
@@ -99,7 +98,9 @@ class CubinPrinter(Printer):
         if index not in self._members:
             return super().info_options(index)
         registers, symbol = divmod(section.info, 1 << cubin.REGISTERS_SHIFT)
-        options = [f"original={crc32(self.elf.contents(section)):#010x}"]
+        relocations = (each for member in self._members[index] for each in self.relocations.get(member, ()))
+        original = calls.fingerprint(self.elf.contents(section), calls.callees(relocations, self._symbols))
+        options = [f"original={original:#010x}"]
         if not 0 < symbol < len(self._symbols):
             return [f"info={section.info:#x}", *options]
         return [f"symbol={self._names[symbol]}", *([f"registers={registers}"] if registers else []), *options]

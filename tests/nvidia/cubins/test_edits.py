@@ -372,3 +372,31 @@ def test_a_relocation_needs_its_number(sources):
 def test_a_copy_of_a_call_needs_a_label_of_its_own(sources, name, problem):
     copied = re.sub(r"(?m)^(.* CALL\.[^;]*;).*\n", r"\g<0>\1\n", sources[name], count=1)
     assert [problem in message for message in warnings_of(copied)] == [True]
+
+
+def test_a_pointer_may_be_copied_before_its_call(sources):
+    """Unoptimised code does that."""
+    load = "LDC.64 R6, c[0x2][R6] ;\n"
+    copies = "".join(f"{PREFIX}{line} ;\n" for line in ("MOV R0, R6", "MOV R6, R7", "MOV R7, R6"))
+    assert load in sources["pointers.sm_90"]
+    for last, is_followed in ("MOV R6, R0", True), ("MOV R6, 0x40", False):
+        source = again(sources["pointers.sm_90"].replace(load, f"{load}{copies}{PREFIX}{last} ;\n"))
+        assert (".quad $pointers$" in source, ".pin" in source) == (is_followed, not is_followed)
+
+
+def test_a_call_that_leads_to_another_function_is_listed_and_gets_its_registers(sources):
+    grown = again(in_kernel(sources["linked.sm_90"], "_Z4pickILi4EEiiPi", "MOV R70, RZ"))
+    assert registers(module.assemble(grown)) == {"both": 73, "one": 24}
+    source = re.sub(r"(\.reloc \.Lpast28.*ABS55_16_34, ).*", r"\1_Z4pickILi4EEiiPi", grown)
+    assert registers(module.assemble(source)) == {"both": 73, "one": 73}
+    assert [message.split(":")[0] for message in warnings_of(source)] == [
+        "_Z4pickILi4EEiiPi is a new callee here"
+    ]
+    assert ".pair 0, -1\n    .pair one, _Z4pickILi4EEiiPi\n" in again(source)
+    assert warnings_of(doubled(again(source))) == []
+
+
+def test_an_edit_that_needs_no_more_registers_leaves_the_callers_alone(sources):
+    source = again(in_kernel(sources["relocatable.sm_90"], "_Z6triplei", "MOV R70, RZ"))
+    source = source.replace("REGCOUNT, symbol=direct, 73", "REGCOUNT, symbol=direct, 24")
+    assert registers(module.assemble(in_kernel(source, "_Z6triplei", "NOP")))["direct"] == 24

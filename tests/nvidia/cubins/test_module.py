@@ -1,13 +1,10 @@
 """Cubins to and from source, unedited."""
 
 import re
-import zlib
 
 import pytest
 
 import gpuasm
-from gpuasm.elf import records
-from gpuasm.elf.reader import Elf
 from gpuasm.nvidia import module
 
 
@@ -17,9 +14,8 @@ def text(data, *arguments):
 
 def test_a_source_builds_the_code_that_nvcc_made(source):
     warnings = []
-    elf = Elf(module.assemble(source, warn=warnings.append))
-    sums = {f"{zlib.crc32(elf.contents(s)):#010x}" for s in elf.sections if records.is_code(s)}
-    assert sums == set(re.findall(r"original=(\w+)", source))
+    built = b"".join(module.disassemble(module.assemble(source, warn=warnings.append))).decode()
+    assert re.findall(r"original=(\w+)", built) == re.findall(r"original=(\w+)", source) != []
     assert not warnings
 
 
