@@ -1,14 +1,13 @@
 """`ISA`, and the functions on bare code."""
 
 import re
-import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from gpuasm import vendors
 from gpuasm.isa import bare, instruction
 from gpuasm.isa.codec import checked_address
-from gpuasm.isa.errors import AsmWarning, Diagnostic
+from gpuasm.isa.errors import warn_caller
 from gpuasm.isa.instruction import Instruction
 
 if TYPE_CHECKING:
@@ -54,7 +53,7 @@ class ISA:
         if not self._is_sass or _ONE_STATEMENT.fullmatch(source):
             from gpuasm.source.code import assemble_code
 
-            return assemble_code(self._codec, source, address, warn=_warn)
+            return assemble_code(self._codec, source, address, warn=warn_caller)
         from gpuasm.assembly import Source, assemble
 
         built = assemble(
@@ -62,7 +61,7 @@ class ISA:
         )
         for message in built.messages:
             if message.severity == "warning":
-                _warn(message)
+                warn_caller(message)
         return built.data
 
     def disasm(self, code: _Bytes, address: int = 0) -> str:
@@ -109,7 +108,3 @@ def _require_text(**arguments: object) -> None:
 def _copy(code: _Bytes) -> bytes:
     """Unlike `bytes(code)`, refuses an integer."""
     return code if isinstance(code, bytes) else memoryview(code).tobytes()
-
-
-def _warn(diagnostic: Diagnostic) -> None:
-    warnings.warn(str(diagnostic), AsmWarning, stacklevel=4)

@@ -6,7 +6,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Protocol, cast
 
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.errors import TargetError, printable
+from gpuasm.isa.errors import TargetError, printable, warn_caller
 from gpuasm.isa.instruction import Registers
 
 if TYPE_CHECKING:
@@ -47,6 +47,11 @@ class _Package:
 
     def registers(self, codec: Codec, code: bytes) -> Registers:
         return cast(Registers, self._registers.registers(codec, code))
+
+    def warn_about(self, codec: Codec, line: str, address: int) -> None:
+        from gpuasm.source.code import assemble_code
+
+        assemble_code(codec, line, address, "<replace>", warn_caller)
 
     def catalog(self, codec: Codec) -> "Catalog":
         return catalog(codec)

@@ -204,3 +204,18 @@ def test_a_signal_leaves_no_temporary_file(tmp_path, number):
         process.send_signal(number)
         process.stdin.close()
     assert (process.returncode, os.listdir(tmp_path)) == (128 + number, [])
+
+
+@pytest.mark.parametrize(
+    ("words", "offered"),
+    [
+        ("isa --arch sm_9", ["plain,sm_90", "plain,sm_90a"]),
+        ("ls --arch gfx95", ["plain,gfx950"]),
+        ("replace a b -o c", ["file,c"]),
+        ("extract a -o c", ["file,c"]),
+    ],
+)
+def test_the_shell_completes_targets_and_paths(shell, words, offered):
+    variables = f"_GPUASM_COMPLETE=bash_complete COMP_WORDS='gpuasm {words}' COMP_CWORD={len(words.split())}"
+    program = shlex.quote("from gpuasm.cli import main; main(prog_name='gpuasm')")
+    assert shell(f"{variables} {shlex.quote(sys.executable)} -c {program}").stdout.split() == offered

@@ -206,6 +206,16 @@ def test_a_pickled_instruction_leaves_the_code_around_it_behind():
     assert (copies[0].operands[0].address, copies[1].valid) == (40_012, False)
 
 
+@pytest.mark.parametrize(
+    ("arch", "line"), [("sm_90", "DADD R0, R2, R4"), ("gfx942", "v_ceil_f64 v[0:1], 1.0")]
+)
+def test_a_double_that_loses_its_low_half_warns_at_the_callers_line(arch, line):
+    with pytest.warns(gpuasm.AsmWarning) as caught:
+        one(arch, line).replace(operands={-1: 0.1})
+        gpuasm.asm(line.rpartition(" ")[0] + " 0.1", arch)
+    assert [each.filename for each in caught] == [__file__] * 2
+
+
 def test_an_operand_whose_members_were_changed_is_refused():
     ins = one("sm_90", "FADD R0, R1, R2")
     with pytest.raises(gpuasm.Error, match="its text"):

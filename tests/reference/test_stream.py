@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+import pytest
+
 import gpuasm
 from gpuasm import checking
 from gpuasm.reference.stream import instructions
@@ -49,6 +51,8 @@ def test_names_stay_text_and_refusals_are_told():
     refused = subject._replace(name="old.cubin", routines=[], refusal="no table")
     assert [each["kernel"] for each in records(refused, named, warn=warnings.append)] == [name]
     assert warnings == ["old.cubin: left out: no table"]
+    with pytest.raises(gpuasm.TargetError, match="no module is for a target that gpuasm can decode"):
+        records(refused, refused, warn=warnings.append)
 
 
 def test_every_instruction_of_a_module_has_a_listed_form():

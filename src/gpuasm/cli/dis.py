@@ -23,6 +23,7 @@ Style = Literal["exact", "vendor", "llvm"]
     "arches",
     multiple=True,
     metavar="TARGET",
+    shell_complete=options.complete_target,
     help="Only modules for this target or glob; with --raw, the code's target.",
 )
 @options.kernels

@@ -4,13 +4,21 @@ from pathlib import Path
 
 import click
 
+from gpuasm.cli import options
 from gpuasm.cli.progress import progress_bar
 from gpuasm.isa.errors import printable
 
 
 @click.command("docs")
 @click.option("-o", "--output", type=click.Path(readable=False, path_type=Path), required=True, metavar="DIR")
-@click.option("--arch", "arches", multiple=True, metavar="TARGET", help="Only this target; may be repeated.")
+@click.option(
+    "--arch",
+    "arches",
+    multiple=True,
+    metavar="TARGET",
+    shell_complete=options.complete_target,
+    help="Only this target; may be repeated.",
+)
 def command(output: Path, arches: tuple[str, ...]) -> None:
     """Write the instruction reference as a static site, which works offline.
 

@@ -12,9 +12,15 @@ from gpuasm.isa.errors import printable
 @click.command("extract")
 @click.argument("file", type=options.FILE)
 @click.option(
-    "-o", "--output", "folder", required=True, metavar="DIR", help="Where to write; made if missing."
+    "-o",
+    "--output",
+    "folder",
+    type=options.FOLDER,
+    required=True,
+    metavar="DIR",
+    help="Where to write; made if missing.",
 )
-@click.option("--arch", "arches", multiple=True, metavar="GLOB", help="Only modules for this target.")
+@options.arches
 @click.option("--kernel", "globs", multiple=True, metavar="GLOB", help="Only modules with such a kernel.")
 def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str]) -> None:
     """Unpack the GPU modules of a file, and print the path of each.

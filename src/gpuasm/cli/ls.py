@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @click.command("ls")
 @click.argument("file", type=options.FILE)
-@click.option("--arch", "arches", multiple=True, metavar="GLOB", help="Only modules for this target.")
+@options.arches
 @click.option("-k", "--kernels", "show_kernels", is_flag=True, help="List the kernels of each module too.")
 @click.option(
     "--kernel", "globs", multiple=True, metavar="GLOB", help="List only these kernels, by mangled name."
@@ -45,7 +45,6 @@ def command(
 def _table(
     rows: Iterable[tuple["Module", "list[Kernel] | None"]], modules: Sequence["Module"]
 ) -> Iterator[str]:
-
     names = max(len("MODULE"), *(len(module.name) for module in modules))
     targets = max(len("TARGET"), *(len(module.target) for module in modules))
     heading = f"{'MODULE':{names}}  {'TARGET':{targets}}  {'SIZE':>10}  COMPRESSION\n"
@@ -66,7 +65,6 @@ def _demangled(kernels: "list[Kernel]") -> Iterable[tuple["Kernel", str]]:
 
 
 def _describe(kernel: "Kernel", readable: str, kind: str) -> str:
-
     if kernel.scalar_registers is None:
         usage = f"registers {kernel.registers}, shared {kernel.shared_memory}, local {kernel.local_memory}"
     else:

@@ -8,12 +8,13 @@ import click
 
 #: Checks nothing: a missing file is bad input, not wrong usage.
 FILE = click.Path(readable=False, allow_dash=True)
+FOLDER = click.Path(readable=False)
 
 output = click.option(
     "-o", "--output", type=FILE, default="-", help="Where to write.  [default: standard output]"
 )
 include_dirs = click.option(
-    "-I", "include_dirs", multiple=True, metavar="DIR", help="Look here for .include files."
+    "-I", "include_dirs", multiple=True, type=FOLDER, metavar="DIR", help="Look here for .include files."
 )
 kernels = click.option(
     "--kernel", "kernels", multiple=True, metavar="GLOB", help="Only the kernels whose mangled names fit."
@@ -24,9 +25,31 @@ _DEFINITION = r"([^=]+)=(-?)(?:(0[0-7]*)|(0[xX][0-9a-fA-F]+|0[bB][01]+|[1-9][0-9
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
 
+def complete_target(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+    from gpuasm.vendors import names
+
+    return [name for name in (*names(nvidia=True), *names(nvidia=False)) if name.startswith(start)]
+
+
+arches = click.option(
+    "--arch",
+    "arches",
+    multiple=True,
+    metavar="GLOB",
+    shell_complete=complete_target,
+    help="Only modules for this target.",
+)
+
+
 def target(command: _Command) -> _Command:
     """Adds a required `--arch`, and `--features`."""
-    arch = click.option("--arch", required=True, metavar="TARGET", help="Such as sm_90a or gfx1100.")
+    arch = click.option(
+        "--arch",
+        required=True,
+        metavar="TARGET",
+        shell_complete=complete_target,
+        help="Such as sm_90a or gfx1100.",
+    )
     features = click.option(
         "--features", default="", metavar="+A,-B", help="AMD features, such as +wavefrontsize64."
     )

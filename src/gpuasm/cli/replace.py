@@ -10,7 +10,14 @@ from gpuasm.cli import options, streams
 @click.command("replace")
 @click.argument("file", type=options.FILE)
 @click.argument("modules", metavar="MODULE...", nargs=-1, required=True, type=options.FILE)
-@click.option("-o", "--output", required=True, metavar="OUT", help="The patched file; it may be FILE itself.")
+@click.option(
+    "-o",
+    "--output",
+    type=options.FILE,
+    required=True,
+    metavar="OUT",
+    help="The patched file; it may be FILE itself.",
+)
 def command(file: str, modules: Sequence[str], output: str) -> None:
     """Put edited modules back, each by the name that extract gave it.
 

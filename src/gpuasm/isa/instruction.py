@@ -48,6 +48,9 @@ class Vendor(Protocol):
 
     def registers(self, codec: Codec, code: bytes) -> Registers: ...
 
+    def warn_about(self, codec: Codec, line: str, address: int) -> None:
+        """Issues the warnings that the line would get in a source."""
+
 
 class _Code(NamedTuple):
     codec: Codec
@@ -152,7 +155,7 @@ class Instruction:
 
         code, address = self._code, self.address if address is None else checked_address(address)
         changes = Changes(address, guard, mnemonic, modifiers, operands, target, control)
-        data = rewrite(code.codec, code.vendor.notation, self, changes)
+        data = rewrite(code.codec, code.vendor, self, changes)
         return next(decode(code.codec, code.vendor, data, address))
 
     def _line(self) -> "Line":

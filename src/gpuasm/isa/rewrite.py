@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpuasm.isa import advice
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import AsmError, Diagnostic, RangeError
-from gpuasm.isa.instruction import Control, Instruction
+from gpuasm.isa.instruction import Control, Instruction, Vendor
 from gpuasm.isa.notation import Line, Notation, Piece
 from gpuasm.isa.operands import BranchTarget, Operand, Register
 
@@ -32,7 +32,8 @@ class Changes(NamedTuple):
     control: Control | None
 
 
-def rewrite(codec: Codec, notation: Notation, old: Instruction, changes: Changes) -> bytes:
+def rewrite(codec: Codec, vendor: Vendor, old: Instruction, changes: Changes) -> bytes:
+    notation = vendor.notation
     if not old.valid:
         raise _refusal(old.text, "this is data, not an instruction")
     if not isinstance(changes.control, Control | None):
@@ -56,6 +57,7 @@ def rewrite(codec: Codec, notation: Notation, old: Instruction, changes: Changes
         raise _refusal(text, f"this instruction cannot have {control}")
     if given := changes.operands:
         _check_members(given, notation.operands(codec, result, changes.address))
+        vendor.warn_about(codec, text, changes.address)
     return result
 
 

@@ -9,6 +9,7 @@ from gpuasm import vendors
 from gpuasm.analysis.records import Routine
 from gpuasm.checking import Subject
 from gpuasm.isa.codec import Codec
+from gpuasm.isa.errors import TargetError
 from gpuasm.isa.instruction import decode
 from gpuasm.reference import schema
 
@@ -17,17 +18,21 @@ _REMEMBERED = 1 << 16
 
 
 def instructions(subjects: Iterable[Subject], warn: Callable[[str], None]) -> Iterator[bytes]:
-    """`warn` is told of each module that cannot be decoded."""
+    """`warn` is told of each module that cannot be decoded. Raises `TargetError` if none can."""
     return schema.array(_records(subjects, warn))
 
 
 def _records(subjects: Iterable[Subject], warn: Callable[[str], None]) -> Iterator[bytes]:
     known: dict[tuple[Codec, bytes], bytes] = {}
+    refusals_only = True
     for subject in subjects:
+        refusals_only &= bool(subject.refusal)
         if subject.refusal:
             warn(f"{subject.name}: left out: {subject.refusal}")
         for routine in subject.routines:
             yield from _routine(subject.name, routine, known)
+    if refusals_only:
+        raise TargetError("no module is for a target that gpuasm can decode; `gpuasm targets` lists those")
 
 
 def _routine(module: str, routine: Routine, known: dict[tuple[Codec, bytes], bytes]) -> Iterator[bytes]:
