@@ -93,6 +93,47 @@ def test_a_function_waits_for_its_arguments():
     assert gpuasm.build(source.format(""), arch="gfx942", schedule=True).data == waiting.data
 
 
+@pytest.mark.parametrize(
+    ("arch", "waits", "missing"),
+    [
+        ("gfx942", "s_waitcnt vmcnt(0)", ["s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)"]),
+        ("gfx1200", "s_wait_loadcnt_dscnt 0x0", ["s_wait_kmcnt 0x0"]),
+        ("gfx1200", "s_wait_loadcnt_dscnt 0x0\ns_wait_expcnt 0x0\ns_wait_kmcnt 0x0", []),
+    ],
+)
+def test_a_function_waits_for_each_counter(arch, waits, missing):
+    built = assemble(Source(f".type f, @function\nf: {waits}\ns_setpc_b64 s[30:31]".encode(), arch=arch))
+    assert [finding.fix.split("`")[1] for finding in built.findings(built.routines[0])] == missing
+
+
+@pytest.mark.parametrize(("callee", "found"), [("small", []), ("large", ["v40"]), ("passes_on", ["v40"])])
+def test_a_callee_must_fit_in_its_kernel_s_registers(callee, found):
+    source = f"""
+        .p2align 8
+        k: s_getpc_b64 s[0:1]
+        s_add_u32 s0, s0, {callee}@rel32@lo+4
+        s_addc_u32 s1, s1, {callee}@rel32@hi+12
+        s_swappc_b64 s[30:31], s[0:1]
+        s_endpgm
+        .irp name, k, small, large, passes_on
+        .type \\name, @function
+        .endr
+        passes_on: s_branch large
+        small: s_waitcnt 0
+        s_setpc_b64 s[30:31]
+        large: s_waitcnt 0
+        v_mov_b32 v40, 0
+        s_setpc_b64 s[30:31]
+        .rodata
+        .amdhsa_kernel k
+        .amdhsa_next_free_vgpr 8
+        .amdhsa_next_free_sgpr 32
+        .end_amdhsa_kernel"""
+    built = assemble(Source(source.encode(), arch="gfx900"))
+    findings = [finding for routine in built.routines for finding in built.findings(routine)]
+    assert [(f.kernel, f.register, f.diagnostic.line) for f in findings] == [("k", each, 3) for each in found]
+
+
 def test_register_past_the_descriptor():
     routine = flow.bare_routine(
         vendors.codec("gfx942"), gpuasm.asm("v_accvgpr_write_b32 a7, v8", "gfx942"), 0

@@ -186,7 +186,13 @@ def test_compiler_output(arch, fuzz):
 
 
 @pytest.mark.parametrize(
-    ("arch", "wait", "share"), [("gfx1200", "s_wait_alu", 0.9), ("gfx1250", "s_wait_xcnt", 0.6)]
+    ("arch", "wait", "share"),
+    [
+        ("gfx1100", "s_waitcnt_depctr", 0.9),
+        ("gfx1200", "s_wait_alu", 0.9),
+        ("gfx1250", "s_wait_xcnt", 0.6),
+        ("gfx1250", "v_nop", 0.9),
+    ],
 )
 def test_a_wait_that_is_taken_out_is_found(arch, wait, share):
     """LLVM also has `s_wait_xcnt` before each atomic, where no register asks for it."""

@@ -8,7 +8,7 @@ from functools import reduce
 from operator import or_
 
 from gpuasm.amd import addresses
-from gpuasm.amd.checks import convention, flow, forwarding
+from gpuasm.amd.checks import callees, convention, flow, forwarding, transcendentals
 from gpuasm.amd.checks.counters import Counters
 from gpuasm.amd.checks.wait_states import WaitStates
 from gpuasm.amd.checks.words import Code, Hazard, Vocabulary
@@ -38,10 +38,11 @@ class _Checks:
 
     def hazards(self, code: Code, graph: Graph) -> list[Hazard]:
         """In order, and with waits before no-ops."""
-        checked = -1 if _first(code, _RENUMBERS) is None else ~VECTOR
+        chip, checked = self.vocabulary.chip, -1 if _first(code, _RENUMBERS) is None else ~VECTOR
         waits = self._counters.hazards(code, graph, checked)
-        waits += convention.entry_hazards(code, self.vocabulary.chip)
+        waits += convention.entry_hazards(code, chip)
         waits += self._forwarding.hazards(code, graph) if self._forwarding else []
+        waits += transcendentals.hazards(code, graph) if transcendentals.is_affected(chip) else []
         inserted = Counter(hazard.consumer for hazard in waits)
         found = waits + self._wait_states.hazards(code, graph, checked, inserted)
         return sorted(found, key=lambda hazard: hazard.consumer)
@@ -59,7 +60,7 @@ class Analyzer:
 
         file = CodeObject(module)
         descriptors = {each.entry: each.data for each in file.descriptors}
-        routines = []
+        routines, bodies = [], []
         for function in file.functions:
             body, section = Body(file, function), file.elf.sections[function.section]
             kernel = descriptors.get(Location(function.section, function.start))
@@ -72,8 +73,10 @@ class Analyzer:
                 body.start,
                 limits=_limits(kernel, file.target.processor) if kernel else {},
             )
-            routines += [routine] if routine.code else []
-        return routines
+            if routine.code:
+                routines.append(routine)
+                bodies.append(body)
+        return callees.with_callees(routines, bodies)
 
     def graph(self, routine: Routine) -> Graph:
         return flow.control_flow(self._decode(routine)[1])
@@ -96,7 +99,7 @@ class Analyzer:
             why = "renumbers the vector registers, so they are not checked"
             findings.append(_unchecked(code, index, why))
         elif _first(code, _ALLOCATES) is None:
-            findings += _past_limits(code)
+            findings += *_past_limits(code), *callees.past_limits(routine)
         return sorted(findings, key=lambda finding: finding.address)
 
     def schedule(self, routine: Routine, unscheduled: Collection[int] | None) -> list[Edit]:

@@ -8,6 +8,15 @@ from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import Diagnostic, printable
 
 
+class Callee(NamedTuple):
+    """A function of the module that a kernel may reach, by way of its instruction at `address`."""
+
+    address: int
+    name: str
+    #: One past the highest that it names, for each file.
+    registers: Mapping[str, int]
+
+
 class Routine(NamedTuple):
     """Code that is analysed as one piece: a kernel with the subroutines inside it, or a function.
 
@@ -25,6 +34,8 @@ class Routine(NamedTuple):
     jumps: Mapping[int, tuple[int, ...]] = MappingProxyType({})
     #: How many registers of a file it may use, where the module tells.
     limits: Mapping[str, int] = MappingProxyType({})
+    #: The functions that those limits hold for too.
+    callees: tuple[Callee, ...] = ()
 
 
 class Finding(NamedTuple):

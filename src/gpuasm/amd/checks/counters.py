@@ -79,6 +79,7 @@ _INTERPOLATION_WAIT = re.compile(r"wait_exp:(\d)")
 _SPLIT_WAIT = re.compile(r"s_wait(?:cnt)?_([a-z]+cnt)(_dscnt)?$")
 _SCALAR_RESULT = re.compile(r"s_(sendmsg_rtn|get_barrier_state)")
 _UNCOUNTED = re.compile(r"tensor_|\w+_(async|prefetch)_")
+_CACHE_CONTROLS = "global_inv", "global_wb"
 _WRITES_LDS = re.compile(
     r"ds_(write|store|(add|r?sub|inc|dec|min|max|and|or|xor|mskor|cmpst|pk_add)(?!\w*_rtn))"
 )
@@ -220,7 +221,8 @@ class Counters:
             memory = LDS if _WRITES_LDS.match(name) else 0
             return lambda word: _issuing(word.written | memory, queue)
         if operation.unit == "vmem" and not _UNCOUNTED.match(name):
-            return self._replayed_memory_effect if self._replays else self._memory_effect
+            is_replayed = self._replays and not name.startswith(_CACHE_CONTROLS)
+            return self._replayed_memory_effect if is_replayed else self._memory_effect
         return None
 
     def _memory_effect(self, word: Word) -> _Effect:

@@ -34,7 +34,7 @@ class Rule(NamedTuple):
     from_second: bool = False
     #: What to call the register, where the masks only stand in for it.
     subject: str = ""
-    #: What LLVM leaves, where that is less than the manuals ask. Code between the two gets a warning.
+    #: The least that is no error: what LLVM leaves, where the manuals ask more; 0 where only LLVM asks any.
     compiled: Callable[[Word, Word], int] | None = None
 
 
@@ -57,14 +57,16 @@ def writing(fits: Callable[[Operation], object], mask: int) -> Side:
 _VALU = of_unit("valu")
 _VALU_WRITES_SCALAR, _VALU_WRITES_VECTOR = writing(_VALU, SCALAR), writing(_VALU, VECTOR)
 _SETS_HWREG = writing(named("s_setreg"), HWREG)
-_TRANSCENDENTAL = named(r"v_(exp|log|rcp|rsq|sqrt|sin|cos)_")
+TRANSCENDENTAL = named(r"v_(exp|log|rcp|rsq|sqrt|sin|cos|tanh)_")
 
 _MODE, _TRAP_STATUS, _VSKIP_BIT = 1, 3, 28
 _HIGH_RESULT = re.compile(r"dst_sel:(BYTE|WORD)|op_sel:\[[01,]+1\]")
 
 
 def rules(chip: Processor) -> Iterator[Rule]:
-    """Those of the matrix units are in `matrix`. From gfx10 the hardware checks all of these."""
+    """Those of the matrix units are in `matrix`. From gfx10 the hardware checks nearly all of these."""
+    if chip.version >= (12, 5, 0):
+        yield from _beside_transcendentals()
     if chip.major >= 10:
         return
     yield from _hardware_registers()
@@ -118,8 +120,20 @@ def _cdna3_forwarding() -> Iterator[Rule]:
         _may_shift_result, lambda word: word.written & VECTOR * bool(_HIGH_RESULT.search(word.text))
     )
     yield Rule(shifts, reading(_VALU, VECTOR), 1)
-    plain = reading(lambda operation: _VALU(operation) and not _TRANSCENDENTAL(operation), VECTOR)
-    yield Rule(writing(_TRANSCENDENTAL, VECTOR), plain, 1)
+    yield Rule(writing(TRANSCENDENTAL, VECTOR), reading(_is_quick, VECTOR), 1)
+
+
+def _beside_transcendentals() -> Iterator[Rule]:
+    """On gfx1250, LLVM keeps the next vector instruction off a transcendental's registers."""
+    yield Rule(writing(TRANSCENDENTAL, VECTOR), reading(_is_quick, VECTOR), 1, compiled=lambda *_: 0)
+    single = writing(
+        lambda operation: _is_quick(operation) and not operation.name.startswith("v_dual"), VECTOR
+    )
+    yield Rule(reading(TRANSCENDENTAL, VECTOR), single, 1, compiled=lambda *_: 0)
+
+
+def _is_quick(operation: Operation) -> bool:
+    return _VALU(operation) and not TRANSCENDENTAL(operation)
 
 
 def _hwreg(word: Word) -> int:

@@ -81,8 +81,8 @@ class WaitStates:
     def _hazard(self, words: list[Word], pair: _Pair, missing: int) -> Hazard:
         producer, consumer = words[pair.producer], words[pair.consumer]
         register = pair.registers & -pair.registers
-        verb = "overwrites" if consumer.written & ~consumer.read & register else "reads"
         did = "writes" if producer.written & register or pair.subject else "reads"
+        verb = "overwrites" if did == "reads" or consumer.written & ~consumer.read & register else "reads"
         unit, remedy = "vector instruction", ["v_nop"] * missing
         if self._major < 10:
             most = 16 if self._major == 9 else 8
