@@ -63,7 +63,7 @@ Parser::Reading Parser::read_value(size_t at) {
       bool marked = !open.empty() && rest.substr(0, open.size()) == open;
       size_t inner = marked ? skip_spaces(start + open.size()) - start : 0, before = start;
       while (before && is_space(peek(before - 1))) --before;
-      read.value = {};
+      read.value = {}, read.is_marked = marked;
       length = evaluator_->read(rest.substr(inner), syntax_, before && peek(before - 1) == '|', read.value);
       if (length && marked) {
         size_t end = match_text(syntax_.label_close, start + inner + length);
@@ -73,8 +73,9 @@ Parser::Reading Parser::read_value(size_t at) {
     read.end = start + length;
     reading = readings_.insert(readings_.end(), read);
   }
-  // A word is a symbol only if no form takes it as a keyword.
-  if (reading->end > start && reading->value.kind == Value::kSymbolic && !symbols_allowed_) {
+  // A bare word is a symbol only if no form takes it as a keyword.
+  if (reading->end > start && reading->value.kind == Value::kSymbolic && !reading->is_marked &&
+      !symbols_allowed_) {
     saw_symbol_ = true;
     return {start, start, {}};
   }

@@ -52,6 +52,7 @@ class Parser {
   struct Reading {
     size_t start, end;  // equal if there is no expression
     Value value;
+    bool is_marked = false;  // as a label, by the syntax's brackets
   };
 
   // A scheduling prefix that was read before, and the bits that it pinned.
