@@ -1,10 +1,11 @@
 """Makes a loadable code object of one source, as `llvm-mc` and then `ld.lld -shared` would."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from gpuasm.amd import descriptor, segments
-from gpuasm.amd.codeobject import Relocation
+from gpuasm.amd.codeobject import DESCRIPTOR_SUFFIX, Relocation
 from gpuasm.amd.mc import loader
 from gpuasm.amd.mc.declared import read_as_declared
 from gpuasm.amd.mc.program import Program
@@ -12,6 +13,7 @@ from gpuasm.amd.object import (
     SHF_EXCLUDE,
     SHF_GROUP,
     SHN_AMDGPU_LDS,
+    Contents,
     Object,
     Reference,
     check_size,
@@ -30,6 +32,7 @@ _JOINED = (".text", ".data.rel.ro", ".data", ".rodata", ".bss", ".init_array", "
 _BSS = Section(".bss", elf.SHT_NOBITS, elf.SHF_ALLOC | elf.SHF_WRITE)
 #: An entry of length 0 ends `.eh_frame`.
 _LAST_FRAME = bytes(4)
+_LOWEST_PRIORITY = 1 << 16
 _GOT_SLOT = 8
 _GOT = Section(".got", elf.SHT_PROGBITS, elf.SHF_ALLOC | elf.SHF_WRITE, align=_GOT_SLOT)
 _PADDING = Section(segments.RELRO_PADDING, elf.SHT_NOBITS, elf.SHF_ALLOC | elf.SHF_WRITE, align=1)
@@ -88,6 +91,7 @@ def link(program: Program) -> bytes:
     data = linker.write()
     for section in assembler.sections:
         section.address = linker.address_in(section.index + 1, 0)
+    local = {symbol.name for symbol in code.symbols if symbol.binding == elf.STB_LOCAL}
     for kernel in program.hsa.kernels:
         entry = assembler.symbol(kernel.name)
         start = linker.address_in(entry.section.index + 1, entry.value) if entry.section else 0
@@ -99,7 +103,26 @@ def link(program: Program) -> bytes:
             assembler.warning(
                 kernel.place, "a descriptor must start at a multiple of 64; put .p2align 6 before it"
             )
+        if kernel.name + DESCRIPTOR_SUFFIX in local:
+            assembler.warning(
+                kernel.place, f"this kernel is not exported; put .globl {kernel.name} before this line"
+            )
     return data
+
+
+def _by_priority(sections: list[tuple[int, Contents]]) -> list[tuple[int, Contents]]:
+    """Reorders the pieces of `.init_array` and of `.fini_array` by the numbers that end their names."""
+
+    def priority(numbered: tuple[int, Contents]) -> int:
+        suffix = numbered[1].header.name.rpartition(".")[2]
+        return int(suffix) if re.fullmatch("[0-9]{1,9}", suffix) else _LOWEST_PRIORITY
+
+    ordered = sections.copy()
+    for stem in (".init_array.", ".fini_array."):
+        slots = [at for at, (_, each) in enumerate(sections) if f"{each.header.name}.".startswith(stem)]
+        for at, section in zip(slots, sorted((sections[at] for at in slots), key=priority), strict=True):
+            ordered[at] = section
+    return ordered
 
 
 class _Output:
@@ -182,7 +205,7 @@ class _Linker:
         for index, symbol in enumerate(self._code.symbols):
             if symbol.section == elf.SHN_COMMON:
                 self._homes[index] = place(_BSS._replace(size=symbol.size, align=symbol.value), b"")
-        for index, (header, data, *_) in enumerate(self._code.sections[1:], 1):
+        for index, (header, data, *_) in _by_priority(list(enumerate(self._code.sections))[1:]):
             if not header.flags & SHF_EXCLUDE and header.name != ".note.GNU-stack":
                 self._pieces[index] = place(header, data)
         if ".eh_frame" in by_name:
@@ -190,6 +213,22 @@ class _Linker:
         for index, symbol in enumerate(self._code.symbols):
             if piece := self._pieces.get(symbol.section):
                 self._homes[index] = piece._replace(offset=piece.offset + symbol.value)
+            elif not symbol.section and symbol.binding != elf.STB_LOCAL:
+                self._define_bound(index, by_name)
+
+    def _define_bound(self, index: int, outputs: Mapping[str, _Output]) -> None:
+        """Defines the symbol if it names the start or the end of a section."""
+        symbol = self._code.symbols[index]
+        if found := re.fullmatch(r"__(init_array|fini_array)_(start|end)", symbol.name):
+            # Without the section, both are the start of the file.
+            output, edge = outputs.get(f".{found[1]}", _Output(Section())), found[2]
+            visibility = elf.STV_HIDDEN
+        elif (found := re.fullmatch(r"__(start|stop)_(\w+)", symbol.name)) and found[2] in outputs:
+            output, edge, visibility = outputs[found[2]], found[1], symbol.other or elf.STV_PROTECTED
+        else:
+            return
+        self._homes[index] = _Piece(output, 0 if edge == "start" else output.header.size)
+        self._code.symbols[index] = symbol._replace(binding=elf.STB_GLOBAL, other=visibility)
 
     def _is_preemptible(self, index: int) -> bool:
         """Whether the loader picks the definition."""
@@ -235,6 +274,9 @@ class _Linker:
         if symbol.section == SHN_AMDGPU_LDS:
             raise SourceError(reference.place, f"{name} has no address in the LDS; assign it one with .set")
         if reference.symbol not in self._homes and symbol.section != elf.SHN_ABS:
+            is_null = symbol.binding == elf.STB_WEAK and not self._is_preemptible(reference.symbol)
+            if is_null and (is_stored or formula.uses_got):
+                return False
             if not self._is_preemptible(reference.symbol) or not (is_stored or formula.uses_got):
                 raise SourceError(reference.place, f"undefined symbol {name}")
             self._assembler.warning(reference.place, f"{name} is undefined, so the loader must supply it")
