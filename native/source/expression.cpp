@@ -143,9 +143,10 @@ class ExpressionParser {
   }
 
   // A symbol may be named `a0` or `vcc`. In AMD source it counts wherever that cannot be a register.
-  // `off` is none: a form that takes it never asks for a value.
+  // `off` is none: a form that takes it never asks for a value. Nor is a name before a specifier.
   bool is_register(std::string_view name) const {
     if (!operand_ || operand_->is_label || !operand_->syntax.is_reserved(name)) return false;
+    if (cursor_.ahead() == '@') return false;
     if (operand_->is_sass || !symbols_.is_defined(name)) return true;
     return name != "off" && !past_operator_ && !operand_->is_number;
   }

@@ -43,6 +43,14 @@ bool is_among(std::string_view name, std::initializer_list<std::string_view> wor
                      [&](std::string_view word) { return equals_folded(name, word); });
 }
 
+// Whether `comment`, which starts with `#`, is a line that C's preprocessor would act on.
+bool is_for_preprocessor(std::string_view comment) {
+  Cursor cursor{comment.substr(1), {}};
+  if (!is_letter(cursor.ahead())) return false;
+  std::string_view name = cursor.bare_name();
+  return name == "define" || name == "include" || name == "if" || name == "ifdef" || name == "ifndef";
+}
+
 }  // namespace
 
 Input::Input(Problems& problems) : problems_(problems) {
@@ -145,6 +153,12 @@ bool Input::next_in(Open& open, Cursor& statement) {
     if (c == ';' && is_sass_) {
       ++at;
     } else if (c == ';' || c == '#' || (c == '/' && starts_with(text.substr(at), "//"))) {
+      if (c == '#' && !has_met_preprocessor_ && is_for_preprocessor(text.substr(at))) {
+        has_met_preprocessor_ = true;
+        problems_.warning(Place::in(open.frame, at).part(0, 1),
+                          "this line and any like it are comments, since no C preprocessor runs; "
+                          "pass the source through one first");
+      }
       at = line_end(text, at);
     } else if (size_t end = comment_end(text, at, open.frame); end != at) {
       at = end;

@@ -59,6 +59,9 @@ class Input {
     if (in_expansion() && (statements_ += count) > kMaxExpandedStatements) refuse_statements(place);
   }
 
+  size_t charged_statements() const { return statements_; }
+  void start_charged(size_t statements) { statements_ = statements; }
+
   // The next statement that is not empty. It lasts until the next call. False at the end of the source.
   bool next(Cursor& statement);
 
@@ -93,6 +96,7 @@ class Input {
 
   Problems& problems_;
   bool is_sass_ = false;
+  bool has_met_preprocessor_ = false;
   std::vector<Frame> frames_;
   std::vector<Open> stack_;
   std::string blanked_;  // a statement that has a comment inside it

@@ -1,6 +1,9 @@
 // Joins the engine's encoder to the source's expressions and sections.
 #include "source/instructions.hpp"
 
+#include <charconv>
+#include <utility>
+
 #include "engine/printer.hpp"
 
 namespace gpuasm::source {
@@ -34,6 +37,13 @@ bool must_be_number(std::string_view line, size_t at) {
 bool follows(std::string_view line, size_t at, std::string_view mark) {
   std::string_view before = trim(line.substr(0, at));
   return !mark.empty() && before.size() >= mark.size() && before.substr(before.size() - mark.size()) == mark;
+}
+
+std::string spelled_number(int64_t value) {
+  constexpr int64_t kLargestDecimal = 1 << 20;
+  if (value <= kLargestDecimal) return std::to_string(value);
+  char digits[16];
+  return "0x" + std::string(digits, std::to_chars(digits, std::end(digits), value, 16).ptr);
 }
 
 }  // namespace
@@ -127,6 +137,8 @@ void Instructions::append(std::string_view code, bool has_prefix, Place place) {
   section.offsets.push_back(section.size() - code.size());
   section.prefixed.push_back(has_prefix);
   section.places.push_back(place);
+  if (uncounted_.empty() || uncounted_.back() != output_.current_index)
+    uncounted_.push_back(output_.current_index);
 }
 
 Instructions::Outcome Instructions::assemble(std::string_view line, Place place, LineCache::Hit hit) {
@@ -199,7 +211,8 @@ void Instructions::report(std::string_view line, Place place) {
   Failure failure = target_->encoder.diagnose(line, address_in(section, section.size()), *this);
   if (error_) throw *error_;
   for (const Reading& reading : readings_) {
-    if (reading.node != kNone && reading.start == failure.start && failure.kind == Failure::kValue) {
+    bool is_whole = reading.start == failure.start && reading.start + reading.length >= failure.end;
+    if (reading.node != kNone && is_whole && failure.kind == Failure::kValue) {
       SymbolId id = symbols_.evaluate({reading.node}, place).plus;
       if (id != kNone && symbols_[id].kind == Symbol::kUndefined) {
         failure.message += "; " + std::string(symbols_[id].name) + " is not defined before this line";
@@ -211,12 +224,33 @@ void Instructions::report(std::string_view line, Place place) {
     if (must_be_number(line, reading.start))
       symbols_.number({reading.node}, place.part(reading.start, reading.length));
   }
-  fail(std::move(failure), line, place);
+  fail(std::move(failure), line, place, evaluated_line());
 }
 
-void Instructions::fail(Failure failure, std::string_view line, Place place) {
+// The line that was read last, with its value in place of each expression that is more than a number.
+std::string Instructions::evaluated_line() const {
+  std::vector<Reading> readings = readings_;
+  std::sort(readings.begin(), readings.end(), [](auto& a, auto& b) { return a.start < b.start; });
+  std::string text;
+  size_t copied = 0;
+  for (const auto& [start, length, value, node] : readings) {
+    std::string_view written = line_.substr(start, length), rest = line_.substr(start + length);
+    // The parser also tries a register's file and a keyword as symbols.
+    bool is_keyword = starts_with(rest, "[") || starts_with(rest, "(") ||
+                      (starts_with(rest, ":") && !follows(line_, start, "["));
+    Value plain;
+    if (start < copied || value.kind != Value::kInteger || is_keyword ||
+        read_number(written, plain) == length)
+      continue;
+    text.append(line_, copied, start - copied).append(spelled_number(value.integer));
+    copied = start + length;
+  }
+  return text.append(line_, copied);
+}
+
+void Instructions::fail(Failure failure, std::string_view line, Place place, std::string evaluated) {
   Place at = place.part(failure.start, failure.end - failure.start);
-  problems_.add({at, std::string(line), true, std::move(failure)});
+  problems_.add({at, std::string(line), true, std::move(failure), std::move(evaluated)});
 }
 
 void Instructions::resolve() {
@@ -250,13 +284,40 @@ void Instructions::finish(const Waiting& waiting) {
   Replay replay(waiting.line, readings, waiting.reading_count);
   Encoder& encoder = waiting.target->encoder;
   if (!encoder.encode(waiting.line, address, replay, encoded_)) {
-    return fail(encoder.diagnose(waiting.line, address, replay), waiting.line, waiting.place);
+    return fail(encoder.diagnose(waiting.line, address, replay), waiting.line, waiting.place,
+                std::string(waiting.line));
   }
   if (static_cast<uint32_t>(encoded_.size) != waiting.size) {
     throw SourceError{waiting.place,
                       "this value needs a longer encoding; define its symbols before this line"};
   }
   code_of(encoded_).copy(&section.bytes[waiting.offset], waiting.size);
+  if (!input_.is_sass()) check_relocated(waiting);
+}
+
+// A linker overwrites a literal. So no other operand may share it, and no modifier may be folded into it.
+// Both show when the line is encoded with stand-ins for the values that are still unknown.
+void Instructions::check_relocated(const Waiting& waiting) {
+  constexpr int64_t kStandIn = -0x5a5a;  // fits every literal, and has the sign that `abs` would clear
+  Reading* readings = &kept_readings_[waiting.first_reading];
+  const Fixup* relocated = nullptr;
+  auto text_of = [&](const Reading& reading) { return waiting.line.substr(reading.start, reading.length); };
+  for (size_t i = 0; i < waiting.fixup_count; ++i) {
+    const Fixup& fixup = kept_fixups_[waiting.first_fixup + i];
+    Reading& reading = readings[fixup.tag];
+    if (reading.value.known || fixup.width < 32) continue;
+    if (!relocated) relocated = &fixup;
+    reading.value.known = true;
+    reading.value.integer = kStandIn + (text_of(reading) != text_of(readings[relocated->tag]));
+  }
+  if (!relocated) return;
+  Place place = waiting.place.part(readings[relocated->tag].start, readings[relocated->tag].length);
+  Replay replay(waiting.line, readings, waiting.reading_count);
+  if (!waiting.target->encoder.encode(waiting.line, 0, replay, encoded_))
+    throw SourceError{place, "an instruction holds only one literal, and this address cannot share it"};
+  uint64_t changed = encoded_.word.get(relocated->start, relocated->width) ^ kStandIn;
+  if (changed & low_mask(relocated->width))
+    throw SourceError{place, "a linker fills in this literal, so it cannot be negated, made absolute or cut"};
 }
 
 void Instructions::count_registers(std::string file, SymbolId symbol) {
@@ -266,10 +327,10 @@ void Instructions::count_registers(std::string file, SymbolId symbol) {
 
 // Few sources read the counters, so the instructions are decoded only when one does.
 void Instructions::refresh_counters() {
-  if (counters_.empty() || !target_) return;
+  if (counters_.empty() || uncounted_.empty()) return;
   Printer printer(target_->engine);
   counted_.resize(output_.sections.size());
-  for (size_t index = 0; index < counted_.size(); ++index) {
+  for (int index : std::exchange(uncounted_, {})) {
     const Section& section = output_.sections[index];
     for (size_t& next = counted_[index]; next < section.offsets.size(); ++next) {
       auto* code = reinterpret_cast<const uint8_t*>(section.bytes.data()) + section.offsets[next];

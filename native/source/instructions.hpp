@@ -89,7 +89,9 @@ class Instructions : private Evaluator {
   void wait(size_t offset);
   bool is_repeatable();
   void finish(const Waiting& waiting);
-  void fail(Failure failure, std::string_view line, Place place);
+  void check_relocated(const Waiting& waiting);
+  std::string evaluated_line() const;
+  void fail(Failure failure, std::string_view line, Place place, std::string evaluated);
 
   Input& input_;
   Expressions& expressions_;
@@ -119,6 +121,7 @@ class Instructions : private Evaluator {
 
   std::vector<Counter> counters_;
   std::vector<size_t> counted_;  // instructions of each section
+  std::vector<int> uncounted_;   // the sections that have had instructions since
 };
 
 }  // namespace gpuasm::source

@@ -130,6 +130,8 @@ void bind_reading(nb::class_<Session>& reader) {
              self.data.assumptions.emplace();
              for (nb::handle size : sizes) self.data.assumptions->push_back(nb::cast<int64_t>(size));
            })
+      .def("charged_statements", [](Session& self) { return self.input.charged_statements(); })
+      .def("start_charged", [](Session& self, size_t statements) { self.input.start_charged(statements); })
       .def("keep_listing", [](Session& self) { self.listing.emplace(); })
       .def("open",
            [](Session& self, const nb::bytes& text, const nb::str& name, uint64_t included_at) {
@@ -299,8 +301,8 @@ void bind_results(nb::class_<Session>& reader) {
              for (const Problem& problem : self.problems.all()) {
                nb::object failure =
                    problem.failure ? nb::cast(*problem.failure, nb::rv_policy::copy) : nb::none();
-               rows.append(
-                   nb::make_tuple(problem.place.bits, to_python(problem.message), problem.is_error, failure));
+               rows.append(nb::make_tuple(problem.place.bits, to_python(problem.message), problem.is_error,
+                                          failure, to_python(problem.evaluated)));
              }
              return rows;
            })

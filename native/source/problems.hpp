@@ -41,6 +41,7 @@ struct Problem {
   std::string message;  // with a failure, the line that failed
   bool is_error;
   std::optional<Failure> failure;
+  std::string evaluated = {};  // with a failure, the line with numbers for its expressions
 };
 
 class Problems {

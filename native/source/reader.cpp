@@ -175,7 +175,7 @@ bool Reader::read_statement(Cursor& cursor) {
   if (conditions_.is_skipping()) return read_conditional(cursor.bare_name(), cursor), false;
   std::string_view name;
   for (bool is_label = true; is_label;) {
-    if (cursor.at_end()) return false;
+    if (cursor.at_end() || cursor.peek() == '#') return false;
     cursor = {cursor.text.substr(cursor.at), cursor.place.part(cursor.at, 0)};
     bool is_quoted = cursor.ahead() == '"';
     name = is_quoted ? cursor.name(quoted_) : cursor.bare_name();

@@ -46,6 +46,7 @@ def test_features_set_the_modes(name, features, modes):
     ("name", "features", "message"),
     [
         ("gfx1104", "", "did you mean gfx11"),
+        ("gfx701", "", "older than gfx801"),
         ("gfx90a:xnack", "", "bad target id"),
         ("gfx90a:", "", "bad target id"),
         ("gfx90a:xnack+:xnack-", "", "bad target id"),

@@ -25,6 +25,10 @@ def test_show_encoding(flags):
     assert mc(flags, "S_NOP 1 - 1").stdout == NOP
 
 
+def test_the_listing_defines_the_constants_of_the_flags():
+    assert mc("-arch=amdgcn -mcpu=gfx900 --defsym A=-3", ".long A").stdout == ".set A, -3\n\t.long A\n"
+
+
 def test_the_listing_is_the_expanded_source():
     source = ".macro m r\ntop: v_mov_b32 v[\\r], x\n.endm\nm 1+1\ns_branch top\nv_mov_b32 v[1+1], 0x3f800000"
     assert [

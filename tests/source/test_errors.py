@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuasm import ISA, AsmError
+from gpuasm import ISA, AsmError, AsmWarning
 from gpuasm.amd import targets
 from gpuasm.source.code import assemble_code, read_code
 
@@ -50,6 +50,12 @@ def errors(source):
         (".macro m a, a | nonsense | .endm", 1, 13, "already has a parameter a"),
         (".macro .load | .endm | .laod", 3, 1, "did you mean .load?"),
         (".macro load_row | .endm | load_rwo 1", 3, 1, "did you mean load_row?"),
+        ("late 1 | .macro late a | .endm", 1, 1, "late is a macro, so it must be defined before"),
+        (".macro m a | s_nop \\a_x | .endm | m 1", 2, 7, "\\a_x names no parameter"),
+        (".macro m a | .long 1 + \\b | .endm | m 1", 2, 11, "\\b names no parameter"),
+        (".macro m a | s_nop \\a | .endm | m %1", 2, 7, "after .altmacro"),
+        ("a = 250 | v_mov_b32 v[a + 9], a", 2, 11, "this is: v_mov_b32 v[259], 250"),
+        ("v = 2 | offset = -1 | ds_read_b32 v[v], v1 offset:offset", 3, 29, "v[2], v1 offset:-1"),
         ("v_fma_f32 v0, v1, v2, scael", 1, 23, "scael is not defined"),
         (".p2algin 4", 1, 1, "did you mean .p2align?"),
         (".balign 3", 1, 9, "power of two"),
@@ -68,6 +74,12 @@ def test_place_and_cause(source, line, column, message):
     (error,) = errors(source)
     assert (error.line, error.column) == (line, column)
     assert message in error.message
+
+
+def test_lines_for_a_preprocessor_get_one_warning():
+    with pytest.warns(AsmWarning, match="no C preprocessor runs") as caught:
+        code = AMD.asm("# if only\n#if 0\ns_nop 0\n#endif\n#define N 1")
+    assert (code, [":2:1:" in str(each.message) for each in caught]) == (AMD.asm("s_nop 0"), [True])
 
 
 def test_one_run_reports_everything_in_order():

@@ -41,6 +41,10 @@ def _defaults(target: Target) -> dict[str, int]:
     }
 
 
+def directive_names(target: Target) -> list[str]:
+    return [_PREFIX + name for name in _defaults(target)]
+
+
 def build(directives: Mapping[str, int], target: Target) -> bytes:
     """The descriptor that llvm-mc builds from the body of an `.amdhsa_kernel`, with an entry of zero."""
     chip, values = target.processor, _defaults(target)
@@ -48,7 +52,7 @@ def build(directives: Mapping[str, int], target: Target) -> bytes:
         name = directive.removeprefix(_PREFIX)
         if name not in values or name == directive:
             raise DirectiveError(
-                directive, descriptor.no_such_field(directive, [_PREFIX + name for name in values], chip)
+                directive, descriptor.no_such_field(directive, directive_names(target), chip)
             )
         if value < 0 or (name.startswith("reserve_") and value > 1):
             raise DirectiveError(directive, f"{directive} cannot be {value}")
@@ -88,9 +92,10 @@ def _user_sgprs(values: Mapping[str, int], explicit: bool, chip: Processor) -> i
 def _sgprs(values: Mapping[str, int], target: Target) -> int:
     chip, numbered = target.processor, values["next_free_sgpr"]
     if values["reserve_xnack_mask"] != _uses_xnack(target):
-        raise DirectiveError(
-            "reserve_xnack_mask", f"reserve_xnack_mask does not match the target {target.id}"
-        )
+        message = f"reserve_xnack_mask does not match the target {target.id}"
+        if _uses_xnack(target):
+            message += f"; 0 needs the target {target._replace(xnack=False).id}"
+        raise DirectiveError("reserve_xnack_mask", message)
     if chip.major >= 10:
         return 0
     if values.get("user_sgpr_kernarg_preload_length"):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import NamedTuple
 
-from gpuasm.amd.processors import Processor, Target
+from gpuasm.amd.processors import PROCESSORS, Processor, Target
 from gpuasm.isa.errors import Error, printable
 
 SIZE = 64
@@ -175,7 +175,10 @@ def no_such_field(name: str, known: list[str], chip: Processor) -> str:
     """The message for a name that is not among those `known`."""
     from difflib import get_close_matches
 
-    nearest = get_close_matches(name, known, n=1, cutoff=0.85)
+    if any(name.removeprefix(".amdhsa_") in layout(other) for other in PROCESSORS.values() if other != chip):
+        nearest = []  # it is no misspelling, and a field with a like name means something else
+    else:
+        nearest = get_close_matches(name, known, n=1, cutoff=0.85)
     hint = f"; did you mean {nearest[0]}?" if nearest else ""
     return f"a kernel descriptor of {chip.name} has no {printable(name)}{hint}"
 

@@ -133,6 +133,8 @@ def processor(name: str) -> Processor:
     """The processor of a name or an alias."""
     if found := PROCESSORS.get(ALIASES.get(name, name)):
         return found
+    if len(name) == len("gfx700") and name.startswith(("gfx6", "gfx7")):
+        raise TargetError(f"{printable(name)} is older than gfx801, the first processor that is supported")
     raise TargetError(f"unknown AMD processor '{printable(name)}'" + _nearest(name, [*PROCESSORS, *ALIASES]))
 
 

@@ -3,6 +3,7 @@
 import os
 
 from gpuasm.amd import processors
+from gpuasm.isa import _engine
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import TargetError
 
@@ -15,6 +16,18 @@ ANY_WAVE = 1 << 163
 TRUE16 = 1 << 164
 #: The processor has the `xnack_mask` register.
 XNACK = 1 << 165
+
+
+class _Codec(Codec):
+    """Is a `source.diagnostics.Explainer` too."""
+
+    def explain(self, line: str, failure: _engine.Failure, evaluated: str) -> str:
+        from gpuasm.amd.advice import reason
+
+        return reason(self, line, failure, evaluated)
+
+    def __reduce__(self) -> tuple[type[Codec], tuple[object, ...]]:
+        return _Codec, super().__reduce__()[1]
 
 
 def names() -> list[str]:
@@ -47,4 +60,4 @@ def codec(name: str, features: str = "") -> Codec:
     chip = target.processor
     if not os.path.exists(path := table_path(chip)):
         raise TargetError(f"{chip.name} has no table; make one with: gpuasm solve --arch {chip.name}")
-    return Codec(chip.name, path, modes(target), tables)
+    return _Codec(chip.name, path, modes(target), tables)

@@ -194,6 +194,10 @@ class Assembler:
         """Lets counts and LEB128 values depend on later lines. Those take `sizes` in turn, and then 0."""
         self._reader.assume(sizes)
 
+    def share_limit(self, earlier: "Assembler") -> None:
+        """Counts what an earlier reading of the source expanded against this one's limit on statements."""
+        self._reader.start_charged(earlier._reader.charged_statements())
+
     # For after `read`.
 
     def forwards(self) -> list[Forward]:

@@ -1,13 +1,23 @@
 """Turns the reader's places and problems into diagnostics."""
 
+import re
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, Protocol, runtime_checkable
 
+from gpuasm.isa._engine import Failure
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.errors import Diagnostic
+from gpuasm.isa.errors import Diagnostic, printable
 from gpuasm.source import _reader
 
 _SHOWN_EXPANSIONS = 8  # of a longer chain, the middle is left out
+
+
+@runtime_checkable
+class Explainer(Protocol):
+    """A codec that knows more about its vendor's lines than their grammar tells."""
+
+    def explain(self, line: str, failure: Failure, evaluated: str) -> str:
+        """Why `line` fails, or "". `evaluated` is the line with numbers for its expressions."""
 
 
 def describe(
@@ -32,17 +42,42 @@ def describe(
 def collect(reader: _reader.Reader, codec: Codec | None) -> list[Diagnostic]:
     """Everything that the reader has recorded, in the order of the source, each once."""
     found = []
-    for place, message, is_error, failure in reader.problems():
+    for place, message, is_error, failure, evaluated in reader.problems():
         if failure is not None and codec:
-            from gpuasm.isa import advice
-
-            word = message[failure.start : failure.end] if failure.kind == "mnemonic" else ""
-            if hint := nearest(word, (name for name in reader.known_names() if word and name[:1] != ".")):
-                message = f"unknown instruction or macro '{word}'{hint}"
-            else:
-                message = advice.message(codec, message, failure)
-        found.append(describe(reader, place, message, "error" if is_error else "warning"))
+            message = _why_refused(reader, codec, message, failure, evaluated)
+        diagnostic = describe(reader, place, message, "error" if is_error else "warning")
+        found.append(diagnostic._replace(message=_unsubstituted(diagnostic) or message))
     return sorted(dict.fromkeys(found), key=lambda diagnostic: (diagnostic, *diagnostic.notes)[-1].line)
+
+
+def _why_refused(reader: _reader.Reader, codec: Codec, line: str, failure: Failure, evaluated: str) -> str:
+    from gpuasm.isa import advice
+
+    if failure.kind == "mnemonic":
+        word = line[failure.start : failure.end]
+        macros = [name for name in reader.known_names() if word and name[:1] != "."]
+        if word in macros:
+            return f"{word} is a macro, so it must be defined before this line and start its statement"
+        if hint := nearest(word, macros):
+            return f"unknown instruction or macro '{word}'{hint}"
+    own = codec.explain(line, failure, evaluated) if isinstance(codec, Explainer) else ""
+    message = own or advice.message(codec, line, failure)
+    if evaluated != line and failure.kind in ("value", "rule"):
+        message += f"\n  with its values, this is: {printable(evaluated)}"
+    return message
+
+
+def _unsubstituted(diagnostic: Diagnostic) -> str:
+    """The cause of an error in an expansion that is at text which substitution should have replaced."""
+    if diagnostic.severity != "error" or not any("expansion" in note.message for note in diagnostic.notes):
+        return ""
+    start, code = diagnostic.column - 1, re.split(r"""["';]|/[/*]""", diagnostic.source)[0]
+    left = re.search(r"\\[A-Za-z_][\w.$]*", code)
+    if left and left.start() < start + diagnostic.length and start < left.end():
+        return f"{left[0]} names no parameter; where text follows a parameter's name, end the name with \\()"
+    if re.match(r"%[\w.(]", code[start:]):
+        return "%expression passes a value only in the arguments of a macro, after .altmacro"
+    return ""
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

@@ -195,6 +195,28 @@ def test_links_through_the_offset_table(tmp_path):
     assert_same_build(tmp_path, source, "gfx900")
 
 
+@pytest.mark.parametrize("array", [".init_array", ".fini_array", ".data"])
+def test_links_constructors_and_the_bounds_of_sections(tmp_path, array):
+    source = f"""
+        .weak absent
+        .hidden absent
+        .irp x, __init_array_start, __init_array_end, __fini_array_start, __fini_array_end, absent
+        s_add_u32 s0, s0, \\x@gotpcrel32@lo+4
+        .endr
+        s_add_u32 s0, s0, __start_table@rel32@lo+4
+        s_add_u32 s0, s0, __stop_table@gotpcrel32@lo+4
+        .irp suffix, .200, , .1000, .101
+        .text
+        f\\+: s_nop 0
+        .section {array}\\suffix
+        .quad f\\+
+        .endr
+        .section table, "aw"
+        .quad absent
+    """
+    assert_same_build(tmp_path, source, "gfx900")
+
+
 def test_links_frames_for_unwinding(tmp_path):
     assert_same_build(tmp_path, CASES["frames for unwinding"], "gfx900")
 

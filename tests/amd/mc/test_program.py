@@ -88,7 +88,7 @@ def test_conditionals_may_choose_the_target():
 def test_misalignment_is_a_warning():
     warnings = []
     build(
-        f".p2align 8 | s_nop 0 | k: | .rodata | .p2align 6 | .long 0 | {KERNEL.format('')}",
+        f".p2align 8 | s_nop 0 | k: .globl k | .rodata | .p2align 6 | .long 0 | {KERNEL.format('')}",
         warn=warnings.append,
     )
     assert [(warning.line, warning.message[-21:]) for warning in warnings] == [
@@ -97,10 +97,45 @@ def test_misalignment_is_a_warning():
     ]
 
 
+def test_a_local_kernel_is_a_warning():
+    warnings = []
+    build(f".p2align 8 | k: s_endpgm | .rodata | .p2align 6 | {KERNEL.format('')}", warn=warnings.append)
+    assert [(warning.line, ".globl k" in warning.message) for warning in warnings] == [(5, True)]
+
+
+def test_constructors_run_in_the_order_of_their_priorities():
+    pieces = (f".section .init_array{suffix} | .quad {n}" for n, suffix in enumerate(["", ".1000", ".200"]))
+    elf = Elf(build(" | ".join([*pieces, ".data | .quad __init_array_end"])))
+    array, (_, _, end) = elf.find(".init_array"), struct.unpack("<3Q", elf.contents(elf.find(".rela.dyn")))
+    assert (struct.unpack("<3Q", elf.contents(array)), end) == ((2, 1, 0), array.address + 24)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("s_add_u32 s0, a, b", "cannot share"),
+        ("s_add_u32 s0, a@rel32@lo, a@rel32@hi", "cannot share"),
+        ("s_add_u32 s0, lit(0), a", "cannot share"),
+        ("v_fmaak_f32 v0, a, v1, b", "cannot share"),
+        ("v_add_f32 v0, neg(a), v1", "cannot be negated"),
+        ("v_add_f32 v0, abs(a), v1", "cannot be negated"),
+    ],
+)
+def test_a_literal_that_a_linker_fills_holds_nothing_else(line, message):
+    with pytest.raises(gpuasm.AsmError, match=message):
+        build(f"{line} | a: s_nop 0 | b:", "gfx1100")
+
+
 @pytest.mark.parametrize(
     ("source", "line", "message"),
     [
         ("s_mov_b32 s0, typo", 1, "undefined symbol typo"),
+        ("ds_read_b32 v0, v1 offset:typo", 1, "undefined symbol typo"),
+        (".amdhsa_next_free_vgpr 1", 1, "belongs between"),
+        (".end_amdhsa_kernel", 1, "ends no block"),
+        ('.amdgcn_target "gfx900"', 1, "starts with its triple"),
+        ("k: | " + KERNEL.format(".text"), 5, "or .end_amdhsa_kernel"),
+        ("k: | " + KERNEL.format(".amdhsa_reserve_xnack_mask 0"), 5, "0 needs the target gfx900:xnack-"),
         ("s_branch typo", 1, "undefined symbol typo"),
         (".quad .Ltypo", 1, "undefined symbol .Ltypo"),
         ("s_nop x | .data | x:", 1, "16 bits cannot hold x"),
@@ -158,6 +193,17 @@ def test_a_limit_is_the_only_error():
     with pytest.raises(gpuasm.AsmError, match="limit of 20000 sections") as caught:
         build(".long missing | .rept 30000 | .section .a\\+ | .endr")
     assert len(caught.value.diagnostics) == 1
+
+
+def test_a_field_of_another_processor_is_no_misspelling():
+    with pytest.raises(gpuasm.AsmError) as caught:
+        build("k: | " + KERNEL.format(".amdhsa_user_sgpr_private_segment_buffer 1"), "gfx1100")
+    assert caught.value.message.endswith("has no .amdhsa_user_sgpr_private_segment_buffer")
+
+
+def test_all_readings_share_one_limit():
+    with pytest.raises(gpuasm.AsmError, match="limit of 10000000 statements"):
+        build(".rept 3000000 | x=1 | .endr | a: .zero b - a + 1 | b:")
 
 
 def test_a_size_may_depend_on_later_lines(capsys):

@@ -32,6 +32,7 @@ _UNSUPPORTED = {
 #: In the metadata, the assembler's comments are still comments, outside double quotes.
 _STRING_OR_COMMENT = r'"(?:[^"\\\n]|\\.)*"|((?:;|//).*|/\*(?s:.*?)(?:\*/|\Z))'
 _NOTE_ALIGNMENT = 4
+_END_KERNEL, _END_METADATA = ".end_amdhsa_kernel", ".end_amdgpu_metadata"
 _WAVE32 = ".amdhsa_wavefront_size32"
 
 
@@ -64,6 +65,8 @@ class Hsa:
         #: What the first `.amdgcn_target` or `.target` that was assembled says, and the kernels' wave sizes.
         self.declared: Declared | None = None
         self.wave_sizes: set[int] = set()
+        assembler.directives |= dict.fromkeys(amdhsa.directive_names(platform.target), _refuse_stray_field)
+        assembler.directives |= dict.fromkeys((_END_KERNEL, _END_METADATA), _refuse_stray_end)
         assembler.directives |= dict.fromkeys(_UNSUPPORTED, _refuse) | {
             ".amdgcn_target": self._check_target,
             ".target": self._check_processor,
@@ -123,6 +126,8 @@ class Hsa:
 
     def _check_target(self, statement: Statement) -> None:
         written, platform = statement.word(), self.platform
+        if written.count("-") < 4:
+            raise statement.error(f'a target starts with its triple, as in "{platform.name}"')
         self.declared = self.declared or Declared(written.split("-", 4)[-1], "", False)
         # The vendor and the environment change nothing in an object.
         if written.split("-", 4)[2::2] != platform.name.split("-", 4)[2::2]:
@@ -148,6 +153,8 @@ class Hsa:
         fields: dict[str, Expression] = {}
 
         def read_field(statement: Statement) -> None:
+            if not statement.name.startswith(".amdhsa_"):
+                raise statement.error(f"expected a directive of the descriptor, or {_END_KERNEL}")
             if statement.name in fields:
                 raise statement.error(f"this kernel already has {statement.name}")
             fields[statement.name] = statement.expression()
@@ -157,7 +164,7 @@ class Hsa:
         try:
             name, place = opening.symbol(), opening.last
         finally:
-            assembler.block(opening, ".end_amdhsa_kernel", read_field)
+            assembler.block(opening, _END_KERNEL, read_field)
         self._require_hsa(opening)
         if section.size != offset:
             raise SourceError(place, "a kernel descriptor holds only its own directives, and no code or data")
@@ -176,7 +183,7 @@ class Hsa:
     def _metadata(self, statement: Statement) -> None:
         from gpuasm.amd import metadata
 
-        block = self._assembler.raw_block(statement, ".end_amdgpu_metadata")
+        block = self._assembler.raw_block(statement, _END_METADATA)
         self._require_hsa(statement)
         text = re.sub(_STRING_OR_COMMENT, _without_comment, block.text)
         try:
@@ -192,6 +199,14 @@ class Hsa:
 def _without_comment(found: re.Match[str]) -> str:
     """Spaces keep the places of what follows."""
     return re.sub(".", " ", found[0]) if found[1] else found[0]
+
+
+def _refuse_stray_field(statement: Statement) -> None:
+    raise statement.error(f"{statement.name} belongs between .amdhsa_kernel and {_END_KERNEL}")
+
+
+def _refuse_stray_end(statement: Statement) -> None:
+    raise statement.error(f"{statement.name} ends no block")
 
 
 def _refuse(statement: Statement) -> None:

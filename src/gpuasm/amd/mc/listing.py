@@ -9,6 +9,7 @@ from gpuasm.amd import targets
 from gpuasm.amd.mc.program import Program
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import AsmError, Diagnostic
+from gpuasm.source.statement import quote
 
 _TEXT_WIDTH = 39
 #: These have had their effect by the time that the listing is written.
@@ -41,6 +42,7 @@ def _spelled(code: bytes) -> list[str]:
 
 def assembly(program: Program, *, show_encoding: bool) -> Iterator[str]:
     """The lines of a program whose assembler kept a listing. A byte that awaits a relocation shows as A."""
+    yield from (f".set {quote(name)}, {value}\n" for name, value in program.constants.items())
     if program.hsa.platform.is_hsa:
         yield f'\t.amdgcn_target "{program.hsa.platform.name}"\n'
     contents = [section.data for section in program.assembler.sections]

@@ -88,9 +88,14 @@ class Program:
         A size that depends on later lines takes its value from the reading before, until all of them stay.
         """
         self.codec = targets.codec(options.arch, options.features)
+        self.constants = options.constants
         sizes: list[int] = []
+        earlier: Assembler | None = None
         for reading in range(_MAX_READINGS):
             self._begin(options)
+            if earlier:
+                self.assembler.share_limit(earlier)
+            earlier = self.assembler
             if watch:
                 watch(self.assembler)
             if reading or quiet:
@@ -164,7 +169,7 @@ class Program:
         for each in filter(None, (name, minus)):
             if each not in symbols:
                 symbols[each] = self.assembler.symbol(each)
-            is_external = each == name and fixup.kind != "target"
+            is_external = each == name and fixup.kind != "target" and _is_relocatable(fixup)
             if symbols[each].kind == "undefined" and not is_external:
                 raise SourceError(fixup.place, f"undefined symbol {each}")
         if not name:
@@ -234,11 +239,16 @@ def _field(fixup: Fixup) -> int:
     return fixup.offset + fixup.start // 8
 
 
+def _is_relocatable(fixup: Fixup) -> bool:
+    """Whether the field is one that a linker can fill with an address."""
+    return not fixup.start % 8 and (fixup.width, False) in _PLAIN
+
+
 def _relocation_type(fixup: Fixup, is_relative: bool) -> Relocation:
     specifier = fixup.value.specifier
     if fixup.kind == "target" and not specifier and not fixup.value.minus:
         return Relocation.REL16
-    if fixup.start % 8 or (fixup.width, False) not in _PLAIN:
+    if not _is_relocatable(fixup):
         raise SourceError(
             fixup.place,
             f"a field of {fixup.width} bits cannot hold {fixup.value.symbol}, which is no constant",

@@ -28,6 +28,10 @@ _TYPES = {
     "init_array": SHT_INIT_ARRAY,
     "fini_array": SHT_FINI_ARRAY,
     "preinit_array": _SHT_PREINIT_ARRAY,
+    "llvm_linker_options": 0x6FFF4C01,
+    "llvm_dependent_libraries": 0x6FFF4C04,
+    "llvm_offloading": 0x6FFF4C0B,
+    "llvm_call_graph": 0x6FFF4C0F,
 }
 #: What a name implies, alone or before a dot.
 _BY_NAME = {

@@ -48,6 +48,7 @@ class Symbols:
             ".comm": partial(self._common, False),
             ".lcomm": partial(self._common, True),
             ".extern": _skip_names,
+            ".no_dead_strip": self._mention,
             ".amdgpu_lds": self._lds,
             ".amdgpu_hsa_kernel": self._kernel,
             ".addrsig": self._significant,
@@ -76,6 +77,12 @@ class Symbols:
                 raise statement.error("this symbol already has another binding")
             if not statement.accept(","):
                 return
+
+    def _mention(self, statement: Statement) -> None:
+        """Compilers write it for what is marked as used. In ELF it only names the symbol."""
+        self._declare(statement)
+        while statement.accept(","):
+            self._declare(statement)
 
     def _type(self, statement: Statement) -> None:
         attributes = self._declare(statement)

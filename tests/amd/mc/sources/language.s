@@ -138,6 +138,33 @@ s1 = 2
 v_mov_b32 v[a0], s1
 s_add_u32 s[s1], off, 0+s1
 
+;;; variables named as registers
+.irp name, a1, s0, v2, exec, vcc, m0, off, null
+s_add_u32 s0, s0, \name@rel32@lo+4
+.endr
+
+;;; a comment behind a label
+first: # the start
+s_branch first
+
+;;; what compilers mark
+.no_dead_strip kept, elsewhere
+kept: s_nop 0
+.section .deplibs, "MS", @llvm_dependent_libraries, 1
+.asciz "m"
+.section .llvm.offloading, "e", @llvm_offloading
+.section .linker-options, "e", @llvm_linker_options
+.section .llvm.callgraph, "", @llvm_call_graph
+
+;;; counters across sections
+v_mov_b32 v3, 0
+.section .text.other
+v_mov_b32 v9, 0
+.text
+.long .amdgcn.next_free_vgpr
+v_mov_b32 v20, 0
+.long .amdgcn.next_free_vgpr
+
 ;;; a keyword that becomes a symbol
 s_nop 0
 .rept 200
