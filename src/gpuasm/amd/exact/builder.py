@@ -13,6 +13,7 @@ from gpuasm.amd.exact.dynamic import LoaderTables
 from gpuasm.amd.exact.registers import Usage
 from gpuasm.elf import records
 from gpuasm.isa.codec import Codec
+from gpuasm.isa.parallel import in_order
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.module import vocabulary as words
 from gpuasm.source.module.builder import Builder
@@ -217,18 +218,20 @@ class CodeObjectBuilder(Builder):
         """Each runs up to the next, or to data. `codec` serves those that have no `.registers` line."""
         kernels = {self._entry(each): each for each in self._descriptors}
         starts = {*filter(None, kernels), *(at for _, at in self._symbols(records.STT_FUNC))}
-        bounds, functions = self._bounds(starts), {}
+        bounds, codes = self._bounds(starts), {}
         contents = {i: memoryview(self.part_of[i].body.data) for i in {at.section for at in bounds}}
         for (at, line), following in zip(bounds.items(), [*list(bounds)[1:], None], strict=False):
-            if at not in starts and not line:
-                continue
-            end = following.offset if following and following.section == at.section else None
-            code = contents[at.section][at.offset : end]
+            if at in starts or line:
+                end = following.offset if following and following.section == at.section else None
+                codes[at] = contents[at.section][at.offset : end]
+
+        def measured(at: Location) -> _Function:
             fields = kernels[at].fields if at in kernels else None
-            before, own_codec = self._used_before[line] if line else (Usage(), None)
-            usage = registers.measure(own_codec or codec, code, fields, target)
-            functions[at] = _Function(code, usage, usage.beyond(before))
-        return functions
+            before, own_codec = self._used_before[line] if (line := bounds[at]) else (Usage(), None)
+            usage = registers.measure(own_codec or codec, codes[at], fields, target)
+            return _Function(codes[at], usage, usage.beyond(before))
+
+        return dict(zip(codes, in_order(measured, codes, lambda at: len(codes[at])), strict=True))
 
     def _raise_counts(self, target: processors.Target, codec: Codec) -> None:
         """Any kernel that calls or jumps out of itself may reach a function that has grown."""

@@ -37,9 +37,17 @@ class CodeObjectPrinter(Printer):
         self, module: CodeObject, functions: Sequence[Function] | None, remarks: Remarks | None
     ) -> None:
         self.module, self._is_whole, self._remarks = module, functions is None, remarks
+        self._descriptors = {each.entry: each for each in module.descriptors}
+        self._kernel_fields = {
+            entry: descriptor.unpack(each.data, module.target.processor)
+            for entry, each in self._descriptors.items()
+        }
         self._bodies: dict[int, list[Body]] = {}
-        for function in module.functions if functions is None else functions:
-            self._bodies.setdefault(function.section, []).append(Body(module, function))
+        self._usage: dict[Body, registers.Usage] = {}
+        chosen = module.functions if functions is None else functions
+        for body, usage in in_order(self._study, chosen, lambda function: function.limit - function.start):
+            self._bodies.setdefault(body.function.section, []).append(body)
+            self._usage[body] = usage
         #: Each literal that holds a part of a distance, with the sequence that it belongs to.
         self._literals = {
             Location(index, operand.offset + WORD): found
@@ -56,7 +64,6 @@ class CodeObjectPrinter(Printer):
         self._pinned: set[int] = set()
         self._entry_fields = {each.entry_field for each in module.descriptors}
         super().__init__(module.elf, DIALECT)
-        self._descriptors = {each.entry: each for each in module.descriptors}
         self._find_relocated()
         for index, bodies in self._bodies.items():
             if not self.can_label(index, 0):
@@ -68,6 +75,10 @@ class CodeObjectPrinter(Printer):
         for index in self.indices(records.SHT_DYNAMIC):
             self._fields[index] = dict(dynamic.entry_fields(self, index))
         self._has_usual_addresses = self._check_addresses()
+
+    def _study(self, function: Function) -> tuple[Body, registers.Usage]:
+        body, fields = Body(self.module, function), self._kernel_fields.get(function.location)
+        return body, registers.measure(body.codec, body.code, fields, self.module.target)
 
     def text(self) -> Iterator[bytes]:
         target = self._target(self.module.wave_size)
@@ -137,12 +148,9 @@ class CodeObjectPrinter(Printer):
         if function.names and quote(function.names[0]) != function.names[0]:
             self.insert(index, function.start, f"// {printable(function.names[0])}\n", Layer.HEADING)
         if body.code:
-            kernel = self._descriptors.get(function.location)
-            fields = descriptor.unpack(kernel.data, self.module.target.processor) if kernel else None
-            usage = registers.measure(body.codec, body.code, fields, self.module.target)._asdict()
-            used = ", ".join(f"{file}={count}" for file, count in usage.items() if count)
+            used = ", ".join(f"{file}={n}" for file, n in self._usage[body]._asdict().items() if n)
             self.insert(index, body.start, f"{INDENT}.registers {used}".rstrip() + "\n", Layer.SYMBOL)
-            if fields and fields.get("user_sgpr_kernarg_preload_length"):
+            if self._kernel_fields.get(function.location, {}).get("user_sgpr_kernarg_preload_length"):
                 self._pin_second_entry(index, body)
         for offset, target in body.scan.targets:
             if target not in self._labels[body]:
