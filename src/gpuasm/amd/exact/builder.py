@@ -227,7 +227,8 @@ class CodeObjectBuilder(Builder):
 
         def measured(at: Location) -> _Function:
             fields = kernels[at].fields if at in kernels else None
-            before, own_codec = self._used_before[line] if (line := bounds[at]) else (Usage(), None)
+            line = bounds[at]
+            before, own_codec = self._used_before[line] if line else (Usage(), None)
             usage = registers.measure(own_codec or codec, codes[at], fields, target)
             return _Function(codes[at], usage, usage.beyond(before))
 
