@@ -1,7 +1,7 @@
 """Checks that an edited function's relocations and calls still have what they rely on."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from gpuasm.elf import records
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 #: The relocations of an operand that always prints. Each name ends with a bit of that operand.
 _OF_A_NUMBER = re.compile(r"R_CUDA_(?:ABS|FUNC_DESC|UNIFIED)(?:32|47|5\d)\w*_(32|34)")
 _DIRECT_CALL = re.compile(r"CALL\.(REL|ABS)\S* (0x\w+)")
+_POINTER_CALL = re.compile(r"CALL\S* U?R\d")
+_NO_RETURN = "nothing loads the offset that this call returns to; give it a label of its own, and load that"
 
 
 class Fault(NamedTuple):
@@ -39,8 +41,28 @@ def faults(builder: "CubinBuilder", part: Part) -> Iterator[Fault]:
         if kind == "ABS" and not target:
             yield Fault(offset, "warning", "this call has no target; give it a label and a .reloc of its own")
         elif kind == "REL" and target in inner and offset + INSTRUCTION_SIZE not in code.constants:
-            problem = "nothing loads the offset that this call returns to; it needs its own label and MOV"
-            yield Fault(offset, "warning", problem)
+            yield Fault(offset, "warning", _NO_RETURN)
+    yield from _of_pointer_calls(code, relocations)
+    yield from _of_indirect_branches(code)
+
+
+def _of_pointer_calls(code: Code, relocations: Sequence[Relocation]) -> Iterator[Fault]:
+    """The place to return to is a constant, the operand of an `LEPC`, or the addend of a relocation."""
+    if calls := [offset for offset in code.find("CALL") if _POINTER_CALL.match(code.text(offset))]:
+        loaded = {each.addend for each in relocations} | code.constants
+        counters = {code.text(offset).rpartition(" ")[2] for offset in code.find("LEPC")}
+        for offset in calls:
+            if (end := offset + INSTRUCTION_SIZE) not in loaded and hex(end) not in counters:
+                yield Fault(offset, "warning", _NO_RETURN)
+
+
+def _of_indirect_branches(code: Code) -> Iterator[Fault]:
+    """Each leads back to the function's start from its own end, and a copy from that of its original."""
+    rewinds = {hex(-offset - INSTRUCTION_SIZE): offset for offset in code.find("BRX", "BRXU")}
+    for offset in rewinds.values():
+        if (other := rewinds.get(code.text(offset).rpartition(" ")[2], offset)) != offset:
+            problem = f"this counts from the end of the branch at {other:#x}; it needs a label of its own"
+            yield Fault(offset, "warning", f"{problem}, and an entry in EIATTR_INDIRECT_BRANCH_TARGETS")
 
 
 def _of_relocation(code: Code, relocation: Relocation) -> Iterator[Fault]:

@@ -366,11 +366,18 @@ def test_a_relocation_needs_its_number(sources):
 
 
 @pytest.mark.parametrize(
-    ("name", "problem"),
-    [("kernels.sm_90", "nothing loads the offset"), ("relocatable.sm_90", "has no target")],
+    ("name", "line", "problem"),
+    [
+        ("kernels.sm_90", "CALL", "nothing loads the offset"),
+        ("relocatable.sm_90", "CALL", "has no target"),
+        ("pointers.sm_90", "CALL.REL.NOINC R", "nothing loads the offset"),
+        ("pointers.sm_90", "CALL.ABS.NOINC R", "nothing loads the offset"),
+        ("pointers.sm_80", "CALL.ABS.NOINC R", "nothing loads the offset"),
+        ("kernels.sm_90", "BRX", "counts from the end of the branch at"),
+    ],
 )
-def test_a_copy_of_a_call_needs_a_label_of_its_own(sources, name, problem):
-    copied = re.sub(r"(?m)^(.* CALL\.[^;]*;).*\n", r"\g<0>\1\n", sources[name], count=1)
+def test_a_copy_of_a_call_or_an_indirect_branch_needs_a_label_of_its_own(sources, name, line, problem):
+    copied = re.sub(rf"(?m)^(.* {line}[^;]*;).*\n", r"\g<0>\1\n", sources[name], count=1)
     assert [problem in message for message in warnings_of(copied)] == [True]
 
 
