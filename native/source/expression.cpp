@@ -9,6 +9,8 @@ namespace gpuasm::source {
 namespace {
 
 constexpr int kNoOperator = 7;  // above every precedence
+// What may follow an AMD register's name, and the likely misspellings, which must not become symbols.
+constexpr std::string_view kHalves[] = {"", ".l", ".h", ".lo", ".hi"};
 
 struct Operator {
   Op op;
@@ -143,10 +145,13 @@ class ExpressionParser {
   }
 
   // A symbol may be named `a0` or `vcc`. In AMD source it counts wherever that cannot be a register.
-  // `off` is none: a form that takes it never asks for a value. Nor is a name before a specifier.
+  // `off` is none: a form that takes it never asks for a value. Nor is `v1@abs64` or `v1.x`.
   bool is_register(std::string_view name) const {
     if (!operand_ || operand_->is_label || !operand_->syntax.is_reserved(name)) return false;
     if (cursor_.ahead() == '@') return false;
+    std::string_view suffix = name.substr(std::min(name.find('.'), name.size()));
+    auto is_suffix = [&](std::string_view each) { return equals_folded(suffix, each); };
+    if (!operand_->is_sass && std::none_of(std::begin(kHalves), std::end(kHalves), is_suffix)) return false;
     if (operand_->is_sass || !symbols_.is_defined(name)) return true;
     return name != "off" && !past_operator_ && !operand_->is_number;
   }

@@ -131,6 +131,7 @@ def test_a_literal_that_a_linker_fills_holds_nothing_else(line, message):
     [
         ("s_mov_b32 s0, typo", 1, "undefined symbol typo"),
         ("ds_read_b32 v0, v1 offset:typo", 1, "undefined symbol typo"),
+        ("v_mov_b32 v0, v1.hi", 1, "unexpected '.hi'"),
         (".amdhsa_next_free_vgpr 1", 1, "belongs between"),
         (".end_amdhsa_kernel", 1, "ends no block"),
         ('.amdgcn_target "gfx900"', 1, "starts with its triple"),

@@ -143,6 +143,12 @@ s_add_u32 s[s1], off, 0+s1
 s_add_u32 s0, s0, \name@rel32@lo+4
 .endr
 
+;;; names that begin as registers
+.set v1.x, 7
+a1.loop: v_mov_b32 v0, v1.x
+vcc.1: s_branch a1.loop
+s_branch vcc.1
+
 ;;; a comment behind a label
 first: # the start
 s_branch first
