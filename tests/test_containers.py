@@ -17,6 +17,7 @@ from click.testing import CliRunner
 from gpuasm import patch
 from gpuasm.cli import main
 from gpuasm.elf import compression, records, writer
+from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import Header, Section
 from gpuasm.isa.errors import Error, FormatError, TargetError
 from gpuasm.module import load, open_library
@@ -158,6 +159,16 @@ def test_modules_are_found_among_data_if_the_sections_have_none(name):
     new = code_object(b"new" * 200)
     assert replaced(file, 2, new)[0] == file.replace(code_object() + b"more", new + b"more")
     assert open_library(file).containers[0].room == len(CONTAINERS[name])  # the zeros may be another array
+
+
+def test_an_embedded_cubin_ends_with_its_last_stored_section():
+    shared = Section(".nv.shared", 0x7000000A, records.SHF_WRITE | records.SHF_ALLOC)
+    header = Header(0x41, 8, type=records.ET_REL, machine=records.EM_CUDA, flags=90 << 8)
+    data = bytearray(writer.link(header, [Section(), Section(".nv.info", 0x70000000), shared], [b""] * 3))
+    for index, size in ((1, 4), (2, 1 << 20)):  # both now start after the section headers
+        struct.pack_into("<QQ", data, Elf(data).header.sections_offset + 64 * index + 24, len(data), size)
+    struct.pack_into("<Q", data, 32, 1 << 50)  # the offset of no program headers
+    assert contents(host(".rodata", bytes(data) + b"infomore")) == [data + b"info"]
 
 
 def test_data_is_not_searched_if_the_sections_have_code():

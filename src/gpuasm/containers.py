@@ -21,7 +21,6 @@ _MACHINES: dict[int, Kind] = {records.EM_CUDA: "cubin", records.EM_AMDGPU: "code
 _VENDORS = {"cubin": "gpuasm.nvidia.module", "code object": "gpuasm.amd.module"}
 _MAGICS = (fatbin.MAGIC, bundle.MAGIC, bundle.COMPRESSED_MAGIC)
 _PTX, _PTX_HEADER_SIZE = rb"\.version \d+\.\d+\s+\.target ", 4096
-_SHT_LOOS = 0x60000000
 _NOT_ZERO = re.compile(rb"[^\0]")
 #: How a fatbin, a bundle and a module start, in enough detail that little else does.
 _SIGNATURES = (
@@ -192,14 +191,16 @@ def _open(file: memoryview, at: int, end: int) -> Container:
 
 
 def _extent(elf: Elf) -> int:
-    """An ELF file does not state its size. A cubin has kinds of sections that only seem to take room."""
+    """An ELF file does not state its size. A cubin has its own types for variables that take no room."""
+    stored = (s for s in elf.sections if s.type == records.SHT_PROGBITS or not s.flags & records.SHF_WRITE)
     header = elf.header
-    ends = [
-        header.sections_offset + len(elf.sections) * header.section_size,
-        header.segments_offset + len(elf.segments) * header.segment_size,
-        *(each.offset + len(elf.contents(each)) for each in elf.sections if each.type < _SHT_LOOS),
+    parts = [
+        (0, records.HEADER.size),
+        (header.sections_offset, len(elf.sections) * header.section_size),
+        (header.segments_offset, len(elf.segments) * header.segment_size),
+        *((each.offset, len(elf.contents(each))) for each in stored),
     ]
-    return max(records.HEADER.size, *ends)
+    return max(offset + size for offset, size in parts if size)
 
 
 def _skip_zeros(file: memoryview, start: int, end: int) -> int:
