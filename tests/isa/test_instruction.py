@@ -126,6 +126,13 @@ def test_control():
         ("sm_90", "BRA 0x40", {"operands": [0x100]}, "BRA 0x100"),
         ("sm_90", "BRA 0x40", {"target": 0x1000, "address": 0x200}, "BRA 0x1000"),
         ("sm_90", "RET.REL.NODEC R4 0x0", {"operands": {0: "R6"}}, "RET.REL.NODEC R6 0x0"),
+        ("sm_90", "BRX R4 0x10", {"mnemonic": "JMX"}, "JMX R4 0x10"),
+        (
+            "gfx1100",
+            "v_dual_add_f32 v0, v1, v2 :: v_dual_mov_b32 v3, v2",
+            {"mnemonic": "v_dual_mul_f32"},
+            "v_dual_mul_f32 v0, v1, v2 :: v_dual_mov_b32 v3, v2",
+        ),
         ("gfx900", "s_branch 3", {"address": 8}, "s_branch 1"),
         ("gfx900", "s_branch 3", {"target": 0}, "s_branch 65535"),
         ("gfx900", "v_add_f32 v0, v1, v2", {"operands": {1: 0x1234}}, "v_add_f32_e32 v0, 0x1234, v2"),
@@ -152,6 +159,8 @@ def test_replace_keeps_what_the_text_hides():
     assert "+QNAN(0x7fc00001)" in exact("sm_90", nan.replace(operands={0: "R5"}))
     assert nan.replace(operands={2: 1.0}).bytes == one("sm_90", "FADD R0, R1, 1").bytes
     load = one("sm_86", "LDG.E R0, [R2.64] {desc=UR6}")
+    (twin,) = gpuasm.ISA("gfx1100").decode(bytes.fromhex("c00084f4000000f8"))  # another form has its text
+    assert twin.replace(address=8).bytes == twin.bytes
     assert "{desc=UR6}" in exact("sm_86", load.replace(modifiers=["E", "U8"]))
 
 

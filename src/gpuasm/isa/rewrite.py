@@ -46,7 +46,8 @@ def rewrite(codec: Codec, vendor: Vendor, old: Instruction, changes: Changes) ->
     code = noted if isinstance(noted, bytes) else _assemble(codec, text, changes.address)
     kept = zip(line.operands, [*operands, *[""] * len(line.operands)], strict=False)
     replaced = [piece for piece, spelled in kept if piece.text != spelled]
-    word = _with_hidden_bits(codec, notation, old, notes, replaced, code)
+    code = _with_hidden_bits(codec, notation, old, notes, replaced, code)
+    word = int.from_bytes(code, "little")
     if control := changes.control or old.control:
         if not changes.control and (operands != [piece.text for piece in line.operands] or changes.mnemonic):
             control = control._replace(reuse=(notation.control(word) or control).reuse)
@@ -100,7 +101,7 @@ def _text(notation: Notation, line: Line, operands: list[str], changes: Changes)
     guard = str(line.guard.text if changes.guard is None else changes.guard).removeprefix("@")
     modifiers = [each.text for each in line.modifiers] if changes.modifiers is None else changes.modifiers
     separators = [line.text[a.end : b.start] for a, b in zip(line.operands, line.operands[1:], strict=False)]
-    if len(operands) != len(line.operands) or changes.mnemonic:
+    if len(operands) != len(line.operands) or (changes.mnemonic and isinstance(changes.operands, Sequence)):
         separators = [", "] * len(operands)
     listed = "".join(before + each for before, each in zip([" ", *separators], operands, strict=False))
     head = f"@{guard} " * bool(guard) + (changes.mnemonic or line.name.text)
@@ -118,21 +119,23 @@ def _assemble(codec: Codec, text: str, address: int) -> bytes:
 
 def _with_hidden_bits(
     codec: Codec, notation: Notation, old: Instruction, notes: str, replaced: list[Piece], code: bytes
-) -> int:
+) -> bytes:
     """`code` with the bits by which `old` differs from what its own text gives, if they stay hidden."""
-    engine, word = codec.engine, int.from_bytes(code, "little")
+    engine = codec.engine
     plain = engine.encode_each([old.text + notes], [old.address])[0]
+    if plain == code:
+        return old.bytes
     if not isinstance(plain, bytes) or not len(plain) == len(code) == old.size:
-        return word
+        return code
     if len(set(codec.scan(old.bytes + plain + code).forms)) > 1:
-        return word
+        return code
     hidden = int.from_bytes(plain, "little") ^ int.from_bytes(old.bytes, "little")
     hidden &= ~sum(notation.SCHEDULING.values())
     for span in engine.spans(old.bytes, old.address):
         if span.node == "float" and any(piece.start <= span.start < piece.end for piece in replaced):
             hidden &= ~span.mask  # the payload of a NaN that is gone
-    is_hidden = engine.text((word ^ hidden).to_bytes(len(code), "little")) == engine.text(code)
-    return word ^ hidden if is_hidden else word
+    carried = (int.from_bytes(code, "little") ^ hidden).to_bytes(len(code), "little")
+    return carried if engine.text(carried) == engine.text(code) else code
 
 
 def _refusal(text: str, message: str, start: int = 0, end: int | None = None) -> AsmError:
