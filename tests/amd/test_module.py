@@ -257,6 +257,17 @@ def test_far_jumps_follow(kind):
     assert program(build(with_nops(module.disasm(), 9)).data)["saxpy"][2] == [target]
 
 
+@pytest.mark.parametrize(
+    ("label", "origin", "warns"), [("", "{}", True), (".Lpc0:", "{}", True), (".Lpc0:", ".Lpc0", False)]
+)
+def test_a_copy_of_a_computed_address_needs_a_label_of_its_own(label, origin, warns):
+    found = re.search(r"(\.Lpc\w+):( s_getpc_b64.*\n.*\n.*\n)", source())
+    copy = label + found[2].replace(found[1], origin.format(found[1]))
+    warnings = []
+    build(changed(source(), found[0], found[0] + copy), warnings)
+    assert [f"counts from {found[1]}" in each.message for each in warnings] == [True] * warns
+
+
 def test_a_64_bit_literal_keeps_its_size():
     text = (
         '.amdgcn_target "amdgcn-amd-amdhsa--gfx1250"\n.text\n.type f,@function\nf: s_mov_b32 s2, 0\n'

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gpuasm.amd import addresses, descriptor, metadata, processors, targets
 from gpuasm.amd.bodies import S_NOP
 from gpuasm.amd.codeobject import DESCRIPTOR_SUFFIX, Location, target_id
-from gpuasm.amd.exact import registers, segments
+from gpuasm.amd.exact import origins, registers, segments
 from gpuasm.amd.exact.dialect import DIALECT
 from gpuasm.amd.exact.dynamic import LoaderTables
 from gpuasm.amd.exact.registers import Usage
@@ -153,6 +153,9 @@ class CodeObjectBuilder(Builder):
         for condition, problem in self._assertions:
             if not self.assembler.number(condition):
                 self.assembler.error(condition.place, problem)
+        for part in self.parts.values():
+            if part.is_code and self.assembler.codec:
+                origins.check(self.assembler, self.assembler.codec, part.body)
         if self._target:
             for each in self._descriptors:
                 self._write_descriptor(each, self._target.processor)
