@@ -25,13 +25,16 @@ bool holds(std::string_view text, std::string_view part) {
 
 class ReadAhead::Scout {
  public:
-  explicit Scout(const Engine& engine) { reader_.instructions.set_engine(engine); }
+  explicit Scout(const Engine& engine) : label_mark_(engine.syntax().label_open) {
+    reader_.instructions.set_engine(engine);
+  }
 
   void encode(Chunk& chunk, const std::atomic<bool>& stopped) {
     reader_.input.close_all();
     reader_.input.open_file(chunk.text, "", {});
     for (Cursor statement; !stopped && reader_.input.next(statement);) {
       if (starts_with(statement.text, ".") || !holds(chunk.text, statement.text)) continue;
+      if (!label_mark_.empty() && statement.text.find(label_mark_) != std::string_view::npos) continue;
       LineCache::Hit hit = reader_.instructions.encode_alone(statement.text);
       if (hit.code.empty()) continue;
       chunk.lines.push_back(
@@ -46,6 +49,7 @@ class ReadAhead::Scout {
 
  private:
   Reader reader_;
+  std::string_view label_mark_;  // only the reader can encode a line that has it
   size_t reported_ = 0;
 };
 
