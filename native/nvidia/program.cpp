@@ -10,6 +10,9 @@ constexpr int kGuardField = 12, kFirstField = 24, kSecondField = 32, kThirdField
 // Where the scheduling fields start, as `control.py` has them.
 constexpr int kStallBits = 105, kWriteBarrierBits = 110, kReadBarrierBits = 113, kWaitBits = 116,
               kReuseBits = 122;
+constexpr int kReuseSlots = 3;
+// The stall and the yield flag, as a `.reuse` needs them.
+constexpr int kReusingWidth = 5, kReusing = 0x11;
 constexpr int kMaxCount = 63;
 constexpr size_t kNone = std::string_view::npos;
 
@@ -44,10 +47,20 @@ bool swaps_sources(const Bits& word) {
   return sources == 2 || sources == 3 || sources == 7;
 }
 
-// Each of the three sources has a bit, which means something else where the text has no `.reuse`.
-bool is_reused(std::string_view text, const Bits& word, int field) {
-  int source = field == kFirstField ? 0 : field == kSecondField ? 1 : field == kThirdField ? 2 : -1;
-  return source >= 0 && word.get(kReuseBits + source, 1) && text.find(".reuse") != kNone;
+int usual_field(const Bits& word, int field) {
+  return field == kThirdField && swaps_sources(word) ? kSecondField : field;
+}
+
+// Whether the text of `word` has `.reuse` on the register in this field.
+bool shows_reuse(const Engine& engine, const Bits& word, int field) {
+  Printer printer(engine);
+  if (!printer.decode<Printer::kText | Printer::kSpans>(word.bytes(), kWordBytes, 0)) return false;
+  return std::any_of(printer.spans.begin(), printer.spans.end(), [&](const Span& span) {
+    if (span.node->kind != Kind::kRegister) return false;
+    auto& slices = span.node->as<Register>().field.slices;
+    std::string_view rest = printer.line.trimmed().substr(span.start);
+    return slices.size() && slices[0].start == field && rest.find(".reuse") < rest.find(',');
+  });
 }
 
 }  // namespace
@@ -95,9 +108,9 @@ Program Decoder::decode(const uint8_t* code, size_t size) {
         instruction.guard = read_guard(rest.substr(0, space)), rest.remove_prefix(space + 1);
       head = rest.substr(0, rest.find(' '));
       rest.remove_prefix(head.size());
-      auto known = traits_.find(head);
-      if (known == traits_.end()) known = traits_.emplace(head, describe_(head)).first;
-      instruction.traits = known->second, instruction.valid = true;
+      auto known = heads_.find(head);
+      if (known == heads_.end()) known = heads_.emplace(head, Head{describe_(head), {}}).first;
+      instruction.traits = known->second.traits, instruction.valid = true;
       instruction.in_group = head.find("GMMA") != kNone;
       instruction.meets = head.rfind("BAR.", 0) == 0 && head.find("ARV") == kNone;
       instruction.blocks = instruction.meets && head.find("DEFER") == kNone;
@@ -107,7 +120,8 @@ Program Decoder::decode(const uint8_t* code, size_t size) {
         instruction.ends_group = rest.find("gsb0") != kNone;
       }
       bool walked = !printer.walk<Printer::kSpans>(*form, form->effects, Bits(printer.word), 0);
-      if (walked && instruction.guard != kNever) add_operands(program, instruction, printer, rest);
+      if (walked && instruction.guard != kNever)
+        add_operands(program, instruction, known->second, *form, printer, rest);
     }
     instruction.set_scheduling(word);
   }
@@ -115,8 +129,24 @@ Program Decoder::decode(const uint8_t* code, size_t size) {
   return program;
 }
 
-void Decoder::add_operands(Program& program, Instruction& instruction, const Printer& printer,
-                           std::string_view text) {
+// Adders and some compares take their second source through the third slot. The text tells, where it can.
+int Decoder::reuse_slot(Head& head, const Form& form, const Bits& word, uint8_t field) const {
+  for (const Slot& slot : head.slots)
+    if (slot.form == &form && slot.field == field) return slot.number;
+  int usual = usual_field(word, field);
+  int8_t number = usual == kFirstField ? 0 : usual == kSecondField ? 1 : usual == kThirdField ? 2 : -1;
+  Bits reusing =
+      word.with(Bits::at(kStallBits, kReusingWidth), Bits::at(kStallBits, kReusingWidth, kReusing));
+  for (int slot = 0; slot < kReuseSlots; ++slot) {
+    Bits flagged = reusing.with(Bits::at(kReuseBits, kReuseSlots + 1), Bits::at(kReuseBits + slot, 1));
+    if (shows_reuse(engine_, flagged, field)) number = slot;
+  }
+  head.slots.push_back({&form, field, number});
+  return number;
+}
+
+void Decoder::add_operands(Program& program, Instruction& instruction, Head& head, const Form& form,
+                           const Printer& printer, std::string_view text) {
   for (const Span& span : printer.spans) {
     if (span.node->kind != Kind::kAccess) continue;
     auto& access = span.node->as<Access>();
@@ -127,20 +157,23 @@ void Decoder::add_operands(Program& program, Instruction& instruction, const Pri
     int count = std::min<int>(access.count, limit - span.value), lower = (count + 1) / 2;
     uint16_t first = kFileStarts[file] + span.value;
     uint8_t field = access.field.slices.size() ? access.field.slices[0].start : 0;
-    if (field == kThirdField && file == kGeneral && swaps_sources(printer.word)) field = kSecondField;
+    int8_t slot = file == kGeneral ? reuse_slot(head, form, printer.word, field) : -1;
+    if (file == kGeneral) field = usual_field(printer.word, field);
+    // A slot's bit means something else where the text has no `.reuse`.
+    bool is_kept = slot >= 0 && printer.word.get(kReuseBits + slot, 1) && text.find(".reuse") != kNone;
     // nvdisasm's life ranges have a load write its condition, but it is scheduled as the source that it is.
     bool is_condition = file == kPredicate && (field == kConditionField || field == kThirdField);
     for (char mode : is_condition ? "r" : access.access) {
-      bool writes = mode == 'w', reused = !writes && file == kGeneral && is_reused(text, printer.word, field);
+      bool writes = mode == 'w', reused = !writes && is_kept;
       bool is_distinct = !writes && (access.count > 1 || field == kGuardField);
       Port port{instruction.traits.operation, file, writes, false, uint8_t(is_distinct ? field : 0)};
       uint8_t whole = access.field.bias ? 0 : std::min(access.count, 255);
       program.all_operands.push_back(
-          {first, uint8_t(lower), whole, field, file, writes, reused, number(port)});
+          {first, uint8_t(lower), whole, slot, file, writes, reused, number(port)});
       if (count == lower) continue;
       port.upper = true;
       program.all_operands.push_back(
-          {uint16_t(first + lower), uint8_t(count - lower), 0, field, file, writes, reused, number(port)});
+          {uint16_t(first + lower), uint8_t(count - lower), 0, slot, file, writes, reused, number(port)});
     }
   }
   instruction.end_operand = program.all_operands.size();

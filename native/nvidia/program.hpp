@@ -44,7 +44,7 @@ struct Port {
 struct Operand {
   uint16_t first;
   uint8_t count, whole;  // `whole` is the operand's full width in its first half, and else 0
-  uint8_t field;
+  int8_t slot;           // of the reuse cache, through which a general source passes; else -1
   File file;
   bool writes, reused;
   uint32_t port;
@@ -115,13 +115,25 @@ class Decoder {
   const std::vector<Port>& ports() const { return ports_; }
 
  private:
-  void add_operands(Program& program, Instruction& instruction, const Printer& printer,
-                    std::string_view text);
+  struct Slot {
+    const Form* form;
+    uint8_t field;
+    int8_t number;
+  };
+  // What has been learnt about a mnemonic with its modifiers.
+  struct Head {
+    Traits traits;
+    std::vector<Slot> slots;
+  };
+
+  void add_operands(Program& program, Instruction& instruction, Head& head, const Form& form,
+                    const Printer& printer, std::string_view text);
+  int reuse_slot(Head& head, const Form& form, const Bits& word, uint8_t field) const;
   uint32_t number(const Port& port);
 
   Engine engine_;
   Describe describe_;
-  std::unordered_map<std::string, Traits> traits_;
+  std::unordered_map<std::string, Head> heads_;
   std::vector<Port> ports_;
   std::unordered_map<uint64_t, uint32_t> port_numbers_;
 };

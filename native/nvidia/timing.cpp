@@ -70,8 +70,7 @@ std::optional<StaleReuse> stale_reuse(const Program& program, uint32_t keeper, u
   for (uint32_t index = keeper; index < std::min(end, keeper + 1 + kReuseReach); ++index) {
     const Instruction& instruction = program.instructions[index];
     for (const Operand& operand : program.operands(instruction)) {
-      if (index == keeper || operand.writes || operand.file != kGeneral || operand.field != kept.field)
-        continue;
+      if (index == keeper || operand.writes || operand.slot != kept.slot) continue;
       if (!writer || operand.first != kept.first) return std::nullopt;
       if (exclusive(program.instructions[*writer].guard, instruction.guard)) return std::nullopt;
       return StaleReuse{keeper, *writer, index, kept.first};

@@ -119,6 +119,13 @@ FAULTS = {
         "R7, R0",
         ("reuse", 2, "R0"),
     ),
+    "reuse by an adder": ("{K S5} FADD R2, R1, R2?; {} FADD R3, R0, R2", ".reuse", "", ("reuse", 1, "R2")),
+    "an adder's second source is in the third place": (
+        "{K S5} FFMA R3, R1, R1, R2.reuse; {S5} ? R2, R1, R2; {} FFMA R4, R1, R1, R2",
+        "FMUL",
+        "FADD",
+        ("reuse", 2, "R2"),
+    ),
     "pair": ("{W0} LDS.64 R?, [R0]", "3", "2", ("alignment", 0, "R3")),
     "quad": ("{} STS.128 [R0], R?", "6", "8", ("alignment", 0, "R6")),
     "address": ("{W0} LDG.E R2, desc[UR4][R?.64]", "9", "8", ("alignment", 0, "R9")),
