@@ -14,7 +14,7 @@ from gpuasm.cli.progress import progress_bar
 @click.option(
     "--corpus",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Cubins from which to learn the bits that nvdisasm ignores. Without it, the committed values stay.",
+    help="Cubins from which to learn more of the bits that nvdisasm ignores.",
 )
 @click.option("--only", multiple=True, metavar="OPCODE", help="Solve just this opcode; repeatable. Needs -o.")
 @click.option(

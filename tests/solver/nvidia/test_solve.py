@@ -49,6 +49,15 @@ def test_a_fresh_solve_gives_the_committed_forms_and_a_second_asks_nothing(nvdis
     assert second.read_bytes() == first.read_bytes()
 
 
+def test_a_corpus_adds_to_the_committed_habits(nvdisasm, tmp_path):
+    """The corpus has no tensor store, whose ignored bits would be guessed wrongly."""
+    source = Path(__file__).parents[2] / "nvidia" / "cubins" / "fixtures" / "pointers.sm_90.s"
+    (tmp_path / "pointers.cubin").write_bytes(gpuasm.build(source.read_text()).data)
+    solve("sm_90", output=tmp_path / "table", corpus=tmp_path, only=["0x13b5"])
+    (form,) = tablefile.loads((tmp_path / "table").read_text()).forms
+    assert form in tablefile.loads(Path(targets.table_path("sm_90")).read_text()).forms
+
+
 def test_each_word_gets_its_own_verdict(nvdisasm):
     no_stall = NOP & ~layout.STALL.mask
     [answers] = Oracle("sm_90").ask([[0x7001 | layout.PLAIN, NOP, no_stall, 0x720E | layout.PLAIN]])

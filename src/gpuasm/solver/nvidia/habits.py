@@ -79,17 +79,25 @@ def _code(file: Path, table: str) -> bytes:
 
 
 def distil(words: Iterable[int], models: Mapping[int, Model]) -> list[int]:
-    """The words that show something new: values of ignored bits, a barrier, or one of two encodings."""
-    seen: set[object] = set()
-    habits = []
+    """The words that show something new: values of ignored bits, a barrier, or one of two encodings.
+
+    Where ignored bits vary, each spelling of the mnemonic is new too, since they may follow its modifiers.
+    """
+    known = []
+    values: dict[tuple[int, int], set[int]] = defaultdict(set)
     for word in words:
         model = models.get(opcode := word & layout.OPCODE)
-        if not model or model.verdict(word) != Verdict.PRINTED:
-            continue
-        word = _blanked(word, model)
-        ignored = layout.OPERANDS & ~model.shown(word)
+        if model and model.verdict(word) == Verdict.PRINTED:
+            blanked = _blanked(word, model)
+            ignored = layout.OPERANDS & ~model.shown(blanked)
+            values[opcode, ignored].add(blanked & ignored)
+            known.append((blanked, opcode, model, ignored))
+    seen: set[object] = set()
+    habits = []
+    for word, opcode, model, ignored in known:
         late = word & (layout.WRITE_BARRIER.mask | layout.READ_BARRIER.mask)
         news: list[object] = [(opcode, ignored, word & ignored), (opcode, late)]
+        news += [(opcode, ignored, model.spell(word))] * (len(values[opcode, ignored]) > 1)
         news += [(opcode, number, path_of(facet.tree, word)) for number, facet in enumerate(model.ambiguous)]
         if not seen.issuperset(news):
             seen.update(news)

@@ -39,7 +39,7 @@ def solve(
     progress("finding opcodes", 0, 1)
     learned = learn(oracle, _select(oracle, only), progress)
     models = {opcode: found.model for opcode, found in learned.items()}
-    own = habits.load(name) if sampled is None else habits.distil(sampled, models)
+    own = habits.load(name) if sampled is None else habits.distil([*habits.load(name), *sampled], models)
     table = build(oracle.name, learned, [own, *habits.related(name)], progress)
     table = solve_access(table, name, progress)
     progress("testing on fresh words", 0, 1)
