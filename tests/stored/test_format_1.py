@@ -1,8 +1,9 @@
 """Exact source of format 1 builds the same bytes for good.
 
-The archive is never regenerated. It pairs sources with their bytes: the examples' modules, and bare code for
-each table, with every SASS form. A line leaves out the bits that have their default, so a solve that changes
-a default fails here. It then needs a new format version, under which older sources keep the older value.
+The archive pairs sources with their bytes: the examples' modules, and bare code for each table, with every
+SASS form. A line leaves out the bits that have their default, so a solve that changes a default fails here.
+Once the format is released the archive must not change: such a solve then needs a new format version, under
+which older sources keep the older value.
 """
 
 import tarfile
