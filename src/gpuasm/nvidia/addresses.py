@@ -164,7 +164,7 @@ class Addresses:
         doubtful, loaded_by_callee = [], set(self.returns.values())
         for call, callee in self._returning_calls():
             moves = self._moves(call + INSTRUCTION_SIZE)
-            if len(moves) == 1 and self._in_block(moves, call):
+            if len(moves) == 1 and self._in_block(moves, call) and call not in loaded_by_callee:
                 self.returns |= dict.fromkeys(moves, call)
                 links.setdefault(callee, set()).update(moves.values())
             elif moves or callee is None or callee in self._function.starts:
@@ -172,7 +172,9 @@ class Addresses:
         for call, callee, moves in doubtful:
             registers = links.get(callee) or self._link_registers(callee)
             fitting = [move for move, register in moves.items() if register in registers]
-            if len(chosen := self._in_block(fitting, call) or fitting) == 1:
+            near = self._in_block(fitting, call)
+            may_be_argument = near and call in loaded_by_callee
+            if len(chosen := near or fitting) == 1 and not may_be_argument:
                 self.returns[chosen[0]] = call
             elif chosen or call not in loaded_by_callee:
                 reason = f"the offset that the call at {call:#x} returns to was not found for certain"

@@ -221,6 +221,17 @@ def test_each_return_of_a_callee_may_load_the_offset_through_a_copy(sources):
     assert constants(instructions(module.assemble(doubled(source)), "collatz"))[-2:] == [0xF0, 0xF0]
 
 
+def test_a_caller_s_constant_is_no_return_offset_where_the_callee_loads_that(sources):
+    def passing(register):
+        source = sources["kernels.sm_90"].replace("MOV R4, .Lpast18_80", f"MOV {register}, 0x80")
+        return doubled(again(re.sub(r"(?m)^.* RET\.", rf"{PREFIX}MOV R4, 0x80 ;\n\g<0>", source)))
+
+    found = constants(instructions(module.assemble(passing("R9")), "collatz"))
+    assert (found[0], found[-1]) == (0x80, 0xF0)
+    with pytest.raises(gpuasm.AsmError, match="call at 0x70 returns to was not found for certain"):
+        module.assemble(passing("R4"))
+
+
 def test_a_constant_that_is_overwritten_before_a_return_stays(sources):
     lines = f"{PREFIX}MOV R4, 0x80 ;\n{PREFIX}LDL R4, [R1] ;\n"
     source = again(re.sub(r"(?m)^.* RET\.", rf"{lines}\g<0>", sources["kernels.sm_90"]))
