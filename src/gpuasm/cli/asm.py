@@ -9,12 +9,7 @@ from gpuasm.isa.errors import Error
 @click.command("asm")
 @click.argument("source", type=options.FILE)
 @click.option("-o", "--output", type=options.FILE, required=True, help="The file to write.")
-@click.option(
-    "--arch",
-    metavar="TARGET",
-    shell_complete=options.complete_target,
-    help="For a source that names no target.",
-)
+@options.target_option("--arch", help="For a source that names no target.")
 @options.include_dirs
 @options.constants
 @click.option(

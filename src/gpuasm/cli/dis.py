@@ -18,14 +18,7 @@ Style = Literal["exact", "vendor", "llvm"]
 @click.command("dis")
 @click.argument("file", type=options.FILE)
 @options.output
-@click.option(
-    "--arch",
-    "arches",
-    multiple=True,
-    metavar="TARGET",
-    shell_complete=options.complete_target,
-    help="Only modules for this target or glob; with --raw, the code's target.",
-)
+@options.several_targets("Only modules for this target or glob; with --raw, the code's target.")
 @options.kernels
 @click.option(
     "--style",

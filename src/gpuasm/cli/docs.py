@@ -11,14 +11,7 @@ from gpuasm.isa.errors import printable
 
 @click.command("docs")
 @click.option("-o", "--output", type=click.Path(readable=False, path_type=Path), required=True, metavar="DIR")
-@click.option(
-    "--arch",
-    "arches",
-    multiple=True,
-    metavar="TARGET",
-    shell_complete=options.complete_target,
-    help="Only this target; may be repeated.",
-)
+@options.several_targets("Only this target; may be repeated.")
 def command(output: Path, arches: tuple[str, ...]) -> None:
     """Write the instruction reference as a static site, which works offline.
 

@@ -10,12 +10,7 @@ from gpuasm.cli import options, terminal
 @click.command("isa")
 @click.argument("mnemonic", required=False)
 @options.target
-@click.option(
-    "--since",
-    metavar="TARGET",
-    shell_complete=options.complete_target,
-    help="List what --arch added, removed or changed since this one.",
-)
+@options.target_option("--since", help="List what --arch added, removed or changed since this one.")
 @click.option("--json", "as_json", is_flag=True, help="A list of forms; docs/reference.md has the schema.")
 def command(mnemonic: str | None, arch: str, features: str, since: str | None, as_json: bool) -> None:
     """List a target's instruction forms, or show those of MNEMONIC with their bit diagrams.

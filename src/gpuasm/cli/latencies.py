@@ -6,12 +6,13 @@ from pathlib import Path
 import click
 
 from gpuasm import atomic
+from gpuasm.cli import options
 from gpuasm.cli.progress import progress_bar
 
 
 @click.command("latencies")
 @click.argument("corpus", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--arch", "arches", multiple=True, metavar="TARGET", help="Mine just this target; repeatable.")
+@options.several_targets("Mine just this target; repeatable.")
 @click.option(
     "--instructions",
     type=click.IntRange(1),

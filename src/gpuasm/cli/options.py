@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -25,31 +25,28 @@ _DEFINITION = r"([^=]+)=(-?)(?:(0[0-7]*)|(0[xX][0-9a-fA-F]+|0[bB][01]+|[1-9][0-9
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
 
-def complete_target(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
+def _complete_target(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
     from gpuasm.vendors import names
 
     return [name for name in (*names(nvidia=True), *names(nvidia=False)) if name.startswith(start)]
 
 
-arches = click.option(
-    "--arch",
-    "arches",
-    multiple=True,
-    metavar="GLOB",
-    shell_complete=complete_target,
-    help="Only modules for this target.",
-)
+def target_option(*names: str, metavar: str = "TARGET", **settings: Any) -> Callable[[_Command], _Command]:
+    """An option that takes a target, which a shell can complete."""
+    return click.option(*names, metavar=metavar, shell_complete=_complete_target, **settings)
+
+
+def several_targets(help: str, metavar: str = "TARGET") -> Callable[[_Command], _Command]:
+    """An `--arch` that may be repeated."""
+    return target_option("--arch", "arches", multiple=True, metavar=metavar, help=help)
+
+
+arches = several_targets("Only modules for this target.", "GLOB")
 
 
 def target(command: _Command) -> _Command:
     """Adds a required `--arch`, and `--features`."""
-    arch = click.option(
-        "--arch",
-        required=True,
-        metavar="TARGET",
-        shell_complete=complete_target,
-        help="Such as sm_90a or gfx1100.",
-    )
+    arch = target_option("--arch", required=True, help="Such as sm_90a or gfx1100.")
     features = click.option(
         "--features", default="", metavar="+A,-B", help="AMD features, such as +wavefrontsize64."
     )

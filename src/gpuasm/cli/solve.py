@@ -6,11 +6,12 @@ from pathlib import Path
 
 import click
 
+from gpuasm.cli import options
 from gpuasm.cli.progress import progress_bar
 
 
 @click.command("solve")
-@click.option("--arch", required=True, metavar="TARGET", help="The target to solve.")
+@options.target_option("--arch", required=True, help="The target to solve.")
 @click.option(
     "--corpus",
     type=click.Path(exists=True, file_okay=False, path_type=Path),

@@ -18,12 +18,8 @@ def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
     """Adds FILE and the options that pick code from it. `command` first gets its name and that code."""
 
     @click.argument("file", type=options.FILE)
-    @click.option(
-        "--arch",
-        "arches",
-        multiple=True,
-        metavar="TARGET",
-        help="Only modules for this target or glob; or the target of a source or of bare code.",
+    @options.several_targets(
+        "Only modules for this target or glob; or the target of a source or of bare code."
     )
     @options.kernels
     @options.include_dirs

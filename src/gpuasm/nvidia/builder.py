@@ -1,9 +1,10 @@
 """Builds a cubin from exact source."""
 
+from functools import cached_property
 from struct import pack
 from typing import NamedTuple
 
-from gpuasm.elf.records import SHT_REL, SHT_RELA, SHT_SYMTAB
+from gpuasm.elf.records import SHT_REL, SHT_RELA, SHT_SYMTAB, Symbol
 from gpuasm.isa.codec import Codec
 from gpuasm.nvidia import attributes, calls, cubin
 from gpuasm.nvidia.dialect import ATTRIBUTE_NAMES, DIALECT
@@ -56,6 +57,11 @@ class CubinBuilder(Builder):
         assert self.assembler.codec  # `size_contents` has made sure
         return self.assembler.codec
 
+    @cached_property
+    def symbols(self) -> list[Symbol]:
+        """Those of the first table; known once labels have values."""
+        return next((table.symbols for table in self.of_type(SHT_SYMTAB)), [])
+
     def opened(self, part: Part) -> None:
         part.body.place_at(0)
         if part.is_code:
@@ -82,9 +88,9 @@ class CubinBuilder(Builder):
             for offset in reversed(records):
                 data[offset:offset] = records[offset]
             part.data = bytes(data)
-        symbols = next((table.symbols for table in self.of_type(SHT_SYMTAB)), [])
         for table in self.of_type(SHT_REL, SHT_RELA):
-            self.callees.setdefault(table.header.info, {}).update(calls.callees(table.relocations, symbols))
+            callees = calls.callees(table.relocations, self.symbols)
+            self.callees.setdefault(table.header.info, {}).update(callees)
         for part in self.parts.values():
             if part.is_code:
                 part.data = part.body.data

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuasm.elf.records import ET_REL, SHT_SYMTAB, align_up
+from gpuasm.elf.records import ET_REL, align_up
 from gpuasm.isa.errors import printable
 from gpuasm.nvidia import attributes, calls, cubin, links, needs
 from gpuasm.nvidia.search import Code
@@ -103,8 +103,7 @@ class _Counts:
     def __init__(self, builder: "CubinBuilder", graph: calls.CallGraph) -> None:
         self._builder = builder
         self._functions = {_symbol(part): part for part in builder.parts.values() if part.is_code}
-        symbols = next((table.symbols for table in builder.of_type(SHT_SYMTAB)), [])
-        self._kernels = {number for number, symbol in enumerate(symbols) if cubin.is_entry(symbol)}
+        self._kernels = {number for number, symbol in enumerate(builder.symbols) if cubin.is_entry(symbol)}
         #: By symbol.
         self._records: dict[int, list[_Record]] = {}
         self._threads: dict[int, int] = {}
