@@ -175,7 +175,10 @@ class Bundle:
         method, sizes = self._method or "zstd", _SIZES[self._version]
         head = _PREAMBLE.pack(COMPRESSED_MAGIC, self._version, _METHODS.index(method))
         digest, totals = md5(plain, usedforsecurity=False).digest()[:8], [] if self._method else [len(plain)]
-        warning = "the bundle fits only when compressed, which older HIP runtimes cannot read"
+        warning = (
+            "the bundle fits only when compressed, which older HIP runtimes cannot read; "
+            "llvm-objdump --offloading misses bundles where plain and compressed ones mix"
+        )
         for packed in compression.attempts(method, plain):
             total = len(head) + sizes.size + len(packed)
             if room is None or total <= room:
