@@ -22,6 +22,8 @@ _READS_PC = ("s_getpc_b64", "s_get_pc_i64")
 _ADDS_TO_PC = "s_add_pc_i64"
 _SETS_PC = ("s_setpc_b64", "s_set_pc_i64", _ADDS_TO_PC)
 _CALLS = ("s_swappc_b64", "s_swap_pc_i64", "s_call_b64", "s_call_i64", *_SETS_PC)
+#: The instruction after one of these runs only if something leads there.
+FINAL = ("s_endpgm", "s_endpgm_saved", "s_endpgm_ordered_ps_done", "s_branch", *_SETS_PC)
 _LOW = {"s_add_u32": 1, "s_add_co_u32": 1, "s_sub_u32": -1, "s_sub_co_u32": -1}
 _HIGH = {"s_addc_u32": 1, "s_add_co_ci_u32": 1, "s_subb_u32": -1, "s_sub_co_ci_u32": -1}
 _LEAVES = re.compile(r"s_(c?branch|endpgm|call|set_?pc|swap_?pc|add_pc|rfe)")
@@ -123,8 +125,10 @@ def has_call(codec: Codec, code: bytes | memoryview) -> bool:
 
 
 def may_leave(codec: Codec, code: bytes | memoryview) -> bool:
-    """Whether a function has a call, or a jump that may lead out of it."""
+    """Whether a function, without its padding, has a call or a jump out of it, or runs past its end."""
     scan = codec.scan(code)
+    if len(scan.forms) - 1 not in _items(codec, scan, FINAL):
+        return True
     return bool(_items(codec, scan, _CALLS)) or any(not 0 <= target < len(code) for _, target in scan.targets)
 
 

@@ -20,6 +20,10 @@ _RUN = re.compile(rb"(....)\1*+", re.DOTALL)
 _CACHE_LINE = 64
 
 
+def is_padding(word: bytes | memoryview) -> bool:
+    return bytes(word) in _FILLERS
+
+
 def padding_size(code: bytes | memoryview) -> int:
     """How much of the end of `code` is words that compilers and linkers pad with."""
     found = _REVERSED_PADDING.match(bytes(code)[::-1])

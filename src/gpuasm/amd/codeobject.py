@@ -59,7 +59,7 @@ class Descriptor(NamedTuple):
 
 
 class Function(NamedTuple):
-    """Code from a symbol, or from the start of a section, up to the next such start at `limit`.
+    """Code from a symbol, or from a start that has none and so no `names`, up to the next start at `limit`.
 
     Its symbol ends at `end`, which is None where none gives a size. Data among code is cut out like this too.
     """
@@ -204,6 +204,13 @@ class CodeObject:
     @cached_property
     def functions(self) -> list[Function]:
         """They cover every section of code, in order."""
+        from gpuasm.amd import unnamed
+
+        return [function for span in self.spans for function in unnamed.split(self, span)]
+
+    @cached_property
+    def spans(self) -> list[Function]:
+        """As `functions`, but cut only at symbols, kernels' entries and the starts of sections."""
         chip, sections = self.target.processor, self.elf.sections
         waves = {d.entry: descriptor.wave_size(d.data, chip) for d in self.descriptors if d.entry}
         starts: dict[Location, list[Symbol]] = {at: [] for at in waves}

@@ -64,8 +64,9 @@ class Analyzer:
         for function in file.functions:
             body, section = Body(file, function), file.elf.sections[function.section]
             kernel = descriptors.get(Location(function.section, function.start))
+            place = section.name + f"+{function.start:#x}" * bool(function.start)
             routine = Routine(
-                function.names[0] if function.names else section.name,
+                function.names[0] if function.names else place,
                 body.codec,
                 bytes(body.code),
                 section.address + body.start,

@@ -29,7 +29,7 @@ def disassemble(
     module = CodeObject(data)
     functions = [
         function
-        for function in module.functions
+        for function in (module.spans if style == "vendor" else module.functions)
         if not kernels
         or any(name == glob or fnmatchcase(name, glob) for name in function.names for glob in kernels)
     ]

@@ -5,7 +5,7 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from gpuasm.amd import addresses, descriptor, metadata, processors, targets
-from gpuasm.amd.bodies import S_NOP
+from gpuasm.amd.bodies import S_NOP, padding_size
 from gpuasm.amd.codeobject import DESCRIPTOR_SUFFIX, Location, target_id
 from gpuasm.amd.exact import origins, registers, segments
 from gpuasm.amd.exact.dialect import DIALECT
@@ -38,6 +38,12 @@ class _Metadata(NamedTuple):
     part: Part
     offset: int
     document: Any
+
+
+class _Symbol(NamedTuple):
+    name: str
+    at: Location
+    end: Location | None
 
 
 class _Function(NamedTuple):
@@ -192,8 +198,8 @@ class CodeObjectBuilder(Builder):
             self.assembler.error(label.place, problem)
         return address - self.base(each.part) - each.offset
 
-    def _symbols(self, kind: int) -> Iterator[tuple[str, Location]]:
-        """The name and place of each symbol of this type that stands at a label.
+    def _symbols(self, kind: int) -> Iterator[_Symbol]:
+        """Those of this type that stand at a label.
 
         As for `dis`, the loader's table counts only if there is no other.
         """
@@ -201,26 +207,36 @@ class CodeObjectBuilder(Builder):
             for key, options, _ in table.symbol_lines:
                 is_label = options.get("type") == kind and "section" not in options
                 if is_label and (at := self._label(options["at"].key if "at" in options else key)):
-                    yield options.get("name", key), at
+                    end = self._label(options["end"].key) if "end" in options else None
+                    yield _Symbol(options.get("name", key), at, end)
 
     def _bounds(self, starts: set[Location]) -> dict[Location, Location | None]:
-        """Each place in code where a function or data starts, with the function's `.registers` line."""
-        data = {at for _, at in self._symbols(records.STT_OBJECT)}
+        """Each place in code where a function or data starts, with the function's `.registers` line.
+
+        Any line but the first after a symbol starts a function that has none.
+        """
+        data = {symbol.at for symbol in self._symbols(records.STT_OBJECT)}
         places = [at for at in {*starts, *data, *self._used_before} if self.part_of[at.section].is_code]
         bounds: dict[Location, Location | None] = {}
         open_function = None
         for at in sorted(places):
-            if at in starts or at in data or not open_function or open_function.section != at.section:
+            awaits_line = open_function and open_function.section == at.section and not bounds[open_function]
+            if at in starts or at in data or not awaits_line:
                 bounds[at] = None
                 open_function = at if at in starts or at in self._used_before else None
             if open_function and at in self._used_before:
-                bounds[open_function] = bounds[open_function] or at
+                bounds[open_function] = at
         return bounds
 
     def _functions(self, target: processors.Target, codec: Codec) -> dict[Location, _Function]:
-        """Each runs up to the next, or to data. `codec` serves those that have no `.registers` line."""
+        """Each runs up to the next, or to data. `codec` serves those that have no `.registers` line.
+
+        Code past the end of a function's symbol, with no such line, may be a part of it or a callee of any
+        other. It is listed as both.
+        """
         kernels = {self._entry(each): each for each in self._descriptors}
-        starts = {*filter(None, kernels), *(at for _, at in self._symbols(records.STT_FUNC))}
+        ends = {symbol.at: symbol.end for symbol in self._symbols(records.STT_FUNC)}
+        starts = {*filter(None, kernels), *ends}
         bounds, codes = self._bounds(starts), {}
         contents = {i: memoryview(self.part_of[i].body.data) for i in {at.section for at in bounds}}
         for (at, line), following in zip(bounds.items(), [*list(bounds)[1:], None], strict=False):
@@ -228,14 +244,18 @@ class CodeObjectBuilder(Builder):
                 end = following.offset if following and following.section == at.section else None
                 codes[at] = contents[at.section][at.offset : end]
 
-        def measured(at: Location) -> _Function:
+        def measured(at: Location, skip: int = 0) -> _Function:
             fields = kernels[at].fields if at in kernels else None
-            line = bounds[at]
+            line, code = bounds[at], codes[at][skip:]
             before, own_codec = self._used_before[line] if line else (Usage(), None)
-            usage = registers.measure(own_codec or codec, codes[at], fields, target)
-            return _Function(codes[at], usage, usage.beyond(before))
+            usage = registers.measure(own_codec or codec, code, fields, target)
+            return _Function(code, usage, usage.beyond(before))
 
-        return dict(zip(codes, in_order(measured, codes, lambda at: len(codes[at])), strict=True))
+        functions = dict(zip(codes, in_order(measured, codes, lambda at: len(codes[at])), strict=True))
+        for at, rest in ends.items():
+            if rest and rest > at and rest not in bounds and at in codes and any(functions[at].grown):
+                functions[rest] = measured(at, rest.offset - at.offset)
+        return functions
 
     def _raise_counts(self, target: processors.Target, codec: Codec) -> None:
         """Any kernel that calls or jumps out of itself may reach a function that has grown."""
@@ -247,13 +267,14 @@ class CodeObjectBuilder(Builder):
         callee_usage = reduce(Usage.__or__, (each.usage for each in callees), Usage())
         callee_growth = reduce(Usage.__or__, (each.grown for each in callees), Usage())
         names = {
-            at: name for name, at in self._symbols(records.STT_OBJECT) if name.endswith(DESCRIPTOR_SUFFIX)
+            at: name for name, at, _ in self._symbols(records.STT_OBJECT) if name.endswith(DESCRIPTOR_SUFFIX)
         }
         described = metadata.kernels(each.document for each in self._metadata)
         for each in self._descriptors:
             if not (entry := self._entry(each)):
                 continue
             code, usage, grown = functions[entry]
+            code = code[: len(code) - padding_size(code)]
             if (grown.vcc or any(callee_growth)) and addresses.may_leave(codec, code):
                 usage, grown = usage | callee_usage, grown | callee_growth
             grown = grown._replace(sgprs=usage.sgprs) if grown.vcc else grown
