@@ -185,22 +185,9 @@ def _embedded(file: memoryview, start: int, end: int) -> Iterator[Found]:
 def _open(file: memoryview, at: int, end: int) -> Container:
     """What starts at `at`, and may be followed by something else."""
     if kind := machine_code_kind(file[at:end]):
-        return _Bare(file, at, at + _extent(Elf(file[at:end], at)), kind)
+        return _Bare(file, at, at + Elf(file[at:end], at).extent(), kind)
     is_fatbin = file[at : at + len(fatbin.MAGIC)] == fatbin.MAGIC
     return fatbin.Fatbin(file, at, end) if is_fatbin else bundle.Bundle(file, at, end)
-
-
-def _extent(elf: Elf) -> int:
-    """An ELF file does not state its size. A cubin has its own types for variables that take no room."""
-    stored = (s for s in elf.sections if s.type == records.SHT_PROGBITS or not s.flags & records.SHF_WRITE)
-    header = elf.header
-    parts = [
-        (0, records.HEADER.size),
-        (header.sections_offset, len(elf.sections) * header.section_size),
-        (header.segments_offset, len(elf.segments) * header.segment_size),
-        *((each.offset, len(elf.contents(each))) for each in stored),
-    ]
-    return max(offset + size for offset, size in parts if size)
 
 
 def _skip_zeros(file: memoryview, start: int, end: int) -> int:

@@ -54,16 +54,19 @@ class Elf:
         zero = Section("", *first[1:])  # holds the numbers that are too large for the file header
         rows = self._headers(records.SECTION, offset, size, header.section_count or zero.size, "section")
         index = zero.link if header.names_section == records.SHN_XINDEX else header.names_section
-        if not index:
-            return [Section._make(("", *row[1:], row[0])) for row in rows]
-        if index >= len(rows):
+        if index and index >= len(rows):
             raise self.damage(
                 records.NAMES_SECTION_AT, f"the section names are in section {index}, of only {len(rows)}"
             )
-        table = Section("", *rows[index][1:])
-        strings = bytes(self.slice(table.offset, table.size, "the table of section names"))
-        names = self._names(strings, [row[0] for row in rows], offset, size)
-        return [Section._make((name, *row[1:], row[0])) for name, row in zip(names, rows, strict=True)]
+        names = [""] * len(rows)
+        if index:
+            table = Section("", *rows[index][1:])
+            strings = bytes(self.slice(table.offset, table.size, "the table of section names"))
+            names = self._names(strings, [row[0] for row in rows], offset, size)
+        return [
+            Section._make((name, *row[1:], row[0], 0)).with_standard_type(header.machine)
+            for name, row in zip(names, rows, strict=True)
+        ]
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -98,6 +101,17 @@ class Elf:
         if section.offset + section.size <= len(self.data):
             return self.data[section.offset : section.offset + section.size]
         return self.slice(section.offset, section.size, _title(section))
+
+    def extent(self) -> int:
+        """Where the last part ends, which an ELF file does not state. Every part must be there."""
+        header = self.header
+        parts = [
+            (0, records.HEADER.size),
+            (header.sections_offset, len(self.sections) * header.section_size),
+            (header.segments_offset, len(self.segments) * header.segment_size),
+            *((each.offset, len(self.contents(each))) for each in self.sections),
+        ]
+        return max(offset + size for offset, size in parts if size)
 
     def symbols(self, table: Section | None = None, *, in_sections: bool = False) -> list[Symbol]:
         """A table's symbols by index, the null one included. The default is `.symtab`, else `.dynsym`.

@@ -1,4 +1,4 @@
-"""The records of a little-endian ELF64 file, and the numbers that the standard gives a meaning."""
+"""The records of a little-endian ELF64 file, and the numbers that decide how it is laid out."""
 
 from collections.abc import Callable, Mapping
 from struct import Struct
@@ -13,6 +13,13 @@ EM_CUDA, EM_AMDGPU = 190, 224
 
 SHT_NULL, SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_HASH, SHT_DYNAMIC = range(7)
 SHT_NOTE, SHT_NOBITS, SHT_REL, SHT_DYNSYM, SHT_SYMTAB_SHNDX, SHT_GNU_HASH = 7, 8, 9, 11, 18, 0x6FFFFFF6
+#: Relocations that have been applied, and the global, local, shared and reserved variables of a cubin.
+SHT_CUDA_RESOLVED_RELA, SHT_CUDA_GLOBAL, SHT_CUDA_LOCAL = 0x70000003, 0x70000007, 0x70000009
+SHT_CUDA_SHARED, SHT_CUDA_RESERVED_SHARED = 0x7000000A, 0x70000015
+_CUDA_TYPES = {
+    SHT_CUDA_RESOLVED_RELA: SHT_RELA,
+    **dict.fromkeys((SHT_CUDA_GLOBAL, SHT_CUDA_LOCAL, SHT_CUDA_SHARED, SHT_CUDA_RESERVED_SHARED), SHT_NOBITS),
+}
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_MERGE, SHF_STRINGS, SHF_INFO_LINK = 1, 2, 4, 0x10, 0x20, 0x40
 SHN_UNDEF, SHN_LORESERVE, SHN_ABS, SHN_COMMON, SHN_XINDEX = 0, 0xFF00, 0xFFF1, 0xFFF2, 0xFFFF
 
@@ -61,7 +68,10 @@ class Header(NamedTuple):
 
 
 class Section(NamedTuple):
-    """A section header. `name_offset` is where the string table holds `name`."""
+    """A section header. `name_offset` is where the string table holds `name`.
+
+    A vendor's type that is laid out like a standard one is in `vendor_type`, and `type` is the standard one.
+    """
 
     name: str = ""
     type: int = SHT_NULL
@@ -74,6 +84,16 @@ class Section(NamedTuple):
     align: int = 0
     entry_size: int = 0
     name_offset: int = 0
+    vendor_type: int = 0
+
+    @property
+    def stored_type(self) -> int:
+        return self.vendor_type or self.type
+
+    def with_standard_type(self, machine: int) -> "Section":
+        if machine == EM_CUDA and self.type in _CUDA_TYPES:
+            return self._replace(type=_CUDA_TYPES[self.type], vendor_type=self.type)
+        return self
 
 
 class Segment(NamedTuple):

@@ -52,7 +52,7 @@ def write(
     header: Header, sections: Sequence[Section], contents: Sequence[bytes], segments: Sequence[Segment] = ()
 ) -> bytearray:
     """The file with every field as given, and `contents[i]` at `sections[i].offset`. Gaps are zero."""
-    section_table = b"".join(records.SECTION.pack(s.name_offset, *s[1:-1]) for s in sections)
+    section_table = b"".join(records.SECTION.pack(s.name_offset, s.stored_type, *s[2:-2]) for s in sections)
     pieces = [
         *((section.offset, data) for section, data in zip(sections, contents, strict=True)),
         (header.sections_offset, section_table),

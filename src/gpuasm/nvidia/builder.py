@@ -4,7 +4,7 @@ from functools import cached_property
 from struct import pack
 from typing import NamedTuple
 
-from gpuasm.elf.records import SHT_REL, SHT_RELA, SHT_SYMTAB, Symbol
+from gpuasm.elf.records import SHT_REL, SHT_RELA, SHT_SYMTAB, Relocation, Symbol
 from gpuasm.isa.codec import Codec
 from gpuasm.nvidia import attributes, calls, cubin
 from gpuasm.nvidia.dialect import ATTRIBUTE_NAMES, DIALECT
@@ -61,6 +61,25 @@ class CubinBuilder(Builder):
     def symbols(self) -> list[Symbol]:
         """Those of the first table; known once labels have values."""
         return next((table.symbols for table in self.of_type(SHT_SYMTAB)), [])
+
+    @cached_property
+    def pending(self) -> dict[int, list[Relocation]]:
+        """The relocations that are yet to be applied, by the index of their section; known then too."""
+        found: dict[int, list[Relocation]] = {}
+        for table in self.parts.values():
+            if cubin.is_pending(table.header):
+                found.setdefault(table.header.info, []).extend(table.relocations)
+        return found
+
+    @cached_property
+    def relocated_mnemonics(self) -> list[str]:
+        """Those of the instructions that have such a relocation."""
+        found = set[str]()
+        for part in self.parts.values():
+            if part.is_code and part.index in self.pending:
+                code, offsets = Code(self.codec, part.contents), (r.offset for r in self.pending[part.index])
+                found.update(map(code.mnemonic, filter(code.is_instruction, offsets)))
+        return sorted(found)
 
     def opened(self, part: Part) -> None:
         part.body.place_at(0)

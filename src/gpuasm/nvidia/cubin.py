@@ -58,6 +58,11 @@ def is_second_form(section: Section) -> bool:
     return section.name.startswith((".nv.merc.", ".nv.capmerc."))
 
 
+def is_pending(section: Section) -> bool:
+    """Whether this holds relocations that are yet to be applied."""
+    return section.stored_type in (records.SHT_REL, records.SHT_RELA)
+
+
 def kernels(elf: Elf, symbols: list[Symbol]) -> dict[int, Kernel]:
     """Each kernel, by the index of its code's section."""
     info = elf.find(".nv.info")

@@ -30,6 +30,11 @@ def follow_up(builder: "CubinBuilder") -> None:
         _check_shape(builder, part)
         used, offset = builder.codec.engine.extents(part.contents).get("R", (0, 0))
         needed = min(used + _SPARE_REGISTERS, _MAX_REGISTERS)
+        if used + _SPARE_REGISTERS > _MAX_REGISTERS:
+            problem = (
+                f"R{used - 1} needs {used + _SPARE_REGISTERS} registers, but a thread has {needed} at most"
+            )
+            builder.assembler.warning(part.place_of(offset), problem)
         if Code(builder.codec, part.contents).find("USETMAXREG"):
             _check_budgets(builder, part, counts.declared(part))
         elif used:

@@ -1,10 +1,10 @@
 """Checks that an edited function's relocations and calls still have what they rely on."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from gpuasm.elf import records
 from gpuasm.elf.records import Relocation
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.dialect import DIALECT
@@ -14,8 +14,12 @@ from gpuasm.source.module.parts import Part
 if TYPE_CHECKING:
     from gpuasm.nvidia.builder import CubinBuilder
 
-#: The relocations of an operand that always prints. Each name ends with a bit of that operand.
-_OF_A_NUMBER = re.compile(r"R_CUDA_(?:ABS|FUNC_DESC|UNIFIED)(?:32|47|5\d)\w*_(32|34)")
+#: The relocations of a number in an instruction. Each name ends with the lowest bit of that.
+_OF_A_NUMBER = re.compile(r"R_CUDA_(?:ABS|CONST_FIELD|FUNC_DESC|UNIFIED)\d\d\w*_(\d\d)")
+#: Text leaves out an offset of 0, so a word is looked at with this bit of the number set.
+_PROBED_BIT = 4
+#: What `dis` ends the line of a relocated instruction with.
+_COMMENT = re.compile(r"// (R_CUDA_\w+)")
 _DIRECT_CALL = re.compile(r"CALL\.(REL|ABS)\S* (0x\w+)")
 _POINTER_CALL = re.compile(r"CALL\S* U?R\d")
 _NO_RETURN = "nothing loads the offset that this call returns to; give it a label of its own, and load that"
@@ -29,14 +33,17 @@ class Fault(NamedTuple):
 
 def faults(builder: "CubinBuilder", part: Part) -> Iterator[Fault]:
     code = Code(builder.codec, part.contents)
-    tables = builder.of_type(records.SHT_REL, records.SHT_RELA)
-    relocations = [each for table in tables if table.header.info == part.index for each in table.relocations]
+    relocations = builder.pending.get(part.index, [])
     for relocation in relocations:
         yield from _of_relocation(code, relocation)
-    symbols = (symbol for table in builder.of_type(records.SHT_SYMTAB) for symbol in table.symbols)
+    relocated = {relocation.offset for relocation in relocations}
+    copies = dict(_copies(builder, part, code, relocated))
+    for offset, name in copies.items():
+        yield Fault(offset, "warning", f"this line has no {name}; give it a label and a .reloc of its own")
+    symbols = builder.symbols
     calls = {at: found for at in code.find("CALL") if (found := _DIRECT_CALL.fullmatch(code.text(at)))}
     inner = {each.value for each in symbols if each.section == part.index and each.value} if calls else set()
-    for offset in sorted(calls.keys() - {relocation.offset for relocation in relocations}):
+    for offset in sorted(calls.keys() - relocated - copies.keys()):
         kind, target = calls[offset][1], int(calls[offset][2], 16)
         if kind == "ABS" and not target:
             yield Fault(offset, "warning", "this call has no target; give it a label and a .reloc of its own")
@@ -67,14 +74,26 @@ def _of_indirect_branches(code: Code) -> Iterator[Fault]:
 
 def _of_relocation(code: Code, relocation: Relocation) -> Iterator[Fault]:
     offset, name = relocation.offset, DIALECT.relocation_types.spell(relocation.type)
-    word = code.data[offset : offset + INSTRUCTION_SIZE]
     if not (found := _OF_A_NUMBER.fullmatch(name)) or not code.is_instruction(offset):
         return
-    spans = code.codec.engine.spans(word, offset)
-    numbers = [span for span in spans if span.node in ("number", "float") and span.mask >> int(found[1]) & 1]
-    # A call through a register leaves out an offset of 0.
-    if spans and not numbers and not code.text(offset).startswith("CALL"):
+    word = int.from_bytes(code.data[offset : offset + INSTRUCTION_SIZE], "little")
+    bit = 1 << int(found[1]) + _PROBED_BIT
+    spans = code.codec.engine.spans((word | bit).to_bytes(INSTRUCTION_SIZE, "little"), offset)
+    numbers = [span for span in spans if span.node in ("number", "float") and span.mask & bit]
+    if spans and not numbers:
         problem = f"{name} fills in a number that this instruction lacks; remove its .reloc"
         yield Fault(offset, "error", problem)
-    elif numbers and relocation.addend is not None and int.from_bytes(word, "little") & numbers[0].mask:
+    elif numbers and relocation.addend is not None and word & numbers[0].mask:
         yield Fault(offset, "warning", f"{name} replaces this line's number; change its .reloc instead")
+
+
+def _copies(
+    builder: "CubinBuilder", part: Part, code: Code, relocated: set[int]
+) -> Iterator[tuple[int, str]]:
+    """Each instruction without a relocation whose comment still names one, and that name."""
+    offsets, _, places = part.body.instructions()
+    for offset in code.find(*builder.relocated_mnemonics):
+        line = bisect_left(offsets, offset)
+        if offset not in relocated and offset in offsets[line : line + 1]:
+            source = builder.assembler.diagnostic(places[line], "").source
+            yield from ((offset, name) for name in _COMMENT.findall(source)[:1])

@@ -65,7 +65,7 @@ def _declare(symbol: Symbol) -> str:
 def _relocation_comments(elf: Elf, symbols: Sequence[Symbol]) -> dict[int, dict[int, str]]:
     """By section and offset."""
     comments: dict[int, dict[int, str]] = {}
-    for table in elf.of_type(records.SHT_REL, records.SHT_RELA):
+    for table in filter(cubin.is_pending, elf.sections):
         if (
             table.size
             and table.info < len(elf.sections)

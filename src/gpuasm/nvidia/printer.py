@@ -136,6 +136,9 @@ class CubinPrinter(Printer):
         is_own = section.name.startswith((".nv.info.", ".nv.constant", ".nv.shared.", ".nv.local."))
         return bool(is_linked or is_own) and not self.is_code(index) and not cubin.is_second_form(section)
 
+    def _pending_tables(self, index: int) -> list[int]:
+        return [member for member in self._members[index] if cubin.is_pending(self.sections[member])]
+
     def _grouped(self, functions: Sequence[int]) -> list[int]:
         return [index for function in functions for index in (function, *self._members[function])]
 
@@ -160,8 +163,12 @@ class CubinPrinter(Printer):
     def _name_places(self, index: int) -> None:
         code, members = self._code_of(index), self._members[index]
         for member in members:
-            if self.sections[member].type == cubin.SHT_INFO and self.can_label(member, 0):
+            section = self.sections[member]
+            if section.type == cubin.SHT_INFO and self.can_label(member, 0):
                 self._bodies[member] = self._print_attributes(member)
+            elif section.type not in DIALECT.section_types.names:
+                reason = f"{section.name}, whose type is not known, may hold its offset"
+                self._pin_candidates(index, bytes(self.elf.contents(section)), reason)
         branches = dict(self._codec.engine.targets(code.data))
         found = Addresses(self._function(index, branches))
         operands = self._operands[index] = {
@@ -185,9 +192,9 @@ class CubinPrinter(Printer):
     def _function(self, index: int, branches: dict[int, int]) -> Function:
         own = {member: self._banks[member] for member in self._members[index] if member in self._banks}
         relocated, referenced = set(), set()
-        for member in self._members[index]:
+        for member in self._pending_tables(index):
             symbols = self.symbols.get(self.sections[member].link, [])
-            for offset, _, number, addend in self.relocations.get(member, ()):
+            for offset, _, number, addend in self.relocations[member]:
                 relocated.add(offset)
                 if addend and number < len(symbols) and symbols[number].section == index:
                     referenced.add(symbols[number].value + addend)
@@ -233,9 +240,9 @@ class CubinPrinter(Printer):
 
     def _relocation_comments(self, index: int) -> dict[int, str]:
         comments = {}
-        for member in self._members[index]:
+        for member in self._pending_tables(index):
             names = self.symbol_names.get(self.sections[member].link, ["0"])
-            for offset, kind, symbol, _ in self.relocations.get(member, ()):
+            for offset, kind, symbol, _ in self.relocations[member]:
                 if offset < self.sections[index].size:
                     comments[offset] = f" // {DIALECT.relocation_types.spell(kind)} {names[symbol]}"
         return comments

@@ -31,7 +31,7 @@ def routines(module: bytes) -> list[Routine]:
 def _jumps(elf: Elf) -> dict[int, dict[int, tuple[int, ...]]]:
     """By section: no targets for an instruction that the linker completes, and each jump table's."""
     jumps: dict[int, dict[int, tuple[int, ...]]] = defaultdict(dict)
-    for section in elf.of_type(records.SHT_REL, records.SHT_RELA):
+    for section in filter(cubin.is_pending, elf.sections):
         if section.info < len(elf.sections) and records.is_code(elf.sections[section.info]):
             jumps[section.info] |= {relocation.offset: () for relocation in elf.relocations(section)}
     for section in elf.of_type(cubin.SHT_INFO):

@@ -48,6 +48,9 @@ class Code:
         text = self.codec.engine.text(self.data[offset : offset + INSTRUCTION_SIZE], offset)
         return text.partition(" ")[2] if text.startswith("@") else text
 
+    def mnemonic(self, offset: int) -> str:
+        return self.text(offset).partition(" ")[0].partition(".")[0]
+
     def written(self, offset: int) -> frozenset[str]:
         """The registers that an instruction writes."""
         return registers(self.codec, self.data[offset : offset + INSTRUCTION_SIZE]).written

@@ -418,3 +418,59 @@ def test_an_edit_that_needs_no_more_registers_leaves_the_callers_alone(sources):
     source = again(in_kernel(sources["relocatable.sm_90"], "_Z6triplei", "MOV R70, RZ"))
     source = source.replace("REGCOUNT, symbol=direct, 73", "REGCOUNT, symbol=direct, 24")
     assert registers(module.assemble(in_kernel(source, "_Z6triplei", "NOP")))["direct"] == 24
+
+
+def test_variables_take_no_room_in_a_relocatable_cubin(sources):
+    for edit in str, doubled:
+        data = module.assemble(edit(sources["variables.sm_86"]))
+        variables = map(Elf(data).find, (".nv.global", ".nv.shared.gather"))
+        assert [(each.stored_type, each.size) for each in variables] == [
+            (0x70000007, 400000),
+            (0x7000000A, 16384),
+        ]
+        assert len(data) < 8000
+
+
+def test_relocations_that_have_been_applied_follow(sources):
+    before, after = (Elf(module.assemble(edit(sources["resolved.sm_80"]))) for edit in (str, doubled))
+    old, new = (elf.relocations(elf.find(".nv.resolvedrela.text.gather")) for elf in (before, after))
+    assert [each.offset for each in new] == [2 * each.offset for each in old] != []
+    assert warnings_of(doubled(sources["resolved.sm_80"])) == []
+
+
+def test_a_section_of_an_unknown_type_pins_what_it_may_name(sources):
+    section = ".section .nv.new, type=0x700000f0, flags=info_link, info=.text.saxpy\n.long 0x20\n"
+    with pytest.raises(gpuasm.AsmError, match=r"from 0x20 to 0x40, but \.nv\.new, whose type is not known"):
+        module.assemble(doubled(again(sources["kernels.sm_90"] + section)))
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("ABS24_40", ".X4] ; .Lpast", ".X4+0x20] ; .Lpast"),
+        ("CONST_FIELD19_40", "c[0x0][0x0]", "c[0x0][0x10]"),
+    ],
+)
+def test_an_offset_that_the_linker_replaces_is_a_warning(sources, name, old, new):
+    """Not that of the store, whose relocation has no addend: the linker adds to it."""
+    source = sources["variables.sm_86"]
+    assert warnings_of(doubled(source)) == []
+    assert warnings_of(source.replace(old, new)) == [
+        f"R_CUDA_{name} replaces this line's number; change its .reloc instead"
+    ]
+    with pytest.raises(gpuasm.AsmError, match=f"R_CUDA_{name} fills in a number"):
+        module.assemble(re.sub(rf"\] +[A-Z].*(?=;.*// R_CUDA_{name})", "] NOP ", source))
+
+
+def test_a_copy_of_a_relocated_instruction_is_a_warning(sources):
+    source = re.sub(r"(.*;) \.Lpast\w+:( // R_CUDA_ABS32_LO.*\n)", r"\g<0>\1\2", sources["variables.sm_86"])
+    assert warnings_of(source) == [
+        "this line has no R_CUDA_ABS32_LO_32; give it a label and a .reloc of its own"
+    ]
+
+
+def test_the_last_two_registers_are_a_warning(sources):
+    assert warnings_of(in_kernel(sources["kernels.sm_90"], "saxpy", "MOV R252, RZ")) == []
+    assert warnings_of(in_kernel(sources["kernels.sm_90"], "saxpy", "MOV R253, RZ")) == [
+        "R253 needs 256 registers, but a thread has 255 at most"
+    ]

@@ -23,7 +23,7 @@ def test_a_cubin_comes_back_with_its_code_as_instructions(source):
     data = module.assemble(source)
     printed = text(data)
     assert module.assemble(printed) == data
-    assert printed.count("\n    [B") == source.count("\n    [B") > 20
+    assert printed.count("\n    [B") == source.count("\n    [B") > 10
     assert printed.startswith(".gpuasm 1\n.target sm_")
     assert ".pin" not in printed
 

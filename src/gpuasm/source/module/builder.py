@@ -192,11 +192,12 @@ class Builder:
 
     def _add_part(self, key: str, options: dict[str, Any], place: Place) -> None:
         get = options.get
-        kind = get("type", records.SHT_PROGBITS)
         header = Section(
-            get("name", key), kind, get("flags", 0), get("address", 0), 0, 0, 0, 0, get("align", 1),
-            get("entry_size", words.ENTRY_SIZES.get(kind, 0)),
-        )  # fmt: skip
+            get("name", key), get("type", records.SHT_PROGBITS), get("flags", 0), get("address", 0),
+            align=get("align", 1),
+        ).with_standard_type(self.dialect.machine)  # fmt: skip
+        kind = header.type
+        header = header._replace(entry_size=get("entry_size", words.ENTRY_SIZES.get(kind, 0)))
         body = self.assembler.add_section(key, has_bytes=kind not in (records.SHT_NOBITS, records.SHT_NULL))
         self.part = self.part_of[body.index] = Part(key, header, body, options, place)
         if key[:1] not in ("", "@"):

@@ -139,7 +139,7 @@ class Printer(Places):
         line = [f".section {self.section_names[index]}"]
         line += self._name_options(key, section.name, self._odd_names.get((0, index)))
         if section.type != records.SHT_PROGBITS:
-            line.append(f"type={self.dialect.section_types.spell(section.type)}")
+            line.append(f"type={self.dialect.section_types.spell(section.stored_type)}")
         if section.flags:
             line.append(f"flags={words.SECTION_FLAGS.spell(section.flags)}")
         if section.address:
