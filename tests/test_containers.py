@@ -23,6 +23,7 @@ from gpuasm.isa.errors import Error, FormatError, TargetError
 from gpuasm.module import load, open_library
 
 PTX = b".version 8.0\n.target sm_90\n.visible .entry _Z4fillPf()\n{\n}\n"
+BITCODE = b"BC\xc0\xde"
 IDS = [
     b"host-x86_64-unknown-linux-gnu-",
     b"hipv4-amdgcn-amd-amdhsa--gfx90a:xnack-",
@@ -59,7 +60,7 @@ def fatbin(method, *modules):
     body = b""
     for data in modules or (cubin(), PTX + b"\0"):
         flags, stored = stored_as(method, data)
-        padded, kind = stored + bytes(-len(stored) % 8), 2 if data.startswith(records.MAGIC) else 1
+        padded, kind = stored + bytes(-len(stored) % 8), {records.MAGIC: 2, BITCODE: 8}.get(data[:4], 1)
         sizes = (len(stored), len(data)) if method else (0, 0)
         body += (
             struct.pack("<HHIQI8xI8xQ8xQ", kind, 257, 64, len(padded), sizes[0], 90, flags, sizes[1]) + padded
@@ -267,6 +268,7 @@ def test_replacing_warns_of_what_the_driver_may_run_instead():
     patched, warnings = replaced(fatbin("lz4"), 1, PTX + b"// edited\n")
     assert contents(patched)[1] == PTX + b"// edited\n"
     assert "also holds cubins" in warnings[0]
+    assert "a link with -dlto" in replaced(fatbin(None, cubin(), BITCODE), 0, cubin(b"x"))[1][0]
     mercury = elf(
         Header(0x41, 8, type=records.ET_EXEC, machine=records.EM_CUDA, flags=90 << 8), ".nv.merc.text", b"x"
     )
@@ -403,3 +405,27 @@ def test_an_unlinked_module_in_place_of_a_linked_one_is_a_warning():
     )
     (warning,) = replaced(cubin(), 0, unlinked)[1]
     assert "is linked, and the other is not" in warning
+
+
+def test_a_module_that_is_cut_short_is_refused():
+    whole = bytearray(cubin(b"x") + bytes(records.SEGMENT.size))
+    struct.pack_into("<Q", whole, 32, len(whole) - records.SEGMENT.size)
+    struct.pack_into("<HH", whole, 54, records.SEGMENT.size, 1)
+    assert contents(replaced(fatbin(None, cubin()), 0, bytes(whole))[0]) == [whole]
+    with pytest.raises(
+        Error, match=r"cubin: offset 0x\w+: the table of program headers .* runs past the end"
+    ):
+        replaced(fatbin(None, cubin()), 0, bytes(whole[:-8]))
+
+
+def test_ptx_as_editors_save_it():
+    file, edited = fatbin("lz4", PTX), PTX.decode() + "// edited\n"
+    assert replaced(file, 0, edited.encode("utf-8-sig")) == replaced(file, 0, edited.encode())
+    assert replaced(file, 0, PTX.decode().encode("utf-8-sig")) == (file, [])
+    with pytest.raises(Error, match="offset 0x3: PTX cannot hold a zero byte"):
+        replaced(file, 0, edited.encode("utf-16"))
+
+
+def test_ptx_without_one_of_its_kernels_is_a_warning():
+    (warning,) = replaced(fatbin(None, PTX), 0, PTX.replace(b"fill", b"full"))[1]
+    assert warning.endswith("no longer has: _Z4fillPf")

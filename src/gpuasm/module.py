@@ -57,8 +57,7 @@ class Module:
     def kernels(self) -> list[Kernel]:
         """Empty for bitcode. Those of PTX have only names."""
         if self.kind == "ptx":
-            names = re.findall(rb"^[ \t]*(?:\.\w+[ \t]+)?\.entry[ \t]+([\w$%]+)", self.data, re.MULTILINE)
-            return [Kernel(name.decode()) for name in names]
+            return ptx_kernels(self.data)
         if not (vendor := containers.vendor(self.kind)):
             return []
         data = self.data
@@ -80,6 +79,11 @@ class Module:
         """Offsets in a message count from the start of what is named last."""
         is_whole_file = self.offset == 0 and not self.compression
         return self._file if is_whole_file else f"{self._file}: {self.name}".removeprefix(": ")
+
+
+def ptx_kernels(text: bytes) -> list[Kernel]:
+    names = re.findall(rb"^[ \t]*(?:\.\w+[ \t]+)?\.entry[ \t]+([\w$%]+)", text, re.MULTILINE)
+    return [Kernel(name.decode()) for name in names]
 
 
 def text_chunks(module: Module, style: Style, kernels: Sequence[str], live: bool = False) -> Iterator[bytes]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -9,8 +10,9 @@ from gpuasm import containers
 from gpuasm.elf import records
 from gpuasm.elf.container import NoRoomError
 from gpuasm.elf.reader import Elf, is_elf
+from gpuasm.elf.records import Kernel
 from gpuasm.isa.errors import Error, FormatError, TargetError, printable
-from gpuasm.module import Library, Module, load
+from gpuasm.module import Library, Module, load, ptx_kernels
 from gpuasm.nvidia import cubin, fatbin
 
 _PTX_TARGET = re.compile(rb"^[ \t]*\.target[ \t]+(\w+)", re.MULTILINE)
@@ -26,9 +28,12 @@ class Patched(NamedTuple):
 def replace(library: Library, edited: Mapping[str, bytes]) -> Patched:
     """`edited` is keyed by paths that end in the names of modules. The part before the first dot is free."""
     paths = _by_index(library, edited)
+    texts = [path for index, path in paths.items() if library.modules[index].kind == "ptx"]
+    edited = {**edited, **{path: edited[path].removeprefix(BOM_UTF8) for path in texts}}  # ptxas refuses one
     warnings = [
         warning
         for index, path in paths.items()
+        if edited[path] != library.modules[index].data
         for warning in _compare(library.modules[index], edited[path], printable(path))
     ]
     pieces: list[bytes | memoryview] = []
@@ -88,14 +93,25 @@ def _ptx_target(ptx: bytes) -> str:
 
 def _compare(old: Module, data: bytes, path: str) -> Iterator[str]:
     """Refuses a module that cannot stand in for `old`, and warns of one that may not."""
-    original = old.data
-    if old.kind == "ptx" and _ptx_target(data) != (wanted := _ptx_target(original)):
+    if old.kind == "ptx":
+        yield from _compare_ptx(old, data, path)
+    elif containers.machine_code_kind(old.data):
+        yield from _compare_code(old, data, path)
+    elif not data:
+        raise FormatError(f"{path}: the file is empty")
+
+
+def _compare_ptx(old: Module, text: bytes, path: str) -> Iterator[str]:
+    if (zero := text.rstrip(b"\0").find(0)) >= 0:
+        raise FormatError(f"{path}: offset {zero:#x}: PTX cannot hold a zero byte; save it as ASCII")
+    if _ptx_target(text) != (wanted := _ptx_target(old.data)):
         raise TargetError(f"{path}: its place at offset {old.offset:#x} takes PTX with .target {wanted}")
-    if not (kind := containers.machine_code_kind(original)):
-        if not data:
-            raise FormatError(f"{path}: the file is empty")
-        return
-    if containers.machine_code_kind(data) != kind:
+    yield from _lost_kernels(old.kernels, ptx_kernels(text), path)
+
+
+def _compare_code(old: Module, data: bytes, path: str) -> Iterator[str]:
+    original = old.data
+    if containers.machine_code_kind(data) != (kind := containers.machine_code_kind(original)):
         raise FormatError(f"{path}: offset 0x0: this is no {kind}; `gpuasm asm` builds one from source")
     # A container may name a target more closely than the module does, so the modules are compared.
     (new,), (was,) = load(data, name=path), load(original, name=old.name)
@@ -103,13 +119,22 @@ def _compare(old: Module, data: bytes, path: str) -> Iterator[str]:
         raise TargetError(
             f"{path}: this is for {new.target}, but its place at offset {old.offset:#x} is for {was.target}"
         )
-    if (Elf(data).header.type == records.ET_REL) != (Elf(original).header.type == records.ET_REL):
+    elf = Elf(data)
+    try:
+        elf.extent()
+    except FormatError as error:
+        raise FormatError(f"{path}: {error}") from None
+    if (elf.header.type == records.ET_REL) != (Elf(original).header.type == records.ET_REL):
         yield f"{path}: one of this and the module that it replaces is linked, and the other is not"
-    if lost := sorted({kernel.name for kernel in was.kernels} - {kernel.name for kernel in new.kernels}):
-        others = f" and {len(lost) - 1} more" * (len(lost) > 1)
-        yield f"{path}: the host code may launch what this module no longer has: {printable(lost[0])}{others}"
-    if data != original and any(map(cubin.is_second_form, Elf(data).sections)):
+    yield from _lost_kernels(was.kernels, new.kernels, path)
+    if any(map(cubin.is_second_form, elf.sections)):
         yield (
             f"{path}: its .nv.merc sections hold a second form of the code, without the edit; the driver may "
             f"run that on a GPU other than {new.target}"
         )
+
+
+def _lost_kernels(old: Iterable[Kernel], new: Iterable[Kernel], path: str) -> Iterator[str]:
+    if lost := sorted({kernel.name for kernel in old} - {kernel.name for kernel in new}):
+        others = f" and {len(lost) - 1} more" * (len(lost) > 1)
+        yield f"{path}: the host code may launch what this module no longer has: {printable(lost[0])}{others}"

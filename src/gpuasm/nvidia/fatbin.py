@@ -256,5 +256,7 @@ class Fatbin:
             )
         if entry.kind == "ptx" and "cubin" in kinds:
             yield "the fatbin of this PTX also holds cubins, which the driver runs where one fits the GPU"
+        if entry.kind != "bitcode" and "bitcode" in kinds:
+            yield "the fatbin also holds bitcode, which a link with -dlto compiles in place of the edit"
         if entry.kind == "cubin" and method == "zstd" != entry.compression:
             yield "the module fits only when compressed with zstd, which drivers before CUDA 12.4 cannot read"
