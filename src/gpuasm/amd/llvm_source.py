@@ -4,6 +4,7 @@ What a linker makes is left out: segments, the loader's tables, and also debug i
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -20,7 +21,7 @@ from gpuasm.amd.codeobject import (
     Relocation,
     between,
 )
-from gpuasm.amd.object import SHT_FINI_ARRAY, SHT_INIT_ARRAY
+from gpuasm.amd.object import SHN_AMDGPU_LDS, SHT_FINI_ARRAY, SHT_INIT_ARRAY
 from gpuasm.amd.segments import RELRO_PADDING
 from gpuasm.elf import records
 from gpuasm.elf.records import Remarks, Section, Symbol, is_code
@@ -57,26 +58,45 @@ _VISIBILITIES = {
     records.STV_HIDDEN: ".hidden",
     records.STV_PROTECTED: ".protected",
 }
+#: Where the linker allocates a symbol, its value is its alignment.
+_SECTIONLESS = {
+    records.SHN_COMMON: ".comm {name}, {size}, {power}",
+    SHN_AMDGPU_LDS: ".amdgpu_lds {name}, {size}, {value}",
+    records.SHN_ABS: ".set {name}, {value}",
+}
 _TYPES = {records.STT_FUNC: "@function", records.STT_OBJECT: "@object"}
 #: A symbol always takes a literal, and LLVM refuses it inside `lit()`.
 _SYMBOL_IN_LITERAL = re.compile(rb"lit(?:64)?\(\0(.*?)\0\)|\0(.*?)\0")
 
 
-class LlvmSource:
-    """With only some `functions`, the source still has all data and every function that is no kernel."""
+def source(module: CodeObject, functions: Sequence[Function], remarks: Remarks | None) -> Iterator[bytes]:
+    """With only some `functions`, it still has all data, all but kernels, and the kernels that those name."""
+    draft = _Source(module, functions, remarks)
+    while missing := draft.missing():
+        draft = _Source(module, functions := [*functions, *missing], remarks)
+    return draft.text()
 
+
+class _Source:
     def __init__(self, module: CodeObject, functions: Sequence[Function], remarks: Remarks | None) -> None:
         self._module, self._sections, self._remarks = module, module.elf.sections, remarks
         chosen = {function.location for function in functions}
         self._functions = {function.location: function for function in module.functions}
         dropped = {at for at, function in self._functions.items() if function.kind == "kernel"} - chosen
         self._bodies = [Body(module, f) for f in module.functions if f.location not in dropped]
+        self._dropped = dropped
+        self._origins = {
+            Location(body.function.section, operand.offset + WORD): found.origin
+            for body in self._bodies
+            for found in body.pc_relative
+            for operand in found.operands
+        }
         self._marks: dict[int, dict[int, str]] = {}
         self._fields: dict[int, dict[int, Field]] = {}
         #: The `.size` lines that end the function at each place.
         self._sizes: dict[Location, str] = {}
         self._labelled: set[Location] = set()
-        self._undefined: dict[str, Symbol] = {}
+        self._referenced: dict[str, Symbol] = {}
         self._defined: set[str] = set()
         self._left_out = {
             each.name + DESCRIPTOR_SUFFIX for each in module.descriptors if each.entry in dropped
@@ -89,6 +109,24 @@ class LlvmSource:
         self._relocated = dict(self._relocations())
         self._operands = {body: dict(self._distances(body)) for body in self._bodies}
         self._labels = {body: dict(self._branches(body)) for body in self._bodies}
+
+    def missing(self) -> list[Function]:
+        """The kernels that are left out, though the rest refers to their code or their descriptors."""
+        places = sorted(self._labelled)
+        names = {name.removesuffix(DESCRIPTOR_SUFFIX) for name in self._referenced}
+        return [
+            each
+            for each in map(self._functions.__getitem__, self._dropped)
+            if not names.isdisjoint(each.names)
+            or bisect_left(places, each.location) < bisect_left(places, (each.section, each.limit))
+        ]
+
+    def _is_dropped(self, at: Location) -> bool:
+        found = bisect_right(self._module.functions, at, key=lambda function: function.location)
+        function = self._module.functions[found - 1] if found else None
+        return bool(
+            function and function.location in self._dropped and at < (function.section, function.limit)
+        )
 
     def _mark(self, at: Location, lines: str) -> None:
         marks = self._marks.setdefault(at.section, {})
@@ -114,6 +152,13 @@ class LlvmSource:
         lines = [f"{directive} {quote(symbol.name)}" for directive in directives if directive]
         lines += [f".type {quote(symbol.name)}, {_TYPES[symbol.type]}"] if symbol.type in _TYPES else []
         return "".join(f"{INDENT}{line}\n" for line in lines)
+
+    def _declare(self, symbol: Symbol) -> str:
+        """For a symbol that lies in no section."""
+        line = _SECTIONLESS.get(symbol.section, "").format(
+            name=quote(symbol.name), size=symbol.size, value=symbol.value, power=_power(symbol.value)
+        )
+        return self._attributes(symbol) + f"{INDENT}{line}\n" * bool(line)
 
     def _define(self, symbol: Symbol) -> None:
         """Local symbols of several linked objects may share a name; only the first keeps it."""
@@ -165,27 +210,29 @@ class LlvmSource:
                 at = module.locate(offset) if module.is_linked else Location(table.info, offset)
                 if not at or at in entries or at.section >= len(self._sections):
                     continue
-                if not self._is_written(self._sections[at.section]):
+                if not self._is_written(self._sections[at.section]) or self._is_dropped(at):
                     continue
                 if kind not in _SPECIFIERS or number >= len(symbols):
                     problem = f"LLVM's source cannot express a relocation of type {kind} here"
                     raise elf.damage(table.offset, problem)
-                expression = self._reference(symbols[number], Relocation(kind), addend or 0)
+                expression = self._reference(symbols[number], Relocation(kind), addend or 0, at)
                 if is_code(self._sections[at.section]):
                     yield at, expression
                 else:
                     size, directive = (8, ".quad") if kind in _WIDE else (4, ".long")
                     self._put(at, Field(size, f"{directive} {expression}"))
 
-    def _reference(self, symbol: Symbol, kind: Relocation, addend: int) -> str:
+    def _reference(self, symbol: Symbol, kind: Relocation, addend: int, at: Location) -> str:
+        """An offset in a section becomes a label, since what lies before it may be left out, or merged."""
         if kind == Relocation.RELATIVE64:
             name, addend = self._nearest(addend)
-        elif symbol.type == records.STT_SECTION:
-            name = self._name(Location(symbol.section, 0))
+        elif symbol.type == records.STT_SECTION and symbol.section < len(self._sections):
+            offset = addend - (at.offset - self._origins.get(at, at.offset))
+            offset = min(max(offset, 0), self._sections[symbol.section].size)
+            name, addend = self._name(Location(symbol.section, offset)), addend - offset
         else:
             name = quote(symbol.name)
-            if symbol.name not in self._defined:
-                self._undefined[symbol.name] = symbol
+            self._referenced[symbol.name] = symbol
         return name + _SPECIFIERS[kind] + (f"{addend:+}" if addend else "")
 
     def _nearest(self, address: int) -> tuple[str, int]:
@@ -241,16 +288,20 @@ class LlvmSource:
         version = max(module.elf.header.abi_version + VERSION_BIAS, _OLDEST_VERSION)
         flags = f"-mcpu={module.target.id} -mcode-object-version={version}"
         flags += " -mwavefrontsize64" * bool(module.features(module.wave_size))
+        outside = [symbol for name, symbol in self._referenced.items() if name not in self._defined]
+        files = "kernel.s -o kernel.co"
+        if any(each.section in (records.SHN_UNDEF, SHN_AMDGPU_LDS) for each in outside):
+            files = f"-Wl,-z,undefs {files}" if module.is_linked else "-c kernel.s -o kernel.o"
         lines = [
-            f"// clang -target amdgcn-amd-amdhsa {flags} kernel.s -o kernel.co",
+            f"// clang -target amdgcn-amd-amdhsa {flags} {files}",
             f'{INDENT}.amdgcn_target "amdgcn-amd-amdhsa--{module.target.id}"',
             f"{INDENT}.amdhsa_code_object_version {version}",
         ]
-        yield "\n".join([*lines, "".join(map(self._attributes, self._undefined.values()))]).encode()
+        yield "\n".join([*lines, "".join(map(self._declare, outside))]).encode()
         written = [index for index, section in enumerate(self._sections) if self._is_written(section)]
         for index in sorted(written, key=lambda index: not is_code(self._sections[index])):
             section, marks = self._sections[index], self._marks.get(index, {})
-            yield _section_line(section).encode()
+            yield _section_line(section, module.is_linked).encode()
             if is_code(section):
                 yield from self._code(index, marks)
             elif section.type == records.SHT_NOBITS:
@@ -295,10 +346,20 @@ class LlvmSource:
         return f"\n{INDENT}.amdgpu_metadata\n---\n{text}...\n{INDENT}.end_amdgpu_metadata\n"
 
 
-def _section_line(section: Section) -> str:
-    """The linker makes its own `.got`, so the original's slots become constant data."""
+def _section_line(section: Section, is_linked: bool) -> str:
+    """The linker makes its own `.got`, so the original's slots become constant data.
+
+    A linked section keeps the flags of the mergeable ones that went into it, but can be merged no further.
+    """
     name = ".data.rel.ro" if section.name == ".got" else section.name
     flags = "".join(letter for flag, letter in _FLAGS.items() if section.flags & flag)
-    power = min(max(section.align, 1).bit_length() - 1, 31)
-    line = f'.section {quote(name)}, "{flags}", @{_DATA_TYPES[section.type]}'
-    return f"\n{INDENT}{line}\n{INDENT}.p2align {power}\n"
+    kind = f"@{_DATA_TYPES[section.type]}"
+    if section.flags & records.SHF_MERGE and section.entry_size and not is_linked:
+        flags += "MS" if section.flags & records.SHF_STRINGS else "M"
+        kind += f", {section.entry_size}"
+    line = f'.section {quote(name)}, "{flags}", {kind}'
+    return f"\n{INDENT}{line}\n{INDENT}.p2align {_power(section.align)}\n"
+
+
+def _power(alignment: int) -> int:
+    return min(max(alignment, 1).bit_length() - 1, 31)

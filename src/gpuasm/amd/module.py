@@ -39,9 +39,9 @@ def disassemble(
 
         return listing(module, functions, remarks)
     if style == "llvm":
-        from gpuasm.amd.llvm_source import LlvmSource
+        from gpuasm.amd.llvm_source import source
 
-        return LlvmSource(module, functions, remarks).text()
+        return source(module, functions, remarks)
     from gpuasm.amd.exact.printer import CodeObjectPrinter
 
     return CodeObjectPrinter(module, functions if kernels else None, remarks).text()
