@@ -90,6 +90,14 @@ def test_deleting_an_anchor_moves_its_address_to_the_next(neutral):
     assert bytes.fromhex("1400000000000000 0a 45") in neutral.build(source)
 
 
+def test_compressed_debug_information_is_refused_as_such(neutral):
+    name = ".debug_frame, flags=0x800"
+    text = neutral.print(neutral.build(FRAMES.format(first="", name=name)))
+    assert neutral.build(text) == neutral.build(FRAMES.format(first="", name=name))
+    with pytest.raises(AsmError, match=r"addresses in \.debug_frame cannot follow: it is compressed"):
+        neutral.build(text.replace("    .debug_anchor", "    .zero 4\n    .debug_anchor"))
+
+
 def test_unknown_debug_information_refuses_only_an_edit_that_moves_code(neutral):
     assert neutral.build(FRAMES.format(first="", name=".debug_future"))
     with pytest.raises(AsmError, match=r"addresses in \.debug_future cannot follow: its format is not known"):

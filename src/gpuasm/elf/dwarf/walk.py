@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 
 from gpuasm.elf.dwarf.editor import DwarfError, Editor
 from gpuasm.elf.dwarf.frames import follow_frames
-from gpuasm.elf.records import STT_FUNC, Symbol
+from gpuasm.elf.records import SHF_STRINGS, STT_FUNC, Section, Symbol
 
+_SHF_COMPRESSED = 0x800
 #: These hold no addresses, or are walked from `.debug_info`.
 _PASSIVE = (
     *(".debug_abbrev", ".debug_str", ".debug_line_str", ".debug_macinfo", ".debug_names", ".debug_pub"),
@@ -16,6 +17,13 @@ _PASSIVE = (
 
 def is_debug(section_name: str) -> bool:
     return section_name.startswith((".debug_", ".nv_debug_", ".eh_frame"))
+
+
+def require_plain(sections: Iterable[Section]) -> None:
+    """Raises DwarfError for a compressed section. One of strings is never read, and may be so."""
+    for section in sections:
+        if section.flags & _SHF_COMPRESSED and not section.flags & SHF_STRINGS:
+            raise DwarfError(section.name, "it is compressed")
 
 
 def walk(editors: Iterable[Editor], symbols: Sequence[Symbol]) -> None:

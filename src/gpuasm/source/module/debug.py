@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from gpuasm.elf import records
 from gpuasm.elf.dwarf.editor import LINKED, DwarfError, Editor, Link
-from gpuasm.elf.dwarf.walk import is_debug, walk
+from gpuasm.elf.dwarf.walk import is_debug, require_plain, walk
 from gpuasm.elf.records import Relocation, Symbol
 from gpuasm.source.module import vocabulary as words
 from gpuasm.source.module.parts import Part
@@ -41,6 +41,7 @@ def anchors(printer: "Printer") -> list[tuple[int, int]]:
             origins = [symbols[relocation.symbol].value for relocation in relocations]
             editor.links |= _links(printer.dialect, relocations, symbols, origins)
     try:
+        require_plain(sections[index] for index in editors)
         walk(editors.values(), [symbol for table in printer.symbols.values() for symbol in table])
         places = set[tuple[int, int]]()
     except DwarfError:  # it will refuse an edit in turn, which an anchor at the end of the code must show
@@ -79,6 +80,7 @@ def follow_code(builder: "Builder") -> None:
         origins = [line.options.get("origin", 0) for line in table.relocation_lines]
         editors[table.header.info].links |= _links(builder.dialect, table.relocations, symbols, origins)
     try:
+        require_plain(part.header for part in parts)
         walk(editors.values(), [s for table in builder.of_type(*words.SYMBOL_TABLES) for s in table.symbols])
         for part in parts:
             part.data = editors[part.index].result()
