@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from gpuasm.amd import addresses, descriptor, metadata, processors, targets
 from gpuasm.amd.bodies import S_NOP, padding_size
 from gpuasm.amd.codeobject import DESCRIPTOR_SUFFIX, Location, target_id
-from gpuasm.amd.exact import origins, registers, segments
+from gpuasm.amd.exact import origins, registers, relocations, segments
 from gpuasm.amd.exact.dialect import DIALECT
 from gpuasm.amd.exact.dynamic import LoaderTables
 from gpuasm.amd.exact.registers import Usage
@@ -64,6 +64,7 @@ class CodeObjectBuilder(Builder):
         #: Locations in this class count the assembler's sections.
         self._used_before: dict[Location, tuple[Usage, Codec | None]] = {}
         self._assertions: list[tuple[Expression, str]] = []
+        self._placeholders: set[int] = set()
         self._loader_tables = LoaderTables(self)
         self.header_readers["addresses"] = _ADDRESS_RULES.read
         self.assembler.directives |= {
@@ -71,6 +72,7 @@ class CodeObjectBuilder(Builder):
             ".metadata": self._read_metadata,
             ".registers": self._read_registers,
             ".assert": self._read_assertion,
+            ".placeholder": lambda statement: self._placeholders.add(statement.integer(0)),
         }
 
     def _select_target(self, name: str, features: str) -> Codec:
@@ -162,11 +164,23 @@ class CodeObjectBuilder(Builder):
         for part in self.parts.values():
             if part.is_code and self.assembler.codec:
                 origins.check(self.assembler, self.assembler.codec, part.body)
+        if self.assembler.codec and not self.has_addresses:
+            self._check_relocations(self.assembler.codec)
         if self._target:
             for each in self._descriptors:
                 self._write_descriptor(each, self._target.processor)
 
     # Steps.
+
+    def _check_relocations(self, codec: Codec) -> None:
+        by_section: dict[int, list[records.Relocation]] = {}
+        for table in self.of_type(*words.RELOCATION_TABLES):
+            by_section.setdefault(table.header.info, []).extend(table.relocations)
+        for part in self.parts.values():
+            if part.is_code:
+                check = relocations.Check(self.assembler, codec, part.body, by_section.get(part.index, []))
+                check.relocated_lines(self._placeholders)
+                check.copied_lines(self._placeholders)
 
     def _label(self, name: str) -> Location | None:
         symbol = self.assembler.symbol(name)

@@ -9,8 +9,9 @@ from gpuasm.amd import descriptor, metadata
 from gpuasm.amd.addresses import PcRelative
 from gpuasm.amd.bodies import WORD, Body
 from gpuasm.amd.codeobject import CodeObject, Descriptor, Function, Location, between
-from gpuasm.amd.exact import dynamic, registers, segments
+from gpuasm.amd.exact import dynamic, registers, segments, side_tables
 from gpuasm.amd.exact.dialect import DIALECT
+from gpuasm.amd.exact.relocations import replaced
 from gpuasm.elf import records
 from gpuasm.elf.records import Remarks, Symbol, encode_name
 from gpuasm.elf.writer import pack_note
@@ -74,6 +75,8 @@ class CodeObjectPrinter(Printer):
             self._add_descriptor(each)
         for index in self.indices(records.SHT_DYNAMIC):
             self._fields[index] = dict(dynamic.entry_fields(self, index))
+        for index in side_tables.candidates(self):
+            self._follow_side_table(index)
         self._has_usual_addresses = self._check_addresses()
 
     def _study(self, function: Function) -> tuple[Body, registers.Usage]:
@@ -133,12 +136,16 @@ class CodeObjectPrinter(Printer):
     def _find_relocated(self) -> None:
         for index, relocations in self.relocations.items():
             table = self.sections[index]
-            for offset, kind, number, _ in relocations if self.module.is_pending(table) else ():
+            for relocation in relocations if self.module.is_pending(table) else ():
+                offset, kind, number, _ = relocation
                 where = self.locate(offset) if self.has_addresses else (table.info, offset)
                 if where and where[0] in self._bodies:
                     name = self.symbol_names[table.link][number] if number else ""
                     comment = f"  // {DIALECT.relocation_types.spell(kind)} {name}"
                     self._relocated.setdefault(where[0], {})[where[1]] = comment
+                    code = self.elf.contents(self.sections[where[0]])
+                    if not self.has_addresses and (blank := replaced(code, relocation)):
+                        self.insert(where[0], 0, f"{INDENT}.placeholder {blank:#x}\n", Layer.HEADING)
                 elif where and self.can_label(*where):
                     self._relocated.setdefault(where[0], {})[where[1]] = ""
 
@@ -237,6 +244,21 @@ class CodeObjectPrinter(Printer):
             )
             problem = quote_bytes(encode_name(f"the edit moves {self.sections[other].name}, but {reason}"))
             self.insert(index, offset, f"{INDENT}.assert {distance}, {problem}\n", Layer.HEADING)
+
+    def _follow_side_table(self, index: int) -> None:
+        if not self.can_label(index, 0):
+            return
+        if (fields := side_tables.stack_size_fields(self, index)) is not None:
+            self._fields[index] = fields
+            return
+        reason = f"the addresses in {self.sections[index].name} cannot follow"
+        for code in set(side_tables.described(self, index, len(self._relocated.get(index, ())))):
+            for body in self._bodies.get(code, ()):
+                self.pin(code, body.stop, reason, Layer.END)
+            if self.has_addresses and code in self._bodies:
+                problem = quote_bytes(encode_name(f"the edit moves {self.sections[code].name}, but {reason}"))
+                line = f"{INDENT}.assert {self.label(code, 0)} == {self.base(code):#x}, {problem}\n"
+                self.insert(code, 0, line, Layer.HEADING)
 
     def _add_descriptor(self, each: Descriptor) -> None:
         """One that follows other data stays aligned when that is edited."""
