@@ -21,6 +21,8 @@ CALLS, POINTED_TO, POINTER_CALLS, REFERENCES = 0xFFFFFFFF, 0xFFFFFFFE, 0xFFFFFFF
 PADDING = bytes.fromhex("18790000000000000000000000c00f00")
 
 _ACCELERATED_FLAGS = {7: 0x800, 8: 0x8}  # by ABI version
+#: Cubins for older chips may have that flag too, with another meaning.
+_FIRST_WITH_VARIANTS = 90
 _STACK_SIZES = attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE
 
 
@@ -37,7 +39,11 @@ def read(data: bytes | memoryview) -> Elf:
 
 def processor(header: records.Header) -> str:
     """The target without its variant."""
-    return f"sm_{(header.flags if header.abi_version < 8 else header.flags >> 8) & 0xFF}"
+    return f"sm_{_sm(header)}"
+
+
+def _sm(header: records.Header) -> int:
+    return (header.flags if header.abi_version < 8 else header.flags >> 8) & 0xFF
 
 
 def target(elf: Elf) -> str:
@@ -46,7 +52,8 @@ def target(elf: Elf) -> str:
         for section in elf.of_type(SHT_COMPAT)
         for attribute in attributes.parse(bytes(elf.contents(section)))
     )
-    return processor(elf.header) + ("a" if is_accelerated else "")
+    has_variants = _sm(elf.header) >= _FIRST_WITH_VARIANTS
+    return processor(elf.header) + ("a" if is_accelerated and has_variants else "")
 
 
 def is_entry(symbol: Symbol) -> bool:

@@ -65,6 +65,7 @@ def test_the_variant_is_read_in_both_abis(sources):
     data = module.assemble(older)
     assert module.target(data) == "sm_90a"
     assert module.assemble(text(data)) == data
+    assert module.target(data[:48] + bytes([60]) + data[49:]) == "sm_60"
 
 
 def test_the_vendor_style_has_addresses_and_labels(sources):
