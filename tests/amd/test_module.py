@@ -10,9 +10,10 @@ from pathlib import Path
 import pytest
 
 import gpuasm
-from gpuasm.amd import descriptor, metadata
+from gpuasm.amd import descriptor, metadata, processors
 from gpuasm.amd.bodies import Body
 from gpuasm.amd.codeobject import CodeObject
+from gpuasm.amd.exact.registers import most_vgprs
 from gpuasm.elf import hashes, records
 from gpuasm.elf.reader import Elf
 
@@ -183,6 +184,40 @@ def test_counts_rise_with_an_edit(arch, line, expected):
     assert counts(after, "evaluate") == counts(before, "evaluate")
     assert any("more registers" in each.message for each in warnings) == (expected != counts(before, "saxpy"))
     assert_loadable(after)
+
+
+@pytest.mark.parametrize(("arch", "most"), [("gfx942", 128), ("gfx1100", 192)])
+def test_a_workgroup_that_no_longer_fits_is_reported(arch, most):
+    for count, expected in (most, []), (most + 1, [most + 1]):
+        warnings, text = [], changed(source(arch), "workgroup_size: 64", "workgroup_size: 1024")
+        build(in_saxpy(f"v_mov_b32 v{count - 1}, 0", text), warnings)
+        assert [each.message for each in warnings[1:]] == [
+            f"with {n} registers, saxpy cannot be launched with its 1024 threads" for n in expected
+        ]
+
+
+WAVE32, WGP = {"wavefront_size32": 1}, {"workgroup_processor_mode": 1}
+
+
+@pytest.mark.parametrize(
+    ("chips", "fields", "expected"),
+    [
+        ("gfx803 gfx908", {}, [256, 128, 128, 84, 84, 64, 64]),
+        ("gfx90a gfx942", {}, [512, 256, 256, 168, 168, 128, 128]),
+        ("gfx1010", WAVE32 | WGP, [256, 256, 256, 200, 168, 144, 128]),
+        ("gfx1030 gfx1102 gfx1150", WAVE32 | WGP, [256, 256, 256, 192, 160, 144, 128]),
+        ("gfx1030 gfx1103 gfx1153", WAVE32, [256, 160, 128, 96, 80, 64, 64]),
+        ("gfx1030 gfx1152", WGP, [256, 256, 256, 168, 168, 128, 128]),
+        ("gfx1100 gfx1151 gfx1201", WAVE32 | WGP, [256, 256, 256, 256, 240, 216, 192]),
+        ("gfx1101 gfx1200", WAVE32, [256, 240, 192, 144, 120, 96, 96]),
+        ("gfx1100 gfx1200", WGP, [256, 256, 256, 252, 252, 192, 192]),
+        ("gfx1250", WAVE32, [256, 256, 256, 192, 160, 144, 128]),
+    ],
+)
+def test_the_most_registers_are_those_that_llc_uses(chips, fields, expected):
+    for chip in map(processors.processor, chips.split()):
+        most = [most_vgprs(fields, threads, chip) for threads in (256, 384, 512, 640, 768, 896, 1024)]
+        assert [min(count, expected[0]) for count in most] == expected
 
 
 def test_counts_see_a_line_above_the_record_and_in_a_callee():

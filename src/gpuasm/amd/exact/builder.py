@@ -283,7 +283,7 @@ class CodeObjectBuilder(Builder):
         names = {
             at: name for name, at, _ in self._symbols(records.STT_OBJECT) if name.endswith(DESCRIPTOR_SUFFIX)
         }
-        described = metadata.kernels(each.document for each in self._metadata)
+        entries_by_name = metadata.kernels(each.document for each in self._metadata)
         for each in self._descriptors:
             if not (entry := self._entry(each)):
                 continue
@@ -293,8 +293,9 @@ class CodeObjectBuilder(Builder):
                 usage, grown = usage | callee_usage, grown | callee_growth
             grown = grown._replace(sgprs=usage.sgprs) if grown.vcc else grown
             name = names.get(Location(each.part.body.index, each.offset), "")
+            described, vgprs_before = entries_by_name.get(name, {}), each.fields.get("vgpr_count")
             try:
-                changes = registers.raise_counts(each.fields, described.get(name, {}), grown, target)
+                changes = registers.raise_counts(each.fields, described, grown, target)
                 descriptor.pack(each.fields, target.processor)
             except descriptor.DirectiveError as error:
                 self.assembler.error(each.place, f"the edit needs too many registers: {error}")
@@ -302,3 +303,13 @@ class CodeObjectBuilder(Builder):
             if changes:
                 raised = ", ".join(changes)
                 self.assembler.warning(each.place, f"the edit uses more registers, which raises {raised}")
+            if each.fields.get("vgpr_count") != vgprs_before:
+                self._check_launch(each, name.removesuffix(DESCRIPTOR_SUFFIX), described, target.processor)
+
+    def _check_launch(
+        self, each: _Descriptor, name: str, described: dict[Any, Any], chip: processors.Processor
+    ) -> None:
+        vgprs, threads = each.fields["vgpr_count"], described.get(".max_flat_workgroup_size")
+        if type(threads) is int and threads > 0 and vgprs > registers.most_vgprs(each.fields, threads, chip):
+            problem = f"with {vgprs} registers, {name} cannot be launched with its {threads} threads"
+            self.assembler.warning(each.place, problem)

@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 
 from gpuasm.amd import addresses, descriptor
 from gpuasm.amd.bodies import padding_size
-from gpuasm.amd.processors import Target
+from gpuasm.amd.processors import Processor, Target
 from gpuasm.elf.records import align_up
 from gpuasm.isa.codec import Codec
 
 _VCC_SIZE = 2
+#: The versions of the processors with half as many VGPRs again.
+_LARGE_FILES = ((11, 0, 0), (11, 0, 1), (11, 5, 1), (12, 0, 0), (12, 0, 1))
 
 
 class Usage(NamedTuple):
@@ -73,3 +75,19 @@ def raise_counts(fields: dict[str, int], entry: dict[Any, Any], usage: Usage, ta
             entry[f".{name}"] = count
         changes += [f"{name} from {min(before)} to {count}"] if before else []
     return changes
+
+
+def most_vgprs(fields: Mapping[str, int], threads: int, chip: Processor) -> int:
+    """With more, the waves of a workgroup do not fit the SIMDs that it may spread over."""
+    wave_size = 32 if fields.get("wavefront_size32") else 64
+    if chip.major < 10:
+        per_simd, granule = (512, 8) if descriptor.has_unified_registers(chip) else (256, 4)
+    else:
+        in_wave32 = (
+            (1536, 24) if chip.version in _LARGE_FILES else (1024, 8 if chip.version < (10, 3) else 16)
+        )
+        per_simd, granule = (count * 32 // wave_size for count in in_wave32)
+    mode = "workgroup_processor_mode"
+    simds = 2 if mode in descriptor.layout(chip) and not fields.get(mode) else 4
+    waves = -(-threads // (wave_size * simds))
+    return per_simd // waves // granule * granule
