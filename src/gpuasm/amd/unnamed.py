@@ -39,18 +39,20 @@ def split(module: CodeObject, span: Function) -> list[Function]:
 def _starts(codec: Codec, code: memoryview, size: int) -> Iterator[int]:
     """The offsets in `code`, of which a symbol covers `size` bytes."""
     offsets, forms, branches = codec.scan(code)
-    names = [codec.mnemonics[form] if form >= 0 else "" for form in forms]
+    mnemonics = codec.mnemonics
+    names = [mnemonics[form] if form >= 0 else "" for form in forms]
     targets, changes = {target for _, target in branches}, [0] * len(offsets)
     for at, target in branches:  # each crosses the starts of the items after its lower end, up to its higher
         if 0 <= target < len(code):
             changes[bisect_left(offsets, min(at, target) + 1)] += 1
             changes[bisect_left(offsets, max(at + 1, target))] -= 1
-    last = None
-    for item, crossings in zip(range(len(forms)), accumulate(changes), strict=False):
+    crossings, last = list(accumulate(changes)), None
+    first, stop = (bisect_left(offsets, end - padding_size(code[:end])) for end in (size, len(code)))
+    for item in range(max(first - 1, 0), stop):
         at = offsets[item]
         if is_padding(code[at : at + WORD]) and at not in targets:
             continue
-        if last is not None and at >= size and not crossings:
+        if last is not None and at >= size and not crossings[item]:
             is_apart = names[last] in addresses.FINAL and at not in targets
             # A compiler ends a function anywhere if it knows that the end is not reached.
             may_be_cut = offsets[last] < size or names[last] == "s_trap"
