@@ -50,6 +50,8 @@ QUEUES = {
     **_each("S2R S2UR", "special", "special results"),
     **_each("UTMALDG UTMASTG UTMAREDG UTMAPF UTMACCTL UTMACMDFLUSH UBLKCP UBLKRED UBLKPF", "copy"),
     **_each("HGMMA IGMMA BGMMA QGMMA", "warpgroup", "warpgroup"),
+    **_each("LDTM", writes="tensor memory"),
+    **_each("UTCBAR UTCHMMA UTCIMMA UTCQMMA UTCOMMA", "tensor core"),
 }
 #: The queues of units that differ between chips that run the same code. A quick one has a fixed latency and
 #: a slow one needs barriers, so code for a whole family has both.

@@ -173,6 +173,17 @@ def test_the_condition_of_a_load_is_a_source(routine):
     assert found(routine("{W0} LDG.E R2, [R8.64], P3; {} R2P PR, R0, 0x8", "sm_80")) == []
 
 
+def test_loads_from_tensor_memory_keep_their_order(routine):
+    loads = "{} LDTM.16dp32bit_t0_t15.x2 R4, tmem[UR7]; {W0} LDTM.16dp32bit_t16_t31.x2 R4, tmem[UR7+0x40]"
+    assert found(routine(loads + "; {B0} MOV R2, R5", "sm_100a")) == []
+    assert found(routine(loads + "; {} MOV R2, R5", "sm_100a")) == [("error", "wait", 2, "R5")]
+
+
+def test_commits_to_the_tensor_core_read_in_order(routine):
+    text = "{} UTCBAR [UR4], URZ; {R0} UTCBAR [UR6], URZ; {B0} UMOV UR4, URZ"
+    assert found(routine(text, "sm_100a")) == []
+
+
 def test_queries_of_address_spaces_keep_their_order(routine):
     assert found(routine("{} QSPC.E.S P2, RZ, [R4]; {W0} QSPC.E.G P0, RZ, [R6]; {B0} @P2 EXIT")) == []
 
