@@ -253,6 +253,26 @@ void Instructions::fail(Failure failure, std::string_view line, Place place, std
   problems_.add({at, std::string(line), true, std::move(failure), std::move(evaluated)});
 }
 
+std::vector<std::array<int64_t, 4>> Instructions::waiting_branches() {
+  std::vector<std::array<int64_t, 4>> branches;
+  for (const Waiting& waiting : waiting_) {
+    for (size_t i = 0; i < waiting.fixup_count; ++i) {
+      const Fixup& fixup = kept_fixups_[waiting.first_fixup + i];
+      if (!fixup.is_target) continue;
+      try {
+        NodeId node = kept_readings_[waiting.first_reading + fixup.tag].node;
+        Relocatable value = symbols_.evaluate({node}, waiting.place);
+        if (value.plus == kNone || value.minus != kNone) continue;
+        const Symbol& label = symbols_[value.plus];
+        branches.push_back(
+            {waiting.section, waiting.offset, label.section, wrapping_add(value.addend, label.offset)});
+      } catch (const SourceError&) {  // `resolve` reports it
+      }
+    }
+  }
+  return branches;
+}
+
 void Instructions::resolve() {
   for (const Waiting& waiting : waiting_) {
     if (problems_.stopped()) break;

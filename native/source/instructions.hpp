@@ -4,6 +4,7 @@
 // labels need no second pass.
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <vector>
@@ -44,6 +45,9 @@ class Instructions : private Evaluator {
 
   // Records why `assemble` failed for this line.
   void report(std::string_view line, Place place);
+
+  // The section and offset of each branch that waits for a label, then those of that label.
+  std::vector<std::array<int64_t, 4>> waiting_branches();
 
   void resolve();
 

@@ -272,6 +272,13 @@ void bind_results(nb::class_<Session>& reader) {
              }
              return rows;
            })
+      .def("waiting_branches",
+           [](Session& self) {
+             nb::list rows;
+             for (auto [section, offset, target_section, target] : self.instructions.waiting_branches())
+               rows.append(nb::make_tuple(section, offset, target_section, target));
+             return rows;
+           })
       .def("forwards",
            [](Session& self) {
              nb::list rows;

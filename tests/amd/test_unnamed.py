@@ -91,6 +91,15 @@ def test_a_kernel_that_runs_into_a_function_counts_it():
     assert counts_with_v19(build(kernel("short", "s_mov_b32 s0, 0\n", CALLEES)).disasm()) == [20]
 
 
+@pytest.mark.parametrize("branch", ["s_branch tail\n", "s_cbranch_scc0 tail\ns_endpgm\n"])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_kernel_that_branches_to_a_function_counts_it(branch, order):
+    tail = ".text\n.type tail,@function\ntail: v_mov_b32 v1, 1\ns_endpgm\n.size tail, . - tail\n"
+    plain = kernel("plain", "1: s_cbranch_scc0 2f\ns_endpgm\n2: s_branch 1b\n")
+    module = build(*[kernel("jumper", branch), tail][::order], plain)
+    assert counts_with_v19(module.disasm()) == [20, 4]
+
+
 def test_the_other_styles_and_the_checker():
     module = build(kernel("plain", "s_endpgm\n", CALLEES.replace("v1,", "v9,")), kernel("caller", CALL))
     assert re.findall(r"<(.*)>:", module.disasm("vendor")) == ["plain", "caller"]

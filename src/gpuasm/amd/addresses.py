@@ -11,7 +11,7 @@ Tensile puts the distance in a register first. Anything else is reported as not 
 
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -120,16 +120,18 @@ def _items(codec: Codec, scan: Scan, mnemonics: tuple[str, ...]) -> list[int]:
 
 
 def has_call(codec: Codec, code: bytes | memoryview) -> bool:
-    """Unlike `may_leave`, the same before and after a source's branches get their targets."""
     return bool(_items(codec, codec.scan(code), _CALLS))
 
 
-def may_leave(codec: Codec, code: bytes | memoryview) -> bool:
-    """Whether a function, without its padding, has a call or a jump out of it, or runs past its end."""
+def may_leave(codec: Codec, code: bytes | memoryview, waiting: Mapping[int, int]) -> bool:
+    """Whether a function, without its padding, has a call or a jump out of it, or runs past its end.
+
+    `waiting` holds the targets of the branches that have yet to be filled in.
+    """
     scan = codec.scan(code)
-    if len(scan.forms) - 1 not in _items(codec, scan, FINAL):
+    if len(scan.forms) - 1 not in _items(codec, scan, FINAL) or _items(codec, scan, _CALLS):
         return True
-    return bool(_items(codec, scan, _CALLS)) or any(not 0 <= target < len(code) for _, target in scan.targets)
+    return any(not 0 <= waiting.get(at, target) < len(code) for at, target in scan.targets)
 
 
 def pc_relative(codec: Codec, code: memoryview, start: int, scan: Scan) -> Iterator[PcRelative]:

@@ -207,6 +207,10 @@ class Assembler:
             for handle, place, assumed in self._reader.forwards()
         ]
 
+    def waiting_branches(self) -> list[tuple[int, int, int, int]]:
+        """The section and offset of each branch that `resolve` is yet to fill in, then those of its label."""
+        return self._reader.waiting_branches()
+
     def resolve(self) -> list[Fixup]:
         """Fills in every field whose value is now a number, and returns the others. Call it once.
 

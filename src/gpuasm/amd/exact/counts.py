@@ -1,5 +1,7 @@
 """Finds the functions of a source that use more registers than before, and the kernels that reach them."""
 
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
@@ -74,11 +76,11 @@ class Counts:
         names = {
             at: name for name, at, _ in self._symbols(records.STT_OBJECT) if name.endswith(DESCRIPTOR_SUFFIX)
         }
-        entries_by_name = metadata.kernels(documents)
+        entries_by_name, waiting = metadata.kernels(documents), self._waiting_targets(sorted(functions))
         for each in kernels:
             code, usage, grown = functions[each.entry]
             code = code[: len(code) - padding_size(code)]
-            if (grown.vcc or any(callee_growth)) and addresses.may_leave(codec, code):
+            if (grown.vcc or any(callee_growth)) and addresses.may_leave(codec, code, waiting[each.entry]):
                 usage, grown = usage | callee_usage, grown | callee_growth
             grown = grown._replace(sgprs=usage.sgprs) if grown.vcc else grown
             name = names.get(each.descriptor, "")
@@ -94,6 +96,16 @@ class Counts:
                 self._assembler.warning(each.place, f"the edit uses more registers, which raises {raised}")
             if each.fields.get("vgpr_count") != vgprs_before:
                 self._check_launch(each, name.removesuffix(DESCRIPTOR_SUFFIX), described, target.processor)
+
+    def _waiting_targets(self, starts: Sequence[Location]) -> defaultdict[Location, dict[int, int]]:
+        """Where each function's branches to labels will lead, as offsets in it: -1 is another section."""
+        found = defaultdict[Location, dict[int, int]](dict)
+        for section, offset, target_section, target in self._assembler.waiting_branches():
+            after = bisect_right(starts, (section, offset))
+            if after and (start := starts[after - 1]).section == section:
+                distance = target - start.offset if target_section == section else -1
+                found[start][offset - start.offset] = distance
+        return found
 
     def _symbols(self, kind: int) -> Iterator[_Symbol]:
         """Those of this type that stand at a label.
