@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -103,6 +104,20 @@ def test_a_terminal_gets_a_progress_bar_once_there_is_progress(monkeypatch):
         assert not terminal.getvalue()
         show("lib[bold].so", 1, 2)
     assert "lib[bold].so" in terminal.getvalue()
+
+
+@pytest.mark.parametrize("folder", ["folder/", "目录/"])
+@pytest.mark.parametrize("columns", [50, 80])
+def test_a_long_path_leaves_the_progress_bar_whole(monkeypatch, folder, columns):
+    terminal = io.StringIO()
+    monkeypatch.setattr(terminal, "isatty", lambda: True)
+    monkeypatch.setattr(sys, "stderr", terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setenv("COLUMNS", str(columns))
+    with progress_bar() as show:
+        show(folder * 30 + "libx.so", 2, 2)
+    shown = re.sub(r"\x1b\[[\d;?]*\w", "", terminal.getvalue())
+    assert re.search(r"\.\.\.\S+/libx\.so \S{20} 100% 0:00:00", shown)
 
 
 def test_an_output_keeps_its_link_and_mode(gpuasm, tmp_path):

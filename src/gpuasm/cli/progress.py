@@ -5,7 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
+from gpuasm.isa.errors import printable
+
 Show = Callable[[str, int, int], None]
+
+_BAR_WIDTH = 20
+#: The columns that a stage's name leaves to the bar, the percentage and the time.
+_RESERVED = len(" ") + _BAR_WIDTH + len(" 100% 0:00:00")
 
 
 @contextmanager
@@ -24,10 +30,28 @@ def progress_bar(wanted: bool = True) -> Iterator[Show]:
 def _bar() -> Iterator[Show]:
     from rich.console import Console
     from rich.markup import escape
-    from rich.progress import Progress
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(_BAR_WIDTH),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None)
         yield lambda stage, done, total: bar.update(
-            task, description=escape(stage), completed=done, total=total
+            task, description=escape(_tail(stage, bar.console.width - _RESERVED)), completed=done, total=total
         )
+
+
+@cache
+def _tail(text: str, columns: int) -> str:
+    """As much of the end as fits, since that is where a path has the file's name."""
+    from rich.cells import cell_len
+
+    if cell_len(text := printable(text)) <= columns:
+        return text
+    while text and cell_len(text) + len("...") > columns:
+        text = text[1:]
+    return text and f"...{text}"
