@@ -6,6 +6,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import NamedTuple
 
+from gpuasm import offload
 from gpuasm.amd import bundle
 from gpuasm.elf import records
 from gpuasm.elf.container import Container, Entry, Kind, NoRoomError, Repacked, damage
@@ -163,7 +164,10 @@ def _with_embedded(file: memoryview, start: int, end: int, known: list[Found]) -
 
 
 def _embedded(file: memoryview, start: int, end: int) -> Iterator[Found]:
-    """What a program embeds as an array, or clang in `.llvm.offloading`. Zeros after it may be in use."""
+    """What a program embeds as an array, or clang in `.llvm.offloading`.
+
+    Zeros after it may be in use, unless an offload binary counts them as part of its image.
+    """
     from heapq import merge
 
     patterns = (re.compile(signature, re.DOTALL) for signature in _SIGNATURES)
@@ -177,9 +181,11 @@ def _embedded(file: memoryview, start: int, end: int) -> Iterator[Found]:
             if (false_starts := false_starts + 1) > _MAX_FALSE_STARTS:
                 return
             continue
-        covered = at + container.size
+        stated, covered = offload.image_end(file, covered, at, end), at + container.size
+        if stated and stated > covered and _skip_zeros(file, covered, stated) == stated:
+            covered = stated
         if container.entries:
-            yield Found(container, container.size)
+            yield Found(container, covered - at)
 
 
 def _open(file: memoryview, at: int, end: int) -> Container:
