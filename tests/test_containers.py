@@ -111,6 +111,13 @@ def bundle(version=0, method="zstd", ids=IDS):
     )
 
 
+def offload_binary(image, version=1):
+    strings = b"\0arch\0gfx90a\0".ljust(16, b"\0")
+    entry = struct.pack("<HHI4Q2Q", 1, 1, 0, 72, 1, 104, len(image), 89, 94)
+    padded = image + bytes(-len(image) % 8)
+    return struct.pack("<II3Q", 0xAD10FF10, version, 104 + len(padded), 32, 40) + entry + strings + padded
+
+
 def archive(*members):
     headers = (b"%-48s%-10d`\n" % (b"member.o/", len(member)) for member in members)
     return b"!<arch>\n" + b"".join(
@@ -160,6 +167,40 @@ def test_modules_are_found_among_data_if_the_sections_have_none(name):
     new = code_object(b"new" * 200)
     assert replaced(file, 2, new)[0] == file.replace(code_object() + b"more", new + b"more")
     assert open_library(file).containers[0].room == len(CONTAINERS[name])  # the zeros may be another array
+
+
+@pytest.mark.parametrize("make", [cubin, code_object])
+def test_a_module_in_an_offload_binary_keeps_its_room(make):
+    small = make(b"x")
+    file = host(".llvm.offloading", offload_binary(make()), offload_binary(make()), bytes(64))
+    shrunk, _ = replaced(file, 1, small)
+    assert shrunk == small.ljust(len(make()), b"\0").join(file.rsplit(make(), 1))  # every size stays
+    assert contents(shrunk) == [make(), small]
+    assert replaced(shrunk, 1, make())[0] == file
+    with pytest.raises(Error, match=": 1 byte is missing"):
+        replaced(shrunk, 1, make() + b"x")
+
+
+PADDED = offload_binary(code_object() + bytes(64))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        code_object() + bytes(64),
+        offload_binary(code_object() + bytes(64), version=9),
+        offload_binary(code_object() + bytes(63) + b"x"),
+        offload_binary(bytes(8) + code_object() + bytes(64)),
+        PADDED[:8] + struct.pack("<Q", len(PADDED) - 8) + PADDED[16:],
+        PADDED[:8] + struct.pack("<Q", 1 << 40) + PADDED[16:],
+        PADDED[:16] + struct.pack("<Q", 1 << 63) + PADDED[24:],
+        PADDED[:8] + code_object() + bytes(64),
+    ],
+    ids=["array", "version", "in use", "offset", "small total", "large total", "entry", "cut short"],
+)
+def test_zeros_after_an_embedded_module_are_no_room_without_proof(data):
+    (found,) = open_library(host(".llvm.offloading", data)).containers
+    assert found.room == len(code_object())
 
 
 def test_an_embedded_cubin_ends_with_its_last_stored_section():
@@ -259,8 +300,16 @@ def test_the_count_of_missing_bytes_is_right():
     assert f" {len(new) - len(cubin())} bytes are missing" in str(error.value)
 
 
-def test_an_unchanged_module_changes_nothing():
-    assert replaced(embedded("fatbin-zstd"), 0, cubin()) == (embedded("fatbin-zstd"), [])
+def test_unchanged_modules_change_nothing_and_get_one_warning():
+    file, warning = embedded("fatbin-zstd"), "the same as in lib.so, so there is nothing to replace"
+    assert replaced(file, 0, cubin()) == (file, [f"lib.1.sm_90.cubin: {warning}"])
+    library = open_library(file, "lib.so")
+    edited = {module.name: module.data for module in library.modules} | {"lib.1.sm_90.cubin": cubin(b"x")}
+    patched = patch.replace(library, edited)
+    assert contents(b"".join(patched.pieces)) == list(edited.values())
+    assert [each for each in patched.warnings if warning in each] == [
+        f"lib.2.sm_90.ptx and 2 more: {warning}"
+    ]
 
 
 def test_replacing_warns_of_what_the_driver_may_run_instead():
@@ -384,6 +433,25 @@ def test_extract_then_replace_in_place_keeps_the_mode(tmp_path):
     assert "keep the name that extract gave it" in result.output
 
 
+@pytest.mark.parametrize(
+    "edit", [code_object(b"new" * 200), code_object(b"new")], ids=["same size", "shrunk"]
+)
+def test_extract_overwrites_an_edit_only_by_force(tmp_path, edit):
+    (library := tmp_path / "libx.so").write_bytes(embedded("ccob3-zstd"))
+    extract = ["extract", library, "-o", tmp_path / "modules"]
+    printed = run(*extract).output
+    assert run(*extract).output == printed
+    first, _, third, _ = sorted((tmp_path / "modules").iterdir())
+    first.unlink()
+    third.write_bytes(edit)
+    result = run(*extract)
+    assert (result.exit_code, first.exists(), third.read_bytes()) == (1, False, edit)
+    assert f"{third}: already there with other contents" in result.stderr
+    assert run(*extract, "--arch", "gfx700").exit_code == 0
+    assert run(*extract, "--force").output == printed
+    assert third.read_bytes() == code_object()
+
+
 @pytest.mark.skipif(not shutil.which("clang-offload-bundler-22"), reason="needs clang-offload-bundler-22")
 @pytest.mark.parametrize("flags", [[], ["--compress"]])
 def test_clang_reads_what_we_repack(tmp_path, flags):
@@ -421,9 +489,20 @@ def test_a_module_that_is_cut_short_is_refused():
 def test_ptx_as_editors_save_it():
     file, edited = fatbin("lz4", PTX), PTX.decode() + "// edited\n"
     assert replaced(file, 0, edited.encode("utf-8-sig")) == replaced(file, 0, edited.encode())
-    assert replaced(file, 0, PTX.decode().encode("utf-8-sig")) == (file, [])
+    assert replaced(file, 0, PTX.decode().encode("utf-8-sig")) == replaced(file, 0, PTX)
     with pytest.raises(Error, match="offset 0x3: PTX cannot hold a zero byte"):
         replaced(file, 0, edited.encode("utf-16"))
+
+
+@pytest.mark.parametrize("line", ["// café", "/* café */", '.file 1 "é.cu"'])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "latin-1"])
+def test_edited_ptx_must_be_ascii(line, encoding):
+    text = f"{PTX.decode()}{line}\n".encode(encoding)
+    with pytest.raises(
+        FormatError, match=rf"^lib\.1\.sm_90\.ptx:6:{line.index('é') + 1}: byte 0x.. is not ASCII"
+    ):
+        replaced(fatbin("lz4", PTX), 0, text)
+    assert replaced(fatbin("lz4", text), 0, text)[0] == fatbin("lz4", text)
 
 
 def test_ptx_without_one_of_its_kernels_is_a_warning():

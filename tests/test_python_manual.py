@@ -1,7 +1,8 @@
-"""The Python manual's examples run, and it names the whole public interface."""
+"""The Python examples of all pages run, and the Python manual names the whole public interface."""
 
 import doctest
 import re
+import struct
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,24 @@ def test_the_examples(monkeypatch):
     result = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE).run(test)
     assert result.attempted > 30
     assert result.failed == 0
+
+
+def fatbin(cubin, ptx):
+    entries = b"".join(
+        struct.pack("<HHIQ12xI32x", kind, 257, 64, len(data), 90) + data
+        for kind, data in ((2, cubin), (1, ptx))
+    )
+    return struct.pack("<IHHQ", 0xBA55ED50, 1, 16, len(entries)) + entries
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/libraries.md"])
+def test_the_scripts_of_other_pages(page, tmp_path, monkeypatch, capsys):
+    cubin = gpuasm.build(ROOT / "examples" / "cuda" / "kernels.sm_90.s").data
+    (tmp_path / "libcurand.so").write_bytes(fatbin(cubin, b".version 8.0\n.target sm_90\n"))
+    monkeypatch.chdir(tmp_path)
+    for script in re.findall(r"^```python\n(.*?)^```", (ROOT / page).read_text(), re.M | re.S):
+        exec(script, {})
+    assert capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", gpuasm.__all__)

@@ -3,7 +3,7 @@
 import os
 import re
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gpuasm import containers
@@ -16,6 +16,7 @@ from gpuasm.module import Library, Module, load, ptx_kernels
 from gpuasm.nvidia import cubin, fatbin
 
 _PTX_TARGET = re.compile(rb"^[ \t]*\.target[ \t]+(\w+)", re.MULTILINE)
+_NOT_ASCII = re.compile(rb"[\x80-\xff]")
 
 
 class Patched(NamedTuple):
@@ -28,28 +29,30 @@ class Patched(NamedTuple):
 def replace(library: Library, edited: Mapping[str, bytes]) -> Patched:
     """`edited` is keyed by paths that end in the names of modules. The part before the first dot is free."""
     paths = _by_index(library, edited)
-    texts = [path for index, path in paths.items() if library.modules[index].kind == "ptx"]
-    edited = {**edited, **{path: edited[path].removeprefix(BOM_UTF8) for path in texts}}  # ptxas refuses one
+    changes = {
+        index: data
+        for index, path in paths.items()
+        if (data := _change(library.modules[index], edited[path])) is not None
+    }
     warnings = [
         warning
-        for index, path in paths.items()
-        if edited[path] != library.modules[index].data
-        for warning in _compare(library.modules[index], edited[path], printable(path))
+        for index, data in changes.items()
+        for warning in _compare(library.modules[index], data, printable(paths[index]))
     ]
+    if same := [printable(path) for index, path in paths.items() if index not in changes]:
+        warnings.append(f"{_first_of(same)}: the same as in {library.path}, so there is nothing to replace")
     pieces: list[bytes | memoryview] = []
     first = copied = 0
     for container, room in library.containers:
         changed = {
-            number: path
-            for number, entry in enumerate(container.entries)
-            if (path := paths.get(first + number)) and edited[path] != entry.read()
+            number: first + number for number in range(len(container.entries)) if first + number in changes
         }
         first += len(container.entries)
         if not changed:
             continue
-        names = printable(", ".join(changed.values()))
+        names = printable(", ".join(paths[index] for index in changed.values()))
         try:
-            repacked = container.repack({number: edited[path] for number, path in changed.items()}, room)
+            repacked = container.repack({number: changes[index] for number, index in changed.items()}, room)
         except NoRoomError as error:
             place = f"{library.path}: offset {container.offset:#x}"
             raise Error(f"{place}: no room for {names}: {error}") from None
@@ -77,6 +80,15 @@ def _by_index(library: Library, paths: Iterable[str]) -> dict[int, str]:
     return found
 
 
+def _change(old: Module, data: bytes) -> bytes | None:
+    """What is to be stored in place of `old`; None if that is what the file has."""
+    if data == (original := old.data):
+        return None
+    if old.kind == "ptx":
+        data = data.removeprefix(BOM_UTF8).rstrip(b"\0")  # ptxas refuses a byte-order mark
+    return None if data == original else data
+
+
 def _unused(library: Library, offset: int) -> Iterator[str]:
     """A program that was built with `-rdc` keeps the inputs of its device link beside the result."""
     if not is_elf(library.data) or (host := Elf(library.data)).header.type == records.ET_REL:
@@ -102,8 +114,13 @@ def _compare(old: Module, data: bytes, path: str) -> Iterator[str]:
 
 
 def _compare_ptx(old: Module, text: bytes, path: str) -> Iterator[str]:
-    if (zero := text.rstrip(b"\0").find(0)) >= 0:
+    if (zero := text.find(0)) >= 0:
         raise FormatError(f"{path}: offset {zero:#x}: PTX cannot hold a zero byte; save it as ASCII")
+    if found := _NOT_ASCII.search(text):
+        at = found.start()
+        line, column = text.count(b"\n", 0, at) + 1, at - text.rfind(b"\n", 0, at)
+        problem = f"byte {text[at]:#x} is not ASCII, which ptxas refuses even in a comment or a string"
+        raise FormatError(f"{path}:{line}:{column}: {problem}")
     if _ptx_target(text) != (wanted := _ptx_target(old.data)):
         raise TargetError(f"{path}: its place at offset {old.offset:#x} takes PTX with .target {wanted}")
     yield from _lost_kernels(old.kernels, ptx_kernels(text), path)
@@ -136,5 +153,8 @@ def _compare_code(old: Module, data: bytes, path: str) -> Iterator[str]:
 
 def _lost_kernels(old: Iterable[Kernel], new: Iterable[Kernel], path: str) -> Iterator[str]:
     if lost := sorted({kernel.name for kernel in old} - {kernel.name for kernel in new}):
-        others = f" and {len(lost) - 1} more" * (len(lost) > 1)
-        yield f"{path}: the host code may launch what this module no longer has: {printable(lost[0])}{others}"
+        yield f"{path}: the host code may launch what this module no longer has: {printable(_first_of(lost))}"
+
+
+def _first_of(names: Sequence[str]) -> str:
+    return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)

@@ -63,6 +63,7 @@ def command(
         def progress(done: int, total: int) -> None:
             show(name, done, total)
 
+        modules = [] if raw else streams.read_modules(file)
         chunks: Iterable[bytes]
         if raw and as_json:
             from gpuasm.checking import of_bare_code
@@ -76,23 +77,27 @@ def command(
             )
         elif as_json:
             from gpuasm.checking import of_modules, with_kernels
+            from gpuasm.cli.filters import reporting
 
             chunks = _json(
-                with_kernels(of_modules(streams.read_modules(file), name, arches, progress), kernels)
+                reporting(with_kernels(of_modules(modules, name, arches, progress), kernels), kernels)
             )
         else:
             from gpuasm.listing import disassemble
 
-            modules = streams.read_modules(file)
             chunks = disassemble(modules, style, arches=arches, kernels=kernels, progress=progress, live=live)
         if not as_json and wants_colour(out.isatty()):
             from gpuasm.reference.lexers import coloured
 
             chunks = coloured(chunks)
         out.writelines(chunks)
+    if not raw:
+        from gpuasm.cli.filters import report_code
+
+        report_code(modules, arches, () if as_json else kernels)
 
 
 def _json(subjects: Iterable["Subject"]) -> Iterable[bytes]:
     from gpuasm.reference.stream import instructions
 
-    return instructions(subjects, lambda warning: click.echo(f"gpuasm: warning: {warning}", err=True))
+    return instructions(subjects, streams.warn)

@@ -2,11 +2,15 @@
 
 import os
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import click
 
 from gpuasm.cli import options, streams
-from gpuasm.isa.errors import printable
+from gpuasm.isa.errors import Error, printable
+
+if TYPE_CHECKING:
+    from gpuasm.module import Module
 
 
 @click.command("extract")
@@ -22,21 +26,38 @@ from gpuasm.isa.errors import printable
 )
 @options.arches
 @click.option("--kernel", "globs", multiple=True, metavar="GLOB", help="Only modules with such a kernel.")
-def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str]) -> None:
+@click.option("-f", "--force", is_flag=True, help="Overwrite files that differ from their modules.")
+def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str], force: bool) -> None:
     """Unpack the GPU modules of a file, and print the path of each.
+
+    If DIR has a file of a module's name with other contents, such as an edit, nothing is written.
 
     \b
     Example:
       gpuasm extract libcurand.so --arch sm_90 --kernel '*Philox*' -o modules
     """
+    from gpuasm.cli import filters
     from gpuasm.module import for_arches, with_kernels
 
     if folder == "-":
         raise click.UsageError("-o takes a folder, since each module is a file of its own")
     modules = for_arches(streams.read_modules(file), arches)
-    for module in with_kernels(modules, globs):
-        data, path = module.data, os.path.join(folder, module.name)
+    chosen = {os.path.join(folder, module.name): module for module in with_kernels(modules, globs)}
+    if not force and (edits := [path for path, module in chosen.items() if _differs(path, module)]):
+        others = f" and {len(edits) - 1} more" * (len(edits) > 1)
+        problem = "already there with other contents; pick another folder, or overwrite with --force"
+        raise Error(f"{printable(edits[0])}{others}: {problem}")
+    for path, module in chosen.items():
+        data = module.data
         os.makedirs(folder or ".", exist_ok=True)
         with streams.output(path) as output:
             output.write(data)
         click.echo(printable(path))
+    filters.report(modules, arches, globs)
+
+
+def _differs(path: str, module: "Module") -> bool:
+    if not os.path.isfile(path):
+        return False
+    data = module.data
+    return os.path.getsize(path) != len(data) or streams.read_bytes(path) != data

@@ -30,6 +30,7 @@ def command(
     Example:
       gpuasm ls libcurand.so --arch sm_90 --kernel '*Philox*'
     """
+    from gpuasm.cli import filters
     from gpuasm.module import for_arches, matches, with_kernels
 
     modules = for_arches(streams.read_modules(file), arches)
@@ -40,6 +41,7 @@ def command(
     with streams.output("-") as output:
         for text in _json(rows) if as_json else _table(rows, modules):
             output.write(text.encode())
+    filters.report(modules, arches, globs)
 
 
 def _table(

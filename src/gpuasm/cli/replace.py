@@ -37,4 +37,4 @@ def command(file: str, modules: Sequence[str], output: str) -> None:
     with streams.output(output, like=file) as target:
         target.writelines(patched.pieces)
     for warning in patched.warnings:
-        click.echo(f"warning: {warning}", err=True)
+        streams.warn(warning)

@@ -39,6 +39,10 @@ def abandon_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def warn(message: object) -> None:
+    click.echo(f"gpuasm: warning: {message}", err=True)
+
+
 def shown_name(path: Name) -> str:
     """What messages call this input."""
     return "<stdin>" if os.fspath(path) == "-" else os.fspath(path)

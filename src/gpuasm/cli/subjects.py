@@ -39,6 +39,7 @@ def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
         **others: Any,
     ) -> None:
         from gpuasm import checking
+        from gpuasm.cli import filters
 
         options.check_bare_code(raw, features, address)
         if raw and len(arches) != 1:
@@ -49,7 +50,8 @@ def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
             ]
         else:
             subjects = _open(file, arches, include_dirs, constants)
-        command(streams.shown_name(file), checking.with_kernels(subjects, kernels), **others)
+        picked = filters.reporting(checking.with_kernels(subjects, kernels), kernels)
+        command(streams.shown_name(file), picked, **others)
 
     return run
 
@@ -58,6 +60,7 @@ def _open(
     file: str, arches: tuple[str, ...], include_dirs: tuple[str, ...], constants: dict[str, int]
 ) -> Iterable["Subject"]:
     from gpuasm import checking
+    from gpuasm.cli import filters
     from gpuasm.module import load
     from gpuasm.source.target import SNIFFED_BYTES, is_text
 
@@ -71,6 +74,7 @@ def _open(
         modules = load(file if is_mapped else data, name=name)
         with progress_bar(len(modules) > 1) as show:
             yield from checking.of_modules(modules, name, arches, lambda done, total: show(name, done, total))
+        filters.report_code(modules, arches)
     elif len(arches) > 1:
         raise click.UsageError("a source has one target; give --arch at most once")
     else:
