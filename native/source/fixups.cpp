@@ -64,8 +64,13 @@ std::optional<int64_t> Fixups::specified(const Relocatable& value, const Unresol
 std::optional<int64_t> Fixups::settle(Term term, Unresolved field) {
   Relocatable value = symbols_.evaluate(term, field.place);
   symbols_.require_relocatable(value, field.place);
+  field.value = value;
+  auto settled = [&](int64_t number) {
+    if (value.plus != kNone && field.kind != Unresolved::kTarget) addressed.push_back(field);
+    return number;
+  };
   if (value.specifier != kNone) {
-    if (auto number = specified(value, field)) return number;
+    if (auto number = specified(value, field)) return settled(*number);
   } else if (field.kind == Unresolved::kTarget && !output_.sections[field.section].address) {
     // Only the distance counts, and within a section that is known.
     if (value.is_number()) return value.addend;
@@ -81,9 +86,9 @@ std::optional<int64_t> Fixups::settle(Term term, Unresolved field) {
                         std::string(symbols_[value.plus].name) +
                             " is in another section, which no relative branch or call can reach"};
     }
-    return placed.addend;
+    return settled(placed.addend);
   }
-  field.value = value, field.is_sum = symbols_.is_sum(term);
+  field.is_sum = symbols_.is_sum(term);
   unresolved.push_back(field);
   return std::nullopt;
 }

@@ -32,6 +32,8 @@ class Fixups {
   std::optional<int64_t> settle(Term term, Unresolved field);
 
   std::vector<Unresolved> unresolved;
+  // The fields, other than branch targets, that got their number from the address of a placed section.
+  std::vector<Unresolved> addressed;
 
  private:
   struct Datum {

@@ -279,6 +279,20 @@ void bind_results(nb::class_<Session>& reader) {
                rows.append(nb::make_tuple(section, offset, target_section, target));
              return rows;
            })
+      .def("label_uses",
+           [](Session& self, nb::bytes is_wanted) {
+             nb::list rows;
+             for (const Unresolved& field : self.fixups.addressed) {
+               if (!view(is_wanted).at(field.section)) continue;
+               const Relocatable& value = field.value;
+               const Symbol& label = self.symbols[value.plus];
+               rows.append(nb::make_tuple(field.section, to_python(label.name), label.section,
+                                          value.minus == kNone ? -1 : self.symbols[value.minus].section,
+                                          to_python(self.symbols.specifier_name(value.specifier)),
+                                          field.place.bits));
+             }
+             return rows;
+           })
       .def("forwards",
            [](Session& self) {
              nb::list rows;

@@ -4,9 +4,9 @@ from functools import cached_property
 from struct import pack
 from typing import NamedTuple
 
-from gpuasm.elf.records import SHT_REL, SHT_RELA, SHT_SYMTAB, Relocation, Symbol
+from gpuasm.elf.records import ET_REL, SHT_REL, SHT_RELA, SHT_SYMTAB, Relocation, Symbol
 from gpuasm.isa.codec import Codec
-from gpuasm.nvidia import attributes, calls, cubin
+from gpuasm.nvidia import attributes, calls, cubin, second_form
 from gpuasm.nvidia.dialect import ATTRIBUTE_NAMES, DIALECT
 from gpuasm.nvidia.search import Code
 from gpuasm.source.assembler import Assembler
@@ -19,6 +19,7 @@ from gpuasm.source.statement import Expression, Place, SourceError, Statement
 _MAX_PAYLOAD = 0xFFFF
 _MAX_NOPS = 1 << 20
 _WORD = -(1 << 31), (1 << 32) - 1
+_WINDOWS = ".nv.constant", ".nv.shared", ".nv.local"
 _SMALL_VALUES = {"byte": (attributes.BYTE, 0xFF), "half": (attributes.HALF, 0xFFFF)}
 
 
@@ -101,7 +102,15 @@ class CubinBuilder(Builder):
             self._records[part] = self._derive(derived, by_index.get(part.header.info))
             part.data = bytes(part.body.size + sum(map(len, self._records[part].values())))
 
+    def means_offset(self, user: Part, target: Part) -> bool:
+        """Code counts from its own start, and so do constant, shared and local memory once linked."""
+        if target.is_code:
+            is_table = user.header.type in ATTRIBUTE_NAMES or user.header.name.startswith(".nv.constant")
+            return is_table or user is target
+        return self.header.type != ET_REL and target.header.name.startswith(_WINDOWS)
+
     def finish_contents(self) -> None:
+        second_form.check(self)
         for part, records in self._records.items():
             data = bytearray(part.body.data)
             for offset in reversed(records):

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuasm.elf.records import ET_REL, align_up
+from gpuasm.elf.records import ET_REL, STT_FUNC, align_up
 from gpuasm.isa.errors import printable
-from gpuasm.nvidia import attributes, calls, cubin, links, needs
+from gpuasm.nvidia import attributes, calls, cubin, ends, links, needs
 from gpuasm.nvidia.search import Code
 from gpuasm.source.module.parts import Part
 from gpuasm.source.statement import Place
@@ -26,6 +26,10 @@ _LEFT_TO_THE_USER = (
 
 def follow_up(builder: "CubinBuilder") -> None:
     counts = _Counts(builder, _list_calls(builder))
+    starts: dict[int, list[int]] = {}
+    for symbol in builder.symbols:
+        if symbol.type == STT_FUNC:
+            starts.setdefault(symbol.section, []).append(symbol.value)
     for part in builder.edited:
         _check_shape(builder, part)
         used, offset = builder.codec.engine.extents(part.contents).get("R", (0, 0))
@@ -35,13 +39,22 @@ def follow_up(builder: "CubinBuilder") -> None:
                 f"R{used - 1} needs {used + _SPARE_REGISTERS} registers, but a thread has {needed} at most"
             )
             builder.assembler.warning(part.place_of(offset), problem)
-        if Code(builder.codec, part.contents).find("USETMAXREG"):
+        code = Code(builder.codec, part.contents)
+        if code.find("USETMAXREG"):
             _check_budgets(builder, part, counts.declared(part))
         elif used:
             counts.raise_to(part, needed, part.place_of(offset))
+        if counts.is_missing(part):
+            problem = (
+                f"the kernel in {printable(part.key)} declares no registers; it needs an EIATTR_REGCOUNT"
+            )
+            builder.assembler.warning(part.place, f"{problem} in .nv.info")
         if builder.callees.get(part.index) and builder.header.type != ET_REL:
             counts.cover_callees(part)
-        for offset, problem in needs.unmet(builder, part):
+        for offset, problem in (
+            *needs.unmet(builder, part),
+            *ends.overruns(code, starts.get(part.index, ())),
+        ):
             builder.assembler.warning(part.place_of(offset), problem)
         for offset, severity, problem in links.faults(builder, part):
             report = builder.assembler.error if severity == "error" else builder.assembler.warning
@@ -125,6 +138,9 @@ class _Counts:
     def declared(self, function: Part) -> int:
         records = self._records.get(_symbol(function), ())
         return max([function.header.info >> cubin.REGISTERS_SHIFT, *(each.registers for each in records)])
+
+    def is_missing(self, function: Part) -> bool:
+        return _symbol(function) in self._kernels and not self.declared(function)
 
     def raise_to(self, function: Part, needed: int, cause: Place) -> None:
         """A caller's count covers its callees, so it rises with them."""

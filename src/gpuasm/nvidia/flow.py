@@ -23,6 +23,10 @@ _CONDITION = re.compile(r"^@|\bU?P[\dT]\b|\.(DIV|CONV)\b")
 _DIRECT = re.compile(r"(?:BRA\b.*|CALL\.REL\S*(?: \S+,)?) (-?0x\w+)$")
 
 
+def is_conditional(text: str) -> bool:
+    return bool(_CONDITION.search(text))
+
+
 def transfers(routine: Routine, indices: Iterable[int]) -> dict[int, Transfer]:
     """For the instructions at these indices, whose mnemonics are among `KINDS`."""
     found, code = {}, Code(routine.codec, routine.code)
@@ -36,6 +40,5 @@ def transfers(routine: Routine, indices: Iterable[int]) -> dict[int, Transfer]:
         is_inner = kind == "call" and direct and targets and targets != (routine.address,)
         if is_inner and code.constants.isdisjoint({offset + INSTRUCTION_SIZE, address + INSTRUCTION_SIZE}):
             kind = "jump"
-        is_conditional = bool(_CONDITION.search(text))
-        found[index] = Transfer(kind, targets if kind in ("jump", "call") else (), is_conditional)
+        found[index] = Transfer(kind, targets if kind in ("jump", "call") else (), is_conditional(text))
     return found

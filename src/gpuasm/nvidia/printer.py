@@ -8,7 +8,7 @@ from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import Remarks
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import printable
-from gpuasm.nvidia import attributes, calls, cubin
+from gpuasm.nvidia import attributes, calls, cubin, second_form
 from gpuasm.nvidia.addresses import JUMP_ENTRY_SIZE, Addresses, Function, TableEntry
 from gpuasm.nvidia.attributes import Attribute
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE, PADDING
@@ -95,6 +95,10 @@ class CubinPrinter(Printer):
         section = self.sections[index]
         if index in self._owners:
             return [f"info={self.section_names[section.info]}"]
+        if section.type == second_form.SHT_SYMBOLS and 0 < section.link < len(self.sections):
+            strings = self.elf.contents(self.sections[section.link])
+            original = second_form.fingerprint(self.sections[1:], self._symbols, strings)
+            return [*super().info_options(index), f"original={original:#010x}"]
         if index not in self._members:
             return super().info_options(index)
         registers, symbol = divmod(section.info, 1 << cubin.REGISTERS_SHIFT)

@@ -14,14 +14,14 @@ it cannot go on, as past a limit.
 """
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, NoReturn
 
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.errors import AsmError, Diagnostic, TargetError
 from gpuasm.source import _reader
 from gpuasm.source.diagnostics import collect, describe, nearest
-from gpuasm.source.sections import Fixup, Section, Symbol, SymbolKind, Value, signed
+from gpuasm.source.sections import Fixup, LabelUse, Section, Symbol, SymbolKind, Value, signed
 from gpuasm.source.statement import NOWHERE, Expression, Place, SourceError, Statement
 
 #: The newest `.gpuasm` version that this release reads, and the one that it writes.
@@ -226,6 +226,17 @@ class Assembler:
         """As `resolve`, where any fixup that is left is an error."""
         for fixup in self.resolve():
             self.error(fixup.place, self._why_no_number(fixup.value))
+
+    def label_uses(self, sections: Iterable[Section]) -> list[LabelUse]:
+        """The fields in these sections, but for branch targets, that `resolve` has filled from an address."""
+        is_wanted = bytearray(len(self.sections))
+        for each in sections:
+            is_wanted[each.index] = True
+        uses = []
+        for section, name, target, minus, specifier, place in self._reader.label_uses(bytes(is_wanted)):
+            origin = minus if minus >= 0 else section if specifier.startswith("rel") else None
+            uses.append(LabelUse(section, name, target, origin, specifier, Place(place)))
+        return uses
 
     def evaluate(self, expression: Expression) -> Value:
         """The value as far as it is known. After an error, which is recorded, it is 0."""

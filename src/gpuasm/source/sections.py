@@ -106,3 +106,15 @@ class Fixup(NamedTuple):
     #: Whether the expression is a symbol or a sum that holds one, and not a difference.
     is_sum: bool
     place: Place
+
+
+class LabelUse(NamedTuple):
+    """A field that holds the address of the label `name`, or a distance to it. Sections are indices."""
+
+    section: int
+    name: str
+    #: The section of the label, and that which a distance counts from.
+    target: int
+    origin: int | None
+    specifier: str
+    place: Place

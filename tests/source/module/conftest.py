@@ -19,7 +19,12 @@ def neutral():
     def build(source):
         return Builder(Assembler(), DIALECT).build(source, "test.s")
 
+    def warnings(source):
+        builder = Builder(Assembler(), DIALECT)
+        builder.build(source, "test.s")
+        return builder.warnings
+
     def print_(data):
         return b"".join(Printer(Elf(data), DIALECT).source("any")).decode()
 
-    return SimpleNamespace(build=build, print=print_)
+    return SimpleNamespace(build=build, warnings=warnings, print=print_)

@@ -8,7 +8,7 @@ from gpuasm.elf.records import Header, Section, Segment
 from gpuasm.isa.errors import Diagnostic
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.diagnostics import nearest
-from gpuasm.source.module import debug, headers, layout, tables
+from gpuasm.source.module import debug, headers, layout, loading, tables
 from gpuasm.source.module import vocabulary as words
 from gpuasm.source.module.layout import Placement
 from gpuasm.source.module.parts import Part
@@ -77,6 +77,7 @@ class Builder:
         for part in self.parts.values():
             part.body.place_at(self.base(part), apart=not self.has_addresses)
         assembler.resolve_all()
+        loading.check_addresses(self)
         self._tables.fill()
         for part, offset, symbol in self._symbol_uses:
             part.body.patch(offset, self.symbol_index(symbol).to_bytes(4, "little"))
@@ -85,6 +86,7 @@ class Builder:
         self.finish_contents()
         self._tables.pack()
         self._place_parts()
+        loading.check_segments(self)
         image = self._write()
         self.warnings = assembler.finish()
         return image
@@ -99,6 +101,10 @@ class Builder:
 
     def assign_addresses(self) -> None:
         """Each `part.header` has its offset and size. Set the addresses; `segments` shows what they span."""
+
+    def means_offset(self, user: Part, target: Part) -> bool:
+        """Whether a label of `target` stands for its offset, where a line of `user` names it."""
+        return False
 
     def finish_contents(self) -> None:
         """Labels, symbols and relocations have values. Set `part.data`; symbols may still change too."""

@@ -93,7 +93,10 @@ def follow_code(builder: "Builder") -> None:
     except DwarfError as error:
         place = next(part.place for part in parts if part.header.name == error.section)
         problem = f"the edit moves code, and the addresses in {error.section} cannot follow: {error.problem}"
-        builder.assembler.error(place, f"{problem}; delete the section to build without it")
+        fix = "delete the section to build without it"
+        if stray := addresses.out_of_order():
+            fix = f"put .debug_anchor {stray[0]:#x} back before .debug_anchor {stray[1]:#x}, or {fix}"
+        builder.assembler.error(place, f"{problem}; {fix}")
         return
     for table in tables:
         editor = editors[table.header.info]
@@ -145,6 +148,14 @@ class _Addresses:
                     self._mapped.append((start, part.index))
         self._mapped.sort()
         self.has_moved = any(old != new for old, new in self._anchors.values())
+
+    def out_of_order(self) -> tuple[int, int] | None:
+        """Two anchors that have changed places."""
+        for old, new in self._anchors.values():
+            for number in range(1, len(old)):
+                if new[number] < new[number - 1]:
+                    return old[number - 1], old[number]
+        return None
 
     def move(self, space: int, address: int) -> int:
         """An address whose anchor was deleted goes to the next anchor."""
