@@ -5,8 +5,9 @@ issue, whatever else shares their counter, so a wait for N finishes all but the 
 Scalar loads finish in any order, and only a wait for 0 finishes them.
 
 The state of a queue is a tuple of register masks by age: the registers of its youngest operation come first.
-Where paths meet, a register takes its youngest age. After a hazard the check goes on as if the missing wait
-were there, so one mistake is one finding, and all the findings together are a schedule.
+A load into one half of a register holds that half. Where paths meet, a register takes its youngest age.
+After a hazard the check goes on as if the missing wait were there, so one mistake is one finding, and all the
+findings together are a schedule.
 """
 
 import re
@@ -17,7 +18,7 @@ from itertools import zip_longest
 from operator import or_
 from typing import NamedTuple
 
-from gpuasm.amd.checks import convention
+from gpuasm.amd.checks import convention, halves
 from gpuasm.amd.checks.words import Code, Facts, Hazard, Vocabulary
 from gpuasm.amd.processors import Processor
 from gpuasm.amd.registers import LAYOUT, LDS, VECTOR, Operation
@@ -45,6 +46,7 @@ _REPLAYED = _LOAD_SOURCES, _STORE_SOURCES, _SCALAR_SOURCES = range(8, 11)
 #: What has finished is translated too.
 _FINISHED_BY = {"loadcnt": _LOAD_SOURCES, "storecnt": _STORE_SOURCES, "kmcnt": _SCALAR_SOURCES}
 _MAX_COUNT = 63
+_FIRST_WITH_HALVES = 11
 
 
 def _queues(chip: Processor) -> list[_Queue]:
@@ -89,12 +91,18 @@ class Counters:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._major, self._queues = vocabulary.chip.major, _queues(vocabulary.chip)
         self._replays = len(self._queues) > _LOAD_SOURCES
+        self._has_halves = self._major >= _FIRST_WITH_HALVES
         self._effects = Facts(vocabulary, self._reader)
 
     def hazards(self, code: Code, graph: Graph, checked: int) -> list[Hazard]:
         """Only registers among `checked` are followed."""
-        words, effects, blocks, queues = code.words, self._effects.of(code), graph.blocks, self._queues
+        effects, blocks, queues = self._effects.of(code), graph.blocks, self._queues
         touched = code.touched
+        if self._has_halves and any(map(halves.loads_half, code.operations.values())):
+            touched, checked = (
+                [mask | halves.both(mask) for mask in touched],
+                checked & ~halves.both(~checked),
+            )
         conflicts: dict[int, list[_Conflict]] = {}
         idle: State = ((),) * len(queues)
         ends, returns = [idle] * len(blocks), convention.returns(code)
@@ -108,7 +116,7 @@ class Counters:
                 if effect and effect.waits and busy:
                     busy = _wait(state, held, effect.waits)
                 if touched[index] & busy:
-                    for conflict in self._conflicts(index, words[index], effect, state, held):
+                    for conflict in self._conflicts(code, index, effect, state, held):
                         found.append(conflict)
                         missing = self._waits([(queues[conflict.queue].counter, conflict.age)])
                         busy = _wait(state, held, missing)
@@ -130,18 +138,19 @@ class Counters:
         dataflow.forward(graph, idle, step, _join)
         origins = _Origins(graph, effects, ends)
         return [
-            self._hazard(words, conflict, origins.find(number, conflict))
+            self._hazard(code, conflict, origins.find(number, conflict))
             for number in sorted(conflicts)
             for conflict in conflicts[number]
             # A vector access is translated after those before it, which LLVM takes for the wait.
-            if conflict.queue not in _REPLAYED or words[conflict.consumer].operation.unit != "vmem"
+            if conflict.queue not in _REPLAYED or code.words[conflict.consumer].operation.unit != "vmem"
         ]
 
     def _conflicts(
-        self, index: int, word: Word, effect: _Effect | None, state: list[Ages], held: list[int]
+        self, code: Code, index: int, effect: _Effect | None, state: list[Ages], held: list[int]
     ) -> Iterator[_Conflict]:
+        word = code.words[index]
         for queue, ages in enumerate(state):
-            if not held[queue] & word.touched:
+            if not halves.whole(held[queue]) & word.touched:
                 continue
             used = word.written if self._queues[queue].holds_sources else word.touched
             if effect and queue not in _REPLAYED and any(queue == own for own, _ in effect.issues):
@@ -149,6 +158,8 @@ class Counters:
                     used = word.read & ~word.written | word.operand("addr", "vaddr")
                 elif self._queues[queue].writes_in_order:
                     used &= word.read
+            if held[queue] & halves.both(used):  # the other half may be read, but not written
+                used |= halves.both(used) & halves.used(code, index) | halves.both(used & word.written)
             for age, mask in enumerate(ages):
                 if mask & used:
                     yield _Conflict(index, queue, age, mask & used)
@@ -162,12 +173,9 @@ class Counters:
             if held[number] & ~LDS and not queue.holds_sources
         }.values()
 
-    def _hazard(self, words: list[Word], conflict: _Conflict, producer: int) -> Hazard:
-        register, queue, age = (
-            conflict.registers & -conflict.registers,
-            self._queues[conflict.queue],
-            conflict.age,
-        )
+    def _hazard(self, code: Code, conflict: _Conflict, producer: int) -> Hazard:
+        words, queue, age = code.words, self._queues[conflict.queue], conflict.age
+        register = halves.whole(part := conflict.registers & -conflict.registers)
         wait = (
             f"s_wait_{queue.counter} {age:#x}" if self._major >= 12 else f"s_waitcnt {queue.counter}({age})"
         )
@@ -185,6 +193,9 @@ class Counters:
             return hazard._replace(verb="lets other waves read", kind="barrier", severity="warning")
         if not words[conflict.consumer].touched & register:
             hazard = hazard._replace(verb="hands its caller")
+        elif part != register and not conflict.registers & halves.used(code, conflict.consumer):
+            reason = "before {} has written the other"
+            return hazard._replace(verb="writes a half of", reason=reason, severity="warning")
         if conflict.queue in (_SHARED, _FLAT) and "FLAT" in words[producer].operation.traits:
             return hazard._replace(reason=f"{hazard.reason}, if its address is in LDS", severity="warning")
         if conflict.queue in _REPLAYED:
@@ -219,7 +230,7 @@ class Counters:
         if operation.unit == "lds":
             queue = _PARAMETER if "LDSDIR" in operation.traits else _SHARED
             memory = LDS if _WRITES_LDS.match(name) else 0
-            return lambda word: _issuing(word.written | memory, queue)
+            return lambda word: _issuing(self._result(word) | memory, queue)
         if operation.unit == "vmem" and not _UNCOUNTED.match(name):
             is_replayed = self._replays and not name.startswith(_CACHE_CONTROLS)
             return self._replayed_memory_effect if is_replayed else self._memory_effect
@@ -236,7 +247,10 @@ class Counters:
         # On gfx8, flat instructions are also the only way to global memory, so they say nothing about LDS.
         if "FLAT" in traits and self._major >= 9:
             queues.append(_SHARED if self._major >= 10 else _FLAT)
-        return _issuing(word.written, *queues)
+        return _issuing(self._result(word), *queues)
+
+    def _result(self, word: Word) -> int:
+        return halves.loaded(word.operation, word.written) if self._has_halves else word.written
 
     def _replayed_memory_effect(self, word: Word) -> _Effect:
         """Loads and stores are translated in one order, which starts once the scalar accesses are."""
