@@ -7,7 +7,7 @@ import pytest
 
 import gpuasm
 from gpuasm import flow, vendors
-from gpuasm.amd import targets
+from gpuasm.amd import targets, undecoded
 from gpuasm.amd.hazards import Analyzer
 from gpuasm.assembly import Source, assemble
 
@@ -54,6 +54,18 @@ def test_flat_load_may_be_from_global_memory():
 def test_a_path_that_is_short_only_by_a_taken_branch_is_a_warning(between, severity):
     lines = ["v_mov_b32 v1, 0", "s_cbranch_scc0 a", between, "a: v_mov_b32_dpp v2, v1 row_shl:1"]
     assert [finding.severity for finding in findings("gfx900", lines)] == [severity]
+
+
+@pytest.mark.parametrize(("half", "severity"), [("l", "warning"), ("h", "error")])
+def test_a_write_beside_an_unfinished_half_is_a_warning(half, severity):
+    (finding,) = findings("gfx1100", ["global_load_d16_hi_b16 v1, v0, s[0:1]", f"v_mov_b16 v1.{half}, 0"])
+    assert (finding.severity, finding.register, finding.producer_line) == (severity, "v1", 1)
+
+
+def test_a_half_that_the_older_spelling_hides():
+    (word,) = targets.codec("gfx1201", "+real-true16").engine.encode_each(["v_mul_lo_u16 v2.l, v1.h, v3.l"])
+    lines = ["global_load_d16_hi_b16 v1, v0, s[0:1]", f".quad {int.from_bytes(word, 'little')}"]
+    assert [finding.severity for finding in findings("gfx1201", lines)] == ["error"]
 
 
 def test_data_is_reported_only_where_it_runs():
@@ -158,7 +170,7 @@ def test_any_instructions(arch, fuzz):
         assert hazards
         assert all(finding.producer and finding.fix for finding in hazards)
         assert all(edit.data for edit in analyzer.schedule(routine, None))
-        assert len(flow.live_comments(analyzer, routine, 0)) == len(codec.scan(code).forms)
+        assert len(flow.live_comments(analyzer, routine, 0)) == len(undecoded.scan(codec, code).forms)
 
 
 def test_scheduled_programs_are_clean(fuzz):

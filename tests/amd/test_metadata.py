@@ -10,7 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpuasm.amd import metadata, metadata_schema
+from gpuasm.amd.codeobject import CodeObject
 from gpuasm.elf.reader import Elf
+from gpuasm.isa.errors import FormatError
 
 WORDS = st.sampled_from(
     ["", "true", "null", "~", "12", "0x1f", "a b", ".symbol", "- x", "...", "a: b", "1.5"]
@@ -114,3 +116,10 @@ def test_a_fault_names_its_kernel_and_argument():
         fault for each in documents() if "value_kind" in (fault := metadata_schema.first_fault(each) or "")
     )
     assert fault == ".value_kind of argument 1 of kernel k cannot be 1"
+
+
+def test_damage_names_its_offset(code_object):
+    data = code_object("gfx900", k="s_endpgm").data
+    start = data.index(b"amdhsa.kernels") - 2
+    with pytest.raises(FormatError, match=f"offset {start:#x}: the metadata that starts here is damaged"):
+        CodeObject(data.replace(b"amdhsa.version", b"\xffmdhsa.version")).kernels()

@@ -51,6 +51,13 @@ def test_each_function_past_a_kernel_counts_for_the_kernels_that_call(padding):
     assert counts_with_v19(module.disasm()) == [4, 20]
 
 
+def test_padding_before_the_first_symbol_has_no_end_to_miss():
+    text, warnings = build("s_nop 0\n", kernel("plain", "s_endpgm\n")).disasm(), []
+    gpuasm.build(text, warn=warnings.append)
+    assert ".open_end" not in text
+    assert warnings == []
+
+
 def test_functions_before_the_first_symbol():
     module = build(CALLEES, kernel("caller", CALL))
     assert starts(module) == [0, 12, 256]

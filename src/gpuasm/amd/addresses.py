@@ -15,6 +15,8 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Literal, NamedTuple
 
+from gpuasm.amd import undecoded
+from gpuasm.amd.lengths import WORD
 from gpuasm.isa import _engine
 from gpuasm.isa.codec import Codec, Scan
 
@@ -31,7 +33,6 @@ _NUMBER = re.compile(r"(?:lit(?:64)?\()?(-?(?:0x[0-9a-f]+|\d+))\)?")
 _REGISTERS = re.compile(r"\b(s|ttmp)(?:(\d+)|\[(\d+):(\d+)\])")
 #: How many instructions after the one that reads the counter are looked at.
 _WINDOW = 256
-_WORD = 4
 #: The largest integer that needs no literal.
 _MAX_INLINE = 64
 
@@ -120,7 +121,7 @@ def _items(codec: Codec, scan: Scan, mnemonics: tuple[str, ...]) -> list[int]:
 
 
 def has_call(codec: Codec, code: bytes | memoryview) -> bool:
-    return bool(_items(codec, codec.scan(code), _CALLS))
+    return bool(_items(codec, undecoded.scan(codec, code), _CALLS))
 
 
 def may_leave(codec: Codec, code: bytes | memoryview, waiting: Mapping[int, int]) -> bool:
@@ -128,7 +129,7 @@ def may_leave(codec: Codec, code: bytes | memoryview, waiting: Mapping[int, int]
 
     `waiting` holds the targets of the branches that have yet to be filled in.
     """
-    scan = codec.scan(code)
+    scan = undecoded.scan(codec, code)
     if len(scan.forms) - 1 not in _items(codec, scan, FINAL) or _items(codec, scan, _CALLS):
         return True
     return any(not 0 <= waiting.get(at, target) < len(code) for at, target in scan.targets)
@@ -161,7 +162,7 @@ def _signed(value: int, bits: int) -> int:
 
 def _whole(found: PcRelative, line: _Line, position: int) -> PcRelative:
     """One addition of 64 bits. Whether a literal of 32 is extended with its sign is clear only for a jump."""
-    value, bits = line.number(position), 8 * (line.size - _WORD)
+    value, bits = line.number(position), 8 * (line.size - WORD)
     if value is None or not bits or (bits == 32 and value >> 31 and line.mnemonic != _ADDS_TO_PC):
         return found
     mark = "" if line.operands[position].startswith("lit") else "lit64" if bits == 64 else "lit"
@@ -181,7 +182,7 @@ def _follow(found: PcRelative, pair: list[str], lines: Iterator[_Line]) -> PcRel
             return _whole(found, line, 2)
         if line.mnemonic in _LOW and target == first == low and not step:
             sign = _LOW[line.mnemonic]
-            if line.size > _WORD and (value := line.number(2)) is not None:
+            if line.size > WORD and (value := line.number(2)) is not None:
                 step = _Addend(Operand(line.offset, "low", sign), value, sign)
             elif second in held and held[second].sign == sign:
                 step = held[second]
@@ -191,7 +192,7 @@ def _follow(found: PcRelative, pair: list[str], lines: Iterator[_Line]) -> PcRel
             (operand, value, sign), upper = step, line.number(2)
             if upper is None or _HIGH[line.mnemonic] != sign:
                 break
-            operands = (operand, Operand(line.offset, "high", sign)) if line.size > _WORD else (operand,)
+            operands = (operand, Operand(line.offset, "high", sign)) if line.size > WORD else (operand,)
             distance = sign * _signed(upper << 32 | value % (1 << 32), 64)
             return found._replace(distance=distance, operands=operands)
         elif line.touches(pair):
@@ -208,7 +209,7 @@ def _track(held: dict[str, _Addend], line: _Line) -> None:
     before = held.get(register)
     for name in [name for name in held if line.touches([name])]:
         del held[name]
-    if line.mnemonic in ("s_add_i32", "s_add_co_i32") and line.size > _WORD:
+    if line.mnemonic in ("s_add_i32", "s_add_co_i32") and line.size > WORD:
         if literal is not None and bias is not None and 0 <= bias <= _MAX_INLINE:
             held[register] = _Addend(Operand(line.offset, "low", 1, bias), _signed(literal + bias, 32), 1)
     elif line.mnemonic == "s_abs_i32" and before and before.value < 0 and line.operands[1] == register:

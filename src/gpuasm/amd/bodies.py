@@ -3,14 +3,15 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import Literal
 
-from gpuasm.amd import addresses, descriptor
+from gpuasm.amd import addresses, descriptor, undecoded
 from gpuasm.amd.codeobject import CodeObject, Function
+from gpuasm.amd.lengths import WORD
 from gpuasm.elf.container import damage
 from gpuasm.source.module.data import INDENT, Field, print_data
 
-WORD = 4
 S_NOP = (0xBF800000).to_bytes(WORD, "little")
 _S_CODE_END = (0xBF9F0000).to_bytes(WORD, "little")
 _FILLERS = {S_NOP: "  // s_nop 0", _S_CODE_END: "  // s_code_end", bytes(WORD): ""}
@@ -40,7 +41,7 @@ class Body:
         self.start = (function.end or function.start) if function.kind == "data" else function.start
         self.stop = self._find_padding()
         self.code = self._contents[self.start : self.stop]
-        self.scan = self.codec.scan(self.code, self.start)
+        self.scan = undecoded.scan(self.codec, self.code, self.start)
         self.pc_relative = list(addresses.pc_relative(self.codec, self.code, self.start, self.scan))
 
     def _find_padding(self) -> int:
@@ -50,7 +51,7 @@ class Body:
         if stop in (self.function.end, limit):
             return stop
         # The last instruction may end in a literal that looks like padding.
-        offsets = self.codec.scan(self._contents[self.start : limit]).offsets
+        offsets = undecoded.scan(self.codec, self._contents[self.start : limit]).offsets
         return self.start + offsets[bisect_left(offsets, stop - self.start)]
 
     def instruction_at(self, offset: int) -> int:
@@ -75,8 +76,10 @@ class Body:
             known = {at - first: field for at, field in fields.items() if first <= at < self.start}
             data = print_data(bytes(self._contents[first : self.start]), inner, known)
         code = self._contents[self.start : self.padding_start(marks)]
+        has_data = undecoded.has_data(self.scan.forms.tobytes())
+        render = partial(undecoded.render, self.codec) if has_data else self.codec.engine.render
         try:
-            text = self.codec.engine.render(code, self.start, style, labels, marks, operands, comments)
+            text = render(code, self.start, style, labels, marks, operands, comments)
         except ValueError as error:
             raise damage(self._section.offset + first, f"in this function's section, {error}") from None
         return data.encode() + text

@@ -6,12 +6,14 @@ from enum import IntEnum
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
-from gpuasm.amd import descriptor, processors, targets
+from gpuasm.amd import descriptor, processors, targets, undecoded
+from gpuasm.amd.targets import TRUE16_FEATURE
 from gpuasm.elf import records
 from gpuasm.elf.reader import Buffer, Elf
 from gpuasm.elf.records import Header, Kernel, Section, Symbol, is_code
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.errors import TargetError, printable
+from gpuasm.isa.errors import FormatError, TargetError, printable
+from gpuasm.isa.parallel import in_order
 
 OS_ABI_HSA = 64
 #: The ELF ABI version is the version of the code object less this.
@@ -118,8 +120,25 @@ class CodeObject:
 
     def features(self, wave_size: int) -> str:
         """What `targets.codec` needs beside the target id, for a function with this wave size."""
-        is_other = wave_size in self.target.processor.wave_sizes[1:]
-        return f"+wavefrontsize{wave_size}" if is_other else ""
+        features = [f"+wavefrontsize{wave_size}"] * (wave_size in self.target.processor.wave_sizes[1:])
+        return ",".join(features + [TRUE16_FEATURE] * self.needs_true16)
+
+    @cached_property
+    def needs_true16(self) -> bool:
+        """Whether a word decodes only with halves of registers, where those are not the default spelling.
+
+        Nothing else in a file tells. That spelling also reads every word of the older one.
+        """
+        if self.target.true16 or not processors.target(self.target.id, TRUE16_FEATURE).true16:
+            return False
+        older, newer = (targets.codec(self.target.id, features) for features in ("", TRUE16_FEATURE))
+
+        def needs(span: Function) -> bool:
+            start = span.end or span.start if span.kind == "data" else span.start
+            code = self.elf.contents(self.elf.sections[span.section])[start : span.limit]
+            return any(newer.engine.decode_each(undecoded.words(older, code)))
+
+        return any(in_order(needs, self.spans, lambda span: span.limit - span.start))
 
     def codec(self, wave_size: int) -> Codec:
         if wave_size not in self._codecs:
@@ -241,7 +260,15 @@ class CodeObject:
         """A document for each object that went into the file."""
         from gpuasm.amd import metadata
 
-        return [metadata.decode(note.data) for note in self.elf.notes() if metadata.is_metadata(note)]
+        documents = []
+        for section in self.elf.of_type(records.SHT_NOTE):
+            for note in filter(metadata.is_metadata, self.elf.notes(section)):
+                try:
+                    documents.append(metadata.decode(note.data))
+                except FormatError as error:
+                    start = bytes(self.elf.contents(section)).find(note.data)
+                    raise self.elf.damage(section.offset + start, str(error)) from None
+        return documents
 
     def kernels(self) -> list[Kernel]:
         """Counts come from the metadata, and else from the descriptors, which round them up."""

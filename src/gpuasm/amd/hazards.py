@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from functools import reduce
 from operator import or_
 
-from gpuasm.amd import addresses
+from gpuasm.amd import addresses, undecoded
 from gpuasm.amd.checks import callees, convention, flow, forwarding, transcendentals
 from gpuasm.amd.checks.counters import Counters
 from gpuasm.amd.checks.wait_states import WaitStates
@@ -171,7 +171,7 @@ def _ties(code: Code) -> dict[int, int]:
         for start in _named(code, "s_clause")
     }
     codec, data = code.routine.codec, memoryview(code.routine.code)
-    for found in addresses.pc_relative(codec, data, 0, codec.scan(data)):
+    for found in addresses.pc_relative(codec, data, 0, undecoded.scan(codec, data)):
         last = max((operand.offset for operand in found.operands), default=found.offset)
         ends[bisect_left(code.offsets, found.offset)] = bisect_left(code.offsets, last)
     return {index + 1: start for start, end in ends.items() for index in range(start, end)}

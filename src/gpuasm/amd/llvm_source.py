@@ -10,7 +10,7 @@ from typing import Any
 
 from gpuasm.amd import amdhsa, descriptor, metadata
 from gpuasm.amd.addresses import PcRelative
-from gpuasm.amd.bodies import WORD, Body
+from gpuasm.amd.bodies import Body
 from gpuasm.amd.codeobject import (
     DESCRIPTOR_SUFFIX,
     VERSION_BIAS,
@@ -21,11 +21,12 @@ from gpuasm.amd.codeobject import (
     Relocation,
     between,
 )
+from gpuasm.amd.lengths import WORD
 from gpuasm.amd.object import SHN_AMDGPU_LDS, SHT_FINI_ARRAY, SHT_INIT_ARRAY
 from gpuasm.amd.segments import RELRO_PADDING
+from gpuasm.amd.targets import TRUE16_FEATURE
 from gpuasm.elf import records
 from gpuasm.elf.records import Remarks, Section, Symbol, is_code
-from gpuasm.isa.errors import FormatError
 from gpuasm.source.module.data import INDENT, Field, print_data, print_zeros
 from gpuasm.source.statement import quote
 
@@ -225,7 +226,7 @@ class _Source:
     def _reference(self, symbol: Symbol, kind: Relocation, addend: int, at: Location) -> str:
         """An offset in a section becomes a label, since what lies before it may be left out, or merged."""
         if kind == Relocation.RELATIVE64:
-            name, addend = self._nearest(addend)
+            name, addend = self._nearest(addend, at)
         elif symbol.type == records.STT_SECTION and symbol.section < len(self._sections):
             offset = addend - (at.offset - self._origins.get(at, at.offset))
             offset = min(max(offset, 0), self._sections[symbol.section].size)
@@ -235,7 +236,7 @@ class _Source:
             self._referenced[symbol.name] = symbol
         return name + _SPECIFIERS[kind] + (f"{addend:+}" if addend else "")
 
-    def _nearest(self, address: int) -> tuple[str, int]:
+    def _nearest(self, address: int, user: Location) -> tuple[str, int]:
         """A label at an address of a linked file or near it, and the distance from there."""
         places = [
             (abs(address - section.address - offset), Location(index, offset))
@@ -244,7 +245,8 @@ class _Source:
             for offset in [min(max(address - section.address, 0), section.size)]
         ]
         if not places:
-            raise FormatError(f"the address {address:#x} lies in no section")
+            problem = f"the address {address:#x} lies in no section"
+            raise self._module.elf.damage(self._sections[user.section].offset + user.offset, problem)
         at = min(places, key=lambda place: (place[0], place[1].offset))[1]
         return self._name(at), address - self._sections[at.section].address - at.offset
 
@@ -275,7 +277,7 @@ class _Source:
         is_subtracted = any(each.sign < 0 for each in found.operands)
         if is_subtracted or found.has_fixed_sign or not self._module.is_linked:
             return []
-        name, beyond = self._nearest(section.address + offset)
+        name, beyond = self._nearest(section.address + offset, Location(index, found.offset))
         specifiers = {"low": "@rel32@lo", "high": "@rel32@hi", "whole": "@rel64"}
         addend = beyond + WORD - found.origin
         return [
@@ -287,7 +289,8 @@ class _Source:
         module = self._module
         version = max(module.elf.header.abi_version + VERSION_BIAS, _OLDEST_VERSION)
         flags = f"-mcpu={module.target.id} -mcode-object-version={version}"
-        flags += " -mwavefrontsize64" * bool(module.features(module.wave_size))
+        flags += " -mwavefrontsize64" * (module.wave_size != module.target.wave_size)
+        flags += f" -Xclangas -target-feature -Xclangas {TRUE16_FEATURE}" * module.needs_true16
         outside = [symbol for name, symbol in self._referenced.items() if name not in self._defined]
         files = "kernel.s -o kernel.co"
         if any(each.section in (records.SHN_UNDEF, SHN_AMDGPU_LDS) for each in outside):
@@ -342,7 +345,11 @@ class _Source:
         kernels = [entry for name, entry in metadata.kernels(documents).items() if name not in self._left_out]
         merged: dict[Any, Any] = documents[0] | {"amdhsa.kernels": kernels}
         if (text := metadata.to_yaml(metadata.encode(merged), llvm=True)) is None:
-            raise FormatError("the metadata holds values that YAML cannot express")
+            elf = self._module.elf
+            start = next(
+                s for s in elf.of_type(records.SHT_NOTE) if any(map(metadata.is_metadata, elf.notes(s)))
+            )
+            raise elf.damage(start.offset, "the metadata holds values that YAML cannot express")
         return f"\n{INDENT}.amdgpu_metadata\n---\n{text}...\n{INDENT}.end_amdgpu_metadata\n"
 
 

@@ -52,7 +52,7 @@ def decode(packed: bytes) -> Any:
     try:
         return msgpack.decode(packed)
     except (DecodeError, RecursionError, ValueError, TypeError, OverflowError) as error:
-        raise FormatError(f"the metadata is damaged: {error}") from None
+        raise FormatError(f"the metadata that starts here is damaged: {error}") from None
 
 
 def encode(document: Any) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby
 
+from gpuasm.amd import undecoded
 from gpuasm.amd.codeobject import CodeObject, Function, between
 from gpuasm.elf.records import Remarks, Section
 from gpuasm.isa.codec import ADDRESS_LIMIT
@@ -27,9 +28,10 @@ def _section(
         start, limit = function.start, function.limit
         heading = f"\n{base + start:016x} <{printable([*function.names, section.name][0])}>:\n"
         after = {base + at: comments[at] for at in between(commented, start, limit)}
-        code = module.elf.contents(section)[start:limit]
-        return heading.encode(), module.codec(function.wave_size).engine.render(
-            code, base + start, "dump", after=after
-        )
+        codec, code = module.codec(function.wave_size), module.elf.contents(section)[start:limit]
+        lines = codec.engine.render(code, base + start, "dump", after=after)
+        if b"\t.long " in lines:
+            lines = undecoded.render(codec, code, base + start, "dump", after=after)
+        return heading.encode(), lines
 
     return chain.from_iterable(in_order(text, functions, lambda function: function.limit - function.start))

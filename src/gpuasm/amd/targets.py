@@ -17,6 +17,8 @@ TRUE16 = 1 << 164
 #: The processor has the `xnack_mask` register.
 XNACK = 1 << 165
 
+TRUE16_FEATURE = "+real-true16"
+
 
 class _Codec(Codec):
     """Is a `source.diagnostics.Explainer` too."""

@@ -8,9 +8,10 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import accumulate
 
-from gpuasm.amd import addresses
-from gpuasm.amd.bodies import WORD, is_padding, padding_size
+from gpuasm.amd import addresses, undecoded
+from gpuasm.amd.bodies import is_padding, padding_size
 from gpuasm.amd.codeobject import CodeObject, Function
+from gpuasm.amd.lengths import WORD
 from gpuasm.isa.codec import Codec
 
 #: A compiled function waits for its arguments among this many instructions.
@@ -38,7 +39,7 @@ def split(module: CodeObject, span: Function) -> list[Function]:
 
 def _starts(codec: Codec, code: memoryview, size: int) -> Iterator[int]:
     """The offsets in `code`, of which a symbol covers `size` bytes."""
-    offsets, forms, branches = codec.scan(code)
+    offsets, forms, branches = undecoded.scan(codec, code)
     mnemonics = codec.mnemonics
     names = [mnemonics[form] if form >= 0 else "" for form in forms]
     targets, changes = {target for _, target in branches}, [0] * len(offsets)

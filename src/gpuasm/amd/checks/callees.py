@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from gpuasm.amd import addresses
+from gpuasm.amd import addresses, undecoded
 from gpuasm.amd.bodies import Body
 from gpuasm.analysis.records import Callee, Finding, Routine
 
@@ -26,7 +26,7 @@ def with_callees(routines: Sequence[Routine], bodies: Sequence[Body]) -> list[Ro
 
     @cache
     def extents(number: int) -> dict[str, int]:
-        used = routines[number].codec.engine.extents(routines[number].code)
+        used = undecoded.extents(routines[number].codec, routines[number].code, bodies[number].scan)
         return {file: used[file][0] for file in "va" if file in used}
 
     def callees(kernel: int) -> Iterator[Callee]:

@@ -1,12 +1,13 @@
 """Decoded instructions for the checks. Each distinct one is decoded once for a whole module."""
 
 from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
 from itertools import compress, count
 from operator import attrgetter
 from typing import Generic, Literal, NamedTuple, TypeVar
 
-from gpuasm.amd import processors, registers
+from gpuasm.amd import processors, registers, undecoded
 from gpuasm.amd.registers import Operation
 from gpuasm.analysis._flow import Word
 from gpuasm.analysis.records import Routine
@@ -71,8 +72,7 @@ class Vocabulary:
         self.operations: dict[int, Operation] = {}
 
     def decode(self, routine: Routine) -> Code:
-        offsets, packed_numbers, packed_forms, targets = self._lexicon.split(routine.code, routine.address)
-        numbers, forms = array("I", packed_numbers), array("i", packed_forms)
+        offsets, numbers, forms, targets = self._split(routine)
         new = self._lexicon.words(len(self.words))
         self.words += new
         self.forms += map(attrgetter("form"), new)
@@ -80,7 +80,20 @@ class Vocabulary:
         words, touched = [*map(self.words.__getitem__, numbers)], [*map(self._touched.__getitem__, numbers)]
         operations = {form: words[index].operation for form, index in dict(zip(forms, count())).items()}
         self.operations |= operations
-        return Code(routine, array("I", offsets), words, numbers, forms, touched, dict(targets), operations)
+        return Code(routine, offsets, words, numbers, forms, touched, targets, operations)
+
+    def _split(self, routine: Routine) -> tuple[Sequence[int], Sequence[int], Sequence[int], dict[int, int]]:
+        """The offsets, numbers, forms and targets of `Code`."""
+        split = self._lexicon.split(routine.code, routine.address)
+        if found := undecoded.find(self.codec, routine.code) if undecoded.has_data(split[2]) else []:
+            split = self._lexicon.split(bytes(undecoded.blanked(routine.code, found)), routine.address)
+        offsets, numbers, forms = array("I", split[0]), array("I", split[1]), array("i", split[2])
+        if not found:
+            return offsets, numbers, forms, dict(split[3])
+        kept = undecoded.starts_item(offsets, found)
+        starts = [*compress(offsets, kept)]
+        targets = {bisect_left(starts, offsets[index]): target for index, target in split[3]}
+        return starts, [*compress(numbers, kept)], [*compress(forms, kept)], targets
 
 
 class Facts(Generic[Fact]):

@@ -1,18 +1,21 @@
 """Builds a code object from exact source: descriptors, metadata and addresses."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from gpuasm.amd import descriptor, metadata, processors, targets
 from gpuasm.amd.bodies import S_NOP
 from gpuasm.amd.codeobject import Location, target_id
-from gpuasm.amd.exact import origins, relocations, segments
-from gpuasm.amd.exact.counts import Counts, Kernel, locate
+from gpuasm.amd.exact import kernel_names, origins, relocations, segments
+from gpuasm.amd.exact.counts import Counts, Kernel
 from gpuasm.amd.exact.dialect import DIALECT
 from gpuasm.amd.exact.dynamic import LoaderTables
+from gpuasm.amd.exact.functions import Functions, locate
 from gpuasm.elf import records
 from gpuasm.isa.codec import Codec
-from gpuasm.source.assembler import Assembler
+from gpuasm.isa.errors import printable
+from gpuasm.source.assembler import Assembler, Block
 from gpuasm.source.module import vocabulary as words
 from gpuasm.source.module.builder import Builder
 from gpuasm.source.module.parts import Part
@@ -35,6 +38,7 @@ class _Metadata(NamedTuple):
     part: Part
     offset: int
     document: Any
+    block: Block
 
 
 class CodeObjectBuilder(Builder):
@@ -45,13 +49,16 @@ class CodeObjectBuilder(Builder):
         self._metadata: list[_Metadata] = []
         self._assertions: list[tuple[Expression, str]] = []
         self._placeholders: set[int] = set()
-        self._counts = Counts(self)
+        self._unmatched: set[str] = set()
+        self._functions = Functions(self)
         self._loader_tables = LoaderTables(self)
         self.header_readers["addresses"] = _ADDRESS_RULES.read
         self.assembler.directives |= {
             ".kernel_descriptor": self._read_descriptor,
             ".metadata": self._read_metadata,
-            ".registers": self._counts.read_registers,
+            ".registers": self._functions.read_registers,
+            ".open_end": self._functions.read_open_end,
+            ".unmatched": lambda statement: self._unmatched.add(records.decode_name(statement.string())),
             ".assert": self._read_assertion,
             ".placeholder": lambda statement: self._placeholders.add(statement.integer(0)),
         }
@@ -91,7 +98,7 @@ class CodeObjectBuilder(Builder):
         block = self.assembler.raw_block(statement, ".end_metadata")
         part = self.current(statement, records.SHT_NOTE)
         try:
-            self._metadata.append(_Metadata(part, part.body.size, metadata.from_yaml(block.text)))
+            self._metadata.append(_Metadata(part, part.body.size, metadata.from_yaml(block.text), block))
         except metadata.MetadataError as error:
             index = sum(len(line) + 1 for line in block.text.split("\n")[: error.line]) + error.column
             raise SourceError(self.assembler.within(block, index), str(error)) from None
@@ -118,8 +125,11 @@ class CodeObjectBuilder(Builder):
                 if (entry := self._entry(each))
             ]
             documents = [each.document for each in self._metadata]
-            self._counts.follow(kernels, documents, self._target, self.assembler.codec)
-        for part, offset, document in reversed(self._metadata):
+            self._functions.cut([each.entry for each in kernels])
+            Counts(self.assembler, self._functions).follow(
+                kernels, documents, self._target, self.assembler.codec
+            )
+        for part, offset, document, _ in reversed(self._metadata):
             data = part.contents
             part.data = data[:offset] + metadata.note(metadata.encode(document)) + data[offset:]
         self._loader_tables.build_hash_tables()
@@ -146,6 +156,9 @@ class CodeObjectBuilder(Builder):
         for part in self.parts.values():
             if part.is_code and self.assembler.codec:
                 origins.check(self.assembler, self.assembler.codec, part.body)
+        if self.assembler.codec:
+            self._functions.check_ends(self.assembler.codec)
+        self._check_kernel_names()
         if self.assembler.codec and not self.has_addresses:
             self._check_relocations(self.assembler.codec)
         if self._target:
@@ -153,6 +166,29 @@ class CodeObjectBuilder(Builder):
                 self._write_descriptor(each, self._target.processor)
 
     # Steps.
+
+    def _check_kernel_names(self) -> None:
+        tables = [table for kind in kernel_names.TABLES for table in self.of_type(kind)]
+        if not (tables and self._metadata):
+            return
+        table = tables[0]
+        sides = kernel_names.unmatched([each.document for each in self._metadata], table.symbols)
+        dangling, undescribed = ([name for name in side if name not in self._unmatched] for side in sides)
+        for name in dangling:
+            fix = f"is it now {undescribed[0]}?" if len(undescribed) == 1 else "correct or delete its entry"
+            problem = f"the metadata names {name}, which {table.key} does not define; {fix}"
+            self.assembler.warning(self._place_in_metadata(name), printable(problem))
+        if len(dangling) == len(undescribed) == 1:
+            return
+        places = {line.options.get("name", line.key): line.place for line in table.symbol_lines}
+        for name in undescribed:
+            problem = f"no kernel in the metadata has the .symbol {name}, so a runtime will not find this one"
+            self.assembler.warning(places[name], printable(problem))
+
+    def _place_in_metadata(self, symbol: str) -> Place:
+        block = next(each.block for each in self._metadata if symbol in metadata.kernels([each.document]))
+        found = re.search(rf"\.symbol\W+({re.escape(symbol)})(?![\w.])", block.text)
+        return self.assembler.within(block, found.start(1) if found else 0)
 
     def _check_relocations(self, codec: Codec) -> None:
         by_section: dict[int, list[records.Relocation]] = {}

@@ -3,7 +3,7 @@
 import re
 from bisect import bisect_left
 
-from gpuasm.amd import addresses
+from gpuasm.amd import addresses, undecoded
 from gpuasm.isa.codec import Codec
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.sections import Section
@@ -17,7 +17,7 @@ def check(assembler: Assembler, codec: Codec, section: Section) -> None:
     """Warns once for each such address. The section's literals must have their values."""
     code = memoryview(section.data)
     offsets, _, places = section.instructions()
-    for found in addresses.pc_relative(codec, code, 0, codec.scan(code)):
+    for found in addresses.pc_relative(codec, code, 0, undecoded.scan(codec, code)):
         for operand in found.operands:
             line = bisect_left(offsets, operand.offset)
             if line == len(offsets) or offsets[line] != operand.offset:

@@ -3,15 +3,17 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 
-from gpuasm.amd import descriptor, metadata
+from gpuasm.amd import descriptor, ends, metadata
 from gpuasm.amd.addresses import PcRelative
-from gpuasm.amd.bodies import WORD, Body
+from gpuasm.amd.bodies import Body
 from gpuasm.amd.codeobject import CodeObject, Descriptor, Function, Location, between
-from gpuasm.amd.exact import dynamic, registers, segments, side_tables
+from gpuasm.amd.exact import dynamic, kernel_names, registers, segments, side_tables
 from gpuasm.amd.exact.dialect import DIALECT
 from gpuasm.amd.exact.relocations import replaced
+from gpuasm.amd.lengths import WORD
 from gpuasm.elf import records
 from gpuasm.elf.records import Remarks, Symbol, encode_name
 from gpuasm.elf.writer import pack_note
@@ -45,6 +47,7 @@ class CodeObjectPrinter(Printer):
         }
         self._bodies: dict[int, list[Body]] = {}
         self._usage: dict[Body, registers.Usage] = {}
+        self._open_ends: set[Body] = set()
         chosen = module.functions if functions is None else functions
         for body, usage in in_order(self._study, chosen, lambda function: function.limit - function.start):
             self._bodies.setdefault(body.function.section, []).append(body)
@@ -81,7 +84,13 @@ class CodeObjectPrinter(Printer):
 
     def _study(self, function: Function) -> tuple[Body, registers.Usage]:
         body, fields = Body(self.module, function), self._kernel_fields.get(function.location)
-        return body, registers.measure(body.codec, body.code, fields, self.module.target)
+        code = self.module.elf.contents(self.module.elf.sections[function.section])[
+            body.start : function.limit
+        ]
+        is_function = function.names or not ends.is_only_padding(code)
+        if is_function and ends.open_end(body.codec, code, body.scan, body.start) is not None:
+            self._open_ends.add(body)
+        return body, registers.measure(body.codec, body.code, fields, self.module.target, body.scan)
 
     def text(self) -> Iterator[bytes]:
         target = self._target(self.module.wave_size)
@@ -157,6 +166,8 @@ class CodeObjectPrinter(Printer):
         if body.code:
             used = ", ".join(f"{file}={n}" for file, n in self._usage[body]._asdict().items() if n)
             self.insert(index, body.start, f"{INDENT}.registers {used}".rstrip() + "\n", Layer.SYMBOL)
+            if body in self._open_ends:
+                self.insert(index, body.start, f"{INDENT}.open_end\n", Layer.SYMBOL)
             if self._kernel_fields.get(function.location, {}).get("user_sgpr_kernarg_preload_length"):
                 self._pin_second_entry(index, body)
         for offset, target in body.scan.targets:
@@ -316,11 +327,28 @@ class CodeObjectPrinter(Printer):
             return b"".join(self._code(index))
         if kind in (records.SHT_HASH, records.SHT_GNU_HASH) and not self.marks(index):
             return dynamic.hash_table_line(self, index) or super().body(index)
-        if kind == records.SHT_NOTE and not self.marks(index):
-            return self.data(index, dict(self._notes(index)))
+        if index in self._note_fields:
+            return self.data(index, self._note_fields[index])
         return self.data(index, self._fields[index]) if index in self._fields else super().body(index)
 
-    def _notes(self, index: int) -> Iterator[tuple[int, Field]]:
+    @cached_property
+    def _note_fields(self) -> dict[int, dict[int, Field]]:
+        """The first block of metadata follows the names on which all of them and the symbols disagree."""
+        notes = {i: list(self._notes(i)) for i in self.indices(records.SHT_NOTE) if not self.marks(i)}
+        documents = [metadata.decode(packed) for each in notes.values() for _, _, packed in each]
+        tables = [table for kind in kernel_names.TABLES for table in self.elf.of_type(kind)]
+        sides = kernel_names.unmatched(documents, self.elf.symbols(tables[0])) if tables and documents else ()
+        lead = "".join(
+            f".unmatched {quote_bytes(encode_name(name))}\n{INDENT}" for side in sides for name in side
+        )
+        fields: dict[int, dict[int, Field]] = {index: {} for index in notes}
+        for index, each in notes.items():
+            for offset, field, _ in each:
+                fields[index][offset], lead = field._replace(text=lead + field.text), ""
+        return fields
+
+    def _notes(self, index: int) -> Iterator[tuple[int, Field, bytes]]:
+        """The offset, text and MessagePack of each note that can be written as YAML."""
         data, offset = bytes(self.elf.contents(self.sections[index])), 0
         try:
             notes = self.elf.notes(self.sections[index])
@@ -331,18 +359,18 @@ class CodeObjectPrinter(Printer):
                 return
             text = metadata.to_yaml(note.data) if metadata.is_metadata(note) else None
             if text and ".end_metadata" not in text.lower():
-                yield offset, Field(len(packed), f".metadata\n{text}{INDENT}.end_metadata")
+                yield offset, Field(len(packed), f".metadata\n{text}{INDENT}.end_metadata"), note.data
             offset += len(packed)
 
     def _code(self, index: int) -> Iterator[bytes]:
-        bodies, (ends, marks) = self._bodies[index], self._split_marks(index)
+        bodies, (closing, marks) = self._bodies[index], self._split_marks(index)
         relocated, remarks = self._relocated.get(index, {}), self._remarks(index) if self._remarks else {}
-        offsets, commented = sorted({*ends, *marks}), sorted({*relocated, *remarks})
+        offsets, commented = sorted({*closing, *marks}), sorted({*relocated, *remarks})
         successors = {body: following.function for body, following in pairwise(bodies)}
 
         def text(body: Body) -> bytes:
             start, limit, following = body.function.start, body.function.limit, successors.get(body)
-            own = {at: ends.get(at, "") + marks.get(at, "") for at in between(offsets, start, limit)}
+            own = {at: closing.get(at, "") + marks.get(at, "") for at in between(offsets, start, limit)}
             if start > 0:  # what ends here belongs to the function before
                 own[start] = marks.get(start, "")
             comments: dict[int, str] = {}
@@ -351,7 +379,7 @@ class CodeObjectPrinter(Printer):
                 comments[line] = comments.get(line, "") + remarks.get(at, "") + relocated.get(at, "")
             fields = self._fields.get(index, {})
             code = body.text("exact", own, fields, self._labels[body], self._operands[body], comments)
-            padding, end = "".join(body.padding(body.padding_start(own), following)), ends.get(limit, "")
+            padding, end = "".join(body.padding(body.padding_start(own), following)), closing.get(limit, "")
             tail = padding + end if body.stop < limit else end + padding
             tail += "\n" if following else marks.get(limit, "")
             return (_TAG.sub(rb"\1 ", code) if body.pc_relative or self.relocations else code) + tail.encode()
@@ -367,9 +395,11 @@ class CodeObjectPrinter(Printer):
 
     def _split_marks(self, index: int) -> tuple[dict[int, str], dict[int, str]]:
         """By offset, the lines that belong to what ends there, and the others: padding goes between."""
-        ends = {
+        closing = {
             offset: "".join(line for line, layer in lines.items() if layer == Layer.END)
             for offset, lines in self._marks.get(index, {}).items()
             if Layer.END in lines.values()
         }
-        return ends, {at: lines.removeprefix(ends.get(at, "")) for at, lines in self.marks(index).items()}
+        return closing, {
+            at: lines.removeprefix(closing.get(at, "")) for at, lines in self.marks(index).items()
+        }

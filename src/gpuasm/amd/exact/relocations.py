@@ -4,10 +4,10 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
 
-from gpuasm.amd import addresses
-from gpuasm.amd.bodies import WORD
+from gpuasm.amd import addresses, undecoded
 from gpuasm.amd.codeobject import Relocation
 from gpuasm.amd.exact.dialect import DIALECT
+from gpuasm.amd.lengths import WORD
 from gpuasm.elf import records
 from gpuasm.isa.codec import Codec
 from gpuasm.source.assembler import Assembler
@@ -55,7 +55,9 @@ class Check:
     def copied_lines(self, placeholders: Collection[int]) -> None:
         """Warns once for each address whose literal still waits for a relocation, and has none."""
         seen, blanks = set(self._relocations), {0, *placeholders}
-        for found in addresses.pc_relative(self._codec, self._code, 0, self._codec.scan(self._code)):
+        for found in addresses.pc_relative(
+            self._codec, self._code, 0, undecoded.scan(self._codec, self._code)
+        ):
             fields = [operand.offset + WORD for operand in found.operands]
             for at in fields[:1] if seen.isdisjoint(fields) else ():
                 is_blank = int.from_bytes(self._code[at : at + WORD], "little") in blanks

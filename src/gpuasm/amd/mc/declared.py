@@ -1,6 +1,6 @@
-"""Reads a source for the target and the wave size that it declares itself.
+"""Reads a source for the target and the wave size that it declares itself, and for its spelling of halves.
 
-Both must be known before the first line is encoded. So they are guessed from the text, where comments,
+All must be known before the first line is encoded. So they are guessed from the text, where comments,
 conditionals and included files may mislead, and the source is read again if what it assembled disagrees.
 """
 
@@ -8,11 +8,13 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from gpuasm.amd.mc.program import Options, Program
+from gpuasm.amd.targets import TRUE16_FEATURE
 from gpuasm.isa.errors import AsmError, TargetError, printable
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.target import Declared, declared_target, find_directives
 
 _WAVE_SIZE = re.compile(rb"\.amdhsa_wavefront_size32[ \t]+([01])\b")
+_HALF = re.compile(rb"\.[lh]\b(?<=[\d\]]..)")
 
 
 def read_as_declared(
@@ -22,6 +24,8 @@ def read_as_declared(
     include_dirs: Sequence[str],
     watch: Callable[[Assembler], None] | None,
 ) -> Program:
+    spelling = [TRUE16_FEATURE] if _HALF.search(source) else []
+
     def options(declared: Declared | None, sizes: Iterable[int]) -> Options:
         # Conditionals may choose between several directives, so the first yields to another processor.
         target = declared.name if declared and arch in (None, declared.name.partition(":")[0]) else arch
@@ -29,6 +33,7 @@ def read_as_declared(
             raise TargetError(f"{printable(name)} has no .amdgcn_target; give the target with --arch")
         features = [
             *(f"+wavefrontsize{size}" for size in sorted(sizes)),
+            *spelling,
             declared.features if declared else "",
         ]
         return Options(target, ",".join(features), include_dirs=include_dirs)
