@@ -1,6 +1,5 @@
 """Warns where an edited function no longer ends: control reaches the loop after it, or the next function."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from gpuasm.nvidia import flow
@@ -9,7 +8,6 @@ from gpuasm.nvidia.search import Code
 
 #: ptxas puts nothing after a trap, or after a direct call that it knows not to return.
 _FINAL = (*flow.KINDS, "BPT")
-_POINTER_CALL = re.compile(r"CALL\S* U?R\d")
 
 
 def overruns(code: Code, starts: Iterable[int]) -> Iterator[tuple[int, str]]:
@@ -34,4 +32,4 @@ def _goes_on(code: Code, offset: int) -> bool:
     text = code.codec.engine.text(code.data[offset : offset + INSTRUCTION_SIZE])
     if text.startswith("."):  # it cannot be decoded
         return False
-    return code.mnemonic(offset) not in _FINAL or flow.is_conditional(text) or bool(_POINTER_CALL.match(text))
+    return code.mnemonic(offset) not in _FINAL or flow.is_conditional(text) or flow.is_pointer_call(text)

@@ -20,11 +20,17 @@ KINDS: dict[str, Kind] = {
 }
 #: A guard, a condition among the operands, or a branch that depends on whether the warp has diverged.
 _CONDITION = re.compile(r"^@|\bU?P[\dT]\b|\.(DIV|CONV)\b")
+_POINTER_CALL = re.compile(r"CALL\S* U?R\d")
 _DIRECT = re.compile(r"(?:BRA\b.*|CALL\.REL\S*(?: \S+,)?) (-?0x\w+)$")
 
 
 def is_conditional(text: str) -> bool:
     return bool(_CONDITION.search(text))
+
+
+def is_pointer_call(text: str) -> bool:
+    """For text without a guard."""
+    return bool(_POINTER_CALL.match(text))
 
 
 def transfers(routine: Routine, indices: Iterable[int]) -> dict[int, Transfer]:

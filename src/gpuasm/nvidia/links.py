@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from gpuasm.elf.records import Relocation
+from gpuasm.nvidia import flow
 from gpuasm.nvidia.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.dialect import DIALECT
 from gpuasm.nvidia.search import Code
@@ -21,7 +22,6 @@ _PROBED_BIT = 4
 #: What `dis` ends the line of a relocated instruction with.
 _COMMENT = re.compile(r"// (R_CUDA_\w+)")
 _DIRECT_CALL = re.compile(r"CALL\.(REL|ABS)\S* (0x\w+)")
-_POINTER_CALL = re.compile(r"CALL\S* U?R\d")
 _NO_RETURN = "nothing loads the offset that this call returns to; give it a label of its own, and load that"
 
 
@@ -55,7 +55,7 @@ def faults(builder: "CubinBuilder", part: Part) -> Iterator[Fault]:
 
 def _of_pointer_calls(code: Code, relocations: Sequence[Relocation]) -> Iterator[Fault]:
     """The place to return to is a constant, the operand of an `LEPC`, or the addend of a relocation."""
-    if calls := [offset for offset in code.find("CALL") if _POINTER_CALL.match(code.text(offset))]:
+    if calls := [offset for offset in code.find("CALL") if flow.is_pointer_call(code.text(offset))]:
         loaded = {each.addend for each in relocations} | code.constants
         counters = {code.text(offset).rpartition(" ")[2] for offset in code.find("LEPC")}
         for offset in calls:
