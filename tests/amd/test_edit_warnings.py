@@ -5,6 +5,7 @@ import re
 import pytest
 
 import gpuasm
+from gpuasm.elf.reader import Elf
 
 CALL = "s_swappc_b64 s[30:31], s[4:5]"
 FAR = (
@@ -80,3 +81,18 @@ def test_names_that_never_matched(code_object, described, name):
     text = code_object("gfx900", described, a="s_endpgm", b="s_endpgm").disasm()
     ((_, message),) = warnings(text.replace(f'.unmatched "{name}.kd"', ""))
     assert f"{name}.kd" in message
+
+
+def test_bytes_cannot_follow_zeros_in_a_segment():
+    source = '.amdgcn_target "amdgcn-amd-amdhsa--gfx900"\ns_endpgm\n.bss\n.globl counter\ncounter: .zero 8\n'
+    text = gpuasm.build(source).disasm()
+    index = int(re.search(r"\.section \.bss.*index=(\d+)", text)[1])
+
+    def with_data(place, span):
+        data = f".section .data, flags=alloc|write, align=8, index={place}\n.quad 1\n"
+        return text.replace("from=.bss", span) + data
+
+    with pytest.raises(gpuasm.AsmError, match=r"\.data would overlap \.bss; give it an index= before"):
+        gpuasm.build(with_data(index, "from=.bss, to=.data"))
+    elf = Elf(gpuasm.build(with_data(index - 1, "from=.data, to=.bss")).data)
+    assert elf.find(".bss").address == elf.find(".data").address + 8

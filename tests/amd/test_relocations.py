@@ -47,6 +47,19 @@ def test_a_relocation_needs_a_literal():
         gpuasm.build(TEXT.replace("s6, lit(0x0)", "s6, 16"))
 
 
+@pytest.mark.parametrize("label", ["mine: ", "mine:\n"])
+def test_a_new_relocation_needs_a_literal_too(label):
+    def edited(operand):
+        text = TEXT.replace("    s_load_dword", f"{label}s_mov_b32 s7, {operand}\n    s_load_dword")
+        return text.replace("    .reloc", ".reloc mine + 4, R_AMDGPU_ABS32_HI, lds\n    .reloc", 1)
+
+    with pytest.raises(gpuasm.AsmError, match=r"write lit\(0\) here and add a \.reloc"):
+        gpuasm.build(edited("f@abs32@hi"))
+    with pytest.raises(gpuasm.AsmError, match="ABS32_HI fills in a literal that this instruction lacks"):
+        gpuasm.build(edited("0"))
+    assert warnings_of(edited("lit(0)")) == []
+
+
 @pytest.mark.parametrize(
     ("lines", "dropped", "line"),
     [

@@ -17,6 +17,11 @@ SECOND = 0x7F900280
 ALWAYS_LONGER = re.compile(r"(fma|mad)[am]k|setreg_imm32|_scale(16)?_f")
 
 
+def findings(module):
+    analyzer = Analyzer()
+    return [finding for routine in analyzer.routines(module.data) for finding in analyzer.check(routine)]
+
+
 @pytest.mark.parametrize("table", sorted({chip.table for chip in processors.PROCESSORS.values()}))
 def test_the_families_agree_with_the_tables(table):
     codec, chip = targets.codec(table), processors.processor(table)
@@ -62,6 +67,26 @@ def test_data_that_a_branch_passes_takes_no_instruction(code_object):
     assert "s_endpgm" in text
 
 
+@pytest.mark.parametrize("end", ["s_endpgm", "s_setpc_b64 s[0:1]"])
+def test_data_that_nothing_runs_into_takes_no_instruction(code_object, end):
+    text = code_object("gfx900", k=f"{end} | .long {UNKNOWN['gfx900']} | s_mov_b32 s7, 1 | s_endpgm").disasm()
+    assert "s_mov_b32 s7, 1" in text
+
+
+def test_counts_do_not_depend_on_how_far_branches_are_filled_in(code_object):
+    lines = (
+        f"s_cbranch_scc0 1f | .long {UNKNOWN['gfx900']} | 1: .long {UNKNOWN['gfx900']}, {SECOND} | s_endpgm"
+    )
+    text = code_object("gfx900", k=f"v_mov_b32 v1, 0 | {lines}").disasm()
+    assert ".registers vgprs=2\n" in text
+    assert gpuasm.build(text.replace("v1, 0", "v19, 0")).kernels[0].registers == 20
+
+
+def test_the_checker_has_not_met_the_second_word_elsewhere(code_object):
+    module = code_object("gfx900", k=f".long {UNKNOWN['gfx900']}, {SECOND} | s_endpgm")
+    assert [finding.kind for finding in findings(module)] == ["unchecked"]
+
+
 def test_a_symbol_cuts_the_line(code_object):
     text = code_object("gfx900", k=f".long {UNKNOWN['gfx900']} | inner: .long {SECOND} | s_endpgm").disasm()
     assert f"inner:\n    .long {SECOND:#x}\n" in text
@@ -72,6 +97,6 @@ def test_random_code_comes_back(code_object, arch):
     rng = random.Random(arch)
     for _ in range(20):
         words = [rng.choice([0, 0xBF800000, 0xBF820001, *rng.sample(range(1 << 32), 5)]) for _ in range(40)]
-        code_object(arch, a=f".long {str(words[:20])[1:-1]}", b=f".long {str(words[20:])[1:-1]}").disasm(
-            "vendor"
-        )
+        module = code_object(arch, a=f".long {str(words[:20])[1:-1]}", b=f".long {str(words[20:])[1:-1]}")
+        assert "<b>:" in module.disasm("vendor")
+        assert {finding.kernel for finding in findings(module)} <= {"a", "b"}

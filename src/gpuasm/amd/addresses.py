@@ -17,15 +17,10 @@ from typing import Literal, NamedTuple
 
 from gpuasm.amd import undecoded
 from gpuasm.amd.lengths import WORD
+from gpuasm.amd.mnemonics import ADDS_TO_PC, CALLS, FINAL, READS_PC
 from gpuasm.isa import _engine
 from gpuasm.isa.codec import Codec, Scan
 
-_READS_PC = ("s_getpc_b64", "s_get_pc_i64")
-_ADDS_TO_PC = "s_add_pc_i64"
-_SETS_PC = ("s_setpc_b64", "s_set_pc_i64", _ADDS_TO_PC)
-_CALLS = ("s_swappc_b64", "s_swap_pc_i64", "s_call_b64", "s_call_i64", *_SETS_PC)
-#: The instruction after one of these runs only if something leads there.
-FINAL = ("s_endpgm", "s_endpgm_saved", "s_endpgm_ordered_ps_done", "s_branch", *_SETS_PC)
 _LOW = {"s_add_u32": 1, "s_add_co_u32": 1, "s_sub_u32": -1, "s_sub_co_u32": -1}
 _HIGH = {"s_addc_u32": 1, "s_add_co_ci_u32": 1, "s_subb_u32": -1, "s_sub_co_ci_u32": -1}
 _LEAVES = re.compile(r"s_(c?branch|endpgm|call|set_?pc|swap_?pc|add_pc|rfe)")
@@ -121,7 +116,7 @@ def _items(codec: Codec, scan: Scan, mnemonics: tuple[str, ...]) -> list[int]:
 
 
 def has_call(codec: Codec, code: bytes | memoryview) -> bool:
-    return bool(_items(codec, undecoded.scan(codec, code), _CALLS))
+    return bool(_items(codec, undecoded.scan(codec, code), CALLS))
 
 
 def may_leave(codec: Codec, code: bytes | memoryview, waiting: Mapping[int, int]) -> bool:
@@ -130,7 +125,7 @@ def may_leave(codec: Codec, code: bytes | memoryview, waiting: Mapping[int, int]
     `waiting` holds the targets of the branches that have yet to be filled in.
     """
     scan = undecoded.scan(codec, code)
-    if len(scan.forms) - 1 not in _items(codec, scan, FINAL) or _items(codec, scan, _CALLS):
+    if len(scan.forms) - 1 not in _items(codec, scan, FINAL) or _items(codec, scan, CALLS):
         return True
     return any(not 0 <= waiting.get(at, target) < len(code) for at, target in scan.targets)
 
@@ -144,11 +139,11 @@ def pc_relative(codec: Codec, code: memoryview, start: int, scan: Scan) -> Itera
             mnemonic, _, operands = codec.engine.text(bytes(code[at:end])).partition(" ")
             yield _Line(start + at, end - at, mnemonic, operands.split(", "))
 
-    for item in _items(codec, scan, (*_READS_PC, _ADDS_TO_PC)):
+    for item in _items(codec, scan, (*READS_PC, ADDS_TO_PC)):
         following = lines(item)
         line = next(following)
         found = PcRelative(line.mnemonic, line.offset, line.offset + line.size)
-        if line.mnemonic == _ADDS_TO_PC:
+        if line.mnemonic == ADDS_TO_PC:
             yield _whole(found, line, 0)
         elif len(pair := _expand(line.operands[0])) == 2:
             yield _follow(found, pair, following)
@@ -163,7 +158,7 @@ def _signed(value: int, bits: int) -> int:
 def _whole(found: PcRelative, line: _Line, position: int) -> PcRelative:
     """One addition of 64 bits. Whether a literal of 32 is extended with its sign is clear only for a jump."""
     value, bits = line.number(position), 8 * (line.size - WORD)
-    if value is None or not bits or (bits == 32 and value >> 31 and line.mnemonic != _ADDS_TO_PC):
+    if value is None or not bits or (bits == 32 and value >> 31 and line.mnemonic != ADDS_TO_PC):
         return found
     mark = "" if line.operands[position].startswith("lit") else "lit64" if bits == 64 else "lit"
     operand = Operand(line.offset, "whole", size_mark=mark)

@@ -5,9 +5,10 @@ from bisect import bisect_left
 
 from gpuasm.amd import addresses
 from gpuasm.amd.bodies import padding_size
+from gpuasm.amd.mnemonics import FINAL
 from gpuasm.isa.codec import Codec, Scan
 
-_STOPS = (*addresses.FINAL, "s_rfe_b64", "s_rfe_i64", "s_rfe_restore_b64")
+_STOPS = (*FINAL, "s_rfe_b64", "s_rfe_i64", "s_rfe_restore_b64")
 _BRANCHES = re.compile(r"s_(c?branch|call|subvector_loop)")
 
 

@@ -6,13 +6,14 @@ These passes stand in for the engine's. Code that decodes throughout costs them 
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import compress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import compress, pairwise
 from types import MappingProxyType
 from typing import Literal
 
 from gpuasm.amd import processors
 from gpuasm.amd.lengths import WORD, length
+from gpuasm.amd.mnemonics import FINAL
 from gpuasm.isa.codec import LONGEST, Codec, Scan
 
 Code = bytes | memoryview
@@ -37,13 +38,20 @@ def find(codec: Codec, code: Code) -> list[range]:
 
 
 def _find(codec: Codec, code: Code, plain: Scan, address: int) -> Iterator[range]:
-    """A word that a branch leads to starts an instruction: what lies before it was data."""
+    """A word that a branch leads to starts an instruction: what lies before it was data.
+
+    So is a word that control does not run into, and any word after it may be an entry.
+    """
     if not has_data(plain.forms.tobytes()):
         return
     chip, at = processors.processor(codec.arch), 0
     starts, entries = set(plain.offsets), {target - address for _, target in plain.targets}
-    for start in compress(plain.offsets, (form < 0 for form in plain.forms)):
+    names, is_reached = codec.mnemonics, True
+    for start, form in zip(plain.offsets, plain.forms, strict=False):
         if start < at:
+            continue
+        is_reached = (is_reached or start in entries) and (form < 0 or names[form] not in FINAL)
+        if form >= 0 or not is_reached:
             continue
         at = start
         while at == start or at not in starts:  # until it is in step with the engine again
@@ -91,10 +99,24 @@ def words(codec: Codec, code: Code) -> list[bytes]:
     return [bytes(code[at : at + LONGEST]) for at in compress(offsets, (form < 0 for form in forms))]
 
 
-def extents(codec: Codec, code: Code, known: Scan | None = None) -> dict[str, tuple[int, int]]:
-    """`known` is any scan of the code, which saves another."""
-    is_whole = known and not has_data(known.forms.tobytes())
-    return codec.engine.extents(code if is_whole else blanked(code, find(codec, code)))
+def without_data(code: Code, known: Scan) -> Code:
+    """Only the instructions of code that has been scanned."""
+    if not has_data(known.forms.tobytes()):
+        return code
+    spans = compress(pairwise(known.offsets), (form >= 0 for form in known.forms))
+    return b"".join(code[start:stop] for start, stop in spans)
+
+
+def only_lines(codec: Codec, code: Code, starts: Iterable[int]) -> Code:
+    """As `without_data`, for source whose instruction lines have these offsets.
+
+    A scan could tell them apart otherwise than `dis` did, as long as branches and literals wait for labels.
+    """
+    if not has_data(codec.engine.scan(code)[1]):
+        return code
+    words = [bytes(code[at : at + LONGEST]) for at in starts]
+    decoded = zip(words, codec.engine.decode_each(words), strict=True)
+    return b"".join(word[: found[0]] for word, found in decoded if found)
 
 
 def render(

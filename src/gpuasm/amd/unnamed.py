@@ -8,10 +8,11 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import accumulate
 
-from gpuasm.amd import addresses, undecoded
+from gpuasm.amd import undecoded
 from gpuasm.amd.bodies import is_padding, padding_size
 from gpuasm.amd.codeobject import CodeObject, Function
 from gpuasm.amd.lengths import WORD
+from gpuasm.amd.mnemonics import FINAL
 from gpuasm.isa.codec import Codec
 
 #: A compiled function waits for its arguments among this many instructions.
@@ -54,7 +55,7 @@ def _starts(codec: Codec, code: memoryview, size: int) -> Iterator[int]:
         if is_padding(code[at : at + WORD]) and at not in targets:
             continue
         if last is not None and at >= size and not crossings[item]:
-            is_apart = names[last] in addresses.FINAL and at not in targets
+            is_apart = names[last] in FINAL and at not in targets
             # A compiler ends a function anywhere if it knows that the end is not reached.
             may_be_cut = offsets[last] < size or names[last] == "s_trap"
             if is_apart or (may_be_cut and _is_compiled_callee(names[item:])):

@@ -26,7 +26,8 @@ def with_callees(routines: Sequence[Routine], bodies: Sequence[Body]) -> list[Ro
 
     @cache
     def extents(number: int) -> dict[str, int]:
-        used = undecoded.extents(routines[number].codec, routines[number].code, bodies[number].scan)
+        body = bodies[number]
+        used = body.codec.engine.extents(undecoded.without_data(body.code, body.scan))
         return {file: used[file][0] for file in "va" if file in used}
 
     def callees(kernel: int) -> Iterator[Callee]:

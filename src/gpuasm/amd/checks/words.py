@@ -78,8 +78,8 @@ class Vocabulary:
         self.forms += map(attrgetter("form"), new)
         self._touched += map(attrgetter("touched"), new)
         words, touched = [*map(self.words.__getitem__, numbers)], [*map(self._touched.__getitem__, numbers)]
-        operations = {form: words[index].operation for form, index in dict(zip(forms, count())).items()}
-        self.operations |= operations
+        self.operations |= {form: word.operation for form, word in {each.form: each for each in new}.items()}
+        operations = {form: self.operations[form] for form in dict.fromkeys(forms)}
         return Code(routine, offsets, words, numbers, forms, touched, targets, operations)
 
     def _split(self, routine: Routine) -> tuple[Sequence[int], Sequence[int], Sequence[int], dict[int, int]]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from gpuasm.amd import descriptor, metadata, processors, targets
@@ -147,6 +148,8 @@ class CodeObjectBuilder(Builder):
                 if header.size != part.header.size:
                     part.options["size"] = header.size
                 part.header = header
+            if headers:
+                self._check_overlap(parts)
 
     def finish_contents(self) -> None:
         self._loader_tables.fill_entries()
@@ -166,6 +169,15 @@ class CodeObjectBuilder(Builder):
                 self._write_descriptor(each, self._target.processor)
 
     # Steps.
+
+    def _check_overlap(self, parts: Sequence[Part]) -> None:
+        """Zeros take no room in the file, so bytes after them in a segment would get their addresses."""
+        filled = [part for part in parts if part.header.size and not part.header.flags & records.SHF_TLS]
+        for first, second in pairwise(filled):
+            is_new = any(part.header.address != part.options.get("address") for part in (first, second))
+            if is_new and second.header.address < first.header.address + first.header.size:
+                problem = f"{second.key} would overlap {first.key}; give it an index= before that section's"
+                self.assembler.error(second.place, printable(problem))
 
     def _check_kernel_names(self) -> None:
         tables = [table for kind in kernel_names.TABLES for table in self.of_type(kind)]

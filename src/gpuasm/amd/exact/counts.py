@@ -1,12 +1,12 @@
 """Finds the functions of a source that use more registers than before, and the kernels that reach them."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-from gpuasm.amd import addresses, descriptor, metadata, processors
+from gpuasm.amd import addresses, descriptor, metadata, processors, undecoded
 from gpuasm.amd.bodies import padding_size
 from gpuasm.amd.codeobject import DESCRIPTOR_SUFFIX, Location
 from gpuasm.amd.exact import registers
@@ -94,12 +94,17 @@ class Counts:
         """
         ends = {symbol.at: symbol.end for symbol in self._source.symbols(records.STT_FUNC)}
         bounds, codes = self._source.bounds, {at: each.code for at, each in self._source.current().items()}
+        lines = {i: self._assembler.sections[i].instructions().offsets for i in {at.section for at in codes}}
 
         def measured(at: Location, skip: int = 0) -> _Function:
             fields = kernels[at].fields if at in kernels else None
             line, code = bounds[at], codes[at][skip:]
             before, own_codec = (line.usage, line.codec) if line else (Usage(), None)
-            usage = registers.measure(own_codec or codec, code, fields, target)
+            own_codec, first = own_codec or codec, at.offset + skip
+            starts = lines[at.section]
+            own = starts[bisect_left(starts, first) : bisect_left(starts, first + len(code))]
+            instructions = undecoded.only_lines(own_codec, code, (start - first for start in own))
+            usage = registers.measure(own_codec, instructions, fields, target)
             return _Function(code, usage, usage.beyond(before))
 
         functions = dict(zip(codes, in_order(measured, codes, lambda at: len(codes[at])), strict=True))

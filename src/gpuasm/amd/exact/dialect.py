@@ -12,4 +12,5 @@ DIALECT = Dialect(
     # Registers and operands' keywords are many, and short. A name is safe from them if it is mangled or long.
     reserved=r"(?i:(?:[vsa]|acc|ttmp|attr|m|mrt|pos|param|p)\d+(?:\..*)?|(?:src|vcc|exec|flat|xnack|lds|tba|tma)_\w+"
     r"|[vsa]|acc|ttmp|vcc|vccz|exec|execz|scc|null|off|pc|tba|tma|abs|neg|sext|lit|lit64|clamp|(?:shared|private|pops)_\w+)",
+    placeholder="lit(0)",
 )

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from gpuasm.amd import descriptor, ends, metadata
+from gpuasm.amd import descriptor, ends, metadata, undecoded
 from gpuasm.amd.addresses import PcRelative
 from gpuasm.amd.bodies import Body
 from gpuasm.amd.codeobject import CodeObject, Descriptor, Function, Location, between
@@ -90,7 +90,8 @@ class CodeObjectPrinter(Printer):
         is_function = function.names or not ends.is_only_padding(code)
         if is_function and ends.open_end(body.codec, code, body.scan, body.start) is not None:
             self._open_ends.add(body)
-        return body, registers.measure(body.codec, body.code, fields, self.module.target, body.scan)
+        instructions = undecoded.without_data(body.code, body.scan)
+        return body, registers.measure(body.codec, instructions, fields, self.module.target)
 
     def text(self) -> Iterator[bytes]:
         target = self._target(self.module.wave_size)

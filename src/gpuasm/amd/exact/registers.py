@@ -7,11 +7,11 @@ a kernel that declares less than it seems to use, or more, keeps what it has.
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from gpuasm.amd import addresses, descriptor, undecoded
+from gpuasm.amd import addresses, descriptor
 from gpuasm.amd.bodies import padding_size
 from gpuasm.amd.processors import Processor, Target
 from gpuasm.elf.records import align_up
-from gpuasm.isa.codec import Codec, Scan
+from gpuasm.isa.codec import Codec
 
 _VCC_SIZE = 2
 #: The versions of the processors with half as many VGPRs again.
@@ -36,15 +36,11 @@ class Usage(NamedTuple):
 
 
 def measure(
-    codec: Codec,
-    code: bytes | memoryview,
-    fields: Mapping[str, int] | None,
-    target: Target,
-    scan: Scan | None = None,
+    codec: Codec, code: bytes | memoryview, fields: Mapping[str, int] | None, target: Target
 ) -> Usage:
-    """`fields` are those of a kernel's descriptor. `scan` is that of the code, if it is at hand."""
+    """`fields` are those of a kernel's descriptor. `code` has only instructions."""
     code = code[: len(code) - padding_size(code)]
-    extents = undecoded.extents(codec, code, scan)
+    extents = codec.engine.extents(code)
     vgprs, agprs, sgprs = (extents.get(file, (0, 0))[0] for file in "vas")
     may_lack_room = target.processor.major < 10 and (
         fields is None or fields.get("sgpr_count", 0) < sgprs + _VCC_SIZE or addresses.has_call(codec, code)

@@ -15,6 +15,7 @@ from gpuasm.source.sections import Section
 from gpuasm.source.statement import NOWHERE, Place
 
 _SIZES: dict[int, int] = {Relocation.NONE: 0, Relocation.REL16: 2, Relocation.ABS64: 8, Relocation.REL64: 8}
+_OF_NO_LITERAL = Relocation.NONE, Relocation.REL16
 #: How `dis` starts and ends the line of an instruction that has a relocation.
 _LABEL, _COMMENT = re.compile(r"\.Lat\d\w*:"), "// R_AMDGPU_"
 #: A distance that source works out names the label that it counts from.
@@ -43,7 +44,9 @@ class Check:
         for offset, each in self._relocations.items():
             name, start = DIALECT.relocation_types.spell(each.type), offset - WORD
             is_past = start not in self._relocations and self._size(start) == WORD
-            if is_past and _LABEL.search(self._source(start)):
+            # Where the original has a relocation at the start of an instruction, its line says so.
+            hits_next = each.type not in _OF_NO_LITERAL and self._size(offset) and not self._is_marked(offset)
+            if is_past and (hits_next or self._is_marked(start)):
                 problem = f"{name} fills in a literal that this instruction lacks"
                 self._assembler.error(self._place(start), f"{problem}; write lit(0), or remove its .reloc")
             elif (
@@ -68,6 +71,9 @@ class Check:
             is_spare = (at := zero.start()) % WORD == 0 and at not in seen
             if is_spare and _COMMENT in self._source(at) and self._size(at - WORD) == 2 * WORD:
                 self._warn_of_copy(at)
+
+    def _is_marked(self, offset: int) -> bool:
+        return bool(_LABEL.search(self._source(offset)))
 
     def _warn_of_copy(self, offset: int) -> None:
         problem = "no relocation fills in this line's address; give it a label and a .reloc of its own"

@@ -135,6 +135,8 @@ class Dialect(NamedTuple):
     reserved: str = "(?!)"
     #: Whether, once linked, symbols and relocations hold addresses. In a cubin they stay offsets.
     has_addresses: bool = True
+    #: The operand that leaves room for a relocation.
+    placeholder: str = "0"
 
 
 class Reference(NamedTuple):
