@@ -8,6 +8,7 @@ import shutil
 import struct
 import subprocess
 import zlib
+from functools import partial
 
 import lz4.block
 import pytest
@@ -327,6 +328,23 @@ def test_replacing_warns_of_what_the_driver_may_run_instead():
     assert replaced(unlinked, 0, cubin(b"x"))[1] == []
     assert ".nv.merc" in replaced(fatbin(None, cubin()), 0, mercury)[1][0]
     assert "only when compressed" in replaced(embedded("bundle"), 0, code_object(bytes(9000)))[1][0]
+
+
+@pytest.mark.parametrize("pack", [partial(fatbin, None), partial(joined, "zstd")], ids=["plain", "joined"])
+def test_an_entry_says_whether_its_cubin_has_a_second_form(pack):
+    def module(forms, section, kind=records.ET_EXEC):
+        return elf(Header(0x41, 8, type=kind, machine=records.EM_CUDA, flags=90 << 8 | forms), section, b"x")
+
+    def is_flagged(file):
+        return bool(file[59 if file[16] == 2 else 131] & 1)
+
+    one, two = module(4, ".text"), module(2, ".nv.merc.text")
+    gained, _ = replaced(pack(one), 0, two)
+    lost, warnings = replaced(gained, 0, one)
+    assert [*map(is_flagged, (pack(one), gained, lost))] == [False, True, False]
+    assert warnings[0].endswith("has no .nv.merc sections, so it runs only on sm_90")
+    unlinked = module(2, ".nv.merc.text", records.ET_REL)
+    assert "nvlink makes code from that" in replaced(pack(one), 0, unlinked)[1][1]
 
 
 @pytest.mark.parametrize(

@@ -321,7 +321,7 @@ __nv_reservedSMEM_offset_0_alias:
 
 .section .nv.merc.nv.shared.reserved.0, type=0x70000015, flags=alloc|write|0x10000000, index=36
 
-.section .nv.merc.symtab, type=0x70000085, flags=0x10000000, align=8, entry_size=24, link=.strtab, info=0xc, original=0x09348e9c, index=37
+.section .nv.merc.symtab, type=0x70000085, flags=0x10000000, align=8, entry_size=24, link=.strtab, info=0xc, original=0xfb646f44, index=37
     .long 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000029, 0x00050003
     .long 0x00000000, 0x00000000, 0x00000000, 0x00000000, 0x00000039, 0x00060003, 0x00000000, 0x00000000
     .long 0x00000000, 0x00000000, 0x0000005d, 0x00180003, 0x00000000, 0x00000000, 0x00000000, 0x00000000

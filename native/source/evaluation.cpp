@@ -130,11 +130,16 @@ std::optional<Relocatable> Symbols::sum(Relocatable left, Relocatable right, boo
 Relocatable Symbols::evaluate_binary(Op op, Relocatable left, Relocatable right, Place place) const {
   if (left.is_blocked) return left;
   if (right.is_blocked) return right;
-  if (op == Op::kAdd || op == Op::kSubtract) {
-    if (auto result = sum(left, right, op == Op::kSubtract)) return *result;
-    if (auto result = sum(placed(left), placed(right), op == Op::kSubtract)) return *result;
-  }
+  Relocatable spent = left.has_spent() ? left : right;
+  auto with_spent = [&](Relocatable result) {
+    return result.spent_plus = spent.spent_plus, result.spent_minus = spent.spent_minus, result;
+  };
+  bool is_sum = op == Op::kAdd || op == Op::kSubtract;
+  if (auto result = is_sum ? sum(left, right, op == Op::kSubtract) : std::nullopt) return with_spent(*result);
+  if (const Relocatable& side = left.is_number() ? right : left; !spent.has_spent())
+    spent.spent_plus = side.plus, spent.spent_minus = side.minus;
   left = placed(left), right = placed(right);
+  if (auto result = is_sum ? sum(left, right, op == Op::kSubtract) : std::nullopt) return with_spent(*result);
   for (const Relocatable& side : {left, right}) {
     if (side.is_number()) continue;
     bool minus_waits = side.minus != kNone && symbols_[side.minus].section == kNone;
@@ -145,7 +150,7 @@ Relocatable Symbols::evaluate_binary(Op op, Relocatable left, Relocatable right,
   }
   auto result = apply(op, left.addend, right.addend);
   if (!result) throw SourceError{place, "division by zero"};
-  return {*result, kNone, kNone, kNone, left.uses_label || right.uses_label};
+  return with_spent({*result, kNone, kNone, kNone, left.uses_label || right.uses_label});
 }
 
 Relocatable Symbols::placed(Relocatable value) const {

@@ -66,7 +66,10 @@ std::optional<int64_t> Fixups::settle(Term term, Unresolved field) {
   symbols_.require_relocatable(value, field.place);
   field.value = value;
   auto settled = [&](int64_t number) {
-    if (value.plus != kNone && field.kind != Unresolved::kTarget) addressed.push_back(field);
+    if (field.kind == Unresolved::kTarget) return number;
+    if (value.is_number()) field.value.plus = value.spent_plus, field.value.minus = value.spent_minus;
+    if (field.value.plus == kNone) std::swap(field.value.plus, field.value.minus);
+    if (field.value.plus != kNone) addressed.push_back(field);
     return number;
   };
   if (value.specifier != kNone) {

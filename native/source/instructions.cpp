@@ -117,7 +117,12 @@ size_t Instructions::read_expression(Cursor cursor, const Syntax& syntax, bool i
   value = {Value::kInteger, true, term.number};
   if (!term.is_number()) {
     Relocatable now = symbols_.evaluate(term, cursor.place.part(0, cursor.at));
-    value.known = now.is_number() && now.specifier == kNone;
+    // Where a section may be loaded anywhere, every use of its addresses is left to `resolve`, which lists
+    // it.
+    SymbolId spent = now.spent_plus != kNone ? now.spent_plus : now.spent_minus;
+    int section = spent == kNone ? kNone : symbols_[spent].section;
+    value.known = now.is_number() && now.specifier == kNone &&
+                  (section == kNone || !output_.sections[section].is_apart);
     value.integer = value.known ? now.addend : 0;
     if (!value.known || now.uses_label) value.kind = Value::kSymbolic, node = term.node;
   }

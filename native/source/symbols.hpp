@@ -58,7 +58,10 @@ struct Relocatable {
   bool uses_label = false;
   // It waits for a symbol, here `plus`, in a way that no relocation can express.
   bool is_blocked = false;
+  // The first `plus` and `minus` that other arithmetic has turned into a part of `addend`.
+  SymbolId spent_plus = kNone, spent_minus = kNone;
   bool is_number() const { return plus == kNone && minus == kNone; }
+  bool has_spent() const { return spent_plus != kNone || spent_minus != kNone; }
 };
 
 struct Symbol {

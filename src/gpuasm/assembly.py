@@ -41,9 +41,11 @@ class Assembly:
 
     _assembler: Assembler
 
-    def __init__(self, source: Source, insertions: Sequence[tuple[Line, bytes]] = ()) -> None:
+    def __init__(
+        self, source: Source, insertions: Sequence[tuple[Line, bytes]] = (), *, afresh: bool = False
+    ) -> None:
         _require_one_source(source)
-        self._source, self._insertions = source, insertions
+        self._source, self._insertions, self._afresh = source, insertions, afresh
         #: The assembler's warnings, and then a note for each line that scheduling changed.
         self.messages: list[Diagnostic] = []
         self.data = self._bare_code() if source.bare else self._module()
@@ -79,14 +81,14 @@ class Assembly:
                     shown = shown._replace(notes=(*shown.notes, origin._replace(notes=()), *origin.notes))
             yield finding._replace(diagnostic=shown)
 
-    def scheduled(self, afresh: bool) -> "Assembly":
+    def scheduled(self) -> "Assembly":
         """With the scheduling of the lines that have no prefix filled in; or `afresh`, that of all lines."""
-        if not afresh and not self._lacks_prefixes():
+        if not self._afresh and not self._lacks_prefixes():
             return self
         patched, insertions, notes = bytearray(self.data), [], []
         for routine in self.routines:
             for edit in self.analyzer.schedule(
-                routine, None if afresh else set(self._map.unprefixed(routine))
+                routine, None if self._afresh else set(self._map.unprefixed(routine))
             ):
                 if not edit.inserted:
                     start = self._map.position(routine, edit.address)
@@ -97,7 +99,7 @@ class Assembly:
                     notes.append(self._map.diagnostic(routine, edit.address, edit.message, "note"))
         result = self
         if insertions:
-            result = Assembly(self._source, insertions)
+            result = Assembly(self._source, insertions, afresh=self._afresh)
             self._require_same_branches(result)
         else:
             self.data = bytes(patched)
@@ -137,7 +139,7 @@ class Assembly:
             if not (declared and declared.is_exact) and not re.search(_MAY_BE_MODULE, text):
                 problem = "there is no .elf line, so this is no cubin's source; --raw builds bare code"
                 raise AsmError([Diagnostic(name, 1, 1, problem)])
-            return nvidia.assemble(text, name, include_dirs, self.messages.append, self._watch)
+            return nvidia.assemble(text, name, include_dirs, self.messages.append, self._watch, self._afresh)
         if declared and declared.is_exact:
             from gpuasm.amd import module as amd
 
@@ -191,7 +193,7 @@ def _require_one_source(source: Source) -> None:
 
 def assemble(source: Source, *, schedule: bool = False) -> Assembly:
     """Lines with no prefix are always scheduled; with `schedule`, all are. Raises `AsmError`."""
-    return Assembly(source).scheduled(afresh=schedule)
+    return Assembly(source, afresh=schedule).scheduled()
 
 
 def build(

@@ -14,7 +14,7 @@ MAX_THREADS, PARAM_CBANK, EXTERNS, REQNTID = 5, 10, 15, 16
 FRAME_SIZE, MIN_STACK_SIZE, KPARAM_INFO = 17, 18, 23
 EXIT_INSTR_OFFSETS, REGCOUNT, INDIRECT_BRANCH_TARGETS, ANNOTATIONS = 28, 47, 52, 85
 NUM_BARRIERS = 76
-ACCELERATOR_TARGET = 9  # in .nv.compat
+ACCELERATOR_TARGET, CAN_FASTPATH_FINALIZE = 9, 11  # in .nv.compat
 UNBOUNDED = 0xFFFFFFFF  # the stack of a recursive kernel
 
 #: By code, as releases of cuobjdump print them; `-` where none is known.

@@ -33,8 +33,9 @@ class _Derived(NamedTuple):
 
 
 class CubinBuilder(Builder):
-    def __init__(self, assembler: Assembler) -> None:
+    def __init__(self, assembler: Assembler, *, keeps_second_form: bool = True) -> None:
         super().__init__(assembler, DIALECT)
+        self._keeps_second_form = keeps_second_form
         #: The sections of code that are not as the compiler made them; known once labels have values.
         self.edited: list[Part] = []
         #: What `calls.callees` gives, by the index of the caller's section; known at the same time.
@@ -83,9 +84,13 @@ class CubinBuilder(Builder):
         return sorted(found)
 
     def opened(self, part: Part) -> None:
-        part.body.place_at(0)
+        part.body.place_at(0, apart=True)
         if part.is_code:
             part.body.pad_with(cubin.PADDING)
+
+    def choose_sections(self) -> None:
+        if not self._keeps_second_form:
+            second_form.leave_out(self)
 
     def size_contents(self) -> None:
         self._check_target()
@@ -105,12 +110,11 @@ class CubinBuilder(Builder):
     def means_offset(self, user: Part, target: Part) -> bool:
         """Code counts from its own start, and so do constant, shared and local memory once linked."""
         if target.is_code:
-            is_table = user.header.type in ATTRIBUTE_NAMES or user.header.name.startswith(".nv.constant")
+            is_table = user.header.type in ATTRIBUTE_NAMES or user.header.name.startswith(cubin.TABLE_BANK)
             return is_table or user is target
         return self.header.type != ET_REL and target.header.name.startswith(_WINDOWS)
 
     def finish_contents(self) -> None:
-        second_form.check(self)
         for part, records in self._records.items():
             data = bytearray(part.body.data)
             for offset in reversed(records):

@@ -17,12 +17,16 @@ NOTE, NOTE_SHIFT, MAX_NOTE_INDEX = ".note.nv.cuinfo", 24, 0xFF
 #: function whose address is taken and its prototype; a caller through a pointer and the prototype; and a
 #: function and one whose address it holds.
 CALLS, POINTED_TO, POINTER_CALLS, REFERENCES = 0xFFFFFFFF, 0xFFFFFFFE, 0xFFFFFFFD, 0xFFFFFFFC
+#: The constant bank of jump tables, and of the offsets of functions.
+TABLE_BANK = ".nv.constant2"
 #: The no-op that ptxas pads functions with.
 PADDING = bytes.fromhex("18790000000000000000000000c00f00")
 
 _ACCELERATED_FLAGS = {7: 0x800, 8: 0x8}  # by ABI version
 #: Cubins for older chips may have that flag too, with another meaning.
 _FIRST_WITH_VARIANTS = 90
+#: In ABI 8: the code has a second form, or is only machine code.
+_TWO_FORMS, _ONE_FORM = 0x2, 0x4
 _STACK_SIZES = attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE
 
 
@@ -63,6 +67,14 @@ def is_entry(symbol: Symbol) -> bool:
 def is_second_form(section: Section) -> bool:
     """Whether this holds the form of the code from which the driver makes code for other chips."""
     return section.name.startswith((".nv.merc.", ".nv.capmerc."))
+
+
+def has_second_form(header: records.Header) -> bool:
+    return header.abi_version >= 8 and header.flags & (_TWO_FORMS | _ONE_FORM) == _TWO_FORMS
+
+
+def without_second_form(header: records.Header) -> records.Header:
+    return header._replace(flags=header.flags ^ (_TWO_FORMS | _ONE_FORM) * has_second_form(header))
 
 
 def is_pending(section: Section) -> bool:

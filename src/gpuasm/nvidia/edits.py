@@ -63,7 +63,8 @@ def follow_up(builder: "CubinBuilder") -> None:
         builder.assembler.warning(
             builder.edited[0].place,
             "the .nv.merc sections hold a second form of this code, which the edit does not change; "
-            f"the driver may run that on a chip other than {builder.codec.arch}",
+            f"on a chip other than {builder.codec.arch} the driver may make code from it, which then lacks "
+            "the edit or is broken; to leave them out, set original=0 on .nv.merc.symtab",
         )
 
 

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from gpuasm.elf import compression
 from gpuasm.elf.container import Entry, Kind, NoRoomError, Repacked, damage
+from gpuasm.elf.reader import Elf, is_elf
 from gpuasm.elf.records import align_up
+from gpuasm.nvidia.cubin import has_second_form
 
 MAGIC = b"\x50\xed\x55\xba"
 UNLINKED_SECTION = "__nv_relfatbin"
@@ -23,6 +25,8 @@ _KINDS: dict[int, Kind] = {1: "ptx", 2: "cubin", 8: "bitcode"}
 _JOINED = 0x100
 _METHODS: dict[compression.Method, int] = {"lz4": 0x2000, "zstd": 0x8000}
 _VARIANTS = {"a": 0x100000, "f": 0x200000}
+#: The flag of a cubin that has a second form of its code.
+_SECOND_FORM = 0x1000000
 _COMPRESSIBLE = ("cubin", "ptx")
 #: The most bytes of unedited modules that are compressed again to make room, which is slow.
 _MAX_RECOMPRESSED = 4 << 20
@@ -122,6 +126,12 @@ def _attempts(record: _Record, data: bytes) -> Iterator[_Stored]:
         yield from _compressed(header, "zstd", data)
 
 
+def _with_forms(header: _EntryHeader, old: bytes, new: bytes) -> _EntryHeader:
+    """With the flag that `fatbinary` would give, if the module has lost or gained its second form."""
+    had, has = (is_elf(each) and has_second_form(Elf(each).header) for each in (old, new))
+    return header if had == has else header._replace(flags=header.flags & ~_SECOND_FORM | _SECOND_FORM * has)
+
+
 def _in_turn(attempts: Mapping[int, Iterator[_Stored]]) -> Iterator[tuple[int, _Stored]]:
     """The next attempt of each entry, round after round."""
     for each_round in zip_longest(*attempts.values()):
@@ -197,9 +207,11 @@ class Fatbin:
         attempts = {}
         for i, parts in changes.items():
             record = self._records[i]
-            attempts[i] = _attempts(
-                record, self._rejoin(record, parts, tails[i]) if record.parts else parts[None]
-            )
+            if record.parts:
+                attempts[i] = _attempts(record, self._rejoin(record, parts, tails[i]))
+            else:
+                header = _with_forms(record.header, self._plain(record), parts[None])
+                attempts[i] = _attempts(record._replace(header=header), parts[None])
             stored[i] = next(attempts[i])
         spare = 0 if room is None else self._make_fit(stored, attempts)
         body = bytearray()
@@ -218,9 +230,11 @@ class Fatbin:
         """The record's contents with some parts changed. `table` gets their new places."""
         plain, joined = self._plain(record), bytearray()
         for place, part in record.parts.items():
-            data = changes.get(place, plain[part.size : part.size + part.padded_size])
+            old = plain[part.size : part.size + part.padded_size]
+            data = changes.get(place, old)
             size = align_up(len(data), _ALIGNMENT)
-            _ENTRY.pack_into(table, place, *part._replace(size=len(joined), padded_size=size))
+            header = _with_forms(part, old, data)._replace(size=len(joined), padded_size=size)
+            _ENTRY.pack_into(table, place, *header)
             joined += data.ljust(size, b"\0")
         return bytes(joined)
 

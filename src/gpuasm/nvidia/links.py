@@ -42,7 +42,10 @@ def faults(builder: "CubinBuilder", part: Part) -> Iterator[Fault]:
         yield Fault(offset, "warning", f"this line has no {name}; give it a label and a .reloc of its own")
     symbols = builder.symbols
     calls = {at: found for at in code.find("CALL") if (found := _DIRECT_CALL.fullmatch(code.text(at)))}
-    inner = {each.value for each in symbols if each.section == part.index and each.value} if calls else set()
+    may_return = calls and code.find("RET")
+    inner = (
+        {each.value for each in symbols if each.section == part.index and each.value} if may_return else ()
+    )
     for offset in sorted(calls.keys() - relocated - copies.keys()):
         kind, target = calls[offset][1], int(calls[offset][2], 16)
         if kind == "ABS" and not target:

@@ -54,15 +54,24 @@ def assemble(
     include_dirs: Sequence[str] = (),
     warn: Callable[[Diagnostic], None] | None = None,
     watch: "Callable[[Assembler], None] | None" = None,
+    is_rescheduled: bool = False,
 ) -> bytes:
-    """The cubin that exact source describes. Raises AsmError. `watch` sees the assembler first."""
+    """The cubin that exact source describes. Raises AsmError. `watch` sees each assembler first.
+
+    `is_rescheduled` says that the caller will go on to change the code's scheduling.
+    """
+    from gpuasm.nvidia import second_form
     from gpuasm.nvidia.builder import CubinBuilder
     from gpuasm.source.assembler import Assembler
 
-    builder = CubinBuilder(Assembler(find_codec=targets.codec, include_dirs=include_dirs))
-    if watch:
-        watch(builder.assembler)
-    image = builder.build(source, name)
+    for keeps_second_form in True, False:
+        assembler = Assembler(find_codec=targets.codec, include_dirs=include_dirs)
+        builder = CubinBuilder(assembler, keeps_second_form=keeps_second_form)
+        if watch:
+            watch(assembler)
+        image = builder.build(source, name)
+        if not second_form.is_stale(builder, image, is_rescheduled):
+            break
     if warn:
         for warning in builder.warnings:
             warn(warning)

@@ -19,7 +19,6 @@ from gpuasm.source.module.places import Layer
 from gpuasm.source.module.printer import Printer, Text
 
 _CODE_ALIGNMENT = 128
-_TABLE_BANK = ".nv.constant2"
 _TRAILER = ".Lpast"
 _SYMBOL_PAIRS = (cubin.CALLS, cubin.REFERENCES)  # whose second words are symbols too
 
@@ -49,7 +48,7 @@ class CubinPrinter(Printer):
         self._banks = {
             index: bytes(elf.contents(self.sections[index]))
             for index in self._owners
-            if self.sections[index].name.startswith(_TABLE_BANK) and self.can_label(index, 0)
+            if self.sections[index].name.startswith(cubin.TABLE_BANK) and self.can_label(index, 0)
         }
         #: The function that each entry of a table leads into, by the entry's section and offset.
         self._entry_users: dict[tuple[int, int], int] = {}
@@ -96,8 +95,10 @@ class CubinPrinter(Printer):
         if index in self._owners:
             return [f"info={self.section_names[section.info]}"]
         if section.type == second_form.SHT_SYMBOLS and 0 < section.link < len(self.sections):
-            strings = self.elf.contents(self.sections[section.link])
-            original = second_form.fingerprint(self.sections[1:], self._symbols, strings)
+            elf, strings = self.elf, self.elf.contents(self.sections[section.link])
+            original = second_form.fingerprint(
+                elf.header, elf.data, self.sections[1:], self._symbols, strings
+            )
             return [*super().info_options(index), f"original={original:#010x}"]
         if index not in self._members:
             return super().info_options(index)

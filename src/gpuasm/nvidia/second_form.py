@@ -1,34 +1,65 @@
-"""Keeps what the second form of a cubin's code refers to: sections, symbols and names, all by number."""
+"""Tells when an edit has made the second form of a cubin's code unusable, and leaves that form out.
+
+It refers to sections, symbols and names by number, and holds its own copy of the variables' places. And
+nvlink makes the code of a relocatable cubin again from it, which undoes an edit or breaks the function.
+"""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from zlib import crc32
 
-from gpuasm.elf.records import Section, Symbol, encode_name
-from gpuasm.nvidia import cubin
+from gpuasm.elf.records import ET_REL, STT_FUNC, STT_NOTYPE, Header, Section, Symbol, encode_name
+from gpuasm.nvidia import attributes, cubin
+from gpuasm.source.module.parts import Part
 
 if TYPE_CHECKING:
     from gpuasm.nvidia.builder import CubinBuilder
 
 SHT_SYMBOLS = 0x70000085
-_PROBLEM = (
-    "the .nv.merc sections refer to the module's sections, symbols and names by number, and cannot follow "
-    "an edit that adds, removes, renames or reorders one; to build without that, delete this original="
-)
+_IN_CODE = STT_FUNC, STT_NOTYPE
+Bytes = bytes | memoryview
 
 
-def fingerprint(sections: Sequence[Section], symbols: Sequence[Symbol], strings: bytes | memoryview) -> int:
-    """`sections` start after the null one. Those past the last of the second form do not count."""
-    last = next((i for i in reversed(range(len(sections))) if cubin.is_second_form(sections[i])), 0)
-    names = [*(each.name for each in sections[:last]), *(each.name for each in symbols)]
+def fingerprint(
+    header: Header, file: Bytes, sections: Sequence[Section], symbols: Sequence[Symbol], strings: Bytes
+) -> int:
+    """`sections` start after the null one, and `strings` are the names of the second form's symbols."""
+    if header.type == ET_REL:
+        return crc32(file)
+    names = [each.name for each in sections]
+    names += [each.name if each.type in _IN_CODE else f"{each.name} {each.value}" for each in symbols]
     return crc32(encode_name("\0".join(names)), crc32(strings))
 
 
-def check(builder: "CubinBuilder") -> None:
+def is_stale(builder: "CubinBuilder", file: bytes, is_rescheduled: bool) -> bool:
+    """Of a module that has been built into `file`."""
     parts = list(builder.parts.values())
-    for table in builder.of_type(SHT_SYMBOLS):
+    for table in builder.of_type(SHT_SYMBOLS)[:1]:
         if "original" in table.options:
             strings = next((part.contents for part in parts if part.index == table.header.link), b"")
-            now = fingerprint([part.header for part in parts], builder.symbols, strings)
-            if now != table.options["original"]:
-                builder.assembler.error(table.place, _PROBLEM)
+            sections = [part.header for part in parts]
+            now = fingerprint(builder.header, file, sections, builder.symbols, strings)
+            return now != table.options["original"] or (is_rescheduled and builder.header.type == ET_REL)
+    return False
+
+
+def leave_out(builder: "CubinBuilder") -> None:
+    """Makes the module as nvlink does one that has only machine code. Its sections are yet to be numbered."""
+    cause = "nvlink would undo or break the edit" if builder.header.type == ET_REL else "they cannot follow"
+    builder.assembler.warning(
+        builder.of_type(SHT_SYMBOLS)[0].place,
+        f"the .nv.merc sections are left out, because {cause}; "
+        f"the module now runs only on {cubin.processor(builder.header)}",
+    )
+    builder.leave_out({key for key, part in builder.parts.items() if cubin.is_second_form(part.header)})
+    builder.header = cubin.without_second_form(builder.header)
+    for part in builder.of_type(cubin.SHT_COMPAT):
+        part.data = _without_finalizing(part)
+
+
+def _without_finalizing(part: Part) -> bytes:
+    data = bytearray(part.contents)
+    for each in reversed(attributes.parse(part.contents)):
+        if each.code == attributes.CAN_FASTPATH_FINALIZE:
+            del data[each.offset : each.offset + each.size]
+    return bytes(data)

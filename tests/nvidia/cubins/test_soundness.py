@@ -59,7 +59,19 @@ def test_an_edited_kernel_without_a_count_of_registers(sources):
     assert ".text.saxpy declares no registers" in message
 
 
-@pytest.mark.parametrize("operand", ["totals", "totals + 4", "32@lo(totals)", "32@hi(gather)", "weights"])
+@pytest.mark.parametrize(
+    "operand",
+    [
+        "totals",
+        "totals + 4",
+        "32@lo(totals)",
+        "32@hi(gather)",
+        "weights",
+        "totals >> 32",
+        "16 - totals",
+        "1 + totals * 1",
+    ],
+)
 def test_an_address_that_needs_a_relocation(sources, operand):
     with pytest.raises(gpuasm.AsmError, match=r"known only once the module is loaded.* add a \.reloc"):
         module.assemble(with_line(sources["variables.sm_86"], "gather", f"MOV R4, {operand}"))
@@ -82,31 +94,30 @@ def test_another_function_has_no_offset_here(sources):
         module.assemble(with_line(sources["kernels.sm_90"], "saxpy", "MOV R4, collatz"))
 
 
-RENUMBERING = {
-    "renamed": lambda source: source.replace("saxpy", "axpy"),
-    "symbol": lambda source: source.replace("    .symbol saxpy,", ".symbol mark, at=saxpy\n.symbol saxpy,"),
-    "section": lambda source: source + ".section .extra, index=9\n",
-    "strings": lambda source: source.replace('".symtab_shndx", ', ""),
-}
-
-
-@pytest.mark.parametrize("edit", RENUMBERING.values(), ids=RENUMBERING)
-def test_the_second_form_cannot_follow_new_numbers(sources, edit):
-    assert warnings(edit(sources["kernels.sm_90"])) == []
-    source = edit(sources["kernels.sm_100"])
-    with pytest.raises(gpuasm.AsmError, match=r"\.nv\.merc sections refer to .* by number"):
-        module.assemble(source)
-    assert warnings(re.sub(r"(\.section \.nv\.merc\.symtab.*), original=\w+", r"\1", source)) == []
-
-
-def test_a_section_after_the_second_form_renumbers_nothing(sources):
-    data = module.assemble(sources["kernels.sm_100"] + '.section .extra\n.ascii "a remark"\n')
-    assert b"a remark" in data
-
-
 def test_anchors_that_have_changed_places_are_named(sources):
     body = re.search(r"(?ms)^saxpy:$.*?(?=^\.section)", sources["kernels.sm_90"])[0]
     first, second, *_ = re.findall(r"\.debug_anchor \w+", body)
     swapped = re.sub(rf"({first})\b(.*?)({second})\b", r"\3\2\1", body, flags=re.S)
     with pytest.raises(gpuasm.AsmError, match=f"put {first} back before {second}"):
         module.assemble(sources["kernels.sm_90"].replace(body, swapped))
+
+
+def test_arithmetic_on_an_earlier_label(sources):
+    source = sources["kernels.sm_90"]
+    assert source.index("\ncollatz:") < source.index("\nsaxpy:")
+    with pytest.raises(gpuasm.AsmError, match="the address of collatz is known only once"):
+        module.assemble(with_line(source, "saxpy", "MOV R4, collatz & 0xffff"))
+    own = with_line(source, "saxpy", "MOV R4, (saxpy + 0x123) & 0xff")
+    assert "MOV R4, 0x23 ;" in gpuasm.build(own).disasm()
+
+
+def test_a_pointer_to_a_function_in_a_variable(sources):
+    source = sources["variables.sm_86"].replace("\nweights:\n", "\nweights:\n.quad gather\n")
+    with pytest.raises(gpuasm.AsmError, match="the address of gather is known only once"):
+        module.assemble(source)
+
+
+def test_a_call_that_never_returns_needs_no_offset(sources):
+    source = re.sub(r"RET\.REL.* ;", "EXIT ;", sources["kernels.sm_90"])
+    source = re.sub(r"(MOV R\d+), \.Lpast\w+", r"\1, RZ", source)
+    assert warnings(source) == []

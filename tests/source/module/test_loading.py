@@ -26,13 +26,15 @@ def source(kind, value="0", last=".data"):
 
 
 @pytest.mark.parametrize("kind", ["relocatable", "shared"])
-@pytest.mark.parametrize("value", ["counter", "end + 4", "counter@abs32@lo"])
+@pytest.mark.parametrize("value", ["counter", "end + 4", "counter@abs32@lo", "counter >> 32", "8 - end"])
 def test_an_address_is_refused(neutral, kind, value):
     with pytest.raises(AsmError, match=r"test\.s:5:11: error: the address of \w+ is known only once"):
         neutral.build(source(kind, value))
 
 
-@pytest.mark.parametrize("value", ["counter - start", "counter - .", "counter@rel32@lo"])
+@pytest.mark.parametrize(
+    "value", ["counter - start", "counter - .", "counter@rel32@lo", "(counter - start) & 0xffff"]
+)
 def test_a_distance_between_sections_is_known_once_linked(neutral, value):
     elf = Elf(neutral.build(source("shared", value)))
     assert elf.contents(elf.find(".text")).cast("I")[0] == 0x1008
@@ -50,3 +52,7 @@ def test_a_section_that_no_segment_loads(neutral):
     assert neutral.warnings(source("shared")) == []
     (warning,) = neutral.warnings(source("shared", last=".text"))
     assert (warning.line, warning.message.partition(";")[0]) == (7, "no segment loads .data")
+
+
+def test_thread_local_storage_needs_no_such_segment(neutral):
+    assert neutral.warnings(source("shared", last=".text").replace("alloc|write", "alloc|write|0x400")) == []

@@ -1,6 +1,6 @@
 """Builds an ELF file from exact source. A vendor's subclass adds its directives and fills in the hooks."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from gpuasm.elf import records, writer
@@ -68,6 +68,7 @@ class Builder:
             problem = "there is no .elf line: only the exact source of a whole module can be built"
             self.fail(self.header_place or next((p.place for p in self.parts.values()), NOWHERE), problem)
         self.header = headers.make_header(self.header_options, self.dialect.machine, len(self._segment_lines))
+        self.choose_sections()
         self._number_sections()
         self._tables.assign_names()
         self.size_contents()
@@ -95,6 +96,9 @@ class Builder:
 
     def opened(self, part: Part) -> None:
         """A `.section` line has made `part`, and its body comes next."""
+
+    def choose_sections(self) -> None:
+        """The source has been read, and `header` made. It is not too late to `leave_out` some."""
 
     def size_contents(self) -> None:
         """Sections have indices and links, and `part.symbols` names. Give `part.data` its final size."""
@@ -124,6 +128,25 @@ class Builder:
         """Records an error that the build cannot go on from, and raises AsmError with all so far."""
         self.assembler.error(place, message)
         self.assembler.check()
+
+    def leave_out(self, keys: Collection[str]) -> None:
+        """Removes sections, and the segments that start at one. A segment that ends at one ends earlier."""
+        kept_before, last = {}, ""
+        for part in self._by_index():
+            kept_before[part.key] = last = last if part.key in keys else part.key
+        self.parts = {key: part for key, part in self.parts.items() if key not in keys}
+        for options in (*(part.options for part in self.parts.values()), *self._table_options.values()):
+            if "after" in options and options["after"].key in keys:
+                del options["after"]
+        self._segment_lines = [
+            (kind, options)
+            for kind, options in self._segment_lines
+            if "from" not in options or options["from"].key not in keys
+        ]
+        self.header = self.header._replace(segment_count=len(self._segment_lines))
+        for _, options in self._segment_lines:
+            if "to" in options and options["to"].key in keys:
+                options["to"] = options["to"]._replace(key=kept_before[options["to"].key])
 
     def base(self, part: Part) -> int:
         """What symbols and relocations call the start of a section."""
@@ -245,8 +268,11 @@ class Builder:
 
     # Steps.
 
+    def _by_index(self) -> list[Part]:
+        return sorted(self.parts.values(), key=lambda part: part.options.get("index", 1 << 32))
+
     def _number_sections(self) -> None:
-        ordered = sorted(self.parts.values(), key=lambda part: part.options.get("index", 1 << 32))
+        ordered = self._by_index()
         self.parts = {part.key: part for part in ordered}
         if len(ordered) >= records.SHN_LORESERVE - 1:
             self.fail(ordered[-1].place, f"a module must have under {records.SHN_LORESERVE} sections")

@@ -9,8 +9,8 @@ from gpuasm.source.module import layout
 if TYPE_CHECKING:
     from gpuasm.source.module.builder import Builder
 
-#: With one of these, the vendor's loader has its own rules.
-_VENDOR_FLAGS = 0xF0000000
+#: Thread-local storage and a vendor's own kinds of section are loaded by other rules.
+_SPECIAL_FLAGS = records.SHF_TLS | records.SHF_VENDOR_MASK
 
 
 def check_addresses(builder: "Builder") -> None:
@@ -28,7 +28,8 @@ def check_addresses(builder: "Builder") -> None:
             continue
         else:
             problem, other_way = f"the distance to {name}, in another section, is not known yet", ""
-        builder.assembler.error(use.place, f"{problem}, so write 0 here and add a .reloc{other_way}")
+        zero = builder.dialect.placeholder if user.is_code else "0"
+        builder.assembler.error(use.place, f"{problem}, so write {zero} here and add a .reloc{other_way}")
 
 
 def check_segments(builder: "Builder") -> None:
@@ -38,7 +39,7 @@ def check_segments(builder: "Builder") -> None:
     for part in builder.parts.values() if loads else ():
         header = part.header
         size = header.size if builder.has_addresses else layout.file_size(header)
-        is_plain = header.flags & (records.SHF_ALLOC | _VENDOR_FLAGS) == records.SHF_ALLOC
+        is_plain = header.flags & (records.SHF_ALLOC | _SPECIAL_FLAGS) == records.SHF_ALLOC
         if part in held or not size or not is_plain or "same_as" in part.options:
             continue
         if not any(0 <= header.offset - each.offset <= each.file_size - size for each, _ in loads):
