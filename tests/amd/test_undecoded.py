@@ -82,6 +82,23 @@ def test_counts_do_not_depend_on_how_far_branches_are_filled_in(code_object):
     assert gpuasm.build(text.replace("v1, 0", "v19, 0")).kernels[0].registers == 20
 
 
+ADDRESS = "s_getpc_b64 s[0:1] | 2: s_add_u32 s0, s0, lit({} - 2b) | s_addc_u32 s1, s1, lit({})"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "s_branch 1f | .long 255 | 1: s_cbranch_scc0 3f | s_nop 1 | 3:",
+        f"{ADDRESS.format('1f', 0)} | s_setpc_b64 s[0:1] | .long 255 | 1: {ADDRESS.format('k', -1)}",
+        f"s_setpc_b64 s[0:1] | .long {UNKNOWN['gfx900']}, 255 | {ADDRESS.format('k', -1)}",
+    ],
+)
+def test_code_that_data_hides_cannot_move(code_object, lines):
+    text = code_object("gfx900", k=f"s_nop 3 | {lines} | s_endpgm").disasm()
+    with pytest.raises(gpuasm.AsmError, match="code hidden in the words at 0x"):
+        gpuasm.build(text.replace("s_nop 3", "s_nop 3\ns_nop 4"))
+
+
 def test_the_checker_has_not_met_the_second_word_elsewhere(code_object):
     module = code_object("gfx900", k=f".long {UNKNOWN['gfx900']}, {SECOND} | s_endpgm")
     assert [finding.kind for finding in findings(module)] == ["unchecked"]

@@ -9,7 +9,9 @@ from typing import Literal
 from gpuasm.amd import addresses, descriptor, undecoded
 from gpuasm.amd.codeobject import CodeObject, Function
 from gpuasm.amd.lengths import WORD
+from gpuasm.amd.mnemonics import ADDS_TO_PC, READS_PC
 from gpuasm.elf.container import damage
+from gpuasm.isa.codec import LONGEST
 from gpuasm.source.module.data import INDENT, Field, print_data
 
 S_NOP = (0xBF800000).to_bytes(WORD, "little")
@@ -59,6 +61,20 @@ class Body:
         if not self.start <= offset < self.stop:
             return offset
         return self.start + self.scan.offsets[bisect_left(self.scan.offsets, offset - self.start + 1) - 1]
+
+    def hidden_addresses(self) -> Iterator[int]:
+        """The items where data has put the decoding out of step, so that an address may go unseen."""
+        computed = [each.origin + each.distance for each in self.pc_relative if each.distance is not None]
+        for entry in (*(target for _, target in self.scan.targets), *computed):
+            if self.instruction_at(entry) != entry:
+                yield self.instruction_at(entry)
+        offsets, forms, _ = self.scan
+        if undecoded.has_data(forms.tobytes()):
+            inner = sorted(set(range(0, len(self.code), WORD)).difference(offsets))
+            words = self.codec.engine.decode_each([bytes(self.code[at : at + LONGEST]) for at in inner])
+            for at, word in zip(inner, words, strict=True):
+                if word and word[1].startswith((*READS_PC, ADDS_TO_PC)):
+                    yield self.instruction_at(self.start + at)
 
     def text(
         self,

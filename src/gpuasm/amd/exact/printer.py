@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from gpuasm.amd import descriptor, ends, metadata, undecoded
 from gpuasm.amd.addresses import PcRelative
@@ -181,6 +181,8 @@ class CodeObjectPrinter(Printer):
             relocated = self._relocated.get(index, {})
             if not any(operand.offset + WORD in relocated for operand in found.operands):
                 self._name_distance(index, body, found)
+        for offset in islice(body.hidden_addresses(), 1):
+            self._pin_all(index, offset, "code hidden in the words")
 
     def _pin_second_entry(self, index: int, body: Body) -> None:
         start, entry = body.function.start, body.function.start + _PRELOAD_PROLOGUE
