@@ -141,16 +141,13 @@ def _compare_code(old: Module, data: bytes, path: str) -> Iterator[str]:
         elf.extent()
     except FormatError as error:
         raise FormatError(f"{path}: {error}") from None
-    before, is_relocatable = Elf(original), elf.header.type == records.ET_REL
-    if is_relocatable != (before.header.type == records.ET_REL):
+    before = Elf(original)
+    if (elf.header.type == records.ET_REL) != (before.header.type == records.ET_REL):
         yield f"{path}: one of this and the module that it replaces is linked, and the other is not"
     yield from _lost_kernels(was.kernels, new.kernels, path)
     if any(map(cubin.is_second_form, elf.sections)):
-        user = "nvlink makes" if is_relocatable else f"on a GPU other than {new.target} the driver may make"
-        yield (
-            f"{path}: its .nv.merc sections hold a second form of the code, without the edit; "
-            f"{user} code from that, which then lacks the edit or is broken"
-        )
+        problem = "its .nv.merc sections hold a second form of the code, without the edit"
+        yield f"{path}: {problem}; {cubin.use_of_second_form(elf.header)}"
     elif any(map(cubin.is_second_form, before.sections)):
         yield f"{path}: this has no .nv.merc sections, so it runs only on {cubin.processor(elf.header)}"
 

@@ -33,9 +33,9 @@ class _Derived(NamedTuple):
 
 
 class CubinBuilder(Builder):
-    def __init__(self, assembler: Assembler, *, keeps_second_form: bool = True) -> None:
+    def __init__(self, assembler: Assembler, *, keeps_second_form: bool, is_rescheduled: bool) -> None:
         super().__init__(assembler, DIALECT)
-        self._keeps_second_form = keeps_second_form
+        self._keeps_second_form, self.is_rescheduled = keeps_second_form, is_rescheduled
         #: The sections of code that are not as the compiler made them; known once labels have values.
         self.edited: list[Part] = []
         #: What `calls.callees` gives, by the index of the caller's section; known at the same time.
@@ -134,6 +134,8 @@ class CubinBuilder(Builder):
             from gpuasm.nvidia import edits
 
             edits.follow_up(self)
+        if self.edited or self.is_rescheduled:
+            second_form.warn(self)
 
     def _check_target(self) -> None:
         codec, processor = self.assembler.codec, cubin.processor(self.header)

@@ -77,6 +77,13 @@ def without_second_form(header: records.Header) -> records.Header:
     return header._replace(flags=header.flags ^ (_TWO_FORMS | _ONE_FORM) * has_second_form(header))
 
 
+def use_of_second_form(header: records.Header) -> str:
+    """Why it matters to one who has edited the code."""
+    driver = f"on a chip other than {processor(header)} the driver may make"
+    user = "nvlink makes" if header.type == records.ET_REL else driver
+    return f"{user} code from that, which then lacks the edit or is broken"
+
+
 def is_pending(section: Section) -> bool:
     """Whether this holds relocations that are yet to be applied."""
     return section.stored_type in (records.SHT_REL, records.SHT_RELA)

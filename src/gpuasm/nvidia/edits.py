@@ -59,13 +59,6 @@ def follow_up(builder: "CubinBuilder") -> None:
         for offset, severity, problem in links.faults(builder, part):
             report = builder.assembler.error if severity == "error" else builder.assembler.warning
             report(part.place_of(offset), problem)
-    if any(cubin.is_second_form(part.header) for part in builder.parts.values()):
-        builder.assembler.warning(
-            builder.edited[0].place,
-            "the .nv.merc sections hold a second form of this code, which the edit does not change; "
-            f"on a chip other than {builder.codec.arch} the driver may make code from it, which then lacks "
-            "the edit or is broken; to leave them out, set original=0 on .nv.merc.symtab",
-        )
 
 
 def _check_shape(builder: "CubinBuilder", part: Part) -> None:

@@ -66,11 +66,11 @@ def assemble(
 
     for keeps_second_form in True, False:
         assembler = Assembler(find_codec=targets.codec, include_dirs=include_dirs)
-        builder = CubinBuilder(assembler, keeps_second_form=keeps_second_form)
+        builder = CubinBuilder(assembler, keeps_second_form=keeps_second_form, is_rescheduled=is_rescheduled)
         if watch:
             watch(assembler)
         image = builder.build(source, name)
-        if not second_form.is_stale(builder, image, is_rescheduled):
+        if not second_form.is_stale(builder, image):
             break
     if warn:
         for warning in builder.warnings:

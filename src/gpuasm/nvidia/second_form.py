@@ -31,7 +31,7 @@ def fingerprint(
     return crc32(encode_name("\0".join(names)), crc32(strings))
 
 
-def is_stale(builder: "CubinBuilder", file: bytes, is_rescheduled: bool) -> bool:
+def is_stale(builder: "CubinBuilder", file: bytes) -> bool:
     """Of a module that has been built into `file`."""
     parts = list(builder.parts.values())
     for table in builder.of_type(SHT_SYMBOLS)[:1]:
@@ -39,8 +39,23 @@ def is_stale(builder: "CubinBuilder", file: bytes, is_rescheduled: bool) -> bool
             strings = next((part.contents for part in parts if part.index == table.header.link), b"")
             sections = [part.header for part in parts]
             now = fingerprint(builder.header, file, sections, builder.symbols, strings)
-            return now != table.options["original"] or (is_rescheduled and builder.header.type == ET_REL)
+            return now != table.options["original"] or (
+                builder.is_rescheduled and builder.header.type == ET_REL
+            )
     return False
+
+
+def warn(builder: "CubinBuilder") -> None:
+    """For a module whose code has changed."""
+    for part in builder.parts.values():
+        if cubin.is_second_form(part.header):
+            problem = "the .nv.merc sections hold a second form of the code, without the edit"
+            builder.assembler.warning(
+                next(iter(builder.edited), part).place,
+                f"{problem}; {cubin.use_of_second_form(builder.header)}; "
+                "to leave them out, set original=0 on .nv.merc.symtab",
+            )
+            return
 
 
 def leave_out(builder: "CubinBuilder") -> None:

@@ -79,6 +79,16 @@ def test_nvlink_would_undo_a_new_schedule(sources):
     assert not build(sources["variables.sm_100"], schedule=True)[1]
 
 
+def test_where_it_is_kept_the_warning_says_who_uses_it(sources):
+    _, is_kept, (warning,) = build(sources["kernels.sm_100"], schedule=True)
+    assert is_kept
+    assert "on a chip other than sm_100 the driver may make code from that" in warning
+    unchecked = re.sub(r"(\.nv\.merc\.symtab.*), original=\w+", r"\1", sources["variables.sm_100"])
+    _, is_kept, (warning,) = build(RELOCATABLE_EDITS["code"](unchecked))
+    assert is_kept
+    assert "nvlink makes code from that" in warning
+
+
 def links_sm_100():
     return shutil.which("nvlink") and b"sm_100" in subprocess.check_output(["nvlink", "--help"])
 
