@@ -33,8 +33,8 @@ endfunction()
 add_module(isa _engine native/bindings/engine.cpp)
 add_module(source _reader native/source/*.cpp)
 target_link_libraries(_reader PRIVATE Threads::Threads)
-add_module(analysis _flow native/analysis/*.cpp)
-add_module(nvidia _pipeline native/nvidia/*.cpp)
+add_module(program _flow native/program/*.cpp)
+add_module(nvidia/hazards _pipeline native/nvidia/*.cpp)
 
 # pip compiles the Python of an ordinary install. Where Python may not write bytecode as it runs, an editable
 # one would compile its imports at each start, which takes longer than most commands do.

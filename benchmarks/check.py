@@ -14,8 +14,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 import gpuasm
-from gpuasm import flow
-from gpuasm.assembly import Source, assemble
+from gpuasm.api import flow
+from gpuasm.api.assembly import Source, assemble
 
 FLOOR = 100_000  # instructions a second
 #: How much dearer an instruction of the largest kernel may be than one of the smallest.

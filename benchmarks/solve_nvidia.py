@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gpuasm.nvidia import targets
+from gpuasm.nvidia.isa import targets
 from gpuasm.solver.nvidia.solve import solve
 
 LIMIT_SECONDS = 15 * 60

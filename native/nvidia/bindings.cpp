@@ -1,4 +1,4 @@
-// The Python module gpuasm.nvidia._pipeline. Its stub, _pipeline.pyi, documents it.
+// The Python module gpuasm.nvidia.hazards._pipeline. Its stub, _pipeline.pyi, documents it.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>

@@ -7,15 +7,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gpuasm.assembly import build
+    from gpuasm.api.assembly import build
+    from gpuasm.api.instruction_set import ISA, asm, disasm
+    from gpuasm.api.module import Module, load
     from gpuasm.elf.records import Kernel
-    from gpuasm.instruction_set import ISA, asm, disasm
-    from gpuasm.isa.errors import AsmError, AsmWarning, Diagnostic, Error, FormatError, TargetError
+    from gpuasm.errors import AsmError, AsmWarning, Diagnostic, Error, FormatError, TargetError
     from gpuasm.isa.fields import Field
     from gpuasm.isa.forms import Form
     from gpuasm.isa.instruction import Control, Instruction
     from gpuasm.isa.operands import BranchTarget, Constant, Immediate, Memory, Operand, Register, RegisterList
-    from gpuasm.module import Module, load
 
 __version__ = "0.1.0"
 __all__ = [
@@ -47,10 +47,10 @@ __all__ = [
 
 # A name is imported on its first use, so that a command pays only for the parts that it runs.
 _HOMES = {
-    "assembly": ("build",),
+    "api.assembly": ("build",),
     "elf.records": ("Kernel",),
-    "instruction_set": ("ISA", "asm", "disasm"),
-    "isa.errors": ("AsmError", "AsmWarning", "Diagnostic", "Error", "FormatError", "TargetError"),
+    "api.instruction_set": ("ISA", "asm", "disasm"),
+    "errors": ("AsmError", "AsmWarning", "Diagnostic", "Error", "FormatError", "TargetError"),
     "isa.fields": ("Field",),
     "isa.forms": ("Form",),
     "isa.instruction": ("Control", "Instruction"),
@@ -63,7 +63,7 @@ _HOMES = {
         "Register",
         "RegisterList",
     ),
-    "module": ("Module", "load"),
+    "api.module": ("Module", "load"),
 }
 
 if not TYPE_CHECKING:

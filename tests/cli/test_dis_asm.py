@@ -12,9 +12,10 @@ from functools import partial
 
 import pytest
 
-from gpuasm import FormatError, whole
+from gpuasm import FormatError
 from gpuasm.cli import main
 from gpuasm.cli.progress import progress_bar
+from gpuasm.host import whole
 
 ADD = bytes.fromhex("01050006")
 COMMAND = [sys.executable, "-m", "gpuasm"]

@@ -8,7 +8,7 @@ import pytest
 from gpuasm.elf import records, writer
 from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import Header, Note, Relocation, Section, Symbol
-from gpuasm.isa.errors import FormatError
+from gpuasm.errors import FormatError
 
 SYMBOLS = [Symbol(), Symbol("caf\udcff", records.STB_GLOBAL, records.STT_FUNC, 2, 1, 4, 8)]
 RELOCATIONS = [Relocation(4, 7, 1, -16)]

@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 import gpuasm
-from gpuasm import vendors
+from gpuasm.api import vendors
 from gpuasm.isa.fields import Value, in_runs, place
 
 SAMPLED = ["sm_90a", "sm_120a", "gfx900", "gfx1100", "gfx1250"]

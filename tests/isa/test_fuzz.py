@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuasm import vendors
+from gpuasm.api import vendors
 from gpuasm.isa import _engine
 
 ARCHES = ["sm_75", "sm_86", "sm_90a", "sm_120a", "gfx803", "gfx942", "gfx1030", "gfx1100", "gfx1250"]

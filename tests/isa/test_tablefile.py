@@ -2,9 +2,9 @@
 
 import pytest
 
+from gpuasm.errors import FormatError
 from gpuasm.isa import _engine, tablefile
 from gpuasm.isa import grammar as g
-from gpuasm.isa.errors import FormatError
 
 #: A file of format 1, as released. It must load for good.
 FORMAT_1 = """\

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import gpuasm
-from gpuasm import checking
+from gpuasm.api import checking
 from gpuasm.reference.stream import instructions
 
 EXAMPLES = Path(__file__).parents[2] / "examples"

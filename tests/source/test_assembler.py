@@ -3,8 +3,8 @@
 import pytest
 
 from gpuasm import AsmError
-from gpuasm.amd import targets as amd
-from gpuasm.nvidia import targets as nvidia
+from gpuasm.amd.isa import targets as amd
+from gpuasm.nvidia.isa import targets as nvidia
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.code import read_code
 from gpuasm.source.sections import Value

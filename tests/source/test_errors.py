@@ -3,7 +3,7 @@
 import pytest
 
 from gpuasm import ISA, AsmError, AsmWarning
-from gpuasm.amd import targets
+from gpuasm.amd.isa import targets
 from gpuasm.source.code import assemble_code, read_code
 
 AMD = ISA("gfx900")

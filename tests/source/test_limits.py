@@ -3,7 +3,7 @@
 import pytest
 
 from gpuasm import ISA, AsmError
-from gpuasm.amd import targets
+from gpuasm.amd.isa import targets
 from gpuasm.source.code import read_code
 
 AMD = ISA("gfx900")

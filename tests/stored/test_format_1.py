@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuasm.assembly import Source, assemble
+from gpuasm.api.assembly import Source, assemble
 
 with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
     FILES = {member.name: archive.extractfile(member).read() for member in archive}

@@ -1,1 +1,1 @@
-"""AMD: targets, tables, code objects, offload bundles and hazards."""
+"""AMD's machine code and code objects."""

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING
 
-from gpuasm.amd.codeobject import CodeObject, target_id
+from gpuasm.amd.binary.codeobject import CodeObject, target_id
 from gpuasm.elf.reader import Buffer
 from gpuasm.elf.records import Kernel, Remarks
-from gpuasm.isa.errors import Diagnostic
+from gpuasm.errors import Diagnostic
 
 if TYPE_CHECKING:
     from gpuasm.source.assembler import Assembler
@@ -35,11 +35,11 @@ def disassemble(
     ]
     module.codec(module.wave_size)  # fails here, before any text, if the target has no table
     if style == "vendor":
-        from gpuasm.amd.objdump import listing
+        from gpuasm.amd.binary.objdump import listing
 
         return listing(module, functions, remarks)
     if style == "llvm":
-        from gpuasm.amd.llvm_source import source
+        from gpuasm.amd.llvm.llvm_source import source
 
         return source(module, functions, remarks)
     from gpuasm.amd.exact.printer import CodeObjectPrinter

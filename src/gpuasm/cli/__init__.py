@@ -11,7 +11,7 @@ import click
 
 from gpuasm import __version__
 from gpuasm.cli import streams
-from gpuasm.isa.errors import AsmError, Error, printable
+from gpuasm.errors import AsmError, Error, printable
 
 #: Summaries stand here so that `--help` imports no command.
 _COMMANDS = {

@@ -3,7 +3,7 @@
 import click
 
 from gpuasm.cli import options, streams
-from gpuasm.isa.errors import Error
+from gpuasm.errors import Error
 
 
 @click.command("asm")
@@ -41,7 +41,7 @@ def command(
       gpuasm asm kernel.s -o kernel.cubin
       echo 'v_add_f32 v0, v1, v2' | gpuasm asm --raw --arch gfx1100 - -o code.bin
     """
-    from gpuasm.assembly import Source, assemble
+    from gpuasm.api.assembly import Source, assemble
 
     options.check_bare_code(raw, features, address)
     if strict and no_check:

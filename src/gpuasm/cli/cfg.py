@@ -9,7 +9,7 @@ from gpuasm.cli import options, streams
 from gpuasm.cli.subjects import takes_subjects
 
 if TYPE_CHECKING:
-    from gpuasm.checking import Subject
+    from gpuasm.api.checking import Subject
 
 
 @click.command("cfg")
@@ -25,7 +25,7 @@ def command(name: str, subjects: Iterable["Subject"], output: str) -> None:
     Example:
       gpuasm cfg kernel.cubin --kernel '*saxpy*' | dot -Tsvg -o saxpy.svg
     """
-    from gpuasm.flow import graphviz
+    from gpuasm.api.flow import graphviz
 
     graphs = (
         (f"{subject.name}: {routine.name}".removeprefix(": "), routine, subject.analyzer.graph(routine))

@@ -9,7 +9,7 @@ import click
 from gpuasm.cli.subjects import takes_subjects
 
 if TYPE_CHECKING:
-    from gpuasm.checking import Subject
+    from gpuasm.api.checking import Subject
 
 
 @click.command("check")
@@ -25,7 +25,7 @@ def command(name: str, subjects: Iterable["Subject"], as_json: bool) -> None:
       gpuasm check kernel.s
       gpuasm check librocrand.so --arch gfx90a --json
     """
-    from gpuasm import checking
+    from gpuasm.api import checking
 
     findings = list(checking.findings(subjects))
     errors = sum(finding.severity == "error" for finding in findings)

@@ -10,7 +10,7 @@ from gpuasm.cli.progress import progress_bar
 from gpuasm.cli.terminal import wants_colour
 
 if TYPE_CHECKING:
-    from gpuasm.checking import Subject
+    from gpuasm.api.checking import Subject
 
 Style = Literal["exact", "vendor", "llvm"]
 
@@ -66,24 +66,24 @@ def command(
         modules = [] if raw else streams.read_modules(file)
         chunks: Iterable[bytes]
         if raw and as_json:
-            from gpuasm.checking import of_bare_code
+            from gpuasm.api.checking import of_bare_code
 
             chunks = _json([of_bare_code(streams.read_bytes(file), arches[0], features, address)])
         elif raw:
-            from gpuasm import raw as bare_code
+            from gpuasm.api import raw as bare_code
 
             chunks = bare_code.disassemble(
                 streams.read_bytes(file), arches[0], features, address, style, live
             )
         elif as_json:
-            from gpuasm.checking import of_modules, with_kernels
+            from gpuasm.api.checking import of_modules, with_kernels
             from gpuasm.cli.filters import reporting
 
             chunks = _json(
                 reporting(with_kernels(of_modules(modules, name, arches, progress), kernels), kernels)
             )
         else:
-            from gpuasm.listing import disassemble
+            from gpuasm.api.listing import disassemble
 
             chunks = disassemble(modules, style, arches=arches, kernels=kernels, progress=progress, live=live)
         if not as_json and wants_colour(out.isatty()):

@@ -6,7 +6,7 @@ import click
 
 from gpuasm.cli import options
 from gpuasm.cli.progress import progress_bar
-from gpuasm.isa.errors import printable
+from gpuasm.errors import printable
 
 
 @click.command("docs")

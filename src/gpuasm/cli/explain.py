@@ -28,7 +28,7 @@ def command(words: tuple[str, ...], arch: str, features: str, address: int | Non
       gpuasm explain --arch sm_90a 0x00000a00ff017b82 0x000fe20000000800
       gpuasm explain --arch gfx1100 '[0x01,0x05,0x00,0x06]'
     """
-    from gpuasm.instruction_set import ISA
+    from gpuasm.api.instruction_set import ISA
     from gpuasm.reference.explain import LONGEST_INPUT, explain
 
     isa, given = ISA(arch, features), " ".join(words)

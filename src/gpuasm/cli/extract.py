@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import click
 
 from gpuasm.cli import options, streams
-from gpuasm.isa.errors import Error, printable
+from gpuasm.errors import Error, printable
 
 if TYPE_CHECKING:
-    from gpuasm.module import Module
+    from gpuasm.api.module import Module
 
 
 @click.command("extract")
@@ -36,8 +36,8 @@ def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str],
     Example:
       gpuasm extract libcurand.so --arch sm_90 --kernel '*Philox*' -o modules
     """
+    from gpuasm.api.module import for_arches, with_kernels
     from gpuasm.cli import filters
-    from gpuasm.module import for_arches, with_kernels
 
     if folder == "-":
         raise click.UsageError("-o takes a folder, since each module is a file of its own")

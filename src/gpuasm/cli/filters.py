@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from gpuasm.api.module import Module, for_arches, has_kernel, matches
 from gpuasm.cli import streams
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
-from gpuasm.isa.errors import FormatError, TargetError, printable
-from gpuasm.module import Module, for_arches, has_kernel, matches
+from gpuasm.errors import FormatError, TargetError, printable
 
 if TYPE_CHECKING:
-    from gpuasm.checking import Subject
+    from gpuasm.api.checking import Subject
 
 
 def report(modules: Sequence[Module], arches: Sequence[str], kernels: Sequence[str]) -> None:

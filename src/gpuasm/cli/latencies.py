@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from gpuasm import atomic
 from gpuasm.cli import options
 from gpuasm.cli.progress import progress_bar
+from gpuasm.host import atomic
 
 
 @click.command("latencies")
@@ -43,7 +43,8 @@ def command(
       gpuasm extract libcublas.so -o corpus
       gpuasm latencies corpus --arch sm_90 --ptxas /usr/local/cuda/bin/ptxas
     """
-    from gpuasm.nvidia import targets, timing
+    from gpuasm.nvidia.hazards import timing
+    from gpuasm.nvidia.isa import targets
     from gpuasm.solver.latencies import mine, probes, sample
 
     found = sample.by_processor(corpus)

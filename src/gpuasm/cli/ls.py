@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import click
 
 from gpuasm.cli import options, streams
-from gpuasm.isa.errors import printable
+from gpuasm.errors import printable
 
 if TYPE_CHECKING:
+    from gpuasm.api.module import Module
     from gpuasm.elf.records import Kernel
-    from gpuasm.module import Module
 
 
 @click.command("ls")
@@ -30,8 +30,8 @@ def command(
     Example:
       gpuasm ls libcurand.so --arch sm_90 --kernel '*Philox*'
     """
+    from gpuasm.api.module import for_arches, matches, with_kernels
     from gpuasm.cli import filters
-    from gpuasm.module import for_arches, matches, with_kernels
 
     modules = for_arches(streams.read_modules(file), arches)
     rows = (
@@ -61,7 +61,7 @@ def _table(
 def _demangled(kernels: "list[Kernel]") -> Iterable[tuple["Kernel", str]]:
     if not kernels:
         return []
-    from gpuasm.demangle import demangle
+    from gpuasm.host.demangle import demangle
 
     return zip(kernels, demangle([kernel.name for kernel in kernels]), strict=True)
 

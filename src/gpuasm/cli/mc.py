@@ -10,8 +10,8 @@ import click
 from gpuasm.cli import options, streams
 
 if TYPE_CHECKING:
-    from gpuasm.amd.mc.program import Options
-    from gpuasm.isa.errors import Diagnostic
+    from gpuasm.amd.llvm.program import Options
+    from gpuasm.errors import Diagnostic
 
 
 class _LlvmCommand(click.Command):
@@ -72,8 +72,8 @@ def command(
       gpuasm mc -triple=amdgcn-amd-amdhsa -mcpu=gfx942 -filetype=obj kernel.s -o kernel.o
       echo 'v_add_f32 v0, v1, v2' | gpuasm mc -mcpu=gfx1100 -show-encoding
     """
-    from gpuasm.amd.mc.program import Options
-    from gpuasm.amd.object import HSA_TRIPLE, parse_triple
+    from gpuasm.amd.llvm.object import HSA_TRIPLE, parse_triple
+    from gpuasm.amd.llvm.program import Options
     from gpuasm.source.target import declared_target
 
     if disassemble and filetype == "obj":
@@ -98,8 +98,8 @@ def command(
 
 
 def _assemble(source: bytes, name: str, settings: "Options", filetype: str, show_encoding: bool) -> bytes:
-    from gpuasm.amd.mc.program import Program
-    from gpuasm.amd.object import write
+    from gpuasm.amd.llvm.object import write
+    from gpuasm.amd.llvm.program import Program
     from gpuasm.source.assembler import Assembler
 
     program = Program(source, name, settings, Assembler.keep_listing if filetype == "asm" else None)
@@ -107,13 +107,13 @@ def _assemble(source: bytes, name: str, settings: "Options", filetype: str, show
     _warn(program.assembler.finish())
     if code:
         return write(code)
-    from gpuasm.amd.mc.listing import assembly
+    from gpuasm.amd.llvm.listing import assembly
 
     return "".join(assembly(program, show_encoding=show_encoding)).encode(errors="surrogateescape")
 
 
 def _disassemble(source: bytes, name: str, settings: "Options", show_encoding: bool) -> tuple[bytes, bool]:
-    from gpuasm.amd.mc.listing import Disassembly
+    from gpuasm.amd.llvm.listing import Disassembly
 
     disassembly = Disassembly(source, name, settings.arch, settings.features)
     text = "".join(disassembly.lines(show_encoding=show_encoding))

@@ -26,7 +26,7 @@ _Command = TypeVar("_Command", bound=Callable[..., None])
 
 
 def _complete_target(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    from gpuasm.vendors import names
+    from gpuasm.api.vendors import names
 
     return [name for name in (*names(nvidia=True), *names(nvidia=False)) if name.startswith(start)]
 

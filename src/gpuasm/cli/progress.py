@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
-from gpuasm.isa.errors import printable
+from gpuasm.errors import printable
 
 Show = Callable[[str, int, int], None]
 

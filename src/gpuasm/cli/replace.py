@@ -27,8 +27,8 @@ def command(file: str, modules: Sequence[str], output: str) -> None:
     Example:
       gpuasm replace libcurand.so modules/libcurand.12.sm_90.cubin -o patched.so
     """
-    from gpuasm import patch
-    from gpuasm.module import open_library
+    from gpuasm.api import patch
+    from gpuasm.api.module import open_library
 
     for path in modules:
         streams.require_apart(path, output)

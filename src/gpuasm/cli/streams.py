@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from gpuasm import atomic, whole
-from gpuasm.isa.errors import printable
+from gpuasm.errors import printable
+from gpuasm.host import atomic, whole
 
 if TYPE_CHECKING:
-    from gpuasm.module import Module
+    from gpuasm.api.module import Module
 
 Name = str | os.PathLike[str]
 
@@ -55,7 +55,7 @@ def read_bytes(path: Name) -> bytes:
 
 
 def read_modules(path: Name) -> list["Module"]:
-    from gpuasm.module import load
+    from gpuasm.api.module import load
 
     return load(read_bytes(path) if os.fspath(path) == "-" else path, name=shown_name(path))
 

@@ -11,7 +11,7 @@ from gpuasm.cli import options, streams
 from gpuasm.cli.progress import progress_bar
 
 if TYPE_CHECKING:
-    from gpuasm.checking import Subject
+    from gpuasm.api.checking import Subject
 
 
 def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
@@ -38,7 +38,7 @@ def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
         address: int,
         **others: Any,
     ) -> None:
-        from gpuasm import checking
+        from gpuasm.api import checking
         from gpuasm.cli import filters
 
         options.check_bare_code(raw, features, address)
@@ -59,9 +59,9 @@ def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
 def _open(
     file: str, arches: tuple[str, ...], include_dirs: tuple[str, ...], constants: dict[str, int]
 ) -> Iterable["Subject"]:
-    from gpuasm import checking
+    from gpuasm.api import checking
+    from gpuasm.api.module import load
     from gpuasm.cli import filters
-    from gpuasm.module import load
     from gpuasm.source.target import SNIFFED_BYTES, is_text
 
     name, is_mapped = streams.shown_name(file), file != "-" and os.path.isfile(file)

@@ -16,7 +16,7 @@ def command(as_json: bool) -> None:
     """
     import json
 
-    from gpuasm.targets import supported
+    from gpuasm.api.targets import supported
 
     targets = supported()
     if as_json:

@@ -8,7 +8,7 @@ from typing import Any
 
 from gpuasm.elf import records
 from gpuasm.elf.records import Header, Note, Relocation, Section, Segment, Symbol, align_up, decode_name
-from gpuasm.isa.errors import FormatError, printable
+from gpuasm.errors import FormatError, printable
 
 Buffer = bytes | bytearray | memoryview | mmap
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from gpuasm.errors import Error
 from gpuasm.isa.codec import INSTRUCTION_BITS, Codec, word_bytes
-from gpuasm.isa.errors import Error
 from gpuasm.isa.fields import Field
 from gpuasm.isa.notation import Notation, is_unnamed
 

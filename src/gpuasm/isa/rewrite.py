@@ -6,9 +6,9 @@ from numbers import Integral, Real
 from operator import index
 from typing import NamedTuple
 
+from gpuasm.errors import AsmError, Diagnostic, RangeError
 from gpuasm.isa import advice
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.errors import AsmError, Diagnostic, RangeError
 from gpuasm.isa.instruction import Control, Instruction, Vendor
 from gpuasm.isa.notation import Line, Notation, Piece
 from gpuasm.isa.operands import BranchTarget, Operand, Register

@@ -21,9 +21,9 @@ from collections.abc import Iterable
 from dataclasses import fields
 from typing import Any, get_args
 
+from gpuasm.errors import FormatError
 from gpuasm.isa import _engine
 from gpuasm.isa import grammar as g
-from gpuasm.isa.errors import FormatError
 
 VERSION = 1
 _NUMBERS = 10**7

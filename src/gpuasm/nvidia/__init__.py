@@ -1,1 +1,1 @@
-"""NVIDIA: targets, tables, cubins, fatbins and hazards."""
+"""NVIDIA's SASS and cubins."""

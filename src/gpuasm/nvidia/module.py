@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import Kernel, Remarks
-from gpuasm.isa.errors import Diagnostic, TargetError
-from gpuasm.nvidia import cubin, targets
+from gpuasm.errors import Diagnostic, TargetError
+from gpuasm.nvidia.binary import cubin
+from gpuasm.nvidia.isa import targets
 
 if TYPE_CHECKING:
     from gpuasm.source.assembler import Assembler
@@ -40,10 +41,10 @@ def disassemble(
     name = cubin.target(elf)
     codec, functions = targets.codec(name), _select(elf, kernels)
     if style == "vendor":
-        from gpuasm.nvidia.listing import print_listing
+        from gpuasm.nvidia.binary.listing import print_listing
 
         return print_listing(elf, codec, name, functions, remarks)
-    from gpuasm.nvidia.printer import CubinPrinter
+    from gpuasm.nvidia.exact.printer import CubinPrinter
 
     return CubinPrinter(elf, codec, functions if kernels else None, remarks).print(name)
 
@@ -60,8 +61,8 @@ def assemble(
 
     `is_rescheduled` says that the caller will go on to change the code's scheduling.
     """
-    from gpuasm.nvidia import second_form
-    from gpuasm.nvidia.builder import CubinBuilder
+    from gpuasm.nvidia.exact import second_form
+    from gpuasm.nvidia.exact.builder import CubinBuilder
     from gpuasm.source.assembler import Assembler
 
     for keeps_second_form in True, False:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpuasm import vendors
-from gpuasm.instruction_set import ISA
-from gpuasm.isa.errors import Error, FormatError
+from gpuasm.api import vendors
+from gpuasm.api.instruction_set import ISA
+from gpuasm.errors import Error, FormatError
 from gpuasm.isa.fields import Field, slices_of
 from gpuasm.isa.forms import Catalog
 from gpuasm.isa.instruction import Control, Instruction

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from gpuasm import vendors
+from gpuasm.api import vendors
 from gpuasm.isa import _engine
 from gpuasm.isa.codec import word_bytes
 from gpuasm.isa.fields import each_bit

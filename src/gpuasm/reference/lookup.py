@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from gpuasm import vendors
-from gpuasm.isa.errors import Error, TargetError
+from gpuasm.api import vendors
+from gpuasm.errors import Error, TargetError
 from gpuasm.isa.forms import Catalog, Form
 from gpuasm.reference.history import Difference, differences
 

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from gpuasm.isa.errors import FormatError
+from gpuasm.errors import FormatError
 
 _SASS_ADDRESS = re.compile(r"/\*([0-9a-f]{4,15})\*/", re.IGNORECASE)
 _SASS_WORD = re.compile(r"/\*\s*(0x[0-9a-f]{16})\s*\*/", re.IGNORECASE)

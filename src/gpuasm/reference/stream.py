@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
-from gpuasm import vendors
-from gpuasm.analysis.records import Routine
-from gpuasm.checking import Subject
+from gpuasm.api import vendors
+from gpuasm.api.checking import Subject
+from gpuasm.errors import TargetError
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.errors import TargetError
 from gpuasm.isa.instruction import decode
+from gpuasm.program.records import Routine
 from gpuasm.reference import schema
 
 #: Real code repeats its words, so this many records are remembered.

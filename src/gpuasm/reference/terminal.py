@@ -5,7 +5,7 @@ from itertools import groupby
 from string import ascii_letters
 from textwrap import wrap
 
-from gpuasm import vendors
+from gpuasm.api import vendors
 from gpuasm.isa.fields import Field
 from gpuasm.isa.forms import Catalog, Form
 from gpuasm.reference import diagram, wording

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpuasm import vendors
+from gpuasm.api import vendors
 from gpuasm.isa.forms import Catalog, Form
 from gpuasm.isa.operands import Constant, Memory, Operand, Register, RegisterList
 

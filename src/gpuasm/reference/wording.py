@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import groupby
 
-from gpuasm import vendors
+from gpuasm.api import vendors
 from gpuasm.isa.fields import Field, Slices, Value
 from gpuasm.reference.history import LAYOUT, Support
 from gpuasm.reference.usage import Usage, Use

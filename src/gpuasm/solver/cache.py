@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from gpuasm.isa.errors import Error
+from gpuasm.errors import Error
 
 _LOCK_SECONDS = 60
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpuasm.analysis.records import Routine
-from gpuasm.isa.errors import FormatError
-from gpuasm.nvidia import cubin
-from gpuasm.nvidia.routines import routines
+from gpuasm.errors import FormatError
+from gpuasm.nvidia.binary import cubin
+from gpuasm.nvidia.binary.routines import routines
+from gpuasm.program.records import Routine
 
 _ELF_HEADER_BYTES = 64
 

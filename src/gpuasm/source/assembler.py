@@ -17,8 +17,8 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple, NoReturn
 
+from gpuasm.errors import AsmError, Diagnostic, TargetError
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.errors import AsmError, Diagnostic, TargetError
 from gpuasm.source import _reader
 from gpuasm.source.diagnostics import collect, describe, nearest
 from gpuasm.source.sections import Fixup, LabelUse, Section, Symbol, SymbolKind, Value, signed

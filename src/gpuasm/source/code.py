@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from gpuasm.errors import Diagnostic
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.errors import Diagnostic
 from gpuasm.source import _reader
 
 if TYPE_CHECKING:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Literal, Protocol, runtime_checkable
 
+from gpuasm.errors import Diagnostic, printable
 from gpuasm.isa._engine import Failure
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.errors import Diagnostic, printable
 from gpuasm.source import _reader
 
 _SHOWN_EXPANSIONS = 8  # of a longer chain, the middle is left out

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from gpuasm.analysis.records import Routine
-from gpuasm.nvidia import targets
+from gpuasm.nvidia.isa import targets
+from gpuasm.program.records import Routine
 from gpuasm.source.code import assemble_code
 
 _SHORT = re.compile(r"^\s*\{(.*?)\}", re.MULTILINE)

@@ -4,10 +4,10 @@ import random
 
 import pytest
 
-from gpuasm.nvidia import targets
-from gpuasm.nvidia.hazards import Analyzer
-from gpuasm.nvidia.operations import Habit
-from gpuasm.nvidia.program import Reader
+from gpuasm.nvidia.hazards.analyzer import Analyzer
+from gpuasm.nvidia.hazards.program import Reader
+from gpuasm.nvidia.isa import targets
+from gpuasm.nvidia.isa.operations import Habit
 
 LOAD = "LDG.E R2, desc[UR4][R8.64]"
 USE = "FADD R3, R2, R2"

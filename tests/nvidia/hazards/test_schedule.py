@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 import gpuasm
-from gpuasm.nvidia import control
-from gpuasm.nvidia.hazards import Analyzer
+from gpuasm.nvidia.hazards.analyzer import Analyzer
+from gpuasm.nvidia.isa import control
 
 EXAMPLES = sorted((Path(__file__).parents[3] / "examples" / "cuda").glob("*.s"))
 LOAD = "LDG.E R2, desc[UR4][R8.64]"

@@ -2,10 +2,11 @@
 
 import pytest
 
-from gpuasm.nvidia import targets, timing
-from gpuasm.nvidia.operations import Habit, operation
-from gpuasm.nvidia.program import Port
-from gpuasm.nvidia.timing import Distance, Latency, Timing
+from gpuasm.nvidia.hazards import timing
+from gpuasm.nvidia.hazards.program import Port
+from gpuasm.nvidia.hazards.timing import Distance, Latency, Timing
+from gpuasm.nvidia.isa import targets
+from gpuasm.nvidia.isa.operations import Habit, operation
 
 SOURCE = Port("FFMA", "wR")
 SEEN = {"FADD:rR": Distance(4, True), "HMMA:rR24": Distance(7, True), "LDS:rR": Distance(9, False)}

@@ -9,7 +9,7 @@ import pytest
 
 from gpuasm.isa import _engine, tablefile
 from gpuasm.isa import grammar as g
-from gpuasm.nvidia import targets
+from gpuasm.nvidia.isa import targets
 from gpuasm.solver.access.learner import Learner, relevant_bits
 from gpuasm.solver.access.shape import Shape
 from gpuasm.solver.access.solve import solve_access

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from gpuasm.amd import processors, targets
+from gpuasm.amd.isa import processors, targets
+from gpuasm.errors import TargetError
 from gpuasm.isa import _engine, tablefile
-from gpuasm.isa.errors import TargetError
 from gpuasm.solver.amd import checks, llvm, opcodes, probing
 from gpuasm.solver.amd.aliases import stem
 from gpuasm.solver.amd.solve import solve

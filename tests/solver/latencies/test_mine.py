@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 import gpuasm
 from gpuasm.cli.latencies import command
-from gpuasm.nvidia import timing
+from gpuasm.nvidia.hazards import timing
 from gpuasm.solver.latencies import mine, sample
 
 SOURCE = Path(__file__).parents[3] / "examples" / "cuda" / "kernels.sm_90.s"

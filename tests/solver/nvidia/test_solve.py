@@ -8,7 +8,7 @@ import pytest
 
 import gpuasm
 from gpuasm.isa import tablefile
-from gpuasm.nvidia import targets
+from gpuasm.nvidia.isa import targets
 from gpuasm.solver.cache import OracleError
 from gpuasm.solver.nvidia import habits, layout, oracle
 from gpuasm.solver.nvidia.oracle import Oracle, Verdict
@@ -51,7 +51,7 @@ def test_a_fresh_solve_gives_the_committed_forms_and_a_second_asks_nothing(nvdis
 
 def test_a_corpus_adds_to_the_committed_habits(nvdisasm, tmp_path):
     """The corpus has no tensor store, whose ignored bits would be guessed wrongly."""
-    source = Path(__file__).parents[2] / "nvidia" / "cubins" / "fixtures" / "pointers.sm_90.s"
+    source = Path(__file__).parents[2] / "nvidia" / "exact" / "fixtures" / "pointers.sm_90.s"
     (tmp_path / "pointers.cubin").write_bytes(gpuasm.build(source.read_text()).data)
     solve("sm_90", output=tmp_path / "table", corpus=tmp_path, only=["0x13b5"])
     (form,) = tablefile.loads((tmp_path / "table").read_text()).forms
@@ -87,7 +87,7 @@ def test_a_missing_nvdisasm_says_how_to_install_it(monkeypatch):
 
 def test_a_corpus_is_sampled_by_target(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    source = Path(__file__).parents[2] / "nvidia" / "cubins" / "fixtures" / "pointers.sm_90.s"
+    source = Path(__file__).parents[2] / "nvidia" / "exact" / "fixtures" / "pointers.sm_90.s"
     (tmp_path / "pointers.cubin").write_bytes(gpuasm.build(source.read_text()).data)
     words = habits.sample(tmp_path, "sm_90", lambda *_: None)
     code = b"".join(word.to_bytes(16, "little") for word in words)

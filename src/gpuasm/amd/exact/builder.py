@@ -5,21 +5,22 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from gpuasm.amd import descriptor, metadata, processors, targets
-from gpuasm.amd.bodies import S_NOP
-from gpuasm.amd.codeobject import Location, target_id
+from gpuasm.amd.binary import descriptor, metadata
+from gpuasm.amd.binary.bodies import S_NOP
+from gpuasm.amd.binary.codeobject import Location, target_id
 from gpuasm.amd.exact import kernel_names, origins, relocations, segments
 from gpuasm.amd.exact.counts import Counts, Kernel
 from gpuasm.amd.exact.dialect import DIALECT
 from gpuasm.amd.exact.dynamic import LoaderTables
 from gpuasm.amd.exact.functions import Functions, locate
+from gpuasm.amd.isa import processors, targets
 from gpuasm.elf import records
+from gpuasm.errors import printable
+from gpuasm.exact import vocabulary as words
+from gpuasm.exact.builder import Builder
+from gpuasm.exact.parts import Part
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.errors import printable
 from gpuasm.source.assembler import Assembler, Block
-from gpuasm.source.module import vocabulary as words
-from gpuasm.source.module.builder import Builder
-from gpuasm.source.module.parts import Part
 from gpuasm.source.statement import Expression, Place, SourceError, Statement
 
 _ADDRESS_RULES = words.Words(1, {0: "usual", 1: "fixed"})

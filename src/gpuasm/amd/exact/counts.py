@@ -6,15 +6,16 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-from gpuasm.amd import addresses, descriptor, metadata, processors, undecoded
-from gpuasm.amd.bodies import padding_size
-from gpuasm.amd.codeobject import DESCRIPTOR_SUFFIX, Location
+from gpuasm.amd.binary import addresses, descriptor, metadata
+from gpuasm.amd.binary.bodies import padding_size
+from gpuasm.amd.binary.codeobject import DESCRIPTOR_SUFFIX, Location
 from gpuasm.amd.exact import registers
 from gpuasm.amd.exact.functions import Functions
 from gpuasm.amd.exact.registers import Usage
+from gpuasm.amd.isa import processors, undecoded
 from gpuasm.elf import records
+from gpuasm.host.parallel import in_order
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.parallel import in_order
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.statement import Place
 

@@ -1,8 +1,8 @@
 """What AMD's code objects add to ELF, in the words of exact source."""
 
-from gpuasm.amd.codeobject import Relocation
+from gpuasm.amd.binary.codeobject import Relocation
 from gpuasm.elf import records
-from gpuasm.source.module.vocabulary import Dialect, Words
+from gpuasm.exact.vocabulary import Dialect, Words
 
 DIALECT = Dialect(
     records.EM_AMDGPU,

@@ -5,11 +5,11 @@ from struct import Struct
 from typing import Any
 
 from gpuasm.elf import hashes, records
-from gpuasm.source.module import vocabulary as words
-from gpuasm.source.module.builder import Builder
-from gpuasm.source.module.data import INDENT, Field
-from gpuasm.source.module.parts import Part
-from gpuasm.source.module.printer import Printer
+from gpuasm.exact import vocabulary as words
+from gpuasm.exact.builder import Builder
+from gpuasm.exact.data import INDENT, Field
+from gpuasm.exact.parts import Part
+from gpuasm.exact.printer import Printer
 from gpuasm.source.statement import SourceError, Statement
 
 _ENTRY = Struct("<QQ")

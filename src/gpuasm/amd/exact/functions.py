@@ -4,15 +4,16 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple
 
-from gpuasm.amd import ends, undecoded
-from gpuasm.amd.codeobject import Location
+from gpuasm.amd.binary import ends
+from gpuasm.amd.binary.codeobject import Location
 from gpuasm.amd.exact.registers import Usage
+from gpuasm.amd.isa import undecoded
 from gpuasm.elf import records
+from gpuasm.exact import vocabulary as words
+from gpuasm.exact.builder import Builder
+from gpuasm.host.parallel import in_order
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.parallel import in_order
 from gpuasm.source.assembler import Assembler
-from gpuasm.source.module import vocabulary as words
-from gpuasm.source.module.builder import Builder
 from gpuasm.source.statement import Place, Statement
 
 _USAGE_OPTIONS = dict.fromkeys(Usage._fields, words.unsigned(16))

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from gpuasm.amd import metadata
-from gpuasm.amd.codeobject import DESCRIPTOR_SUFFIX
+from gpuasm.amd.binary import metadata
+from gpuasm.amd.binary.codeobject import DESCRIPTOR_SUFFIX
 from gpuasm.elf import records
 
 #: The loader's table counts. A file that has yet to be linked has only the other.

@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_left
 
-from gpuasm.amd import addresses, undecoded
+from gpuasm.amd.binary import addresses
+from gpuasm.amd.isa import undecoded
 from gpuasm.isa.codec import Codec
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.sections import Section

@@ -6,23 +6,24 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import islice, pairwise
 
-from gpuasm.amd import descriptor, ends, metadata, undecoded
-from gpuasm.amd.addresses import PcRelative
-from gpuasm.amd.bodies import Body
-from gpuasm.amd.codeobject import CodeObject, Descriptor, Function, Location, between
+from gpuasm.amd.binary import descriptor, ends, metadata
+from gpuasm.amd.binary.addresses import PcRelative
+from gpuasm.amd.binary.bodies import Body
+from gpuasm.amd.binary.codeobject import CodeObject, Descriptor, Function, Location, between
 from gpuasm.amd.exact import dynamic, kernel_names, registers, segments, side_tables
 from gpuasm.amd.exact.dialect import DIALECT
 from gpuasm.amd.exact.relocations import replaced
-from gpuasm.amd.lengths import WORD
+from gpuasm.amd.isa import undecoded
+from gpuasm.amd.isa.lengths import WORD
 from gpuasm.elf import records
 from gpuasm.elf.records import Remarks, Symbol, encode_name
 from gpuasm.elf.writer import pack_note
-from gpuasm.isa.errors import FormatError, printable
-from gpuasm.isa.parallel import in_order
-from gpuasm.source.module import layout
-from gpuasm.source.module.data import INDENT, Field
-from gpuasm.source.module.places import Layer
-from gpuasm.source.module.printer import Printer, Text
+from gpuasm.errors import FormatError, printable
+from gpuasm.exact import layout
+from gpuasm.exact.data import INDENT, Field
+from gpuasm.exact.places import Layer
+from gpuasm.exact.printer import Printer, Text
+from gpuasm.host.parallel import in_order
 from gpuasm.source.statement import quote, quote_bytes
 
 #: A label that names one instruction shares its line, so that nothing is inserted between them by mistake.

@@ -7,9 +7,9 @@ a kernel that declares less than it seems to use, or more, keeps what it has.
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from gpuasm.amd import addresses, descriptor
-from gpuasm.amd.bodies import padding_size
-from gpuasm.amd.processors import Processor, Target
+from gpuasm.amd.binary import addresses, descriptor
+from gpuasm.amd.binary.bodies import padding_size
+from gpuasm.amd.isa.processors import Processor, Target
 from gpuasm.elf.records import align_up
 from gpuasm.isa.codec import Codec
 

@@ -4,10 +4,11 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Sequence
 
-from gpuasm.amd import addresses, undecoded
-from gpuasm.amd.codeobject import Relocation
+from gpuasm.amd.binary import addresses
+from gpuasm.amd.binary.codeobject import Relocation
 from gpuasm.amd.exact.dialect import DIALECT
-from gpuasm.amd.lengths import WORD
+from gpuasm.amd.isa import undecoded
+from gpuasm.amd.isa.lengths import WORD
 from gpuasm.elf import records
 from gpuasm.isa.codec import Codec
 from gpuasm.source.assembler import Assembler

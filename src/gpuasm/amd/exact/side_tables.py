@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 from gpuasm.elf import records
 from gpuasm.elf.dwarf.editor import DwarfError, Editor
-from gpuasm.source.module.data import Field
-from gpuasm.source.module.debug import is_debug
-from gpuasm.source.module.printer import Printer
+from gpuasm.exact.data import Field
+from gpuasm.exact.debug import is_debug
+from gpuasm.exact.printer import Printer
 
 _ADDRESS = 8
 #: Eight bytes at any offset that hold a number under 4 GiB, but for 0.

@@ -9,8 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuasm import atomic, vendors
-from gpuasm.isa.parallel import core_count
+from gpuasm.api import vendors
+from gpuasm.host import atomic
+from gpuasm.host.parallel import core_count
 from gpuasm.reference.history import families
 from gpuasm.reference.site import indexes
 from gpuasm.reference.site.indexes import Listed

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpuasm import vendors
+from gpuasm.api import vendors
 from gpuasm.isa.fields import Field
 from gpuasm.isa.forms import Catalog
 from gpuasm.reference.site.markup import template

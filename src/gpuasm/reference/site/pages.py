@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from gpuasm import vendors
+from gpuasm.api import vendors
 from gpuasm.isa.fields import Field, Slices, Value
 from gpuasm.isa.forms import Catalog, Form
 from gpuasm.isa.layout import Layout

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from gpuasm.elf import records, writer
-from gpuasm.nvidia import cubin, targets
+from gpuasm.nvidia.binary import cubin
+from gpuasm.nvidia.isa import targets
 from gpuasm.solver.cache import OracleError
 from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.layout import WORD_BYTES

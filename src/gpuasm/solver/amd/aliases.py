@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpuasm.amd import processors
+from gpuasm.amd.isa import processors
 from gpuasm.isa.grammar import Form
 from gpuasm.solver.amd.forms import Solved
 from gpuasm.solver.amd.layout import ones

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from gpuasm.amd.processors import Processor
+from gpuasm.amd.isa.processors import Processor
 from gpuasm.isa.grammar import Field, bits
 from gpuasm.solver.amd.layout import Format, Pattern, Slot, fixed, ones
 

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gpuasm.amd import processors, targets
+from gpuasm.amd.isa import processors, targets
 from gpuasm.isa import _engine
 from gpuasm.isa.grammar import Form
 from gpuasm.solver.amd.layout import ones

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from typing import Literal as OneOf
 
-from gpuasm.amd.processors import Processor
+from gpuasm.amd.isa.processors import Processor
 
 Access = OneOf["", "r", "w", "rw"]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpuasm.amd.processors import Processor
+from gpuasm.amd.isa.processors import Processor
 from gpuasm.isa.grammar import Field, bits
 from gpuasm.solver.amd.layout import Format, Pattern, Slot, fixed, ones
 

@@ -11,7 +11,7 @@ from copy import copy
 from typing import Any, Generic, NamedTuple, TypeVar
 from typing import Literal as OneOf
 
-from gpuasm.amd.processors import Processor
+from gpuasm.amd.isa.processors import Processor
 from gpuasm.solver.amd import listing
 from gpuasm.solver.amd.listing import Line
 from gpuasm.solver.amd.llvm import Tools

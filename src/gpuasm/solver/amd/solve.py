@@ -5,10 +5,10 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from gpuasm import atomic
-from gpuasm.amd import processors, targets
+from gpuasm.amd.isa import processors, targets
+from gpuasm.errors import TargetError, printable
+from gpuasm.host import atomic
 from gpuasm.isa import _engine, tablefile
-from gpuasm.isa.errors import TargetError, printable
 from gpuasm.isa.grammar import Syntax, Table
 from gpuasm.solver.amd import aliases, checks, examples, llvm, opcodes, probing
 from gpuasm.solver.amd.forms import Solved

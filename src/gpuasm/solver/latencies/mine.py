@@ -7,12 +7,12 @@ from functools import cache
 from itertools import count
 from pathlib import Path
 
-from gpuasm.analysis.records import Routine
 from gpuasm.isa.codec import Codec
-from gpuasm.nvidia import cubin
-from gpuasm.nvidia.operations import UNEQUAL_UNITS, Habit, is_matrix, mnemonic, unit
-from gpuasm.nvidia.program import Reader
-from gpuasm.nvidia.timing import QUICKEST_RESULT, Distance, Timing, ceiling, use_of
+from gpuasm.nvidia.binary import cubin
+from gpuasm.nvidia.hazards.program import Reader
+from gpuasm.nvidia.hazards.timing import QUICKEST_RESULT, Distance, Timing, ceiling, use_of
+from gpuasm.nvidia.isa.operations import UNEQUAL_UNITS, Habit, is_matrix, mnemonic, unit
+from gpuasm.program.records import Routine
 from gpuasm.solver.latencies.sample import Function, pick
 
 #: Cycles searched after a register is written, and after one is read.

@@ -9,9 +9,9 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuasm.analysis.records import Routine
-from gpuasm.nvidia import targets
-from gpuasm.nvidia.routines import routines
+from gpuasm.nvidia.binary.routines import routines
+from gpuasm.nvidia.isa import targets
+from gpuasm.program.records import Routine
 from gpuasm.solver.cache import OracleError
 
 #: A warp holds this many bits of a matrix in each register.

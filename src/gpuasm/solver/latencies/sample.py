@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuasm.analysis.records import Routine
+from gpuasm.program.records import Routine
 from gpuasm.solver import corpus
 from gpuasm.solver.nvidia import layout
 

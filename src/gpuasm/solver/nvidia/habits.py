@@ -11,8 +11,8 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from pathlib import Path
 
-from gpuasm.isa.errors import FormatError
-from gpuasm.nvidia import targets
+from gpuasm.errors import FormatError
+from gpuasm.nvidia.isa import targets
 from gpuasm.solver import corpus
 from gpuasm.solver.cache import Cache
 from gpuasm.solver.nvidia import layout

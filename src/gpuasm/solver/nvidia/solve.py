@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gpuasm import atomic
+from gpuasm.errors import TargetError, printable
+from gpuasm.host import atomic
 from gpuasm.isa import _engine, tablefile
 from gpuasm.isa import grammar as g
-from gpuasm.isa.errors import TargetError, printable
-from gpuasm.nvidia import targets
+from gpuasm.nvidia.isa import targets
 from gpuasm.solver.access.solve import solve_access
 from gpuasm.solver.nvidia import habits, layout, opcodes
 from gpuasm.solver.nvidia.defaults import solve_defaults

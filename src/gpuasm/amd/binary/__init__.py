@@ -1,0 +1,1 @@
+"""The code object format, and lifting a code object into the program model."""

@@ -1,0 +1,258 @@
+"""The metadata note of a code object: MessagePack to and from YAML.
+
+There are two readings of the YAML. Exact source keeps the order of keys and lets quotes make a string, so
+that any document comes back as it was. llvm-mc sorts keys, and guesses each type from the text alone.
+"""
+
+import json
+import re
+import struct
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from gpuasm.elf.records import Note
+from gpuasm.elf.writer import pack_note
+from gpuasm.errors import Error, FormatError, printable
+
+OWNER, NOTE_TYPE = "AMDGPU", 32
+MAX_DEPTH = 32
+_MAX_KEY_LENGTH = 1000
+
+_INTEGERS = range(-(1 << 63), 1 << 64)
+_INTEGER = re.compile(r"-?(?:0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,80}|0o?[0-7]{1,40}|0|[1-9][0-9]{0,39})")
+_PLAIN = re.compile(r"[A-Za-z_.$][\w.$@*-]*(?: [\w.$@*-]+)*", re.ASCII)
+_FLOAT = re.compile(r"\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity|nan)", re.ASCII | re.I)
+_WORDS = {"true": True, "false": False, "null": None}
+
+#: Gives a scalar its value from its text, its tag and whether it is in quotes. Raises ValueError.
+_Resolver = Callable[[str, str | None, bool], Any]
+
+
+class MetadataError(Error):
+    """YAML that is no metadata. The line and the column count from 0, within the YAML."""
+
+    def __init__(self, message: str, line: int = 0, column: int = 0) -> None:
+        super().__init__(message)
+        self.line, self.column = line, column
+
+
+def is_metadata(note: Note) -> bool:
+    return (note.owner, note.type) == (OWNER, NOTE_TYPE)
+
+
+def note(packed: bytes) -> bytes:
+    """A whole note around MessagePack."""
+    return pack_note(Note(OWNER, NOTE_TYPE, packed))
+
+
+def decode(packed: bytes) -> Any:
+    from msgspec import DecodeError, msgpack
+
+    try:
+        return msgpack.decode(packed)
+    except (DecodeError, RecursionError, ValueError, TypeError, OverflowError) as error:
+        raise FormatError(f"the metadata that starts here is damaged: {error}") from None
+
+
+def encode(document: Any) -> bytes:
+    from msgspec import msgpack
+
+    return msgpack.encode(document)
+
+
+def kernels(documents: Iterable[Any]) -> dict[str, dict[Any, Any]]:
+    """Each kernel's entry, by the name of its descriptor."""
+    lists = (document.get("amdhsa.kernels") for document in documents if isinstance(document, dict))
+    entries = (entry for each in lists if isinstance(each, list) for entry in each if isinstance(entry, dict))
+    return {entry[".symbol"]: entry for entry in entries if isinstance(entry.get(".symbol"), str)}
+
+
+def to_yaml(packed: bytes, *, llvm: bool = False) -> str | None:
+    """YAML that `from_yaml` and `encode` turn into the same bytes, or None if there is none.
+
+    With `llvm`, strings that llvm-mc would take for something else are tagged.
+    """
+    try:
+        document = decode(packed)
+        if not isinstance(document, dict) or not document or encode(document) != packed:
+            return None
+        return "".join(_block(document, 0, "", _llvm_text if llvm else _text))
+    except ValueError:
+        return None
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _text(value: object) -> str:
+    if isinstance(value, str) and _PLAIN.fullmatch(value) and value not in _WORDS:
+        return value
+    if isinstance(value, str):
+        # JSON writes a character outside the basic plane as two halves, which YAML refuses.
+        return re.sub(r"[^ -~]", lambda c: f"\\U{ord(c[0]):08x}", json.dumps(value, ensure_ascii=False))
+    if value is None or isinstance(value, int):
+        return json.dumps(value)
+    raise ValueError(f"YAML does not keep a {type(value).__name__}")
+
+
+def _llvm_text(value: object) -> str:
+    if value is None:
+        return "!nil ''"
+    mistaken = isinstance(value, str) and not isinstance(_llvm_scalar(value, None, False), str)
+    return "!str " * mistaken + _text(value)
+
+
+def _flow(node: Any, text: Callable[[object], str]) -> str | None:
+    """A scalar, or a collection of scalars, on one line."""
+    try:
+        if isinstance(node, dict):
+            return "{" + ", ".join([f"{_key(key, text)}: {text(value)}" for key, value in node.items()]) + "}"
+        return "[" + ", ".join(map(text, node)) + "]" if isinstance(node, list) else text(node)
+    except TypeError:  # the cache cannot hash a nested collection
+        return None
+
+
+def _key(key: object, text: Callable[[object], str]) -> str:
+    if len(written := text(key)) > _MAX_KEY_LENGTH:
+        raise ValueError("YAML limits the length of a key")
+    return written
+
+
+def _block(node: Any, depth: int, lead: str, text: Callable[[object], str]) -> Iterator[str]:
+    """The lines of a collection. `lead` starts the first in place of its indentation."""
+    if depth >= MAX_DEPTH - 1:
+        raise ValueError("too deep")
+    indent = "  " * depth
+    if isinstance(node, list):
+        for item in node:
+            # A kernel keeps a line for each key, even if it has no arguments: those are what people edit.
+            line = None if isinstance(item, dict) and ".symbol" in item else _flow(item, text)
+            yield from [f"{lead}- {line}\n"] if line else _block(item, depth + 1, lead + "- ", text)
+            lead = indent
+        return
+    for key, value in node.items():
+        is_table = isinstance(value, list) and value and isinstance(value[0], dict)
+        if line := None if is_table else _flow(value, text):
+            yield f"{lead}{_key(key, text)}: {line}\n"
+        else:
+            yield f"{lead}{_key(key, text)}:\n"
+            yield from _block(value, depth + 1, indent + "  ", text)
+        lead = indent
+
+
+def from_yaml(text: str) -> Any:
+    """The document that the YAML of exact source stands for."""
+    return _load(text, _scalar)
+
+
+def _integer(text: str) -> int | None:
+    if not _INTEGER.fullmatch(text):
+        return None
+    digits = text.lstrip("-")
+    return int(text, 8 if digits.isdigit() and digits[0] == "0" else 0)
+
+
+@lru_cache(maxsize=4096)
+def _scalar(text: str, tag: str | None, quoted: bool) -> Any:
+    if quoted or tag in ("!str", "tag:yaml.org,2002:str"):
+        return text
+    if (number := _integer(text)) is None:
+        return _WORDS.get(text, text)
+    if number not in _INTEGERS:
+        raise ValueError(f"{text} does not fit 64 bits")
+    return number
+
+
+@lru_cache(maxsize=4096)
+def _llvm_scalar(text: str, tag: str | None, _quoted: bool) -> Any:
+    guess = tag in (None, "tag:yaml.org,2002:str")
+    if (guess or tag == "!int") and (number := _integer(text)) is not None and number in _INTEGERS:
+        return number
+    if (guess or tag == "!bool") and text in ("true", "false"):
+        return text == "true"
+    if (guess or tag == "!float") and (not text or _FLOAT.fullmatch(text)):
+        return float(text or 0)
+    if tag in ("!int", "!bool", "!float"):
+        raise ValueError(f"'{printable(text)}' is no {tag[1:]}")
+    return None if tag == "!nil" else text
+
+
+def _load(text: str, resolve: _Resolver) -> Any:
+    """Builds the first document from the parser's events: several times as fast as PyYAML's own loaders."""
+    import yaml
+
+    open_nodes: list[list[Any]] = []
+    items: list[Any] = []
+    event: Any = None
+    try:
+        parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)(text.encode("utf-8", "surrogateescape"))
+        for event in iter(parser.get_event, None):
+            kind = type(event)
+            if kind is yaml.ScalarEvent:
+                items.append(resolve(event.value, event.tag, bool(event.style)))
+            elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+                open_nodes.append(items)
+                items = []
+                if len(open_nodes) > MAX_DEPTH:
+                    raise ValueError(f"metadata may nest at most {MAX_DEPTH} deep")
+            elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+                node = items if kind is yaml.SequenceEndEvent else _mapping(items)
+                items = open_nodes.pop()
+                items.append(node)
+            elif kind is yaml.AliasEvent:
+                raise ValueError("metadata cannot use YAML aliases")
+            elif kind is yaml.DocumentEndEvent:
+                break
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark
+        place = (mark.line, mark.column) if mark else ()
+        raise MetadataError(f"bad YAML: {error.problem}", *place) from None
+    except yaml.YAMLError:
+        raise MetadataError("bad YAML: it holds a control character, or is not UTF-8") from None
+    except ValueError as error:
+        raise MetadataError(str(error), event.start_mark.line, event.start_mark.column) from None
+    if not items or not isinstance(items[0], dict):
+        raise MetadataError("metadata must be a YAML mapping")
+    return items[0]
+
+
+def _mapping(items: list[Any]) -> dict[Any, Any]:
+    keys = items[::2]
+    try:
+        mapping = dict(zip(keys, items[1::2], strict=True))
+    except TypeError:
+        raise ValueError("a key of the mapping that ends here is no scalar") from None
+    if len(mapping) < len(keys):
+        repeated = next(key for key, first in zip(keys, [*mapping, object()], strict=False) if key != first)
+        raise ValueError(f"the mapping that ends here has the key {printable(str(repeated))} twice")
+    return mapping
+
+
+def from_llvm_yaml(text: str) -> bytes:
+    """The MessagePack that llvm-mc makes of the body of `.amdgpu_metadata`."""
+    # LLVM's parser takes a tab for indentation, and reads a key without a value as an empty list.
+    text = re.sub(r"(?m)^[ \t]*\t", lambda blanks: " " * len(blanks[0]), text)
+    document = _load(
+        text, lambda value, tag, quoted: _llvm_scalar(value, tag, quoted) if value or quoted else []
+    )
+    from gpuasm.amd.binary.metadata_schema import first_fault
+
+    if fault := first_fault(document):
+        raise MetadataError(fault)
+    return encode(_in_llvm_form(document))
+
+
+def _in_llvm_form(node: Any) -> Any:
+    """With keys sorted by type and then value, and floats in single precision where their range allows."""
+    if isinstance(node, dict):
+        return {key: _in_llvm_form(node[key]) for key in sorted(node, key=_key_order)}
+    if isinstance(node, list):
+        return [_in_llvm_form(item) for item in node]
+    if isinstance(node, float) and 2.0**-126 <= abs(node) <= (2 - 2.0**-23) * 2.0**127:
+        from msgspec import Raw
+
+        return Raw(b"\xca" + struct.pack(">f", node))
+    return node
+
+
+def _key_order(key: Any) -> tuple[int, Any]:
+    return (int, type(None), bool, float, str).index(type(key)), key or type(key)()

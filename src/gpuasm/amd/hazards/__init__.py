@@ -1,0 +1,1 @@
+"""The rules of AMD's waits and wait states: checking code against them, and mending it."""

@@ -1,0 +1,1 @@
+"""AMD instructions: processors, tables, notation and facts."""

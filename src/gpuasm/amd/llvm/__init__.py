@@ -1,0 +1,1 @@
+"""Source in the manner of LLVM: `mc`, the linker, and the `llvm` style."""

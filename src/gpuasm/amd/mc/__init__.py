@@ -1,1 +1,0 @@
-"""Source in the manner of llvm-mc: its directives, and the objects and listings that it makes."""

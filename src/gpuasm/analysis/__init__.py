@@ -1,1 +1,0 @@
-"""Control flow, liveness and findings over decoded instructions, for either vendor."""

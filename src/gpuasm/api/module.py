@@ -1,0 +1,197 @@
+"""Modules of GPU code, which `load` finds in a file."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
+from functools import cached_property, partial
+from typing import Literal, NamedTuple, get_args
+
+from gpuasm.containers import search as containers
+from gpuasm.containers.container import Entry, Kind
+from gpuasm.elf.records import Kernel
+from gpuasm.errors import Error, FormatError, TargetError, printable
+from gpuasm.host import whole
+
+Style = Literal["exact", "vendor", "llvm"]
+File = str | os.PathLike[str] | bytes | bytearray | memoryview
+
+_SUFFIXES: dict[Kind, str] = {
+    "cubin": "cubin",
+    "code object": "co",
+    "ptx": "ptx",
+    "bitcode": "bc",
+    "data": "bin",
+}
+_UNSAFE = re.compile(r"[^\w+-]", re.ASCII)
+_MAX_NAME_PART = 64
+_NVIDIA_PREFIX = re.compile(r"^(?:sm|compute)_?(?=\d)")
+
+
+class Module:
+    """A cubin, a code object or PTX. Its contents are read from the file each time that they are needed."""
+
+    def __init__(self, entry: Entry, name: str, file: str = "", view: memoryview | None = None) -> None:
+        self._entry, self._file, self._view = entry, file, view
+        #: Unique within its file, and safe as a file name: `libcurand.12.sm_90.cubin`.
+        self.name = name
+        self.kind = entry.kind
+        #: The processor, such as `sm_90a` or `gfx90a`; and with its features, such as `gfx90a:xnack-`.
+        self.arch, self.target = entry.target.partition(":")[0], entry.target
+        self.size = entry.size
+        #: How the file stores it. Modules that are compressed together share one place.
+        self.compression, self.offset, self.stored_size = entry.compression, entry.offset, entry.stored_size
+
+    def __repr__(self) -> str:
+        return f"<Module {self.name}: {self.size} bytes>"
+
+    @property
+    def data(self) -> bytes:
+        """The module as a file of its own."""
+        with _errors_of(self._file):
+            if self._view:
+                whole.require_intact(self._view)
+            return self._entry.read()
+
+    @cached_property
+    def kernels(self) -> list[Kernel]:
+        """Empty for bitcode. Those of PTX have only names."""
+        if self.kind == "ptx":
+            return ptx_kernels(self.data)
+        if not (vendor := containers.vendor(self.kind)):
+            return []
+        data = self.data
+        with _errors_of(self._place()):
+            return list(vendor.kernels(data))
+
+    def disasm(self, style: Style = "exact", kernels: str | Iterable[str] = ()) -> str:
+        """Source that `build` turns back into `data`, or a listing. `kernels` are globs that pick a part."""
+        globs = [kernels] if isinstance(kernels, str) else list(kernels)
+        if not all(isinstance(glob, str) for glob in globs):
+            raise TypeError("kernels are globs or names, such as a Kernel's name")
+        return b"".join(text_chunks(self, style, globs)).decode()
+
+    def __reduce__(self) -> tuple[type["Module"], tuple[Entry, str, str]]:
+        """A copy holds its own contents, and not the file."""
+        return Module, (self._entry._replace(read=partial(bytes, self.data)), self.name, self._file)
+
+    def _place(self) -> str:
+        """Offsets in a message count from the start of what is named last."""
+        is_whole_file = self.offset == 0 and not self.compression
+        return self._file if is_whole_file else f"{self._file}: {self.name}".removeprefix(": ")
+
+
+def ptx_kernels(text: bytes) -> list[Kernel]:
+    names = re.findall(rb"^[ \t]*(?:\.\w+[ \t]+)?\.entry[ \t]+([\w$%]+)", text, re.MULTILINE)
+    return [Kernel(name.decode()) for name in names]
+
+
+def text_chunks(module: Module, style: Style, kernels: Sequence[str], live: bool = False) -> Iterator[bytes]:
+    """As `Module.disasm`, in pieces of UTF-8. `live` shows the live registers beside each instruction."""
+    from gpuasm.nvidia.isa.targets import TARGETS
+
+    if style not in get_args(Style):
+        raise Error(f"unknown style {style!r}; the styles are exact, vendor and llvm")
+    if not (vendor := containers.vendor(module.kind)):
+        raise TargetError(f"{module._place()}: {module.kind} is no machine code; extract it instead")
+    if not has_kernel(module, kernels):
+        raise no_kernel_error(kernels)
+    if module.kind == "cubin" and module.arch not in TARGETS:
+        problem = f"cannot decode code for {module.arch}; `gpuasm targets` lists those that gpuasm can"
+        raise TargetError(f"{module._place()}: {problem}".removeprefix(": "))
+    data, remarks = module.data, None
+    with _errors_of(module._place()):
+        if live:
+            from gpuasm.api.flow import live_remarks
+
+            remarks = live_remarks(data, module.arch, kernels)
+        yield from vendor.disassemble(data, style, kernels, remarks)
+
+
+@contextmanager
+def _errors_of(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (FormatError, TargetError) as error:
+        raise type(error)(f"{place}: {error}".removeprefix(": ")) from None
+
+
+class Library(NamedTuple):
+    """A file's bytes, its containers, and their entries in order. `path` is "" for bytes from memory."""
+
+    path: str
+    data: memoryview
+    containers: list[containers.Found]
+    modules: list[Module]
+
+
+def open_library(file: File, name: str = "") -> Library:
+    """`name` stands for a file that is given as bytes."""
+    if isinstance(file, str | os.PathLike):
+        name, data = os.fspath(file), whole.view(file)
+    else:
+        name, data = (
+            os.fspath(name),
+            memoryview(file if isinstance(file, bytes) else memoryview(file).tobytes()),
+        )
+    with _errors_of(printable(name)):
+        found = containers.find(data)
+    entries = (entry for each in found for entry in each.container.entries)
+    stem = _safe(os.path.basename(name).partition(".")[0]).lstrip("-") or "module"
+    modules = [
+        Module(entry, f"{stem}.{i}.{_safe(entry.target)}.{_SUFFIXES[entry.kind]}", printable(name), data)
+        for i, entry in enumerate(entries, 1)
+    ]
+    return Library(printable(name), data, found, modules)
+
+
+def _safe(text: str) -> str:
+    return _UNSAFE.sub("_", text[:_MAX_NAME_PART])
+
+
+def load(file: File, *, name: str = "") -> list[Module]:
+    """The modules of a cubin, code object, fatbin, offload bundle, executable, library, object or archive.
+
+    `file` is a path or the file's bytes, which `name` stands for in messages. Only headers are read, until a
+    module's contents are asked for.
+    """
+    return open_library(file, name).modules
+
+
+def matches(name: str, globs: Sequence[str]) -> bool:
+    return any(name == glob or fnmatchcase(name, glob) for glob in globs)
+
+
+def for_arches(modules: Sequence[Module], arches: Sequence[str]) -> list[Module]:
+    """The modules whose processor or target id fits one of the globs; all of them if there is no glob."""
+    from gpuasm.amd.isa.processors import ALIASES
+
+    spelled = (_NVIDIA_PREFIX.sub("sm_", arch.strip().lower()) for arch in arches)
+    globs = [ALIASES.get(arch, arch) for arch in spelled]
+    chosen = [m for m in modules if not globs or matches(m.arch, globs) or matches(m.target, globs)]
+    if not chosen:
+        present = ", ".join(sorted({m.target for m in modules}, key=lambda name: (len(name), name)))
+        raise TargetError(printable(f"no module is for {' or '.join(arches)}; the file has {present}"))
+    return chosen
+
+
+def has_kernel(module: Module, globs: Sequence[str]) -> bool:
+    """True for any module if there is no glob."""
+    return not globs or any(matches(kernel.name, globs) for kernel in module.kernels)
+
+
+def with_kernels(modules: Iterable[Module], globs: Sequence[str]) -> Iterator[Module]:
+    """The modules with a kernel whose name fits one of the globs; all of them if there is no glob."""
+    found = False
+    for module in modules:
+        if has_kernel(module, globs):
+            found = True
+            yield module
+    if not found:
+        raise no_kernel_error(globs)
+
+
+def no_kernel_error(globs: Sequence[str]) -> Error:
+    wanted = printable(" or ".join(globs))
+    return Error(f"no kernel matches {wanted}; `gpuasm ls --kernels` lists them, and *NAME* matches a part")

@@ -1,0 +1,86 @@
+"""The errors that gpuasm raises, and the diagnostics that source errors carry."""
+
+import sys
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+
+class Error(Exception):
+    """Base of every error that gpuasm raises for bad input."""
+
+
+class TargetError(Error, ValueError):
+    """A target or feature that gpuasm does not know."""
+
+
+class FormatError(Error, ValueError):
+    """A damaged or foreign file."""
+
+
+def damage(offset: int, problem: str) -> FormatError:
+    return FormatError(f"offset {offset:#x}: {problem}")
+
+
+class RangeError(Error, ValueError):
+    """An argument that is out of its range."""
+
+
+class AsmWarning(UserWarning):
+    """Source that assembles, but perhaps not to what its author meant."""
+
+
+def printable(text: str) -> str:
+    """`text` with its control characters escaped, so that a name from a file cannot drive a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+class Diagnostic(NamedTuple):
+    """A message about a place in a source. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+    message: str
+    #: The text of the line, and how many characters to underline.
+    source: str = ""
+    length: int = 1
+    severity: Literal["error", "warning", "note"] = "error"
+    #: What led here, such as the chain of macro expansions.
+    notes: tuple["Diagnostic", ...] = ()
+
+    def __str__(self) -> str:
+        place = f"{printable(self.file)}:{self.line}:{self.column}"
+        lines = [f"{place}: {self.severity}: " + "\n".join(map(printable, self.message.split("\n")))]
+        if self.source.strip():
+            start = max(0, self.column - 1 - _SHOWN_COLUMNS)
+            shown = self.source.replace("\t", " ")[start : self.column - 1 + _SHOWN_COLUMNS]
+            indent = len(printable(shown[: self.column - 1 - start]))
+            underline = "~" * (min(self.length, _SHOWN_COLUMNS) - 1)
+            lines += [printable(shown).rstrip(), " " * indent + "^" + underline]
+        return "\n".join([*lines, *map(str, self.notes)])
+
+
+_SHOWN_COLUMNS = 160  # on each side of the caret
+
+
+def warn_caller(diagnostic: Diagnostic) -> None:
+    """Issues an `AsmWarning` from the line that called into gpuasm."""
+    import warnings
+
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("gpuasm."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(str(diagnostic), AsmWarning, stacklevel=level)
+
+
+class AsmError(Error):
+    """Source that cannot be assembled. It holds every diagnostic, and the place of the first error."""
+
+    def __init__(self, diagnostics: Sequence[Diagnostic]) -> None:
+        super().__init__(tuple(diagnostics))
+        self.diagnostics = tuple(diagnostics)
+        first = next((d for d in diagnostics if d.severity == "error"), diagnostics[0])
+        self.file, self.line, self.column, self.message = first.file, first.line, first.column, first.message
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.diagnostics))

@@ -1,0 +1,66 @@
+"""A section of a module while it is built, with the entries that source gave its table."""
+
+from typing import Any, NamedTuple
+
+from gpuasm.elf import records
+from gpuasm.exact.vocabulary import Reference
+from gpuasm.source import sections
+from gpuasm.source.statement import Expression, Place
+
+
+class SymbolLine(NamedTuple):
+    key: str
+    options: dict[str, Any]
+    place: Place
+
+
+class RelocationLine(NamedTuple):
+    where: Expression
+    type: int
+    #: A reference, or the index 0.
+    symbol: Reference | int
+    options: dict[str, Any]
+
+
+class Part:
+    """`header` gains its link, offset and size as the build goes on. A vendor's hook may replace it."""
+
+    __slots__ = (
+        *("anchors", "body", "data", "header", "index", "key", "options", "place"),
+        *("relocation_lines", "relocations", "symbol_indices", "symbol_lines", "symbols"),
+    )
+
+    def __init__(
+        self, key: str, header: records.Section, body: sections.Section, options: dict[str, Any], place: Place
+    ) -> None:
+        self.key, self.header, self.body, self.options, self.place = key, header, body, options, place
+        #: In the file; known once the source has been read.
+        self.index = 0
+        #: The contents, if they are not just what the lines under the `.section` assembled to.
+        self.data: bytes | None = None
+        self.symbol_lines: list[SymbolLine] = []
+        self.relocation_lines: list[RelocationLine] = []
+        #: A table's entries, the null symbol included. Values are known once sections have addresses.
+        self.symbols: list[records.Symbol] = []
+        self.relocations: list[records.Relocation] = []
+        #: The index of each symbol, by its name in source.
+        self.symbol_indices: dict[str, int] = {}
+        #: The offset now of each place that debug information knows by an older address.
+        self.anchors: dict[int, int] = {}
+
+    @property
+    def contents(self) -> bytes:
+        return self.body.data if self.data is None else self.data
+
+    @property
+    def size(self) -> int:
+        return self.options.get("size", self.body.size) if self.data is None else len(self.data)
+
+    @property
+    def is_code(self) -> bool:
+        return records.is_code(self.header)
+
+    def place_of(self, offset: int) -> Place:
+        """The line of the instruction at this offset; or, for data, that of the section."""
+        offsets, _, places = self.body.instructions()
+        return Place(places[offsets.index(offset)]) if offset in offsets else self.place

@@ -1,0 +1,128 @@
+"""The places of an ELF file that is being written as source, and the labels and lines that mark them."""
+
+from bisect import bisect_right
+from enum import IntEnum
+
+from gpuasm.elf import records
+from gpuasm.elf.reader import Elf
+from gpuasm.elf.records import Symbol, encode_name
+from gpuasm.exact import headers, layout
+from gpuasm.exact import vocabulary as words
+from gpuasm.exact.data import INDENT
+from gpuasm.source.statement import quote_bytes
+
+#: A section without bytes is written with `size=` from here on, and then has no labels.
+MAX_ZEROS = 1 << 28
+_WITHOUT_LABELS = (records.SHT_NULL, records.SHT_STRTAB, *words.SYMBOL_TABLES, *words.RELOCATION_TABLES)
+
+
+class Layer(IntEnum):
+    """The order of the lines that stand at one offset."""
+
+    TRAILER = -1  # a label that may end the line before
+    END = 0  # labels that end what comes before
+    PADDING = 1
+    HEADING = 2  # comments, anchors and pins
+    SYMBOL = 3
+    LABEL = 4
+    TAG = 5  # labels that name one instruction, and so must stay next to it
+
+
+class Places:
+    """Sections are known by index, and a place is a section and an offset in it."""
+
+    def __init__(self, elf: Elf, dialect: words.Dialect) -> None:
+        self.elf, self.dialect, self.sections = elf, dialect, elf.sections
+        headers.check(elf, dialect)
+        #: Whether symbols and relocations hold addresses, and not offsets in a section.
+        self.has_addresses = dialect.has_addresses and elf.header.type != records.ET_REL
+        self._keys = words.unique_keys([section.name for section in self.sections])
+        self._parts = headers.parts(elf, self._keys, self.has_addresses)
+        self._placements = layout.explain(self._parts, elf.data)
+        self._mapped = sorted(
+            (section.address, section.size, index)
+            for index, section in enumerate(self.sections)
+            if self.has_addresses and section.flags & records.SHF_ALLOC
+        )
+        self._marks: dict[int, dict[int, dict[str, Layer]]] = {}
+        #: The symbols that an instruction can name a place by.
+        self._usable_names: dict[tuple[int, int], str] = {}
+
+    # Finding things.
+
+    def indices(self, *types: int) -> list[int]:
+        return [index for index, section in enumerate(self.sections) if section.type in types]
+
+    def is_code(self, index: int) -> bool:
+        return records.is_code(self.sections[index])
+
+    def base(self, index: int) -> int:
+        """What symbols and relocations call the start of a section."""
+        return self.sections[index].address if self.has_addresses else 0
+
+    def locate(self, address: int) -> tuple[int, int] | None:
+        """The section and offset of an address. The end of a section counts, if no other starts there."""
+        found = bisect_right(self._mapped, (address, 1 << 64, 0))
+        if not found:
+            return None
+        start, _, index = self._mapped[found - 1]
+        return (index, address - start) if self.can_label(index, address - start) else None
+
+    def can_label(self, index: int, offset: int) -> bool:
+        if not 0 < index < len(self.sections) or not 0 <= offset <= self.sections[index].size:
+            return False
+        kind = self.sections[index].type
+        if kind == records.SHT_NOBITS:
+            return self.sections[index].size < MAX_ZEROS
+        return kind not in _WITHOUT_LABELS and not self._placements[self._keys[index]].same_as
+
+    def place_of(self, symbol: Symbol) -> tuple[int, int] | None:
+        """The section and offset of a symbol, if a label can stand there."""
+        if symbol.section >= len(self.sections):
+            return None
+        offset = symbol.value - self.base(symbol.section)
+        return (symbol.section, offset) if self.can_label(symbol.section, offset) else None
+
+    # Naming places.
+
+    def insert(self, index: int, offset: int, lines: str, layer: Layer) -> None:
+        """Puts whole lines at an offset, once."""
+        self._marks.setdefault(index, {}).setdefault(offset, {})[lines] = layer
+
+    def label(self, index: int, offset: int, kind: str = "", layer: Layer = Layer.LABEL) -> str:
+        """Defines a local label. Those of different `kind` at one place can part ways in an edit."""
+        name = f".L{kind}{index}_{offset:x}"
+        self.insert(index, offset, name + ":\n", layer)
+        return name
+
+    def end_label(self, index: int, offset: int) -> str:
+        """A label for the end of what comes before `offset`: it stands ahead of any padding there."""
+        return self.label(index, offset, "end", Layer.END)
+
+    def name(self, index: int, offset: int) -> str:
+        """The symbol at a place if an instruction can use its name; else a local label."""
+        return self._usable_names.get((index, offset)) or self.label(index, offset)
+
+    def pin(
+        self,
+        index: int,
+        offset: int,
+        reason: str,
+        layer: Layer = Layer.HEADING,
+        origin: tuple[str, int] | None = None,
+    ) -> None:
+        """Makes `asm` refuse an edit that moves this place. `reason` ends the sentence "..., but".
+
+        With `origin`, an earlier label and its offset, only the distance from there is held.
+        """
+        line = (
+            f"{INDENT}.pin {offset - origin[1] if origin else offset:#x}, {quote_bytes(encode_name(reason))}"
+        )
+        self.insert(index, offset, f"{line}, from={origin[0]}\n" if origin else f"{line}\n", layer)
+
+    def marks(self, index: int) -> dict[int, str]:
+        """The lines to put at each offset of a section."""
+        return {
+            offset: "".join(sorted(lines, key=lines.__getitem__) if len(lines) > 1 else lines)
+            for offset, lines in self._marks.get(index, {}).items()
+        }

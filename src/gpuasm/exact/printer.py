@@ -1,0 +1,328 @@
+"""Writes an ELF file as exact source. A vendor's subclass writes the code, and the sections that it knows."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from gpuasm.elf import records
+from gpuasm.elf.reader import Elf
+from gpuasm.elf.records import Relocation, Section, Symbol, encode_name
+from gpuasm.errors import printable
+from gpuasm.exact import debug, headers
+from gpuasm.exact import vocabulary as words
+from gpuasm.exact.data import INDENT, Field, print_data, print_zeros
+from gpuasm.exact.places import MAX_ZEROS, Layer, Places
+from gpuasm.exact.strings import Strings, print_strings
+from gpuasm.host.parallel import in_order
+from gpuasm.source.assembler import FORMAT_VERSION
+from gpuasm.source.statement import quote, quote_bytes
+
+#: Text is handed on after a section of this size, or after this many pieces.
+_CHUNK_SIZE, _CHUNK_PIECES = 1 << 16, 128
+
+#: A section's text; or a function that makes it on another core, and so must leave the printer alone.
+Text = str | bytes | Callable[[], bytes]
+
+
+class _Draft(NamedTuple):
+    head: str
+    body: Text
+    size: int
+
+    def finish(self) -> tuple[bytes, bytes]:
+        body = self.body() if callable(self.body) else self.body
+        return self.head.encode(), body.encode() if isinstance(body, str) else body
+
+
+class Printer(Places):
+    """Name every place first, with `label` and its kin; then call `source`.
+
+    Symbols, relocations and debug information have named theirs by the end of `__init__`.
+    """
+
+    def __init__(self, elf: Elf, dialect: words.Dialect) -> None:
+        super().__init__(elf, dialect)
+        #: How source spells each section, and each symbol of each table.
+        self.section_names = [quote(key) for key in self._keys]
+        self.symbols = {i: self._read_symbols(self.sections[i]) for i in self.indices(*words.SYMBOL_TABLES)}
+        self._symbol_keys = {i: self._key_symbols(symbols) for i, symbols in self.symbols.items()}
+        self.symbol_names = {i: [quote(key) for key in keys] for i, keys in self._symbol_keys.items()}
+        self.relocations = {i: self._read_relocations(i) for i in self.indices(*words.RELOCATION_TABLES)}
+        self._symbol_labels: dict[str, tuple[int, int]] = {}
+        self._is_reserved = re.compile(dialect.reserved).fullmatch
+        self._listed: dict[int, bytes] = {}
+        self._odd_names = self._explain_strings()
+        self._tables = {index: self._print_symbols(index) for index in self.symbols}
+        self._tables |= {index: self._print_relocations(index) for index in self.relocations}
+        for index, offset in debug.anchors(self):
+            line = f"{INDENT}.debug_anchor {self.base(index) + offset:#x}\n"
+            self.insert(index, offset, line, Layer.HEADING)
+
+    # What a vendor overrides.
+
+    def order(self) -> list[int]:
+        """The sections in the order of the source, which is free: what people edit goes first."""
+        return sorted(range(1, len(self.sections)), key=self.rank)
+
+    def rank(self, index: int) -> int:
+        """Code, then data, then debug information, then the tables of ELF itself."""
+        section = self.sections[index]
+        if section.type in _TABLE_RANKS:
+            return _TABLE_RANKS[section.type]
+        return 0 if self.is_code(index) else 2 if debug.is_debug(section.name) else 1
+
+    def heading(self, index: int) -> str:
+        """Comment lines to put above a section."""
+        return ""
+
+    def header_options(self) -> dict[str, str]:
+        """The options of `.elf`."""
+        return headers.print_header(self.elf.header, self.section_names)
+
+    def info_options(self, index: int) -> list[str]:
+        """The options that give a section's `sh_info`."""
+        section = self.sections[index]
+        if index in self.symbols and section.info == headers.first_global(self.symbols[index]):
+            return []
+        is_link = section.flags & records.SHF_INFO_LINK or section.type in words.RELOCATION_TABLES
+        if is_link and 0 < section.info < len(self.sections):
+            return [f"info={self.section_names[section.info]}"]
+        return [f"info={section.info:#x}"] if section.info or index in self.symbols else []
+
+    def body(self, index: int) -> Text:
+        """The lines under a `.section`, which must hold its `marks`. Bytes are UTF-8."""
+        section = self.sections[index]
+        if index in self._tables:
+            return self._tables[index]
+        if section.type == records.SHT_STRTAB:
+            return "".join(print_strings(self._listed[index]))
+        if section.type == records.SHT_NOBITS and section.size < MAX_ZEROS:
+            return print_zeros(section.size, self.marks(index))
+        return self.data(index)
+
+    # Writing.
+
+    def data(self, index: int, fields: Mapping[int, Field] | None = None) -> str:
+        """A section's body as data directives, with `fields` in place of the bytes at their offsets."""
+        section = self.sections[index]
+        strings = section.type == records.SHT_NOTE or bool(
+            section.flags & records.SHF_STRINGS or "_txt" in section.name or section.name.endswith("_str")
+        )
+        return print_data(bytes(self.elf.contents(section)), self.marks(index), fields or {}, strings=strings)
+
+    def source(self, target: str, only: Iterable[int] | None = None) -> Iterator[bytes]:
+        """`target` is the argument of `.target`. With `only` some sections, the result is an excerpt."""
+        yield f".gpuasm {FORMAT_VERSION}\n.target {target}\n".encode()
+        if only is None:
+            options = ", ".join(f"{key}={value}" for key, value in self.header_options().items())
+            yield f".elf {options}\n".encode()
+        else:
+            yield b"// An excerpt, for reading: only the source of a whole module can be assembled.\n"
+        pending: list[bytes] = []
+        drafts = map(self._draft, self.order() if only is None else only)
+        for head, body in in_order(_Draft.finish, drafts, lambda draft: draft.size):
+            pending += head, body
+            if len(body) > _CHUNK_SIZE or len(pending) > _CHUNK_PIECES:
+                yield b"".join(pending)
+                pending = []
+        yield b"".join(pending)
+        if only is None:
+            yield headers.print_trailer(self.elf, self._parts, self._placements, self.has_addresses).encode()
+
+    def _draft(self, index: int) -> _Draft:
+        body = "" if self._placements[self._keys[index]].same_as else self.body(index)
+        size = self.sections[index].size if callable(body) else len(body)
+        return _Draft(f"\n{self.heading(index)}{self._section_line(index)}\n", body, size)
+
+    def _section_line(self, index: int) -> str:
+        section, key = self.sections[index], self._keys[index]
+        line = [f".section {self.section_names[index]}"]
+        line += self._name_options(key, section.name, self._odd_names.get((0, index)))
+        if section.type != records.SHT_PROGBITS:
+            line.append(f"type={self.dialect.section_types.spell(section.stored_type)}")
+        if section.flags:
+            line.append(f"flags={words.SECTION_FLAGS.spell(section.flags)}")
+        if section.address:
+            line.append(f"address={section.address:#x}")
+        if section.align != 1:
+            line.append(f"align={section.align}")
+        if section.entry_size != words.ENTRY_SIZES.get(section.type, 0):
+            line.append(f"entry_size={section.entry_size}")
+        if section.link:
+            is_known = section.link < len(self.sections)
+            line.append(f"link={self.section_names[section.link] if is_known else section.link}")
+        line += self.info_options(index)
+        if section.type == records.SHT_NULL or (
+            section.type == records.SHT_NOBITS and section.size >= MAX_ZEROS
+        ):
+            line.append(f"size={section.size:#x}")
+        return ", ".join([*line, f"index={index}", *headers.print_placement(self._placements[key])])
+
+    @staticmethod
+    def _name_options(key: str, name: str, offset: int | None) -> list[str]:
+        options = [] if key == name else [f"name={quote_bytes(encode_name(name))}"]
+        return options if offset is None else [*options, f"name_offset={offset:#x}"]
+
+    def _read_symbols(self, table: Section) -> list[Symbol]:
+        if self.elf.linked(table).type != records.SHT_STRTAB:
+            raise self.elf.damage(
+                table.offset, f"the names of {printable(table.name)} are in no string table"
+            )
+        symbols = self.elf.symbols(table)
+        if not symbols or any(symbols[0][1:]):
+            raise self.elf.damage(
+                table.offset, f"{printable(table.name)} does not start with the null symbol"
+            )
+        return symbols
+
+    def _key_symbols(self, symbols: list[Symbol]) -> list[str]:
+        count = len(self.sections)
+        return words.unique_keys(
+            [
+                s.name
+                or (self._keys[s.section] if s.type == records.STT_SECTION and s.section < count else "")
+                for s in symbols
+            ]
+        )
+
+    def _read_relocations(self, index: int) -> list[Relocation]:
+        table = self.sections[index]
+        relocations, count = self.elf.relocations(table), len(self.symbols.get(table.link, [None]))
+        for number, relocation in enumerate(relocations):
+            if relocation.symbol >= count:
+                offset = table.offset + number * words.ENTRY_SIZES[table.type]
+                raise self.elf.damage(
+                    offset, f"a relocation names symbol {relocation.symbol}, of only {count}"
+                )
+        return relocations
+
+    def _explain_strings(self) -> dict[tuple[int, int], int]:
+        """Decides what each string table lists. Returns the name offsets that a look-up would get wrong.
+
+        Their keys are (0, section) and (symbol table, symbol).
+        """
+        users: dict[int, list[tuple[int, Sequence[Section | Symbol]]]] = {}
+        users[self.elf.header.names_section] = [(0, self.sections)]
+        for index, symbols in self.symbols.items():
+            users.setdefault(self.sections[index].link, []).append((index, symbols))
+        odd = {}
+        for index in self.indices(records.SHT_STRTAB):
+            named = [
+                (owner, number, each.name, each.name_offset)
+                for owner, table in users.get(index, ())
+                for number, each in enumerate(table)
+                if number
+            ]
+            contents, strings = bytes(self.elf.contents(self.sections[index])), Strings(b"")
+            if (
+                all(strings.offset(name) == offset for _, _, name, offset in named)
+                and strings.data == contents
+            ):
+                self._listed[index] = b""
+                continue
+            self._listed[index], strings = contents, Strings(contents)
+            for owner, number, name, offset in named:
+                if strings.listed_offset(name) != offset:
+                    odd[owner, number] = offset
+        return odd
+
+    def _print_symbols(self, table: int) -> str:
+        lines = []
+        for number, symbol in enumerate(self.symbols[table][1:], 1):
+            key = self._symbol_keys[table][number]
+            line = [f"{INDENT}.symbol {self.symbol_names[table][number]}"]
+            line += self._name_options(key, symbol.name, self._odd_names.get((table, number)))
+            if symbol.type:
+                line.append(f"type={words.SYMBOL_TYPES.spell(symbol.type)}")
+            if symbol.binding:
+                line.append(f"bind={words.BINDINGS.spell(symbol.binding)}")
+            if symbol.other:
+                line.append(f"other={self.dialect.symbol_other.spell(symbol.other)}")
+            lines.append(", ".join(line + self._place_options(key, symbol)) + "\n")
+        return "".join(lines)
+
+    def _place_options(self, key: str, symbol: Symbol) -> list[str]:
+        size = [f"size={symbol.size}"] if symbol.size else []
+        is_known = 0 < symbol.section < len(self.sections)
+        if is_known and symbol.type == records.STT_SECTION and symbol.value == self.base(symbol.section):
+            return (
+                size
+                if key == self._keys[symbol.section]
+                else [f"section={self.section_names[symbol.section]}", *size]
+            )
+        if not (place := self.place_of(symbol)):
+            where = (
+                self.section_names[symbol.section]
+                if is_known
+                else "@" + words.NO_SECTION.spell(symbol.section)
+            )
+            value = (symbol.value - self.base(symbol.section)) % (1 << 64) if is_known else symbol.value
+            return [f"section={where}", *([f"value={value:#x}"] if value else []), *size]
+        index, offset = place
+        if symbol.size and self.is_code(index) and self.can_label(index, offset + symbol.size):
+            size = [f"end={self.end_label(index, offset + symbol.size)}"]
+        is_plain = quote(key) == key and not key.startswith(".L") and symbol.type != records.STT_SECTION
+        if not is_plain or self._symbol_labels.setdefault(key, place) != place:
+            return [f"at={self.label(index, offset)}", *size]
+        self.insert(index, offset, key + ":\n", Layer.SYMBOL)
+        if not self._is_reserved(key):
+            self._usable_names.setdefault(place, key)
+        return size
+
+    def _print_relocations(self, index: int) -> str:
+        table, lines = self.sections[index], []
+        symbols, names = self.symbols.get(table.link, [Symbol()]), self.symbol_names.get(table.link, [])
+        is_debug = table.info < len(self.sections) and debug.is_debug(self.sections[table.info].name)
+        for offset, kind, number, addend in self.relocations[index]:
+            symbol = symbols[number]
+            where = self.locate(offset) if self.has_addresses else (table.info, offset)
+            is_labelled = where and not is_debug and self.can_label(*where)
+            line = [
+                self.label(*where, "at", Layer.TAG) if where and is_labelled else hex(offset),
+                self.dialect.relocation_types.spell(kind),
+                names[number] if number else "0",
+            ]
+            if is_debug:
+                line += [f"addend={addend:#x}"] if addend else []
+                line += [f"origin={symbol.value:#x}"] if symbol.value else []
+            elif addend is not None:
+                line += self.addend_options(symbol if number else None, kind, addend, where)
+            elif where and is_labelled:
+                self._pin_implicit_addend(symbol, kind, *where)
+            lines.append(f"{INDENT}.reloc {', '.join(line)}\n")
+        return "".join(lines)
+
+    def addend_options(
+        self, symbol: Symbol | None, kind: int, addend: int, where: tuple[int, int] | None
+    ) -> list[str]:
+        """An addend that leads to a place in code, or that is itself an address, is written as that place.
+
+        `where` is the section and offset of the relocation.
+        """
+        if symbol is None:
+            target = self.locate(addend)
+        elif addend and (start := self.place_of(symbol)) and self.is_code(start[0]):
+            target = start[0], start[1] + addend
+        else:
+            target = None
+        if target and self.can_label(*target):
+            return [f"to={self.relocation_target(kind, *target)}"]
+        return [f"addend={addend:#x}"] if addend else []
+
+    def relocation_target(self, kind: int, index: int, offset: int) -> str:
+        """An expression for the place that a relocation's symbol and addend add up to."""
+        return self.label(index, offset)
+
+    def _pin_implicit_addend(self, symbol: Symbol, kind: int, index: int, offset: int) -> None:
+        start, size = self.place_of(symbol), self.dialect.address_sizes.get(kind, 0)
+        addend = int.from_bytes(self.elf.contents(self.sections[index])[offset : offset + size], "little")
+        if addend and start and self.is_code(start[0]) and self.can_label(start[0], start[1] + addend):
+            for place in start[1], start[1] + addend:
+                self.pin(start[0], place, f"data in {self.sections[index].name} holds its offset")
+
+
+_TABLE_RANKS = {
+    **dict.fromkeys(words.RELOCATION_TABLES, 3),
+    **dict.fromkeys(words.SYMBOL_TABLES, 4),
+    records.SHT_STRTAB: 5,
+}

@@ -1,0 +1,1 @@
+"""The cubin format, and lifting a cubin into the program model."""

@@ -1,0 +1,118 @@
+"""What a cubin adds to ELF, and the target and kernels that one declares."""
+
+from gpuasm.elf import records
+from gpuasm.elf.reader import Elf
+from gpuasm.elf.records import Kernel, Remarks, Section, Symbol
+from gpuasm.nvidia.binary import attributes
+
+SHT_INFO, SHT_CALLGRAPH, SHT_PROTOTYPE, SHT_COMPAT = 0x70000000, 0x70000001, 0x70000002, 0x70000086
+STO_ENTRY = 0x10
+INSTRUCTION_SIZE = 16
+#: The `sh_info` of a function's code is its symbol, below the count of its registers on older targets.
+REGISTERS_SHIFT = 24
+SYMBOL_MASK = (1 << REGISTERS_SHIFT) - 1
+#: ABI 8 keeps the index of this note in the top byte of the header's flags.
+NOTE, NOTE_SHIFT, MAX_NOTE_INDEX = ".note.nv.cuinfo", 24, 0xFF
+#: A call graph has parts that start with 0 and one of these. Their pairs are a caller and its callee; a
+#: function whose address is taken and its prototype; a caller through a pointer and the prototype; and a
+#: function and one whose address it holds.
+CALLS, POINTED_TO, POINTER_CALLS, REFERENCES = 0xFFFFFFFF, 0xFFFFFFFE, 0xFFFFFFFD, 0xFFFFFFFC
+#: The constant bank of jump tables, and of the offsets of functions.
+TABLE_BANK = ".nv.constant2"
+#: The no-op that ptxas pads functions with.
+PADDING = bytes.fromhex("18790000000000000000000000c00f00")
+
+_ACCELERATED_FLAGS = {7: 0x800, 8: 0x8}  # by ABI version
+#: Cubins for older chips may have that flag too, with another meaning.
+_FIRST_WITH_VARIANTS = 90
+#: In ABI 8: the code has a second form, or is only machine code.
+_TWO_FORMS, _ONE_FORM = 0x2, 0x4
+_STACK_SIZES = attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE
+
+
+def read(data: bytes | memoryview) -> Elf:
+    """Raises FormatError unless `data` is a cubin of a known ABI."""
+    elf = Elf(data)
+    if elf.header.machine != records.EM_CUDA:
+        raise elf.damage(records.MACHINE_AT, f"not a cubin: its ELF machine is {elf.header.machine}")
+    if elf.header.abi_version not in _ACCELERATED_FLAGS:
+        problem = f"the cubin has ELF ABI version {elf.header.abi_version}; gpuasm reads 7 and 8"
+        raise elf.damage(records.ABI_VERSION_AT, problem)
+    return elf
+
+
+def processor(header: records.Header) -> str:
+    """The target without its variant."""
+    return f"sm_{_sm(header)}"
+
+
+def _sm(header: records.Header) -> int:
+    return (header.flags if header.abi_version < 8 else header.flags >> 8) & 0xFF
+
+
+def target(elf: Elf) -> str:
+    is_accelerated = elf.header.flags & _ACCELERATED_FLAGS[elf.header.abi_version] or any(
+        attribute.code == attributes.ACCELERATOR_TARGET and attribute.value
+        for section in elf.of_type(SHT_COMPAT)
+        for attribute in attributes.parse(bytes(elf.contents(section)))
+    )
+    has_variants = _sm(elf.header) >= _FIRST_WITH_VARIANTS
+    return processor(elf.header) + ("a" if is_accelerated and has_variants else "")
+
+
+def is_entry(symbol: Symbol) -> bool:
+    return symbol.type == records.STT_FUNC and symbol.other & STO_ENTRY != 0 and symbol.section != 0
+
+
+def is_second_form(section: Section) -> bool:
+    """Whether this holds the form of the code from which the driver makes code for other chips."""
+    return section.name.startswith((".nv.merc.", ".nv.capmerc."))
+
+
+def has_second_form(header: records.Header) -> bool:
+    return header.abi_version >= 8 and header.flags & (_TWO_FORMS | _ONE_FORM) == _TWO_FORMS
+
+
+def without_second_form(header: records.Header) -> records.Header:
+    return header._replace(flags=header.flags ^ (_TWO_FORMS | _ONE_FORM) * has_second_form(header))
+
+
+def use_of_second_form(header: records.Header) -> str:
+    """Why it matters to one who has edited the code."""
+    driver = f"on a chip other than {processor(header)} the driver may make"
+    user = "nvlink makes" if header.type == records.ET_REL else driver
+    return f"{user} code from that, which then lacks the edit or is broken"
+
+
+def is_pending(section: Section) -> bool:
+    """Whether this holds relocations that are yet to be applied."""
+    return section.stored_type in (records.SHT_REL, records.SHT_RELA)
+
+
+def kernels(elf: Elf, symbols: list[Symbol]) -> dict[int, Kernel]:
+    """Each kernel, by the index of its code's section."""
+    info = elf.find(".nv.info")
+    declared: dict[tuple[int, int], int] = {}
+    for attribute in attributes.parse(bytes(elf.contents(info))) if info else ():
+        if len(attribute.payload) == attributes.SYMBOL_VALUE.size:
+            number, value = attributes.SYMBOL_VALUE.unpack(attribute.payload)
+            declared[attribute.code, number] = value
+    found = {}
+    for number, symbol in enumerate(symbols):
+        if is_entry(symbol) and symbol.section < len(elf.sections):
+            code, shared = elf.sections[symbol.section], elf.find(f".nv.shared.{symbol.name}")
+            stack = [declared.get((kind, number), 0) for kind in _STACK_SIZES]
+            found[symbol.section] = Kernel(
+                symbol.name,
+                registers=declared.get((attributes.REGCOUNT, number), code.info >> REGISTERS_SHIFT),
+                shared_memory=shared.size if shared else 0,
+                local_memory=max(size if size != attributes.UNBOUNDED else 0 for size in stack),
+                code_size=code.size,
+            )
+    return found
+
+
+def with_remarks(comments: dict[int, str], remarks: Remarks | None, section: int) -> dict[int, str]:
+    for offset, remark in remarks(section).items() if remarks else ():
+        comments[offset] = comments.get(offset, "") + remark
+    return comments

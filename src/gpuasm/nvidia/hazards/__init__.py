@@ -1,0 +1,1 @@
+"""The rules of SASS scheduling: checking code against them, and scheduling it."""

@@ -1,0 +1,1 @@
+"""SASS instructions: targets, tables, notation and facts."""

@@ -1,0 +1,1 @@
+"""The program model: functions, control flow and liveness, for either vendor."""

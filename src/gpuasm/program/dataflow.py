@@ -1,0 +1,64 @@
+"""Carries a state along every path of a graph until nothing changes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from heapq import heappop, heappush
+from typing import TypeVar
+
+from gpuasm.program.graph import Graph
+
+State = TypeVar("State")
+
+
+def forward(
+    graph: Graph, initial: State, step: Callable[[int, State], State], join: Callable[[State, State], State]
+) -> list[State]:
+    """The state at the start of each block. The roots start with `initial`.
+
+    `step(block, state)` gives the state at the block's end, and changes no state that it is given. Its last
+    call for a block has the final state, so it may keep what it finds by block, in place of what it found
+    before. `join` only ever adds to its first argument, and can do so only a bounded number of times.
+    """
+    edges = [block.successors for block in graph.blocks]
+    return _solve(graph.order, edges, graph.roots, initial, step, join)
+
+
+def backward(
+    graph: Graph, initial: State, step: Callable[[int, State], State], join: Callable[[State, State], State]
+) -> list[State]:
+    """As `forward`, against the flow: the state at the end of each block. All start with `initial`."""
+    edges = [block.predecessors for block in graph.blocks]
+    return _solve(graph.order[::-1], edges, graph.order, initial, step, join)
+
+
+def _solve(
+    order: Sequence[int],
+    edges: Sequence[Sequence[int]],
+    roots: Iterable[int],
+    initial: State,
+    step: Callable[[int, State], State],
+    join: Callable[[State, State], State],
+) -> list[State]:
+    """Sweeps the blocks in order. What a loop carries back waits for the next sweep, so the number of sweeps
+    follows the depth of the loops and not their number."""
+    states = dict.fromkeys(roots, initial)
+    rank = {block: position for position, block in enumerate(order)}
+    queued = set(states)
+    while queued:
+        sweep = sorted(rank[block] for block in queued)
+        while sweep:
+            position = heappop(sweep)
+            block = order[position]
+            queued.remove(block)
+            state = step(block, states[block])
+            for following in edges[block]:
+                if following not in states:
+                    states[following] = state
+                elif state != (known := states[following]) and (joined := join(known, state)) != known:
+                    states[following] = joined
+                else:
+                    continue
+                if following not in queued:
+                    queued.add(following)
+                    if rank[following] > position:
+                        heappush(sweep, rank[following])
+    return [states[block] for block in range(len(order))]

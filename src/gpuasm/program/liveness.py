@@ -1,0 +1,66 @@
+"""Which registers hold a value that some path still reads."""
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from operator import or_
+from types import MappingProxyType
+from typing import NamedTuple
+
+from gpuasm.program import dataflow
+from gpuasm.program.graph import Graph
+from gpuasm.program.registers import Layout
+
+
+class Usage(NamedTuple):
+    """A routine's registers, as masks of `layout`, by the index of the instruction."""
+
+    layout: Layout
+    read: Sequence[int]
+    written: Sequence[int]
+    #: The written registers whose old value is gone: none under a predicate, or where only a part is written.
+    replaced: Sequence[int]
+    #: What unknown code may read, where a block escapes.
+    escaping: int
+    #: Where lanes share one path under an execution mask: the instructions that may switch lanes back on,
+    #: each with the registers in which those lanes were noted; and the registers that have a value per lane.
+    wakes: Mapping[int, int] = MappingProxyType({})
+    per_lane: int = 0
+
+
+#: The live registers; and those that sleeping lanes will need, by the registers in which the lanes are noted.
+_State = tuple[int, dict[int, int]]
+
+
+def live(graph: Graph, usage: Usage) -> list[int]:
+    """For each instruction, the registers that are not free there: those live before it, or written by it.
+
+    A write leaves a sleeping lane's value alone. So what is live where lanes wake stays live back to the
+    instruction that noted them, whatever is written between.
+    """
+    read, written, replaced, wakes = usage.read, usage.written, usage.replaced, usage.wakes
+    taken = [0] * len(read)
+
+    def step(number: int, state: _State) -> _State:
+        block, (mask, asleep) = graph.blocks[number], state
+        if block.escapes:
+            mask |= usage.escaping
+        notes, held = reduce(or_, asleep, 0), reduce(or_, asleep.values(), 0)
+        for index in range(block.end - 1, block.first - 1, -1):
+            if notes and (noted := replaced[index] & ~read[index] & notes):
+                mask |= reduce(or_, (kept for note, kept in asleep.items() if note & noted))
+                asleep = {note: kept for note, kept in asleep.items() if not note & noted}
+                notes, held = reduce(or_, asleep, 0), reduce(or_, asleep.values(), 0)
+            if note := wakes.get(index):
+                asleep = asleep | {note: asleep.get(note, 0) | mask & usage.per_lane}
+                notes, held = notes | note, held | asleep[note]
+            mask = mask & ~replaced[index] | read[index]
+            taken[index] = mask | held | written[index]
+        return mask, asleep
+
+    dataflow.backward(graph, (0, dict[int, int]()), step, _join)
+    return taken
+
+
+def _join(first: _State, second: _State) -> _State:
+    asleep = first[1] | {note: kept | first[1].get(note, 0) for note, kept in second[1].items()}
+    return first[0] | second[0], asleep

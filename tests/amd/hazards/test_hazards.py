@@ -1,0 +1,191 @@
+"""The AMD checker on small programs."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+import gpuasm
+from gpuasm.amd.hazards.analyzer import Analyzer
+from gpuasm.amd.isa import targets, undecoded
+from gpuasm.api import flow, vendors
+from gpuasm.api.assembly import Source, assemble
+
+LOAD = "global_load_dword v{}, v[20:21], off"
+V1, V2, V3 = (LOAD.format(n) for n in (1, 2, 3))
+PROGRAMS = {
+    f"{path.stem}: {title}": (title.partition(":")[0], lines)
+    for path in sorted(Path(__file__).parent.glob("*.txt"))
+    for title, *lines in map(str.splitlines, path.read_text().split("== ")[1:])
+}
+
+
+def findings(arch, lines, schedule=False):
+    built = assemble(Source("\n".join(lines).encode(), arch=arch, bare=True), schedule=schedule)
+    return [finding for routine in built.routines for finding in built.findings(routine)]
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_program(name):
+    """A line with a `// needs FIX` comment must be a finding, and no other may be."""
+    arch, lines = PROGRAMS[name]
+    fixes = [line.partition("// needs ")[2] for line in lines]
+    found = [(f.diagnostic.line, ", ".join(re.findall("`(.*?)`", f.fix))) for f in findings(arch, lines)]
+    assert found == [(number, fix) for number, fix in enumerate(fixes, 1) if fix]
+    assert findings(arch, lines, schedule=True) == []
+
+
+def test_finding_names_both_ends():
+    (finding,) = findings("gfx900", [V2, V1, "s_cbranch_scc0 a", V3, "a: v_add_f32 v0, v1, v5"])
+    assert (finding.address, finding.producer_address, finding.producer_line) == (28, 8, 2)
+    assert (finding.severity, finding.register, finding.producer) == ("error", "v1", V1)
+    assert finding.message == f"`v_add_f32_e32 v0, v1, v5` reads v1 before `{V1}` at 0x8 has written it"
+
+
+def test_flat_load_may_be_from_global_memory():
+    found = findings("gfx900", ["flat_load_dword v1, v[2:3]", "v_mov_b32 v0, v1"])
+    assert {f.fix.split("`")[1]: f.severity for f in found} == {
+        "s_waitcnt vmcnt(0)": "error",
+        "s_waitcnt lgkmcnt(0)": "warning",
+    }
+
+
+@pytest.mark.parametrize(("between", "severity"), [("", "error"), ("s_endpgm", "warning")])
+def test_a_path_that_is_short_only_by_a_taken_branch_is_a_warning(between, severity):
+    lines = ["v_mov_b32 v1, 0", "s_cbranch_scc0 a", between, "a: v_mov_b32_dpp v2, v1 row_shl:1"]
+    assert [finding.severity for finding in findings("gfx900", lines)] == [severity]
+
+
+@pytest.mark.parametrize(("half", "severity"), [("l", "warning"), ("h", "error")])
+def test_a_write_beside_an_unfinished_half_is_a_warning(half, severity):
+    (finding,) = findings("gfx1100", ["global_load_d16_hi_b16 v1, v0, s[0:1]", f"v_mov_b16 v1.{half}, 0"])
+    assert (finding.severity, finding.register, finding.producer_line) == (severity, "v1", 1)
+
+
+def test_a_half_that_the_older_spelling_hides():
+    (word,) = targets.codec("gfx1201", "+real-true16").engine.encode_each(["v_mul_lo_u16 v2.l, v1.h, v3.l"])
+    lines = ["global_load_d16_hi_b16 v1, v0, s[0:1]", f".quad {int.from_bytes(word, 'little')}"]
+    assert [finding.severity for finding in findings("gfx1201", lines)] == ["error"]
+
+
+def test_data_is_reported_only_where_it_runs():
+    assert [f.kind for f in findings("gfx900", [V1, ".long 0xffffffff", "v_mov_b32 v0, v1"])] == ["unchecked"]
+    assert findings("gfx900", ["s_endpgm", ".long 0xffffffff"]) == []
+
+
+def test_nothing_is_inserted_into_a_clause():
+    lines = ["s_clause 1", V1, "global_load_dword v5, v[1:2], off"]
+    assert [finding.diagnostic.line for finding in findings("gfx1030", lines, schedule=True)] == [3]
+
+
+def test_a_wait_goes_before_a_clause():
+    lines = [V1, V2, "s_clause 1", V3, "global_load_dword v5, v[0:1], off"]
+    assert [f.fix for f in findings("gfx1030", lines)] == [
+        "insert `s_waitcnt vmcnt(0)` before its `s_clause`"
+    ]
+    built = assemble(Source("\n".join(lines).encode(), arch="gfx1030", bare=True), schedule=True)
+    assert built.data == gpuasm.asm("\n".join([*lines[:2], "s_waitcnt vmcnt(0)", *lines[2:]]), "gfx1030")
+
+
+def test_nothing_is_inserted_where_an_address_is_computed():
+    lines = [
+        "v_mov_b32 v1, s4",
+        "s_getpc_b64 s[4:5]",
+        "s_add_co_u32 s4, s4, 0x104",
+        "s_add_co_ci_u32 s5, s5, 0",
+    ]
+    built = assemble(Source("\n".join(lines).encode(), arch="gfx1200", bare=True), schedule=True)
+    assert built.data == gpuasm.asm("\n".join(lines), "gfx1200")
+    assert findings("gfx1200", lines, schedule=True)
+
+
+def test_a_function_waits_for_its_arguments():
+    source = ".type f, @function\nf: {}\nv_add_f32 v0, v0, v0\ns_setpc_b64 s[30:31]"
+    waiting = gpuasm.build(source.format("s_waitcnt 0"), arch="gfx942")
+    assert gpuasm.build(source.format(""), arch="gfx942", schedule=True).data == waiting.data
+
+
+@pytest.mark.parametrize(
+    ("arch", "waits", "missing"),
+    [
+        ("gfx942", "s_waitcnt vmcnt(0)", ["s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)"]),
+        ("gfx1200", "s_wait_loadcnt_dscnt 0x0", ["s_wait_kmcnt 0x0"]),
+        ("gfx1200", "s_wait_loadcnt_dscnt 0x0\ns_wait_expcnt 0x0\ns_wait_kmcnt 0x0", []),
+    ],
+)
+def test_a_function_waits_for_each_counter(arch, waits, missing):
+    built = assemble(Source(f".type f, @function\nf: {waits}\ns_setpc_b64 s[30:31]".encode(), arch=arch))
+    assert [finding.fix.split("`")[1] for finding in built.findings(built.routines[0])] == missing
+
+
+@pytest.mark.parametrize(("callee", "found"), [("small", []), ("large", ["v40"]), ("passes_on", ["v40"])])
+def test_a_callee_must_fit_in_its_kernel_s_registers(callee, found):
+    source = f"""
+        .p2align 8
+        k: s_getpc_b64 s[0:1]
+        s_add_u32 s0, s0, {callee}@rel32@lo+4
+        s_addc_u32 s1, s1, {callee}@rel32@hi+12
+        s_swappc_b64 s[30:31], s[0:1]
+        s_endpgm
+        .irp name, k, small, large, passes_on
+        .type \\name, @function
+        .endr
+        passes_on: s_branch large
+        small: s_waitcnt 0
+        s_setpc_b64 s[30:31]
+        large: s_waitcnt 0
+        v_mov_b32 v40, 0
+        s_setpc_b64 s[30:31]
+        .rodata
+        .amdhsa_kernel k
+        .amdhsa_next_free_vgpr 8
+        .amdhsa_next_free_sgpr 32
+        .end_amdhsa_kernel"""
+    built = assemble(Source(source.encode(), arch="gfx900"))
+    findings = [finding for routine in built.routines for finding in built.findings(routine)]
+    assert [(f.kernel, f.register, f.diagnostic.line) for f in findings] == [("k", each, 3) for each in found]
+
+
+def test_register_past_the_descriptor():
+    routine = flow.bare_routine(
+        vendors.codec("gfx942"), gpuasm.asm("v_accvgpr_write_b32 a7, v8", "gfx942"), 0
+    )
+    found = Analyzer().check(routine._replace(limits={"v": 8, "a": 8}))
+    assert [(finding.kind, finding.register) for finding in found] == [("register-limit", "v8")]
+
+
+@pytest.mark.parametrize("arch", ["gfx803", "gfx908", "gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1250"])
+def test_any_instructions(arch, fuzz):
+    """Every word of the table, and noise, goes through every analysis."""
+    codec = targets.codec(arch)
+    examples = [word for form in range(len(codec.mnemonics) - 1) for word in codec.table.examples(form)[:1]]
+    for rng in fuzz(1):
+        words = [
+            (word & (1 << 160) - 1).to_bytes(20, "little") for word in rng.sample(examples, len(examples))
+        ]
+        decoded = zip(words, codec.engine.decode_each(words), strict=True)
+        code = b"".join(word[: found[0]] for word, found in decoded if found) + rng.randbytes(2001)
+        routine, analyzer = flow.bare_routine(codec, code, 0), Analyzer()
+        hazards = [finding for finding in analyzer.check(routine) if finding.kind != "unchecked"]
+        assert hazards
+        assert all(finding.producer and finding.fix for finding in hazards)
+        assert all(edit.data for edit in analyzer.schedule(routine, None))
+        assert len(flow.live_comments(analyzer, routine, 0)) == len(undecoded.scan(codec, code).forms)
+
+
+def test_scheduled_programs_are_clean(fuzz):
+    patterns = [
+        *(LOAD, "ds_read_b32 v{}, v{}", "s_load_dword s{}, s[10:11], 0", "v_add_f32 v{}, s{}, v{}"),
+        *("v_exp_f32 v{}, v{}", "v_readlane_b32 s{}, v{}, s{}", "v_mov_b32_dpp v{}, v{} row_shl:1"),
+        *(
+            "v_mfma_f32_4x4x1_16b_f32 v[0:3], v{}, v{}, v[4:7]",
+            "s_cbranch_scc0 label{}",
+            "s_waitcnt vmcnt({})",
+        ),
+    ]
+    for rng in fuzz(60):
+        lines = [rng.choice(patterns).format(*rng.choices(range(8), k=3)) for _ in range(40)]
+        for number in range(8):
+            lines.insert(rng.randrange(len(lines)), f"label{number}:")
+        assert findings("gfx942", lines)
+        assert findings("gfx942", lines, schedule=True) == []

@@ -1,0 +1,58 @@
+"""Labels that need a relocation, and sections that need a segment."""
+
+import pytest
+
+from gpuasm.elf.reader import Elf
+from gpuasm.errors import AsmError
+
+SOURCE = """\
+.gpuasm 1
+.elf type={kind}, names=.names
+.section .text, flags=alloc|exec, align=8, address=0x1000, index=1
+start:
+    .long {value}
+end:
+.section .data, flags=alloc|write, align=8, address=0x2000, index=2
+    .zero 8
+counter:
+    .zero 8
+.section .names, type=strtab, index=3
+.segment load, flags=read|exec, align=8, from=.text, to={last}
+"""
+
+
+def source(kind, value="0", last=".data"):
+    return SOURCE.format(kind=kind, value=value, last=last)
+
+
+@pytest.mark.parametrize("kind", ["relocatable", "shared"])
+@pytest.mark.parametrize("value", ["counter", "end + 4", "counter@abs32@lo", "counter >> 32", "8 - end"])
+def test_an_address_is_refused(neutral, kind, value):
+    with pytest.raises(AsmError, match=r"test\.s:5:11: error: the address of \w+ is known only once"):
+        neutral.build(source(kind, value))
+
+
+@pytest.mark.parametrize(
+    "value", ["counter - start", "counter - .", "counter@rel32@lo", "(counter - start) & 0xffff"]
+)
+def test_a_distance_between_sections_is_known_once_linked(neutral, value):
+    elf = Elf(neutral.build(source("shared", value)))
+    assert elf.contents(elf.find(".text")).cast("I")[0] == 0x1008
+    with pytest.raises(AsmError, match="the distance to counter, in another section, is not known yet"):
+        neutral.build(source("relocatable", value))
+
+
+@pytest.mark.parametrize(("value", "number"), [("end - start", 4), ("end@rel32@lo", 4), ("counter@srel", 8)])
+def test_what_a_linker_does_not_change(neutral, value, number):
+    elf = Elf(neutral.build(source("relocatable", value)))
+    assert elf.contents(elf.find(".text")).cast("I")[0] == number
+
+
+def test_a_section_that_no_segment_loads(neutral):
+    assert neutral.warnings(source("shared")) == []
+    (warning,) = neutral.warnings(source("shared", last=".text"))
+    assert (warning.line, warning.message.partition(";")[0]) == (7, "no segment loads .data")
+
+
+def test_thread_local_storage_needs_no_such_segment(neutral):
+    assert neutral.warnings(source("shared", last=".text").replace("alloc|write", "alloc|write|0x400")) == []
