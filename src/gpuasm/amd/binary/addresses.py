@@ -16,8 +16,8 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from gpuasm.amd.isa import undecoded
+from gpuasm.amd.isa.facts import ADDS_TO_PC, CALLS, FINAL, READS_PC
 from gpuasm.amd.isa.lengths import WORD
-from gpuasm.amd.isa.mnemonics import ADDS_TO_PC, CALLS, FINAL, READS_PC
 from gpuasm.isa import _engine
 from gpuasm.isa.codec import Codec, Scan
 

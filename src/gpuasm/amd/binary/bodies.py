@@ -9,8 +9,8 @@ from typing import Literal
 from gpuasm.amd.binary import addresses, descriptor
 from gpuasm.amd.binary.codeobject import CodeObject, Function
 from gpuasm.amd.isa import undecoded
+from gpuasm.amd.isa.facts import ADDS_TO_PC, READS_PC
 from gpuasm.amd.isa.lengths import WORD
-from gpuasm.amd.isa.mnemonics import ADDS_TO_PC, READS_PC
 from gpuasm.errors import damage
 from gpuasm.exact.data import INDENT, Field, print_data
 from gpuasm.isa.codec import LONGEST

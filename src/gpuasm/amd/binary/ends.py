@@ -5,7 +5,7 @@ from bisect import bisect_left
 
 from gpuasm.amd.binary import addresses
 from gpuasm.amd.binary.bodies import padding_size
-from gpuasm.amd.isa.mnemonics import FINAL
+from gpuasm.amd.isa.facts import FINAL
 from gpuasm.isa.codec import Codec, Scan
 
 _STOPS = (*FINAL, "s_rfe_b64", "s_rfe_i64", "s_rfe_restore_b64")

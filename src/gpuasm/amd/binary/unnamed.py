@@ -11,8 +11,8 @@ from itertools import accumulate
 from gpuasm.amd.binary.bodies import is_padding, padding_size
 from gpuasm.amd.binary.codeobject import CodeObject, Function
 from gpuasm.amd.isa import undecoded
+from gpuasm.amd.isa.facts import FINAL
 from gpuasm.amd.isa.lengths import WORD
-from gpuasm.amd.isa.mnemonics import FINAL
 from gpuasm.isa.codec import Codec
 
 #: A compiled function waits for its arguments among this many instructions.

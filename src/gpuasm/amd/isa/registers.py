@@ -1,10 +1,11 @@
 """The registers that an AMD instruction reads and writes, those that its text leaves out included."""
 
-import re
+from collections.abc import Iterable
 from functools import lru_cache, partial
-from typing import Literal, NamedTuple
+from itertools import chain
+from typing import NamedTuple
 
-from gpuasm.amd.isa import processors, targets
+from gpuasm.amd.isa import facts
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import Registers
 from gpuasm.program import _flow
@@ -28,46 +29,13 @@ VCC, EXEC, MARKS = VCC_LO | VCC_HI, EXEC_LO | EXEC_HI, LAYOUT.mask(_MARKS)
 #: What a scalar operand can name.
 SCALAR = (1 << len(LAYOUT.names)) - 1 & ~(VECTOR | SCC | MARKS)
 
-Unit = Literal["salu", "smem", "valu", "lds", "vmem", "export", "data"]
-
-_UNITS: dict[str, Unit] = {"SMEM": "smem", "DS": "lds", "LDSDIR": "lds", "EXP": "export"}
-_UNITS |= dict.fromkeys(("SOP1", "SOP2", "SOPC", "SOPK", "SOPP"), "salu")
-_UNITS |= dict.fromkeys(("MUBUF", "MTBUF", "MIMG", "FLAT", "GLOBAL", "SCRATCH", "TENSOR"), "vmem")
-_SUFFIX = re.compile(r"(_e32|_e64)?(_dpp|_sdwa)?$")
-
-_CHANGES_EXEC = r"s_(\w+_(save|wr)exec_|cbranch_(\w_fork|join)|subvector_loop)"
-#: The mnemonics that read, and those that write, each register without naming it.
-_IMPLIED = {
-    SCC: (
-        r"s_(addc_|subb_|\w+_co_ci_|cselect|cmov|cbranch_scc)",
-        r"s_(cmp|bitcmp|(addc?|subb?|addk|min|max|abs|absdiff|lshl\d_add)(_co|_co_ci)?_[iu]32"
-        r"|(n?and|n?or|xn?or|not|andn\d|orn\d|wqm|quadmask|lshl|lshr|ashr|bfe|bcnt\d)_"
-        r"|barrier_(signal_isfirst|leave)|alloc_vgpr)",
-    ),
-    EXEC: (rf"s_cbranch_exec|{_CHANGES_EXEC}", rf"v_cmpx_|{_CHANGES_EXEC}"),
-    VCC: (r"s_cbranch_vcc|v_div_fmas", "$"),
-    M0: (
-        r"[sv]_(movrel|swaprel)|s_(sendmsg(halt)?$|ttracedata$|set_gpr_idx_(on|idx|mode))"
-        r"|v_interp_(mov|p1(l[lv])?_|p2_(legacy_)?f\d+$)|ds_(\w+_addtid|append|consume|gws|ordered)"
-        r"|l?ds_(param|direct)_load|\w+_(load|store)_lds_|cluster_load",
-        r"s_set_gpr_idx_(on|idx|mode)",
-    ),
-    HWREG: (r"s_(getreg|rfe)", r"s_(setreg|setvskip)"),
-    LDS: (r"s_barrier(_signal\w*)?$", "$"),
-}
-_READ_WITH = {"DS": ((" gds", M0),), "VOPD": (("v_dual_cndmask", VCC_LO),)}
-_READ_WITH |= dict.fromkeys(("MUBUF", "FLAT", "GLOBAL", "SCRATCH"), ((" lds", M0),))
-_IGNORES_EXEC = re.compile(r"v_(read|write)lane|v_nop|v_pipeflush|ds_nop|tensor_|buffer_(wb|inv|gl\d_inv)")
-#: On gfx8, `m0` bounds the addresses of every other LDS instruction.
-_NO_LDS_ADDRESS = re.compile(r"ds_(nop|swizzle|b?permute)")
-
 
 class Operation(NamedTuple):
     """What all instructions of a form have in common."""
 
     #: The mnemonic without a suffix for the encoding, such as `_e32`.
     name: str
-    unit: Unit
+    unit: facts.Unit
     traits: frozenset[str] = frozenset()
     #: The registers that its text leaves out.
     read: int = 0
@@ -76,26 +44,17 @@ class Operation(NamedTuple):
     read_with: tuple[tuple[str, int], ...] = ()
 
 
-DATA = Operation("", "data")
-
-
 def operation(codec: Codec, form: int) -> Operation:
-    if form < 0:
-        return DATA
-    traits, major = codec.table.traits(form), processors.processor(codec.arch).major
-    name, unit = _SUFFIX.sub("", codec.mnemonics[form]), _UNITS.get(traits[0], "valu")
-    read, written = (
-        sum(mask for mask, patterns in _IMPLIED.items() if re.match(patterns[side], name)) for side in (0, 1)
-    )
-    if unit not in ("salu", "smem") and not _IGNORES_EXEC.match(name):
-        read |= EXEC
-    if major == 8 and unit == "lds" and not _NO_LDS_ADDRESS.match(name):
-        read |= M0
-    if major >= 11 and name.startswith("v_interp"):
-        read &= ~M0
-    if not codec.modes & targets.WAVE64 and not name.endswith("_b64"):
-        read, written = (mask & ~(VCC_HI | EXEC_HI) for mask in (read, written))
-    return Operation(name, unit, frozenset(traits), read, written, _READ_WITH.get(traits[0], ()))
+    row = facts.operation(codec, form)
+    read_with = tuple((f" {flag}", mask([register])) for flag, register in row.reads_with)
+    read = mask(row.reads) | (LDS if "s_barrier_signal" in row.name or row.name == "s_barrier" else 0)
+    return Operation(row.name, row.unit, row.traits, read, mask(row.writes), read_with)
+
+
+def mask(names: Iterable[str]) -> int:
+    """A pair, such as `vcc`, stands for both of its halves."""
+    halves = [[f"{name}_lo", f"{name}_hi"] if name in _PAIRS else [name] for name in names]
+    return LAYOUT.mask(chain.from_iterable(halves))
 
 
 def _names() -> dict[str, list[int]]:

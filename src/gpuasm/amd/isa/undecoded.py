@@ -12,8 +12,8 @@ from types import MappingProxyType
 from typing import Literal
 
 from gpuasm.amd.isa import processors
+from gpuasm.amd.isa.facts import FINAL
 from gpuasm.amd.isa.lengths import WORD, length
-from gpuasm.amd.isa.mnemonics import FINAL
 from gpuasm.isa.codec import LONGEST, Codec, Scan
 
 Code = bytes | memoryview
