@@ -1,42 +1,20 @@
 """The two hash tables through which a loader finds dynamic symbols, as ld.lld lays them out."""
 
 import struct
-from collections.abc import Callable, Sequence
-from functools import lru_cache
+from collections.abc import Sequence
 
+from gpuasm.elf import _hashes
 from gpuasm.elf.records import encode_name
 
 _BLOOM_BITS = 64
-_GNU_START = 5381
 
 
 def gnu_hash(name: str) -> int:
-    return _by_parts(_gnu_step, _GNU_START, name)
+    return _hashes.gnu(encode_name(name))
 
 
 def sysv_hash(name: str) -> int:
-    return _by_parts(_sysv_step, 0, name)
-
-
-def _by_parts(step: Callable[[int, str], int], start: int, name: str) -> int:
-    """A kernel's symbols differ only after a dot, so the long name before it is hashed once."""
-    stem, dot, suffix = name.partition(".")
-    return step(step(start, stem), dot + suffix)
-
-
-@lru_cache(maxsize=1 << 14)
-def _gnu_step(value: int, text: str) -> int:
-    for byte in encode_name(text):
-        value = (value * 33 + byte) & 0xFFFFFFFF
-    return value
-
-
-@lru_cache(maxsize=1 << 14)
-def _sysv_step(value: int, text: str) -> int:
-    for byte in encode_name(text):
-        value = (value << 4) + byte
-        value = (value ^ value >> 24 & 0xF0) & 0x0FFFFFFF
-    return value
+    return _hashes.sysv(encode_name(name))
 
 
 def sysv_table(names: Sequence[str], bucket_count: int) -> bytes:

@@ -7,7 +7,7 @@ that any document comes back as it was. llvm-mc sorts keys, and guesses each typ
 import json
 import re
 import struct
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -77,8 +77,8 @@ def to_yaml(packed: bytes, *, llvm: bool = False) -> str | None:
         document = decode(packed)
         if not isinstance(document, dict) or not document or encode(document) != packed:
             return None
-        return "".join(_block(document, 0, "", _llvm_text if llvm else _text))
-    except ValueError:
+        return _Writer(_llvm_text if llvm else _text).mapping(document, 0, "")
+    except (ValueError, TypeError):  # a value of MessagePack's own, which may not even be hashable
         return None
 
 
@@ -97,46 +97,77 @@ def _text(value: object) -> str:
 def _llvm_text(value: object) -> str:
     if value is None:
         return "!nil ''"
-    mistaken = isinstance(value, str) and not isinstance(_llvm_scalar(value, None, False), str)
-    return "!str " * mistaken + _text(value)
+    if isinstance(value, str) and not isinstance(_llvm_scalar(value, None, False), str):
+        return f"!str {_text(value)}"
+    return _text(value)
 
 
-def _flow(node: Any, text: Callable[[object], str]) -> str | None:
-    """A scalar, or a collection of scalars, on one line."""
-    try:
-        if isinstance(node, dict):
-            return "{" + ", ".join([f"{_key(key, text)}: {text(value)}" for key, value in node.items()]) + "}"
-        return "[" + ", ".join(map(text, node)) + "]" if isinstance(node, list) else text(node)
-    except TypeError:  # the cache cannot hash a nested collection
-        return None
+class _Writer:
+    """Writes collections as blocks of lines. `lead` starts the first line in place of its indentation."""
 
+    def __init__(self, text: Callable[[object], str]) -> None:
+        self._text = text
+        #: What follows a key whose value is a collection. Many kernels have the same arguments.
+        self._values: dict[tuple[bytes, int], str] = {}
 
-def _key(key: object, text: Callable[[object], str]) -> str:
-    if len(written := text(key)) > _MAX_KEY_LENGTH:
-        raise ValueError("YAML limits the length of a key")
-    return written
+    def mapping(self, node: dict[Any, Any], depth: int, lead: str) -> str:
+        indent, lines = _indent(depth), []
+        for key, value in node.items():
+            if isinstance(value, (dict, list)):
+                lines.append(f"{lead}{self._key(key)}:{self._collection(value, depth)}")
+            else:
+                lines.append(f"{lead}{self._key(key)}: {self._text(value)}\n")
+            lead = indent
+        return "".join(lines)
 
-
-def _block(node: Any, depth: int, lead: str, text: Callable[[object], str]) -> Iterator[str]:
-    """The lines of a collection. `lead` starts the first in place of its indentation."""
-    if depth >= MAX_DEPTH - 1:
-        raise ValueError("too deep")
-    indent = "  " * depth
-    if isinstance(node, list):
+    def _sequence(self, node: list[Any], depth: int, lead: str) -> str:
+        indent, lines = _indent(depth), []
         for item in node:
             # A kernel keeps a line for each key, even if it has no arguments: those are what people edit.
-            line = None if isinstance(item, dict) and ".symbol" in item else _flow(item, text)
-            yield from [f"{lead}- {line}\n"] if line else _block(item, depth + 1, lead + "- ", text)
+            is_kernel = isinstance(item, dict) and ".symbol" in item
+            line = None if is_kernel else self._one_line(item)
+            lines.append(f"{lead}- {line}\n" if line else self._block(item, depth + 1, lead + "- "))
             lead = indent
-        return
-    for key, value in node.items():
-        is_table = isinstance(value, list) and value and isinstance(value[0], dict)
-        if line := None if is_table else _flow(value, text):
-            yield f"{lead}{_key(key, text)}: {line}\n"
-        else:
-            yield f"{lead}{_key(key, text)}:\n"
-            yield from _block(value, depth + 1, indent + "  ", text)
-        lead = indent
+        return "".join(lines)
+
+    def _block(self, node: dict[Any, Any] | list[Any], depth: int, lead: str) -> str:
+        if isinstance(node, dict):
+            return self.mapping(node, depth, lead)
+        return self._sequence(node, depth, lead)
+
+    def _collection(self, node: dict[Any, Any] | list[Any], depth: int) -> str:
+        key = encode(node), depth
+        if key not in self._values:
+            line = self._one_line(node)
+            self._values[key] = (
+                f" {line}\n" if line else "\n" + self._block(node, depth + 1, _indent(depth + 1))
+            )
+        return self._values[key]
+
+    def _one_line(self, node: Any) -> str | None:
+        """The text of a scalar, or of a collection of scalars."""
+        if not isinstance(node, (dict, list)):
+            return self._text(node)
+        items = node.values() if isinstance(node, dict) else node
+        if not {dict, list}.isdisjoint(map(type, items)):
+            return None
+        if isinstance(node, list):
+            return "[" + ", ".join(map(self._text, node)) + "]"
+        return (
+            "{" + ", ".join([f"{self._key(key)}: {self._text(value)}" for key, value in node.items()]) + "}"
+        )
+
+    def _key(self, key: object) -> str:
+        written = self._text(key)
+        if len(written) > _MAX_KEY_LENGTH:
+            raise ValueError("YAML limits the length of a key")
+        return written
+
+
+def _indent(depth: int) -> str:
+    if depth >= MAX_DEPTH - 1:
+        raise ValueError("too deep")
+    return "  " * depth
 
 
 def from_yaml(text: str) -> Any:
