@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 namespace gpuasm::source {
 namespace {
@@ -47,7 +48,9 @@ std::string read_real(Cursor& cursor) {
 }  // namespace
 
 void Data::integers(Cursor& cursor, int size) {
+  bool is_first = true;
   each_item(cursor, [&] {
+    if (!std::exchange(is_first, false)) output_.start_value(cursor.next());
     Term term = expressions_.parse(cursor);
     fixups_.append_integer(term, size, cursor.last());
   });

@@ -39,6 +39,15 @@ bool follows(std::string_view line, size_t at, std::string_view mark) {
   return !mark.empty() && before.size() >= mark.size() && before.substr(before.size() - mark.size()) == mark;
 }
 
+// Whether the line has a part such as `{desc=UR6}`. A set of numbers is none, and nor is `{xor=0x1}`.
+bool names_hidden_field(std::string_view line) {
+  for (size_t at = line.find('{'); at != line.npos; at = line.find('{', at + 1)) {
+    Cursor cursor{line.substr(at + 1), {}};
+    if (cursor.bare_name() != "xor" && cursor.accept('=')) return true;
+  }
+  return false;
+}
+
 std::string spelled_number(int64_t value) {
   constexpr int64_t kLargestDecimal = 1 << 20;
   if (value <= kLargestDecimal) return std::to_string(value);
@@ -134,27 +143,24 @@ void Instructions::begin(std::string_view line, Place place) {
   readings_.clear(), names_.clear(), error_.reset();
 }
 
-void Instructions::append(std::string_view code, bool has_prefix, Place place) {
+void Instructions::append(std::string_view code, bool has_prefix, bool is_annotated, Place place) {
   Section& section = output_.current(place);
   if (!section.has_bytes)
     throw SourceError{place, "this section has no contents, so it cannot hold instructions"};
   output_.append(code, place);
-  section.offsets.push_back(section.size() - code.size());
+  section.instructions.add(section.size() - code.size(), place);
   section.prefixed.push_back(has_prefix);
-  section.places.push_back(place);
+  section.annotated.push_back(is_annotated);
   if (uncounted_.empty() || uncounted_.back() != output_.current_index)
     uncounted_.push_back(output_.current_index);
 }
 
 Instructions::Outcome Instructions::assemble(std::string_view line, Place place, LineCache::Hit hit) {
   if (!target_) problems_.refuse(place, "no target is set for this instruction; add a .target line");
-  if (!insertions_.empty()) {
-    size_t ordinal = output_.current(place).offsets.size();
-    if (auto insertion = insertions_.extract({output_.current_index, ordinal}))
-      output_.append(insertion.mapped(), place);
-  }
+  output_.append_insertion(output_.current(place).instructions.size(), place);
+  const bool is_annotated = input_.is_sass() && names_hidden_field(line);
   if (hit.code.empty()) hit = cache_.find(line, epoch());
-  if (!hit.code.empty()) return append(hit.code, hit.has_prefix, place), kEncoded;
+  if (!hit.code.empty()) return append(hit.code, hit.has_prefix, is_annotated, place), kEncoded;
 
   const Section& section = output_.current(place);
   size_t offset = section.size(), mark = symbols_.mark();
@@ -164,7 +170,7 @@ Instructions::Outcome Instructions::assemble(std::string_view line, Place place,
     int64_t listed = address_in(section, offset - restart_.second);
     if (!target_->encoder.encode(line, listed, *this, encoded_)) return kFailed;
   }
-  append(code_of(encoded_), encoded_.has_prefix, place);
+  append(code_of(encoded_), encoded_.has_prefix, is_annotated, place);
   if (!encoded_.warning.empty()) problems_.warning(place, encoded_.warning);
   if (!encoded_.fixups.empty()) return wait(offset), kSymbolic;
   symbols_.drop_trees(mark);
@@ -357,9 +363,10 @@ void Instructions::refresh_counters() {
   counted_.resize(output_.sections.size());
   for (int index : std::exchange(uncounted_, {})) {
     const Section& section = output_.sections[index];
-    for (size_t& next = counted_[index]; next < section.offsets.size(); ++next) {
-      auto* code = reinterpret_cast<const uint8_t*>(section.bytes.data()) + section.offsets[next];
-      if (!printer.decode<Printer::kSpans>(code, section.size() - section.offsets[next], 0)) continue;
+    const std::vector<uint32_t>& offsets = section.instructions.offsets;
+    for (size_t& next = counted_[index]; next < offsets.size(); ++next) {
+      auto* code = reinterpret_cast<const uint8_t*>(section.bytes.data()) + offsets[next];
+      if (!printer.decode<Printer::kSpans>(code, section.size() - offsets[next], 0)) continue;
       for (const Span& span : printer.spans) {
         if (span.node->kind != Kind::kRegister) continue;
         const Register& reg = span.node->as<Register>();

@@ -5,7 +5,6 @@
 #pragma once
 
 #include <array>
-#include <map>
 #include <memory>
 #include <vector>
 
@@ -31,11 +30,6 @@ class Instructions : private Evaluator {
   // The code of a line whose text alone decides it, for as long as the epoch lasts. Appends nothing.
   LineCache::Hit encode_alone(std::string_view line);
   uint32_t epoch() const { return engine_changes_ + symbols_.keyword_epoch(); }
-
-  // Appends `code` ahead of the instruction line that will be the section's `ordinal`th.
-  void insert_before(int section, size_t ordinal, std::string_view code) {
-    insertions_[{section, ordinal}] += code;
-  }
 
   // Branch targets that are numbers count from here, as they do in each function of cuobjdump's listing.
   void restart_addresses(Place place) { restart_ = {output_.current_index, output_.current(place).size()}; }
@@ -89,7 +83,7 @@ class Instructions : private Evaluator {
   size_t read(std::string_view text, const Syntax& syntax, bool inside_bars, Value& value) override;
   size_t read_expression(Cursor cursor, const Syntax& syntax, bool inside_bars, Value& value, NodeId& node);
   void begin(std::string_view line, Place place);
-  void append(std::string_view code, bool has_prefix, Place place);
+  void append(std::string_view code, bool has_prefix, bool is_annotated, Place place);
   void wait(size_t offset);
   bool is_repeatable();
   void finish(const Waiting& waiting);
@@ -109,7 +103,6 @@ class Instructions : private Evaluator {
   uint32_t engine_changes_ = 0;
   LineCache cache_;
   std::pair<int, size_t> restart_{-1, 0};  // a section and an offset
-  std::map<std::pair<int, size_t>, std::string> insertions_;
 
   // The line being encoded.
   std::string_view line_;

@@ -73,6 +73,20 @@ struct Session : Files, Reader {
   }
 };
 
+// The ordinal, offset and place of the last line that starts at or before `offset`; or None.
+nb::object line_at(const Section& section, size_t offset) {
+  auto last_of = [&](const Lines& lines) {
+    return std::upper_bound(lines.offsets.begin(), lines.offsets.end(), offset) - lines.offsets.begin() - 1;
+  };
+  const Lines &code = section.instructions, &data = section.data;
+  Ordinal instruction = last_of(code), datum = last_of(data);
+  if (offset >= section.size() || (instruction < 0 && datum < 0)) return nb::none();
+  // Data that starts where an instruction does is empty.
+  if (datum < 0 || (instruction >= 0 && code.offsets[instruction] >= data.offsets[datum]))
+    return nb::make_tuple(instruction, code.offsets[instruction], code.places[instruction].bits);
+  return nb::make_tuple(-1 - datum, data.offsets[datum], data.places[datum].bits);
+}
+
 nb::object assemble_plain(const Engine& engine, const nb::bytes& text, int64_t address) {
   constexpr size_t kWorthReleasing = 4096;  // bytes of source
   Reader reader;
@@ -122,8 +136,8 @@ void bind_reading(nb::class_<Session>& reader) {
       .def("reserve_directive",
            [](Session& self, const nb::str& name) { self.reserve_directive(to_native(name)); })
       .def("insert_before",
-           [](Session& self, int section, size_t ordinal, const nb::bytes& code) {
-             self.instructions.insert_before(section, ordinal, view(code));
+           [](Session& self, int section, Ordinal ordinal, const nb::bytes& code) {
+             self.output.insert_before(section, ordinal, view(code));
            })
       .def("assume",
            [](Session& self, const nb::list& sizes) {
@@ -190,9 +204,12 @@ void bind_sections(nb::class_<Session>& reader) {
       .def("instructions",
            [](Session& self, size_t index) {
              const Section& section = self.section(index);
-             return nb::make_tuple(to_bytes(section.offsets), to_bytes(section.prefixed),
-                                   to_bytes(section.places));
+             return nb::make_tuple(to_bytes(section.instructions.offsets), to_bytes(section.prefixed),
+                                   to_bytes(section.instructions.places));
            })
+      .def("annotated", [](Session& self, size_t index) { return to_bytes(self.section(index).annotated); })
+      .def("line_at",
+           [](Session& self, size_t index, size_t offset) { return line_at(self.section(index), offset); })
       .def("patch",
            [](Session& self, size_t index, size_t offset, const nb::bytes& data) {
              std::string& bytes = self.section(index).bytes;
@@ -200,8 +217,11 @@ void bind_sections(nb::class_<Session>& reader) {
                throw nb::index_error("past the section's end");
              view(data).copy(&bytes[offset], data.size());
            })
-      .def("emit", [](Session& self, const nb::bytes& data,
-                      uint64_t place) { self.output.append(view(data), {place}); })
+      .def("emit",
+           [](Session& self, const nb::bytes& data, uint64_t place) {
+             self.output.start_data({place});
+             self.output.append(view(data), {place});
+           })
       .def("emit_zeros",
            [](Session& self, uint64_t count, uint64_t place) { self.output.fill(count, {"", 1}, {place}); })
       .def("emit_expression",

@@ -13,6 +13,20 @@ std::string integer_bytes(int64_t value, size_t size, Place place) {
   return std::string(reinterpret_cast<const char*>(&value), size);
 }
 
+void Output::start_data(Place place) {
+  if (current_index < 0 || sections[current_index].padding.empty()) return;
+  Section& section = sections[current_index];
+  append_insertion(-1 - Ordinal(section.data.size()), place);
+  section.data.add(section.size(), place);
+}
+
+void Output::start_value(Place place) {
+  constexpr size_t kWordBytes = 4;
+  constexpr size_t kMostLines = 1 << 22;  // past these, a whole list counts as one line, to bound the memory
+  const Section& section = current(place);
+  if (section.size() % kWordBytes == 0 && section.data.size() < kMostLines) start_data(place);
+}
+
 void Output::append_integer(int64_t value, size_t size, Place place) {
   append(integer_bytes(value, size, place), place);
 }

@@ -1,6 +1,7 @@
 // The sections that statements append to.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,19 +11,31 @@
 
 namespace gpuasm::source {
 
+// Where each line's bytes start in its section, and where the line is in the source.
+struct Lines {
+  std::vector<uint32_t> offsets;
+  std::vector<Place> places;
+
+  size_t size() const { return offsets.size(); }
+  void add(size_t offset, Place place) { offsets.push_back(offset), places.push_back(place); }
+};
+
+// Names a line in every reading of a source. Instructions count up from 0, and data counts down from -1.
+using Ordinal = int64_t;
+
 struct Section {
   bool has_bytes = true;
   std::string bytes;
   size_t zeros = 0;  // the size of a section without bytes
   size_t alignment = 1;
-  std::string padding;
+  std::string padding;  // only code has any
   std::optional<int64_t> address;
   bool is_apart = false;  // its addresses are only offsets, so its distance from others is not known
 
-  // Of each instruction.
-  std::vector<uint32_t> offsets;
-  std::vector<uint8_t> prefixed;
-  std::vector<Place> places;
+  Lines instructions;
+  // For each instruction: whether its line gave its scheduling, and whether it gave its hidden fields.
+  std::vector<uint8_t> prefixed, annotated;
+  Lines data;  // kept only in code, where data may be instructions
 
   size_t size() const { return has_bytes ? bytes.size() : zeros; }
 };
@@ -56,6 +69,21 @@ class Output {
     }
   }
 
+  // Has `code` appended ahead of a line that is yet to be read.
+  void insert_before(int section, Ordinal line, std::string_view code) {
+    insertions_[{section, line}] += code;
+  }
+  // Appends what is to stand before this line of the current section.
+  void append_insertion(Ordinal line, Place place) {
+    if (insertions_.empty()) return;
+    if (auto insertion = insertions_.extract({current_index, line})) append(insertion.mapped(), place);
+  }
+
+  // What is appended next is the data of a new line.
+  void start_data(Place place);
+  // As `start_data`, for a further value of a list, which may be an instruction of its own.
+  void start_value(Place place);
+
   void append_integer(int64_t value, size_t size, Place place);
   void fill(uint64_t count, std::string_view pattern, Place place);
 
@@ -65,6 +93,7 @@ class Output {
  private:
   Problems& problems_;
   size_t total_ = 0;
+  std::map<std::pair<int, Ordinal>, std::string> insertions_;
 };
 
 // The `size` bytes of `value`, least significant first. Throws if it does not fit.

@@ -34,30 +34,28 @@ struct Directive {
     kEnd,
   } kind;
   int argument = 0;  // a size, or a flag
+
+  bool makes_output() const { return kind < kSet; }
 };
 
-// False if the directive makes no output.
-bool read_data(Data& data, Directive directive, Cursor& cursor) {
+void read_data(Data& data, Directive directive, Cursor& cursor) {
   switch (directive.kind) {
     case Directive::kIntegers:
-      return data.integers(cursor, directive.argument), true;
+      return data.integers(cursor, directive.argument);
     case Directive::kReals:
-      return data.reals(cursor, directive.argument), true;
+      return data.reals(cursor, directive.argument);
     case Directive::kStrings:
-      return data.strings(cursor, directive.argument), true;
+      return data.strings(cursor, directive.argument);
     case Directive::kLeb128:
-      return data.leb128(cursor, directive.argument), true;
+      return data.leb128(cursor, directive.argument);
     case Directive::kSpace:
-      return data.space(cursor), true;
+      return data.space(cursor);
     case Directive::kFill:
-      return data.fill(cursor), true;
+      return data.fill(cursor);
     case Directive::kOrigin:
-      return data.origin(cursor), true;
-    case Directive::kAlign:
-    case Directive::kAlignLog2:
-      return data.align(cursor, directive.argument, directive.kind == Directive::kAlignLog2), true;
+      return data.origin(cursor);
     default:
-      return false;
+      return data.align(cursor, directive.argument, directive.kind == Directive::kAlignLog2);
   }
 }
 
@@ -246,7 +244,9 @@ bool Reader::read_directive(std::string_view name, Cursor& cursor) {
     note("directive", cursor.text);
     return true;
   }
-  if (read_data(data, found->second, cursor)) {
+  if (found->second.makes_output()) {
+    output.start_data(cursor.whole());
+    read_data(data, found->second, cursor);
     cursor.finish();
     note("directive", cursor.text);
     return false;

@@ -80,6 +80,40 @@ def test_inserted_code_follows_labels():
     assert assembler.sections[0].data == read_code(codec, "s_nop 1\nl: s_nop 0\ns_branch l").sections[0].data
 
 
+def test_a_line_tells_whether_it_gave_its_hidden_fields():
+    lines = ["LDG.E R0, [R2.64]", "LDG.E R0, [R2.64] {desc=UR4}", "DEPBAR.LE SB0, 0x1, {2,1}"] * 20
+    section = read_code(nvidia.codec("sm_80"), "\n".join(lines)).sections[0]
+    assert section.annotated() == b"\0\1\0" * 20
+
+
+def test_data_in_code_has_lines_that_take_insertions():
+    codec, nop = amd.codec("gfx900"), bytes.fromhex("000080bf")
+    source = ".macro m\n.long 1, 2\n.endm\ns_endpgm\n.p2align 2\nm\n.fill 2, 4, 3\ns_endpgm"
+    assembler = read_code(codec, source)
+    lines = [assembler.sections[0].line_at(offset) for offset in range(0, 24, 4)]
+    places = [assembler.diagnostic(line.place, "") for line in lines]
+    assert [(at.line, at.column) for at in places] == [(4, 1), (2, 1), (2, 10), (7, 1), (7, 1), (8, 1)]
+    assert [line.offset for line in lines] == [0, 4, 8, 12, 12, 20]
+    assert assembler.sections[0].line_at(24) is None
+
+    def insert(fresh):
+        for line in lines[1:4]:
+            fresh.insert_before(line.section, line.ordinal, nop)
+
+    expected = "s_endpgm\ns_nop 0\n.long 1\ns_nop 0\n.long 2\ns_nop 0\n.long 3, 3\ns_endpgm"
+    assert (
+        read_code(codec, source, watch=insert).sections[0].data == read_code(codec, expected).sections[0].data
+    )
+
+
+def test_the_format_and_the_included_files_are_known(tmp_path):
+    (tmp_path / "a.s").write_text('.incbin "b.bin"')
+    (tmp_path / "b.bin").write_bytes(b"1234")
+    assembler = read_code(amd.codec("gfx900"), '.gpuasm 1\n.include "a.s"', include_dirs=[str(tmp_path)])
+    assert assembler.format_version == 1
+    assert assembler.included == [str(tmp_path / "a.s"), str(tmp_path / "b.bin")]
+
+
 @pytest.mark.parametrize("name", ["a", "$a.b", ".", ".5", "1x", "a b", 'a"\\;//', "é\n", "\udcff"])
 def test_any_name_can_be_written(assembler, name):
     data = bytes(range(256))

@@ -73,6 +73,8 @@ class Assembler:
         self._find_codec, self._include_dirs = find_codec, include_dirs
         self._included: dict[str, bytes] = {}
         self.codec: Codec | None = None
+        #: What the source's `.gpuasm` line says, once that has been read.
+        self.format_version: int | None = None
         self.sections: list[Section] = []
         self.section: Section | None = None
         #: Handlers by lower-case name, dot included. They take the place of built-in ones.
@@ -85,6 +87,11 @@ class Assembler:
         }
         if codec:
             self.set_codec(codec)
+
+    @property
+    def included(self) -> list[str]:
+        """The paths of the files that `.include` and `.incbin` have read."""
+        return list(self._included)
 
     def set_codec(self, codec: Codec) -> None:
         """Encodes the lines that follow with `codec`. It may change at any time, as for a wave size."""
@@ -184,7 +191,7 @@ class Assembler:
         self._reader.count_registers(file, symbol)
 
     def insert_before(self, section_index: int, ordinal: int, data: bytes) -> None:
-        """Has `read` emit `data` after any labels of the line that is `ordinal` in `Section.instructions`."""
+        """Has `read` emit `data` after any labels of the line with this `SourceLine.ordinal`."""
         self._reader.insert_before(section_index, ordinal, data)
 
     def keep_listing(self) -> None:
@@ -312,7 +319,8 @@ class Assembler:
         return f"the address of {value.symbol or value.minus} is not known here"
 
     def _check_version(self, statement: Statement) -> None:
-        if (version := statement.integer(1, 1 << 31)) > FORMAT_VERSION:
+        version = self.format_version = statement.integer(1, 1 << 31)
+        if version > FORMAT_VERSION:
             raise statement.error(
                 f"this source has format version {version}, past {FORMAT_VERSION}; upgrade gpuasm to read it"
             )

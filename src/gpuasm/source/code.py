@@ -57,6 +57,7 @@ def read_code(
     assembler.directives["..."] = lambda statement: assembler.warning(statement.place, _ELIDED)
     section = assembler.add_section(".text")
     section.place_at(address)
+    section.pad_with(b"\0")
     assembler.switch(section)
     if watch:
         watch(assembler)

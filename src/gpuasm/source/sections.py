@@ -24,6 +24,17 @@ class Instructions(NamedTuple):
     places: "array[int]"
 
 
+class SourceLine(NamedTuple):
+    """The line that made some bytes of code: an instruction, or data such as one value of a `.long`."""
+
+    section: int
+    #: Names the line in every reading of the source. Instructions count up from 0, and data down from -1.
+    ordinal: int
+    #: Where its bytes start in the section.
+    offset: int
+    place: Place
+
+
 class Section:
     """A run of code and data. `Assembler.add_section` makes one; names need not be unique."""
 
@@ -50,7 +61,10 @@ class Section:
         return self._reader.section_bytes(self.index)
 
     def pad_with(self, pattern: bytes) -> None:
-        """Later alignment with no fill value repeats `pattern`, after zeros up to a multiple of its size."""
+        """Makes this a section of code, which alignment fills with `pattern` unless it names a fill value.
+
+        Zeros come first, up to a multiple of the pattern's size.
+        """
         self._reader.set_padding(self.index, pattern)
 
     def place_at(self, address: int, *, apart: bool = False) -> None:
@@ -68,6 +82,21 @@ class Section:
     def instructions(self) -> Instructions:
         offsets, prefixed, places = self._reader.instructions(self.index)
         return Instructions(array("I", offsets), prefixed, array("Q", places))
+
+    def annotated(self) -> bytes:
+        """A byte for each of `instructions`: 0 where the line left hidden fields to their defaults.
+
+        A line gives them by name, as in `{desc=UR6}`, or by the encoding comment of a pasted listing.
+        """
+        return self._reader.annotated(self.index)
+
+    def line_at(self, offset: int) -> SourceLine | None:
+        """The line that holds this byte of code. What was inserted counts to the line before it."""
+        found = self._reader.line_at(self.index, offset)
+        if found is None:
+            return None
+        ordinal, start, place = found
+        return SourceLine(self.index, ordinal, start, Place(place))
 
 
 class Symbol(NamedTuple):
