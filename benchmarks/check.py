@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 import gpuasm
-from gpuasm.api import flow
+from gpuasm.api import backend
 from gpuasm.api.assembly import Source, assemble
 
 FLOOR = 100_000  # instructions a second
@@ -58,8 +58,8 @@ def scaling() -> bool:
             source = Source("\n".join(kernel(arch, size)).encode(), arch=arch, bare=True)
             (routine,) = assemble(source, schedule=True).routines
             start = time.process_time()
-            findings = flow.analyzer(arch).check(routine)
-            seconds, count = time.process_time() - start, len(routine.codec.scan(routine.code).forms)
+            findings = backend.for_target(arch).check([routine])[0]
+            seconds, count = time.process_time() - start, len(routine.codec.scan(routine.data).forms)
             rates.append(count / seconds)
             print(f"| {arch} | {count:,} | {seconds:.2f} | {rates[-1]:,.0f} |", flush=True)
             holds &= not any(finding.severity == "error" for finding in findings)
@@ -73,9 +73,9 @@ def sweep(libraries: list[str]) -> bool:
         if module.kind not in ("cubin", "code object"):
             continue
         data, total, start = module.data, totals.setdefault(module.arch, Counter()), time.process_time_ns()
-        analyzer = flow.analyzer(module.arch)
-        routines = analyzer.routines(data)
-        total.update(finding.severity for routine in routines for finding in analyzer.check(routine))
+        vendor = backend.for_target(module.arch)
+        routines = vendor.lift(data).routines
+        total.update(finding.severity for found in vendor.check(routines) for finding in found)
         total.update(modules=1, nanoseconds=time.process_time_ns() - start)
         total.update(instructions=sum(len(each.codec.scan(each.code).forms) for each in routines))
     whole = totals["all"] = sum(totals.values(), Counter[str]())

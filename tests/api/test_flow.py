@@ -7,16 +7,18 @@ from xml.etree import ElementTree
 import pytest
 
 import gpuasm
-from gpuasm.api import flow, vendors
+from gpuasm.api import backend, flow
 
 
 def routine(source, arch="gfx900"):
-    return flow.bare_routine(vendors.codec(arch), gpuasm.asm(source.replace(";", "\n"), arch), 0)
+    return backend.for_target(arch).lift_code(
+        backend.codec(arch), gpuasm.asm(source.replace(";", "\n"), arch), 0
+    )
 
 
 def live(source, arch="gfx900"):
     """For each instruction, what the comment says about vector registers."""
-    comments = flow.live_comments(flow.analyzer(arch), routine(source, arch), 0).values()
+    comments = flow.live_comments(routine(source, arch), 0).values()
     return [
         " ".join(word for word in text.split() if word[0] == "v" and word[1].isdigit()) for text in comments
     ]
@@ -66,7 +68,7 @@ def test_unknown_code_may_read_anything_named():
 
 def graphviz(title):
     code = routine("a: s_cbranch_scc0 a; s_endpgm")
-    return "".join(flow.graphviz([(title, code, flow.analyzer("gfx900").graph(code))]))
+    return "".join(flow.graphviz([(title, code)]))
 
 
 def test_graph_text():

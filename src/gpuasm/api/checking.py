@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from gpuasm.api import flow, vendors
-from gpuasm.api.module import Module, for_arches, matches, no_kernel_error
+from gpuasm.api import backend
+from gpuasm.api.globs import matches, no_kernel_error
+from gpuasm.api.module import Module, for_arches
 from gpuasm.errors import FormatError, TargetError, printable
-from gpuasm.program.records import Finding, Routine
-from gpuasm.program.vendor import Analyzer
+from gpuasm.program.findings import Finding
+from gpuasm.program.routine import Routine
 
 _MODULE_HEADER = re.compile(rb"^[ \t]*\.elf\b", re.MULTILINE)
 
@@ -17,9 +19,8 @@ class Subject(NamedTuple):
     """The code of one module. `name` is empty unless the file has several."""
 
     name: str
-    analyzer: Analyzer
     routines: Sequence[Routine]
-    findings: Callable[[Routine], Iterable[Finding]]
+    findings: Callable[[Sequence[Routine]], Iterable[Finding]]
     #: Why a library's module has no routines, if it cannot be decoded.
     refusal: str = ""
 
@@ -33,15 +34,21 @@ def of_source(
 
     declared = declared_target(text)
     target = declared.name if declared else arch or ""
-    is_exact = (declared and declared.is_exact) or vendors.is_nvidia(target)
+    is_exact = (declared and declared.is_exact) or backend.is_nvidia(target)
     is_bare = is_exact and not _MODULE_HEADER.search(text)
     built = assemble(Source(text, name, arch, include_dirs, is_bare, constants=constants))
-    return Subject("", built.analyzer, built.routines, built.findings)
+    return Subject("", built.routines, built.findings)
 
 
 def of_bare_code(code: bytes, arch: str, features: str, address: int) -> Subject:
-    routine, analysis = flow.bare_routine(vendors.codec(arch, features), code, address), flow.analyzer(arch)
-    return Subject("", analysis, [routine], analysis.check)
+    vendor = backend.for_target(arch)
+    routine = vendor.lift_code(backend.codec(arch, features), code, address)
+    return Subject("", [routine], partial(_check, vendor))
+
+
+def _check(vendor: backend.Backend, routines: Sequence[Routine]) -> Iterator[Finding]:
+    for found in vendor.check(routines):
+        yield from (finding for finding in found if not finding.if_new)
 
 
 def of_modules(
@@ -54,13 +61,13 @@ def of_modules(
     done, total = 0, sum(module.size for module in chosen)
     for module in chosen:
         name = module.name if len(modules) > 1 else ""
-        analysis, data = flow.analyzer(module.arch), module.data
+        vendor, data = backend.for_target(module.arch), module.data
         try:
-            subject = Subject(name, analysis, analysis.routines(data), analysis.check)
+            subject = Subject(name, vendor.lift(data).routines, partial(_check, vendor))
         except (FormatError, TargetError) as error:
             if len(chosen) == 1 or isinstance(error, FormatError):
                 raise type(error)(": ".join(filter(None, [printable(file), name, str(error)]))) from None
-            subject = Subject(name, analysis, [], analysis.check, str(error))
+            subject = Subject(name, [], partial(_check, vendor), str(error))
         yield subject
         progress(done := done + module.size, total)
 
@@ -81,13 +88,14 @@ def findings(subjects: Iterable[Subject]) -> Iterator[Finding]:
         if subject.refusal:
             message = f"not checked: {subject.refusal}"
             yield Finding("", 0, "warning", "unchecked", message, module=subject.name)
-        for routine in subject.routines:
-            yield from (finding._replace(module=subject.name) for finding in subject.findings(routine))
+        for finding in subject.findings(subject.routines):
+            yield finding._replace(module=subject.name)
 
 
 def as_json(finding: Finding) -> dict[str, object]:
     """Every key is always there, as null where it does not apply."""
     fields = {key: None if value == "" else value for key, value in finding._asdict().items()}
+    del fields["if_new"], fields["symbol"]
     place = fields.pop("diagnostic")
     fields |= {key: getattr(place, key, None) for key in ("file", "line", "column")}
     return fields | {"kernel": finding.kernel}

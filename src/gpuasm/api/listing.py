@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from gpuasm.api.module import Module, Style, for_arches, has_kernel, no_kernel_error, text_chunks
+from gpuasm.api.globs import no_kernel_error
+from gpuasm.api.module import Module, Style, for_arches, has_kernel, text_chunks
 from gpuasm.errors import TargetError, printable
 from gpuasm.host.parallel import in_order
 

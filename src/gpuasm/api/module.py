@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from fnmatch import fnmatchcase
 from functools import cached_property, partial
 from typing import Literal, NamedTuple, get_args
 
+from gpuasm.api import backend
+from gpuasm.api.globs import matches, no_kernel_error
 from gpuasm.containers import search as containers
 from gpuasm.containers.container import Entry, Kind
 from gpuasm.elf.records import Kernel
@@ -59,7 +60,7 @@ class Module:
         """Empty for bitcode. Those of PTX have only names."""
         if self.kind == "ptx":
             return ptx_kernels(self.data)
-        if not (vendor := containers.vendor(self.kind)):
+        if not (vendor := backend.for_kind(self.kind)):
             return []
         data = self.data
         with _errors_of(self._place()):
@@ -89,24 +90,22 @@ def ptx_kernels(text: bytes) -> list[Kernel]:
 
 def text_chunks(module: Module, style: Style, kernels: Sequence[str], live: bool = False) -> Iterator[bytes]:
     """As `Module.disasm`, in pieces of UTF-8. `live` shows the live registers beside each instruction."""
-    from gpuasm.nvidia.isa.targets import TARGETS
+    from gpuasm.exact.view import View
 
     if style not in get_args(Style):
         raise Error(f"unknown style {style!r}; the styles are exact, vendor and llvm")
-    if not (vendor := containers.vendor(module.kind)):
+    if not (vendor := backend.for_kind(module.kind)):
         raise TargetError(f"{module._place()}: {module.kind} is no machine code; extract it instead")
     if not has_kernel(module, kernels):
         raise no_kernel_error(kernels)
-    if module.kind == "cubin" and module.arch not in TARGETS:
-        problem = f"cannot decode code for {module.arch}; `gpuasm targets` lists those that gpuasm can"
-        raise TargetError(f"{module._place()}: {problem}".removeprefix(": "))
     data, remarks = module.data, None
     with _errors_of(module._place()):
+        binary = vendor.lift(data)
         if live:
             from gpuasm.api.flow import live_remarks
 
-            remarks = live_remarks(data, module.arch, kernels)
-        yield from vendor.disassemble(data, style, kernels, remarks)
+            remarks = live_remarks(binary.routines, kernels)
+        yield from vendor.disassemble(binary, View(style, kernels, remarks))
 
 
 @contextmanager
@@ -159,10 +158,6 @@ def load(file: File, *, name: str = "") -> list[Module]:
     return open_library(file, name).modules
 
 
-def matches(name: str, globs: Sequence[str]) -> bool:
-    return any(name == glob or fnmatchcase(name, glob) for glob in globs)
-
-
 def for_arches(modules: Sequence[Module], arches: Sequence[str]) -> list[Module]:
     """The modules whose processor or target id fits one of the globs; all of them if there is no glob."""
     from gpuasm.amd.isa.processors import ALIASES
@@ -190,8 +185,3 @@ def with_kernels(modules: Iterable[Module], globs: Sequence[str]) -> Iterator[Mo
             yield module
     if not found:
         raise no_kernel_error(globs)
-
-
-def no_kernel_error(globs: Sequence[str]) -> Error:
-    wanted = printable(" or ".join(globs))
-    return Error(f"no kernel matches {wanted}; `gpuasm ls --kernels` lists them, and *NAME* matches a part")

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Literal
 
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.errors import AsmError, Diagnostic, TargetError, printable
 from gpuasm.isa import bare
 from gpuasm.isa.codec import Codec
@@ -17,14 +17,14 @@ def disassemble(
     style: Literal["exact", "vendor", "llvm"],
     live: bool = False,
 ) -> list[bytes]:
-    codec, nvidia = vendors.codec(arch, features), vendors.is_nvidia(arch)
+    codec, nvidia = backend.codec(arch, features), backend.is_nvidia(arch)
     if style == "llvm" and nvidia:
         raise TargetError("the llvm style is for AMD code; use exact or vendor")
     listing = partial(bare.listing, codec, code, address)
     if live:
         from gpuasm.api import flow
 
-        comments = flow.live_comments(flow.analyzer(arch), flow.bare_routine(codec, code, address), address)
+        comments = flow.live_comments(backend.for_target(arch).lift_code(codec, code, address), address)
         listing = partial(listing, after=comments)
     if style == "vendor":
         return [listing("commented" if nvidia else "dump")]
@@ -39,12 +39,12 @@ def codec_for(source: bytes, name: str, arch: str | None, features: str) -> Code
     from gpuasm.source.target import declared_target
 
     if declared := declared_target(source):
-        codec = vendors.codec(declared.name, ",".join(filter(None, [declared.features, features])))
-        if arch and vendors.codec(arch).arch != codec.arch:
+        codec = backend.codec(declared.name, ",".join(filter(None, [declared.features, features])))
+        if arch and backend.codec(arch).arch != codec.arch:
             raise TargetError(printable(f"{name} is for {codec.arch}, not {arch}"))
         return codec
     if not arch:
         raise AsmError(
             [Diagnostic(name, 1, 1, "the source names no target; add a .target line, or give --arch")]
         )
-    return vendors.codec(arch, features)
+    return backend.codec(arch, features)

@@ -3,9 +3,10 @@
 from functools import cached_property, lru_cache
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, cast
 
-from gpuasm.errors import TargetError, printable, warn_caller
+from gpuasm.api import backend
+from gpuasm.errors import warn_caller
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import Registers
 
@@ -14,17 +15,7 @@ if TYPE_CHECKING:
     from gpuasm.isa.notation import Notation
 
 
-def is_nvidia(arch: str) -> bool:
-    """A bare number counts, so that its error names NVIDIA's targets."""
-    return arch.strip().lower().startswith(("sm", "compute", *"0123456789"))
-
-
-class _Targets(Protocol):
-    """Each vendor's `targets` module is one."""
-
-    def codec(self, name: str, features: str = "") -> Codec: ...
-
-    def names(self) -> list[str]: ...
+codec, is_nvidia = backend.codec, backend.is_nvidia
 
 
 class _Package:
@@ -32,10 +23,6 @@ class _Package:
 
     def __init__(self, name: str) -> None:
         self._name = name
-
-    @cached_property
-    def targets(self) -> _Targets:
-        return import_module(f"{self._name}.isa.targets")
 
     @cached_property
     def notation(self) -> "Notation":
@@ -67,24 +54,9 @@ def vendor(arch: str) -> _Package:
     return _NVIDIA if is_nvidia(arch) else _AMD
 
 
-@lru_cache(maxsize=256)
-def codec(arch: str, features: str = "") -> Codec:
-    """Raises `TargetError` for a name or feature that is not known."""
-    try:
-        return vendor(arch).targets.codec(arch, features)
-    except TargetError:
-        from gpuasm.amd.isa.processors import ALIASES
-        from gpuasm.isa.advice import nearest
-
-        if is_nvidia(arch) or "gfx" in arch.lower() or nearest(arch.partition(":")[0], ALIASES, cutoff=0.8):
-            raise
-    hint = "a target is named like sm_90a or gfx942, and `gpuasm targets` lists them"
-    raise TargetError(f"unknown target '{printable(arch)}'; {hint}")
-
-
 def names(nvidia: bool) -> list[str]:
     """The targets of one vendor, oldest first."""
-    return (_NVIDIA if nvidia else _AMD).targets.names()
+    return (backend.nvidia() if nvidia else backend.amd()).names()
 
 
 @lru_cache(maxsize=256)

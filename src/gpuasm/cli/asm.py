@@ -51,9 +51,7 @@ def command(
     built = assemble(
         Source(text, name, arch, include_dirs, raw, features, address, constants), schedule=schedule
     )
-    findings = (
-        [] if no_check else [finding for routine in built.routines for finding in built.findings(routine)]
-    )
+    findings = [] if no_check else list(built.findings(built.routines))
     for message in (*map(str, built.messages), *(finding.describe(name) for finding in findings)):
         click.echo(message.encode(errors="replace"), err=True)
     if strict and any(finding.severity == "error" for finding in findings):

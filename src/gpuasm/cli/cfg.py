@@ -28,7 +28,7 @@ def command(name: str, subjects: Iterable["Subject"], output: str) -> None:
     from gpuasm.api.flow import graphviz
 
     graphs = (
-        (f"{subject.name}: {routine.name}".removeprefix(": "), routine, subject.analyzer.graph(routine))
+        (f"{subject.name}: {routine.name}".removeprefix(": "), routine)
         for subject in subjects
         for routine in subject.routines
     )

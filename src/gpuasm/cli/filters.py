@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from gpuasm.api.module import Module, for_arches, has_kernel, matches
+from gpuasm.api.globs import matches
+from gpuasm.api.module import Module, for_arches, has_kernel
 from gpuasm.cli import streams
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf

@@ -30,7 +30,8 @@ def command(
     Example:
       gpuasm ls libcurand.so --arch sm_90 --kernel '*Philox*'
     """
-    from gpuasm.api.module import for_arches, matches, with_kernels
+    from gpuasm.api.globs import matches
+    from gpuasm.api.module import for_arches, with_kernels
     from gpuasm.cli import filters
 
     modules = for_arches(streams.read_modules(file), arches)

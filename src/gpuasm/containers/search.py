@@ -2,8 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from importlib import import_module
-from types import ModuleType
 from typing import NamedTuple
 
 from gpuasm.containers import bundle, fatbin, offload
@@ -17,7 +15,6 @@ _ARCHIVE, _THIN_ARCHIVE = b"!<arch>\n", b"!<thin>\n"
 _MEMBER = re.compile(rb"(?:#1/(\d{1,13}))?.*(?<=^.{48})(\d[\d ]{9})`\n", re.DOTALL)
 _MEMBER_SIZE = 60
 _MACHINES: dict[int, Kind] = {records.EM_CUDA: "cubin", records.EM_AMDGPU: "code object"}
-_VENDORS = {"cubin": "gpuasm.nvidia.module", "code object": "gpuasm.amd.module"}
 _MAGICS = (fatbin.MAGIC, bundle.MAGIC, bundle.COMPRESSED_MAGIC)
 _PTX, _PTX_HEADER_SIZE = rb"\.version \d+\.\d+\s+\.target ", 4096
 _NOT_ZERO = re.compile(rb"[^\0]")
@@ -43,9 +40,14 @@ class Found(NamedTuple):
     room: int | None
 
 
-def vendor(kind: Kind) -> ModuleType | None:
-    """The vendor's `module`, which has the same functions for both; None but for machine code."""
-    return import_module(_VENDORS[kind]) if kind in _VENDORS else None
+def _target(kind: Kind, module: memoryview) -> str:
+    if kind == "cubin":
+        from gpuasm.nvidia.binary import cubin
+
+        return cubin.target(cubin.read(module))
+    from gpuasm.amd.binary.codeobject import target_id
+
+    return target_id(Elf(module).header)
 
 
 def machine_code_kind(data: bytes | memoryview) -> Kind | None:
@@ -59,7 +61,7 @@ class _Bare:
 
     def __init__(self, file: memoryview, offset: int, end: int, kind: Kind) -> None:
         self.offset, self.size, data = offset, end - offset, file[offset:end]
-        target = import_module(_VENDORS[kind]).target(data)
+        target = _target(kind, data)
         self.entries = [Entry(kind, target, offset, self.size, self.size, None, data.tobytes)]
 
     def repack(self, modules: Mapping[int, bytes], room: int | None) -> Repacked:

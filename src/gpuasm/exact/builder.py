@@ -13,6 +13,7 @@ from gpuasm.exact.parts import Part
 from gpuasm.exact.strings import read_strings
 from gpuasm.exact.vocabulary import Reference
 from gpuasm.source.assembler import Assembler
+from gpuasm.source.built import Built, Piece
 from gpuasm.source.diagnostics import nearest
 from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement
 
@@ -30,7 +31,7 @@ class Builder:
         self.header = Header()
         self.header_options: dict[str, Any] = {}
         self.header_place = NOWHERE
-        self.warnings: list[Diagnostic] = []
+        self._notes: list[Diagnostic] = []
         #: The options of `.elf` and `.section`, for a vendor to add to.
         self.header_readers = dict(headers.HEADER_OPTIONS)
         self.section_readers = _SECTION_OPTIONS | {"type": dialect.section_types.read}
@@ -60,8 +61,8 @@ class Builder:
         """Whether symbols and relocations hold addresses, and not offsets in a section."""
         return self.dialect.has_addresses and self.header.type != records.ET_REL
 
-    def build(self, source: str | bytes, name: str) -> bytes:
-        """The file. Raises AsmError with every error; otherwise `warnings` holds the rest."""
+    def build(self, source: bytes, name: str) -> Built:
+        """Raises AsmError with every error."""
         assembler = self.assembler
         assembler.read(source, name)
         if not self.header_options:
@@ -89,8 +90,8 @@ class Builder:
         self._place_parts()
         loading.check_segments(self)
         image = self._write()
-        self.warnings = assembler.finish()
-        return image
+        pieces = {part.index: [Piece(0, part.body)] for part in self.parts.values() if part.is_code}
+        return Built(image, assembler, pieces, [*assembler.finish(), *self._notes])
 
     # Hooks.
 
@@ -123,6 +124,10 @@ class Builder:
             names = " or ".join(map(self.dialect.section_types.spell, types))
             raise SourceError(statement.place, f"{statement.name} belongs in a section of type {names}")
         return self.part
+
+    def note(self, place: Place, message: str) -> None:
+        """Tells the user of something that the build has worked out, such as a higher register count."""
+        self._notes.append(self.assembler.diagnostic(place, message, "note"))
 
     def fail(self, place: Place, message: str) -> None:
         """Records an error that the build cannot go on from, and raises AsmError with all so far."""

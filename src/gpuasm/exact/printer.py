@@ -12,7 +12,9 @@ from gpuasm.exact import debug, headers
 from gpuasm.exact import vocabulary as words
 from gpuasm.exact.data import INDENT, Field, print_data, print_zeros
 from gpuasm.exact.places import MAX_ZEROS, Layer, Places
+from gpuasm.exact.revision import RevisedText
 from gpuasm.exact.strings import Strings, print_strings
+from gpuasm.exact.view import View
 from gpuasm.host.parallel import in_order
 from gpuasm.source.assembler import FORMAT_VERSION
 from gpuasm.source.statement import quote, quote_bytes
@@ -40,8 +42,13 @@ class Printer(Places):
     Symbols, relocations and debug information have named theirs by the end of `__init__`.
     """
 
-    def __init__(self, elf: Elf, dialect: words.Dialect) -> None:
+    def __init__(self, elf: Elf, dialect: words.Dialect, view: View) -> None:
         super().__init__(elf, dialect)
+        #: A vendor's printer hands each of these routines to `revised`.
+        self.revisions = view.revisions
+        for (index, _), revision in self.revisions.items():
+            for offset, label in revision.labels.items():
+                self.insert(index, offset, f"{label}:\n", Layer.LABEL)
         #: How source spells each section, and each symbol of each table.
         self.section_names = [quote(key) for key in self._keys]
         self.symbols = {i: self._read_symbols(self.sections[i]) for i in self.indices(*words.SYMBOL_TABLES)}
@@ -109,6 +116,23 @@ class Printer(Places):
             section.flags & records.SHF_STRINGS or "_txt" in section.name or section.name.endswith("_str")
         )
         return print_data(bytes(self.elf.contents(section)), self.marks(index), fields or {}, strings=strings)
+
+    def revised(
+        self, index: int, start: int, stop: int, labels: Mapping[int, str], operands: Mapping[int, str]
+    ) -> bytes:
+        """The edited routine that starts at an offset, with its marks, up to the padding at `stop`.
+
+        `labels` and `operands` are as the engine's `render` takes them.
+        """
+        revision = self.revisions[index, start]
+        end = min(stop, start + len(revision.original.data))
+        text = RevisedText(revision, range(start, end), self._marks.get(index, {}), labels, operands).print()
+        if end == stop:
+            return text
+        # The padding after the routine is written out as far as it has labels.
+        marks = {offset - end: lines for offset, lines in self.marks(index).items() if end <= offset < stop}
+        padding = self.elf.contents(self.sections[index])[end:stop]
+        return text + print_data(bytes(padding), marks, {}).encode()
 
     def source(self, target: str, only: Iterable[int] | None = None) -> Iterator[bytes]:
         """`target` is the argument of `.target`. With `only` some sections, the result is an excerpt."""

@@ -10,7 +10,7 @@ from gpuasm.api.checking import Subject
 from gpuasm.errors import TargetError
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import decode
-from gpuasm.program.records import Routine
+from gpuasm.program.routine import Routine
 from gpuasm.reference import schema
 
 #: Real code repeats its words, so this many records are remembered.
@@ -36,7 +36,7 @@ def _records(subjects: Iterable[Subject], warn: Callable[[str], None]) -> Iterat
 
 
 def _routine(module: str, routine: Routine, known: dict[tuple[Codec, bytes], bytes]) -> Iterator[bytes]:
-    codec, code = routine.codec, routine.code
+    codec, code = routine.codec, routine.data
     # The standard encoder escapes what is not UTF-8 in a name, where msgspec's refuses it.
     place = {"module": module or None, "arch": codec.arch, "kernel": routine.name or None}
     head = json.dumps(place, separators=(",", ":")).encode()[:-1]

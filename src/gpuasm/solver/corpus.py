@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gpuasm.errors import FormatError
 from gpuasm.nvidia.binary import cubin
-from gpuasm.nvidia.binary.routines import routines
-from gpuasm.program.records import Routine
+from gpuasm.nvidia.binary.lift import Cubin
+from gpuasm.program.routine import Routine
 
 _ELF_HEADER_BYTES = 64
 
@@ -24,7 +24,7 @@ def processor(path: Path) -> str:
 
 def functions(path: Path) -> list[Routine]:
     with _naming(path):
-        return routines(path.read_bytes())
+        return list(Cubin(path.read_bytes()).routines)
 
 
 @contextmanager

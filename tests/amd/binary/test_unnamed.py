@@ -5,6 +5,7 @@ import re
 import pytest
 
 import gpuasm
+from gpuasm.amd import backend
 from gpuasm.amd.binary.codeobject import CodeObject
 from gpuasm.amd.hazards.analyzer import Analyzer
 
@@ -114,6 +115,6 @@ def test_the_other_styles_and_the_checker():
     assert [each.name for each in alone.kernels] == ["caller"]
     assert "v_mov_b32_e32 v9, 1" in alone.disasm()
     analyzer = Analyzer()
-    (finding,) = (each for routine in analyzer.routines(module.data) for each in analyzer.check(routine))
+    (finding,) = (each for routine in backend.lift(module.data).routines for each in analyzer.check(routine))
     assert finding.kernel == "caller"
     assert "may lead to .text+0x4, which uses v9" in finding.message

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import gpuasm
+from gpuasm.amd import backend
 from gpuasm.amd.hazards.analyzer import Analyzer
 from gpuasm.amd.isa import targets, undecoded
 from gpuasm.api import flow, vendors
@@ -22,7 +23,7 @@ PROGRAMS = {
 
 def findings(arch, lines, schedule=False):
     built = assemble(Source("\n".join(lines).encode(), arch=arch, bare=True), schedule=schedule)
-    return [finding for routine in built.routines for finding in built.findings(routine)]
+    return [finding for routine in built.routines for finding in built.findings([routine])]
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -142,15 +143,16 @@ def test_a_callee_must_fit_in_its_kernel_s_registers(callee, found):
         .amdhsa_next_free_sgpr 32
         .end_amdhsa_kernel"""
     built = assemble(Source(source.encode(), arch="gfx900"))
-    findings = [finding for routine in built.routines for finding in built.findings(routine)]
+    findings = [finding for routine in built.routines for finding in built.findings([routine])]
     assert [(f.kernel, f.register, f.diagnostic.line) for f in findings] == [("k", each, 3) for each in found]
 
 
 def test_register_past_the_descriptor():
-    routine = flow.bare_routine(
+    routine = backend.lift_code(
         vendors.codec("gfx942"), gpuasm.asm("v_accvgpr_write_b32 a7, v8", "gfx942"), 0
     )
-    found = Analyzer().check(routine._replace(limits={"v": 8, "a": 8}))
+    routine.limits = {"v": 8, "a": 8}
+    found = Analyzer().check(routine)
     assert [(finding.kind, finding.register) for finding in found] == [("register-limit", "v8")]
 
 
@@ -165,12 +167,12 @@ def test_any_instructions(arch, fuzz):
         ]
         decoded = zip(words, codec.engine.decode_each(words), strict=True)
         code = b"".join(word[: found[0]] for word, found in decoded if found) + rng.randbytes(2001)
-        routine, analyzer = flow.bare_routine(codec, code, 0), Analyzer()
+        routine, analyzer = backend.lift_code(codec, code, 0), Analyzer()
         hazards = [finding for finding in analyzer.check(routine) if finding.kind != "unchecked"]
         assert hazards
         assert all(finding.producer and finding.fix for finding in hazards)
         assert all(edit.data for edit in analyzer.schedule(routine, None))
-        assert len(flow.live_comments(analyzer, routine, 0)) == len(undecoded.scan(codec, code).forms)
+        assert len(flow.live_comments(routine, 0)) == len(undecoded.scan(codec, code).forms)
 
 
 def test_scheduled_programs_are_clean(fuzz):

@@ -10,6 +10,7 @@ import subprocess
 import pytest
 
 import gpuasm
+from gpuasm.amd import backend
 from gpuasm.amd.hazards.analyzer import Analyzer
 
 LLC = shutil.which("llc-22")
@@ -169,17 +170,17 @@ def is_missed_by_llvm(finding, graph):
 def test_compiler_output(arch, fuzz):
     analyzer, noticed = Analyzer(), []
     for rng in fuzz(1):
-        for routine in analyzer.routines(compiled(arch, rng)):
+        for routine in backend.lift(compiled(arch, rng)).routines:
             if findings := analyzer.check(routine):
                 assert [
                     f.message for f in findings if not is_missed_by_llvm(f, analyzer.graph(routine))
                 ] == []
                 continue
-            for nop in gpuasm.ISA(arch).decode(routine.code):
+            for nop in gpuasm.ISA(arch).decode(routine.data):
                 if nop.mnemonic == "s_nop" and nop.bytes[0]:
-                    shorter = bytearray(routine.code)
+                    shorter = bytearray(routine.data)
                     shorter[nop.address] -= 1
-                    noticed.append(bool(analyzer.check(routine._replace(code=bytes(shorter)))))
+                    noticed.append(bool(analyzer.check(routine.with_data(bytes(shorter)))))
     assert noticed or arch.startswith("gfx1")
     # LLVM is sometimes more careful than the manuals, so not every no-op is needed.
     assert sum(noticed) >= 0.9 * len(noticed)
@@ -197,10 +198,10 @@ def test_compiler_output(arch, fuzz):
 def test_a_wait_that_is_taken_out_is_found(arch, wait, share):
     """LLVM also has `s_wait_xcnt` before each atomic, where no register asks for it."""
     analyzer, isa, noticed = Analyzer(), gpuasm.ISA(arch), []
-    for routine in analyzer.routines(compiled(arch, random.Random(0))):
-        for each in isa.decode(routine.code):
+    for routine in backend.lift(compiled(arch, random.Random(0))).routines:
+        for each in isa.decode(routine.data):
             if each.mnemonic == wait:
-                code = bytearray(routine.code)
+                code = bytearray(routine.data)
                 code[each.address : each.address + each.size] = isa.asm("s_nop 0")
-                noticed.append(bool(analyzer.check(routine._replace(code=bytes(code)))))
+                noticed.append(bool(analyzer.check(routine.with_data(bytes(code)))))
     assert sum(noticed) >= share * len(noticed) > 0

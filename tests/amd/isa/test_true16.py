@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 import gpuasm
+from gpuasm.amd import backend
 from gpuasm.amd.binary.codeobject import CodeObject
 from gpuasm.amd.hazards.analyzer import Analyzer
 
@@ -23,7 +24,7 @@ def test_every_style_reads_halves(code_object, arch):
         assert "v_mul_lo_u16 v0.h, v1.l, v2.l" in module.disasm(style, "other")
     assert gpuasm.build(module.disasm("llvm")).disasm("vendor") == module.disasm("vendor")
     analyzer = Analyzer()
-    assert [each for routine in analyzer.routines(module.data) for each in analyzer.check(routine)] == []
+    assert [each for routine in backend.lift(module.data).routines for each in analyzer.check(routine)] == []
 
 
 def test_a_half_raises_the_count(code_object):

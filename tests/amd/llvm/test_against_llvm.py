@@ -13,6 +13,7 @@ from gpuasm.amd.llvm import linker
 from gpuasm.cli import main
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
+from gpuasm.program.request import Request
 
 pytestmark = pytest.mark.skipif(
     not all(map(shutil.which, ["llvm-mc-22", "ld.lld-22", "clang-22"])), reason="needs LLVM 22"
@@ -72,7 +73,7 @@ def loaded(data):
 def assert_same_build(tmp_path, source, arch, *flags):
     assert_same_object(tmp_path, source, HSA, f"-mcpu={arch}", *flags)
     run("ld.lld-22", "-shared", tmp_path / "theirs.o", "-o", tmp_path / "theirs.so")
-    ours = linker.build(source.encode(), "source.s", arch, [str(SOURCES / "include")])
+    ours = linker.build(Request(source.encode(), "source.s", [str(SOURCES / "include")], arch)).data
     assert loaded(ours) == loaded((tmp_path / "theirs.so").read_bytes())
 
 

@@ -13,6 +13,7 @@ from gpuasm.amd.llvm.object import write
 from gpuasm.amd.llvm.program import Options, Program
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
+from gpuasm.program.request import Request
 
 SOURCES = Path(__file__).with_name("sources")
 TILES = (SOURCES / "tiles.s").read_text()
@@ -21,7 +22,10 @@ KERNEL = ".amdhsa_kernel k | .amdhsa_next_free_vgpr 1 | .amdhsa_next_free_sgpr 1
 
 
 def build(source, arch="gfx900", warn=None):
-    return linker.build(source.replace(" | ", "\n").encode(), "k.s", arch, INCLUDE, warn)
+    built = linker.build(Request(source.replace(" | ", "\n").encode(), "k.s", INCLUDE, arch))
+    for message in built.messages if warn else ():
+        warn(message)
+    return built.data
 
 
 def test_a_kernel_is_loadable():
@@ -239,5 +243,5 @@ def test_fuzz(fuzz):
             code = program.object()
             program.assembler.finish()
             assert Elf(write(code)).find(".text")
-            built += Elf(linker.build(source, "k.s", "gfx900")).find(".dynsym").size > 0
+            built += Elf(linker.build(Request(source, "k.s", arch="gfx900")).data).find(".dynsym").size > 0
     assert built

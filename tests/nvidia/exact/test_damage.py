@@ -5,7 +5,7 @@ import pytest
 import gpuasm
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
-from gpuasm.nvidia import module
+from tests.nvidia.exact import cubins as module
 
 NAMES = ["kernels.sm_120", "pointers.sm_80", "relocatable.sm_90"]
 NOP = "[B------:R-:W-:-:S01] NOP ;"

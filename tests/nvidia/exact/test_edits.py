@@ -11,8 +11,8 @@ import pytest
 import gpuasm
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
-from gpuasm.nvidia import module
 from gpuasm.nvidia.binary import attributes, cubin
+from tests.nvidia.exact import cubins as module
 
 PREFIX = "    [B------:R-:W-:-:S01] "
 NOP = f"{PREFIX}NOP ;\n"

@@ -5,7 +5,7 @@ import re
 import pytest
 
 import gpuasm
-from gpuasm.nvidia import module
+from tests.nvidia.exact import cubins as module
 
 
 def text(data, *arguments):

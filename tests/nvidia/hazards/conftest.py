@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from gpuasm.nvidia.binary.lift import SassRoutine
 from gpuasm.nvidia.isa import targets
-from gpuasm.program.records import Routine
 from gpuasm.source.code import assemble_code
 
 _SHORT = re.compile(r"^\s*\{(.*?)\}", re.MULTILINE)
@@ -23,9 +23,11 @@ def _prefix(found):
 def routine():
     """Lines end at `;`, and an `EXIT` follows the last."""
 
-    def build(text, arch="sm_90a", **more):
+    def build(text, arch="sm_90a", jumps=None, **more):
         codec = targets.codec(arch)
         source = _SHORT.sub(_prefix, (text + "; {} EXIT").replace(";", "\n"))
-        return Routine("test", codec, assemble_code(codec, source), **more)
+        routine = SassRoutine("test", codec, assemble_code(codec, source), **more)
+        routine.jumps = jumps or {}
+        return routine
 
     return build

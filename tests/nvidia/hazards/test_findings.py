@@ -259,7 +259,7 @@ def test_any_instructions_in_any_order_are_analysed(routine, fuzz, arch):
             for word in rng.choices(examples, k=80)
         ]
         code = b"".join(word.to_bytes(16, "little") for word in words)[: rng.choice([0, 7, 1275, 1280])]
-        analyzer, noise = Analyzer(), empty._replace(code=code)
+        analyzer, noise = Analyzer(), empty.with_data(code)
         assert all(0 <= finding.address < len(code) for finding in analyzer.check(noise))
         assert len(analyzer.usage(noise).read) == len(code) // 16
         assert all(len(edit.data) == 16 for edit in analyzer.schedule(noise, None))

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import gpuasm
+from gpuasm.nvidia import backend
 from gpuasm.nvidia.hazards.analyzer import Analyzer
 from gpuasm.nvidia.isa import control
 
@@ -16,10 +17,10 @@ LOAD = "LDG.E R2, desc[UR4][R8.64]"
 def scheduled(routine, *lines):
     """The scheduling of each line afterwards, and the messages by line. No lines means all."""
     edits = Analyzer().schedule(routine, [16 * line for line in lines] or None)
-    code = bytearray(routine.code)
+    code = bytearray(routine.data)
     for edit in edits:
         code[edit.address : edit.address + 16] = edit.data
-    assert Analyzer().check(routine._replace(code=bytes(code))) == []
+    assert Analyzer().check(routine.with_data(bytes(code))) == []
     words = [int.from_bytes(code[at : at + 16], "little") for at in range(0, len(code), 16)]
     return [*map(control.read, words)], {edit.address // 16: edit.message for edit in edits if edit.message}
 
@@ -95,9 +96,9 @@ def test_our_kernels_without_prefixes_are_scheduled_about_as_tightly(path):
     stalls, texts = [], []
     for module in modules:
         analyzer, isa = Analyzer(), gpuasm.ISA(module.arch)
-        routines = analyzer.routines(module.data)
+        routines = backend.lift(module.data).routines
         assert [finding for routine in routines for finding in analyzer.check(routine)] == []
-        code = [instruction for routine in routines for instruction in isa.decode(routine.code)]
+        code = [instruction for routine in routines for instruction in isa.decode(routine.data)]
         stalls.append(sum(each.control.stall for each in code if each.mnemonic != "NOP"))
         texts.append([each.text for each in code])
     assert texts[0] == texts[1]

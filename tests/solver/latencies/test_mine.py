@@ -52,7 +52,7 @@ def test_rare_opcodes_are_sampled_beyond_the_budget(corpus):
 
 def mnemonics(functions):
     isa = gpuasm.ISA("sm_90")
-    return {each.mnemonic for code in {each.routine.code for each in functions} for each in isa.decode(code)}
+    return {each.mnemonic for code in {each.routine.data for each in functions} for each in isa.decode(code)}
 
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")

@@ -16,13 +16,14 @@ from gpuasm.amd.exact.relocations import replaced
 from gpuasm.amd.isa import undecoded
 from gpuasm.amd.isa.lengths import WORD
 from gpuasm.elf import records
-from gpuasm.elf.records import Remarks, Symbol, encode_name
+from gpuasm.elf.records import Symbol, encode_name
 from gpuasm.elf.writer import pack_note
 from gpuasm.errors import FormatError, printable
 from gpuasm.exact import layout
 from gpuasm.exact.data import INDENT, Field
 from gpuasm.exact.places import Layer
 from gpuasm.exact.printer import Printer, Text
+from gpuasm.exact.view import View
 from gpuasm.host.parallel import in_order
 from gpuasm.source.statement import quote, quote_bytes
 
@@ -37,10 +38,8 @@ _PRELOAD_PROLOGUE = 256
 class CodeObjectPrinter(Printer):
     """With `functions`, an excerpt that has only those, and the descriptors of the kernels among them."""
 
-    def __init__(
-        self, module: CodeObject, functions: Sequence[Function] | None, remarks: Remarks | None
-    ) -> None:
-        self.module, self._is_whole, self._remarks = module, functions is None, remarks
+    def __init__(self, module: CodeObject, functions: Sequence[Function] | None, view: View) -> None:
+        self.module, self._is_whole, self._remarks = module, functions is None, view.remarks
         self._descriptors = {each.entry: each for each in module.descriptors}
         self._kernel_fields = {
             entry: descriptor.unpack(each.data, module.target.processor)
@@ -68,7 +67,7 @@ class CodeObjectPrinter(Printer):
         self._relocated: dict[int, dict[int, str]] = {}
         self._pinned: set[int] = set()
         self._entry_fields = {each.entry_field for each in module.descriptors}
-        super().__init__(module.elf, DIALECT)
+        super().__init__(module.elf, DIALECT, view)
         self._find_relocated()
         for index, bodies in self._bodies.items():
             if not self.can_label(index, 0):
@@ -382,7 +381,11 @@ class CodeObjectPrinter(Printer):
                 line = body.instruction_at(at)
                 comments[line] = comments.get(line, "") + remarks.get(at, "") + relocated.get(at, "")
             fields = self._fields.get(index, {})
-            code = body.text("exact", own, fields, self._labels[body], self._operands[body], comments)
+            labels, operands = self._labels[body], self._operands[body]
+            if (index, body.start) in self.revisions:
+                code = self.revised(index, body.start, body.padding_start(own), labels, operands)
+            else:
+                code = body.text("exact", own, fields, labels, operands, comments)
             padding, end = "".join(body.padding(body.padding_start(own), following)), closing.get(limit, "")
             tail = padding + end if body.stop < limit else end + padding
             tail += "\n" if following else marks.get(limit, "")

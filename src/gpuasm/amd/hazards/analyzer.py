@@ -13,12 +13,12 @@ from gpuasm.amd.hazards.counters import Counters
 from gpuasm.amd.hazards.wait_states import WaitStates
 from gpuasm.amd.hazards.words import Code, Hazard, Vocabulary
 from gpuasm.amd.isa import undecoded
-from gpuasm.amd.isa.processors import Processor
 from gpuasm.amd.isa.registers import LAYOUT, VECTOR
 from gpuasm.isa.codec import Codec
+from gpuasm.program.findings import Edit, Finding
 from gpuasm.program.graph import Graph
 from gpuasm.program.liveness import Usage
-from gpuasm.program.records import Edit, Finding, Routine
+from gpuasm.program.routine import Routine
 
 #: After these, the number of a vector register in an instruction no longer says which one it is, or how
 #: many there are.
@@ -50,35 +50,8 @@ class _Checks:
 
 
 class Analyzer:
-    """See `analysis.vendor.Analyzer`."""
-
     def __init__(self) -> None:
         self._by_codec: dict[tuple[str, int], _Checks] = {}
-
-    def routines(self, module: bytes) -> list[Routine]:
-        from gpuasm.amd.binary.bodies import Body
-        from gpuasm.amd.binary.codeobject import CodeObject, Location
-
-        file = CodeObject(module)
-        descriptors = {each.entry: each.data for each in file.descriptors}
-        routines, bodies = [], []
-        for function in file.functions:
-            body, section = Body(file, function), file.elf.sections[function.section]
-            kernel = descriptors.get(Location(function.section, function.start))
-            place = section.name + f"+{function.start:#x}" * bool(function.start)
-            routine = Routine(
-                function.names[0] if function.names else place,
-                body.codec,
-                bytes(body.code),
-                section.address + body.start,
-                function.section,
-                body.start,
-                limits=_limits(kernel, file.target.processor) if kernel else {},
-            )
-            if routine.code:
-                routines.append(routine)
-                bodies.append(body)
-        return callees.with_callees(routines, bodies)
 
     def graph(self, routine: Routine) -> Graph:
         return flow.control_flow(self._decode(routine)[1])
@@ -101,7 +74,7 @@ class Analyzer:
             why = "renumbers the vector registers, so they are not checked"
             findings.append(_unchecked(code, index, why))
         elif _first(code, _ALLOCATES) is None:
-            findings += *_past_limits(code), *callees.past_limits(routine)
+            findings += *_past_limits(code), *callees.past_limits(routine, getattr(routine, "callees", ()))
         return sorted(findings, key=lambda finding: finding.address)
 
     def schedule(self, routine: Routine, unscheduled: Collection[int] | None) -> list[Edit]:
@@ -134,16 +107,6 @@ def _first(code: Code, name: str) -> int | None:
     return next(_named(code, name), None)
 
 
-def _limits(kernel: bytes, chip: Processor) -> dict[str, int]:
-    """From gfx90a, a kernel's accumulation registers follow its others within one allocation."""
-    from gpuasm.amd.binary import descriptor
-
-    fields = descriptor.unpack(kernel, chip)
-    total = fields["vgpr_count"]
-    split = fields.get("accum_offset")
-    return {"v": total, "a": total} if split is None else {"v": min(split, total), "a": max(total - split, 0)}
-
-
 def _past_limits(code: Code) -> Iterator[Finding]:
     """The first use of the highest register of each file, if the kernel does not have it."""
     routine = code.routine
@@ -171,7 +134,7 @@ def _ties(code: Code) -> dict[int, int]:
         start: start + (code.words[start].immediate & _CLAUSE_LENGTH) + 1
         for start in _named(code, "s_clause")
     }
-    codec, data = code.routine.codec, memoryview(code.routine.code)
+    codec, data = code.routine.codec, memoryview(code.routine.data)
     for found in addresses.pc_relative(codec, data, 0, undecoded.scan(codec, data)):
         last = max((operand.offset for operand in found.operands), default=found.offset)
         ends[bisect_left(code.offsets, found.offset)] = bisect_left(code.offsets, last)

@@ -1,15 +1,26 @@
 """Finds the functions that a kernel may call, which must fit in the registers of its descriptor."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from typing import NamedTuple
 
 from gpuasm.amd.binary import addresses
 from gpuasm.amd.binary.bodies import Body
 from gpuasm.amd.isa import undecoded
-from gpuasm.program.records import Callee, Finding, Routine
+from gpuasm.program.findings import Finding
+from gpuasm.program.routine import Routine
 
 
-def with_callees(routines: Sequence[Routine], bodies: Sequence[Body]) -> list[Routine]:
+class Callee(NamedTuple):
+    """A function of the module that a kernel may reach, by way of its instruction at `address`."""
+
+    address: int
+    name: str
+    #: One past the highest that it names, for each file.
+    registers: Mapping[str, int]
+
+
+def reached(routines: Sequence[Routine], bodies: Sequence[Body]) -> list[tuple[Callee, ...]]:
     """A function that makes calls may call any other whose address it computes, or that it branches to."""
     functions = {each.address: number for number, each in enumerate(routines) if not each.limits}
 
@@ -20,7 +31,7 @@ def with_callees(routines: Sequence[Routine], bodies: Sequence[Body]) -> list[Ro
         base = routine.address - body.start
         computed = [(each.offset, each.origin + each.distance) for each in body.pc_relative if each.distance]
         found = [(base + at, functions[base + to]) for at, to in computed if base + to in functions]
-        found = found if found and addresses.has_call(routine.codec, routine.code) else []
+        found = found if found and addresses.has_call(routine.codec, routine.data) else []
         return found + [
             (base + at, functions[base + to]) for at, to in body.scan.targets if base + to in functions
         ]
@@ -43,14 +54,14 @@ def with_callees(routines: Sequence[Routine], bodies: Sequence[Body]) -> list[Ro
 
     # Before linking, addresses in different sections may be equal.
     if not functions or len({each.section for each in routines if each.address == each.offset}) > 1:
-        return list(routines)
-    return [each._replace(callees=(*callees(n),)) if each.limits else each for n, each in enumerate(routines)]
+        return [()] * len(routines)
+    return [(*callees(n),) if each.limits else () for n, each in enumerate(routines)]
 
 
-def past_limits(kernel: Routine) -> Iterator[Finding]:
+def past_limits(kernel: Routine, callees: Sequence[Callee]) -> Iterator[Finding]:
     """For each file, the callee that needs the most of it, if the kernel has less."""
-    for file, limit in kernel.limits.items() if kernel.callees else ():
-        address, name, registers = max(kernel.callees, key=lambda callee: callee.registers.get(file, 0))
+    for file, limit in kernel.limits.items() if callees else ():
+        address, name, registers = max(callees, key=lambda callee: callee.registers.get(file, 0))
         if (needed := registers.get(file, 0)) > limit:
             register = f"{file}{needed - 1}"
             message = (

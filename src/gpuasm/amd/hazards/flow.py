@@ -48,6 +48,10 @@ _INDEXES_REGISTERS = {
 
 
 def control_flow(code: Code) -> Graph:
+    return graph.build(code.offsets, code.routine.address, transfers(code))
+
+
+def transfers(code: Code) -> dict[int, Transfer]:
     by_form = {form: _transfer(operation.name) for form, operation in code.operations.items()}
     places = code.where(lambda operation: _transfer(operation.name))
     transfers = {index: transfer for index in places if (transfer := by_form[code.forms[index]])}
@@ -58,7 +62,7 @@ def control_flow(code: Code) -> Graph:
         if index in transfers:  # a prefetch also names an address
             kind, _, conditional = transfers[index]
             transfers[index] = Transfer("jump" if kind == "return" else kind, (target,), conditional)
-    return graph.build(code.offsets, code.routine.address, transfers)
+    return transfers
 
 
 def usage(code: Code) -> Usage:
@@ -98,7 +102,7 @@ def _computed_targets(code: Code, transfers: dict[int, Transfer]) -> dict[int, i
     routine, words = code.routine, code.words
     scan = Scan(array("I", code.offsets), array("i", code.forms), [])
     targets = {}
-    for found in addresses.pc_relative(routine.codec, memoryview(routine.code), 0, scan):
+    for found in addresses.pc_relative(routine.codec, memoryview(routine.data), 0, scan):
         if not found.distance:  # unknown, or left to a relocation
             continue
         first = bisect_left(code.offsets, found.offset)

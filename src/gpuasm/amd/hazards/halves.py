@@ -50,7 +50,7 @@ def used(code: Code, index: int) -> int:
     own, word = code.routine.codec, code.words[index]
     codec = own if own.modes & targets.TRUE16 else Codec(own.arch, own.path, own.modes | targets.TRUE16)
     named = 0
-    for operand in operands.typed(codec, code.routine.code[code.offsets[index] : code.offsets[index + 1]], 0):
+    for operand in operands.typed(codec, code.routine.data[code.offsets[index] : code.offsets[index + 1]], 0):
         for each in operand.registers if isinstance(operand, RegisterList) else [operand]:
             if isinstance(each, Register) and each.file == "v" and each.number is not None:
                 mask = (1 << each.count) - 1 << LAYOUT.ranges["v"][0] + each.number

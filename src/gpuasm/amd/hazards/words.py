@@ -11,7 +11,7 @@ from gpuasm.amd.isa import processors, registers, undecoded
 from gpuasm.amd.isa.registers import Operation
 from gpuasm.isa.codec import Codec
 from gpuasm.program._flow import Word
-from gpuasm.program.records import Routine
+from gpuasm.program.routine import Routine
 
 Fact = TypeVar("Fact")
 
@@ -38,7 +38,7 @@ class Code(NamedTuple):
 
     def text(self, index: int) -> str:
         return self.routine.codec.engine.text(
-            self.routine.code[self.offsets[index] : self.offsets[index + 1]]
+            self.routine.data[self.offsets[index] : self.offsets[index + 1]]
         )
 
 
@@ -84,9 +84,9 @@ class Vocabulary:
 
     def _split(self, routine: Routine) -> tuple[Sequence[int], Sequence[int], Sequence[int], dict[int, int]]:
         """The offsets, numbers, forms and targets of `Code`."""
-        split = self._lexicon.split(routine.code, routine.address)
-        if found := undecoded.find(self.codec, routine.code) if undecoded.has_data(split[2]) else []:
-            split = self._lexicon.split(bytes(undecoded.blanked(routine.code, found)), routine.address)
+        split = self._lexicon.split(routine.data, routine.address)
+        if found := undecoded.find(self.codec, routine.data) if undecoded.has_data(split[2]) else []:
+            split = self._lexicon.split(bytes(undecoded.blanked(routine.data, found)), routine.address)
         offsets, numbers, forms = array("I", split[0]), array("I", split[1]), array("i", split[2])
         if not found:
             return offsets, numbers, forms, dict(split[3])

@@ -1,7 +1,7 @@
 """Makes a loadable code object of one source, as `llvm-mc` and then `ld.lld -shared` would."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gpuasm.amd.binary import descriptor
@@ -22,8 +22,9 @@ from gpuasm.amd.llvm.program import Program
 from gpuasm.elf import records as elf
 from gpuasm.elf import writer
 from gpuasm.elf.records import Section, Symbol
-from gpuasm.errors import Diagnostic
+from gpuasm.program.request import Request
 from gpuasm.source.assembler import Assembler
+from gpuasm.source.built import Built, Piece
 from gpuasm.source.sections import signed
 from gpuasm.source.statement import NOWHERE, SourceError
 
@@ -63,28 +64,15 @@ _FORMULAS = {
 }
 
 
-def build(
-    source: bytes,
-    name: str,
-    arch: str | None = None,
-    include_dirs: Sequence[str] = (),
-    warn: Callable[[Diagnostic], None] | None = None,
-    watch: Callable[[Assembler], None] | None = None,
-) -> bytes:
-    """The code object of LLVM's source, for `arch` or else the target that it names. Raises `AsmError`.
-
-    `watch` sees the assembler before it reads.
-    """
-    program = read_as_declared(source, name, arch, include_dirs, watch)
-    data = link(program)
-    for warning in program.assembler.finish():
-        if warn:
-            warn(warning)
-    return data
+def build(request: Request) -> Built:
+    """The code object of LLVM's source. Raises `AsmError`."""
+    program = read_as_declared(
+        request.text, request.name, request.arch, request.include_dirs, request.prepare
+    )
+    return link(program)
 
 
-def link(program: Program) -> bytes:
-    """The loadable file, which is only good if `program.assembler` then has no errors."""
+def link(program: Program) -> Built:
     code, assembler = program.object(), program.assembler
     assembler.check()
     linker = _Linker(code, assembler)
@@ -107,7 +95,7 @@ def link(program: Program) -> bytes:
             assembler.warning(
                 kernel.place, f"this kernel is not exported; put .globl {kernel.name} before this line"
             )
-    return data
+    return Built(data, assembler, linker.pieces(), assembler.finish())
 
 
 def _by_priority(sections: list[tuple[int, Contents]]) -> list[tuple[int, Contents]]:
@@ -191,6 +179,16 @@ class _Linker:
 
     def address_in(self, section: int, offset: int) -> int:
         return self._pieces[section].address + offset if section in self._pieces else 0
+
+    def pieces(self) -> dict[int, list[Piece]]:
+        """The sections of the source that went into each section of code."""
+        found: dict[int, list[Piece]] = {}
+        for number, (output, offset) in self._pieces.items():
+            if elf.is_code(output.header) and number <= len(self._assembler.sections):
+                found.setdefault(output.number, []).append(
+                    Piece(offset, self._assembler.sections[number - 1])
+                )
+        return found
 
     def _join_sections(self) -> None:
         by_name: dict[str, _Output] = {}

@@ -4,13 +4,13 @@ Convergence barriers (`BSSY`, `BSYNC`, `BREAK`) decide when threads run, and not
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.binary.search import Code
 from gpuasm.nvidia.isa.operations import mnemonic
 from gpuasm.program.graph import Kind, Transfer
-from gpuasm.program.records import Routine
+from gpuasm.program.routine import Routine
 
 KINDS: dict[str, Kind] = {
     **dict.fromkeys(("BRA", "BRX", "BRXU", "JMP", "JMX", "JMXU"), "jump"),
@@ -33,15 +33,17 @@ def is_pointer_call(text: str) -> bool:
     return bool(_POINTER_CALL.match(text))
 
 
-def transfers(routine: Routine, indices: Iterable[int]) -> dict[int, Transfer]:
+def transfers(
+    routine: Routine, indices: Iterable[int], jumps: Mapping[int, tuple[int, ...]]
+) -> dict[int, Transfer]:
     """For the instructions at these indices, whose mnemonics are among `KINDS`."""
-    found, code = {}, Code(routine.codec, routine.code)
+    found, code = {}, Code(routine.codec, routine.data)
     for index in indices:
         offset = index * INSTRUCTION_SIZE
         address = routine.address + offset
-        text = routine.codec.engine.text(routine.code[offset : offset + INSTRUCTION_SIZE], address)
+        text = routine.codec.engine.text(routine.data[offset : offset + INSTRUCTION_SIZE], address)
         kind, direct = KINDS[mnemonic(text)], _DIRECT.search(text)
-        targets = routine.jumps.get(address, (int(direct[1], 16),) if direct else ())
+        targets = jumps.get(address, (int(direct[1], 16),) if direct else ())
         # A call whose return offset nothing loads is a far branch. A recursive one gets it by relocation.
         is_inner = kind == "call" and direct and targets and targets != (routine.address,)
         if is_inner and code.constants.isdisjoint({offset + INSTRUCTION_SIZE, address + INSTRUCTION_SIZE}):

@@ -72,11 +72,11 @@ def _check_shape(builder: "CubinBuilder", part: Part) -> None:
 
 
 def _check_budgets(builder: "CubinBuilder", part: Part, declared: int) -> None:
+    from gpuasm.nvidia.binary.lift import SassRoutine
     from gpuasm.nvidia.hazards import budgets
     from gpuasm.nvidia.hazards.program import Reader
-    from gpuasm.program.records import Routine
 
-    routine = Routine(part.key, builder.codec, part.contents, limits={"R": declared} if declared else {})
+    routine = SassRoutine(part.key, builder.codec, part.contents, limits={"R": declared} if declared else {})
     for index, register, limit in budgets.excesses(Reader(builder.codec, {}).read(routine), _SPARE_REGISTERS):
         needed = register + 1 + _SPARE_REGISTERS
         problem = f"R{register} needs {needed} registers, but under USETMAXREG the kernel has {limit} here"

@@ -5,11 +5,11 @@ from struct import iter_unpack
 
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
-from gpuasm.elf.records import Remarks
 from gpuasm.errors import printable
 from gpuasm.exact.data import INDENT, Field, print_data
 from gpuasm.exact.places import Layer
 from gpuasm.exact.printer import Printer, Text
+from gpuasm.exact.view import View
 from gpuasm.isa.codec import Codec
 from gpuasm.nvidia.binary import attributes, calls, cubin
 from gpuasm.nvidia.binary.addresses import JUMP_ENTRY_SIZE, Addresses, Function, TableEntry
@@ -27,11 +27,9 @@ _SYMBOL_PAIRS = (cubin.CALLS, cubin.REFERENCES)  # whose second words are symbol
 class CubinPrinter(Printer):
     """With `only` some sections of code, the others are not looked into."""
 
-    def __init__(
-        self, elf: Elf, codec: Codec, only: Sequence[int] | None = None, remarks: Remarks | None = None
-    ) -> None:
+    def __init__(self, elf: Elf, codec: Codec, only: Sequence[int] | None, view: View) -> None:
         self._codec, self._code = codec, dict[int, Code]()
-        super().__init__(elf, DIALECT)
+        super().__init__(elf, DIALECT, view)
         table = next(iter(self.indices(records.SHT_SYMTAB)), 0)
         self._symbols = self.symbols.get(table, [])
         self._names = self.symbol_names.get(table, [])
@@ -58,7 +56,7 @@ class CubinPrinter(Printer):
         self._fields: dict[int, dict[int, Field]] = {}
         self._operands: dict[int, dict[int, str]] = {}
         self._targets: dict[int, dict[int, str]] = {}
-        self._only, self._remarks = only, remarks
+        self._only, self._remarks = only, view.remarks
         for index in self._members if only is None else only:
             self._name_places(index)
 
@@ -240,6 +238,8 @@ class CubinPrinter(Printer):
             tail = f"{nops}{INDENT}.balign {_CODE_ALIGNMENT}\n{tail}"
         comments = cubin.with_remarks(self._relocation_comments(index), self._remarks, index)
         render, targets, operands = self._codec.engine.render, self._targets[index], self._operands[index]
+        if (index, 0) in self.revisions:
+            return _join_trailers(self.revised(index, 0, end, targets, operands)) + tail.encode()
         return lambda: (
             _join_trailers(render(data[:end], 0, "exact", targets, marks, operands, comments)) + tail.encode()
         )

@@ -1,15 +1,15 @@
 """SASS's side of `check`, `cfg`, `dis --live` and scheduling."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from gpuasm.isa.codec import Codec
-from gpuasm.nvidia.binary import routines
 from gpuasm.nvidia.hazards import findings
 from gpuasm.nvidia.hazards.pipeline import Pipeline
 from gpuasm.nvidia.isa.registers import LAYOUT
+from gpuasm.program.findings import Edit, Finding
 from gpuasm.program.graph import Graph
 from gpuasm.program.liveness import Usage
-from gpuasm.program.records import Edit, Finding, Routine
+from gpuasm.program.routine import Routine
 
 #: A guard that is always true.
 _GUARD, _ALWAYS = 0xF000, 0x7000
@@ -18,9 +18,6 @@ _GUARD, _ALWAYS = 0xF000, 0x7000
 class Analyzer:
     def __init__(self) -> None:
         self._pipelines: dict[Codec, Pipeline] = {}
-
-    def routines(self, module: bytes) -> Sequence[Routine]:
-        return routines.routines(module)
 
     def graph(self, routine: Routine) -> Graph:
         return self._pipeline(routine).read(routine).graph

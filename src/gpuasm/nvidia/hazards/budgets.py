@@ -31,7 +31,7 @@ def excesses(program: Program, spare: int = 0) -> Iterator[Excess]:
     declared = min(routine.limits.get("R", _ALL_REGISTERS), _ALL_REGISTERS)
     setters = {
         offset // INSTRUCTION_SIZE: program.text(offset // INSTRUCTION_SIZE)
-        for offset in Code(routine.codec, routine.code).find("USETMAXREG")
+        for offset in Code(routine.codec, routine.data).find("USETMAXREG")
     }
     counts = {
         index: int(found[0], 16) if (found := _COUNT.search(text)) else _ALL_REGISTERS

@@ -9,7 +9,7 @@ from gpuasm.nvidia.hazards.program import Program
 from gpuasm.nvidia.isa import control
 from gpuasm.nvidia.isa.operations import QUEUES, UNEQUAL_UNITS, head, holds_uniform_sources, mnemonic, unit
 from gpuasm.nvidia.isa.registers import LAYOUT
-from gpuasm.program.records import Finding
+from gpuasm.program.findings import Finding
 
 Severity = Literal["error", "warning"]
 

@@ -12,7 +12,7 @@ from gpuasm.nvidia.hazards import _pipeline
 from gpuasm.nvidia.isa import control, operations
 from gpuasm.nvidia.isa.operations import QUEUES, UNEQUAL_UNITS, Habit, Queues, mnemonic, unit
 from gpuasm.program import graph
-from gpuasm.program.records import Routine
+from gpuasm.program.routine import Routine
 
 _GUARD_FIELD = 12
 _QUEUE_NUMBERS = {
@@ -65,7 +65,7 @@ class Program(NamedTuple):
         return self.routine.address + index * INSTRUCTION_SIZE
 
     def bytes(self, index: int) -> bytes:
-        return self.routine.code[index * INSTRUCTION_SIZE : (index + 1) * INSTRUCTION_SIZE]
+        return self.routine.data[index * INSTRUCTION_SIZE : (index + 1) * INSTRUCTION_SIZE]
 
     def word(self, index: int) -> int:
         return int.from_bytes(self.bytes(index), "little")
@@ -93,13 +93,13 @@ class Reader:
         self.habits: list[Habit] = []
 
     def decode(self, routine: Routine) -> _pipeline.Code:
-        return self._pipeline.decode(routine.code, self._describe)
+        return self._pipeline.decode(routine.data, self._describe)
 
     def read(self, routine: Routine) -> Program:
         code = self.decode(routine)
-        transfers = flow.transfers(routine, code.transfers())
-        offsets = range(0, len(routine.code) + 1, INSTRUCTION_SIZE)
-        built = graph.build(offsets, routine.address, transfers)
+        offsets = range(0, len(routine.data) + 1, INSTRUCTION_SIZE)
+        whole = {index: each for index, each in routine.transfers.items() if index < len(offsets) - 1}
+        built = graph.build(offsets, routine.address, whole)
         code.connect([(block.first, block.end, block.successors) for block in built.blocks], built.order)
         return Program(routine, code, built)
 

@@ -19,7 +19,7 @@ from gpuasm.nvidia.hazards.program import Program
 from gpuasm.nvidia.isa import control, operations
 from gpuasm.nvidia.isa.operations import COUNTED, SETTLING, SYNCHRONISING, Habit, mnemonic
 from gpuasm.nvidia.isa.registers import LAYOUT
-from gpuasm.program.records import Edit
+from gpuasm.program.findings import Edit
 
 #: The longest stall that does not yield, which `.reuse` needs.
 _MAX_KEPT_STALL = 11
@@ -282,7 +282,7 @@ class _Scheduler:
 
 def _counters(program: Program) -> set[int]:
     """The scoreboards that a `DEPBAR.LE` names."""
-    code = Code(program.routine.codec, program.routine.code)
+    code = Code(program.routine.codec, program.routine.data)
     texts = map(code.text, code.find("DEPBAR"))
     return {int(number) for text in texts for number in re.findall(r"\bSB([0-5])", text)}
 

@@ -12,7 +12,7 @@ from gpuasm.nvidia.binary import cubin
 from gpuasm.nvidia.hazards.program import Reader
 from gpuasm.nvidia.hazards.timing import QUICKEST_RESULT, Distance, Timing, ceiling, use_of
 from gpuasm.nvidia.isa.operations import UNEQUAL_UNITS, Habit, is_matrix, mnemonic, unit
-from gpuasm.program.records import Routine
+from gpuasm.program.routine import Routine
 from gpuasm.solver.latencies.sample import Function, pick
 
 #: Cycles searched after a register is written, and after one is read.
@@ -74,7 +74,7 @@ def mine(
     bare = {unit(source) for (source, _), each in least.items() if ":w" in source and not each.has_barriers}
     for name, habit in habits.items():
         habits[name] = habit._replace(optional=habit.optional and unit(name) in bare)
-    instructions = sum(len(routine.code) for _, routine in sample) // cubin.INSTRUCTION_SIZE
+    instructions = sum(len(routine.data) for _, routine in sample) // cubin.INSTRUCTION_SIZE
     return Mined(Timing(habits, distances), len({path for path, _ in sample}), instructions)
 
 

@@ -9,9 +9,9 @@ from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuasm.nvidia.binary.routines import routines
+from gpuasm.nvidia.binary.lift import Cubin
 from gpuasm.nvidia.isa import targets
-from gpuasm.program.records import Routine
+from gpuasm.program.routine import Routine
 from gpuasm.solver.cache import OracleError
 
 #: A warp holds this many bits of a matrix in each register.
@@ -108,7 +108,7 @@ def compiled(ptxas: Path, processor: str) -> list[Routine]:
         text, module = Path(folder, "probes.ptx"), Path(folder, "probes.cubin")
         text.write_text(source(processor), encoding="utf-8")
         _run(ptxas, f"-arch={processor}", str(text), "-o", str(module))
-        return routines(module.read_bytes())
+        return list(Cubin(module.read_bytes()).routines)
 
 
 def source(processor: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuasm.program.records import Routine
+from gpuasm.program.routine import Routine
 from gpuasm.solver import corpus
 from gpuasm.solver.nvidia import layout
 
@@ -43,9 +43,9 @@ def pick(paths: Sequence[Path], instructions: int) -> Iterator[Function]:
     for number, path in enumerate(paths):
         share, own = max(left // (len(paths) - number), 1), Counter[int]()
         for routine in sorted(corpus.functions(path), key=lambda routine: _hash(routine.name)):
-            opcodes = _opcodes(routine.code)
+            opcodes = _opcodes(routine.data)
             if share > 0:
-                share, left = share - len(routine.code), left - len(routine.code)
+                share, left = share - len(routine.data), left - len(routine.data)
             elif not any(picked[each] < _ENOUGH and own[each] < _ENOUGH_A_MODULE for each in opcodes):
                 continue
             picked.update(opcodes)

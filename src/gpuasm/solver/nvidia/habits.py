@@ -74,7 +74,7 @@ def sample(folder: Path, table: str, progress: Progress) -> list[int]:
 def _code(file: Path, table: str) -> bytes:
     if targets.TARGETS.get(corpus.processor(file)) != table:
         return b""
-    sections = [function.code for function in corpus.functions(file)]
+    sections = [function.data for function in corpus.functions(file)]
     return b"".join(code[: len(code) - len(code) % layout.WORD_BYTES] for code in sections)
 
 

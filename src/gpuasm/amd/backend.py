@@ -1,0 +1,111 @@
+"""AMD's side of `api.backend.Backend`. Each function imports only what it needs."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from gpuasm.amd.isa import targets
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping, Sequence
+
+    from gpuasm.elf.records import Kernel
+    from gpuasm.exact.view import View
+    from gpuasm.isa.codec import Codec
+    from gpuasm.program.findings import Edit, Finding, Omitted
+    from gpuasm.program.request import Request
+    from gpuasm.program.routine import Binary, Routine
+    from gpuasm.source.built import Built
+
+VENDOR = "AMD"
+HAS_PREFIXES = False
+codec = targets.codec
+names = targets.names
+
+
+def target(data: bytes | memoryview) -> str:
+    from gpuasm.amd.binary.codeobject import CodeObject, target_id
+
+    return target_id(CodeObject(data).elf.header)
+
+
+def kernels(data: bytes | memoryview) -> list[Kernel]:
+    from gpuasm.amd.binary.codeobject import CodeObject
+
+    return CodeObject(data).kernels()
+
+
+def lift(data: bytes | memoryview) -> Binary:
+    from gpuasm.amd.binary.lift import LiftedCodeObject
+
+    return LiftedCodeObject(data)
+
+
+def lift_code(codec: Codec, data: bytes, address: int) -> Routine:
+    from gpuasm.amd.binary.lift import AmdRoutine
+
+    return AmdRoutine(".text", codec, data, address)
+
+
+def disassemble(binary: Binary, view: View) -> Iterator[bytes]:
+    from fnmatch import fnmatchcase
+
+    from gpuasm.amd.binary.lift import LiftedCodeObject
+
+    assert isinstance(binary, LiftedCodeObject)
+    globs = view.kernels
+    functions = [
+        function
+        for function in (binary.spans if view.style == "vendor" else binary.functions)
+        if not globs
+        or any(name == glob or fnmatchcase(name, glob) for name in function.names for glob in globs)
+    ]
+    binary.codec(binary.wave_size)  # fails here, before any text, if the target has no table
+    if view.style == "vendor":
+        from gpuasm.amd.binary.objdump import listing
+
+        return listing(binary, functions, view.remarks)
+    if view.style == "llvm":
+        from gpuasm.amd.llvm.llvm_source import source
+
+        return source(binary, functions, view.remarks)
+    from gpuasm.amd.exact.printer import CodeObjectPrinter
+
+    return CodeObjectPrinter(binary, functions if globs else None, view).text()
+
+
+def build(request: Request) -> tuple[Built, Binary]:
+    if request.is_exact:
+        from gpuasm.amd.exact.builder import CodeObjectBuilder
+
+        builder = CodeObjectBuilder(request.include_dirs)
+        request.prepare(builder.assembler)
+        built = builder.build(request.text, request.name)
+    else:
+        from gpuasm.amd.llvm import linker
+
+        built = linker.build(request)
+    return built, lift(built.data)
+
+
+def rules() -> Mapping[str, str]:
+    return {}
+
+
+def check(routines: Sequence[Routine]) -> list[list[Finding]]:
+    from gpuasm.amd.hazards.analyzer import Analyzer
+
+    return list(map(Analyzer().check, routines))
+
+
+def check_module(binary: Binary) -> list[Finding]:
+    return []
+
+
+def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:
+    from gpuasm.amd.hazards.analyzer import Analyzer
+
+    analyzer = Analyzer()
+    return [
+        analyzer.schedule(routine, None if omitted.afresh else omitted.prefixes) for routine, omitted in work
+    ]

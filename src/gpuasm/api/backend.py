@@ -1,0 +1,104 @@
+"""What a vendor supplies, and the choice of the vendor for a target or a kind of module."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+from typing import TYPE_CHECKING, Protocol
+
+from gpuasm.errors import TargetError, printable
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Mapping, Sequence
+
+    from gpuasm.elf.records import Kernel
+    from gpuasm.exact.view import View
+    from gpuasm.isa.codec import Codec
+    from gpuasm.program.findings import Edit, Finding, Omitted
+    from gpuasm.program.request import Request
+    from gpuasm.program.routine import Binary, Routine
+    from gpuasm.source.built import Built
+
+
+class Backend(Protocol):
+    """Each vendor's `backend` module is one."""
+
+    VENDOR: str
+    #: Whether each instruction holds its own scheduling, which a line of source may leave out.
+    HAS_PREFIXES: bool
+
+    def codec(self, name: str, features: str = "") -> Codec: ...
+
+    def names(self) -> list[str]:
+        """The targets, oldest first."""
+
+    def target(self, data: bytes | memoryview) -> str:
+        """A module's, such as `sm_90a` or `gfx90a:xnack-`, even where its code cannot be decoded."""
+
+    def kernels(self, data: bytes | memoryview) -> list[Kernel]:
+        """A module's, in the order of their code."""
+
+    def lift(self, data: bytes | memoryview) -> Binary: ...
+
+    def lift_code(self, codec: Codec, data: bytes, address: int) -> Routine:
+        """Bare code, as one function of no module."""
+
+    def disassemble(self, binary: Binary, view: View) -> Iterator[bytes]:
+        """The text, in pieces of UTF-8."""
+
+    def build(self, request: Request) -> tuple[Built, Binary]:
+        """The file, and the same lifted. Raises `AsmError`."""
+
+    def rules(self) -> Mapping[str, str]:
+        """What each rule of `check` finds, by the rule's name."""
+
+    def check(self, routines: Sequence[Routine]) -> list[list[Finding]]:
+        """The findings of each routine, in order of address. The routines are of one module."""
+
+    def check_module(self, binary: Binary) -> list[Finding]:
+        """The findings that are about no one routine."""
+
+    def schedule(self, work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:
+        """For each routine, the changes that fill in what its source has left out."""
+
+
+def nvidia() -> Backend:
+    from gpuasm.nvidia import backend
+
+    return backend
+
+
+def amd() -> Backend:
+    from gpuasm.amd import backend
+
+    return backend
+
+
+def is_nvidia(arch: str) -> bool:
+    """A bare number counts, so that its error names NVIDIA's targets."""
+    return arch.strip().lower().startswith(("sm", "compute", *"0123456789"))
+
+
+def for_target(arch: str) -> Backend:
+    return nvidia() if is_nvidia(arch) else amd()
+
+
+def for_kind(kind: str) -> Backend | None:
+    """None for a module that holds no machine code, such as PTX."""
+    if kind == "cubin":
+        return nvidia()
+    return amd() if kind == "code object" else None
+
+
+@lru_cache(maxsize=256)
+def codec(arch: str, features: str = "") -> Codec:
+    """Raises `TargetError` for a name or feature that is not known."""
+    try:
+        return for_target(arch).codec(arch, features)
+    except TargetError:
+        from gpuasm.amd.isa.processors import ALIASES
+        from gpuasm.isa.advice import nearest
+
+        if is_nvidia(arch) or "gfx" in arch.lower() or nearest(arch.partition(":")[0], ALIASES, cutoff=0.8):
+            raise
+    hint = "a target is named like sm_90a or gfx942, and `gpuasm targets` lists them"
+    raise TargetError(f"unknown target '{printable(arch)}'; {hint}")

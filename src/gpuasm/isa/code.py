@@ -1,0 +1,64 @@
+"""A run of machine code, split into instructions once."""
+
+from bisect import bisect_left
+from functools import cached_property
+
+from gpuasm.isa.codec import Codec, Scan
+
+
+class Code:
+    """The bytes `data`, which run at `address`. Its instructions and items of data are known by index."""
+
+    def __init__(self, codec: Codec, data: bytes, address: int = 0) -> None:
+        self.codec = codec
+        self.data = data
+        self.address = address
+
+    @cached_property
+    def scan(self) -> Scan:
+        return self.codec.scan(self.data, self.address)
+
+    @property
+    def count(self) -> int:
+        return len(self.scan.forms)
+
+    def address_of(self, index: int) -> int:
+        """The index `count` gives the end of the code."""
+        return self.address + self.scan.offsets[index]
+
+    def index_of(self, address: int) -> int | None:
+        """None unless an item starts at this address."""
+        offsets = self.scan.offsets
+        index = bisect_left(offsets, address - self.address)
+        if index < self.count and offsets[index] == address - self.address:
+            return index
+        return None
+
+    def bytes_of(self, index: int) -> bytes:
+        offsets = self.scan.offsets
+        return self.data[offsets[index] : offsets[index + 1]]
+
+    def mnemonic(self, index: int) -> str:
+        """Empty for data."""
+        return self.codec.mnemonics[self.scan.forms[index]]
+
+    def text(self, index: int) -> str:
+        """The vendor's text, for a message."""
+        return self.codec.engine.text(self.bytes_of(index), self.address_of(index))
+
+    def find(self, *mnemonics: str) -> list[int]:
+        """The indices of the instructions that have one of these mnemonics, in order."""
+        names = self.codec.mnemonics
+        forms = self.scan.forms
+        found = []
+        for form in self._distinct_forms:
+            if names[form] in mnemonics:
+                index = -1
+                for _ in range(forms.count(form)):
+                    index = forms.index(form, index + 1)
+                    found.append(index)
+        return sorted(found)
+
+    @cached_property
+    def _distinct_forms(self) -> set[int]:
+        return set(self.scan.forms)

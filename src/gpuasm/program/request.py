@@ -1,0 +1,25 @@
+"""What a vendor is given to build a module from."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from gpuasm.program.routine import Binary
+from gpuasm.source.assembler import Assembler
+
+
+class Request(NamedTuple):
+    text: bytes
+    name: str = "<source>"
+    include_dirs: Sequence[str] = ()
+    #: The target, for a source that names none.
+    arch: str | None = None
+    #: Whether the source starts with `.gpuasm`. If not, it is in the vendor's own manner.
+    is_exact: bool = True
+    #: Whether the caller will go on to work out all scheduling afresh.
+    is_rescheduled: bool = False
+    #: Must be called with each assembler before that reads.
+    prepare: Callable[[Assembler], None] = lambda assembler: None
+    #: Once the source has been read, gives the module that it was printed from, if it records that.
+    original: Callable[[], Binary | None] = lambda: None
+    #: For a directive's handler: allows a rule in the function that is being read.
+    allow: Callable[[str], None] = lambda rule: None

@@ -1,0 +1,95 @@
+"""A module as every pass reads it: its functions, each decoded at most once."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple, Self
+
+from gpuasm.elf.reader import Elf
+from gpuasm.isa.code import Code
+from gpuasm.isa.codec import Codec
+from gpuasm.program import graph, liveness
+from gpuasm.program.graph import Graph, Transfer
+from gpuasm.program.liveness import Usage
+
+
+class Parameter(NamedTuple):
+    """An argument that the launch of a kernel passes. `offset` counts bytes from the first."""
+
+    offset: int
+    size: int
+
+
+class Routine(Code, ABC):
+    """The code of a kernel, with any subroutines inside it, or of a function.
+
+    A routine never changes. What is known about it is worked out on first use, and kept. Its addresses are
+    those of the vendor's listing. No member raises an error, whatever bytes the code holds.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        codec: Codec,
+        data: bytes,
+        address: int = 0,
+        *,
+        section: int = 0,
+        offset: int = 0,
+        is_kernel: bool = False,
+        limits: Mapping[str, int] | None = None,
+    ) -> None:
+        super().__init__(codec, data, address)
+        self.name = name
+        #: The index of its ELF section, and its offset there. Both are 0 for bare code.
+        self.section = section
+        self.offset = offset
+        self.is_kernel = is_kernel
+        #: How many registers of each file it may use, where the module tells.
+        self.limits = limits or {}
+
+    @property
+    @abstractmethod
+    def parameters(self) -> Sequence[Parameter]:
+        """A kernel's explicit ones, in order."""
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> Hashable:
+        """All that its findings depend on: its bytes, what the module declares, and what its callees use.
+
+        A build need not check a routine whose fingerprint equals the original's.
+        """
+
+    @property
+    @abstractmethod
+    def transfers(self) -> Mapping[int, Transfer]:
+        """By index, the instructions that may do other than go on to the next."""
+
+    @property
+    @abstractmethod
+    def usage(self) -> Usage: ...
+
+    @cached_property
+    def graph(self) -> Graph:
+        return graph.build(self.scan.offsets, self.address, self.transfers)
+
+    @cached_property
+    def live(self) -> list[int]:
+        """By index, the registers that are not free there, as masks of `usage.layout`."""
+        return liveness.live(self.graph, self.usage)
+
+    @abstractmethod
+    def with_data(self, data: bytes) -> Self:
+        """The same function of the same module, with other bytes."""
+
+
+class Binary(ABC):
+    """A cubin or a code object. Each vendor's `binary.lift` has the subclass."""
+
+    elf: Elf
+
+    @property
+    @abstractmethod
+    def routines(self) -> Sequence[Routine]:
+        """All of its code, in order. Raises `FormatError` or `TargetError`."""

@@ -1,0 +1,26 @@
+"""What every builder of a module gives back."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from gpuasm.errors import Diagnostic
+from gpuasm.source.assembler import Assembler
+from gpuasm.source.sections import Section
+
+
+class Piece(NamedTuple):
+    """A section of the source, at `offset` in a section of the file."""
+
+    offset: int
+    section: Section
+
+
+class Built(NamedTuple):
+    """A file, with the assembler that still knows the line of each of its instructions."""
+
+    data: bytes
+    assembler: Assembler
+    #: By the index of a section of code in the file: what went into it, in order.
+    pieces: Mapping[int, Sequence[Piece]]
+    #: Warnings and notes.
+    messages: Sequence[Diagnostic]
