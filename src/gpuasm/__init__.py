@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gpuasm.api.assembly import build
     from gpuasm.api.instruction_set import ISA, asm, disasm
     from gpuasm.api.module import Module, load
+    from gpuasm.api.patch import replace
     from gpuasm.elf.records import Kernel
     from gpuasm.errors import AsmError, AsmWarning, Diagnostic, Error, FormatError, TargetError
     from gpuasm.isa.fields import Field
@@ -43,6 +44,7 @@ __all__ = [
     "build",
     "disasm",
     "load",
+    "replace",
 ]
 
 # A name is imported on its first use, so that a command pays only for the parts that it runs.
@@ -63,6 +65,7 @@ _HOMES = {
         "Register",
         "RegisterList",
     ),
+    "api.patch": ("replace",),
     "api.module": ("Module", "load"),
 }
 

@@ -14,11 +14,12 @@ import lz4.block
 import pytest
 import zstandard
 from click.testing import CliRunner
+from msgspec import msgpack
 
 from gpuasm.api import patch
 from gpuasm.api.module import load, open_library
 from gpuasm.cli import main
-from gpuasm.containers import compression
+from gpuasm.containers import compression, search
 from gpuasm.elf import records, writer
 from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import Header, Section
@@ -48,6 +49,14 @@ def code_object(data=b"two" * 200, flags=0x63F):
 def host(name, *containers, alignment=8):
     padded = (each + bytes(-len(each) % alignment) for each in containers)
     return elf(Header(machine=62), name, b"".join(padded))
+
+
+def windows(name, data, signature=0):
+    """A 64-bit library with one section."""
+    optional = struct.pack("<H146xI88x", 0x20B, signature)
+    header = struct.pack("<4sHH12xHH", b"PE\0\0", 0x8664, 1, len(optional), 0x2022) + optional
+    section = struct.pack("<8sI4xII16x", name, len(data), len(data) + 8, 512)
+    return (struct.pack("<2s58xI", b"MZ", 64) + header + section).ljust(512, b"\0") + data + b"padding!"
 
 
 def stored_as(method, data):
@@ -143,9 +152,9 @@ def contents(file):
     return [module.data for module in load(file)]
 
 
-def replaced(file, index, data):
+def replaced(file, index, data, force=True):
     library = open_library(file, "lib.so")
-    patched = patch.replace(library, {library.modules[index].name: data})
+    patched = patch.patch(library, {library.modules[index].name: data}, force=force)
     return b"".join(patched.pieces), patched.warnings
 
 
@@ -241,8 +250,8 @@ def test_a_file_may_be_overwritten_after_it_is_loaded(tmp_path):
 
 
 def test_a_cubin_that_is_too_old_says_so():
-    with pytest.raises(TargetError, match=r"^k\.cubin: cannot decode code for sm_70"):
-        load(cubin(sm=70), name="k.cubin")[0].disasm()
+    with pytest.raises(TargetError, match=r"^k\.cubin: cannot decode code for sm_61"):
+        load(cubin(sm=61), name="k.cubin")[0].disasm()
 
 
 def test_a_module_describes_itself():
@@ -307,7 +316,7 @@ def test_unchanged_modules_change_nothing_and_get_one_warning():
     assert replaced(file, 0, cubin()) == (file, [f"lib.1.sm_90.cubin: {warning}"])
     library = open_library(file, "lib.so")
     edited = {module.name: module.data for module in library.modules} | {"lib.1.sm_90.cubin": cubin(b"x")}
-    patched = patch.replace(library, edited)
+    patched = patch.patch(library, edited)
     assert contents(b"".join(patched.pieces)) == list(edited.values())
     assert [each for each in patched.warnings if warning in each] == [
         f"lib.2.sm_90.ptx and 2 more: {warning}"
@@ -320,15 +329,43 @@ def test_replacing_warns_of_what_the_driver_may_run_instead():
     assert contents(patched)[1] == PTX + b"// edited\n"
     assert "also holds cubins" in warnings[0]
     assert "a link with -dlto" in replaced(fatbin(None, cubin(), BITCODE), 0, cubin(b"x"))[1][0]
-    mercury = elf(
-        Header(0x41, 8, type=records.ET_EXEC, machine=records.EM_CUDA, flags=90 << 8), ".nv.merc.text", b"x"
-    )
     linked = elf(Header(machine=62, type=records.ET_EXEC), "__nv_relfatbin", fatbin(None, cubin()))
-    assert "input of the device link" in replaced(linked, 0, cubin(b"x"))[1][0]
+    with pytest.raises(Error, match="input of the device link, and never runs"):
+        replaced(linked, 0, cubin(b"x"), force=False)
     unlinked = elf(Header(machine=62, type=records.ET_REL), "__nv_relfatbin", fatbin(None, cubin()))
     assert replaced(unlinked, 0, cubin(b"x"))[1] == []
-    assert ".nv.merc" in replaced(fatbin(None, cubin()), 0, mercury)[1][0]
-    assert "only when compressed" in replaced(embedded("bundle"), 0, code_object(bytes(9000)))[1][0]
+
+
+def test_a_second_form_is_stale_only_if_the_code_has_changed_without_it():
+    def module(code, second_form):
+        header = Header(0x41, 8, type=records.ET_EXEC, machine=records.EM_CUDA, flags=100 << 8 | 2)
+        sections = [Section(), Section(".text.k", 1), Section(".nv.capmerc.text.k", 1)]
+        return writer.link(header, sections, [b"", code, second_form])
+
+    (warning,) = replaced(module(b"a", b"A"), 0, module(b"b", b"A"))[1]
+    assert "a second form of the code, without the edit" in warning
+    assert replaced(module(b"a", b"A"), 0, module(b"b", b"B"))[1] == []
+
+
+def test_a_compression_that_shuts_out_older_runtimes_needs_force():
+    def grown(os_abi, version, machine, flags):
+        text = bytes(random.Random(1).choices(b"ab", k=3000))
+        kind = {"type": records.ET_EXEC} if machine == records.EM_CUDA else {}
+        return elf(Header(os_abi, version, machine=machine, flags=flags, **kind), ".data", text)
+
+    old_cubin = elf(
+        Header(0x33, 7, type=records.ET_EXEC, machine=records.EM_CUDA, flags=90), ".d", bytes(600)
+    )
+    with pytest.raises(Error, match=r"drivers before CUDA 12\.4 cannot read; .* --force"):
+        replaced(host(".nv_fatbin", fatbin(None, old_cubin)), 0, grown(0x33, 7, records.EM_CUDA, 90), False)
+    file = host(".nv_fatbin", fatbin(None, cubin()))
+    patched, warnings = replaced(file, 0, grown(0x41, 8, records.EM_CUDA, 90 << 8), force=False)
+    assert (load(patched)[0].compression, warnings) == ("zstd", [])
+
+    with pytest.raises(Error, match="older HIP runtimes cannot read"):
+        replaced(embedded("bundle"), 0, grown(64, 3, records.EM_AMDGPU, 0x63F), force=False)
+    (warning,) = replaced(embedded("bundle"), 0, grown(64, 4, records.EM_AMDGPU, 0x63F), force=False)[1]
+    assert "fits only when compressed" in warning
 
 
 @pytest.mark.parametrize("pack", [partial(fatbin, None), partial(joined, "zstd")], ids=["plain", "joined"])
@@ -344,8 +381,6 @@ def test_an_entry_says_whether_its_cubin_has_a_second_form(pack):
     lost, warnings = replaced(gained, 0, one)
     assert [*map(is_flagged, (pack(one), gained, lost))] == [False, True, False]
     assert warnings[0].endswith("has no .nv.merc sections, so it runs only on sm_90")
-    unlinked = module(2, ".nv.merc.text", records.ET_REL)
-    assert "nvlink makes code from that" in replaced(pack(one), 0, unlinked)[1][1]
 
 
 @pytest.mark.parametrize(
@@ -371,6 +406,8 @@ def test_a_module_for_another_target_is_refused(file, new, message):
         (host(".llvm.offloading", b"BC\xc0\xde"), "no machine code until it is linked"),
         (b"BC\xc0\xde", "LLVM bitcode"),
         (b"!<thin>\n", "thin archive"),
+        (b"PK\3\4" + cubin(), "a zip file; unpack it"),
+        (windows(b".nv_fatb", fatbin(None))[:-99], "offset 0x200: section .nv_fatbin .* runs past the end"),
         (fatbin(None)[:-1], r"offset 0x0: the fatbin says that it takes \d+ bytes"),
         (
             host(".nv_fatbin", fatbin(None), b"junk"),
@@ -486,12 +523,12 @@ def test_clang_reads_what_we_repack(tmp_path, flags):
     assert (tmp_path / "out").read_bytes() == new
 
 
-def test_an_unlinked_module_in_place_of_a_linked_one_is_a_warning():
+def test_an_unlinked_module_in_place_of_a_linked_one_is_refused():
     unlinked = elf(
         Header(0x41, 8, type=records.ET_REL, machine=records.EM_CUDA, flags=90 << 8), ".data", b"1"
     )
-    (warning,) = replaced(cubin(), 0, unlinked)[1]
-    assert "is linked, and the other is not" in warning
+    with pytest.raises(Error, match="is linked, and the other is not"):
+        replaced(cubin(), 0, unlinked, force=False)
 
 
 def test_a_module_that_is_cut_short_is_refused():
@@ -524,6 +561,107 @@ def test_edited_ptx_must_be_ascii(line, encoding):
     assert replaced(fatbin("lz4", text), 0, text)[0] == fatbin("lz4", text)
 
 
-def test_ptx_without_one_of_its_kernels_is_a_warning():
-    (warning,) = replaced(fatbin(None, PTX), 0, PTX.replace(b"fill", b"full"))[1]
-    assert warning.endswith("no longer has: _Z4fillPf")
+def test_ptx_without_one_of_its_kernels_is_refused():
+    with pytest.raises(Error, match="no longer has: _Z4fillPf; to replace it all the same"):
+        replaced(fatbin(None, PTX), 0, PTX.replace(b"fill", b"full"), force=False)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "difference"),
+    [
+        (b".param .f32 m, /* .param .u8 x, */\n.param .u64 .ptr .global .align 16 q // )\n", None),
+        (b".param .u32 n, .param .align 8 .b8 s[8]", None),
+        (b".param .u32 n, .param .align 4 .b8 s[8]", "number 2 has 8 bytes at offset 4, and had 8 at 8"),
+        (b".param .u32 n", "it takes 1, and took 2"),
+    ],
+)
+def test_the_parameters_of_ptx_are_compared(parameters, difference):
+    file = fatbin(None, PTX.replace(b"()", b"(.param .u32 n, .param .u64 p)"))
+    warnings = replaced(file, 0, PTX.replace(b"()", b"(%s)" % parameters))[1]
+    assert [each.rpartition(": ")[2] for each in warnings] == ([difference] if difference else [])
+
+
+def test_the_sections_of_a_windows_file_are_read():
+    file = windows(b".hip_fat", bundle() + bytes(1999))
+    new = code_object(random.Random(1).randbytes(1500))
+    patched, warnings = replaced(file, 0, new, force=False)
+    assert (len(patched), contents(patched)[0], warnings) == (len(file), new, [])
+    (warning,) = replaced(windows(b".nv_fatb", fatbin("lz4", cubin()), signature=9), 0, cubin(b"x"))[1]
+    assert "signature no longer holds" in warning
+
+
+@pytest.mark.parametrize(
+    "start", [b"MZ" + b"0" * 510, b"NVR\0\2\0\0\0", b"\xcf\xfa\xed\xfe", b"\x7fELF\1\1\1"]
+)
+def test_a_file_of_any_kind_is_searched(start):
+    file = start + b"." * 99 + cubin() + b"odd" + fatbin("zstd") + bundle(3) + b"end"
+    assert contents(file) == contents(archive(file)) == [cubin(), cubin(), PTX, *contents(bundle(3))]
+    patched, (warning,) = replaced(file, 0, cubin(b"new" * 200), force=False)
+    assert patched == file.replace(cubin(), cubin(b"new" * 200), 1)
+    assert "any checksum in it is left" in warning
+
+
+def kpack(method, ordinals=(0, 1)):
+    modules = [code_object(), code_object(b"other")]
+    if method:
+        frames = [zstandard.compress(each) for each in modules]
+        body = struct.pack("<I", 2) + b"".join(struct.pack("<I", len(each)) + each for each in frames)
+        table = {"compression_scheme": "zstd-per-kernel", "zstd_offset": 64, "zstd_size": len(body)}
+    else:
+        body, first = b"".join(modules), len(modules[0])
+        blobs = [{"offset": 64, "size": first}, {"offset": 64 + first, "size": len(modules[1])}]
+        table = {"compression_scheme": "none", "blobs": blobs}
+    rows = [{"type": "hsaco", "ordinal": n, "original_size": len(modules[n % 2])} for n in ordinals]
+    toc = {f"lib/libblas.so#{n}": {"gfx90a:xnack-": row} for n, row in enumerate(rows)}
+    table |= {"group_name": "blas", "gfx_arches": ["gfx90a:xnack-"], "toc": toc}
+    return struct.pack("<4sIQ48x", b"KPAK", 1, 64 + len(body)) + body + msgpack.encode(table)
+
+
+@pytest.mark.parametrize("method", [None, "zstd"])
+@pytest.mark.parametrize("ordinals", [(0, 1), (0, 0)], ids=["apart", "shared"])
+def test_a_kpack_archive_is_read_and_grows(method, ordinals):
+    file, new = kpack(method, ordinals), code_object(random.Random(1).randbytes(5000))
+    other = code_object(b"other") if ordinals[1] else code_object()
+    assert contents(file) == [code_object(), other]
+    assert {(each.target, each.compression) for each in load(file)} == {("gfx90a:xnack-", method)}
+    patched, warnings = replaced(file, 0, new, force=False)
+    assert (contents(patched), warnings) == ([new, other], [])
+    assert msgpack.decode(patched[int.from_bytes(patched[8:16], "little") :])["group_name"] == "blas"
+
+
+def test_ls_names_the_library_of_each_module_of_a_kpack_archive(tmp_path):
+    (path := tmp_path / "blas.kpack").write_bytes(kpack("zstd"))
+    last_column = [line.split()[-1] for line in run("ls", path).output.splitlines()]
+    assert last_column == ["LIBRARY", "lib/libblas.so#0", "lib/libblas.so#1"]
+
+
+@pytest.mark.parametrize(
+    "make", [partial(host, ".rocm_kpack_ref", alignment=1), partial(windows, b".kpackrf")]
+)
+def test_a_library_without_its_code_says_where_that_is(make, tmp_path):
+    paths = ["../.kpack/blas_@GFXARCH@.kpack"]
+    file = memoryview(make(msgpack.encode({"kernel_name": "lib/libblas.so", "kpack_search_paths": paths})))
+    with pytest.raises(FormatError, match=r"name lib/libblas\.so; open \.\./\.kpack/blas_@GFXARCH@\.kpack"):
+        load(file)
+    (tmp_path / ".kpack").mkdir()
+    (tmp_path / ".kpack" / "blas_gfx942.kpack").touch()
+    with pytest.raises(FormatError) as error:
+        search.find(file, str(tmp_path / "lib" / "libblas.so"))
+    assert str(error.value).endswith(f"open {tmp_path}/.kpack/blas_gfx942.kpack")
+
+
+def test_damage_to_a_kpack_archive_or_a_windows_file_raises_only_our_errors(fuzz):
+    with pytest.raises(FormatError, match="names module 2, but has only 2"):
+        load(kpack("zstd", (0, 2)))
+    outcomes = set()
+    for rng in fuzz(600):
+        file = bytearray(rng.choice([kpack(None), kpack("zstd"), windows(b".hip_fat", bundle(2))]))
+        for _ in range(rng.randrange(1, 3)):
+            file[rng.randrange(-300, 370) % len(file)] = rng.choice([0, 0xFF, rng.randrange(256)])
+        try:
+            contents(file)
+            replaced(bytes(file), 0, code_object(b"new"))
+            outcomes.add("read")
+        except Error:
+            outcomes.add("refused")
+    assert outcomes == {"read", "refused"}

@@ -1,23 +1,26 @@
-"""Puts edited modules back into the file that they came from, and moves nothing else in it."""
+"""Puts edited modules back into the file that they came from, unless the host code could not use them."""
 
 import os
-import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
-from gpuasm.api.module import Library, Module, load, ptx_kernels
-from gpuasm.containers import fatbin
-from gpuasm.containers import search as containers
-from gpuasm.containers.container import NoRoomError
+from gpuasm.api import backend
+from gpuasm.api.module import File, Library, Module, load, open_library
+from gpuasm.containers import ptx
+from gpuasm.containers.container import Caveat
+from gpuasm.containers.rewrite import Change, rewrite
+from gpuasm.containers.search import machine_code_kind
 from gpuasm.elf import records
-from gpuasm.elf.reader import Elf, is_elf
-from gpuasm.elf.records import Kernel
-from gpuasm.errors import Error, FormatError, TargetError, printable
+from gpuasm.elf.reader import Elf
+from gpuasm.errors import Error, FormatError, TargetError, printable, warn_caller
 from gpuasm.nvidia.binary import cubin
 
-_PTX_TARGET = re.compile(rb"^[ \t]*\.target[ \t]+(\w+)", re.MULTILINE)
-_NOT_ASCII = re.compile(rb"[\x80-\xff]")
+#: The offset and the size of each parameter, by kernel. None where gpuasm cannot read them.
+_Signatures = Mapping[str, Sequence[tuple[int, int]] | None]
+_MAX_REFUSALS_SHOWN = 10
+_SECOND_FORM_CODE = ".nv.capmerc.text."
 
 
 class Patched(NamedTuple):
@@ -27,136 +30,183 @@ class Patched(NamedTuple):
     warnings: list[str]
 
 
-def replace(library: Library, edited: Mapping[str, bytes]) -> Patched:
-    """`edited` is keyed by paths that end in the names of modules. The part before the first dot is free."""
-    paths = _by_index(library, edited)
-    changes = {
-        index: data
-        for index, path in paths.items()
-        if (data := _change(library.modules[index], edited[path])) is not None
+def replace(file: File, modules: Mapping[str, Module | bytes], *, force: bool = False) -> bytes:
+    """The bytes of `file`, with each of `modules` in place of the module of that name.
+
+    `file` is a path or the file's bytes, and is left as it is. `force` accepts a module that the host code
+    may not be able to use, such as one with a kernel whose parameters differ.
+    """
+    if not isinstance(modules, Mapping) or not all(isinstance(name, str) for name in modules):
+        raise TypeError("modules are given by name, as in {module.name: edited}")
+    edited = {
+        name: module.data if isinstance(module, Module) else memoryview(module).tobytes()
+        for name, module in modules.items()
     }
-    warnings = [
-        warning
-        for index, data in changes.items()
-        for warning in _compare(library.modules[index], data, printable(paths[index]))
-    ]
-    if same := [printable(path) for index, path in paths.items() if index not in changes]:
-        warnings.append(f"{_first_of(same)}: the same as in {library.path}, so there is nothing to replace")
-    pieces: list[bytes | memoryview] = []
-    first = copied = 0
-    for container, room in library.containers:
-        changed = {
-            number: first + number for number in range(len(container.entries)) if first + number in changes
-        }
-        first += len(container.entries)
-        if not changed:
-            continue
-        names = printable(", ".join(paths[index] for index in changed.values()))
-        try:
-            repacked = container.repack({number: changes[index] for number, index in changed.items()}, room)
-        except NoRoomError as error:
-            place = f"{library.path}: offset {container.offset:#x}"
-            raise Error(f"{place}: no room for {names}: {error}") from None
-        except FormatError as error:
-            raise FormatError(f"{library.path}: {error}") from None
-        found = [*dict.fromkeys(repacked.warnings), *_unused(library, container.offset)]
-        warnings += [f"{names}: {warning}" for warning in found]
-        pieces += [library.data[copied : container.offset], repacked.data.ljust(room or 0, b"\0")]
-        copied = len(library.data) if room is None else container.offset + room
-    return Patched([*pieces, library.data[copied:]], warnings)
+    patched = patch(open_library(file), edited, force=force)
+    for warning in patched.warnings:
+        warn_caller(warning)
+    return b"".join(patched.pieces)
 
 
-def _by_index(library: Library, paths: Iterable[str]) -> dict[int, str]:
+def patch(library: Library, edited: Mapping[str, bytes], *, force: bool = False) -> Patched:
+    """`edited` is keyed by paths that end in the names of modules. The part before the first dot is free."""
+    changes, same, caveats = dict[int, Change](), list[str](), list[Caveat]()
+    for index, path in by_index(library, edited).items():
+        old, name = library.modules[index], printable(path)
+        data = _contents(old, edited[path])
+        if data is None:
+            same.append(name)
+        else:
+            changes[index] = Change(name, data)
+            caveats += [caveat.about(name) for caveat in _compare(old, data, name)]
+    if same:
+        text = f"the same as in {library.path or 'the file'}, so there is nothing to replace"
+        caveats.append(Caveat(text).about(_first_of(same)))
+    if not force:
+        _refuse_grave(caveats)  # before the slow work of compressing
+
+    with _naming(library.path):
+        rewritten = rewrite(library.data, library.containers, changes)
+    if not force:
+        _refuse_grave(rewritten.caveats)
+    return Patched(rewritten.pieces, [caveat.text for caveat in (*caveats, *rewritten.caveats)])
+
+
+def by_index(library: Library, paths: Iterable[str]) -> dict[int, str]:
     """The path that replaces each module."""
     indices = {module.name.partition(".")[2]: index for index, module in enumerate(library.modules)}
     found: dict[int, str] = {}
     for path in paths:
         index = indices.get(os.path.basename(path).partition(".")[2])
         if index is None:
-            problem = f"{library.path} has no module of this name; keep the name that extract gave it"
-            raise Error(f"{printable(path)}: {problem}, such as {library.modules[0].name}")
+            problem = f"{library.path or 'the file'} has no module of this name"
+            advice = f"keep the name that extract gave it, such as {library.modules[0].name}"
+            raise Error(f"{printable(path)}: {problem}; {advice}")
         if index in found:
             raise Error(printable(f"{found[index]} and {path} both replace {library.modules[index].name}"))
         found[index] = path
     return found
 
 
-def _change(old: Module, data: bytes) -> bytes | None:
+def _refuse_grave(caveats: Sequence[Caveat]) -> None:
+    lines = [caveat.text for caveat in caveats if caveat.is_grave]
+    if len(lines) > _MAX_REFUSALS_SHOWN:
+        lines[_MAX_REFUSALS_SHOWN:] = [f"and {len(lines) - _MAX_REFUSALS_SHOWN} more"]
+    if lines:
+        raise Error("\n".join(lines) + "; to replace it all the same, use --force, or force=True in Python")
+
+
+@contextmanager
+def _naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except Error as error:
+        raise type(error)(f"{path}: {error}".removeprefix(": ")) from None
+
+
+def _contents(old: Module, data: bytes) -> bytes | None:
     """What is to be stored in place of `old`; None if that is what the file has."""
-    if data == (original := old.data):
-        return None
-    if old.kind == "ptx":
+    original = old.data
+    if old.kind == "ptx" and data != original:
         data = data.removeprefix(BOM_UTF8).rstrip(b"\0")  # ptxas refuses a byte-order mark
     return None if data == original else data
 
 
-def _unused(library: Library, offset: int) -> Iterator[str]:
-    """A program that was built with `-rdc` keeps the inputs of its device link beside the result."""
-    if not is_elf(library.data) or (host := Elf(library.data)).header.type == records.ET_REL:
-        return
-    section = host.find(fatbin.UNLINKED_SECTION)
-    if section and 0 <= offset - section.offset < section.size:
-        yield "this was an input of the device link; to change what runs, edit the module that the link made"
-
-
-def _ptx_target(ptx: bytes) -> str:
-    found = _PTX_TARGET.search(ptx)
-    return found[1].decode() if found else ""
-
-
-def _compare(old: Module, data: bytes, path: str) -> Iterator[str]:
-    """Refuses a module that cannot stand in for `old`, and warns of one that may not."""
+def _compare(old: Module, data: bytes, path: str) -> Iterator[Caveat]:
+    """Raises an error for a module that cannot stand in for `old` at all."""
+    original = old.data
     if old.kind == "ptx":
-        yield from _compare_ptx(old, data, path)
-    elif containers.machine_code_kind(old.data):
-        yield from _compare_code(old, data, path)
+        ptx.require_ascii(data, path)
+        wanted = ptx.target(original)
+        if ptx.target(data) != wanted:
+            raise TargetError(f"{path}: its place at offset {old.offset:#x} takes PTX with .target {wanted}")
+        yield from _compare_kernels(ptx.kernels(original), ptx.kernels(data))
+    elif machine_code_kind(original):
+        yield from _compare_code(old, original, data, path)
     elif not data:
         raise FormatError(f"{path}: the file is empty")
 
 
-def _compare_ptx(old: Module, text: bytes, path: str) -> Iterator[str]:
-    if (zero := text.find(0)) >= 0:
-        raise FormatError(f"{path}: offset {zero:#x}: PTX cannot hold a zero byte; save it as ASCII")
-    if found := _NOT_ASCII.search(text):
-        at = found.start()
-        line, column = text.count(b"\n", 0, at) + 1, at - text.rfind(b"\n", 0, at)
-        problem = f"byte {text[at]:#x} is not ASCII, which ptxas refuses even in a comment or a string"
-        raise FormatError(f"{path}:{line}:{column}: {problem}")
-    if _ptx_target(text) != (wanted := _ptx_target(old.data)):
-        raise TargetError(f"{path}: its place at offset {old.offset:#x} takes PTX with .target {wanted}")
-    yield from _lost_kernels(old.kernels, ptx_kernels(text), path)
-
-
-def _compare_code(old: Module, data: bytes, path: str) -> Iterator[str]:
-    original = old.data
-    if containers.machine_code_kind(data) != (kind := containers.machine_code_kind(original)):
+def _compare_code(old: Module, original: bytes, data: bytes, path: str) -> Iterator[Caveat]:
+    kind = machine_code_kind(original)
+    if machine_code_kind(data) != kind:
         raise FormatError(f"{path}: offset 0x0: this is no {kind}; `gpuasm asm` builds one from source")
     # A container may name a target more closely than the module does, so the modules are compared.
-    (new,), (was,) = load(data, name=path), load(original, name=old.name)
+    (was,), (new,) = load(original, name=old.name), load(data, name=path)
     if new.target != was.target:
-        raise TargetError(
-            f"{path}: this is for {new.target}, but its place at offset {old.offset:#x} is for {was.target}"
-        )
-    elf = Elf(data)
-    try:
-        elf.extent()
-    except FormatError as error:
-        raise FormatError(f"{path}: {error}") from None
-    before = Elf(original)
-    if (elf.header.type == records.ET_REL) != (before.header.type == records.ET_REL):
-        yield f"{path}: one of this and the module that it replaces is linked, and the other is not"
-    yield from _lost_kernels(was.kernels, new.kernels, path)
-    if any(map(cubin.is_second_form, elf.sections)):
+        place = f"its place at offset {old.offset:#x}"
+        raise TargetError(f"{path}: this is for {new.target}, but {place} is for {was.target}")
+    before, after = Elf(original), Elf(data)
+    with _naming(path):
+        after.extent()
+    if (after.header.type == records.ET_REL) != (before.header.type == records.ET_REL):
+        yield Caveat("one of this and the module that it replaces is linked, and the other is not", True)
+    yield from _compare_kernels(_signatures(was, old.name), _signatures(new, path))
+    with _naming(path):
+        yield from _compare_second_forms(before, after)
+
+
+def _signatures(module: Module, path: str) -> _Signatures:
+    vendor = backend.for_kind(module.kind)
+    assert vendor
+    signatures: dict[str, Sequence[tuple[int, int]] | None] = {each.name: None for each in module.kernels}
+    with _naming(path):
+        try:
+            routines = vendor.lift(module.data).routines if signatures else ()
+        except TargetError:
+            return signatures
+        for routine in routines:
+            if routine.is_kernel and routine.name in signatures:
+                signatures[routine.name] = list(routine.parameters)
+    return signatures
+
+
+def _compare_kernels(old: _Signatures, new: _Signatures) -> Iterator[Caveat]:
+    """The host code launches each kernel by its name, with the arguments that it was compiled for."""
+    lost = sorted(old.keys() - new.keys())
+    if lost:
+        names = printable(_first_of(lost))
+        yield Caveat(f"the host code may launch what this module no longer has: {names}", is_grave=True)
+    unread = []
+    for name in sorted(old.keys() & new.keys()):
+        passed, taken = old[name], new[name]
+        if passed is None or taken is None:
+            unread.append(name)
+        elif passed != taken:
+            problem = f"the parameters of {printable(name)} differ from what the host code passes"
+            yield Caveat(f"{problem}: {_difference(passed, taken)}", is_grave=True)
+    if unread:
+        yield Caveat(f"gpuasm cannot compare the parameters of {printable(_first_of(unread))}")
+
+
+def _difference(passed: Sequence[tuple[int, int]], taken: Sequence[tuple[int, int]]) -> str:
+    for number, (old, new) in enumerate(zip(passed, taken, strict=False), 1):
+        if old != new:
+            return f"number {number} has {new[1]} bytes at offset {new[0]}, and had {old[1]} at {old[0]}"
+    return f"it takes {len(taken)}, and took {len(passed)}"
+
+
+def _compare_second_forms(before: Elf, after: Elf) -> Iterator[Caveat]:
+    """`asm` leaves a stale second form out, but a module may have been edited in other ways."""
+    if not any(map(cubin.is_second_form, after.sections)):
+        if any(map(cubin.is_second_form, before.sections)):
+            yield Caveat(f"this has no .nv.merc sections, so it runs only on {cubin.processor(after.header)}")
+        return
+    stale = _unchanged(before, after, _SECOND_FORM_CODE) - _unchanged(before, after, ".text.")
+    if stale:
         problem = "its .nv.merc sections hold a second form of the code, without the edit"
-        yield f"{path}: {problem}; {cubin.use_of_second_form(elf.header)}"
-    elif any(map(cubin.is_second_form, before.sections)):
-        yield f"{path}: this has no .nv.merc sections, so it runs only on {cubin.processor(elf.header)}"
+        yield Caveat(f"{problem}; {cubin.use_of_second_form(after.header)}")
 
 
-def _lost_kernels(old: Iterable[Kernel], new: Iterable[Kernel], path: str) -> Iterator[str]:
-    if lost := sorted({kernel.name for kernel in old} - {kernel.name for kernel in new}):
-        yield f"{path}: the host code may launch what this module no longer has: {printable(_first_of(lost))}"
+def _unchanged(before: Elf, after: Elf, prefix: str) -> set[str]:
+    """The functions whose section with this prefix is the same in both."""
+    names = set()
+    for section in after.sections:
+        old = before.find(section.name) if section.name.startswith(prefix) else None
+        if old and before.contents(old) == after.contents(section):
+            names.add(section.name.removeprefix(prefix))
+    return names
 
 
 def _first_of(names: Sequence[str]) -> str:
-    return names[0] + f" and {len(names) - 1} more" * (len(names) > 1)
+    return f"{names[0]} and {len(names) - 1} more" if len(names) > 1 else names[0]

@@ -43,8 +43,9 @@ def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str],
         raise click.UsageError("-o takes a folder, since each module is a file of its own")
     modules = for_arches(streams.read_modules(file), arches)
     chosen = {os.path.join(folder, module.name): module for module in with_kernels(modules, globs)}
-    if not force and (edits := [path for path, module in chosen.items() if _differs(path, module)]):
-        others = f" and {len(edits) - 1} more" * (len(edits) > 1)
+    edits = [] if force else [path for path, module in chosen.items() if _differs(path, module)]
+    if edits:
+        others = f" and {len(edits) - 1} more" if len(edits) > 1 else ""
         problem = "already there with other contents; pick another folder, or overwrite with --force"
         raise Error(f"{printable(edits[0])}{others}: {problem}")
     for path, module in chosen.items():

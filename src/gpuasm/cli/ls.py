@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def command(
     file: str, arches: Sequence[str], show_kernels: bool, globs: Sequence[str], as_json: bool
 ) -> None:
-    """List the GPU modules in a library, executable, object, archive, fatbin or bundle.
+    """List the GPU modules in a library, an archive, a profiler's report or any other file.
 
     \b
     Example:
@@ -35,10 +35,13 @@ def command(
     from gpuasm.cli import filters
 
     modules = for_arches(streams.read_modules(file), arches)
-    rows = (
-        (m, [k for k in m.kernels if not globs or matches(k.name, globs)] if show_kernels or globs else None)
-        for m in with_kernels(modules, globs)
-    )
+
+    def kernels(module: "Module") -> "list[Kernel] | None":
+        if globs:
+            return [kernel for kernel in module.kernels if matches(kernel.name, globs)]
+        return module.kernels if show_kernels else None
+
+    rows = ((module, kernels(module)) for module in with_kernels(modules, globs))
     with streams.output("-") as output:
         for text in _json(rows) if as_json else _table(rows, modules):
             output.write(text.encode())
@@ -50,11 +53,18 @@ def _table(
 ) -> Iterator[str]:
     names = max(len("MODULE"), *(len(module.name) for module in modules))
     targets = max(len("TARGET"), *(len(module.target) for module in modules))
-    heading = f"{'MODULE':{names}}  {'TARGET':{targets}}  {'SIZE':>10}  COMPRESSION\n"
-    for module, kernels in rows:
-        target = f"{printable(module.target):{targets}}"
-        yield f"{heading}{module.name:{names}}  {target}  {module.size:10}  {module.compression or 'none'}\n"
-        heading = ""
+
+    def line(name: str, target: str, size: object, compression: str, library: str) -> str:
+        columns = f"{name:{names}}  {target:{targets}}  {size:>10}  {compression:11}  {library}"
+        return printable(columns).rstrip() + "\n"
+
+    has_libraries = any(module._entry.library for module in modules)
+    for number, (module, kernels) in enumerate(rows):
+        if number == 0:
+            yield line("MODULE", "TARGET", "SIZE", "COMPRESSION", "LIBRARY" if has_libraries else "")
+        yield line(
+            module.name, module.target, module.size, module.compression or "none", module._entry.library or ""
+        )
         for kernel, readable in _demangled(kernels or []):
             yield _describe(kernel, readable, module.kind)
 
@@ -74,7 +84,9 @@ def _describe(kernel: "Kernel", readable: str, kind: str) -> str:
         agprs = f", AGPRs {kernel.accumulator_registers}" if kernel.accumulator_registers else ""
         usage = f"VGPRs {kernel.registers}{agprs}, SGPRs {kernel.scalar_registers}"
         usage += f", LDS {kernel.shared_memory}, scratch {kernel.local_memory}"
-    lines = [readable] * (readable != kernel.name) + [f"{usage}, code {kernel.code_size}"] * (kind != "ptx")
+    lines = [] if readable == kernel.name else [readable]
+    if kind != "ptx":
+        lines.append(f"{usage}, code {kernel.code_size}")
     return f"    {printable(kernel.name)}\n" + "".join(f"        {printable(line)}\n" for line in lines)
 
 
@@ -84,7 +96,7 @@ def _json(rows: Iterable[tuple["Module", "list[Kernel] | None"]]) -> Iterator[st
     keys = ("name", "kind", "arch", "target", "size", "compression", "offset", "stored_size")
     separator = "[\n"
     for module, kernels in rows:
-        record = {key: getattr(module, key) for key in keys}
+        record = {key: getattr(module, key) for key in keys} | {"library": module._entry.library}
         if kernels is not None:
             record["kernels"] = [
                 kernel._asdict() | {"demangled": text} for kernel, text in _demangled(kernels)

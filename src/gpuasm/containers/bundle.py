@@ -9,7 +9,8 @@ from struct import Struct
 from typing import NamedTuple
 
 from gpuasm.containers import compression
-from gpuasm.containers.container import Entry, Kind, NoRoomError, Repacked
+from gpuasm.containers.container import Caveat, Entry, Kind, NoRoomError, Repacked
+from gpuasm.elf.reader import Elf, is_elf
 from gpuasm.elf.records import MAGIC as ELF_MAGIC
 from gpuasm.elf.records import align_up, decode_name
 from gpuasm.errors import damage
@@ -30,6 +31,8 @@ _SIZES = {1: Struct("<I8s"), 2: Struct("<II8s"), 3: Struct("<QQ8s")}
 _METHODS: tuple[compression.Method, ...] = ("zlib", "zstd")
 #: The oldest version that states its own size, which a runtime needs when several lie in one section.
 _NEW_VERSION = 2
+#: Only runtimes that also read compressed bundles load a code object of this ABI version (6) or a later one.
+_ABI_AFTER_COMPRESSION = 4
 _PAGE = 4096
 #: A compressed bundle is decompressed at least this far to be listed.
 _HEAD_SIZE = 1 << 19
@@ -65,7 +68,8 @@ class _Cursor:
                     self._owner = owner
                     return buffer.getvalue()
                 self._start += len(self._chunk)
-                if (chunk := next(self._chunks, None)) is None:
+                chunk = next(self._chunks, None)
+                if chunk is None:
                     raise ValueError("it holds less than its header says")
                 self._chunk = chunk
 
@@ -93,7 +97,8 @@ class Bundle:
         _, version, method = _PREAMBLE.unpack(bytes(data[: _PREAMBLE.size]).ljust(_PREAMBLE.size, b"\0"))
         if version not in _SIZES or method >= len(_METHODS):
             raise damage(self.offset, f"unknown compressed bundle: version {version}, method {method}")
-        self._version, self._method, start = version, _METHODS[method], _PREAMBLE.size + _SIZES[version].size
+        self._version, self._method = version, _METHODS[method]
+        start = _PREAMBLE.size + _SIZES[version].size
         if len(data) < start:
             raise damage(self.offset, "the compressed bundle's header is cut short")
         *total, self._plain_size, _ = _SIZES[version].unpack_from(data, _PREAMBLE.size)
@@ -170,23 +175,25 @@ class Bundle:
     def repack(self, modules: Mapping[int, bytes], room: int | None) -> Repacked:
         plain = self._plain({self._listed[i]: data for i, data in modules.items()})
         if not self._method and (room is None or len(plain) <= room):
-            return Repacked(plain, [])
+            return Repacked(plain)
+        method = self._method or "zstd"
+        sizes = [] if self._method else [len(plain)]
+        for packed in compression.attempts(method, plain):
+            data = self._compressed_header(method, plain, len(packed)) + packed
+            if room is None or len(data) <= room:
+                return Repacked(data, [] if self._method else [_now_compressed(modules)])
+            sizes.append(len(data))
+        raise NoRoomError(min(sizes) - (room or 0))
+
+    def _compressed_header(self, method: compression.Method, plain: bytes, packed_size: int) -> bytes:
         from hashlib import md5
 
-        method, sizes = self._method or "zstd", _SIZES[self._version]
-        head = _PREAMBLE.pack(COMPRESSED_MAGIC, self._version, _METHODS.index(method))
-        digest, totals = md5(plain, usedforsecurity=False).digest()[:8], [] if self._method else [len(plain)]
-        warning = (
-            "the bundle fits only when compressed, which older HIP runtimes cannot read; "
-            "llvm-objdump --offloading misses bundles where plain and compressed ones mix"
-        )
-        for packed in compression.attempts(method, plain):
-            total = len(head) + sizes.size + len(packed)
-            if room is None or total <= room:
-                fields = [total] * (self._version > 1) + [len(plain), digest]
-                return Repacked(head + sizes.pack(*fields) + packed, [] if self._method else [warning])
-            totals.append(total)
-        raise NoRoomError(min(totals) - (room or 0))
+        preamble = _PREAMBLE.pack(COMPRESSED_MAGIC, self._version, _METHODS.index(method))
+        sizes = _SIZES[self._version]
+        digest = md5(plain, usedforsecurity=False).digest()[:8]
+        if self._version == 1:
+            return preamble + sizes.pack(len(plain), digest)
+        return preamble + sizes.pack(len(preamble) + sizes.size + packed_size, len(plain), digest)
 
     def _plain(self, modules: Mapping[int, bytes]) -> bytes:
         """The plain bundle. An entry stays at its offset unless one before it has grown into it."""
@@ -197,8 +204,10 @@ class Bundle:
         for i in sorted(range(len(rows)), key=lambda i: rows[i][:2]):
             data = modules[i] if i in modules else self._read(*rows[i][:2])
             if data:
-                offset = body.seek(max(rows[i].offset, align_up(body.tell(), alignment)))
-                rows[i] = rows[i]._replace(offset=offset, size=body.write(data))
+                offset = max(rows[i].offset, align_up(body.tell(), alignment))
+                body.seek(offset)
+                body.write(data)
+                rows[i] = rows[i]._replace(offset=offset, size=len(data))
             if body.tell() > compression.MAX_MODULE_SIZE:
                 limit = compression.MAX_MODULE_SIZE >> 20
                 raise damage(self.offset, f"the bundle is past the limit of {limit} MiB for repacking")
@@ -206,3 +215,14 @@ class Bundle:
         body.write(_COUNT.pack(MAGIC, len(rows)))
         body.writelines(_ROW.pack(row.offset, row.size, len(row.id)) + row.id for row in rows)
         return body.getvalue()
+
+
+def _now_compressed(modules: Mapping[int, bytes]) -> Caveat:
+    problem = "the bundle fits only when compressed"
+    if all(
+        is_elf(data) and Elf(data).header.abi_version >= _ABI_AFTER_COMPRESSION for data in modules.values()
+    ):
+        return Caveat(
+            f"{problem}; llvm-objdump --offloading misses bundles where plain and compressed ones mix"
+        )
+    return Caveat(f"{problem}, which older HIP runtimes cannot read", is_grave=True)

@@ -16,6 +16,8 @@ MAX_MODULE_SIZE = 768 << 20
 _CHUNK = 1 << 20
 #: No LZ4 block grows by a larger factor.
 _LZ4_MAX_RATIO = 255
+#: A zstd block of the kind `_RUN_BLOCK` stores one byte, which it repeats.
+_BLOCK_HEADER_SIZE, _RUN_BLOCK = 3, 1
 _QUICK_LEVEL, _VENDOR_LEVEL, _HIGHEST_LEVEL = 9, 19, 22
 #: A larger module is not compressed again and again in search of a few bytes.
 _MAX_SEARCHED_SIZE = 8 << 20
@@ -40,7 +42,8 @@ def stream_size(method: Method, data: memoryview, limit: int) -> int:
         return _zstd_frame_size(data)
     inflater = _Inflater(data)
     for chunk in inflater:
-        if (limit := limit - len(chunk)) < 0:
+        limit -= len(chunk)
+        if limit < 0:
             raise ValueError("it holds more than its header says")
     return inflater.consumed
 
@@ -72,14 +75,15 @@ def _zstd_frame_size(data: memoryview) -> int:
     import zstandard
 
     try:
-        at, checksum = zstandard.frame_header_size(data), zstandard.get_frame_parameters(data).has_checksum
+        at = zstandard.frame_header_size(data)
+        checksum_size = 4 if zstandard.get_frame_parameters(data).has_checksum else 0
     except zstandard.ZstdError as error:
         raise ValueError(str(error)) from None
-    while header := int.from_bytes(data[at : at + 3], "little"):
-        is_last, is_run, size = header & 1, header >> 1 & 3 == 1, header >> 3
-        at += 3 + (1 if is_run else size)
-        if is_last and at + 4 * checksum <= len(data):
-            return at + 4 * checksum
+    while header := int.from_bytes(data[at : at + _BLOCK_HEADER_SIZE], "little"):
+        is_last, kind, size = header & 1, header >> 1 & 3, header >> 3
+        at += _BLOCK_HEADER_SIZE + (1 if kind == _RUN_BLOCK else size)
+        if is_last and at + checksum_size <= len(data):
+            return at + checksum_size
     raise ValueError("it is cut short")
 
 
@@ -128,16 +132,24 @@ def attempts(method: Method, data: bytes) -> Iterator[bytes]:
 def _zstd_attempts(data: bytes) -> Iterator[bytes]:
     """Vendors use level 19, so an edit often lacks a few bytes that only a search among settings finds."""
     yield _zstd(data, _QUICK_LEVEL)
-    yield (best := _zstd(data, _VENDOR_LEVEL))
+    best = _zstd(data, _VENDOR_LEVEL)
+    yield best
+
+    # Try a cut at every seam, then toggle each one, and keep whatever helps.
     cuts = set[int]()
-    if len(data) <= _MAX_SEARCHED_SIZE and (seams := _seams(data)):
-        for toggled in (seams, *({seam} for seam in sorted(seams))):
-            if len(packed := _zstd(data, _VENDOR_LEVEL, cuts ^ toggled)) < len(best):
-                cuts ^= toggled
-                yield (best := packed)
+    seams = _seams(data) if len(data) <= _MAX_SEARCHED_SIZE else set()
+    toggles = [seams, *({seam} for seam in sorted(seams))] if seams else []
+    for toggled in toggles:
+        packed = _zstd(data, _VENDOR_LEVEL, cuts ^ toggled)
+        if len(packed) < len(best):
+            cuts ^= toggled
+            best = packed
+            yield best
+
     yield _zstd(data, _HIGHEST_LEVEL, cuts)
-    for match, length, depth in product((3, 4), (999, 32), (4, 10, 3)) if len(data) < _CHUNK else ():
-        yield _zstd(data, _HIGHEST_LEVEL, cuts, min_match=match, target_length=length, search_log=depth)
+    if len(data) < _CHUNK:
+        for match, length, depth in product((3, 4), (999, 32), (4, 10, 3)):
+            yield _zstd(data, _HIGHEST_LEVEL, cuts, min_match=match, target_length=length, search_log=depth)
 
 
 def _seams(data: bytes) -> set[int]:

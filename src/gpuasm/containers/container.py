@@ -20,13 +20,25 @@ class Entry(NamedTuple):
     size: int
     compression: Method | None
     read: Callable[[], bytes]
+    #: In a kpack archive, the library whose code this is.
+    library: str | None = None
+
+
+class Caveat(NamedTuple):
+    """What a user should know about a changed file. A grave one means that it may not work where it did."""
+
+    text: str
+    is_grave: bool = False
+
+    def about(self, name: str) -> "Caveat":
+        return self._replace(text=f"{name}: {self.text}")
 
 
 class Repacked(NamedTuple):
-    """A container's new bytes, and what a user should know about them."""
+    """A container's new bytes."""
 
     data: bytes
-    warnings: list[str]
+    caveats: Sequence[Caveat] = ()
 
 
 class NoRoomError(Error):

@@ -6,7 +6,7 @@ from struct import Struct
 from typing import NamedTuple
 
 from gpuasm.containers import compression
-from gpuasm.containers.container import Entry, Kind, NoRoomError, Repacked
+from gpuasm.containers.container import Caveat, Entry, Kind, NoRoomError, Repacked
 from gpuasm.elf.reader import Elf, is_elf
 from gpuasm.elf.records import align_up
 from gpuasm.errors import damage
@@ -28,6 +28,8 @@ _METHODS: dict[compression.Method, int] = {"lz4": 0x2000, "zstd": 0x8000}
 _VARIANTS = {"a": 0x100000, "f": 0x200000}
 #: The flag of a cubin that has a second form of its code.
 _SECOND_FORM = 0x1000000
+#: Only drivers that also read zstd load a cubin of this ABI version or a later one.
+_ABI_AFTER_ZSTD = 8
 _COMPRESSIBLE = ("cubin", "ptx")
 #: The most bytes of unedited modules that are compressed again to make room, which is slow.
 _MAX_RECOMPRESSED = 4 << 20
@@ -86,17 +88,28 @@ def _joined(header: _EntryHeader, table: memoryview) -> dict[int, _EntryHeader]:
     """`table` has a count, its own size, and a header for each module. Empty unless it all adds up."""
     if header.kind != _JOINED or not header.method:
         return {}
-    parts, at, start = dict[int, _EntryHeader](), _PAIR.size, 0
+    parts: dict[int, _EntryHeader] = {}
+    at, start = _PAIR.size, 0
     while at + _ENTRY.size <= len(table):
-        parts[at] = part = _EntryHeader._make(_ENTRY.unpack_from(table, at))
+        part = _EntryHeader._make(_ENTRY.unpack_from(table, at))
         if part.size != start or at + part.options + _PAIR.size > len(table):
             return {}
-        texts = [(part.name_offset, part.name_size)] if part.name_offset else []
-        texts += [_PAIR.unpack_from(table, at + part.options)] if part.options else []
-        at += max([_ENTRY.size, *(align_up(offset + length + 1, _ALIGNMENT) for offset, length in texts)])
+        parts[at] = part
+        at += _header_size(part, table[at:])
         start += part.padded_size
     adds_up = parts and _PAIR.unpack_from(table) == (len(parts), at) and start == header.plain_size
     return parts if adds_up else {}
+
+
+def _header_size(part: _EntryHeader, data: memoryview) -> int:
+    """A joined module's header ends with its name or its options, each of which ends with a zero."""
+    size = _ENTRY.size
+    if part.name_offset:
+        size = max(size, part.name_offset + part.name_size + 1)
+    if part.options:
+        offset, length = _PAIR.unpack_from(data, part.options)
+        size = max(size, offset + length + 1)
+    return align_up(size, _ALIGNMENT)
 
 
 class _Stored(NamedTuple):
@@ -130,13 +143,17 @@ def _attempts(record: _Record, data: bytes) -> Iterator[_Stored]:
 def _with_forms(header: _EntryHeader, old: bytes, new: bytes) -> _EntryHeader:
     """With the flag that `fatbinary` would give, if the module has lost or gained its second form."""
     had, has = (is_elf(each) and has_second_form(Elf(each).header) for each in (old, new))
-    return header if had == has else header._replace(flags=header.flags & ~_SECOND_FORM | _SECOND_FORM * has)
+    if had == has:
+        return header
+    return header._replace(flags=header.flags | _SECOND_FORM if has else header.flags & ~_SECOND_FORM)
 
 
 def _in_turn(attempts: Mapping[int, Iterator[_Stored]]) -> Iterator[tuple[int, _Stored]]:
     """The next attempt of each entry, round after round."""
     for each_round in zip_longest(*attempts.values()):
-        yield from ((i, attempt) for i, attempt in zip(attempts, each_round, strict=True) if attempt)
+        for index, attempt in zip(attempts, each_round, strict=True):
+            if attempt:
+                yield index, attempt
 
 
 class Fatbin:
@@ -199,14 +216,11 @@ class Fatbin:
 
     def repack(self, modules: Mapping[int, bytes], room: int | None) -> Repacked:
         """With a `room`, the fatbin keeps its size: others may follow it, and tools expect no gap."""
-        changes: dict[int, dict[int | None, bytes]] = {}
-        for index, data in modules.items():
-            (i, place), is_text = self._places[index], self.entries[index].kind == "ptx"
-            changes.setdefault(i, {})[place] = data.rstrip(b"\0") + b"\0" if is_text else data
         stored = [_Stored(record.header, self._payload(record)) for record in self._records]
+        # What follows the fixed part of each header: a name, options, or the headers of joined modules.
         tails = [bytearray(self._file[at + _ENTRY.size : at + head.size]) for at, head, _ in self._records]
         attempts = {}
-        for i, parts in changes.items():
+        for i, parts in self._by_record(modules).items():
             record = self._records[i]
             if record.parts:
                 attempts[i] = _attempts(record, self._rejoin(record, parts, tails[i]))
@@ -215,17 +229,31 @@ class Fatbin:
                 attempts[i] = _attempts(record._replace(header=header), parts[None])
             stored[i] = next(attempts[i])
         spare = 0 if room is None else self._make_fit(stored, attempts)
+
         body = bytearray()
         for i, (header, payload) in enumerate(stored):
-            padded = align_up(len(payload), _ALIGNMENT) + (spare if i == max(changes) else 0)
+            padded = align_up(len(payload), _ALIGNMENT)
+            if i == max(attempts):
+                padded += spare
             body += _ENTRY.pack(*header._replace(padded_size=padded)) + tails[i]
             body += bytes(payload).ljust(padded, b"\0")
         head = _HEADER.pack(MAGIC, self._version, self._header_size, len(body))
         rest = self._file[self.offset + _HEADER.size : self.offset + self._header_size]
-        warnings = [
-            text for i in modules for text in self._warnings(i, stored[self._places[i][0]].header.method)
-        ]
-        return Repacked(head + rest + body, warnings)
+
+        caveats: list[Caveat] = []
+        for index in modules:
+            i, _ = self._places[index]
+            caveats += self._caveats(self.entries[index], stored[i].header.method)
+        return Repacked(head + rest + body, caveats)
+
+    def _by_record(self, modules: Mapping[int, bytes]) -> dict[int, dict[int | None, bytes]]:
+        """The new contents of each record's parts."""
+        changes: dict[int, dict[int | None, bytes]] = {}
+        for index, data in modules.items():
+            i, place = self._places[index]
+            is_text = self.entries[index].kind == "ptx"
+            changes.setdefault(i, {})[place] = data.rstrip(b"\0") + b"\0" if is_text else data
+        return changes
 
     def _rejoin(self, record: _Record, changes: Mapping[int | None, bytes], table: bytearray) -> bytes:
         """The record's contents with some parts changed. `table` gets their new places."""
@@ -244,7 +272,8 @@ class Fatbin:
         spare: int = self.size - self._header_size - sum(each.size for each in stored)
         tighter = chain(_in_turn(attempts), self._recompressed(but=attempts.keys()))
         while spare < 0:
-            if (turn := next(tighter, None)) is None:
+            turn = next(tighter, None)
+            if turn is None:
                 raise NoRoomError(-spare)
             i, attempt = turn
             if attempt.size < stored[i].size:
@@ -257,21 +286,31 @@ class Fatbin:
         others = [(i, each) for i, each in enumerate(self._records) if i not in but and each.is_compressible]
         budget = _MAX_RECOMPRESSED
         for i, record in sorted(others, key=lambda other: other[1].size):
-            if (budget := budget - record.size) < 0:
+            budget -= record.size
+            if budget < 0:
                 return
             for attempt in _compressed(record.header, record.method or "lz4", self._plain(record)):
                 yield i, attempt
 
-    def _warnings(self, index: int, method: compression.Method | None) -> Iterator[str]:
-        entry, kinds = self.entries[index], {entry.kind for entry in self.entries}
+    def _caveats(self, entry: Entry, method: compression.Method | None) -> Iterator[Caveat]:
+        """`method` is how the entry is now stored."""
+        kinds = {each.kind for each in self.entries}
         if entry.kind == "cubin" and "ptx" in kinds:
-            yield (
+            yield Caveat(
                 f"the fatbin of this {entry.target} cubin also holds PTX, which the driver compiles and runs "
                 "in place of the edit on a GPU that has no cubin there, or under CUDA_FORCE_PTX_JIT"
             )
         if entry.kind == "ptx" and "cubin" in kinds:
-            yield "the fatbin of this PTX also holds cubins, which the driver runs where one fits the GPU"
+            yield Caveat("the fatbin of this PTX also holds cubins, which the driver runs on their GPUs")
         if entry.kind != "bitcode" and "bitcode" in kinds:
-            yield "the fatbin also holds bitcode, which a link with -dlto compiles in place of the edit"
-        if entry.kind == "cubin" and method == "zstd" != entry.compression:
-            yield "the module fits only when compressed with zstd, which drivers before CUDA 12.4 cannot read"
+            yield Caveat("the fatbin also holds bitcode, which a link with -dlto compiles without the edit")
+        is_newly_zstd = method == "zstd" and entry.compression != "zstd" and entry.kind in _COMPRESSIBLE
+        if is_newly_zstd and self._suits_old_drivers(entry):
+            problem = "it fits only when compressed with zstd, which drivers before CUDA 12.4 cannot read"
+            yield Caveat(problem, is_grave=True)
+
+    def _suits_old_drivers(self, entry: Entry) -> bool:
+        """The cubins beside it tell how old PTX is."""
+        cubins = [each for each in (entry, *self.entries) if each.kind == "cubin"]
+        data = cubins[0].read() if cubins else b""
+        return not is_elf(data) or Elf(data).header.abi_version < _ABI_AFTER_ZSTD

@@ -4,12 +4,13 @@ import os
 import shutil
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from gpuasm.api import vendors
+from gpuasm.errors import Error
 from gpuasm.host import atomic
 from gpuasm.host.parallel import core_count
 from gpuasm.reference.history import families
@@ -81,6 +82,8 @@ def _run(jobs: list[_Job], cores: int) -> Iterator[list[Listed]]:
     pool = ProcessPoolExecutor(min(cores, len(jobs)), initializer=_leave_interrupts_to_parent)
     try:
         yield from pool.map(_write_pages, jobs)
+    except BrokenExecutor:
+        raise Error("a worker was killed, perhaps for lack of memory; the site is incomplete") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
