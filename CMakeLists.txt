@@ -30,7 +30,7 @@ function(add_module package name)
   install(TARGETS ${name} LIBRARY DESTINATION gpuasm/${package})
 endfunction()
 
-add_module(isa _engine native/bindings/engine.cpp)
+add_module(isa _engine native/bindings/*.cpp)
 add_module(elf _hashes native/elf/hashes.cpp)
 add_module(source _reader native/source/*.cpp)
 target_link_libraries(_reader PRIVATE Threads::Threads)

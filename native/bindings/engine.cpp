@@ -10,6 +10,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "bindings/python.hpp"
+#include "bindings/reader.hpp"
 #include "engine/encoder.hpp"
 #include "engine/listing.hpp"
 #include "engine/printer.hpp"
@@ -24,7 +25,7 @@ namespace {
 using Addresses = std::optional<std::vector<int64_t>>;
 
 // A Span that can outlive its engine.
-struct Part {
+struct SpanCopy {
   std::string node, label, kind, access;
   int depth = 0, start = 0, end = 0, count = 0;
   Bits mask, hidden;
@@ -77,6 +78,12 @@ nb::list encode_each(const Engine& engine, const std::vector<std::string>& lines
   return answers;
 }
 
+std::string warning(const Engine& engine, std::string_view line, int64_t address) {
+  NumberEvaluator numbers;
+  Encoded encoded;
+  return Encoder(engine).encode(line, address, numbers, encoded) ? encoded.warning : "";
+}
+
 nb::tuple scan_code(const Engine& engine, nb::handle object, int64_t address) {
   Buffer code(object, address);
   Scan items;
@@ -103,12 +110,12 @@ std::string text(const Engine& engine, nb::handle object, int64_t address, bool 
   return out;
 }
 
-Part describe(const Span& span, std::string_view text) {
+SpanCopy describe(const Span& span, std::string_view text) {
   static const char* const kNames[] = {"text",    "mnemonic", "number",  "float",  "target", "register",
                                        "names",   "const",    "literal", "seq",    "set",    "guard",
                                        "operand", "require",  "invalid", "hidden", "access"};
   const Node& node = *span.node;
-  Part part;
+  SpanCopy part;
   part.node = kNames[int(node.kind)], part.depth = span.depth, part.value = span.value;
   part.end = std::min<int>(span.end, text.size());
   part.start = std::min(span.start, part.end);
@@ -154,21 +161,21 @@ const Field* field_of(const Node& node) {
   return has_field ? &node.as<FieldNode>().field : nullptr;
 }
 
-nb::object field_tuple(const Part& part) {
+nb::object field_tuple(const SpanCopy& part) {
   if (!part.field) return nb::none();
   nb::list slices;
   for (Slice slice : part.field->slices) slices.append(nb::make_tuple(slice.start, slice.width));
   return nb::make_tuple(nb::tuple(slices), part.field->is_signed, part.field->scale, part.field->bias);
 }
 
-std::vector<Part> spans(const Engine& engine, nb::handle object, int64_t address) {
+std::vector<SpanCopy> spans(const Engine& engine, nb::handle object, int64_t address) {
   Buffer code(object, address);
   Printer printer(engine);
-  std::vector<Part> parts;
+  std::vector<SpanCopy> parts;
   if (!printer.decode<Printer::kText | Printer::kSpans>(code.bytes(), code.size(), address)) return parts;
   std::vector<size_t> enclosing;
   for (const Span& span : printer.spans) {
-    Part part = describe(span, printer.line.trimmed());
+    SpanCopy part = describe(span, printer.line.trimmed());
     if (span.arm && !part.mask.any()) continue;
     if (const Field* field = field_of(*span.node)) part.field = {engine.table, field};
     enclosing.resize(span.depth);
@@ -293,18 +300,18 @@ void bind_records(nb::module_& module) {
       .def("__repr__", [](const Failure& failure) {
         return as_text("<Failure at " + std::to_string(failure.start) + ": " + failure.message + ">");
       });
-  nb::class_<Part>(module, "Span")
-      .def_ro("node", &Part::node)
-      .def_ro("depth", &Part::depth)
-      .def_ro("start", &Part::start)
-      .def_ro("end", &Part::end)
-      .def_ro("label", &Part::label)
-      .def_ro("kind", &Part::kind)
-      .def_ro("access", &Part::access)
-      .def_ro("count", &Part::count)
+  nb::class_<SpanCopy>(module, "Span")
+      .def_ro("node", &SpanCopy::node)
+      .def_ro("depth", &SpanCopy::depth)
+      .def_ro("start", &SpanCopy::start)
+      .def_ro("end", &SpanCopy::end)
+      .def_ro("label", &SpanCopy::label)
+      .def_ro("kind", &SpanCopy::kind)
+      .def_ro("access", &SpanCopy::access)
+      .def_ro("count", &SpanCopy::count)
       .def_prop_ro("field", field_tuple)
-      .def_prop_ro("mask", [](const Part& part) { return as_int(part.mask); })
-      .def_prop_ro("value", [](const Part& part) {
+      .def_prop_ro("mask", [](const SpanCopy& part) { return as_int(part.mask); })
+      .def_prop_ro("value", [](const SpanCopy& part) {
         return part.hidden.any() ? as_int(part.hidden)
                : part.is_signed  ? nb::int_(part.value)
                                  : nb::int_(uint64_t(part.value));
@@ -319,6 +326,7 @@ NB_MODULE(_engine, module) {
   nb::set_leak_warnings(false);  // tables live in caches until the interpreter ends
   bind_table(module);
   bind_records(module);
+  bind_reader(module);
   nb::class_<Engine>(module, "Engine")
       .def(
           "__init__",
@@ -329,6 +337,7 @@ NB_MODULE(_engine, module) {
       .def("decode_each", decode_each, "words"_a, "addresses"_a = nb::none())
       .def("encode_each", encode_each<true>, "lines"_a, "addresses"_a = nb::none())
       .def("try_each", encode_each<false>, "lines"_a, "addresses"_a = nb::none())
+      .def("warning", warning, "line"_a, "address"_a)
       .def("scan", scan_code, "code"_a, "address"_a = 0)
       .def("text", text, "code"_a, "address"_a = 0, "exact"_a = false)
       .def("spans", spans, "code"_a, "address"_a = 0)

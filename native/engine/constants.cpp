@@ -134,42 +134,36 @@ LiteralBits wide_literal(int type, int width, const Value& value) {
   return {raw, nullptr, real && uint32_t(pattern) ? "only the upper half of this double is kept" : nullptr};
 }
 
-bool put(std::string& out, int64_t value, bool hex) {
-  Line line;
-  line.put_integer(value, !hex, hex);
-  out += line.trimmed();
-  return true;
-}
+LiteralSpelling decimal(int64_t value) { return {nullptr, value, false}; }
+LiteralSpelling hex(uint64_t value) { return {nullptr, int64_t(value), true}; }
 
 // A 64-bit value as LLVM spells it: as an inline constant if it is one, and a short double by its upper half.
-bool put_wide(Base base, uint64_t bits, std::string& out) {
-  if (base != kK64 && is_inline_integer(bits)) return put(out, bits, false);
+LiteralSpelling spell_wide(Base base, uint64_t bits) {
+  if (base != kK64 && is_inline_integer(bits)) return decimal(bits);
   if (const InlineFloat* named = base == kK64 ? nullptr : inline_float(base, bits)) {
-    out += named == std::end(kInlineFloats) - 1 ? "0.15915494309189532" : named->text;
-    return true;
+    return {named == std::end(kInlineFloats) - 1 ? "0.15915494309189532" : named->text};
   }
-  return put(out, base != kI64 && !uint32_t(bits) ? bits >> 32 : bits, true);
+  return hex(base != kI64 && !uint32_t(bits) ? bits >> 32 : bits);
 }
 
 // The low bits of a literal as LLVM spells them in an operand of at most 32 bits.
-bool put_narrow(int type, uint32_t raw, std::string& out) {
+LiteralSpelling spell_narrow(int type, uint32_t raw) {
   Base base = base_of(type);
   bool is_half = base == kF16 || base == kBf16;
   int64_t integer = is_half ? int16_t(raw) : int32_t(raw);
-  if (is_inline_integer(integer)) return put(out, integer, false);
+  if (is_inline_integer(integer)) return decimal(integer);
   const InlineFloat* named = type & kOnly ? nullptr : inline_float(base, is_half ? uint16_t(raw) : raw);
-  if (!named) return put(out, is_narrow(base) ? uint16_t(raw) : raw, true);
-  out += named->text;
-  return true;
+  return named ? LiteralSpelling{named->text} : hex(is_narrow(base) ? uint16_t(raw) : raw);
 }
 
-bool print_long_literal(int type, uint64_t raw, bool is_explicit, std::string& out) {
+std::optional<LiteralSpelling> spell_long_literal(int type, uint64_t raw, bool is_explicit) {
   Base base = base_of(type);
   bool is_ambiguous =
       base != kK64 && (is_inline_integer(raw) || inline_float(base, raw) || (base == kF64 && !uint32_t(raw)));
   bool marked = !(raw >> 32) || (is_explicit && is_ambiguous);
-  if (type & kLit64) return marked && put(out, raw, true);
-  return !marked && (is_wide(base) ? put_wide(base, raw, out) : put_narrow(type, raw, out));
+  if (marked != bool(type & kLit64)) return std::nullopt;
+  if (marked) return hex(raw);
+  return is_wide(base) ? spell_wide(base, raw) : spell_narrow(type, raw);
 }
 
 }  // namespace
@@ -206,18 +200,42 @@ LiteralBits literal_bits(int type, int width, const Value& value) {
   return bits;
 }
 
-bool print_literal(int type, int width, uint64_t raw, bool is_explicit, std::string& out) {
-  if (width == 64) return print_long_literal(type, raw, is_explicit, out);
+std::optional<LiteralSpelling> spell_literal(int type, int width, uint64_t raw, bool is_explicit) {
+  if (width == 64) return spell_long_literal(type, raw, is_explicit);
   Base base = base_of(type);
-  if (base == kK16 || base == kK32) return put(out, raw, true);
-  if (base == kImm32) {
-    return is_explicit && inline_float(base, raw) ? put(out, raw, true) : put_narrow(type, raw, out);
-  }
+  if (base == kK16 || base == kK32) return hex(raw);
+  if (base == kImm32) return is_explicit && inline_float(base, raw) ? hex(raw) : spell_narrow(type, raw);
   bool marked = !(type & kOnly) && could_be_inline(base, raw);
   if (is_explicit && base == kF64) marked = is_inline_integer(int32_t(raw)) || inline_float(base, raw << 32);
-  if (type & kLit) return marked && put(out, raw, true);
-  if (marked) return false;
-  return is_wide(base) ? put_wide(base, base == kF64 ? raw << 32 : raw, out) : put_narrow(type, raw, out);
+  if (marked != bool(type & kLit)) return std::nullopt;
+  if (marked) return hex(raw);
+  return is_wide(base) ? spell_wide(base, base == kF64 ? raw << 32 : raw) : spell_narrow(type, raw);
+}
+
+NumberType number_type(int type) {
+  switch (base_of(type)) {
+    case kB16:
+      return {NumberType::kUnsigned, 16};
+    case kI64:
+      return {NumberType::kUnsigned, 64};
+    case kF16:
+    case kK16:
+      return {NumberType::kFloat, 16, 5};
+    case kBf16:
+      return {NumberType::kFloat, 16, 8};
+    case kV2f16:
+    case kSplat:
+      return {NumberType::kFloat, 16, 5, true};
+    case kV2bf16:
+      return {NumberType::kFloat, 16, 8, true};
+    case kK32:
+      return {NumberType::kFloat, 32, 8};
+    case kF64:
+    case kK64:
+      return {NumberType::kFloat, 64, 11};
+    default:
+      return {NumberType::kUnsigned, 32};
+  }
 }
 
 }  // namespace gpuasm

@@ -15,6 +15,11 @@ double FloatFormat::value(uint64_t raw) const {
   return raw & sign() ? -magnitude : magnitude;
 }
 
+double FloatFormat::any_value(uint64_t raw) const {
+  if ((raw & infinity()) != infinity()) return value(raw);
+  return is_nan(raw) ? NAN : raw & sign() ? -INFINITY : INFINITY;
+}
+
 bool FloatFormat::round(double value, uint64_t& raw) const {
   raw = std::signbit(value) ? sign() : 0;
   if (value == 0) return true;

@@ -18,6 +18,8 @@ struct FloatFormat {
 
   // Of a finite `raw`.
   double value(uint64_t raw) const;
+  // Of any `raw`. A NaN loses its payload.
+  double any_value(uint64_t raw) const;
 
   // Rounds to nearest, ties to even. False if `value` becomes infinite, or zero without being so.
   bool round(double value, uint64_t& raw) const;

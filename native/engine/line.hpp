@@ -15,6 +15,7 @@ class Line {
   void clear() { size_ = 0, overflowed_ = false; }
   void cut(size_t size) { size_ = size; }
 
+  std::string_view between(size_t start, size_t end) const { return {data_ + start, end - start}; }
   std::string_view trimmed() const { return {data_, size_ - (size_ && data_[size_ - 1] == ' ')}; }
 
   void put(char c) { put(std::string_view(&c, 1)); }

@@ -304,10 +304,15 @@ class Lister {
 }  // namespace
 
 void append_data(std::string_view code, std::string& out) {
+  out += code.size() % 4 ? ".byte" : ".long";
+  if (!code.empty()) out += ' ';
+  append_values(code, out);
+}
+
+void append_values(std::string_view code, std::string& out) {
   size_t step = code.size() % 4 ? 1 : 4;
-  out += step == 4 ? ".long" : ".byte";
   for (size_t at = 0; at < code.size(); at += step) {
-    out += at ? ", 0x" : " 0x";
+    out += at ? ", 0x" : "0x";
     append_hex(dword(code.substr(at, step), 0), 2 * step, out);
   }
 }

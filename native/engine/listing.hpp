@@ -23,5 +23,7 @@ std::string render(const Engine& engine, std::string_view code, int64_t address,
 
 // Appends `code` as a data directive.
 void append_data(std::string_view code, std::string& out);
+// Appends only that directive's numbers.
+void append_values(std::string_view code, std::string& out);
 
 }  // namespace gpuasm

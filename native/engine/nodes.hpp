@@ -21,6 +21,12 @@ struct Array {
   const T& operator[](size_t i) const { return data[i]; }
 };
 
+constexpr bool has_prefix(std::string_view text, std::string_view start) {
+  return text.substr(0, start.size()) == start;
+}
+constexpr bool has_suffix(std::string_view text, std::string_view end) {
+  return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+}
 constexpr bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr char lower(char c) { return c >= 'A' && c <= 'Z' ? c + 32 : c; }
@@ -59,6 +65,9 @@ struct Field {
     for (Slice slice : slices) word |= Bits::at(slice.start, slice.width, raw >> shift), shift += slice.width;
     return word;
   }
+
+  // The bit at which it starts, or -1 for a constant.
+  int start() const { return slices.size() ? slices[0].start : -1; }
 
   int64_t value_of(uint64_t raw) const {
     if (is_signed && width && raw >> (width - 1)) raw |= ~low_mask(width);
@@ -218,5 +227,26 @@ struct Access : FieldNode {
   std::string_view file, access;
   int limit, count;
 };
+
+// Calls `visit` on `node` and on all below it, parents first. A shared node is met at each use, so
+// this stops after `budget` nodes, which no sound table's operand comes near.
+template <class Visit>
+void for_each_node(const Node* node, Visit&& visit, int& budget) {
+  if (--budget < 0) return;
+  visit(*node);
+  if (node->kind == Kind::kOperand) {
+    for_each_node(node->as<Operand>().node, visit, budget);
+  } else if (node->kind == Kind::kSeq || node->kind == Kind::kSet) {
+    for (const Node* child : node->as<Seq>().children) for_each_node(child, visit, budget);
+  } else if (node->kind == Kind::kChoice) {
+    for (const Arm& arm : node->as<Choice>().arms) for_each_node(arm.node, visit, budget);
+  }
+}
+
+template <class Visit>
+void for_each_node(const Node* node, Visit&& visit) {
+  int budget = 100'000;
+  for_each_node(node, visit, budget);
+}
 
 }  // namespace gpuasm

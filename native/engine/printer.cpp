@@ -32,8 +32,28 @@ Printer::Result Printer::walk(const Form& form, const Node* node, const Bits& bi
   depth_ = steps_ = 0, has_target = false;
   if (kOutput & kText) line.clear();
   if (kOutput & kSpans) spans.clear();
-  Result result = visit<kOutput>(node);
+  if (kOutput & kWords) columns.clear();
+  bool has_columns = kOutput & kWords && node->kind == Kind::kSeq;
+  Result result = has_columns ? visit_columns<kOutput>(node->as<Seq>()) : visit<kOutput>(node);
   return kOutput & kText && line.overflowed() ? kInvalid : result;
+}
+
+Printer::Result Printer::extend(const Node* node, const Bits& modes) {
+  Bits own = word;
+  word |= modes;
+  Result result = visit<kEverything>(node);
+  word = own;
+  return line.overflowed() ? kInvalid : result;
+}
+
+template <int kOutput>
+Printer::Result Printer::visit_columns(const Seq& root) {
+  for (const Node* child : root.children) {
+    columns.push_back(spans.size());
+    if (Result result = visit<kOutput>(child)) return result;
+  }
+  columns.push_back(spans.size());
+  return kPrinted;
 }
 
 template <int kOutput>
@@ -41,11 +61,12 @@ Printer::Result Printer::visit(const Node* node) {
   if (++steps_ > kMaxSteps) return kInvalid;
   switch (node->kind) {
     case Kind::kText:
+      if (kOutput & kWords) break;
       if (kOutput & kText) line.put(node->as<Text>().text.printed);
       return kPrinted;
     case Kind::kSeq:
       for (const Node* child : node->as<Seq>().children) {
-        if (child->kind == Kind::kText) {
+        if (child->kind == Kind::kText && !(kOutput & kWords)) {
           if (kOutput & kText) line.put(child->as<Text>().text.printed);
         } else if (Result result = visit<kOutput>(child)) {
           return result;
@@ -111,6 +132,9 @@ template <int kOutput>
 Printer::Result Printer::visit_leaf(const Node* node, int64_t& value) {
   constexpr bool text = kOutput & kText;
   switch (node->kind) {
+    case Kind::kText:
+      if (text) line.put(node->as<Text>().text.printed);
+      return kPrinted;
     case Kind::kMnemonic:
       if (text) line.put(form_->name);
       return kPrinted;
@@ -158,12 +182,10 @@ Printer::Result Printer::visit_leaf(const Node* node, int64_t& value) {
     }
     case Kind::kLiteral: {
       auto& literal = node->as<Literal>();
-      std::string spelled;
       value = literal.field.raw(word);
-      if (!print_literal(literal.type, literal.field.width, value, (word & kExplicit).any(), spelled))
-        return kNoSpelling;
-      if (text) line.put(spelled);
-      return kPrinted;
+      auto spelled = spell_literal(literal.type, literal.field.width, value, (word & kExplicit).any());
+      if (text && spelled) spelled->print(line);
+      return spelled ? kPrinted : kNoSpelling;
     }
     case Kind::kRequire:
       return node->as<Require>().holds(word) ? kPrinted : kNoSpelling;
@@ -181,6 +203,7 @@ template const Form* Printer::decode<Printer::kNothing>(const uint8_t*, size_t, 
 template const Form* Printer::decode<Printer::kText>(const uint8_t*, size_t, int64_t);
 template const Form* Printer::decode<Printer::kSpans>(const uint8_t*, size_t, int64_t);
 template const Form* Printer::decode<Printer::kText | Printer::kSpans>(const uint8_t*, size_t, int64_t);
+template const Form* Printer::decode<Printer::kEverything>(const uint8_t*, size_t, int64_t);
 template Printer::Result Printer::walk<Printer::kNothing>(const Form&, const Node*, const Bits&, int64_t);
 template Printer::Result Printer::walk<Printer::kText>(const Form&, const Node*, const Bits&, int64_t);
 template Printer::Result Printer::walk<Printer::kSpans>(const Form&, const Node*, const Bits&, int64_t);

@@ -8,7 +8,7 @@
 
 namespace gpuasm {
 
-// A node that the walk passed, other than Text, Seq and Set. Parents come before children.
+// A node that the walk passed, other than Seq and Set. Parents come before children.
 struct Span {
   const Node* node;
   const Arm* arm;  // the one taken, if the node is a Choice
@@ -19,8 +19,8 @@ struct Span {
 
 class Printer {
  public:
-  // What a walk produces, beside the size.
-  enum Output { kNothing = 0, kText = 1, kSpans = 2 };
+  // What a walk produces, beside the size. Only `kWords` gives Text nodes a span, and fills `columns`.
+  enum Output { kNothing = 0, kText = 1, kSpans = 2, kWords = 4, kEverything = kText | kSpans | kWords };
   enum Result { kPrinted, kNoSpelling, kInvalid };
 
   explicit Printer(const Engine& engine) : engine_(engine) {}
@@ -33,11 +33,15 @@ class Printer {
   template <int kOutput>
   Result walk(const Form& form, const Node* node, const Bits& bits, int64_t address);
 
+  // Walks one more node of the same form with these modes added, and appends its text and spans.
+  Result extend(const Node* node, const Bits& modes = {});
+
   Bits word;
   int size = 0;
   int reach = 0;  // how many bytes `decode` may have looked at: the longest form or arm that it tried
   Line line;
   std::vector<Span> spans;
+  std::vector<size_t> columns;    // where the spans of each child of the root start, and last their end
   const Node* culprit = nullptr;  // of the last failure
 
   // The last Target of the walk.
@@ -48,6 +52,8 @@ class Printer {
  private:
   template <int kOutput>
   Result visit(const Node* node);
+  template <int kOutput>
+  Result visit_columns(const Seq& root);
   template <int kOutput>
   Result visit_choice(const Choice& choice);
   template <int kOutput>

@@ -27,6 +27,7 @@ Table::Table(std::string text)
     : serial(next_serial++), text_(std::move(text)), arena_(2 * text_.size() + 1024) {
   TableReader(*this).read();
   dispatch = Dispatch(forms);
+  columns.make_room(forms.size());
   if (!syntax.rules.empty() && !(rules = make_rules(*this))) {
     throw std::invalid_argument("the table names rules that this version lacks");
   }

@@ -9,6 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "engine/columns.hpp"
 #include "engine/dispatch.hpp"
 #include "engine/nodes.hpp"
 
@@ -56,6 +57,7 @@ class Table {
   bool one_size = true;  // every instruction is one unit long
   Dispatch dispatch;
   std::unique_ptr<Rules> rules;
+  ColumnCache columns;
   const uint64_t serial;  // tells tables apart in caches that outlive them
 
  private:

@@ -7,6 +7,7 @@ import pytest
 import gpuasm
 from gpuasm.api import vendors
 from gpuasm.isa.fields import Value, in_runs, place
+from gpuasm.isa.forms import catalog_of
 
 SAMPLED = ["sm_90a", "sm_120a", "gfx900", "gfx1100", "gfx1250"]
 
@@ -170,9 +171,7 @@ def test_keys_do_not_depend_on_spelling_modes():
 
 
 def test_mnemonics_are_looked_up_as_the_assembler_reads_them():
-    assert gpuasm.ISA("sm_90a").forms("lop3.lut") == list(
-        vendors.catalog(vendors.codec("sm_90a")).forms("LOP3")
-    )
+    assert gpuasm.ISA("sm_90a").forms("lop3.lut") == list(catalog_of(vendors.codec("sm_90a")).forms("LOP3"))
     with pytest.raises(gpuasm.Error, match="did you mean 'VIMNMX'"):
         gpuasm.ISA("sm_90a").forms("VIMMX")
 

@@ -47,9 +47,9 @@ def test_no_number_is_beyond_json():
 def test_names_stay_text_and_refusals_are_told():
     subject, warnings = bare("gfx900", "s_nop 0"), []
     name = '</script>"\n\x1b\udcff'
-    named = subject._replace(routines=[subject.routines[0]._replace(name=name)])
+    subject.routines[0].name = name
     refused = subject._replace(name="old.cubin", routines=[], refusal="no table")
-    assert [each["kernel"] for each in records(refused, named, warn=warnings.append)] == [name]
+    assert [each["kernel"] for each in records(refused, subject, warn=warnings.append)] == [name]
     assert warnings == ["old.cubin: left out: no table"]
     with pytest.raises(gpuasm.TargetError, match="no module is for a target that gpuasm can decode"):
         records(refused, refused, warn=warnings.append)

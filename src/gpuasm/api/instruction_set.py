@@ -24,14 +24,13 @@ class ISA:
     LLVM's, for AMD targets: `"+wavefrontsize64,-real-true16"`.
     """
 
-    __slots__ = ("_codec", "_given", "_is_sass", "_vendor")
+    __slots__ = ("_codec", "_given", "_is_sass")
 
     def __init__(self, arch: str, features: str = "") -> None:
         _require_text(arch=arch, features=features)
         self._given = arch, features
         self._codec = vendors.codec(arch, features)
         self._is_sass = vendors.is_nvidia(arch)
-        self._vendor = vendors.vendor(arch)
 
     @property
     def arch(self) -> str:
@@ -70,7 +69,7 @@ class ISA:
 
     def decode(self, code: _Bytes, address: int = 0) -> Iterator[Instruction]:
         """Instructions that cover every byte of `code`. Those that are data are not `valid`."""
-        return instruction.decode(self._codec, self._vendor, _copy(code), checked_address(address))
+        return instruction.decode(self._codec, _copy(code), checked_address(address))
 
     def forms(self, mnemonic: str | None = None) -> list["Form"]:
         """The reference's forms of a mnemonic, or all of them. `v_add_f32` stands for each of its encodings.
@@ -78,7 +77,9 @@ class ISA:
         Raises `Error`, with the nearest names, for a mnemonic that the target lacks.
         """
         _require_text(mnemonic="" if mnemonic is None else mnemonic)
-        catalog = vendors.catalog(self._codec)
+        from gpuasm.isa.forms import catalog_of
+
+        catalog = catalog_of(self._codec)
         names = catalog.mnemonics if mnemonic is None else catalog.resolve(mnemonic)
         return [form for name in names for form in catalog.forms(name)]
 

@@ -10,6 +10,8 @@ from textwrap import fill
 from gpuasm.isa import _engine
 from gpuasm.isa.codec import Codec, word_bytes
 
+REUSE_WITH_YIELD = "an instruction cannot both yield and have .reuse"
+
 _SHOWN_WORDS = 12
 _SHOWN_FORMS = 12
 _LONGEST_WORD, _LONGEST_LINE = 64, 200

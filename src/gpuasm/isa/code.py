@@ -4,6 +4,7 @@ from bisect import bisect_left
 from functools import cached_property
 
 from gpuasm.isa.codec import Codec, Scan
+from gpuasm.isa.instruction import Instruction
 
 
 class Code:
@@ -37,6 +38,9 @@ class Code:
     def bytes_of(self, index: int) -> bytes:
         offsets = self.scan.offsets
         return self.data[offsets[index] : offsets[index + 1]]
+
+    def instruction(self, index: int) -> Instruction:
+        return Instruction(self.codec, self.bytes_of(index), self.address_of(index), self.scan.forms[index])
 
     def mnemonic(self, index: int) -> str:
         """Empty for data."""

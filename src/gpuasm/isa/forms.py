@@ -1,16 +1,15 @@
 """The forms of the reference. Each is one form of the table with one printed operand signature."""
 
 import builtins
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm.errors import Error
 from gpuasm.isa.codec import INSTRUCTION_BITS, Codec, word_bytes
 from gpuasm.isa.fields import Field
-from gpuasm.isa.notation import Notation, is_unnamed
+from gpuasm.isa.notation import Line, is_unnamed, read_line
 
 if TYPE_CHECKING:
     from gpuasm.isa.layout import Layout
@@ -68,7 +67,7 @@ class Form:
     @property
     def operands(self) -> tuple["Operand", ...]:
         """Those of the example, which tell the access and width of each."""
-        return self._catalog.notation.operands(self._catalog.codec, self.bytes, 0)
+        return self._catalog.codec.reader.operands(self.bytes, 0)
 
     @property
     def fields(self) -> tuple[Field, ...]:
@@ -79,10 +78,10 @@ class Form:
     def signature(self) -> str:
         """The mnemonic, its constant modifiers, and the classes of its operands: `IMAD.WIDE R, R, I, R`."""
         catalog, sample = self._catalog, self._sample
-        line = catalog.notation.split(catalog.codec, sample.code, sample.text)
+        line = catalog.line(self)
         layout, origin = catalog.layout(self), line.name.end
         varying = [at for field, at in zip(*layout, strict=True) if field.kind == "modifier"]
-        edits = [(line.guard, ""), *zip(line.operands, sample.signature.shown, strict=True)]
+        edits = [(line.guard, ""), *zip(line.operand_pieces, sample.signature.shown, strict=True)]
         edits += [
             (each, "")
             for each in line.modifiers
@@ -107,20 +106,17 @@ class Form:
 
 
 class Catalog:
-    """The forms of one target. Those of a mnemonic are worked out when they are first needed.
+    """The forms of one target. Those of a mnemonic are worked out when they are first needed."""
 
-    `find_again` gives a codec's catalog to whoever unpickles a form.
-    """
-
-    def __init__(self, codec: Codec, notation: Notation, find_again: Callable[[Codec], "Catalog"]) -> None:
-        self.codec, self.notation, self._find_again = codec, notation, find_again
+    def __init__(self, codec: Codec) -> None:
+        self.codec, self.notation = codec, codec.notation
         self._forms: dict[str, tuple[Form, ...]] = {}
         self._found: dict[tuple[int, tuple[str, ...]], Form | None] = {}
         self._signatures: dict[Hashable, _Signature] = {}
         self._layouts: dict[Hashable, Layout] = {}
 
     def __reduce__(self) -> tuple[Callable[[Codec], "Catalog"], tuple[Codec]]:
-        return self._find_again, (self.codec,)
+        return catalog_of, (self.codec,)
 
     @cached_property
     def _numbers(self) -> dict[str, list[int]]:
@@ -153,7 +149,9 @@ class Catalog:
             rivals = defaultdict(list)
             for sample in self._samples(mnemonic):
                 traits = self.codec.table.traits(sample.number)
-                rivals[self.notation.key(sample.text, sample.signature.shown, traits)].append(sample)
+                second = self.codec.reader.second_mnemonic(sample.code, 0)
+                mnemonics = [mnemonic, second] if second else [mnemonic]
+                rivals[self.notation.key(mnemonics, sample.signature.shown, traits)].append(sample)
             forms = (form for key, samples in rivals.items() for form in self._keyed(key, samples))
             in_order = sorted(forms, key=lambda form: 0 if form.encoding else self.opcode(form) or 0)
             self._forms.setdefault(mnemonic, tuple(in_order))
@@ -164,18 +162,25 @@ class Catalog:
 
     def form_of(self, number: int, code: bytes) -> Form | None:
         """The form of a valid instruction; for one with a value that has no name, the most similar."""
-        text = self.codec.engine.text(code)
-        line = self.notation.split(self.codec, code, text)
-        identity = number, tuple(map(self.notation.form_class, line.operands))
+        identity = number, tuple(map(self.notation.form_class, self.codec.reader.operands(code, 0)))
         if identity not in self._found:
-            self._found[identity] = self._closest(*identity, text)
+            self._found[identity] = self._closest(*identity, self.codec.engine.text(code))
         return self._found[identity]
+
+    def line(self, form: Form) -> Line:
+        """That of its example."""
+        return self._line(form._sample)
+
+    def _line(self, sample: _Sample) -> Line:
+        line = read_line(self.codec.reader, sample.code)
+        assert line, "an example is an instruction"
+        return line
 
     def layout(self, form: Form) -> "Layout":
         from gpuasm.isa.layout import lay_out
 
         if (shape := self.shape(form)) not in self._layouts:
-            self._layouts[shape] = lay_out(self.codec, self.notation, form._sample.number, form.bytes)
+            self._layouts[shape] = lay_out(self.codec, form.bytes)
         return self._layouts[shape]
 
     def shape(self, form: Form) -> Hashable:
@@ -225,10 +230,9 @@ class Catalog:
         for number, code, answer in zip(numbers, codes, engine.decode_each(codes), strict=True):
             assert answer, "the engine prints what it assembles"
             if (shape := self._shape(number, code, answer[1])) not in self._signatures:
-                operands = notation.split(self.codec, code, answer[1]).operands
-                shown, telling = (
-                    tuple(map(f, operands)) for f in (notation.operand_class, notation.form_class)
-                )
+                operands = self.codec.reader.operands(code, 0)
+                shown = tuple(map(notation.operand_class, operands))
+                telling = tuple(map(notation.form_class, operands))
                 self._signatures[shape] = _Signature(shown, telling)
             yield _Sample(number, code, answer[1], self._signatures[shape])
 
@@ -258,9 +262,14 @@ class Catalog:
             span for span in spans if span.depth and span.node in ("guard", "names") and span.mask & ~fixed
         )
         varying = [range(span.start, span.end) for span in chosen]
-        modifiers = self.notation.split(self.codec, sample.code, sample.text).modifiers
-        constant = (each.text for each in modifiers if not any(each.start in places for places in varying))
-        return [re.sub(r"^\.|:.*", "", text) for text in constant]
+        labels = {
+            span.start: span.label for span in spans if span.kind == "modifier" and span.start < span.end
+        }
+        names = []
+        for piece in self._line(sample).modifiers:
+            if not any(piece.start in places for places in varying):
+                names.append(labels.get(piece.start, piece.text.removeprefix(".")))
+        return names
 
     def _closest(self, number: int, classes: tuple[str, ...], text: str) -> Form | None:
         forms = self.forms(self.codec.mnemonics[number])
@@ -275,3 +284,8 @@ class Catalog:
             return form._sample.number == number, -abs(len(telling) - len(classes)), agreeing
 
         return max(forms, key=likeness, default=None)
+
+
+@lru_cache(maxsize=256)
+def catalog_of(codec: Codec) -> Catalog:
+    return Catalog(codec)

@@ -1,85 +1,54 @@
-"""A decoded instruction. It holds only its place in the code; all else is computed on request."""
+"""A decoded instruction. It holds only its bytes and its address; all else is computed on request."""
+
+from __future__ import annotations
 
 import builtins
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
-from operator import sub
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple
 
-from gpuasm.isa.codec import Codec, checked_address
+from gpuasm.isa.codec import Codec, Registers, checked_address
+from gpuasm.isa.control import Control
 
 if TYPE_CHECKING:
-    from gpuasm.isa.forms import Catalog, Form
-    from gpuasm.isa.notation import Line, Notation
+    from gpuasm.isa.forms import Form
+    from gpuasm.isa.notation import Setting
     from gpuasm.isa.operands import Operand, Register
     from gpuasm.isa.rewrite import Given
 
-
-class Registers(NamedTuple):
-    """The names of the registers that an instruction reads and writes, one for each register."""
-
-    read: frozenset[str] = frozenset()
-    written: frozenset[str] = frozenset()
+__all__ = ["Control", "Half", "Instruction", "Registers", "decode"]
 
 
-class Control(NamedTuple):
-    """The scheduling fields of a SASS instruction."""
+class Half(NamedTuple):
+    """One of the two operations of a dual instruction. Its slots lack their final `x` or `y`."""
 
-    #: Cycles before the warp's next instruction may issue.
-    stall: int
-    #: Whether the scheduler should prefer another warp next: the `Y` of the prefix.
-    yields: bool
-    #: The scoreboards that are released once the sources have been read, and the results written.
-    read_barrier: int | None
-    write_barrier: int | None
-    #: Bit n makes it wait for scoreboard n.
-    wait_mask: int
-    #: Bit n keeps source slot n in the reuse cache.
-    reuse: int
-
-
-class Vendor(Protocol):
-    """What only the vendor's package can tell about a valid instruction."""
-
-    @property
-    def notation(self) -> "Notation": ...
-
-    def catalog(self, codec: Codec) -> "Catalog": ...
-
-    def registers(self, codec: Codec, code: bytes) -> Registers: ...
-
-    def warn_about(self, codec: Codec, line: str, address: int) -> None:
-        """Issues the warnings that the line would get in a source."""
-
-
-class _Code(NamedTuple):
-    codec: Codec
-    vendor: Vendor
-    data: bytes
-    address: int
-    #: By form number, and last for data, whose number is -1.
-    mnemonics: list[str]
+    mnemonic: str
+    slots: Mapping[str, Operand]
 
 
 class Instruction:
     """One instruction, or bytes that are none. Instructions come from `ISA.decode`, and never change."""
 
-    __slots__ = ("_code", "_form", "_offset", "_size")
+    __slots__ = ("_address", "_bytes", "_codec", "_form")
 
-    def __init__(self, code: _Code, offset: int, size: int, form: int) -> None:
-        self._code, self._offset, self._size, self._form = code, offset, size, form
+    def __init__(self, codec: Codec, code: builtins.bytes, address: int, form: int) -> None:
+        """`form` is the number of its form in the codec's table, or -1 for data."""
+        self._codec = codec
+        self._bytes = code
+        self._address = address
+        self._form = form
 
     @property
     def address(self) -> int:
-        return self._code.address + self._offset
+        return self._address
 
     @property
     def size(self) -> int:
-        return self._size
+        return len(self._bytes)
 
     @property
     def bytes(self) -> builtins.bytes:
-        return self._code.data[self._offset : self._offset + self._size]
+        return self._bytes
 
     @property
     def valid(self) -> bool:
@@ -89,77 +58,70 @@ class Instruction:
     @property
     def text(self) -> str:
         """The vendor's text, with its guard and without scheduling prefix or semicolon."""
-        return self._code.codec.engine.text(self.bytes, self.address)
+        return self._codec.engine.text(self._bytes, self._address)
 
     @property
     def mnemonic(self) -> str:
         """The name without modifiers, such as `IMAD` or `v_add_f32_e32`; for data, `.long` or `.byte`."""
-        return self._code.mnemonics[self._form] or self.text.partition(" ")[0]
+        return self._codec.mnemonics[self._form] or (".byte" if self.size % 4 else ".long")
 
     @property
     def op_str(self) -> str:
-        """The text after the mnemonic and its modifiers."""
-        text = self.text
-        return "".join(text.split(" ", 2)[2:]) if text[0] == "@" else text.partition(" ")[2]
+        """The text after the mnemonic and its dotted modifiers."""
+        return self._codec.reader.op_str(self._bytes, self._address)
 
     @property
-    def guard(self) -> "Register | None":
+    def guard(self) -> Register | None:
         """The predicate after the `@` of a SASS instruction. It has the modifier `not` for `@!P0`."""
-        if not (text := self._line().guard.text[1:] if self.valid else ""):
-            return None
-        from gpuasm.isa.operands import predicate
-
-        return predicate(text)
+        return self._codec.reader.guard(self._bytes, self._address)
 
     @property
     def modifiers(self) -> tuple[str, ...]:
         """`("E", "64")` for `LDG.E.64`; on AMD what follows the operands, such as `("offset:16", "glc")`."""
-        return tuple(each.text.removeprefix(".") for each in self._line().modifiers) if self.valid else ()
+        return self._codec.reader.modifiers(self._bytes, self._address)
 
     @property
-    def operands(self) -> tuple["Operand", ...]:
+    def operands(self) -> tuple[Operand, ...]:
         """Those that are printed, in order."""
-        code = self._code
-        return code.vendor.notation.operands(code.codec, self.bytes, self.address) if self.valid else ()
+        return self._codec.reader.operands(self._bytes, self._address)
+
+    @property
+    def slots(self) -> Mapping[str, Operand]:
+        """Every operand by its slot, with those that the text omits or implies."""
+        return self._codec.reader.slots(self._bytes, self._address)
+
+    @property
+    def settings(self) -> Mapping[str, Setting]:
+        """An AMD instruction's modifiers and wait counters by name, with the defaults that do not print."""
+        return self._codec.settings(self._bytes, self._form) if self.valid else {}
+
+    @property
+    def halves(self) -> tuple[Half, ...]:
+        """The two operations of an AMD dual instruction. Any other instruction has none."""
+        second = self._codec.reader.second_mnemonic(self._bytes, self._address)
+        if not second:
+            return ()
+        first_slots, second_slots = {}, {}
+        for slot, operand in self.slots.items():
+            if slot.endswith("x"):
+                first_slots[slot[:-1]] = operand
+            elif slot.endswith("y"):
+                second_slots[slot[:-1]] = operand
+            else:  # the literal and the implicit registers are shared
+                first_slots[slot] = second_slots[slot] = operand
+        return Half(self.mnemonic, first_slots), Half(second, second_slots)
 
     @property
     def control(self) -> Control | None:
         """None on AMD, and for data."""
-        return (
-            self._code.vendor.notation.control(int.from_bytes(self.bytes, "little")) if self.valid else None
-        )
+        return self._codec.notation.control(int.from_bytes(self._bytes, "little")) if self.valid else None
 
     @property
-    def form(self) -> "Form | None":
+    def form(self) -> Form | None:
         """Its entry in the reference. None for data."""
-        code = self._code
-        return code.vendor.catalog(code.codec).form_of(self._form, self.bytes) if self.valid else None
+        from gpuasm.isa.forms import catalog_of
 
-    def replace(
-        self,
-        *,
-        guard: "str | Register | None" = None,
-        mnemonic: str | None = None,
-        modifiers: Sequence[str] | None = None,
-        operands: "Sequence[Given] | Mapping[int, Given] | None" = None,
-        target: int | None = None,
-        address: int | None = None,
-        control: Control | None = None,
-    ) -> "Instruction":
-        """A copy with these parts changed, which has been through the assembler. Raises `AsmError`.
-
-        All else stays: the scheduling, the bits that the text hides, and the address that a branch goes to.
-        `operands` are all of them, or some by position. The guard `""` is none.
-        """
-        from gpuasm.isa.rewrite import Changes, rewrite
-
-        code, address = self._code, self.address if address is None else checked_address(address)
-        changes = Changes(address, guard, mnemonic, modifiers, operands, target, control)
-        data = rewrite(code.codec, code.vendor, self, changes)
-        return next(decode(code.codec, code.vendor, data, address))
-
-    def _line(self) -> "Line":
-        return self._code.vendor.notation.split(self._code.codec, self.bytes, self.text)
+        return catalog_of(self._codec).form_of(self._form, self._bytes) if self.valid else None
 
     @property
     def regs_read(self) -> frozenset[str]:
@@ -169,11 +131,33 @@ class Instruction:
     def regs_write(self) -> frozenset[str]:
         return self._registers().written
 
+    def replace(
+        self,
+        *,
+        guard: str | Register | None = None,
+        mnemonic: str | None = None,
+        modifiers: Sequence[str] | None = None,
+        operands: Sequence[Given] | Mapping[int, Given] | None = None,
+        target: int | None = None,
+        address: int | None = None,
+        control: Control | None = None,
+    ) -> Instruction:
+        """A copy with these parts changed, which has been through the assembler. Raises `AsmError`.
+
+        All else stays: the scheduling, the bits that the text hides, and the address that a branch goes to.
+        `operands` are all of them, or some by position. The guard `""` is none.
+        """
+        from gpuasm.isa.rewrite import Changes, rewrite
+
+        address = self._address if address is None else checked_address(address)
+        changes = Changes(address, guard, mnemonic, modifiers, operands, target, control)
+        return next(decode(self._codec, rewrite(self._codec, self._bytes, self._address, changes), address))
+
     def _registers(self) -> Registers:
-        return self._code.vendor.registers(self._code.codec, self.bytes) if self.valid else Registers()
+        return self._codec.registers(self._bytes) if self.valid else Registers()
 
     def _identity(self) -> tuple[object, ...]:
-        return self._code.codec.arch, self._code.codec.modes, self.address, self.bytes
+        return self._codec.arch, self._codec.modes, self._address, self._bytes
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Instruction) and self._identity() == other._identity()
@@ -182,22 +166,17 @@ class Instruction:
         return hash(self._identity())
 
     def __reduce__(self) -> tuple[object, ...]:
-        """A copy holds its own bytes, and not all the code around them."""
-        return _alone, (self._code.codec, self._code.vendor, self.bytes, self.address, self._form)
+        return Instruction, (self._codec, self._bytes, self._address, self._form)
 
     def __str__(self) -> str:
         return self.text
 
     def __repr__(self) -> str:
-        return f"<Instruction {self.address:#x}: {self.text}>"
+        return f"<Instruction {self._address:#x}: {self.text}>"
 
 
-def _alone(codec: Codec, vendor: Vendor, data: bytes, address: int, form: int) -> Instruction:
-    return Instruction(_Code(codec, vendor, data, address, codec.mnemonics), 0, len(data), form)
-
-
-def decode(codec: Codec, vendor: Vendor, data: bytes, address: int) -> Iterator[Instruction]:
+def decode(codec: Codec, data: bytes, address: int) -> Iterator[Instruction]:
     """Every byte of `data` belongs to one of these."""
     offsets, forms, _ = codec.scan(data, address)
-    code = _Code(codec, vendor, data, address, codec.mnemonics)
-    return map(Instruction, repeat(code), offsets, map(sub, offsets[1:], offsets), forms)
+    codes = map(data.__getitem__, map(slice, offsets, offsets[1:]))
+    return map(Instruction, repeat(codec), codes, map(address.__add__, offsets), forms)

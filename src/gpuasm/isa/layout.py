@@ -16,7 +16,8 @@ from typing import NamedTuple
 from gpuasm.isa._engine import Span
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.fields import Field, Kind, Slices, Value, each_bit, place, slices_of
-from gpuasm.isa.notation import Line, Notation, Piece
+from gpuasm.isa.notation import Line, Piece
+from gpuasm.isa.operands import Constant, Immediate, Memory, Operand, Register, registers_in
 from gpuasm.isa.specimen import Specimen
 
 _NUMBERS = {"number": "int", "float": "float", "target": "target", "literal": "literal"}
@@ -54,22 +55,23 @@ class _Group:
         return own[0] if own else slices_of(self.mask)
 
 
-def lay_out(codec: Codec, notation: Notation, number: int, code: bytes) -> Layout:
-    """`code` is an instruction of the table's form `number`."""
-    return _Survey(codec, notation, number, code).layout()
+def lay_out(codec: Codec, code: bytes) -> Layout:
+    """`code` is one valid instruction."""
+    return _Survey(codec, code).layout()
 
 
 class _Survey:
-    def __init__(self, codec: Codec, notation: Notation, number: int, code: bytes) -> None:
-        self.codec, self.notation, self.number = codec, notation, number
-        self.specimen, everything = Specimen(codec, notation, number, code), (1 << 8 * len(code)) - 1
+    def __init__(self, codec: Codec, code: bytes) -> None:
+        self.codec, self.notation = codec, codec.notation
+        self.specimen = Specimen(codec, code)
+        everything = (1 << 8 * len(code)) - 1
         self.word, self.line = self.specimen.word, self.specimen.line
         self.spans = [(span.node, span) for span in codec.engine.spans(code)]
-        self.pattern = codec.table.pattern(number)[1] & everything
+        self.pattern = codec.table.pattern(self.line.form)[1] & everything
         #: Bits with one legal value, and bits that change nothing.
         self.fixed, self.silent = 0, 0
         self.groups: dict[Hashable, _Group] = {}
-        self.free = everything & ~self.pattern & ~sum(notation.SCHEDULING.values())
+        self.free = everything & ~self.pattern & ~sum(self.notation.SCHEDULING.values())
         owners = (s for node, s in self.spans if node == "operand" and "modifier" in (s.label, s.kind))
         self.owners = sorted(((s.mask, s) for s in owners), key=lambda pair: pair[0].bit_count())
 
@@ -93,9 +95,10 @@ class _Survey:
         for node, span in self.spans:
             if (node in _NUMBERS or node in ("register", "const")) and (mask := span.mask & self.free):
                 start = span.start
-                for position, piece in enumerate(self.line.operands):
+                for position, piece in enumerate(self.line.operand_pieces):
                     if piece.start <= start < piece.end:
-                        group = self._group(span, "operand", piece.role, start, span.end, position)
+                        role = self.line.operands[position].role
+                        group = self._group(span, "operand", role, start, span.end, position)
                         group.mask, group.leaf = mask, span
                         self.free &= ~mask
         for mask, owner in self.owners:  # a list of numbers, such as `dpp8:[...]`
@@ -121,16 +124,14 @@ class _Survey:
         if line.guard.text != own.guard.text:
             return self._group("guard", "guard", "guard", 0, own.guard.end)
         if _texts(line.modifiers) == _texts(own.modifiers):
-            for position, (piece, other) in enumerate(zip(own.operands, line.operands, strict=True)):
-                if piece.text != other.text:
-                    (core, marks), (new_core, new_marks) = map(
-                        self.notation.undecorate, _texts((piece, other))
-                    )
+            for position, (operand, other) in enumerate(zip(own.operands, line.operands, strict=True)):
+                if operand.text != other.text:
+                    piece = own.operand_pieces[position]
                     where = piece.start, piece.end, position
-                    if core != new_core:
-                        return self._group(("core", position), "operand", piece.role, *where)
-                    flag = min(_SIGNS & (set(marks) ^ set(new_marks)), default="suffix")
-                    return self._group((flag, position), "flag", f"{piece.role}.{flag}", *where)
+                    if _core(operand) != _core(other):
+                        return self._group(("core", position), "operand", operand.role, *where)
+                    flag = min(_SIGNS & (set(operand.modifiers) ^ set(other.modifiers)), default="suffix")
+                    return self._group((flag, position), "flag", f"{operand.role}.{flag}", *where)
         if owner := next((span for mask, span in self.owners if mask & bit), None):
             return self._modifier(owner)
         gone = _displaced(own.modifiers, line.modifiers)
@@ -150,7 +151,7 @@ class _Survey:
 
     def _join_cores(self) -> None:
         """Makes one field of a register's number and the bit that picks its file, or names several parts."""
-        for position, piece in enumerate(self.line.operands):
+        for position, operand in enumerate(self.line.operands):
             parts = {
                 key: g for key, g in self.groups.items() if g.operand == position and g.kind == "operand"
             }
@@ -160,8 +161,17 @@ class _Survey:
                 leaves[0].mask = mask
                 del self.groups["core", position]
             elif len(parts) > 1:
+                first = min(leaves, key=lambda group: group.start, default=None)
                 for group in parts.values():
-                    group.name += "." + self.notation.part_name(piece, group.start, group.end)
+                    setting = self._setting_in(group.mask) if group.leaf else ""
+                    group.name += "." + self.notation.part_name(operand, group.leaf, group is first, setting)
+
+    def _setting_in(self, mask: int) -> str:
+        """The name of the setting, such as `vmcnt`, whose whole value is in these bits."""
+        own = self.codec.reader.settings(self.specimen.code(self.word), 0)
+        other = self.codec.reader.settings(self.specimen.code(self.word ^ mask & -mask), 0)
+        changed = [name for name, value in own.items() if other.get(name) != value]
+        return changed[0] if changed and isinstance(own[changed[0]], int) else ""
 
     def _widen_modifiers(self) -> None:
         """A bit that does nothing alone, or is refused alone, may still count beside a modifier's others."""
@@ -257,14 +267,8 @@ class _Survey:
         leaves = (each for each in self.groups.values() if each.leaf and each.leaf.node == "register")
         return specimen.modifier_values(group.slices, where, {each.mask: each.name for each in leaves})
 
-    def _annotation(self, mask: int) -> str:
-        """What exact source calls a register that the vendor's text hides, as in `{desc=UR6}`."""
-        code = self.specimen.code(self.word ^ mask & -mask)
-        found = re.search(r"\{(?!xor=)(\w+)=", self.codec.engine.text(code, exact=True))
-        return found[1] if found else ""
-
     def _plain_fields(self) -> Iterator[Field]:
-        opcode = self.notation.opcode(self.codec.table.traits(self.number), self.pattern)
+        opcode = self.notation.opcode(self.codec.table.traits(self.line.form), self.pattern)
         if opcode:
             yield Field("opcode", "opcode", opcode)
         for run in slices_of(self.pattern & ~place(opcode, -1) | self.fixed):
@@ -280,12 +284,23 @@ class _Survey:
             if node == "hidden" and span.label:
                 observed = observed & ~span.mask | span.mask * (span.label == "observed")
         left = self.silent
-        for file, _, _, _, mask in self.codec.engine.effects(self.specimen.code(self.word)):
-            if mask and left & mask == mask and (name := self._annotation(mask)):
-                left, origin = left & ~mask, "observed" if observed & mask else "inferred"
-                yield Field(name, "hidden", slices_of(mask), type=file, origin=origin)
+        if isinstance(self.codec.reader.slots(self.specimen.code(self.word), 0).get("desc"), Register):
+            for file, _, _, _, mask in self.codec.engine.effects(self.specimen.code(self.word)):
+                if mask and left & mask == mask:
+                    left, origin = left & ~mask, "observed" if observed & mask else "inferred"
+                    yield Field("desc", "hidden", slices_of(mask), type=file, origin=origin)
         for origin, mask in (("observed", left & observed), ("inferred", left & ~observed)):
             yield from (Field("hidden", "hidden", (run,), origin=origin) for run in slices_of(mask))
+
+
+def _core(operand: Operand) -> Hashable:
+    """What an operand is, without its signs and suffixes."""
+    names = tuple(register.name for register in registers_in(operand))
+    if isinstance(operand, Constant):
+        return names, operand.bank if isinstance(operand.bank, int) else None, operand.offset
+    if isinstance(operand, Memory):
+        return names, operand.descriptor is None, operand.offset
+    return names or (operand.bits if isinstance(operand, Immediate) else operand.text)
 
 
 def _texts(pieces: tuple[Piece, ...]) -> list[str]:

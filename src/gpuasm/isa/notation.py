@@ -1,21 +1,24 @@
 """What a vendor tells about the way its instructions are written, so that all else here serves both."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
-from gpuasm.isa.codec import Codec
-
 if TYPE_CHECKING:
-    from gpuasm.isa.instruction import Control
+    from gpuasm.isa._engine import Reader, Span
+    from gpuasm.isa.control import Control
     from gpuasm.isa.operands import Operand
+
+#: The value of an AMD modifier or wait counter.
+Setting = bool | int | float | str | tuple[int | str, ...]
 
 
 class Piece(NamedTuple):
-    """A guard, mnemonic, modifier or operand, and where it starts in the text. Only operands have a role."""
+    """A guard, mnemonic, modifier or operand, and where it starts in the text."""
 
     text: str
     start: int
-    role: str = ""
 
     @property
     def end(self) -> int:
@@ -23,13 +26,31 @@ class Piece(NamedTuple):
 
 
 class Line(NamedTuple):
-    """The vendor's text of a valid instruction, taken apart. An absent guard is empty."""
+    """A valid instruction, with the place of each part in its text. An absent guard is empty."""
 
+    #: The number of its form in the table.
+    form: int
     text: str
     guard: Piece
     name: Piece
+    #: A SASS modifier has its dot.
     modifiers: tuple[Piece, ...]
-    operands: tuple[Piece, ...]
+    operands: tuple[Operand, ...]
+    operand_pieces: tuple[Piece, ...]
+
+
+def read_line(reader: Reader, code: bytes, address: int = 0) -> Line | None:
+    """None for data."""
+    places = reader.places(code, address)
+    if not places:
+        return None
+    form, text, (name_start, name_end), modifier_places, starts = places
+    guard = Piece(text[: max(0, name_start - 1)], 0)
+    name = Piece(text[name_start:name_end], name_start)
+    modifiers = tuple([Piece(text[start:end], start) for start, end in modifier_places])
+    operands = reader.operands(code, address)
+    pieces = tuple([Piece(each.text, start) for each, start in zip(operands, starts, strict=True)])
+    return Line(form, text, guard, name, modifiers, operands, pieces)
 
 
 def is_unnamed(text: str) -> bool:
@@ -49,35 +70,30 @@ class Notation(Protocol):
     #: Where the value of an ignored bit comes from, if the table does not say.
     ORIGIN: str
 
-    def split(self, codec: Codec, code: bytes, text: str) -> Line:
-        """`text` is that of `code`, at any address."""
-
-    def key(self, text: str, classes: Sequence[str], traits: Sequence[str]) -> str:
+    def key(self, mnemonics: Sequence[str], classes: Sequence[str], traits: Sequence[str]) -> str:
         """The key of an instruction with these operand classes, unless another form has a claim to it."""
 
-    def operand_class(self, operand: Piece) -> str:
+    def operand_class(self, operand: Operand) -> str:
         """How a signature and a key spell this operand."""
 
-    def form_class(self, operand: Piece) -> str:
+    def form_class(self, operand: Operand) -> str:
         """As `operand_class`, less what may differ between two instructions of one form."""
 
-    def undecorate(self, operand: str) -> tuple[str, tuple[str, ...]]:
-        """An operand's core, and the names of what decorates it: `-|v1|` is `v1` with neg and abs."""
+    def part_name(self, operand: Operand, leaf: Span | None, is_first: bool, setting: str) -> str:
+        """A word for one register or number of an operand that has several.
 
-    def part_name(self, operand: Piece, start: int, end: int) -> str:
-        """A word for the register or number between two places of the line, in an operand with several."""
+        `leaf` is its node, if the example prints it. `setting` is its name among the settings, if any.
+        """
 
     def opcode(self, traits: Sequence[str], fixed: int) -> tuple[tuple[int, int], ...]:
         """The slices of a form's fixed bits that are its opcode."""
-
-    def operands(self, codec: Codec, code: bytes, address: int) -> tuple["Operand", ...]: ...
 
     def spell_number(self, number: float) -> str: ...
 
     def spell_target(self, target: int, end: int) -> str:
         """The operand that branches to `target` from an instruction that ends at `end`."""
 
-    def control(self, word: int) -> "Control | None": ...
+    def control(self, word: int) -> Control | None: ...
 
-    def with_control(self, word: int, control: "Control") -> int:
+    def with_control(self, word: int, control: Control) -> int:
         """Raises `RangeError` for a value that its field cannot hold."""

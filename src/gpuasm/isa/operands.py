@@ -1,5 +1,9 @@
-"""The typed operands of an instruction. Two are equal if they mean the same, whatever their place."""
+"""The typed operands of an instruction. Two are equal if they mean the same, whatever their place.
 
+`native/bindings/objects.cpp` makes them, and names each of their fields.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
@@ -15,6 +19,8 @@ class Operand:
     text: str
     #: The name of its field in the reference: `op0` and so on in SASS, `vdst` or `src0` on AMD.
     role: str = field(default="", compare=False)
+    #: Its job, which stays the same whichever other operands print: `dst`, `src1`, `pdst0`, `vaddr`.
+    slot: str = field(default="", compare=False)
     #: What decorates it: `neg`, `abs`, `not`, `inv`, `sext`, and suffixes such as `reuse`, `H0_H0` or `h`.
     modifiers: tuple[str, ...] = ()
 
@@ -48,10 +54,15 @@ class RegisterList(Operand):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Immediate(Operand):
-    """A number, as it is printed. An AMD literal is the integer of its bits."""
+    """A number."""
 
     kind: ClassVar[str] = "immediate"
+    #: As it is printed. An AMD literal is the integer of its bits.
     value: int | float
+    #: The unsigned bit pattern that the operand gets. That of a double has all 64 bits.
+    bits: int = field(default=0, compare=False)
+    #: What those bits are in the operand's type. Two packed floats are a tuple, the low one first.
+    typed: int | float | tuple[float, float] = field(default=0, compare=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -85,15 +96,13 @@ class BranchTarget(Operand):
     address: int
 
 
-def predicate(text: str) -> Register:
-    """The register of a guard, such as `!P0` or `UPT`."""
-    name = text.removeprefix("!")
-    return Register(
-        text=text,
-        role="guard",
-        modifiers=("not",) * (name != text),
-        name=name,
-        file=name[:-1],
-        number=int(name[-1]) if name[-1].isdigit() else None,
-        access="r",
-    )
+def registers_in(operand: Operand) -> list[Register]:
+    """The operand itself if it is a register, or else those inside its brackets."""
+    parts: Sequence[object] = (operand,)
+    if isinstance(operand, Constant):
+        parts = operand.bank, operand.index
+    elif isinstance(operand, Memory):
+        parts = operand.descriptor, *operand.registers
+    elif isinstance(operand, RegisterList):
+        parts = operand.registers
+    return [part for part in parts if isinstance(part, Register)]

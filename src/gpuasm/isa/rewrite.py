@@ -1,23 +1,21 @@
-"""Changes parts of one instruction by way of its text, and carries over all that the text leaves out."""
+"""Changes parts of one instruction by way of the assembler, and carries over all that its text leaves out."""
 
-import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise, zip_longest
 from numbers import Integral, Real
 from operator import index
 from typing import NamedTuple
 
-from gpuasm.errors import AsmError, Diagnostic, RangeError
+from gpuasm.errors import AsmError, Diagnostic, RangeError, warn_caller
 from gpuasm.isa import advice
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.instruction import Control, Instruction, Vendor
-from gpuasm.isa.notation import Line, Notation, Piece
+from gpuasm.isa.control import Control
+from gpuasm.isa.notation import Line, Notation, Piece, read_line
 from gpuasm.isa.operands import BranchTarget, Operand, Register
 
 Given = Operand | str | int | float
 
-#: What exact source names after the operands, such as `{desc=UR6}`.
-_ANNOTATION = re.compile(r" \{(?!xor=)\w+=[^}]*\}")
-_REUSE = ".reuse"
+_PLACE = "<replace>"
 
 
 class Changes(NamedTuple):
@@ -32,33 +30,77 @@ class Changes(NamedTuple):
     control: Control | None
 
 
-def rewrite(codec: Codec, vendor: Vendor, old: Instruction, changes: Changes) -> bytes:
-    notation = vendor.notation
-    if not old.valid:
-        raise _refusal(old.text, "this is data, not an instruction")
+class _Old(NamedTuple):
+    """The instruction to change."""
+
+    code: bytes
+    address: int
+    line: Line
+    #: What exact source writes after the operands for a descriptor that the text hides: ` {desc=UR6}`.
+    note: str
+
+
+def rewrite(codec: Codec, code: bytes, address: int, changes: Changes) -> bytes:
+    """The instruction `code`, which is at `address`, with these changes."""
+    line = read_line(codec.reader, code, address)
+    if not line:
+        raise _refusal(codec.engine.text(code), "this is data, not an instruction")
     if not isinstance(changes.control, Control | None):
         raise TypeError(f"control must be a Control, not {type(changes.control).__name__}")
-    line = notation.split(codec, old.bytes, old.text)
-    operands = _operands(notation, old, changes)
-    text = _text(notation, line, operands, changes).encode(errors="replace").decode()
-    notes = "".join(_ANNOTATION.findall(codec.engine.text(old.bytes, old.address, exact=True)))
-    noted = codec.engine.encode_each([text + notes], [changes.address])[0] if notes else None
-    code = noted if isinstance(noted, bytes) else _assemble(codec, text, changes.address)
-    kept = zip(line.operands, [*operands, *[""] * len(line.operands)], strict=False)
-    replaced = [piece for piece, spelled in kept if piece.text != spelled]
-    code = _with_hidden_bits(codec, notation, old, notes, replaced, code)
-    word = int.from_bytes(code, "little")
-    if control := changes.control or old.control:
-        if not changes.control and (operands != [piece.text for piece in line.operands] or changes.mnemonic):
-            control = control._replace(reuse=(notation.control(word) or control).reuse)
-        word = notation.with_control(word, control)
-    result = word.to_bytes(len(code), "little")
-    plain, scheduled = codec.engine.decode_each([code, result])
-    if not (plain and scheduled and plain[1].replace(_REUSE, "") == scheduled[1].replace(_REUSE, "")):
+    descriptor = codec.reader.slots(code, address).get("desc")
+    old = _Old(code, address, line, f" {{desc={descriptor}}}" if isinstance(descriptor, Register) else "")
+
+    operands = _spell_operands(codec.notation, old, changes)
+    text = _text(codec.notation, line, operands, changes).encode(errors="replace").decode()
+    result = _assemble(codec, text, old.note, changes.address)
+    pairs = zip_longest(line.operand_pieces, operands)
+    replaced = [piece for piece, spelled in pairs if piece and piece.text != spelled]
+    result = _with_hidden_bits(codec, old, replaced, result)
+
+    old_control = codec.notation.control(_word(code))
+    control = changes.control or old_control
+    if control:
+        has_new_sources = changes.mnemonic or operands != [piece.text for piece in line.operand_pieces]
+        if has_new_sources and not changes.control:  # the `.reuse` of the new text counts
+            assembled = codec.notation.control(_word(result)) or control
+            control = control._replace(reuse=assembled.reuse)
+        if control != old_control:
+            _check_reuse(codec, text, result, control)
+        result = _with_control(codec, text, result, control)
+    if changes.operands:
+        _check_members(changes.operands, codec.reader.operands(result, changes.address))
+        warning = codec.engine.warning(text, changes.address)
+        if warning:
+            warn_caller(Diagnostic(_PLACE, 1, 1, warning, text, len(text), severity="warning"))
+    return result
+
+
+def _word(code: bytes) -> int:
+    return int.from_bytes(code, "little")
+
+
+def _scheduled(codec: Codec, code: bytes, control: Control) -> bytes:
+    return codec.notation.with_control(_word(code), control).to_bytes(len(code), "little")
+
+
+def _check_reuse(codec: Codec, text: str, code: bytes, control: Control) -> None:
+    """The reuse bits of an instruction that yields would be stored, and mean nothing."""
+
+    def reused(scheduling: Control) -> list[str]:
+        operands = codec.reader.operands(_scheduled(codec, code, scheduling), 0)
+        return [each.text for each in operands if "reuse" in each.modifiers]
+
+    if control.reuse and control.yields and not reused(control):
+        lost = reused(control._replace(yields=False, stall=1))
+        if lost:
+            raise _refusal(text, f"{advice.REUSE_WITH_YIELD}, as on {lost[0]}; set reuse=0 or yields=False")
+
+
+def _with_control(codec: Codec, text: str, code: bytes, control: Control) -> bytes:
+    result = _scheduled(codec, code, control)
+    plain, new = read_line(codec.reader, code), read_line(codec.reader, result)
+    if not (plain and new and plain.form == new.form):
         raise _refusal(text, f"this instruction cannot have {control}")
-    if given := changes.operands:
-        _check_members(given, notation.operands(codec, result, changes.address))
-        vendor.warn_about(codec, text, changes.address)
     return result
 
 
@@ -66,28 +108,32 @@ def _check_members(given: Sequence[Given] | Mapping[int, Given], decoded: Sequen
     """`dataclasses.replace` makes an operand whose text is stale, and so would change nothing."""
     by_text = {each.text: each for each in decoded if not isinstance(each, BranchTarget)}
     for operand in given.values() if isinstance(given, Mapping) else given:
-        if type(operand) is type(same := by_text.get(str(operand))) and operand != same:
+        same = by_text.get(str(operand))
+        if type(operand) is type(same) and operand != same:
             raise RangeError(
                 f"an operand stands for its text, and `{operand}` does not fit its other members"
             )
 
 
-def _operands(notation: Notation, old: Instruction, changes: Changes) -> list[str]:
+def _spell_operands(notation: Notation, old: _Old, changes: Changes) -> list[str]:
     given = changes.operands
     if isinstance(given, str):
         raise TypeError("operands is a sequence or a mapping of operands, not one string")
-    operands: list[Given] = list(old.operands if given is None or isinstance(given, Mapping) else given)
-    for position, operand in given.items() if isinstance(given, Mapping) else ():
-        if not -len(operands) <= index(position) < len(operands):
-            raise RangeError(f"`{old.text}` has no operand {position}")
-        operands[position] = operand
+    operands: list[Given] = list(old.line.operands)
+    if isinstance(given, Mapping):
+        for position, operand in given.items():
+            if not -len(operands) <= index(position) < len(operands):
+                raise RangeError(f"`{old.line.text}` has no operand {position}")
+            operands[position] = operand
+    elif given is not None:
+        operands = list(given)
     if changes.target is not None and not any(isinstance(each, BranchTarget) for each in operands):
-        raise RangeError(f"`{old.text}` has no branch target")
+        raise RangeError(f"`{old.line.text}` has no branch target")
 
     def spell(operand: Given) -> str:
         if isinstance(operand, BranchTarget):
             target = operand.address if changes.target is None else index(changes.target)
-            return notation.spell_target(target, changes.address + old.size)
+            return notation.spell_target(target, changes.address + len(old.code))
         if isinstance(operand, Integral):  # in decimal, since SASS reads hex as the bits of a float
             return str(int(operand))
         return notation.spell_number(float(operand)) if isinstance(operand, Real) else str(operand)
@@ -99,45 +145,49 @@ def _text(notation: Notation, line: Line, operands: list[str], changes: Changes)
     if isinstance(changes.modifiers, str):
         raise TypeError("modifiers is a sequence of modifiers, not one string")
     guard = str(line.guard.text if changes.guard is None else changes.guard).removeprefix("@")
-    modifiers = [each.text for each in line.modifiers] if changes.modifiers is None else changes.modifiers
-    separators = [line.text[a.end : b.start] for a, b in zip(line.operands, line.operands[1:], strict=False)]
+    head = changes.mnemonic or line.name.text
+    if guard:
+        head = f"@{guard} {head}"
+
+    # What stands between two operands may be a space, or the second mnemonic of a dual instruction.
+    separators = [line.text[a.end : b.start] for a, b in pairwise(line.operand_pieces)]
     if len(operands) != len(line.operands) or (changes.mnemonic and isinstance(changes.operands, Sequence)):
         separators = [", "] * len(operands)
     listed = "".join(before + each for before, each in zip([" ", *separators], operands, strict=False))
-    head = f"@{guard} " * bool(guard) + (changes.mnemonic or line.name.text)
+
+    modifiers = [each.text for each in line.modifiers] if changes.modifiers is None else changes.modifiers
     if notation.DOTTED:
         return head + "".join("." + each.removeprefix(".") for each in modifiers) + listed
     return " ".join([head + listed, *modifiers])
 
 
-def _assemble(codec: Codec, text: str, address: int) -> bytes:
-    result = codec.engine.encode_each([text], [address])[0]
+def _assemble(codec: Codec, text: str, note: str, address: int) -> bytes:
+    """The note is dropped where the new instruction has no use for it."""
+    noted = codec.engine.try_each([text + note], [address])[0] if note else None
+    result = noted or codec.engine.encode_each([text], [address])[0]
     if isinstance(result, bytes):
         return result
     raise _refusal(text, advice.message(codec, text, result), result.start, result.end)
 
 
-def _with_hidden_bits(
-    codec: Codec, notation: Notation, old: Instruction, notes: str, replaced: list[Piece], code: bytes
-) -> bytes:
+def _with_hidden_bits(codec: Codec, old: _Old, replaced: list[Piece], code: bytes) -> bytes:
     """`code` with the bits by which `old` differs from what its own text gives, if they stay hidden."""
     engine = codec.engine
-    plain = engine.encode_each([old.text + notes], [old.address])[0]
+    plain = engine.try_each([old.line.text + old.note], [old.address])[0]
     if plain == code:
-        return old.bytes
-    if not isinstance(plain, bytes) or not len(plain) == len(code) == old.size:
+        return old.code
+    if not plain or not len(plain) == len(code) == len(old.code):
         return code
-    if len(set(codec.scan(old.bytes + plain + code).forms)) > 1:
+    if len(set(codec.scan(old.code + plain + code).forms)) > 1:
         return code
-    hidden = int.from_bytes(plain, "little") ^ int.from_bytes(old.bytes, "little")
-    hidden &= ~sum(notation.SCHEDULING.values())
-    for span in engine.spans(old.bytes, old.address):
+    hidden = (_word(plain) ^ _word(old.code)) & ~sum(codec.notation.SCHEDULING.values())
+    for span in engine.spans(old.code, old.address):
         if span.node == "float" and any(piece.start <= span.start < piece.end for piece in replaced):
             hidden &= ~span.mask  # the payload of a NaN that is gone
-    carried = (int.from_bytes(code, "little") ^ hidden).to_bytes(len(code), "little")
+    carried = (_word(code) ^ hidden).to_bytes(len(code), "little")
     return carried if engine.text(carried) == engine.text(code) else code
 
 
 def _refusal(text: str, message: str, start: int = 0, end: int | None = None) -> AsmError:
     length = max(1, (len(text) if end is None else end) - start)
-    return AsmError([Diagnostic("<replace>", 1, start + 1, message, text, length)])
+    return AsmError([Diagnostic(_PLACE, 1, start + 1, message, text, length)])

@@ -1,11 +1,11 @@
 """One instruction under experiment: what it prints with other bits, and what a field's values spell."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import lru_cache
 
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.fields import Slices, Value, in_runs, place
-from gpuasm.isa.notation import Line, Notation, Piece, is_unnamed
+from gpuasm.isa.notation import Line, is_unnamed, read_line
 
 #: The longest list of a modifier's values that is not folded into runs.
 _UNFOLDED = 32
@@ -14,16 +14,21 @@ _PADDING = bytes.fromhex("78563412") * 2
 #: The spellings of a value that asks for a literal, and of one that is invalid.
 LITERAL, _INVALID = "literal", "\0"
 
+#: Most forms share their operands' values. They are kept by the texts of a field, its slot and its class.
+_known_values: dict[tuple[tuple[str, ...], str, str], tuple[Value, ...]] = {}
+
 
 class Specimen:
-    """`code` is an instruction of the table's form `number`."""
+    """`code` is one valid instruction."""
 
-    def __init__(self, codec: Codec, notation: Notation, number: int, code: bytes) -> None:
-        self.codec, self.notation, self.number, self.size = codec, notation, number, len(code)
+    def __init__(self, codec: Codec, code: bytes) -> None:
+        self.codec, self.notation, self.size = codec, codec.notation, len(code)
         self.word = int.from_bytes(code, "little")
-        self.line = notation.split(codec, code, codec.engine.text(code))
-        self._classes = list(map(notation.form_class, self.line.operands))
-        self._lines: dict[str, Line | None] = {self.line.text: self.line, "": None}
+        line = read_line(codec.reader, code)
+        assert line, "a specimen is an instruction"
+        self.line = line
+        self._classes = list(map(self.notation.form_class, line.operands))
+        self._lines: dict[str, Line | None] = {line.text: line, "": None}
 
     def code(self, word: int) -> bytes:
         return word.to_bytes(self.size, "little") + _PADDING
@@ -44,21 +49,20 @@ class Specimen:
     def kindred(self, word: int, text: str) -> Line | None:
         """The word's text in pieces, if it is of the same reference form and has a name for every value."""
         if text not in self._lines:
-            self._lines[text], code = None, self.code(word)
-            if not is_unnamed(text) and self.codec.scan(code).forms[0] == self.number:
-                line = self.notation.split(self.codec, code, text)
-                if list(map(self.notation.form_class, line.operands)) == self._classes:
-                    self._lines[text] = line
+            code = self.code(word)
+            is_kin = not is_unnamed(text) and self._has_own_form(code)
+            self._lines[text] = read_line(self.codec.reader, code) if is_kin else None
         return self._lines[text]
+
+    def _has_own_form(self, code: bytes) -> bool:
+        operands = self.codec.reader.operands(code, 0)
+        if len(operands) != len(self._classes) or self.codec.scan(code).forms[0] != self.line.form:
+            return False
+        return list(map(self.notation.form_class, operands)) == self._classes
 
     def legal(self, words: list[int]) -> dict[int, Line]:
         """Those that are `kindred`."""
-        commas = self.line.text.count(",") if self.notation.DOTTED else None  # a quick test of the signature
-        texts = zip(words, self.texts(words), strict=True)
-        lines = (
-            (w, self.kindred(w, text)) for w, text in texts if text and commas in (None, text.count(","))
-        )
-        return {word: line for word, line in lines if line}
+        return {words[raw]: line for raw, line in self._kin(words).items()}
 
     def guard_values(self, slices: Slices) -> tuple[Value, ...]:
         words = self.each_word(slices)
@@ -68,13 +72,23 @@ class Specimen:
 
     def operand_values(self, slices: Slices, position: int, part: range | None) -> tuple[Value, ...]:
         """Each spells the whole operand, or only the `part` of the line where that is given."""
-        words, piece = self.each_word(slices), self.line.operands[position]
-        if part and (parts := self._isolated(words, part.start, part.stop)):
+        words = self.each_word(slices)
+        parts = self._isolated(words, part.start, part.stop) if part else ()
+        if parts:
             return _listed(parts)
-        parts = self._isolated(words, piece.start, piece.end)
-        if not parts or (" " not in piece.text and " " in "".join(parts)):
-            parts = tuple(map(partial(self._operand, position), words, self._decode(words)))
-        return _listed(parts, self.notation.form_class, piece.role, self._classes[position])
+        codes = list(map(self.code, words))
+        slot, wanted = self.line.operands[position].slot, self._classes[position]
+        texts = self.codec.reader.texts_in(slot, codes, self.size, LITERAL)
+        key = texts, slot, wanted
+        if key not in _known_values:
+            named = []
+            for raw, text in enumerate(texts):
+                if not text or is_unnamed(text):
+                    continue
+                if self.notation.form_class(self.codec.reader.slots(codes[raw], 0)[slot]) == wanted:
+                    named.append((raw, text))
+            _known_values[key] = in_runs(tuple(named))
+        return _known_values[key]
 
     def modifier_values(self, slices: Slices, where: range, registers: dict[int, str]) -> tuple[Value, ...]:
         """`where` is the modifier in the line. `registers` names the register fields by their masks."""
@@ -111,16 +125,6 @@ class Specimen:
         parts = "\n".join([after, *texts, before]).split(f"{after}\n{before}")[1:-1]
         return tuple(parts) if len(parts) == len(words) else ()
 
-    def _operand(self, position: int, word: int, answer: tuple[int, str] | None) -> str:
-        """One operand of a word that may change others too."""
-        if not answer or answer[0] > self.size:
-            return LITERAL if answer else _INVALID
-        piece, own, text = self.line.operands[position], self.line.text, answer[1]
-        if " " not in piece.text and text.count(" ") == own.count(" "):
-            return text.split(" ")[own.count(" ", 0, piece.start)].removesuffix(",")
-        line = self.kindred(word, text)
-        return line.operands[position].text if line else _INVALID
-
     def _own_modifiers(self, line: Line, where: range) -> str:
         """The modifiers of `line`, less those that other fields give the specimen."""
         modifiers = [piece.text for piece in line.modifiers]
@@ -140,7 +144,9 @@ class Specimen:
         notes = []
         for own, line in zip(widths, lines, strict=True):
             changed = (
-                new for new, old in zip(line.operands, self.line.operands, strict=True) if new[0] != old[0]
+                new
+                for new, old in zip(line.operands, self.line.operands, strict=True)
+                if new.text != old.text
             )
             respelled = [f"{new.role} is {new.text}" for new in changed if new.role in roles]
             resized = [f"{registers[mask]} \u00d7{own[mask]}" for mask in varying if mask in own]
@@ -149,13 +155,7 @@ class Specimen:
 
 
 @lru_cache(maxsize=1 << 10)
-def _listed(
-    parts: tuple[str, ...], classify: Callable[[Piece], str] | None = None, role: str = "", wanted: str = ""
-) -> tuple[Value, ...]:
-    """The values with a name. Those of an operand must also be of the `wanted` class."""
-    named = (
-        (raw, text.strip()) for raw, text in enumerate(parts) if text != _INVALID and not is_unnamed(text)
-    )
-    if classify:
-        named = (pair for pair in named if pair[1] and classify(Piece(pair[1], 0, role)) == wanted)
-    return in_runs(tuple(named))
+def _listed(parts: tuple[str, ...]) -> tuple[Value, ...]:
+    """The values with a name."""
+    named = [(raw, text.strip()) for raw, text in enumerate(parts) if text != _INVALID]
+    return in_runs(tuple(pair for pair in named if not is_unnamed(pair[1])))

@@ -7,17 +7,16 @@ from gpuasm.api import vendors
 from gpuasm.api.instruction_set import ISA
 from gpuasm.errors import Error, FormatError
 from gpuasm.isa.fields import Field, slices_of
-from gpuasm.isa.forms import Catalog
+from gpuasm.isa.forms import Catalog, catalog_of
 from gpuasm.isa.instruction import Control, Instruction
 from gpuasm.isa.layout import lay_out
 from gpuasm.isa.notation import is_unnamed
-from gpuasm.isa.operands import BranchTarget
+from gpuasm.isa.operands import BranchTarget, registers_in
 from gpuasm.isa.specimen import LITERAL
 from gpuasm.reference import pasted, terminal, wording
 from gpuasm.reference.nearest import nearest
 from gpuasm.reference.summaries import summary
 from gpuasm.reference.terminal import Screen
-from gpuasm.reference.usage import registers_in
 
 #: Far more than any instruction, with its comments.
 LONGEST_INPUT = 4096
@@ -33,7 +32,7 @@ def explain(screen: Screen, isa: ISA, given: str, address: int | None = None) ->
     """`given` is text or hex. Raises `AsmError` for text that does not assemble."""
     if len(given) > LONGEST_INPUT:
         raise FormatError(f"this is longer than {LONGEST_INPUT} characters; explain takes one instruction")
-    catalog = vendors.catalog(vendors.codec(isa.arch, isa.features))
+    catalog = catalog_of(vendors.codec(isa.arch, isa.features))
     unit = catalog.codec.table.unit
     code, printed_address = pasted.read(given, unit)
     address = (printed_address or 0) if address is None else address
@@ -146,7 +145,7 @@ def _layout(catalog: Catalog, ins: Instruction) -> Sequence[Field]:
         fixed = (field for field in form.fields if field.kind in ("opcode", "fixed"))
         if all(field.read(ins.bytes) == field.read(form.bytes) for field in fixed):
             return form.fields + (literal,) * (size < ins.size)
-    return lay_out(catalog.codec, catalog.notation, catalog.codec.scan(ins.bytes).forms[0], ins.bytes).fields
+    return lay_out(catalog.codec, ins.bytes).fields
 
 
 def _meaning(catalog: Catalog, ins: Instruction, field: Field) -> str:

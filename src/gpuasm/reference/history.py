@@ -12,7 +12,7 @@ from gpuasm.api import vendors
 from gpuasm.isa import _engine
 from gpuasm.isa.codec import word_bytes
 from gpuasm.isa.fields import each_bit
-from gpuasm.isa.forms import Catalog, Form
+from gpuasm.isa.forms import Catalog, Form, catalog_of
 
 #: Stands for a change that is not confined to some fields.
 LAYOUT = "layout"
@@ -47,7 +47,7 @@ def families(nvidia: bool) -> tuple[Family, ...]:
     for name in vendors.names(nvidia):
         codec = vendors.codec(name)
         members[codec.path, codec.modes].append(name)
-    return tuple(Family(tuple(names), vendors.catalog(vendors.codec(names[0]))) for names in members.values())
+    return tuple(Family(tuple(names), catalog_of(vendors.codec(names[0]))) for names in members.values())
 
 
 class History:

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 
 import msgspec
 
-from gpuasm.api import vendors
 from gpuasm.api.checking import Subject
 from gpuasm.errors import TargetError
 from gpuasm.isa.codec import Codec
@@ -41,7 +40,7 @@ def _routine(module: str, routine: Routine, known: dict[tuple[Codec, bytes], byt
     place = {"module": module or None, "arch": codec.arch, "kernel": routine.name or None}
     head = json.dumps(place, separators=(",", ":")).encode()[:-1]
     branches = {address for address, _ in codec.scan(code, routine.address).targets}
-    for ins in decode(codec, vendors.vendor(codec.arch), code, routine.address):
+    for ins in decode(codec, code, routine.address):
         address, key = ins.address, (codec, ins.bytes)
         if not (body := known.get(key)):
             body = msgspec.json.encode(schema.instruction(ins))[1:]

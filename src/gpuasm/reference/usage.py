@@ -1,11 +1,10 @@
 """What the example of a form reads and writes, with widths."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from gpuasm.api import vendors
 from gpuasm.isa.forms import Catalog, Form
-from gpuasm.isa.operands import Constant, Memory, Operand, Register, RegisterList
+from gpuasm.isa.operands import Operand, Register, registers_in
 
 
 class Use(NamedTuple):
@@ -27,20 +26,9 @@ class Usage(NamedTuple):
 def usage(catalog: Catalog, form: Form, operands: Sequence[Operand]) -> Usage:
     """`operands` are the form's own."""
     registers = [register for operand in operands for register in registers_in(operand)]
-    read, written = vendors.vendor(catalog.codec.arch).registers(catalog.codec, form.bytes)
+    read, written = catalog.codec.registers(form.bytes)
     unknown = (Use(each.role, each.file) for each in registers if not each.access and each.number is not None)
     return Usage(_uses(registers, "r", read), _uses(registers, "w", written), tuple(unknown))
-
-
-def registers_in(operand: Operand) -> Iterator[Register]:
-    parts: Sequence[object] = (operand,)
-    if isinstance(operand, Constant):
-        parts = operand.bank, operand.index
-    elif isinstance(operand, Memory):
-        parts = operand.descriptor, *operand.registers
-    elif isinstance(operand, RegisterList):
-        parts = operand.registers
-    return (part for part in parts if isinstance(part, Register))
 
 
 def _uses(registers: list[Register], access: str, names: frozenset[str]) -> tuple[Use, ...]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuasm.amd.isa import processors, targets
+from gpuasm.amd.isa import modes, processors, targets
 from gpuasm.errors import TargetError
 
 
@@ -25,21 +25,21 @@ def test_a_target_id_is_put_in_order():
 
 
 @pytest.mark.parametrize(
-    ("name", "features", "modes"),
+    ("name", "features", "expected"),
     [
-        ("gfx803", "", targets.WAVE64),
-        ("gfx900", "-xnack", targets.WAVE64 | targets.XNACK),
+        ("gfx803", "", modes.WAVE64),
+        ("gfx900", "-xnack", modes.WAVE64 | modes.XNACK),
         ("gfx1030", "", 0),
-        ("gfx1030", "+wavefrontsize32,+wavefrontsize64", targets.ANY_WAVE),
-        ("gfx1100", "", targets.TRUE16),
-        ("gfx1100", "+wavefrontsize64, -real-true16", targets.WAVE64),
+        ("gfx1030", "+wavefrontsize32,+wavefrontsize64", modes.ANY_WAVE),
+        ("gfx1100", "", modes.TRUE16),
+        ("gfx1100", "+wavefrontsize64, -real-true16", modes.WAVE64),
         ("gfx1200", "", 0),
-        ("gfx1200", "-real-true16,+real-true16", targets.TRUE16),
-        ("gfx1250", "+wavefrontsize64", targets.ANY_WAVE | targets.XNACK),
+        ("gfx1200", "-real-true16,+real-true16", modes.TRUE16),
+        ("gfx1250", "+wavefrontsize64", modes.ANY_WAVE | modes.XNACK),
     ],
 )
-def test_features_set_the_modes(name, features, modes):
-    assert targets.modes(processors.target(name, features)) == modes
+def test_features_set_the_modes(name, features, expected):
+    assert modes.of(processors.target(name, features)) == expected
 
 
 @pytest.mark.parametrize(

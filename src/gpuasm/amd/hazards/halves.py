@@ -6,7 +6,7 @@ A mask of halves lies above the bits of `LAYOUT`, so that one number holds whole
 import re
 
 from gpuasm.amd.hazards.words import Code
-from gpuasm.amd.isa import targets
+from gpuasm.amd.isa import modes
 from gpuasm.amd.isa.registers import LAYOUT, VGPRS, Operation
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.operands import Register, RegisterList
@@ -45,12 +45,10 @@ def loaded(operation: Operation, written: int) -> int:
 
 def used(code: Code, index: int) -> int:
     """The older spelling hides which half an operand is, so this reads the newer."""
-    from gpuasm.amd.isa import operands
-
     own, word = code.routine.codec, code.words[index]
-    codec = own if own.modes & targets.TRUE16 else Codec(own.arch, own.path, own.modes | targets.TRUE16)
+    codec = own if own.modes & modes.TRUE16 else Codec(own.arch, own.path, own.modes | modes.TRUE16)
     named = 0
-    for operand in operands.typed(codec, code.routine.data[code.offsets[index] : code.offsets[index + 1]], 0):
+    for operand in codec.reader.operands(code.routine.data[code.offsets[index] : code.offsets[index + 1]], 0):
         for each in operand.registers if isinstance(operand, RegisterList) else [operand]:
             if isinstance(each, Register) and each.file == "v" and each.number is not None:
                 mask = (1 << each.count) - 1 << LAYOUT.ranges["v"][0] + each.number

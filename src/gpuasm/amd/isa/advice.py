@@ -2,7 +2,7 @@
 
 import re
 
-from gpuasm.amd.isa import processors, targets
+from gpuasm.amd.isa import modes, processors
 from gpuasm.isa import _engine
 from gpuasm.isa.codec import Codec
 
@@ -58,11 +58,11 @@ def _modifier(codec: Codec, line: str, failure: _engine.Failure, evaluated: str)
 
 def _features(codec: Codec, line: str) -> str:
     chip = processors.processor(codec.arch)
-    own, other = (64, 32) if codec.modes & targets.WAVE64 else (32, 64)
+    own, other = (64, 32) if codec.modes & modes.WAVE64 else (32, 64)
     changes = {}
     if other in chip.wave_sizes:
-        changes[targets.WAVE64] = f"this needs the feature +wavefrontsize{other}; the wave size is {own}"
-    if chip.major >= 11 and not codec.modes & targets.TRUE16:
-        changes[targets.TRUE16] = "the halves .l and .h of a register need the feature +real-true16"
+        changes[modes.WAVE64] = f"this needs the feature +wavefrontsize{other}; the wave size is {own}"
+    if chip.major >= 11 and not codec.modes & modes.TRUE16:
+        changes[modes.TRUE16] = "the halves .l and .h of a register need the feature +real-true16"
     takers = (mode for mode in changes if _takes(Codec(codec.arch, codec.path, codec.modes ^ mode), line))
     return next((changes[mode] for mode in takers), "")

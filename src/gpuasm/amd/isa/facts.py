@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Literal, NamedTuple, TypeVar
 
-from gpuasm.amd.isa import processors, targets
+from gpuasm.amd.isa import modes, processors
 from gpuasm.amd.isa.processors import Processor
 from gpuasm.isa.codec import Codec
 
@@ -202,7 +202,7 @@ def operation(codec: Codec, form: int) -> Operation:
     """The facts of a form. The form of data is -1."""
     if form < 0:
         return DATA
-    is_wave64 = bool(codec.modes & targets.WAVE64)
+    is_wave64 = bool(codec.modes & modes.WAVE64)
     traits = tuple(codec.table.traits(form))
     facts = _operation(codec.arch, codec.mnemonics[form], traits, is_wave64)
     if traits[0] == "VOPD" and _selects(codec, form):

@@ -1,21 +1,21 @@
 """From the name of an AMD target and its features to a table and its modes."""
 
-import os
+from __future__ import annotations
 
-from gpuasm.amd.isa import processors
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from gpuasm.amd.isa import modes, processors
 from gpuasm.errors import TargetError
 from gpuasm.isa import _engine
-from gpuasm.isa.codec import Codec
+from gpuasm.isa.codec import Codec, Registers
+
+if TYPE_CHECKING:
+    from gpuasm.isa.notation import Notation, Setting
 
 TABLES = os.path.join(os.path.dirname(__file__), "tables")
-
-# The modes of a word, from grammar.FIRST_MODE_BIT.
-WAVE64 = 1 << 162
-#: Lane masks of either width assemble.
-ANY_WAVE = 1 << 163
-TRUE16 = 1 << 164
-#: The processor has the `xnack_mask` register.
-XNACK = 1 << 165
 
 TRUE16_FEATURE = "+real-true16"
 
@@ -28,8 +28,21 @@ class _Codec(Codec):
 
         return reason(self, line, failure, evaluated)
 
-    def __reduce__(self) -> tuple[type[Codec], tuple[object, ...]]:
-        return _Codec, super().__reduce__()[1]
+    @cached_property
+    def notation(self) -> Notation:
+        from gpuasm.amd.isa import notation
+
+        return notation
+
+    def registers(self, code: bytes) -> Registers:
+        from gpuasm.amd.isa.registers import registers
+
+        return registers(self, code)
+
+    def settings(self, code: bytes, form: int) -> Mapping[str, Setting]:
+        from gpuasm.amd.isa.settings import settings
+
+        return settings(self, code, form)
 
 
 def names() -> list[str]:
@@ -47,19 +60,10 @@ def table_path(chip: processors.Processor) -> str:
     return os.path.join(TABLES, f"{chip.table}.jsonl")
 
 
-def modes(target: processors.Target) -> int:
-    return (
-        WAVE64 * (target.wave_size == 64)
-        | ANY_WAVE * target.any_wave
-        | TRUE16 * target.true16
-        | XNACK * target.processor.xnack
-    )
-
-
 def codec(name: str, features: str = "") -> Codec:
     """`name` is a processor, an alias or a target id; `features` is in the manner of `-mattr=+a,-b`."""
     target = processors.target(name, features)
     chip = target.processor
     if not os.path.exists(path := table_path(chip)):
         raise TargetError(f"{chip.name} has no table; make one with: gpuasm solve --arch {chip.name}")
-    return _Codec(chip.name, path, modes(target), tables)
+    return _Codec(chip.name, path, modes.of(target), tables)

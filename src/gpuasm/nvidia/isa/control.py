@@ -1,7 +1,7 @@
 """The scheduling fields, which every SASS word has in the same place."""
 
 from gpuasm.errors import RangeError
-from gpuasm.isa.instruction import Control
+from gpuasm.isa.control import Control
 
 STALL = 0xF << 105
 #: Clear when the warp yields.

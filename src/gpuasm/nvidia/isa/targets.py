@@ -1,10 +1,16 @@
 """The NVIDIA targets by name, and the table that each one uses."""
 
+from __future__ import annotations
+
 import os
-from functools import cache
+from functools import cache, cached_property
+from typing import TYPE_CHECKING
 
 from gpuasm.errors import TargetError, printable
-from gpuasm.isa.codec import Codec
+from gpuasm.isa.codec import Codec, Registers
+
+if TYPE_CHECKING:
+    from gpuasm.isa.notation import Notation
 
 TABLES = os.path.join(os.path.dirname(__file__), "tables")
 
@@ -33,6 +39,19 @@ TARGETS = {
     for processor, (table, variants) in PROCESSORS.items()
     for variant in ("", *variants)
 }
+
+
+class _Codec(Codec):
+    @cached_property
+    def notation(self) -> Notation:
+        from gpuasm.nvidia.isa import notation
+
+        return notation
+
+    def registers(self, code: bytes) -> Registers:
+        from gpuasm.nvidia.isa.registers import registers
+
+        return registers(self, code)
 
 
 def canonical(name: str) -> str:
@@ -70,4 +89,4 @@ def codec(name: str, features: str = "") -> Codec:
         raise TargetError(f"{target} has no features; remove '{printable(features)}'")
     if not os.path.exists(table_path(target)):
         raise TargetError(f"{target} has no table yet; make one with: gpuasm solve --arch {target}")
-    return Codec(target, table_path(target), siblings=tables)
+    return _Codec(target, table_path(target), siblings=tables)

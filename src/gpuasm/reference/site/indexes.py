@@ -29,7 +29,7 @@ class Listed(NamedTuple):
 def listed(catalog: Catalog, mnemonic: str) -> Listed:
     forms, modifiers, opcodes = catalog.forms(mnemonic), dict[str, int](), dict[str, int]()
     for position, form in enumerate(forms):
-        own = catalog.notation.split(catalog.codec, form.bytes, form.example).modifiers
+        own = catalog.line(form).modifiers
         spellings = [*(piece.text for piece in own), *form.encoding.split()]
         for word in [*_words(tuple(spellings)), *_modifier_words(form.fields)]:
             modifiers.setdefault(word, position)

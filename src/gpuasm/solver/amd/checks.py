@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from gpuasm.amd.isa import processors, targets
+from gpuasm.amd.isa import modes, processors
 from gpuasm.isa import _engine
 from gpuasm.isa.grammar import Form
 from gpuasm.solver.amd.layout import ones
@@ -52,7 +52,7 @@ def compare(
     rng = random.Random(seed)
     for turn, features in enumerate(feature_sets):
         tools = Tools(processor, features)
-        engine = _engine.Engine(table, targets.modes(processors.target(processor, features)))
+        engine = _engine.Engine(table, modes.of(processors.target(processor, features)))
         words = list(_mutants(forms[turn :: len(feature_sets)], rng))
         found, unread = {}, []
         for word, answer in zip(words, tools.disassemble(words), strict=True):

@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from gpuasm.amd.isa.targets import WAVE64
+from gpuasm.amd.isa.modes import WAVE64
 from gpuasm.isa.grammar import EXACT, Arm, Choice, Field, Names, Node, choice, seq
 from gpuasm.solver.amd import roles, sources
 from gpuasm.solver.amd.layout import ANY, Pattern

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
+from gpuasm.amd.isa.modes import TRUE16, WAVE64
 from gpuasm.amd.isa.processors import Processor
-from gpuasm.amd.isa.targets import TRUE16, WAVE64
 from gpuasm.isa.grammar import Arm, Form, choice
 from gpuasm.solver.amd import alu_formats, forms, memory_formats
 from gpuasm.solver.amd.forms import Solved

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import combinations
 
-from gpuasm.amd.isa.targets import ANY_WAVE, WAVE64
+from gpuasm.amd.isa.modes import ANY_WAVE, WAVE64
 from gpuasm.isa.grammar import Arm, Field, Names, Node, Operand, choice, seq
 from gpuasm.solver.amd import effects, immediates, operands, shapes, sources
 from gpuasm.solver.amd.layout import Slot

@@ -5,7 +5,7 @@ from functools import cache
 from itertools import product
 from typing import Literal as OneOf
 
-from gpuasm.amd.isa.targets import XNACK
+from gpuasm.amd.isa.modes import XNACK
 from gpuasm.isa.grammar import (
     EXPLICIT,
     Arm,

@@ -1,0 +1,178 @@
+#include "bindings/reader.hpp"
+
+#include "bindings/objects.hpp"
+#include "engine/listing.hpp"
+
+namespace nb = nanobind;
+
+namespace gpuasm {
+namespace {
+
+// A collection could run Python code, and so let another thread at the decoder while its records are read.
+class NoCollection {
+ public:
+  NoCollection() : was_enabled_(PyGC_Disable()) {}
+  ~NoCollection() {
+    if (was_enabled_) PyGC_Enable();
+  }
+
+ private:
+  bool was_enabled_;
+};
+
+bool is_guard(const Record& record) { return record.role == "guard"; }
+bool is_listed(const Record& record) { return record.presence == Record::kPrinted && !is_guard(record); }
+
+nb::object setting_value(const Setting& setting) {
+  auto item = [&](size_t i) -> nb::object {
+    const Setting::Item& each = setting.items[i];
+    return each.is_word ? as_word(each.word) : nb::int_(each.number);
+  };
+  if (setting.is_flag) return nb::bool_(setting.number());
+  return setting.is_list ? make_tuple_of(setting.items.size(), item) : item(0);
+}
+
+// Remembers its last instruction, since a caller often asks for several things about one.
+class Reader {
+ public:
+  explicit Reader(const Engine& engine) : engine_(engine), decoder_(engine_) {}
+
+  nb::object operands(nb::bytes code, int64_t address) {
+    load_operand_classes();
+    NoCollection paused;
+    decode(code, address);
+    const Record* record = decoder_.records.data();
+    size_t count = std::count_if(decoder_.records.begin(), decoder_.records.end(), is_listed);
+    return make_tuple_of(count, [&](size_t position) {
+      while (!is_listed(*record)) ++record;
+      const Record& listed = *record++;
+      return make_operand(listed, role_of(listed, position));
+    });
+  }
+
+  nb::dict slots(nb::bytes code, int64_t address) {
+    load_operand_classes();
+    NoCollection paused;
+    decode(code, address);
+    nb::dict slots;
+    size_t position = 0;
+    for (const Record& record : decoder_.records) {
+      nb::object role = is_listed(record) ? role_of(record, position++) : as_word(record.role);
+      slots[as_word(record.slot)] = make_operand(record, role);
+    }
+    return slots;
+  }
+
+  nb::object guard(nb::bytes code, int64_t address) {
+    load_operand_classes();
+    NoCollection paused;
+    decode(code, address);
+    const Record* guard = printed_guard();
+    return guard ? make_operand(*guard, as_word(guard->role)) : nb::none();
+  }
+
+  nb::object modifiers(nb::bytes code, int64_t address) {
+    NoCollection paused;
+    decode(code, address);
+    return make_tuple_of(decoder_.modifiers.size(), [&](size_t i) { return as_word(decoder_.modifiers[i]); });
+  }
+
+  nb::object op_str(nb::bytes code, int64_t address) {
+    if (!decode(code, address)) {
+      std::string values;
+      append_values({code.c_str(), code.size()}, values);
+      return as_word(values);
+    }
+    std::string_view last = is_dotted() ? decoder_.modifiers.back() : decoder_.mnemonic;
+    size_t end = decoder_.place(last) + last.size();
+    return as_word(decoder_.text.substr(std::min(end + 1, decoder_.text.size())));
+  }
+
+  nb::object second_mnemonic(nb::bytes code, int64_t address) {
+    decode(code, address);
+    return as_word(decoder_.second_mnemonic);
+  }
+
+  nb::dict settings(nb::bytes code, int64_t address) {
+    NoCollection paused;
+    decode(code, address);
+    nb::dict settings;
+    for (const Setting& setting : decoder_.settings())
+      settings[as_word(setting.name)] = setting_value(setting);
+    return settings;
+  }
+
+  nb::object texts_in(nb::str slot, nb::list codes, int size, nb::str longer) {
+    NoCollection paused;
+    return make_tuple_of(codes.size(), [&](size_t i) -> nb::object {
+      if (!decode(nb::cast<nb::bytes>(codes[i]), 0)) return as_word("");
+      const Record* record = decoder_.find(slot.c_str());
+      if (!record || record->presence != Record::kPrinted) return as_word("");
+      return decoder_.size > size ? longer : as_word(record->text);
+    });
+  }
+
+  nb::object places(nb::bytes code, int64_t address) {
+    NoCollection paused;
+    if (!decode(code, address)) return nb::none();
+    auto place = [&](std::string_view part, int before = 0) {
+      return nb::make_tuple(decoder_.place(part) - before, decoder_.place(part) + part.size());
+    };
+    nb::list modifiers, operands;
+    for (std::string_view modifier : decoder_.modifiers) modifiers.append(place(modifier, is_dotted()));
+    for (const Record& record : decoder_.records) {
+      if (is_listed(record)) operands.append(record.start);
+    }
+    return nb::make_tuple(decoder_.form->number, as_word(decoder_.text), place(decoder_.mnemonic), modifiers,
+                          operands);
+  }
+
+ private:
+  bool decode(const nb::bytes& code, int64_t address) {
+    if (!code.is(code_) || address != address_) {
+      decoder_.decode(static_cast<const uint8_t*>(code.data()), code.size(), address);
+      code_ = code, address_ = address;
+    }
+    return decoder_.form;
+  }
+
+  // Whether the instruction has modifiers that are part of its name.
+  bool is_dotted() const { return !decoder_.modifiers.empty() && engine_.syntax().rules != "amd"; }
+
+  const Record* printed_guard() const {
+    const Record* guard = decoder_.find("guard");
+    return guard && guard->presence == Record::kPrinted ? guard : nullptr;
+  }
+
+  // A SASS operand's role is its position.
+  nb::object role_of(const Record& record, size_t position) {
+    if (!record.role.empty()) return as_word(record.role);
+    while (positions_.size() <= position)
+      positions_.push_back(as_word("op" + std::to_string(positions_.size())));
+    return positions_[position];
+  }
+
+  Engine engine_;
+  Decoder decoder_;
+  nb::object code_;
+  int64_t address_ = 0;
+  std::vector<nb::object> positions_;
+};
+
+}  // namespace
+
+void bind_reader(nb::module_& module) {
+  nb::class_<Reader>(module, "Reader")
+      .def(nb::init<const Engine&>())
+      .def("operands", &Reader::operands)
+      .def("slots", &Reader::slots)
+      .def("guard", &Reader::guard)
+      .def("modifiers", &Reader::modifiers)
+      .def("op_str", &Reader::op_str)
+      .def("second_mnemonic", &Reader::second_mnemonic)
+      .def("settings", &Reader::settings)
+      .def("texts_in", &Reader::texts_in)
+      .def("places", &Reader::places);
+}
+
+}  // namespace gpuasm
