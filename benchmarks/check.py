@@ -15,7 +15,8 @@ from collections.abc import Iterator
 
 import gpuasm
 from gpuasm.api import backend
-from gpuasm.api.assembly import Source, assemble
+from gpuasm.api.assembly import assemble
+from gpuasm.api.sources import Source
 
 FLOOR = 100_000  # instructions a second
 #: How much dearer an instruction of the largest kernel may be than one of the smallest.

@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gpuasm.api.assembly import build
+    from gpuasm.api.building import build
     from gpuasm.api.instruction_set import ISA, asm, disasm
-    from gpuasm.api.module import Module, load
+    from gpuasm.api.module import Module, Program, load
     from gpuasm.api.patch import replace
     from gpuasm.elf.records import Kernel
     from gpuasm.errors import AsmError, AsmWarning, Diagnostic, Error, FormatError, TargetError
@@ -17,26 +17,37 @@ if TYPE_CHECKING:
     from gpuasm.isa.forms import Form
     from gpuasm.isa.instruction import Control, Instruction
     from gpuasm.isa.operands import BranchTarget, Constant, Immediate, Memory, Operand, Register, RegisterList
+    from gpuasm.program.draft import Line
+    from gpuasm.program.findings import Finding
+    from gpuasm.program.model import Block, Function, Loop
+    from gpuasm.program.routine import Parameter
 
 __version__ = "0.1.0"
 __all__ = [
     "ISA",
     "AsmError",
     "AsmWarning",
+    "Block",
     "BranchTarget",
     "Constant",
     "Control",
     "Diagnostic",
     "Error",
     "Field",
+    "Finding",
     "Form",
     "FormatError",
+    "Function",
     "Immediate",
     "Instruction",
     "Kernel",
+    "Line",
+    "Loop",
     "Memory",
     "Module",
     "Operand",
+    "Parameter",
+    "Program",
     "Register",
     "RegisterList",
     "TargetError",
@@ -49,7 +60,7 @@ __all__ = [
 
 # A name is imported on its first use, so that a command pays only for the parts that it runs.
 _HOMES = {
-    "api.assembly": ("build",),
+    "api.building": ("build",),
     "elf.records": ("Kernel",),
     "api.instruction_set": ("ISA", "asm", "disasm"),
     "errors": ("AsmError", "AsmWarning", "Diagnostic", "Error", "FormatError", "TargetError"),
@@ -66,7 +77,11 @@ _HOMES = {
         "RegisterList",
     ),
     "api.patch": ("replace",),
-    "api.module": ("Module", "load"),
+    "api.module": ("Module", "Program", "load"),
+    "program.draft": ("Line",),
+    "program.findings": ("Finding",),
+    "program.model": ("Block", "Function", "Loop"),
+    "program.routine": ("Parameter",),
 }
 
 if not TYPE_CHECKING:

@@ -25,6 +25,12 @@ class RangeError(Error, ValueError):
     """An argument that is out of its range."""
 
 
+class NotFoundError(Error, KeyError):
+    """A name that a program does not have."""
+
+    __str__ = Error.__str__  # a KeyError would put its message in quotes
+
+
 class AsmWarning(UserWarning):
     """Source that assembles, but perhaps not to what its author meant."""
 
@@ -35,7 +41,7 @@ def printable(text: str) -> str:
 
 
 class Diagnostic(NamedTuple):
-    """A message about a place in a source. Lines and columns count from 1."""
+    """A message about a place in a source. Lines and columns count from 1; line 0 is the whole source."""
 
     file: str
     line: int
@@ -49,7 +55,7 @@ class Diagnostic(NamedTuple):
     notes: tuple["Diagnostic", ...] = ()
 
     def __str__(self) -> str:
-        place = f"{printable(self.file)}:{self.line}:{self.column}"
+        place = printable(self.file) + (f":{self.line}:{self.column}" if self.line else "")
         lines = [f"{place}: {self.severity}: " + "\n".join(map(printable, self.message.split("\n")))]
         if self.source.strip():
             start = max(0, self.column - 1 - _SHOWN_COLUMNS)

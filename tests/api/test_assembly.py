@@ -5,10 +5,8 @@ import re
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import gpuasm
-from gpuasm.cli import main
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 KERNEL = """\
@@ -36,34 +34,20 @@ twice:
 """
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    """Runs a command in a folder where `in.s` holds the source."""
-    monkeypatch.chdir(tmp_path)
-
-    def invoke(command, source=None, **options):
-        if source is not None:
-            Path("in.s").write_bytes(source.encode())
-        return CliRunner().invoke(main, command.split(), catch_exceptions=False, **options)
-
-    return invoke
-
-
 def errors(result):
     findings = [finding for finding in json.loads(result.stdout) if finding["severity"] == "error"]
     assert result.exit_code == bool(findings)
     return findings
 
 
-def test_asm_reports_and_still_builds(run):
+def test_asm_shows_both_lines_of_a_hazard(run):
     result = run("asm in.s -o out", KERNEL)
-    assert result.exit_code == 0
+    assert result.exit_code == 1
     assert re.findall(r"^in.s:(\d+):\d+: (\w+)", result.stderr, re.M) == [
         *[("3", "error"), ("12", "note"), ("10", "note")],
         *[("14", "error"), ("10", "note")],
     ]
     assert run("asm in.s -o quiet --no-check").stderr == ""
-    assert Path("out").read_bytes() == Path("quiet").read_bytes()
 
 
 def test_strict_writes_nothing(run):
@@ -104,7 +88,7 @@ def test_check_gives_the_same_findings_for_a_source_and_its_module(run, saved):
         ("twice", 3, 10),
         ("twice", 14, 10),
     ]
-    run("asm in.s -o out")
+    run("asm in.s -o out --no-check")
     no_place = dict.fromkeys(["file", "line", "column", "producer_line"])
     assert errors(run("check out --json")) == [finding | no_place for finding in of_source]
     assert errors(run("check - --json", input=Path("out").read_bytes())) == errors(run("check out --json"))
@@ -133,7 +117,7 @@ def test_register_past_the_descriptor(run):
 
 
 def test_bare_code(run):
-    run("asm in.s -o out --raw --arch gfx900", "ds_read_b32 v0, v0\nv_mov_b32 v1, v0")
+    run("asm in.s -o out --raw --no-check --arch gfx900", "ds_read_b32 v0, v0\nv_mov_b32 v1, v0")
     assert [f["address"] for f in errors(run("check out --raw --arch gfx900 --address 0x100 --json"))] == [
         0x108
     ]

@@ -20,6 +20,10 @@ def modules():
     return gpuasm.load(archive, name="lib.a")
 
 
+def without_record(module):
+    return module.disasm().partition("\n// The code as it was")[0]
+
+
 def text(*arguments, **options):
     return b"".join(disassemble(*arguments, **options)).decode()
 
@@ -27,9 +31,9 @@ def text(*arguments, **options):
 def test_modules_follow_their_names_and_report_progress(modules):
     steps = []
     _, first, skipped, last = text(modules, progress=lambda *step: steps.append(step)).split("// ==== ")
-    assert first == f"lib.1.gfx942.co\n{modules[0].disasm()}\n"
+    assert first == f"lib.1.gfx942.co\n{without_record(modules[0])}\n"
     assert skipped.startswith("lib.2.gfx700.co: left out: ")
-    assert last == f"lib.3.gfx1100.co\n{modules[2].disasm()}\n"
+    assert last.startswith(f"lib.3.gfx1100.co\n{without_record(modules[2])}\n// Checksum")
     assert steps == sorted(set(steps))
     assert steps[-1] == (sum(module.size for module in modules),) * 2
 

@@ -32,7 +32,7 @@ def test_bare_source_names_its_version_and_target(gpuasm):
     source = gpuasm(
         "dis", "--raw", "--arch", "gfx1100", "--features", "+wavefrontsize64", "-", input=ADD
     ).stdout
-    assert source.split(b"\n")[:2] == [b".gpuasm 1", b'.target gfx1100, "+wavefrontsize64"']
+    assert source.split(b"\n")[:2] == [b".gpuasm 2", b'.target gfx1100, "+wavefrontsize64"']
     assert gpuasm("asm", "--raw", "-", "-o", "-", input=source).stdout == ADD
 
 

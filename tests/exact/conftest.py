@@ -8,6 +8,7 @@ from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
 from gpuasm.exact.builder import Builder
 from gpuasm.exact.printer import Printer
+from gpuasm.exact.view import View
 from gpuasm.exact.vocabulary import Dialect, Words
 from gpuasm.source.assembler import Assembler
 
@@ -17,14 +18,9 @@ DIALECT = Dialect(records.EM_AMDGPU, Words(32, {3: "ABS64"}), {3: 8, 6: 4}, {4: 
 @pytest.fixture
 def neutral():
     def build(source):
-        return Builder(Assembler(), DIALECT).build(source, "test.s")
-
-    def warnings(source):
-        builder = Builder(Assembler(), DIALECT)
-        builder.build(source, "test.s")
-        return builder.warnings
+        return Builder(Assembler(), DIALECT).build(source, "test.s").data
 
     def print_(data):
-        return b"".join(Printer(Elf(data), DIALECT).source("any")).decode()
+        return b"".join(Printer(Elf(data), DIALECT, View()).source("any")).decode()
 
-    return SimpleNamespace(build=build, warnings=warnings, print=print_)
+    return SimpleNamespace(build=build, print=print_)

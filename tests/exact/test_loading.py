@@ -4,6 +4,7 @@ import pytest
 
 from gpuasm.elf.reader import Elf
 from gpuasm.errors import AsmError
+from gpuasm.program.segments import unloaded
 
 SOURCE = """\
 .gpuasm 1
@@ -49,10 +50,15 @@ def test_what_a_linker_does_not_change(neutral, value, number):
 
 
 def test_a_section_that_no_segment_loads(neutral):
-    assert neutral.warnings(source("shared")) == []
-    (warning,) = neutral.warnings(source("shared", last=".text"))
-    assert (warning.line, warning.message.partition(";")[0]) == (7, "no segment loads .data")
+    assert unloaded(Elf(neutral.build(source("shared")))) == []
+    (finding,) = unloaded(Elf(neutral.build(source("shared", last=".text"))))
+    assert (finding.severity, finding.message) == ("error", "no segment loads .data")
 
 
 def test_thread_local_storage_needs_no_such_segment(neutral):
-    assert neutral.warnings(source("shared", last=".text").replace("alloc|write", "alloc|write|0x400")) == []
+    assert (
+        unloaded(
+            Elf(neutral.build(source("shared", last=".text").replace("alloc|write", "alloc|write|0x400")))
+        )
+        == []
+    )

@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from gpuasm.api.assembly import Source, assemble
+from gpuasm.api.assembly import assemble
+from gpuasm.api.sources import Source
 
 with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
     FILES = {member.name: archive.extractfile(member).read() for member in archive}

@@ -89,6 +89,27 @@ def for_kind(kind: str) -> Backend | None:
     return amd() if kind == "code object" else None
 
 
+def rules(vendor: Backend) -> dict[str, str]:
+    """The vendor's own, and those that hold for any module."""
+    from gpuasm.program import segments
+
+    return {**vendor.rules(), **segments.RULES}
+
+
+def module_findings(vendor: Backend, binary: Binary) -> list[Finding]:
+    from gpuasm.program import segments
+
+    return vendor.check_module(binary) + segments.unloaded(binary.elf)
+
+
+def findings(vendor: Backend, binary: Binary | None, routines: Sequence[Routine]) -> list[Finding]:
+    """Those of a module and of some of its routines, where nothing is known of an edit."""
+    found = module_findings(vendor, binary) if binary else []
+    for each in vendor.check(routines):
+        found += each
+    return [finding for finding in found if not finding.if_new]
+
+
 @lru_cache(maxsize=256)
 def codec(arch: str, features: str = "") -> Codec:
     """Raises `TargetError` for a name or feature that is not known."""

@@ -1,18 +1,26 @@
-"""Opens a source, a module, a library or bare code for `check` and `cfg`, and words what is found."""
+"""Opens a source, a module, a library or bare code as routines, for the commands that study code."""
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm.api import backend
 from gpuasm.api.globs import matches, no_kernel_error
 from gpuasm.api.module import Module, for_arches
 from gpuasm.errors import FormatError, TargetError, printable
 from gpuasm.program.findings import Finding
-from gpuasm.program.routine import Routine
+from gpuasm.program.routine import Binary, Routine
 
-_MODULE_HEADER = re.compile(rb"^[ \t]*\.elf\b", re.MULTILINE)
+if TYPE_CHECKING:
+    from gpuasm.api.sources import Source
+
+#: The rule of a module that cannot be decoded.
+UNKNOWN_TARGET = "unknown-target"
+#: The attributes of a finding that `check --json` writes.
+_JSON_KEYS = (
+    *("kernel", "address", "severity", "kind", "rule", "message", "fix", "register", "consumer", "producer"),
+    *("producer_address", "module", "producer_line", "file", "line", "column"),
+)
 
 
 class Subject(NamedTuple):
@@ -20,35 +28,28 @@ class Subject(NamedTuple):
 
     name: str
     routines: Sequence[Routine]
-    findings: Callable[[Sequence[Routine]], Iterable[Finding]]
+    #: Gives the findings of the module and of some of its routines.
+    check: Callable[[Sequence[Routine]], Iterable[Finding]]
+    #: None for bare code.
+    binary: Binary | None = None
     #: Why a library's module has no routines, if it cannot be decoded.
     refusal: str = ""
 
 
-def of_source(
-    text: bytes, name: str, arch: str | None, include_dirs: Sequence[str], constants: Mapping[str, int]
-) -> Subject:
-    """What `asm` would build; for exact source or SASS that describes no module, what `asm --raw` would."""
-    from gpuasm.api.assembly import Source, assemble
-    from gpuasm.source.target import declared_target
+def of_source(source: "Source") -> Subject:
+    """What `asm` would build; for a source that describes no module, what `asm --raw` would."""
+    from gpuasm.api import review
+    from gpuasm.api.assembly import assemble
+    from gpuasm.api.sources import describes_module
 
-    declared = declared_target(text)
-    target = declared.name if declared else arch or ""
-    is_exact = (declared and declared.is_exact) or backend.is_nvidia(target)
-    is_bare = is_exact and not _MODULE_HEADER.search(text)
-    built = assemble(Source(text, name, arch, include_dirs, is_bare, constants=constants))
-    return Subject("", built.routines, built.findings)
+    assembly = assemble(source._replace(bare=not describes_module(source)), check=True)
+    return Subject("", assembly.routines, partial(review.findings, assembly), assembly.binary)
 
 
 def of_bare_code(code: bytes, arch: str, features: str, address: int) -> Subject:
     vendor = backend.for_target(arch)
     routine = vendor.lift_code(backend.codec(arch, features), code, address)
-    return Subject("", [routine], partial(_check, vendor))
-
-
-def _check(vendor: backend.Backend, routines: Sequence[Routine]) -> Iterator[Finding]:
-    for found in vendor.check(routines):
-        yield from (finding for finding in found if not finding.if_new)
+    return Subject("", [routine], partial(backend.findings, vendor, None))
 
 
 def of_modules(
@@ -63,13 +64,15 @@ def of_modules(
         name = module.name if len(modules) > 1 else ""
         vendor, data = backend.for_target(module.arch), module.data
         try:
-            subject = Subject(name, vendor.lift(data).routines, partial(_check, vendor))
+            binary = vendor.lift(data)
+            subject = Subject(name, binary.routines, partial(backend.findings, vendor, binary), binary)
         except (FormatError, TargetError) as error:
             if len(chosen) == 1 or isinstance(error, FormatError):
                 raise type(error)(": ".join(filter(None, [printable(file), name, str(error)]))) from None
-            subject = Subject(name, [], partial(_check, vendor), str(error))
+            subject = Subject(name, [], lambda routines: (), refusal=str(error))
         yield subject
-        progress(done := done + module.size, total)
+        done += module.size
+        progress(done, total)
 
 
 def with_kernels(subjects: Iterable[Subject], globs: Sequence[str]) -> Iterator[Subject]:
@@ -85,17 +88,15 @@ def with_kernels(subjects: Iterable[Subject], globs: Sequence[str]) -> Iterator[
 
 def findings(subjects: Iterable[Subject]) -> Iterator[Finding]:
     for subject in subjects:
+        module = subject.name or None
         if subject.refusal:
             message = f"not checked: {subject.refusal}"
-            yield Finding("", 0, "warning", "unchecked", message, module=subject.name)
-        for finding in subject.findings(subject.routines):
-            yield finding._replace(module=subject.name)
+            yield Finding("", 0, "warning", "unchecked", message, rule=UNKNOWN_TARGET, module=module)
+        for finding in subject.check(subject.routines):
+            yield finding._replace(module=module)
 
 
 def as_json(finding: Finding) -> dict[str, object]:
     """Every key is always there, as null where it does not apply."""
-    fields = {key: None if value == "" else value for key, value in finding._asdict().items()}
-    del fields["if_new"], fields["symbol"]
-    place = fields.pop("diagnostic")
-    fields |= {key: getattr(place, key, None) for key in ("file", "line", "column")}
-    return fields | {"kernel": finding.kernel}
+    fields = {key: getattr(finding, key) for key in _JSON_KEYS}
+    return {key: None if value == "" and key != "kernel" else value for key, value in fields.items()}

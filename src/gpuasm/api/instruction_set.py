@@ -53,7 +53,8 @@ class ISA:
             from gpuasm.source.code import assemble_code
 
             return assemble_code(self._codec, source, address, warn=warn_caller)
-        from gpuasm.api.assembly import Source, assemble
+        from gpuasm.api.assembly import assemble
+        from gpuasm.api.sources import Source
 
         built = assemble(
             Source(source.encode(errors="surrogateescape"), arch=self.arch, bare=True, address=address)

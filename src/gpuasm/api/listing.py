@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from gpuasm.api.globs import no_kernel_error
-from gpuasm.api.module import Module, Style, for_arches, has_kernel, text_chunks
+from gpuasm.api.module import Module, Style, for_arches, has_kernel, printed, text_chunks
 from gpuasm.errors import TargetError, printable
 from gpuasm.host.parallel import in_order
 
@@ -27,6 +27,19 @@ def disassemble(
     if len(code) == 1:
         yield from text_chunks(code[0], style, kernels, live)
         return
+    from gpuasm.api.original import stamped
+
+    chunks = _of_several(code, style, kernels, live, progress)
+    yield from chunks if style == "vendor" else stamped(chunks)
+
+
+def _of_several(
+    code: Sequence[Module],
+    style: Style,
+    kernels: Sequence[str],
+    live: bool,
+    progress: Callable[[int, int], None] | None,
+) -> Iterator[bytes]:
     done, total = 0, sum(module.size for module in code)
     shown, refusal = False, None
     texts = in_order(lambda module: _text(module, style, kernels, live), code, lambda module: module.size)
@@ -48,6 +61,6 @@ def disassemble(
 
 def _text(module: Module, style: Style, kernels: Sequence[str], live: bool) -> list[bytes] | TargetError:
     try:
-        return list(text_chunks(module, style, kernels, live)) if has_kernel(module, kernels) else []
+        return list(printed(module, style, kernels, live)) if has_kernel(module, kernels) else []
     except TargetError as error:
         return error

@@ -1,19 +1,24 @@
-"""Modules of GPU code, which `load` finds in a file."""
+"""Modules of GPU code, which `load` finds in a file, and the programs that are lifted from them."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
-from typing import Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from gpuasm.api import backend
 from gpuasm.api.globs import matches, no_kernel_error
 from gpuasm.containers import search as containers
 from gpuasm.containers.container import Entry, Kind
 from gpuasm.elf.records import Kernel
-from gpuasm.errors import Error, FormatError, TargetError, printable
+from gpuasm.errors import Diagnostic, Error, FormatError, NotFoundError, TargetError, printable
 from gpuasm.host import whole
+
+if TYPE_CHECKING:
+    from gpuasm.api.lifted import Lifted
+    from gpuasm.program.findings import Finding
+    from gpuasm.program.model import Function
 
 Style = Literal["exact", "vendor", "llvm"]
 File = str | os.PathLike[str] | bytes | bytearray | memoryview
@@ -41,6 +46,8 @@ class Module:
         #: The processor, such as `sm_90a` or `gfx90a`; and with its features, such as `gfx90a:xnack-`.
         self.arch, self.target = entry.target.partition(":")[0], entry.target
         self.size = entry.size
+        #: In a kpack archive, the library whose code this is; else None.
+        self.library = entry.library
         #: How the file stores it. Modules that are compressed together share one place.
         self.compression, self.offset, self.stored_size = entry.compression, entry.offset, entry.stored_size
 
@@ -73,14 +80,86 @@ class Module:
             raise TypeError("kernels are globs or names, such as a Kernel's name")
         return b"".join(text_chunks(self, style, globs)).decode()
 
+    def program(self) -> "Program":
+        """Its functions, to read and to edit. Each call gives a fresh one."""
+        from gpuasm.api.lifted import Lifted
+
+        vendor, data = self._vendor(), self.data
+        with _errors_of(self._place()):
+            return Program(self.name, Lifted(vendor, data))
+
+    def check(self) -> list["Finding"]:
+        """What `gpuasm check` finds, in the order of the code."""
+        vendor, data = self._vendor(), self.data
+        with _errors_of(self._place()):
+            binary = vendor.lift(data)
+            return backend.findings(vendor, binary, binary.routines)
+
     def __reduce__(self) -> tuple[type["Module"], tuple[Entry, str, str]]:
         """A copy holds its own contents, and not the file."""
         return Module, (self._entry._replace(read=partial(bytes, self.data)), self.name, self._file)
+
+    def _vendor(self) -> backend.Backend:
+        vendor = backend.for_kind(self.kind)
+        if not vendor:
+            raise TargetError(f"{self._place()}: {self.kind} is no machine code; extract it instead")
+        return vendor
 
     def _place(self) -> str:
         """Offsets in a message count from the start of what is named last."""
         is_whole_file = self.offset == 0 and not self.compression
         return self._file if is_whole_file else f"{self._file}: {self.name}".removeprefix(": ")
+
+
+class Program:
+    """The functions of a module, in the order of their code. `Module.program` makes one."""
+
+    def __init__(self, name: str, lifted: "Lifted") -> None:
+        self._name = name
+        self._lifted = lifted
+        self._by_name = {function.name: function for function in reversed(lifted.functions)}
+
+    def __repr__(self) -> str:
+        return f"<Program {self._name}: {len(self)} functions>"
+
+    def __iter__(self) -> Iterator["Function"]:
+        return iter(self._lifted.functions)
+
+    def __len__(self) -> int:
+        return len(self._lifted.functions)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._by_name or name in self._lifted.functions
+
+    def __getitem__(self, name: str) -> "Function":
+        """Raises an `Error` that is a `KeyError` too."""
+        if name not in self._by_name:
+            from gpuasm.source.diagnostics import nearest
+
+            hint = nearest(str(name), self._by_name)
+            raise NotFoundError(printable(f"{self._name} has no function {name}{hint}"))
+        return self._by_name[name]
+
+    def source(self) -> str:
+        """Exact source with the edits. The lines that `build` names in its messages are lines of this."""
+        return self._lifted.source().decode()
+
+    def build(
+        self,
+        *,
+        schedule: bool = False,
+        check: bool = True,
+        allow: str | Collection[str] = (),
+        warn: Callable[[Diagnostic], None] | None = None,
+    ) -> Module:
+        """The module with the edits, as `gpuasm.build` makes it of `source`. It keeps the original's name."""
+        from gpuasm.api.review import checked_build
+        from gpuasm.api.sources import Source
+
+        source = Source(self._lifted.source(), f"<{self._name}>")
+        (module,) = load(checked_build(source, schedule=schedule, check=check, allow=allow, warn=warn))
+        module.name = self._name
+        return module
 
 
 def ptx_kernels(text: bytes) -> list[Kernel]:
@@ -90,12 +169,23 @@ def ptx_kernels(text: bytes) -> list[Kernel]:
 
 def text_chunks(module: Module, style: Style, kernels: Sequence[str], live: bool = False) -> Iterator[bytes]:
     """As `Module.disasm`, in pieces of UTF-8. `live` shows the live registers beside each instruction."""
+    chunks = printed(module, style, kernels, live)
+    if style == "vendor":
+        return chunks
+    from gpuasm.api import original
+
+    if style == "exact" and not kernels:
+        chunks = original.recorded(chunks, module.data)
+    return original.stamped(chunks)
+
+
+def printed(module: Module, style: Style, kernels: Sequence[str], live: bool) -> Iterator[bytes]:
+    """What the vendor prints of a module."""
     from gpuasm.exact.view import View
 
     if style not in get_args(Style):
         raise Error(f"unknown style {style!r}; the styles are exact, vendor and llvm")
-    if not (vendor := backend.for_kind(module.kind)):
-        raise TargetError(f"{module._place()}: {module.kind} is no machine code; extract it instead")
+    vendor = module._vendor()
     if not has_kernel(module, kernels):
         raise no_kernel_error(kernels)
     data, remarks = module.data, None
@@ -135,7 +225,7 @@ def open_library(file: File, name: str = "") -> Library:
             memoryview(file if isinstance(file, bytes) else memoryview(file).tobytes()),
         )
     with _errors_of(printable(name)):
-        found = containers.find(data)
+        found = containers.find(data, name)
     entries = (entry for each in found for entry in each.container.entries)
     stem = _safe(os.path.basename(name).partition(".")[0]).lstrip("-") or "module"
     modules = [

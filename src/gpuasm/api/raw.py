@@ -1,50 +1,32 @@
-"""Files of bare code, to and from source that names its target."""
+"""A file of bare code as text."""
 
+from collections.abc import Iterable
 from functools import partial
-from typing import Literal
 
 from gpuasm.api import backend
-from gpuasm.errors import AsmError, Diagnostic, TargetError, printable
+from gpuasm.errors import TargetError
 from gpuasm.isa import bare
-from gpuasm.isa.codec import Codec
 
 
 def disassemble(
-    code: bytes,
-    arch: str,
-    features: str,
-    address: int,
-    style: Literal["exact", "vendor", "llvm"],
-    live: bool = False,
-) -> list[bytes]:
-    codec, nvidia = backend.codec(arch, features), backend.is_nvidia(arch)
-    if style == "llvm" and nvidia:
+    code: bytes, arch: str, features: str, address: int, style: str, live: bool
+) -> Iterable[bytes]:
+    codec, is_sass = backend.codec(arch, features), backend.is_nvidia(arch)
+    if style == "llvm" and is_sass:
         raise TargetError("the llvm style is for AMD code; use exact or vendor")
     listing = partial(bare.listing, codec, code, address)
     if live:
-        from gpuasm.api import flow
+        from gpuasm.api.flow import live_comments
 
-        comments = flow.live_comments(backend.for_target(arch).lift_code(codec, code, address), address)
-        listing = partial(listing, after=comments)
+        routine = backend.for_target(arch).lift_code(codec, code, address)
+        listing = partial(listing, after=live_comments(routine, address))
     if style == "vendor":
-        return [listing("commented" if nvidia else "dump")]
+        return [listing("commented" if is_sass else "dump")]
     if style == "llvm":
         return [listing("plain")]
+    from gpuasm.api import original
+    from gpuasm.source.assembler import FORMAT_VERSION
+
     target = codec.arch + (f', "{"".join(features.split())}"' if features else "")
-    return [f".gpuasm 1\n.target {target}\n\n".encode(), listing("exact")]
-
-
-def codec_for(source: bytes, name: str, arch: str | None, features: str) -> Codec:
-    """The target that the source names, or else `arch`. `features` add to the source's."""
-    from gpuasm.source.target import declared_target
-
-    if declared := declared_target(source):
-        codec = backend.codec(declared.name, ",".join(filter(None, [declared.features, features])))
-        if arch and backend.codec(arch).arch != codec.arch:
-            raise TargetError(printable(f"{name} is for {codec.arch}, not {arch}"))
-        return codec
-    if not arch:
-        raise AsmError(
-            [Diagnostic(name, 1, 1, "the source names no target; add a .target line, or give --arch")]
-        )
-    return backend.codec(arch, features)
+    header = f".gpuasm {FORMAT_VERSION}\n.target {target}\n\n".encode()
+    return original.stamped(original.recorded([header, listing("exact")], code))

@@ -1,58 +1,102 @@
 """Ties the instructions of a file that was just built to their lines of source."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import Literal
 
 from gpuasm.errors import Diagnostic
-from gpuasm.source.built import Built
-from gpuasm.source.sections import Instructions, Section
+from gpuasm.program.findings import Finding, Omitted
+from gpuasm.program.routine import Routine
+from gpuasm.source.built import Built, Piece
+from gpuasm.source.sections import Section, SourceLine
 
-if TYPE_CHECKING:
-    from gpuasm.program.routine import Routine
-
-
-class Line(NamedTuple):
-    """An instruction's line: the assembler's section, and its position among that section's instructions."""
-
-    section: int
-    ordinal: int
+Severity = Literal["error", "warning", "note"]
 
 
 class SourceMap:
-    def __init__(self, built: Built) -> None:
-        self._assembler, self._pieces = built.assembler, built.pieces
-        self._instructions: dict[int, Instructions] = {}
+    """`name` is what to call the source where no line is known."""
 
-    def line(self, routine: "Routine", address: int, *, or_next: bool = False) -> Line | None:
-        """None where the source has data; with `or_next`, the line after that data."""
-        pieces, offset = self._pieces.get(routine.section, []), routine.offset + address - routine.address
-        if not (count := bisect_right(pieces, offset, key=lambda piece: piece.offset)):
+    def __init__(self, built: Built, name: str) -> None:
+        self._assembler = built.assembler
+        self._pieces = built.pieces
+        self._name = name
+
+    def locate(self, routine: Routine, address: int) -> tuple[Section, int] | None:
+        """The section of the source that holds an address, and the offset in it."""
+        pieces = self._pieces.get(routine.section, ())
+        offset = routine.offset + address - routine.address
+        count = bisect_right(pieces, offset, key=attrgetter("offset"))
+        if not count:
             return None
-        start, section = pieces[count - 1]
-        offsets = self._lines(section).offsets
-        ordinal = bisect_left(offsets, offset - start)
-        is_exact = ordinal < len(offsets) and offsets[ordinal] == offset - start
-        return Line(section.index, ordinal) if is_exact or or_next else None
+        piece = pieces[count - 1]
+        return piece.section, offset - piece.offset
 
-    def diagnostic(
-        self, routine: "Routine", address: int, message: str, severity: Literal["error", "warning", "note"]
-    ) -> Diagnostic | None:
-        if not (line := self.line(routine, address)):
-            return None
-        return self._assembler.diagnostic(
-            self._instructions[line.section].places[line.ordinal], message, severity
-        )
+    def line(self, routine: Routine, address: int) -> SourceLine | None:
+        """The line that made the byte at an address."""
+        found = self.locate(routine, address)
+        return found[0].line_at(found[1]) if found else None
 
-    def unprefixed(self, routine: "Routine") -> Iterator[int]:
-        """The addresses of the lines that have no scheduling prefix."""
-        for start, section in self._pieces.get(routine.section, []):
-            offsets, prefixed, _ = self._lines(section)
-            for offset, has_prefix in zip(offsets, prefixed, strict=True) if 0 in prefixed else ():
-                if not has_prefix and 0 <= (inner := start + offset - routine.offset) < len(routine.data):
-                    yield routine.address + inner
+    def diagnostic(self, routine: Routine, address: int, message: str, severity: Severity) -> Diagnostic:
+        if line := self.line(routine, address):
+            return self._assembler.diagnostic(line.place, message, severity)
+        return Diagnostic(self._name, 0, 0, f"{routine.name} at {address:#x}: {message}", severity=severity)
 
-    def _lines(self, section: Section) -> Instructions:
-        if section.index not in self._instructions:
-            self._instructions[section.index] = section.instructions()
-        return self._instructions[section.index]
+    def placed(self, finding: Finding, routine: Routine | None) -> Finding:
+        """The finding with its line of source, and with its producer's line among that one's notes."""
+        if finding.symbol or not routine:
+            return finding._replace(diagnostic=self._at_symbol(finding))
+        shown = self.diagnostic(routine, finding.address, finding.advice, finding.severity)
+        if finding.producer_address is None or not self.line(routine, finding.producer_address):
+            return finding._replace(diagnostic=shown)
+        note = f"the hazard on {finding.register} starts here" if finding.register else "it starts here"
+        origin = self.diagnostic(routine, finding.producer_address, note, "note")
+        notes = (*shown.notes, origin._replace(notes=()), *origin.notes)
+        return finding._replace(diagnostic=shown._replace(notes=notes), producer_line=origin.line)
+
+    def _at_symbol(self, finding: Finding) -> Diagnostic:
+        name = finding.symbol or finding.kernel
+        place = self._assembler.symbol(name).place if name else None
+        if place:
+            return self._assembler.diagnostic(place, finding.advice, finding.severity)
+        return Diagnostic(self._name, 0, 0, finding.advice, severity=finding.severity)
+
+    def omitted(
+        self, routines: Sequence[Routine], derived: dict[str, list[tuple[int, int]]]
+    ) -> list[Omitted]:
+        """What the SASS lines of each routine leave out. `derived` adds those that a `.derive` names."""
+        prefixes, hidden = _by_section(derived["prefix"]), _by_section(derived["hidden"])
+        found = []
+        for routine in routines:
+            bare_lines: set[int] = set()
+            plain_lines: set[int] = set()
+            for piece in self._pieces.get(routine.section, ()):
+                section = piece.section
+                offsets, has_prefix, _ = section.instructions()
+                lacking = _where_zero(has_prefix, offsets) + prefixes.get(section.index, [])
+                bare_lines.update(_addresses(routine, piece, sorted(lacking)))
+                if routine.has_context_fields:
+                    lacking = _where_zero(section.annotated(), offsets) + hidden.get(section.index, [])
+                    plain_lines.update(_addresses(routine, piece, sorted(lacking)))
+            found.append(Omitted(bare_lines, plain_lines))
+        return found
+
+
+def _by_section(places: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
+    found: dict[int, list[int]] = {}
+    for section, offset in places:
+        found.setdefault(section, []).append(offset)
+    return found
+
+
+def _where_zero(flags: bytes, offsets: Sequence[int]) -> list[int]:
+    if 0 not in flags:
+        return []
+    return [offset for offset, flag in zip(offsets, flags, strict=True) if not flag]
+
+
+def _addresses(routine: Routine, piece: Piece, offsets: Sequence[int]) -> list[int]:
+    """Those of the sorted offsets in a piece that lie in the routine, as its addresses."""
+    start = routine.offset - piece.offset
+    inside = offsets[bisect_left(offsets, start) : bisect_left(offsets, start + len(routine.data))]
+    return [routine.address + offset - start for offset in inside]

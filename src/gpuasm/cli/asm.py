@@ -3,7 +3,6 @@
 import click
 
 from gpuasm.cli import options, streams
-from gpuasm.errors import Error
 
 
 @click.command("asm")
@@ -15,8 +14,9 @@ from gpuasm.errors import Error
 @click.option(
     "--schedule", is_flag=True, help="Work out all SASS scheduling afresh; insert missing AMD waits."
 )
-@click.option("--strict", is_flag=True, help="Fail if the hazard check finds an error.")
-@click.option("--no-check", is_flag=True, help="Skip the hazard check.")
+@options.allow
+@click.option("--strict", is_flag=True, help="Also fail for an error that the original module had.")
+@click.option("--no-check", is_flag=True, help="Skip the check, and build whatever it would find.")
 @click.option("--raw", is_flag=True, help="Write bare code, with no module around it.")
 @options.bare_code
 def command(
@@ -26,35 +26,38 @@ def command(
     include_dirs: tuple[str, ...],
     constants: dict[str, int],
     schedule: bool,
+    allowed: list[str],
     strict: bool,
     no_check: bool,
     raw: bool,
     features: str,
     address: int,
 ) -> None:
-    """Build a cubin or a code object from exact source, a code object from LLVM's source, or bare code.
+    """Build a cubin, a code object or bare code, and check it.
 
-    SASS lines with no prefix get their scheduling from their context. Hazards are printed as by `check`.
+    SASS lines with no prefix get their scheduling from their context. If the check finds an error that the
+    original module did not have, nothing is written.
 
     \b
     Examples:
       gpuasm asm kernel.s -o kernel.cubin
       echo 'v_add_f32 v0, v1, v2' | gpuasm asm --raw --arch gfx1100 - -o code.bin
     """
-    from gpuasm.api.assembly import Source, assemble
+    from gpuasm.api.assembly import assemble
+    from gpuasm.api.review import approve
+    from gpuasm.api.sources import Source
 
     options.check_bare_code(raw, features, address)
     if strict and no_check:
         raise click.UsageError("--strict needs the check that --no-check skips")
     streams.require_apart(source, output)
     text, name = streams.read_bytes(source), streams.shown_name(source)
-    built = assemble(
-        Source(text, name, arch, include_dirs, raw, features, address, constants), schedule=schedule
-    )
-    findings = [] if no_check else list(built.findings(built.routines))
-    for message in (*map(str, built.messages), *(finding.describe(name) for finding in findings)):
-        click.echo(message.encode(errors="replace"), err=True)
-    if strict and any(finding.severity == "error" for finding in findings):
-        raise Error("the check found errors, and --strict makes them fail the build; nothing was written")
+    given = Source(text, name, arch, include_dirs, raw, features, address, constants)
+    assembly = assemble(given, schedule=schedule, check=not no_check)
+    for path in assembly.reading.built.assembler.included:
+        streams.require_apart(path, output)
+    messages = assembly.messages if no_check else approve(assembly, strict=strict, allowed=allowed)
+    for message in messages:
+        click.echo(str(message).encode(errors="replace"), err=True)
     with streams.output(output) as file:
-        file.write(built.data)
+        file.write(assembly.data)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from gpuasm.cli import options
 from gpuasm.cli.subjects import takes_subjects
 
 if TYPE_CHECKING:
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
 
 @click.command("check")
 @takes_subjects
+@options.allow
 @click.option("--json", "as_json", is_flag=True, help="Write the findings as a JSON list.")
-def command(name: str, subjects: Iterable["Subject"], as_json: bool) -> None:
+def command(name: str, subjects: Iterable["Subject"], allowed: list[str], as_json: bool) -> None:
     """Find missing waits and short stalls, along every path of a source, a module or a library.
 
     The exit status is 1 if any finding is an error. A clean check is no proof that the code is right.
@@ -25,9 +27,17 @@ def command(name: str, subjects: Iterable["Subject"], as_json: bool) -> None:
       gpuasm check kernel.s
       gpuasm check librocrand.so --arch gfx90a --json
     """
-    from gpuasm.api import checking
+    from gpuasm.api import backend, checking
+    from gpuasm.program.findings import count_by_rule
 
-    findings = list(checking.findings(subjects))
+    if allowed:
+        from gpuasm.api.allowances import require_known
+
+        require_known(
+            allowed,
+            {*backend.rules(backend.nvidia()), *backend.rules(backend.amd()), checking.UNKNOWN_TARGET},
+        )
+    findings = [finding for finding in checking.findings(subjects) if finding.rule not in allowed]
     errors = sum(finding.severity == "error" for finding in findings)
     if as_json:
         import json
@@ -36,10 +46,12 @@ def command(name: str, subjects: Iterable["Subject"], as_json: bool) -> None:
     else:
         for finding in findings:
             click.echo(finding.describe(name).encode(errors="replace"))
-        counts = {"error": errors, "warning": len(findings) - errors}
-        click.echo(
-            ", ".join(f"{count} {word}{'s' * (count != 1)}" for word, count in counts.items()), err=True
-        )
+        totals = f"{_counted(errors, 'error')}, {_counted(len(findings) - errors, 'warning')}"
+        click.echo("; ".join([totals, *count_by_rule(findings)]), err=True)
     if errors:
         sys.stdout.flush()
         sys.exit(1)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"

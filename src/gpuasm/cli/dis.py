@@ -1,5 +1,6 @@
 """`gpuasm dis`."""
 
+import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
@@ -8,6 +9,7 @@ import click
 from gpuasm.cli import options, streams
 from gpuasm.cli.progress import progress_bar
 from gpuasm.cli.terminal import wants_colour
+from gpuasm.errors import Error, printable
 
 if TYPE_CHECKING:
     from gpuasm.api.checking import Subject
@@ -29,6 +31,7 @@ Style = Literal["exact", "vendor", "llvm"]
 )
 @click.option("--live", is_flag=True, help="End each instruction's line with the registers that are in use.")
 @click.option("--json", "as_json", is_flag=True, help="Write structured instructions in place of text.")
+@click.option("-f", "--force", is_flag=True, help="Overwrite a source that has been edited.")
 @click.option("--raw", is_flag=True, help="FILE is bare code.")
 @options.bare_code
 def command(
@@ -39,6 +42,7 @@ def command(
     style: Style,
     live: bool,
     as_json: bool,
+    force: bool,
     raw: bool,
     features: str,
     address: int,
@@ -57,6 +61,8 @@ def command(
     if as_json and (live or style != "exact"):
         raise click.UsageError("--json takes no --style or --live")
     streams.require_apart(file, output)
+    if not force:
+        _require_no_edits(output)
     name = streams.shown_name(file)
     with streams.output(output) as out, progress_bar(not raw and not out.isatty()) as show:
 
@@ -95,6 +101,17 @@ def command(
         from gpuasm.cli.filters import report_code
 
         report_code(modules, arches, () if as_json else kernels)
+
+
+def _require_no_edits(path: str) -> None:
+    """A listing, or a source that is as `dis` wrote it, can be written again. Any other source cannot."""
+    if path == "-" or path.startswith("/dev/") or not os.path.isfile(path):
+        return
+    from gpuasm.api.original import holds_work
+
+    if holds_work(streams.read_bytes(path)):
+        problem = "this source is not as `dis` wrote it; pick another name, or overwrite it with --force"
+        raise Error(f"{printable(path)}: {problem}")
 
 
 def _json(subjects: Iterable["Subject"]) -> Iterable[bytes]:

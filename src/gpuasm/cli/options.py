@@ -19,6 +19,14 @@ include_dirs = click.option(
 kernels = click.option(
     "--kernel", "kernels", multiple=True, metavar="GLOB", help="Only the kernels whose mangled names fit."
 )
+allow = click.option(
+    "--allow",
+    "allowed",
+    multiple=True,
+    metavar="RULE",
+    callback=lambda context, parameter, texts: [rule.strip() for text in texts for rule in text.split(",")],
+    help="Pass over the findings of this rule.",
+)
 
 _DEFINITION = r"([^=]+)=(-?)(?:(0[0-7]*)|(0[xX][0-9a-fA-F]+|0[bB][01]+|[1-9][0-9]{0,19}))"
 

@@ -78,5 +78,8 @@ def _open(
     elif len(arches) > 1:
         raise click.UsageError("a source has one target; give --arch at most once")
     else:
+        from gpuasm.api.sources import Source
+
         text = streams.read_bytes(file) if is_mapped else data
-        yield checking.of_source(text, name, arches[0] if arches else None, include_dirs, constants)
+        arch = arches[0] if arches else None
+        yield checking.of_source(Source(text, name, arch, include_dirs, constants=constants))

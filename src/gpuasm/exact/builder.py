@@ -31,6 +31,8 @@ class Builder:
         self.header = Header()
         self.header_options: dict[str, Any] = {}
         self.header_place = NOWHERE
+        #: The sections of code that a vendor knows to differ from what `dis` printed.
+        self.edited: list[Part] = []
         self._notes: list[Diagnostic] = []
         #: The options of `.elf` and `.section`, for a vendor to add to.
         self.header_readers = dict(headers.HEADER_OPTIONS)
@@ -88,10 +90,10 @@ class Builder:
         self.finish_contents()
         self._tables.pack()
         self._place_parts()
-        loading.check_segments(self)
         image = self._write()
         pieces = {part.index: [Piece(0, part.body)] for part in self.parts.values() if part.is_code}
-        return Built(image, assembler, pieces, [*assembler.finish(), *self._notes])
+        edited = [part.body.index for part in self.edited]
+        return Built(image, assembler, pieces, [*assembler.finish(), *self._notes], edited)
 
     # Hooks.
 

@@ -1,16 +1,12 @@
-"""Finds what would not hold once a module is linked and loaded, which may put it anywhere."""
+"""Finds the labels whose values would not hold once a loader has put the module somewhere."""
 
 from typing import TYPE_CHECKING
 
 from gpuasm.elf import records
 from gpuasm.errors import printable
-from gpuasm.exact import layout
 
 if TYPE_CHECKING:
     from gpuasm.exact.builder import Builder
-
-#: Thread-local storage and a vendor's own kinds of section are loaded by other rules.
-_SPECIAL_FLAGS = records.SHF_TLS | records.SHF_VENDOR_MASK
 
 
 def check_addresses(builder: "Builder") -> None:
@@ -30,18 +26,3 @@ def check_addresses(builder: "Builder") -> None:
             problem, other_way = f"the distance to {name}, in another section, is not known yet", ""
         zero = builder.dialect.placeholder if user.is_code else "0"
         builder.assembler.error(use.place, f"{problem}, so write {zero} here and add a .reloc{other_way}")
-
-
-def check_segments(builder: "Builder") -> None:
-    """Warns of a section that should be loaded, and that no segment holds."""
-    loads = [(segment, parts) for segment, parts in builder.segments() if segment.type == records.PT_LOAD]
-    held = {part for _, parts in loads for part in parts}
-    for part in builder.parts.values() if loads else ():
-        header = part.header
-        size = header.size if builder.has_addresses else layout.file_size(header)
-        is_plain = header.flags & (records.SHF_ALLOC | _SPECIAL_FLAGS) == records.SHF_ALLOC
-        if part in held or not size or not is_plain or "same_as" in part.options:
-            continue
-        if not any(0 <= header.offset - each.offset <= each.file_size - size for each, _ in loads):
-            fix = "put it between the from= and to= of a .segment load, by its index="
-            builder.assembler.warning(part.place, f"no segment loads {printable(part.key)}; {fix}")

@@ -1,9 +1,13 @@
 """What a vendor's checker and scheduler give back."""
 
+from collections import Counter
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from gpuasm.errors import Diagnostic, printable
+
+#: More findings than this are followed by a count by rule.
+_FEW = 10
 
 
 class Finding(NamedTuple):
@@ -64,6 +68,14 @@ class Finding(NamedTuple):
         return self.describe()
 
 
+def count_by_rule(shown: Collection[Finding]) -> list[str]:
+    """A line to end a long list of findings with; none for a short one."""
+    if len(shown) <= _FEW:
+        return []
+    counts = Counter(finding.rule for finding in shown)
+    return ["by rule: " + ", ".join(f"{count} {rule}" for rule, count in counts.most_common())]
+
+
 class Omitted(NamedTuple):
     """What the source of a routine leaves for scheduling to work out. Instructions are given by address."""
 
@@ -73,6 +85,8 @@ class Omitted(NamedTuple):
     hidden: Collection[int] = ()
     #: Whether to work out the scheduling of all lines.
     afresh: bool = False
+    #: Whether a hidden field that cannot be worked out keeps its default. If not, it is an error.
+    may_default: bool = False
 
 
 class Edit(NamedTuple):

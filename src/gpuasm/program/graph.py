@@ -51,6 +51,10 @@ class Graph(NamedTuple):
     def block_of(self, index: int) -> int:
         return bisect_right(self.blocks, index, key=attrgetter("first")) - 1
 
+    def reachable(self) -> list[int]:
+        """The blocks that a path from the entry leads to."""
+        return self.order[self.order.index(0) :] if self.blocks else []
+
     def before(self, index: int) -> Iterator[int]:
         """The instructions that may run before one: those of its own block first, and then ever further."""
         number = self.block_of(index)

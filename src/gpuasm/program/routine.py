@@ -27,6 +27,12 @@ class Routine(Code, ABC):
     those of the vendor's listing. No member raises an error, whatever bytes the code holds.
     """
 
+    #: Whether its instructions may have hidden fields whose right value depends on the code around them.
+    has_context_fields = False
+
+    #: The registers that hold a value when a kernel starts, as a mask of `usage.layout`.
+    preset = 0
+
     def __init__(
         self,
         name: str,

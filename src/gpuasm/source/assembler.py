@@ -25,7 +25,7 @@ from gpuasm.source.sections import Fixup, LabelUse, Section, Symbol, SymbolKind,
 from gpuasm.source.statement import NOWHERE, Expression, Place, SourceError, Statement
 
 #: The newest `.gpuasm` version that this release reads, and the one that it writes.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MAX_INCLUDED_BYTES = 512 << 20
 
 

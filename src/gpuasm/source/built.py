@@ -1,6 +1,6 @@
 """What every builder of a module gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from gpuasm.errors import Diagnostic
@@ -24,3 +24,5 @@ class Built(NamedTuple):
     pieces: Mapping[int, Sequence[Piece]]
     #: Warnings and notes.
     messages: Sequence[Diagnostic]
+    #: The indices of the assembler's sections that are known to differ from what `dis` printed.
+    edited: Collection[int] = ()

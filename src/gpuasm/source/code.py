@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 _DESCRIPTIVE = (
     *(".text", ".global", ".globl", ".weak", ".local", ".hidden", ".protected", ".type", ".size", ".other"),
     *(".headerflags", ".elftype", ".sectioninfo", ".sectionflags", ".file", ".loc"),
+    *(".allow", ".allow_in_function"),
 )
 _ELIDED = "llvm-objdump left out zeros here, and so does this code; its -z lists them"
 
@@ -55,6 +56,7 @@ def read_code(
     assembler = Assembler(codec, include_dirs=include_dirs)
     assembler.directives |= dict.fromkeys(_DESCRIPTIVE, _skip) | {".section": _stay_in_code}
     assembler.directives["..."] = lambda statement: assembler.warning(statement.place, _ELIDED)
+    assembler.directives[".original"] = lambda statement: _skip_record(assembler, statement)
     section = assembler.add_section(".text")
     section.place_at(address)
     section.pad_with(b"\0")
@@ -68,6 +70,10 @@ def read_code(
 
 def _skip(statement: "Statement") -> None:
     statement.rest()
+
+
+def _skip_record(assembler: "Assembler", statement: "Statement") -> None:
+    assembler.raw_block(statement, ".end_original")
 
 
 def _stay_in_code(statement: "Statement") -> None:

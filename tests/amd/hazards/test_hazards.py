@@ -9,8 +9,9 @@ import gpuasm
 from gpuasm.amd import backend
 from gpuasm.amd.hazards.analyzer import Analyzer
 from gpuasm.amd.isa import targets, undecoded
-from gpuasm.api import flow, vendors
-from gpuasm.api.assembly import Source, assemble
+from gpuasm.api import flow, review, vendors
+from gpuasm.api.assembly import assemble
+from gpuasm.api.sources import Source
 
 LOAD = "global_load_dword v{}, v[20:21], off"
 V1, V2, V3 = (LOAD.format(n) for n in (1, 2, 3))
@@ -23,7 +24,7 @@ PROGRAMS = {
 
 def findings(arch, lines, schedule=False):
     built = assemble(Source("\n".join(lines).encode(), arch=arch, bare=True), schedule=schedule)
-    return [finding for routine in built.routines for finding in built.findings([routine])]
+    return review.findings(built, built.routines)
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
@@ -143,7 +144,7 @@ def test_a_callee_must_fit_in_its_kernel_s_registers(callee, found):
         .amdhsa_next_free_sgpr 32
         .end_amdhsa_kernel"""
     built = assemble(Source(source.encode(), arch="gfx900"))
-    findings = [finding for routine in built.routines for finding in built.findings([routine])]
+    findings = review.findings(built, built.routines)
     assert [(f.kernel, f.register, f.diagnostic.line) for f in findings] == [("k", each, 3) for each in found]
 
 

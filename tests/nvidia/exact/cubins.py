@@ -2,14 +2,14 @@
 
 from gpuasm.exact.view import View
 from gpuasm.nvidia import backend
-from gpuasm.program.request import Request
+from gpuasm.api.sources import Reading, Source
 
 kernels, target = backend.kernels, backend.target
 
 
 def assemble(source, warn=lambda message: None):
     text = source.encode(errors="surrogateescape") if isinstance(source, str) else source
-    built, _ = backend.build(Request(text))
+    built = Reading(Source(text)).built
     for message in built.messages:
         warn(message)
     return built.data

@@ -24,7 +24,7 @@ def test_a_cubin_comes_back_with_its_code_as_instructions(source):
     printed = text(data)
     assert module.assemble(printed) == data
     assert printed.count("\n    [B") == source.count("\n    [B") > 10
-    assert printed.startswith(".gpuasm 1\n.target sm_")
+    assert printed.startswith(".gpuasm 2\n.target sm_")
     assert ".pin" not in printed
 
 
@@ -86,7 +86,7 @@ def test_globs_pick_kernels(sources, style):
 
 
 def test_an_excerpt_does_not_pass_for_a_module(sources):
-    with pytest.raises(gpuasm.AsmError, match="only the exact source of a whole module"):
+    with pytest.raises(gpuasm.AsmError, match="not the source of a whole module"):
         module.assemble(text(module.assemble(sources["kernels.sm_90"]), "exact", ["saxpy"]))
 
 

@@ -1,0 +1,195 @@
+"""Tells what kind a source is, and has the right builder read it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from types import MappingProxyType
+from typing import NamedTuple, NoReturn
+
+from gpuasm.api import backend
+from gpuasm.api.allowances import Allowances
+from gpuasm.api.original import Record
+from gpuasm.elf.reader import is_elf
+from gpuasm.errors import AsmError, Diagnostic, Error, TargetError, printable
+from gpuasm.isa.codec import Codec
+from gpuasm.program.request import Request
+from gpuasm.program.routine import Binary
+from gpuasm.source.assembler import Assembler
+from gpuasm.source.built import Built, Piece
+from gpuasm.source.code import read_code
+from gpuasm.source.sections import SourceLine
+from gpuasm.source.statement import Statement
+from gpuasm.source.target import declared_target, find_directives, is_text
+
+UNNAMED = "<source>"
+#: A source that has one of these describes a module.
+_MODULE_DIRECTIVES = (".elf", ".kernel")
+_MODULE_DIRECTIVE = re.compile(rb"\.(elf|kernel)\b", re.IGNORECASE)
+#: Most sources have such a line within this many bytes, and need not be read to tell.
+_HEAD_SIZE = 4096
+
+
+class Source(NamedTuple):
+    """What to assemble. `features` and `address` count only for `bare` code."""
+
+    text: bytes
+    name: str = UNNAMED
+    arch: str | None = None
+    include_dirs: Sequence[str] = ()
+    bare: bool = False
+    features: str = ""
+    address: int = 0
+    constants: Mapping[str, int] = MappingProxyType({})
+
+    def error(self, problem: str) -> AsmError:
+        return AsmError([Diagnostic(self.name, 1, 1, problem)])
+
+    def codec(self) -> Codec:
+        """For bare code: that of the target which the source names, or else `arch`."""
+        declared = declared_target(self.text)
+        if not declared:
+            if not self.arch:
+                raise self.error("the source names no target; add a .target line, or give --arch")
+            return backend.codec(self.arch, self.features)
+        codec = backend.codec(declared.name, ",".join(filter(None, [declared.features, self.features])))
+        if self.arch and backend.codec(self.arch).arch != codec.arch:
+            raise TargetError(printable(f"{self.name} is for {codec.arch}, not {self.arch}"))
+        return codec
+
+
+class _ModuleFoundError(Exception):
+    """Ends the reading of a source as bare code."""
+
+
+def describes_module(source: Source) -> bool:
+    """AMD source in LLVM's manner always does. Any other does if it has an `.elf` or a `.kernel` line."""
+    declared = declared_target(source.text)
+    target = declared.name if declared else source.arch or ""
+    if not backend.is_nvidia(target) and not (declared and declared.is_exact):
+        return True
+    if any(find_directives(_MODULE_DIRECTIVE, source.text[:_HEAD_SIZE])):
+        return True
+
+    def stop(statement: Statement) -> NoReturn:
+        raise _ModuleFoundError
+
+    def prepare(assembler: Assembler) -> None:
+        _define_constants(assembler, source)
+        assembler.directives |= dict.fromkeys(_MODULE_DIRECTIVES, stop)
+        assembler.directives[".print"] = _skip
+
+    try:
+        read_code(source.codec(), source.text, 0, source.name, source.include_dirs, prepare)
+    except _ModuleFoundError:
+        return True
+    except AsmError:  # the reading that counts will report it
+        pass
+    return False
+
+
+def _skip(statement: Statement) -> None:
+    statement.rest()
+
+
+def _define_constants(assembler: Assembler, source: Source) -> None:
+    for name, value in source.constants.items():
+        assembler.define_constant(name, value, listed=True)
+
+
+class Reading:
+    """One pass over a source, with `insertions` put before their lines. Raises `AsmError`."""
+
+    vendor: backend.Backend
+    built: Built
+    allowances: Allowances
+    #: None for bare code.
+    binary: Binary | None = None
+
+    def __init__(
+        self, source: Source, insertions: Sequence[tuple[SourceLine, bytes]] = (), *, afresh: bool = False
+    ) -> None:
+        _require_one_source(source)
+        self.source = source
+        self._insertions = insertions
+        if source.bare:
+            self._read_bare_code()
+        else:
+            self._read_module(afresh)
+
+    @property
+    def original_data(self) -> bytes | None:
+        """What the source was printed from, if it records that."""
+        return self._record.data
+
+    @cached_property
+    def original(self) -> Binary | None:
+        """The same lifted. A record of another vendor's module, or of none, counts for nothing."""
+        if self.original_data is None or self.source.bare:
+            return None
+        try:
+            return self.vendor.lift(self.original_data)
+        except Error:
+            return None
+
+    def _prepare(self, assembler: Assembler) -> None:
+        _define_constants(assembler, self.source)
+        for line, data in self._insertions:
+            assembler.insert_before(line.section, line.ordinal, data)
+        self._record = Record(assembler)
+        self.allowances = Allowances(assembler, lambda: backend.rules(self.vendor))
+        #: The lines that `.derive` stands before, as section and offset, by what they leave to scheduling.
+        self.derived: dict[str, list[tuple[int, int]]] = {"prefix": [], "hidden": []}
+        assembler.directives[".derive"] = lambda statement: self._read_derive(assembler, statement)
+
+    def _read_derive(self, assembler: Assembler, statement: Statement) -> None:
+        what = statement.word()
+        if what not in self.derived or not assembler.section:
+            raise statement.error(".derive takes prefix or hidden, and stands before an instruction")
+        self.derived[what].append((assembler.section.index, assembler.section.size))
+
+    def _read_bare_code(self) -> None:
+        source = self.source
+        codec = source.codec()
+        self.vendor = backend.for_target(codec.arch)
+        assembler = read_code(
+            codec, source.text, source.address, source.name, source.include_dirs, self._prepare
+        )
+        messages = assembler.finish()
+        section = assembler.sections[0]
+        self.built = Built(section.data, assembler, {0: [Piece(0, section)]}, messages)
+
+    def _read_module(self, afresh: bool) -> None:
+        source = self.source
+        declared = declared_target(source.text)
+        target = declared.name if declared else source.arch
+        if not target:
+            problem = "the source names no target; start it with .target or .amdgcn_target, or give the arch"
+            raise source.error(problem)
+        is_exact = bool(declared and declared.is_exact)
+        if is_exact and source.arch and target.partition(":")[0] != source.arch.partition(":")[0]:
+            raise TargetError(printable(f"{source.name} is for {target}, not {source.arch}"))
+        if not describes_module(source):
+            problem = "there is no .elf or .kernel line, so this is not the source of a whole module"
+            raise source.error(f"{problem}; --raw builds bare code")
+        self.vendor = backend.for_target(target)
+        request = Request(
+            source.text,
+            source.name,
+            source.include_dirs,
+            source.arch,
+            is_exact,
+            is_rescheduled=afresh,
+            prepare=self._prepare,
+            original=lambda: self.original,
+            allow=lambda rule: self.allowances.allow_in_function(rule),
+        )
+        self.built, self.binary = self.vendor.build(request)
+
+
+def _require_one_source(source: Source) -> None:
+    if is_elf(source.text):
+        raise source.error("this is an ELF file, not source; `gpuasm dis` turns a module into source")
+    if not is_text(source.text):
+        raise source.error("this is not UTF-8 text")
+    if source.text.startswith(b"// ==== ") and source.text.count(b"\n.gpuasm ") > 1:
+        raise source.error("this lists several modules; `gpuasm extract` one of them, and disassemble that")

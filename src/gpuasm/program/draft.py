@@ -1,0 +1,333 @@
+"""A function's lines while they are being edited.
+
+Each instruction of the original has a slot, which is what a branch to its address runs first. An edit moves
+lines between slots and never moves a slot. So it takes the same time in a function of any length, and a
+branch keeps its place when the line there moves away.
+"""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property, partial
+from itertools import count, repeat
+from typing import Protocol
+
+from gpuasm.errors import Error, printable
+from gpuasm.exact.revision import Arrival, Entry, Machine, Revision
+from gpuasm.isa.codec import Codec
+from gpuasm.isa.instruction import Instruction
+from gpuasm.isa.operands import BranchTarget, Immediate, Operand
+from gpuasm.program import graph, liveness, renaming, snippet
+from gpuasm.program.graph import Graph, Transfer
+from gpuasm.program.liveness import Usage
+from gpuasm.program.routine import Routine
+
+
+class Label:
+    """A place that a branch of inserted source goes to."""
+
+
+class Line:
+    """One instruction of a function, or an item of data in it. It stays the same line through edits."""
+
+    #: The slot that holds it, where that is not the slot of `origin`. -1 once it is removed.
+    _slot: int | None = None
+    #: What `snippet.NewLine` says of it, and the label that it branches to.
+    _omitted: tuple[str, ...] = ()
+    _source = ""
+    _target: Label | None = None
+
+    def __init__(self, draft: "Draft", code: Routine, index: int, origin: int | None) -> None:
+        self._draft = draft
+        self._code = code
+        self._index = index
+        #: The index of the original instruction that it is or replaces. None for an inserted line.
+        self._origin = origin
+
+    @property
+    def instruction(self) -> Instruction:
+        """Its address is the one that the vendor lists, until the program is built and lifted again."""
+        return self._code.instruction(self._index)
+
+    @property
+    def live(self) -> frozenset[str]:
+        """The names of the registers that are not free here: those live before it, or written by it."""
+        return self._draft.live(self)
+
+    @property
+    def location(self) -> object:
+        """Its line in the program that it was compiled from, if the module has a line table."""
+        return (
+            None if self._origin is None else self._draft.module.location(self._draft.routine, self._origin)
+        )
+
+    def __repr__(self) -> str:
+        return f"<Line {self.instruction.address:#x}: {self.instruction.text}>"
+
+
+_REMOVED = -1
+
+
+class Surroundings(Protocol):
+    """What a function needs to know of its module."""
+
+    def lift_code(self, codec: Codec, data: bytes, address: int) -> Routine: ...
+
+    def symbols(self) -> Collection[str]: ...
+
+    def location(self, routine: Routine, index: int) -> object: ...
+
+
+class Draft:
+    def __init__(self, routine: Routine, module: Surroundings) -> None:
+        self.routine = routine
+        self.module = module
+        #: The slots that an edit has touched, by index. Any other holds its own line and no more.
+        self.slots: dict[int, list[Line | Label]] = {}
+        #: Counts the edits, so that a view of the lines can tell that it is stale.
+        self.version = 0
+        self._flow: _Flow | None = None
+
+    @cached_property
+    def originals(self) -> tuple[Line, ...]:
+        indices = range(self.routine.count)
+        return tuple(map(Line, repeat(self), repeat(self.routine), indices, indices))
+
+    @property
+    def flow(self) -> "_Flow":
+        if self._flow is None:
+            self._flow = _Flow(self)
+        return self._flow
+
+    def live(self, line: Line) -> frozenset[str]:
+        self.require_own(line)
+        return self.flow.live_names(line)
+
+    def require_own(self, line: object) -> None:
+        if not isinstance(line, Line):
+            raise TypeError(f"expected a Line of the function, not {type(line).__name__}")
+        name = printable(self.routine.name)
+        if line._draft is not self:
+            other = printable(line._draft.routine.name)
+            owner = f"{name} of another program" if other == name else other
+            raise Error(f"`{line.instruction.text}` is a line of {owner}, not of this {name}")
+        if line._slot == _REMOVED:
+            raise Error(f"`{line.instruction.text}` has been removed from {name}")
+
+    def new_items(self, source: str | Instruction) -> list[Line | Label]:
+        """The lines of new code, which are in no slot yet, and the labels among them."""
+        lift = partial(self.module.lift_code, self.routine.codec)
+        if isinstance(source, Instruction):
+            code, new_lines, has_own_places = snippet.of_instruction(self.routine, source, lift)
+        elif isinstance(source, str):
+            code, new_lines, has_own_places = snippet.of_source(
+                self.routine, source, lift, self.module.symbols
+            )
+        else:
+            raise TypeError(f"expected source or an Instruction, not {type(source).__name__}")
+        lines = [Line(self, code, index, None) for index in range(code.count)]
+        for line, new in zip(lines, new_lines, strict=True):
+            line._omitted, line._source = new
+        labels: dict[int, Label] = {}
+        for address, target in code.scan.targets:
+            line = lines[code.index_of(address) or 0]
+            own = code.count if target == code.address_of(code.count) else code.index_of(target)
+            if line._source:
+                continue
+            if has_own_places and own is not None:
+                line._target = labels.setdefault(own, Label())
+            elif self.routine.index_of(target) is None and target not in self._targets:
+                problem = f"no instruction of {printable(self.routine.name)} starts at {target:#x}"
+                raise Error(f"`{line.instruction.text}` cannot be followed: {problem}")
+        items: list[Line | Label] = []
+        for index in range(code.count + 1):
+            if index in labels:
+                items.append(labels[index])
+            items += lines[index : index + 1]
+        return items
+
+    @cached_property
+    def _targets(self) -> set[int]:
+        return {target for _, target in self.routine.scan.targets}
+
+    def put(self, items: Sequence[Line | Label], neighbour: Line, *, after: bool) -> None:
+        number, slot = self._open(neighbour)
+        position = slot.index(neighbour) + after
+        slot[position:position] = items
+        for item in items:
+            if isinstance(item, Line):
+                item._slot = number
+
+    def take(self, line: Line) -> None:
+        _, slot = self._open(line)
+        slot.remove(line)
+        line._slot = _REMOVED
+
+    def exchange(self, line: Line, items: Sequence[Line | Label]) -> list[Line]:
+        """Puts new items in a line's place, and gives their lines.
+
+        The line itself becomes the first that has its mnemonic, or else the first of all. That one takes its
+        place in relocations, attributes and the line table.
+        """
+        lines = [item for item in items if isinstance(item, Line)]
+        if not lines:
+            raise Error("the source has no instruction; `remove` takes a line out")
+        mnemonic = line._code.mnemonic(line._index)
+        heir = next((each for each in lines if each._code.mnemonic(each._index) == mnemonic), lines[0])
+        at = items.index(heir)
+        self.put(items[:at], line, after=False)
+        self.put(items[at + 1 :], line, after=True)
+        line._code, line._index = heir._code, heir._index
+        line._omitted, line._source, line._target = heir._omitted, heir._source, heir._target
+        return [line if item is heir else item for item in items if isinstance(item, Line)]
+
+    def rename(self, lines: Sequence[Line], numbers: renaming.Numbers) -> None:
+        """Changes all of these lines, or none."""
+        contents = {code: bytearray(code.data) for code in {line._code for line in lines}}
+        for line in lines:
+            if line._source:
+                raise Error(
+                    f"`{line._source.strip()}` names a symbol, and cannot be renamed until it is built"
+                )
+            start, end = line._code.scan.offsets[line._index : line._index + 2]
+            contents[line._code][start:end] = renaming.renamed(line._code, line._index, numbers)
+        changed = {code: code.with_data(bytes(data)) for code, data in contents.items()}
+        for line in lines:
+            self._open(line)
+            line._code = changed[line._code]
+
+    def revision(self) -> Revision:
+        """The edits, for a printer of exact source."""
+        return _Reviser(self).revision()
+
+    def _open(self, line: Line) -> tuple[int, list[Line | Label]]:
+        """The slot that holds a line, and its number, for an edit."""
+        number = line._origin if line._slot is None else line._slot
+        assert number is not None
+        self.version += 1
+        self._flow = None
+        return number, self.slots.setdefault(number, [self.originals[number]])
+
+
+class _Reviser:
+    def __init__(self, draft: Draft) -> None:
+        self._draft, self._routine = draft, draft.routine
+        #: The names of the labels that the edits need: of inserted places, and of old ones by their offset.
+        self._names: dict[Label, str] = {}
+        self._places: dict[int, str] = {}
+
+    def revision(self) -> Revision:
+        items: list[range | Arrival | Entry] = []
+        done = 0
+        for number, slot in sorted(self._draft.slots.items()):
+            items += range(done, number), Arrival(number)
+            if self._draft.originals[number]._slot == _REMOVED:
+                items.append(Entry("", heir_of=number))
+            for item in slot:
+                items += [Entry(f"{self._name(item)}:")] if isinstance(item, Label) else self._entries(item)
+            done = number + 1
+        return Revision(self._routine, [*items, range(done, self._routine.count)], self._places)
+
+    def _name(self, label: Label) -> str:
+        routine = self._routine
+        return self._names.setdefault(label, f".Lnew{routine.section}_{routine.offset:x}_{len(self._names)}")
+
+    def _entries(self, line: Line) -> list[Entry]:
+        if line._source:
+            return [Entry(line._source.strip(), line._origin)]
+        keeps_reference = line._origin is not None and _has_same_numbers(
+            line.instruction, self._routine.instruction(line._origin)
+        )
+        machine = Machine(line._code, line._index, self._label(line), keeps_reference)
+        return [*(Entry(f".derive {what}") for what in line._omitted), Entry(machine, line._origin)]
+
+    def _label(self, line: Line) -> str:
+        """Empty for a line that is no branch, or that goes where the printer has a label anyway."""
+        if line._target:
+            return self._name(line._target)
+        routine, code = self._routine, line._code
+        for _, target in code.codec.engine.targets(code.bytes_of(line._index), code.address_of(line._index)):
+            if code is not routine and routine.index_of(target) is not None:
+                offset = routine.offset + target - routine.address
+                return self._places.setdefault(offset, f".Lto{routine.section}_{offset:x}")
+        return ""
+
+
+def _has_same_numbers(new: Instruction, old: Instruction) -> bool:
+    """If so, a number that stood for a code address still does."""
+
+    def numbers(instruction: Instruction) -> list[Operand]:
+        return [each for each in instruction.operands if isinstance(each, Immediate | BranchTarget)]
+
+    return new.mnemonic == old.mnemonic and numbers(new) == numbers(old)
+
+
+class _Flow:
+    """The lines in their present order, with the graph and the liveness that follow. Lines go by position."""
+
+    def __init__(self, draft: Draft) -> None:
+        self._routine = draft.routine
+        self._is_edited = bool(draft.slots)
+        self.lines = draft.originals
+        #: The position that each slot starts at, and that each label stands before.
+        self._starts: list[int] = []
+        self._labels: dict[Label, int] = {}
+        if self._is_edited:
+            self.lines = tuple(self._in_order(draft))
+
+    def _in_order(self, draft: Draft) -> Iterator[Line]:
+        position = 0
+        for number, original in enumerate(draft.originals):
+            self._starts.append(position)
+            for item in draft.slots.get(number, (original,)):
+                if isinstance(item, Label):
+                    self._labels[item] = position
+                else:
+                    position += 1
+                    yield item
+
+    @cached_property
+    def graph(self) -> Graph:
+        if not self._is_edited:
+            return self._routine.graph
+        return graph.build(range(len(self.lines) + 1), 0, self._transfers())
+
+    def _transfers(self) -> Mapping[int, Transfer]:
+        found = {}
+        for position, line in enumerate(self.lines):
+            transfer = line._code.transfers.get(line._index)
+            if transfer and line._target:
+                found[position] = transfer._replace(targets=(self._labels[line._target],))
+            elif transfer:
+                found[position] = transfer._replace(targets=tuple(map(self._position_of, transfer.targets)))
+        return found
+
+    def _position_of(self, address: int) -> int:
+        """-1 for an address outside the function."""
+        index = self._routine.index_of(address)
+        return -1 if index is None else self._starts[index]
+
+    @cached_property
+    def usage(self) -> Usage:
+        usage = self._routine.usage
+        if not self._is_edited:
+            return usage
+        read, written, replaced, wakes = [], [], [], {}
+        escaping = usage.escaping
+        for position, line in enumerate(self.lines):
+            own, index = line._code.usage, line._index
+            read.append(own.read[index])
+            written.append(own.written[index])
+            replaced.append(own.replaced[index])
+            if index in own.wakes:
+                wakes[position] = own.wakes[index]
+        return usage._replace(read=read, written=written, replaced=replaced, wakes=wakes, escaping=escaping)
+
+    @cached_property
+    def live(self) -> list[int]:
+        return liveness.live(self.graph, self.usage) if self._is_edited else self._routine.live
+
+    @cached_property
+    def positions(self) -> dict[Line, int]:
+        return dict(zip(self.lines, count(), strict=False))
+
+    def live_names(self, line: Line) -> frozenset[str]:
+        return frozenset(self.usage.layout.members(self.live[self.positions[line]]))

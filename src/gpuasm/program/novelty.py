@@ -1,0 +1,120 @@
+"""Tells which findings of an edited function its original did not have."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+
+from gpuasm.program.alignment import align
+from gpuasm.program.findings import Finding
+from gpuasm.program.routine import Routine
+
+
+def new_findings(
+    original: Routine, known: Sequence[Finding], edited: Routine, found: Sequence[Finding]
+) -> list[Finding]:
+    """Those of `found` that are none of `known`. Each known finding excuses one, and none that is graver."""
+    if not known or not found:
+        return list(found)
+    old, new = _Side(original, is_original=True), _Side(edited, is_original=False)
+    _pair_lines(old, new)
+    known, found = list(known), list(found)
+    for key in _Side.same_lines, _Side.same_lines_renamed, _Side.same_texts, _Side.same_producer:
+        known, found = _cancel(old, known, new, found, key)
+    return found
+
+
+class _Side:
+    """One version of the function. Each of its keys gives None for a finding that it does not apply to."""
+
+    def __init__(self, routine: Routine, *, is_original: bool) -> None:
+        self._routine = routine
+        self._is_original = is_original
+        branches = {address for address, _ in routine.scan.targets}
+        #: What each line does, apart from its scheduling and from where it lies.
+        self.texts = [
+            routine.mnemonic(index) if routine.address_of(index) in branches else routine.text(index)
+            for index in range(routine.count)
+        ]
+        self.mnemonics = [routine.mnemonic(index) for index in range(routine.count)]
+        #: A number for each line that the other version has too, which is the same in both.
+        self.shared: dict[int, int] = {}
+        #: Those of them whose operands differ.
+        self.changed: set[int] = set()
+
+    def _line(self, address: int | None) -> int | None:
+        return None if address is None else self._routine.index_of(address)
+
+    def _shared(self, address: int | None) -> int | None:
+        line = self._line(address)
+        return None if line is None else self.shared.get(line)
+
+    def _has_shared_lines(self, finding: Finding) -> bool:
+        has_producer = finding.producer_address is not None
+        is_producer_shared = self._shared(finding.producer_address) is not None
+        return self._shared(finding.address) is not None and has_producer == is_producer_shared
+
+    def same_lines(self, finding: Finding) -> Hashable:
+        if finding.symbol:
+            return finding.message
+        if not self._has_shared_lines(finding):
+            return None
+        return finding.register, self._shared(finding.address), self._shared(finding.producer_address)
+
+    def same_lines_renamed(self, finding: Finding) -> Hashable:
+        if finding.symbol or not self._has_shared_lines(finding):
+            return None
+        if self._line(finding.address) not in self.changed:
+            return None
+        return self._shared(finding.address), self._shared(finding.producer_address)
+
+    def same_texts(self, finding: Finding) -> Hashable:
+        """One of the two lines has moved."""
+        if finding.symbol or self._has_shared_lines(finding):
+            return None
+        lines = self._line(finding.address), self._line(finding.producer_address)
+        return finding.register, *(None if line is None else self.texts[line] for line in lines)
+
+    def same_producer(self, finding: Finding) -> Hashable:
+        """One mistake gives one finding. If its consumer is deleted, it stands at the next old one."""
+        producer = self._shared(finding.producer_address)
+        is_consumer_shared = self._shared(finding.address) is not None
+        fits = not is_consumer_shared if self._is_original else is_consumer_shared
+        return (finding.register, producer) if fits and producer is not None else None
+
+
+def _pair_lines(old: _Side, new: _Side) -> None:
+    """Equal lines pair first. Between those, lines with one mnemonic do."""
+    equal = align(old.texts, new.texts)
+    alike = []
+    first = second = 0
+    for here, there in [*equal, (len(old.texts), len(new.texts))]:
+        if first < here and second < there:
+            gap = align(old.mnemonics[first:here], new.mnemonics[second:there])
+            alike += [(first + left, second + right) for left, right in gap]
+        first, second = here + 1, there + 1
+    for number, (here, there) in enumerate(equal + alike):
+        old.shared[here] = new.shared[there] = number
+    old.changed = {here for here, _ in alike}
+    new.changed = {there for _, there in alike}
+
+
+def _cancel(
+    old: _Side,
+    known: list[Finding],
+    new: _Side,
+    found: list[Finding],
+    key: Callable[[_Side, Finding], Hashable],
+) -> tuple[list[Finding], list[Finding]]:
+    """What is left of both lists once those of one rule and one key have been paired."""
+    waiting = defaultdict(list)
+    for finding in known:
+        waiting[finding.rule, key(old, finding)].append(finding)
+    left = []
+    for finding in found:
+        own_key = key(new, finding)
+        excuses = waiting[finding.rule, own_key] if own_key is not None else []
+        fitting = [each for each in excuses if each.severity == "error" or finding.severity == "warning"]
+        if fitting:
+            excuses.remove(fitting[0])
+        else:
+            left.append(finding)
+    return [finding for group in waiting.values() for finding in group], left

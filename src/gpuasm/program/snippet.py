@@ -1,0 +1,73 @@
+"""Assembles the source that an edit puts into a function, so that its mistakes show at once."""
+
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from gpuasm.errors import Error, warn_caller
+from gpuasm.isa.instruction import Instruction
+from gpuasm.program.routine import Routine
+from gpuasm.source.assembler import Assembler
+
+
+class NewLine(NamedTuple):
+    """What a build must know about one item of a snippet, beyond its bytes."""
+
+    #: What it leaves to scheduling: `prefix`, `hidden`, both or neither.
+    omitted: tuple[str, ...] = ()
+    #: Its source, if it names a symbol of the module and so has no final bytes yet.
+    source: str = ""
+
+
+class Snippet(NamedTuple):
+    code: Routine
+    #: By the index of the item.
+    lines: list[NewLine]
+    #: Whether a branch to an address within `code` means its own line there, and not one of the function.
+    has_own_places: bool
+
+
+#: Makes a routine of bare code for the function's target, from its bytes and its address.
+Lift = Callable[[bytes, int], Routine]
+
+
+def of_instruction(function: Routine, instruction: Instruction, lift: Lift) -> Snippet:
+    """It keeps its address, and so a branch keeps its target."""
+    code = lift(instruction.bytes, instruction.address)
+    if code.count != 1 or code.text(0) != instruction.text:
+        raise Error(f"`{instruction.text}` was decoded for another target than {function.codec.arch}")
+    return Snippet(code, [NewLine()], has_own_places=False)
+
+
+def of_source(function: Routine, source: str, lift: Lift, symbols: Callable[[], Collection[str]]) -> Snippet:
+    """It lies just past the function until it is built. `symbols` gives the names that the module defines.
+
+    Raises `AsmError`.
+    """
+    address = function.address + len(function.data)
+    assembler = Assembler(function.codec)
+    section = assembler.add_section(".text")
+    section.place_at(address)
+    assembler.switch(section)
+    assembler.keep_listing()
+    assembler.read(source, "<edit>")
+    waiting = set()
+    for fixup in assembler.resolve():
+        waiting.add(fixup.offset)
+        for name in filter(None, (fixup.value.symbol, fixup.value.minus)):
+            if name not in symbols():
+                assembler.error(
+                    fixup.place, f"{name} cannot be used here; a line may name the module's symbols"
+                )
+    for warning in assembler.finish():
+        warn_caller(warning)
+
+    code = lift(section.data, address)
+    offsets, has_prefix, _ = section.instructions()
+    omitted: dict[int, tuple[str, ...]] = {}
+    for offset, prefix, hidden in zip(offsets, has_prefix, section.annotated(), strict=True):
+        omitted[offset] = tuple(
+            what for what, is_given in (("prefix", prefix), ("hidden", hidden)) if not is_given
+        )
+    texts = {each.offset: each.text for each in assembler.listing() if each.size and each.offset in waiting}
+    lines = [NewLine(omitted.get(at, ()), texts.get(at, "")) for at in code.scan.offsets[:-1]]
+    return Snippet(code, lines, has_own_places=True)
