@@ -37,6 +37,14 @@ target_link_libraries(_reader PRIVATE Threads::Threads)
 add_module(program _flow native/program/*.cpp)
 add_module(nvidia/hazards _pipeline native/nvidia/*.cpp)
 
+add_module(emulator _machine native/emulator/*.cpp)
+target_link_libraries(_machine PRIVATE Threads::Threads)
+# Every operation must round by itself. No flag or errno is read, so loops over lanes may be vectorised.
+target_compile_options(_machine PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
+foreach(file floats integers lanes registers transfers)
+  set_source_files_properties(native/emulator/${file}.cpp PROPERTIES COMPILE_OPTIONS -O3)
+endforeach()
+
 # pip compiles the Python of an ordinary install. Where Python may not write bytecode as it runs, an editable
 # one would compile its imports at each start, which takes longer than most commands do.
 if(SKBUILD_STATE STREQUAL "editable")

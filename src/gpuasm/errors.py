@@ -79,6 +79,55 @@ def warn_caller(diagnostic: Diagnostic) -> None:
     warnings.warn(str(diagnostic), AsmWarning, stacklevel=level)
 
 
+class LaunchError(Error, ValueError):
+    """Arguments that do not fit a kernel, or a launch that the chip would refuse. Nothing has run."""
+
+
+FaultKind = Literal["memory", "hazard", "race", "deadlock", "limit", "trap", "unsupported"]
+
+
+class Site(NamedTuple):
+    """An instruction, and a thread that has reached it."""
+
+    function: str
+    #: As the vendor's listing has it.
+    address: int
+    instruction: str
+    thread: tuple[int, int, int]
+    #: The line of source, where that is known.
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        source = f"{self.file}:{self.line}: " if self.line else ""
+        return printable(f"{source}{self.function} at {self.address:#x}: {self.instruction}")
+
+
+class RunError(Error):
+    """A fault of a running kernel. `other` is the other party of a hazard, a race or a deadlock."""
+
+    def __init__(
+        self,
+        kind: FaultKind,
+        message: str,
+        kernel: str,
+        block: tuple[int, int, int],
+        site: Site,
+        other: Site | None = None,
+    ) -> None:
+        super().__init__(kind, message, kernel, block, site, other)
+        self.kind, self.message, self.kernel, self.block = kind, message, kernel, block
+        self.site, self.other = site, other
+        self.function, self.address, self.instruction, self.thread, self.file, self.line = site
+
+    def __str__(self) -> str:
+        lines = [printable(f"{self.kind}: {self.message}")]
+        lines.append(f"  thread {self.thread} of block {self.block}, in {self.site}")
+        if self.other:
+            lines.append(f"  the other is thread {self.other.thread}, in {self.other}")
+        return "\n".join(lines)
+
+
 class AsmError(Error):
     """Source that cannot be assembled. It holds every diagnostic, and the place of the first error."""
 

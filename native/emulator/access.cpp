@@ -1,0 +1,158 @@
+#include "emulator/access.hpp"
+
+namespace gpuasm::emulator {
+namespace {
+
+constexpr u64 kWindowBytes = u64(1) << 32;
+constexpr u32 kSectorBytes = 32, kBanks = 32, kBankBytes = 4;
+constexpr u32 kLocalStep = 64;  // local memory gets its noise in pieces of this size, when it is first used
+
+void copy(u8* memory, u8* data, u32 size, bool writes) {
+  u8 *to = writes ? memory : data, *from = writes ? data : memory;
+  if (size == 4)
+    std::memcpy(to, from, 4);
+  else
+    std::memcpy(to, from, size);
+}
+
+size_t sort_distinct(std::vector<u64>& items) {
+  std::sort(items.begin(), items.end());
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+  return items.size();
+}
+
+}  // namespace
+
+Space Access::resolve(u64& address) const {
+  if (space_ != kGeneric) return space_;
+  for (auto [space, window] :
+       {std::pair(kShared, context_.launch.shared_window), {kLocal, context_.launch.local_window}}) {
+    if (address - window < kWindowBytes) {
+      address -= window;
+      return space;
+    }
+  }
+  return kGlobal;
+}
+
+Fault Access::fault(const char* cause, int lane, Space space, u64 address) const {
+  return {cause, lane, address, space, size_, kind_ != Touch::kRead};
+}
+
+void Access::move(u64 lanes, const u64* addresses, u8* data) {
+  while (lanes) {
+    int lane = first_lane(lanes), end = lane + 1;
+    if (size_ % alignment_ == 0)
+      while (end < kMostLanes && lanes >> end & 1 && addresses[end] == addresses[end - 1] + size_) ++end;
+    move_run(lane, end - lane, addresses[lane], data + lane * size_);
+    lanes &= ~low_bits(end);
+  }
+}
+
+// Moves for `count` lanes whose addresses follow each other.
+void Access::move_run(int lane, int count, u64 address, u8* data) {
+  u64 inside = address;
+  Space space = resolve(inside);
+  if (address & (alignment_ - 1)) throw fault("misaligned", lane, space, inside);
+  bool has_moved = space == kShared  ? move_shared(lane, count, inside, data)
+                   : space == kLocal ? count == 1 && move_local(lane, inside, data)
+                                     : move_global(space, inside, count * size_, data);
+  if (has_moved) return;
+  if (count == 1) throw fault("outside", lane, space, inside);
+  for (int n = 0; n < count; ++n) move_run(lane + n, 1, address + n * size_, data + n * size_);
+}
+
+bool Access::move_global(Space space, u64 address, u32 bytes, u8* data) {
+  const Memory::Mapped*& region = context_.recent[space];
+  if (!region || !region->holds(address, bytes)) region = context_.memory.find(address);
+  if (!region || !region->holds(address, bytes) || (kind_ != Touch::kRead && !region->writable)) return false;
+  u8* memory = region->bytes + (address - region->address);
+  if (writes() && !region->written->load()) region->written->store(true);
+  // A guess at what an atomic finds would nearly always be wrong.
+  if (context_.is_guessing && (is_peek || context_.journal.is_full())) context_.take_turn();
+  if (!context_.is_guessing || !region->writable)
+    copy(memory, data, bytes, writes());
+  else if (writes())
+    context_.journal.write(memory, bytes, data);
+  else
+    context_.journal.read(*region, memory, bytes, data);
+  return true;
+}
+
+bool Access::move_shared(int lane, int count, u64 address, u8* data) {
+  const Launch& launch = context_.launch;
+  if (address < launch.shared_start || address > launch.shared_end ||
+      address + count * size_ > launch.shared_end)
+    return false;
+  Warp& warp = *context_.warp;
+  Block& block = *warp.block;
+  u8* memory = block.shared.data() + address;
+  if (launch.finds_races && !is_peek) {
+    Touch touch{warp.clock.counts[warp.number], context_.instruction->number, uint16_t(warp.number), 0,
+                kind_};
+    for (int n = 0; n < count; ++n) {
+      u32 offset = n * size_;
+      touch.lane = lane + n;
+      Races::Verdict verdict = writes() ? block.races.write(address + offset, size_, touch, warp.clock,
+                                                            memory + offset, data + offset)
+                                        : block.races.read(address + offset, size_, touch, warp.clock);
+      if (verdict.saw_signal) warp.clock.learn(context_.signalled);
+      if (!verdict.rival) continue;
+      Fault race = fault("race", lane + n, kShared, address + offset);
+      race.other_address = context_.code.numbered(verdict.rival->instruction).address;
+      race.other_thread = verdict.rival->warp % launch.warps() * launch.lanes + verdict.rival->lane;
+      race.other_writes = verdict.rival->kind != Touch::kRead;
+      throw race;
+    }
+  }
+  copy(memory, data, count * size_, writes());
+  return true;
+}
+
+bool Access::move_local(int lane, u64 address, u8* data) {
+  u32 each = context_.launch.local_size;
+  if (address > each || address + size_ > each) return false;
+  Warp& warp = *context_.warp;
+  if (address < warp.local_low || address + size_ > warp.local_high) {
+    u32 low = address / kLocalStep * kLocalStep;
+    u32 high = std::min<u64>(each, (address + size_ + kLocalStep - 1) / kLocalStep * kLocalStep);
+    if (!warp.local_high) warp.local_low = warp.local_high = low;
+    for (size_t start = 0; start < size_t(each) * context_.launch.lanes; start += each) {
+      u8* own = warp.local.get() + start;
+      if (low < warp.local_low) fill_with_noise(own + low, warp.local_low - low, start + low);
+      if (high > warp.local_high)
+        fill_with_noise(own + warp.local_high, high - warp.local_high, start + warp.local_high);
+    }
+    warp.local_low = std::min(warp.local_low, low);
+    warp.local_high = std::max(warp.local_high, high);
+  }
+  copy(warp.local.get() + size_t(each) * lane + address, data, size_, writes());
+  return true;
+}
+
+// Shared memory serves as many lanes at a time as could fill its banks once, and at most 32.
+void Access::profile(u64 lanes, const u64* addresses) const {
+  Count& count = context_.counts[context_.instruction->number];
+  int together = std::min(kBanks, kBanks * kBankBytes / size_);
+  std::vector<u64> sectors, words;
+  for (int start = 0; start < kMostLanes; start += together) {
+    words.clear();
+    for (u64 rest = lanes & low_bits(together) << start; rest; rest &= rest - 1) {
+      u64 address = addresses[first_lane(rest)];
+      Space space = resolve(address);
+      if (space != kGlobal && space != kShared) continue;
+      u32 unit = space == kGlobal ? kSectorBytes : kBankBytes;
+      for (u64 n = address / unit; n <= (address + size_ - 1) / unit; ++n)
+        (space == kGlobal ? sectors : words).push_back(n);
+    }
+    if (!sort_distinct(words)) continue;
+    u32 loads[kBanks] = {};
+    for (u64 word : words) ++loads[word % kBanks];
+    u32 passes = *std::max_element(loads, loads + kBanks);
+    count.passes += passes;
+    count.conflicts += passes - 1;
+  }
+  count.sectors += sort_distinct(sectors);
+}
+
+}  // namespace gpuasm::emulator

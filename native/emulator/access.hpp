@@ -1,0 +1,39 @@
+// One instruction's access to memory, with its checks. Every primitive that reaches memory goes through it.
+#pragma once
+
+#include "emulator/context.hpp"
+
+namespace gpuasm::emulator {
+
+class Access {
+ public:
+  // Each lane moves `size` bytes, at a multiple of `alignment`.
+  Access(Context& context, Space space, u32 size, u32 alignment, Touch::Kind kind)
+      : context_(context), space_(space), size_(size), alignment_(alignment), kind_(kind) {}
+
+  // Moves the bytes of `lanes`, which lie side by side in `data`, to or from their `addresses`.
+  void move(u64 lanes, const u64* addresses, u8* data);
+  // The same for one lane.
+  void move_one(int lane, u64 address, u8* data) { move_run(lane, 1, address, data); }
+  // Adds the sectors and bank conflicts of such a move to the instruction's count.
+  void profile(u64 lanes, const u64* addresses) const;
+
+  // Reads as an atomic does, which is checked when it writes.
+  bool is_peek = false;
+
+ private:
+  bool writes() const { return kind_ != Touch::kRead && !is_peek; }
+  Space resolve(u64& address) const;
+  void move_run(int lane, int count, u64 address, u8* data);
+  bool move_global(Space space, u64 address, u32 bytes, u8* data);
+  bool move_shared(int lane, int count, u64 address, u8* data);
+  bool move_local(int lane, u64 address, u8* data);
+  Fault fault(const char* cause, int lane, Space space, u64 address) const;
+
+  Context& context_;
+  Space space_;
+  u32 size_, alignment_;
+  Touch::Kind kind_;
+};
+
+}  // namespace gpuasm::emulator

@@ -1,0 +1,114 @@
+#include "emulator/code.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace gpuasm::emulator {
+namespace {
+
+// Constants must not move while warps run, so their room is set aside at once. Only what is used is touched.
+constexpr size_t kConstantBytes = 24 << 20;
+constexpr size_t kMostVerdicts = 4096;
+// A lowered op is its primitive's number, whether it is uniform, its operands and its parameters.
+constexpr size_t kOpNumbers = 2 + kOperands + kParameters;
+// An operand with this bit is a constant in its low half.
+constexpr i64 kIsConstant = i64(1) << 32;
+
+void finish(const Op*, Frame, Context&) {}
+
+}  // namespace
+
+Vectors best_vectors() {
+#if defined(__x86_64__)
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") || !__builtin_cpu_supports("bmi2"))
+    return kBaseline;
+  bool has_avx512 = __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+                    __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512cd");
+  return has_avx512 ? kAvx512 : kAvx2;
+#else
+  return kBaseline;
+#endif
+}
+
+const std::vector<Primitive>& primitives() {
+  static const std::vector<Primitive> all = [] {
+    std::vector<Primitive> found;
+    for (auto family : {integer_primitives, float_primitives, lane_primitives, register_primitives,
+                        memory_primitives, control_primitives})
+      for (Primitive& primitive : family()) found.push_back(std::move(primitive));
+    return found;
+  }();
+  return all;
+}
+
+Code::Code(const Launch& launch, Host& host)
+    : launch_(launch),
+      host_(host),
+      vectors_(Vectors(std::clamp<int>(launch.vectors, kBaseline, best_vectors()))),
+      constants_(new char[kConstantBytes + kAlignment]),
+      constants_end_(aligned(constants_.get()) + kConstantBytes) {
+  prologue_.address = launch.entry;
+  assemble(launch.prologue, prologue_);
+}
+
+const Instruction* Code::at(u64 address, u32 mode) {
+  {
+    std::shared_lock reading(mutex_);
+    if (auto found = by_address_.find({address, mode}); found != by_address_.end()) return found->second;
+  }
+  std::unique_lock writing(mutex_);
+  if (auto found = by_address_.find({address, mode}); found != by_address_.end()) return found->second;
+  std::optional<Fetched> fetched = host_.fetch(address, mode);
+  if (!fetched) throw Fault{"no code", -1, address};
+
+  Instruction& instruction = instructions_.emplace_back();
+  instruction.address = address;
+  instruction.mode = mode;
+  instruction.number = instructions_.size() - 1;
+  instruction.roles = std::move(fetched->roles);
+  assemble(fetched->lowered, instruction);
+  return by_address_[{address, mode}] = &instruction;
+}
+
+const Instruction& Code::numbered(u32 number) {
+  std::shared_lock reading(mutex_);
+  return instructions_.at(number);
+}
+
+bool Code::confirm(u32 suspect, const std::vector<u64>& path) {
+  std::unique_lock writing(mutex_);
+  if (auto found = verdicts_.find({suspect, path}); found != verdicts_.end()) return found->second;
+  if (verdicts_.size() == kMostVerdicts) verdicts_.clear();
+  bool verdict = host_.confirm(suspect, path);
+  return verdicts_[{suspect, path}] = verdict;
+}
+
+void Code::assemble(const Lowered& lowered, Instruction& instruction) {
+  for (size_t start = 0; start + kOpNumbers <= lowered.ops.size(); start += kOpNumbers) {
+    const i64* numbers = lowered.ops.data() + start;
+    const Primitive& primitive = primitives().at(numbers[0]);
+    bool is_uniform = numbers[1];
+    Op op{
+        is_uniform ? primitive.uniform : primitive.varying[vectors_], is_uniform ? 1 : launch_.lanes, {}, {}};
+    if (!op.run) throw std::logic_error(primitive.name + " has no uniform form");
+    for (int n = 0; n < kOperands; ++n) {
+      i64 operand = numbers[2 + n];
+      op.at[n] = operand & kIsConstant ? constant(u32(operand)) : i32(operand);
+    }
+    for (int n = 0; n < kParameters; ++n) op.parameter[n] = u32(numbers[2 + kOperands + n]);
+    instruction.ops.push_back(op);
+  }
+  instruction.ops.push_back({finish, 1, {}, {}});
+  instruction.size = lowered.size;
+  reach_ = std::max<u32>(reach_, lowered.reach);
+}
+
+i32 Code::constant(u32 value) {
+  if (auto found = constant_offsets_.find(value); found != constant_offsets_.end()) return found->second;
+  size_t used = (constant_offsets_.size() + 1) * launch_.lanes * sizeof(u32);
+  if (used > kConstantBytes) throw Fault{"too many constants"};
+  std::fill_n(reinterpret_cast<u32*>(constants_end_ - used), launch_.lanes, value);
+  return constant_offsets_[value] = -i32(used);
+}
+
+}  // namespace gpuasm::emulator

@@ -1,0 +1,85 @@
+// Integer and bit primitives. Each is defined for every input.
+#include "emulator/lanewise.hpp"
+
+namespace gpuasm::emulator {
+namespace {
+
+template <class T>
+constexpr u32 kWidth = 8 * sizeof(T);
+
+// clang-format off
+template <class T> T add(T a, T b) { return a + b; }
+template <class T> T subtract(T a, T b) { return a - b; }
+template <class T> T multiply(T a, T b) { return a * b; }
+template <class T> T divide(T a, T b) { return b ? a / b : ~T(0); }
+template <class T> T minimum(T a, T b) { return a < b ? a : b; }
+template <class T> T maximum(T a, T b) { return a < b ? b : a; }
+template <class T> bool equal(T a, T b) { return a == b; }
+template <class T> bool less(T a, T b) { return a < b; }
+template <class T> bool at_most(T a, T b) { return a <= b; }
+template <class T> T shift_left(T a, u32 n) { return n < kWidth<T> ? a << (n & (kWidth<T> - 1)) : 0; }
+template <class T> T shift_right(T a, u32 n) { return n < kWidth<T> ? a >> (n & (kWidth<T> - 1)) : 0; }
+template <class T> T shift_signed(T a, u32 n) { return a >> minimum(n, kWidth<T> - 1); }
+// clang-format on
+
+u32 both(u32 a, u32 b) { return a & b; }
+u32 either(u32 a, u32 b) { return a | b; }
+u32 differ(u32 a, u32 b) { return a ^ b; }
+bool unequal(u32 a, u32 b) { return a != b; }
+u32 choose(u32 condition, u32 a, u32 b) { return (condition & a) | (~condition & b); }
+u32 multiply_add(u32 a, u32 b, u32 c) { return a * b + c; }
+u32 count_ones(u32 a) { return __builtin_popcount(a); }
+u32 leading_zeros(u32 a) { return a ? __builtin_clz(a) : 32; }
+
+u32 reverse_bits(u32 a) {
+  a = (a & 0x55555555) << 1 | (a >> 1 & 0x55555555);
+  a = (a & 0x33333333) << 2 | (a >> 2 & 0x33333333);
+  a = (a & 0x0f0f0f0f) << 4 | (a >> 4 & 0x0f0f0f0f);
+  return __builtin_bswap32(a);
+}
+
+}  // namespace
+
+std::vector<Primitive> integer_primitives() {
+  return {
+      lanewise<add<u32>>("add.u32"),
+      lanewise<add<u64>>("add.u64"),
+      lanewise<subtract<u32>>("sub.u32"),
+      lanewise<subtract<u64>>("sub.u64"),
+      lanewise<multiply<u32>>("mul.u32"),
+      lanewise<multiply<u64>>("mul.u64"),
+      lanewise<multiply_add>("mad.u32"),
+      lane_by_lane<divide<u32>>("div.u32"),
+      lane_by_lane<divide<u64>>("div.u64"),
+      lanewise<minimum<u32>>("min.u32"),
+      lanewise<minimum<i32>>("min.i32"),
+      lanewise<maximum<u32>>("max.u32"),
+      lanewise<maximum<i32>>("max.i32"),
+      lanewise<equal<u32>>("eq.u32"),
+      lanewise<equal<u64>>("eq.u64"),
+      lanewise<unequal>("ne.u32"),
+      lanewise<less<u32>>("lt.u32"),
+      lanewise<less<i32>>("lt.i32"),
+      lanewise<less<u64>>("lt.u64"),
+      lanewise<less<i64>>("lt.i64"),
+      lanewise<at_most<u32>>("le.u32"),
+      lanewise<at_most<i32>>("le.i32"),
+      lanewise<at_most<u64>>("le.u64"),
+      lanewise<at_most<i64>>("le.i64"),
+      lanewise<shift_left<u32>>("shl.u32"),
+      lanewise<shift_left<u64>>("shl.u64"),
+      lanewise<shift_right<u32>>("shr.u32"),
+      lanewise<shift_right<u64>>("shr.u64"),
+      lanewise<shift_signed<i32>>("shr.i32"),
+      lanewise<shift_signed<i64>>("shr.i64"),
+      lanewise<both>("and"),
+      lanewise<either>("or"),
+      lanewise<differ>("xor"),
+      lanewise<choose>("select"),
+      lanewise<count_ones>("count_ones.u32"),
+      lanewise<leading_zeros>("leading_zeros.u32"),
+      lanewise<reverse_bits>("reverse_bits.u32"),
+  };
+}
+
+}  // namespace gpuasm::emulator

@@ -1,0 +1,65 @@
+// Global memory, and how clusters that run at once see it as if they had run one after another.
+//
+// The earliest unfinished work uses memory directly. Later work is a guess: it keeps its writes, and what it
+// read, in a journal. When its turn comes, the journal is applied if memory still holds what was read, and
+// otherwise the work is done again. Regions that nothing has written, such as inputs, need no journal.
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "emulator/launch.hpp"
+
+namespace gpuasm::emulator {
+
+class Memory {
+ public:
+  struct Mapped : Region {
+    std::atomic<bool>* written;  // regions that overlap on the host share one
+
+    bool holds(u64 start, u64 count) const {
+      return start - address < size && count <= size - (start - address);
+    }
+  };
+
+  explicit Memory(const std::vector<Region>& regions);
+  // The region with the byte at `address`, if any.
+  const Mapped* find(u64 address) const;
+
+ private:
+  std::vector<Mapped> regions_;  // by address
+  std::unique_ptr<std::atomic<bool>[]> written_;
+};
+
+class Journal {
+ public:
+  void read(const Memory::Mapped& region, const u8* from, size_t size, u8* to);
+  void write(u8* to, size_t size, const u8* from);
+  bool is_full() const { return lines_.size() >= kMostLines; }
+  // Whether every read would give the same now.
+  bool is_current() const;
+  void apply() const;
+  void clear();
+
+ private:
+  static constexpr size_t kLineBytes = 64, kMostLines = 1 << 15, kBuckets = 1 << 14;
+
+  struct Line {
+    uintptr_t start;
+    u32 next;                   // in its bucket, counted from 1
+    u64 read = 0, written = 0;  // a bit for each byte
+    u8 seen[kLineBytes], latest[kLineBytes];
+  };
+
+  static size_t bucket(uintptr_t start) { return (start * 0x9e3779b97f4a7c15 >> 40) % kBuckets; }
+  Line& line(uintptr_t start);
+
+  std::vector<Line> lines_;
+  std::vector<u32> buckets_;
+  std::vector<const std::atomic<bool>*> trusted_;  // the regions that were read as unwritten
+};
+
+// Fills memory that a kernel has no right to expect anything of. It depends on `position` alone.
+void fill_with_noise(u8* bytes, size_t size, size_t position);
+
+}  // namespace gpuasm::emulator

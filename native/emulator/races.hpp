@@ -1,0 +1,69 @@
+// Finds races between warps on a block's shared memory, with vector clocks.
+//
+// Each warp counts the times that it has let others see its work, and knows the latest count of each other
+// warp that it has synchronised with. An access is ordered before a warp's next one if the warp knows the
+// count at which it was made.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+
+#include "emulator/op.hpp"
+
+namespace gpuasm::emulator {
+
+// By the warp's number in its cluster.
+struct Clock {
+  std::vector<u32> counts;
+
+  void reset(size_t warps) { counts.assign(warps, 0); }
+  void learn(const Clock& other) {
+    for (size_t warp = 0; warp < counts.size(); ++warp)
+      counts[warp] = std::max(counts[warp], other.counts[warp]);
+  }
+};
+
+struct Touch {
+  enum Kind : u8 {
+    kRead,
+    kWrite,
+    kAtomic,
+    kSignal,  // the first write after a fence, which others may poll for
+  };
+
+  u32 count = 0;  // of its warp's clock; 0 is before everything
+  u32 instruction = 0;
+  uint16_t warp = 0;
+  u8 lane = 0;
+  Kind kind = kRead;
+};
+
+class Races {
+ public:
+  struct Verdict {
+    std::optional<Touch> rival;  // an access that this one races with
+    bool saw_signal = false;
+  };
+
+  void reset(size_t bytes);
+  // Notes an access. A write gives the bytes that are there and those that replace them.
+  Verdict read(u32 address, u32 size, const Touch& touch, const Clock& clock);
+  Verdict write(u32 address, u32 size, const Touch& touch, const Clock& clock, const u8* old,
+                const u8* fresh);
+
+ private:
+  // A word, or a byte of a word that has been accessed in parts.
+  struct Cell {
+    Touch change;
+    Touch uses[2];    // two warps that have relied on the value, which is enough to show a third a race
+    u32 bytes = 0;    // where the cells of its bytes are, once it has them
+    u64 writers = 0;  // the warps that wrote this same value
+  };
+
+  template <class Visit>
+  void each_cell(u32 address, u32 size, Visit visit);
+
+  std::vector<Cell> cells_;
+};
+
+}  // namespace gpuasm::emulator

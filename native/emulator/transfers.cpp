@@ -1,0 +1,171 @@
+// Loads, stores, atomics and fences.
+//
+// Operands are the lanes (2), the address (2) and up to four words of data. Parameters are the space, the
+// size and the alignment.
+#include "emulator/access.hpp"
+
+namespace gpuasm::emulator {
+namespace {
+
+constexpr int kData = 4, kMostBytes = 16;
+
+// The addresses and the bytes of each lane, as `Access` takes them.
+struct Transfer {
+  Transfer(const Op* op, Frame frame, Context& context, Touch::Kind kind)
+      : op(op),
+        frame(frame),
+        size(op->parameter[1]),
+        access(context, Space(op->parameter[0]), size, op->parameter[2], kind) {
+    const u32 *low = frame[op->at[2]], *high = frame[op->at[3]];
+    for (int lane = 0; lane < op->lanes; ++lane) addresses[lane] = low[lane] | u64(high[lane]) << 32;
+  }
+
+  void pack(int first_operand) {
+    for (u32 offset = 0; offset < size; offset += 4) {
+      const u32* words = frame[op->at[first_operand + offset / 4]];
+      // A lane's spare bytes, if it has under four, are overwritten by the next lane's.
+      for (int lane = 0; lane < op->lanes; ++lane) std::memcpy(data + lane * size + offset, words + lane, 4);
+    }
+  }
+
+  void unpack(u64 lanes) const {
+    u32 kept = u32(low_bits(8 * std::min(size, 4u)));
+    for (u32 offset = 0; offset < size; offset += 4) {
+      u32* words = frame.result(op->at[kData + offset / 4]);
+      for (u64 rest = lanes; rest; rest &= rest - 1) {
+        int lane = first_lane(rest);
+        u32 word;
+        std::memcpy(&word, data + lane * size + offset, 4);
+        words[lane] = word & kept;
+      }
+    }
+  }
+
+  // So that nothing of an earlier block shows in the lanes that are off.
+  void clear_results() const {
+    for (u32 offset = 0; offset < size; offset += 4)
+      std::fill_n(frame.result(op->at[kData + offset / 4]), op->lanes, 0);
+  }
+
+  const Op* op;
+  Frame frame;
+  u32 size;
+  Access access;
+  u64 addresses[kMostLanes];
+  u8 data[kMostLanes * kMostBytes];
+};
+
+// The first write after a fence is taken to be the flag that announces the writes before it.
+Touch::Kind kind_of_write(const Context& context, Touch::Kind usual) {
+  return context.warp->has_fenced ? Touch::kSignal : usual;
+}
+
+__attribute__((noinline)) void load_lanes(const Op* op, Frame frame, Context& context) {
+  u64 lanes = frame.wide(op->at);
+  Transfer transfer(op, frame, context, Touch::kRead);
+  transfer.access.move(lanes, transfer.addresses, transfer.data);
+  if (context.launch.profiles) transfer.access.profile(lanes, transfer.addresses);
+  if (lanes != low_bits(op->lanes)) transfer.clear_results();
+  transfer.unpack(lanes);
+}
+
+__attribute__((noinline)) void load_once(const Op* op, Frame frame, Context& context) {
+  u32 words[kMostBytes / 4] = {}, size = op->parameter[1];
+  if (u64 lanes = frame.wide(op->at)) {
+    u64 address = frame.wide(op->at + 2);
+    Access access(context, Space(op->parameter[0]), size, op->parameter[2], Touch::kRead);
+    access.move_one(first_lane(lanes), address, reinterpret_cast<u8*>(words));
+    if (context.launch.profiles) access.profile(1, &address);
+  }
+  for (u32 offset = 0; offset < size; offset += 4)
+    *frame.result(op->at[kData + offset / 4]) = words[offset / 4];
+}
+
+__attribute__((noinline)) void store_lanes(const Op* op, Frame frame, Context& context) {
+  u64 lanes = frame.wide(op->at);
+  if (!lanes) return;
+  Transfer transfer(op, frame, context, kind_of_write(context, Touch::kWrite));
+  transfer.pack(kData);
+  transfer.access.move(lanes, transfer.addresses, transfer.data);
+  if (context.launch.profiles) transfer.access.profile(lanes, transfer.addresses);
+  context.warp->has_fenced = false;
+}
+
+// An atomic is a loop: `atomic` loads for some lanes, other ops compute what to store, and `atomic_end`
+// stores it. Lanes with the same address take separate rounds, the lowest first.
+// Its operands end with the lanes of this round (2), so that it has room for two words of data.
+constexpr int kRound = 8;
+
+__attribute__((noinline)) void start_round(const Op* op, Frame frame, Context& context, u64 left,
+                                           bool is_first) {
+  Transfer transfer(op, frame, context, Touch::kAtomic);
+  u64 round = 0;
+  for (u64 rest = left; rest; rest &= rest - 1) {
+    bool is_free = true;
+    for (u64 taken = round; taken && is_free; taken &= taken - 1)
+      is_free = transfer.addresses[first_lane(taken)] != transfer.addresses[first_lane(rest)];
+    if (is_free) round |= rest & -rest;
+  }
+  if (is_first) transfer.clear_results();
+  transfer.access.is_peek = true;
+  transfer.access.move(round, transfer.addresses, transfer.data);
+  if (is_first && context.launch.profiles) transfer.access.profile(left, transfer.addresses);
+  transfer.unpack(round);
+  frame.set_wide(op->at + kRound, round);
+  frame.set_wide(op->at + kRound - 2, left & ~round);
+}
+
+__attribute__((noinline)) void end_round(const Op* op, Frame frame, Context& context) {
+  Transfer transfer(op, frame, context, kind_of_write(context, Touch::kAtomic));
+  transfer.pack(kData);
+  transfer.access.move(frame.wide(op->at + kRound), transfer.addresses, transfer.data);
+}
+
+// Atomics order warps, as locks and counters need. All atomics of a cluster count as one for that.
+void atomic(const Op* op, Frame frame, Context& context) {
+  start_round(op, frame, context, frame.wide(op->at), true);
+  proceed(op, frame, context);
+}
+
+// The last parameter is the number of ops back to `atomic`.
+void atomic_end(const Op* op, Frame frame, Context& context) {
+  end_round(op, frame, context);
+  const Op* start = op - op->parameter[3];
+  if (u64 left = frame.wide(op->at + kRound - 2)) {
+    start_round(start, frame, context, left, false);
+    return proceed(start, frame, context);
+  }
+  Warp& warp = *context.warp;
+  if (frame.wide(op->at)) {
+    warp.has_fenced = false;
+    warp.clock.learn(context.signalled);
+    warp.publish(context.signalled);
+  }
+  proceed(op, frame, context);
+}
+
+void fence(const Op* op, Frame frame, Context& context) {
+  if (frame.wide(op->at)) {
+    context.warp->publish(context.signalled);
+    context.warp->has_fenced = true;
+  }
+  proceed(op, frame, context);
+}
+
+// The work is in a function of its own, so that its arrays are gone before the next op runs.
+template <Handler work>
+void then_proceed(const Op* op, Frame frame, Context& context) {
+  work(op, frame, context);
+  proceed(op, frame, context);
+}
+
+}  // namespace
+
+std::vector<Primitive> memory_primitives() {
+  Primitive load = plain("load", then_proceed<load_lanes>);
+  load.uniform = then_proceed<load_once>;
+  return {load, plain("store", then_proceed<store_lanes>), plain("atomic", atomic),
+          plain("atomic_end", atomic_end), plain("fence", fence)};
+}
+
+}  // namespace gpuasm::emulator
