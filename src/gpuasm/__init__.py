@@ -12,7 +12,17 @@ if TYPE_CHECKING:
     from gpuasm.api.module import Module, Program, load
     from gpuasm.api.patch import replace
     from gpuasm.elf.records import Kernel
-    from gpuasm.errors import AsmError, AsmWarning, Diagnostic, Error, FormatError, TargetError
+    from gpuasm.emulator.running import Report
+    from gpuasm.errors import (
+        AsmError,
+        AsmWarning,
+        Diagnostic,
+        Error,
+        FormatError,
+        LaunchError,
+        RunError,
+        TargetError,
+    )
     from gpuasm.isa.fields import Field
     from gpuasm.isa.forms import Form
     from gpuasm.isa.instruction import Control, Instruction
@@ -41,6 +51,7 @@ __all__ = [
     "Immediate",
     "Instruction",
     "Kernel",
+    "LaunchError",
     "Line",
     "Loop",
     "Memory",
@@ -50,6 +61,8 @@ __all__ = [
     "Program",
     "Register",
     "RegisterList",
+    "Report",
+    "RunError",
     "TargetError",
     "asm",
     "build",
@@ -63,7 +76,17 @@ _HOMES = {
     "api.building": ("build",),
     "elf.records": ("Kernel",),
     "api.instruction_set": ("ISA", "asm", "disasm"),
-    "errors": ("AsmError", "AsmWarning", "Diagnostic", "Error", "FormatError", "TargetError"),
+    "errors": (
+        "AsmError",
+        "AsmWarning",
+        "Diagnostic",
+        "Error",
+        "FormatError",
+        "LaunchError",
+        "RunError",
+        "TargetError",
+    ),
+    "emulator.running": ("Report",),
     "isa.fields": ("Field",),
     "isa.forms": ("Form",),
     "isa.instruction": ("Control", "Instruction"),

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from types import MappingProxyType
 
-from gpuasm.api.module import Module, load
+from gpuasm.api.module import Module, built_module
 from gpuasm.api.review import checked_build
 from gpuasm.api.sources import UNNAMED, Source
 from gpuasm.errors import Diagnostic
@@ -35,5 +35,5 @@ def build(
     text = source.encode(errors="surrogateescape") if isinstance(source, str) else source
     folders = [include_dirs] if isinstance(include_dirs, str) else include_dirs
     given = Source(text, name, arch, folders, constants=constants)
-    data = checked_build(given, schedule=schedule, check=check, allow=allow, warn=warn)
-    return load(data, name="" if name == UNNAMED else name)[0]
+    assembly = checked_build(given, schedule=schedule, check=check, allow=allow, warn=warn)
+    return built_module(assembly, "" if name == UNNAMED else name)

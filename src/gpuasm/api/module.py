@@ -16,7 +16,13 @@ from gpuasm.errors import Diagnostic, Error, FormatError, NotFoundError, TargetE
 from gpuasm.host import whole
 
 if TYPE_CHECKING:
+    from typing import Unpack
+
+    from gpuasm.api.assembly import Assembly
     from gpuasm.api.lifted import Lifted
+    from gpuasm.api.running import Loaded, RunOptions, Shape
+    from gpuasm.api.sourcemap import SourceMap
+    from gpuasm.emulator.running import Report
     from gpuasm.program.findings import Finding
     from gpuasm.program.model import Function
 
@@ -40,6 +46,8 @@ class Module:
 
     def __init__(self, entry: Entry, name: str, file: str = "", view: memoryview | None = None) -> None:
         self._entry, self._file, self._view = entry, file, view
+        #: For a module that was just built: the line that each instruction came from.
+        self._source: SourceMap | None = None
         #: Unique within its file, and safe as a file name: `libcurand.12.sm_90.cubin`.
         self.name = name
         self.kind = entry.kind
@@ -94,6 +102,35 @@ class Module:
         with _errors_of(self._place()):
             binary = vendor.lift(data)
             return backend.findings(vendor, binary, binary.routines)
+
+    def run(
+        self,
+        kernel: str,
+        grid: "Shape",
+        block: "Shape",
+        args: Sequence[object],
+        shared: int = 0,
+        *,
+        limit: int | None = None,
+        device: Literal["cpu", "gpu"] = "cpu",
+        **options: "Unpack[RunOptions]",
+    ) -> "Report | None":
+        """Runs a kernel on `grid` blocks of `block` threads, with `shared` bytes of dynamic shared memory.
+
+        An array among `args` is passed as a pointer, and updated in place. Raises `LaunchError` before
+        anything has run, and `RunError` for a fault. A GPU gives no report.
+        """
+        from gpuasm.api import running
+
+        return running.run(self._loaded, kernel, grid, block, args, shared, limit, device, options)
+
+    @cached_property
+    def _loaded(self) -> "Loaded":
+        from gpuasm.api.running import Loaded
+
+        vendor, data = self._vendor(), self.data
+        with _errors_of(self._place()):
+            return Loaded(vendor, data, self._source)
 
     def __reduce__(self) -> tuple[type["Module"], tuple[Entry, str, str]]:
         """A copy holds its own contents, and not the file."""
@@ -157,9 +194,16 @@ class Program:
         from gpuasm.api.sources import Source
 
         source = Source(self._lifted.source(), f"<{self._name}>")
-        (module,) = load(checked_build(source, schedule=schedule, check=check, allow=allow, warn=warn))
+        module = built_module(checked_build(source, schedule=schedule, check=check, allow=allow, warn=warn))
         module.name = self._name
         return module
+
+
+def built_module(assembly: "Assembly", name: str = "") -> Module:
+    """A fault in a run of it names the line of source."""
+    (module,) = load(assembly.data, name=name)
+    module._source = assembly.map
+    return module
 
 
 def ptx_kernels(text: bytes) -> list[Kernel]:

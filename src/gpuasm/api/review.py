@@ -189,7 +189,7 @@ def checked_build(
     check: bool,
     allow: str | Collection[str],
     warn: Callable[[Diagnostic], None] | None,
-) -> bytes:
+) -> Assembly:
     """As `asm`, for a caller in Python. See `gpuasm.build`."""
     assembly = assemble(source, schedule=schedule, check=check)
     allowed = [allow] if isinstance(allow, str) else allow
@@ -198,4 +198,4 @@ def checked_build(
             warn(message)
         elif message.severity == "warning":
             warn_caller(message)
-    return assembly.data
+    return assembly

@@ -1,8 +1,8 @@
 """Cubins to and from source, with no scheduling and no check."""
 
+from gpuasm.api.sources import Reading, Source
 from gpuasm.exact.view import View
 from gpuasm.nvidia import backend
-from gpuasm.api.sources import Reading, Source
 
 kernels, target = backend.kernels, backend.target
 
