@@ -71,7 +71,7 @@ def test_what_a_kernel_tells(name):
     assert [line for block in saxpy.blocks for line in block.lines] == list(saxpy.lines)
     assert saxpy.lines[0].instruction.address == saxpy.address
     assert saxpy.loops == ()
-    assert any(function.loops for function in program)
+    assert any(function.loops for function in program) == ("amd" in name)  # only that has `horner`
     store = first(saxpy, "STG" if "cuda" in name else "global_store")
     assert store.live >= store.instruction.regs_read - {"exec"}
 

@@ -4,36 +4,27 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from gpuasm.elf import records, writer
-from gpuasm.elf.records import Header, Section, Segment
-from gpuasm.errors import Diagnostic
+from gpuasm.elf.records import Section, Segment
 from gpuasm.exact import debug, headers, layout, loading, tables
 from gpuasm.exact import vocabulary as words
+from gpuasm.exact.contents import Contents
 from gpuasm.exact.layout import Placement
 from gpuasm.exact.parts import Part
 from gpuasm.exact.strings import read_strings
 from gpuasm.exact.vocabulary import Reference
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.built import Built, Piece
-from gpuasm.source.diagnostics import nearest
 from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement
 
 
-class Builder:
+class Builder(Contents):
     """Reads one source. The hooks run in the order in which they are defined here."""
 
     def __init__(self, assembler: Assembler, dialect: words.Dialect) -> None:
-        self.assembler, self.dialect = assembler, dialect
-        #: By name in source; once that has been read, in the order of the file's section headers.
-        self.parts: dict[str, Part] = {}
-        #: The part of each of the assembler's sections, by that section's index.
-        self.part_of: dict[int, Part] = {}
-        self.part: Part | None = None
-        self.header = Header()
-        self.header_options: dict[str, Any] = {}
+        super().__init__(assembler, dialect)
         self.header_place = NOWHERE
         #: The sections of code that a vendor knows to differ from what `dis` printed.
         self.edited: list[Part] = []
-        self._notes: list[Diagnostic] = []
         #: The options of `.elf` and `.section`, for a vendor to add to.
         self.header_readers = dict(headers.HEADER_OPTIONS)
         self.section_readers = _SECTION_OPTIONS | {"type": dialect.section_types.read}
@@ -57,11 +48,6 @@ class Builder:
             ".place": self._read_table_placement,
             ".segment": self._read_segment,
         }
-
-    @property
-    def has_addresses(self) -> bool:
-        """Whether symbols and relocations hold addresses, and not offsets in a section."""
-        return self.dialect.has_addresses and self.header.type != records.ET_REL
 
     def build(self, source: bytes, name: str) -> Built:
         """Raises AsmError with every error."""
@@ -109,32 +95,10 @@ class Builder:
     def assign_addresses(self) -> None:
         """Each `part.header` has its offset and size. Set the addresses; `segments` shows what they span."""
 
-    def means_offset(self, user: Part, target: Part) -> bool:
-        """Whether a label of `target` stands for its offset, where a line of `user` names it."""
-        return False
-
     def finish_contents(self) -> None:
         """Labels, symbols and relocations have values. Set `part.data`; symbols may still change too."""
 
     # For a vendor's directives and hooks.
-
-    def current(self, statement: Statement, *types: int) -> Part:
-        """The open section, which must have one of `types` if any are given."""
-        if self.part is None:
-            raise SourceError(statement.place, f"{statement.name} needs a .section before it")
-        if types and self.part.header.type not in types:
-            names = " or ".join(map(self.dialect.section_types.spell, types))
-            raise SourceError(statement.place, f"{statement.name} belongs in a section of type {names}")
-        return self.part
-
-    def note(self, place: Place, message: str) -> None:
-        """Tells the user of something that the build has worked out, such as a higher register count."""
-        self._notes.append(self.assembler.diagnostic(place, message, "note"))
-
-    def fail(self, place: Place, message: str) -> None:
-        """Records an error that the build cannot go on from, and raises AsmError with all so far."""
-        self.assembler.error(place, message)
-        self.assembler.check()
 
     def leave_out(self, keys: Collection[str]) -> None:
         """Removes sections, and the segments that start at one. A segment that ends at one ends earlier."""
@@ -154,28 +118,6 @@ class Builder:
         for _, options in self._segment_lines:
             if "to" in options and options["to"].key in keys:
                 options["to"] = options["to"]._replace(key=kept_before[options["to"].key])
-
-    def base(self, part: Part) -> int:
-        """What symbols and relocations call the start of a section."""
-        return part.header.address if self.has_addresses else 0
-
-    def find(self, section: Reference) -> Part | None:
-        """The section of this name; else None, after recording an error."""
-        if section.key not in self.parts:
-            hint = nearest(section.key, list(self.parts)[:_HINTED_NAMES])
-            self.assembler.error(section.place, f"there is no section {section.key}{hint}")
-        return self.parts.get(section.key)
-
-    def of_type(self, *types: int) -> list[Part]:
-        return [part for part in self.parts.values() if part.header.type in types]
-
-    def symbol_index(self, symbol: Reference, table: Part | None = None) -> int:
-        """In `table`, or else the first of type symtab. After an error, which is recorded, it is 0."""
-        table = table or self._tables.main
-        if table is None or symbol.key not in table.symbol_indices:
-            self.assembler.error(symbol.place, f"{symbol.key} has no .symbol line")
-            return 0
-        return table.symbol_indices[symbol.key]
 
     def emit_symbol_index(self, part: Part, symbol: Reference) -> None:
         """Appends four bytes to the open section, `part`, that will hold `symbol_index(symbol)`."""
@@ -381,7 +323,6 @@ class Builder:
         return bytes(image)
 
 
-_HINTED_NAMES = 200
 _SECTION_OPTIONS: dict[str, words.Reader] = {
     "flags": words.SECTION_FLAGS.read,
     **dict.fromkeys(("address", "align", "entry_size", "size"), words.unsigned(64)),

@@ -6,23 +6,20 @@ over DWARF serves both directions: it finds the addresses that need anchors, and
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from gpuasm.elf import records
 from gpuasm.elf.dwarf.editor import LINKED, DwarfError, Editor, Link
 from gpuasm.elf.dwarf.walk import is_debug, require_plain, walk
 from gpuasm.elf.records import Relocation, Symbol
 from gpuasm.exact import vocabulary as words
+from gpuasm.exact.contents import Contents
 from gpuasm.exact.parts import Part
-
-if TYPE_CHECKING:
-    from gpuasm.exact.builder import Builder
-    from gpuasm.exact.printer import Printer
+from gpuasm.exact.places import Places
 
 __all__ = ["anchors", "follow_code", "is_debug"]
 
 
-def anchors(printer: "Printer") -> list[tuple[int, int]]:
+def anchors(printer: Places) -> list[tuple[int, int]]:
     """The section and offset of each place that debug information refers to, but for sections' starts."""
     sections, found = printer.sections, set[tuple[int, int]]()
 
@@ -54,7 +51,7 @@ def anchors(printer: "Printer") -> list[tuple[int, int]]:
     return sorted(place for place in places if place[1] and printer.can_label(*place))
 
 
-def follow_code(builder: "Builder") -> None:
+def follow_code(builder: Contents) -> None:
     """Rewrites the debug sections and their relocations, if any place that they refer to has moved."""
     addresses = _Addresses(builder)
     if not addresses.has_moved:
@@ -119,7 +116,7 @@ def _links(
     }
 
 
-def _addend(editor: Editor, relocation: Relocation, builder: "Builder") -> int | None:
+def _addend(editor: Editor, relocation: Relocation, builder: Contents) -> int | None:
     is_linked = (
         relocation.type in builder.dialect.address_sizes or relocation.type in builder.dialect.distance_sizes
     )
@@ -134,7 +131,7 @@ def _old_address(part: Part) -> int:
 class _Addresses:
     """Maps the addresses that debug information holds to those of the edited module."""
 
-    def __init__(self, builder: "Builder") -> None:
+    def __init__(self, builder: Contents) -> None:
         #: By section: its anchors' old addresses in order, and their new ones.
         self._anchors: dict[int, tuple[list[int], list[int]]] = {}
         self._mapped: list[tuple[int, int]] = []

@@ -1,15 +1,11 @@
 """Finds the labels whose values would not hold once a loader has put the module somewhere."""
 
-from typing import TYPE_CHECKING
-
 from gpuasm.elf import records
 from gpuasm.errors import printable
-
-if TYPE_CHECKING:
-    from gpuasm.exact.builder import Builder
+from gpuasm.exact.contents import Contents
 
 
-def check_addresses(builder: "Builder") -> None:
+def check_addresses(builder: Contents) -> None:
     """Refuses a label in a field that only a relocation can fill."""
     loaded = [part.body for part in builder.parts.values() if part.header.flags & records.SHF_ALLOC]
     for use in builder.assembler.label_uses(loaded):

@@ -5,7 +5,8 @@ from enum import IntEnum
 
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
-from gpuasm.elf.records import Symbol, encode_name
+from gpuasm.elf.records import Relocation, Section, Symbol, encode_name
+from gpuasm.errors import printable
 from gpuasm.exact import headers, layout
 from gpuasm.exact import vocabulary as words
 from gpuasm.exact.data import INDENT
@@ -44,9 +45,35 @@ class Places:
             for index, section in enumerate(self.sections)
             if self.has_addresses and section.flags & records.SHF_ALLOC
         )
+        #: The entries of each table, by the index of its section.
+        self.symbols = {i: self._read_symbols(self.sections[i]) for i in self.indices(*words.SYMBOL_TABLES)}
+        self.relocations = {i: self._read_relocations(i) for i in self.indices(*words.RELOCATION_TABLES)}
         self._marks: dict[int, dict[int, dict[str, Layer]]] = {}
         #: The symbols that an instruction can name a place by.
         self._usable_names: dict[tuple[int, int], str] = {}
+
+    def _read_symbols(self, table: Section) -> list[Symbol]:
+        if self.elf.linked(table).type != records.SHT_STRTAB:
+            raise self.elf.damage(
+                table.offset, f"the names of {printable(table.name)} are in no string table"
+            )
+        symbols = self.elf.symbols(table)
+        if not symbols or any(symbols[0][1:]):
+            raise self.elf.damage(
+                table.offset, f"{printable(table.name)} does not start with the null symbol"
+            )
+        return symbols
+
+    def _read_relocations(self, index: int) -> list[Relocation]:
+        table = self.sections[index]
+        relocations, count = self.elf.relocations(table), len(self.symbols.get(table.link, [None]))
+        for number, relocation in enumerate(relocations):
+            if relocation.symbol >= count:
+                offset = table.offset + number * words.ENTRY_SIZES[table.type]
+                raise self.elf.damage(
+                    offset, f"a relocation names symbol {relocation.symbol}, of only {count}"
+                )
+        return relocations
 
     # Finding things.
 

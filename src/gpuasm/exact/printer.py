@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
-from gpuasm.elf.records import Relocation, Section, Symbol, encode_name
-from gpuasm.errors import printable
+from gpuasm.elf.records import Section, Symbol, encode_name
 from gpuasm.exact import debug, headers
 from gpuasm.exact import vocabulary as words
 from gpuasm.exact.data import INDENT, Field, print_data, print_zeros
@@ -51,10 +50,8 @@ class Printer(Places):
                 self.insert(index, offset, f"{label}:\n", Layer.LABEL)
         #: How source spells each section, and each symbol of each table.
         self.section_names = [quote(key) for key in self._keys]
-        self.symbols = {i: self._read_symbols(self.sections[i]) for i in self.indices(*words.SYMBOL_TABLES)}
         self._symbol_keys = {i: self._key_symbols(symbols) for i, symbols in self.symbols.items()}
         self.symbol_names = {i: [quote(key) for key in keys] for i, keys in self._symbol_keys.items()}
-        self.relocations = {i: self._read_relocations(i) for i in self.indices(*words.RELOCATION_TABLES)}
         self._symbol_labels: dict[str, tuple[int, int]] = {}
         self._is_reserved = re.compile(dialect.reserved).fullmatch
         self._listed: dict[int, bytes] = {}
@@ -187,18 +184,6 @@ class Printer(Places):
         options = [] if key == name else [f"name={quote_bytes(encode_name(name))}"]
         return options if offset is None else [*options, f"name_offset={offset:#x}"]
 
-    def _read_symbols(self, table: Section) -> list[Symbol]:
-        if self.elf.linked(table).type != records.SHT_STRTAB:
-            raise self.elf.damage(
-                table.offset, f"the names of {printable(table.name)} are in no string table"
-            )
-        symbols = self.elf.symbols(table)
-        if not symbols or any(symbols[0][1:]):
-            raise self.elf.damage(
-                table.offset, f"{printable(table.name)} does not start with the null symbol"
-            )
-        return symbols
-
     def _key_symbols(self, symbols: list[Symbol]) -> list[str]:
         count = len(self.sections)
         return words.unique_keys(
@@ -208,17 +193,6 @@ class Printer(Places):
                 for s in symbols
             ]
         )
-
-    def _read_relocations(self, index: int) -> list[Relocation]:
-        table = self.sections[index]
-        relocations, count = self.elf.relocations(table), len(self.symbols.get(table.link, [None]))
-        for number, relocation in enumerate(relocations):
-            if relocation.symbol >= count:
-                offset = table.offset + number * words.ENTRY_SIZES[table.type]
-                raise self.elf.damage(
-                    offset, f"a relocation names symbol {relocation.symbol}, of only {count}"
-                )
-        return relocations
 
     def _explain_strings(self) -> dict[tuple[int, int], int]:
         """Decides what each string table lists. Returns the name offsets that a look-up would get wrong.

@@ -1,19 +1,15 @@
 """Builds the symbol, relocation and string tables of a module from `.symbol` and `.reloc` lines."""
 
-from typing import TYPE_CHECKING
-
 from gpuasm.elf import records, writer
 from gpuasm.elf.records import Relocation, Symbol
 from gpuasm.exact import headers
 from gpuasm.exact import vocabulary as words
+from gpuasm.exact.contents import Contents
 from gpuasm.exact.parts import Part, RelocationLine, SymbolLine
 from gpuasm.exact.strings import Strings
 from gpuasm.exact.vocabulary import Reference
 from gpuasm.source.sections import signed
 from gpuasm.source.statement import Place, SourceError, Statement
-
-if TYPE_CHECKING:
-    from gpuasm.exact.builder import Builder
 
 _ADDENDS = -(1 << 63), (1 << 63) - 1
 _RELOCATION_OPTIONS: dict[str, words.Reader] = {
@@ -26,10 +22,8 @@ _RELOCATION_OPTIONS: dict[str, words.Reader] = {
 class Tables:
     """Tables get their sizes in `assign_names`, their values in `fill` and their bytes in `pack`."""
 
-    def __init__(self, builder: "Builder") -> None:
+    def __init__(self, builder: Contents) -> None:
         self._builder, self._assembler = builder, builder.assembler
-        #: The first table of type symtab.
-        self.main: Part | None = None
         self._strings: dict[Part, Strings] = {}
         self._by_index: dict[int, Part] = {}
         self._symbol_options: dict[str, words.Reader] = {
@@ -80,7 +74,7 @@ class Tables:
         """Puts every name into its string table: those of sections first, then those of symbols."""
         builder = self._builder
         self._by_index = {part.index: part for part in builder.parts.values()}
-        self.main = next(iter(builder.of_type(records.SHT_SYMTAB)), None)
+        builder.symbol_table = next(iter(builder.of_type(records.SHT_SYMTAB)), None)
         reference = builder.header_options["names"]
         names = self._string_table(builder.find(reference), reference.place)
         for part in builder.parts.values():

@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from functools import cache
 from typing import BinaryIO
 
-from gpuasm.elf.records import decode_name, encode_name
-
 #: Processor time for one name. Real ones take microseconds, but a short name can stand for terabytes.
 _SECONDS_PER_NAME = 0.2
 _MAX_TEXT_SIZE = 1 << 16
@@ -42,7 +40,7 @@ def demangle(names: Sequence[str]) -> list[str]:
         texts = pipe.read().split(b"\0")[:-1]
     os.waitpid(child, 0)
     texts += [b""] * (len(names) - len(texts))
-    return [decode_name(text) or name for name, text in zip(names, texts, strict=True)]
+    return [text.decode(errors="surrogateescape") or name for name, text in zip(names, texts, strict=True)]
 
 
 def _write_texts(runtime: ctypes.CDLL, names: Sequence[str], pipe: BinaryIO) -> None:
@@ -51,7 +49,11 @@ def _write_texts(runtime: ctypes.CDLL, names: Sequence[str], pipe: BinaryIO) -> 
     signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
     for name in names:
         signal.setitimer(signal.ITIMER_VIRTUAL, _SECONDS_PER_NAME)
-        pointer = function(encode_name(name), None, None, None) if name.startswith("_Z") else None
+        pointer = (
+            function(name.encode(errors="surrogateescape"), None, None, None)
+            if name.startswith("_Z")
+            else None
+        )
         text = ctypes.string_at(pointer) if pointer else b""
         runtime.free(ctypes.c_void_p(pointer))
         pipe.write((text if len(text) < _MAX_TEXT_SIZE else b"") + b"\0")

@@ -70,6 +70,14 @@ class Function:
         return self._draft.flow.lines
 
     @property
+    def mnemonics(self) -> list[str]:
+        """That of each line, at a fraction of the cost of asking the lines."""
+        if self._draft.slots or -1 in self._draft.routine.scan.forms:
+            return [line.instruction.mnemonic for line in self.lines]
+        routine = self._draft.routine
+        return list(map(routine.codec.mnemonics.__getitem__, routine.scan.forms))
+
+    @property
     def blocks(self) -> tuple[Block, ...]:
         """In the order of the code. Each line is in one."""
         version, blocks = self._blocks
