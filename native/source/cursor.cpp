@@ -3,6 +3,15 @@
 
 namespace gpuasm::source {
 
+size_t wide_space_length(std::string_view text, size_t at) {
+  text.remove_prefix(at);
+  if (starts_with(text, "\xC2\xA0")) return 2;
+  if (text.size() < 3 || !starts_with(text, "\xE2\x80")) return 0;
+  // U+2000 to U+200B are spaces of set widths, and U+202F is the narrow no-break space.
+  unsigned char last = text[2];
+  return (last >= 0x80 && last <= 0x8B) || last == 0xAF ? 3 : 0;
+}
+
 bool equals_folded(std::string_view text, std::string_view word) {
   return std::equal(text.begin(), text.end(), word.begin(), word.end(),
                     [](char a, char b) { return lower(a) == b; });

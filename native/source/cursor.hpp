@@ -27,6 +27,16 @@ inline bool starts_with(std::string_view text, std::string_view start) {
   return text.substr(0, start.size()) == start;
 }
 
+// The length of the space of a web page at `at`, such as a no-break space; or 0.
+size_t wide_space_length(std::string_view text, size_t at);
+
+// The length of any white space character at `at`, or 0.
+inline size_t space_length(std::string_view text, size_t at) {
+  if (at >= text.size()) return 0;
+  if (is_space(text[at])) return 1;
+  return text[at] & 0x80 ? wide_space_length(text, at) : 0;
+}
+
 // Whether `text` is the lower-case `word` in any letter case.
 bool equals_folded(std::string_view text, std::string_view word);
 std::string_view trim(std::string_view text);

@@ -176,7 +176,7 @@ class ExpressionParser {
     size_t length = read_number(cursor_.text.substr(cursor_.at), value);
     if (!length || value.kind != Value::kReal || is_name_char(cursor_.ahead(length))) return false;
     cursor_.at += length;
-    term = {};
+    term = {kNone, 0, Term::kBitsOfReal};
     std::memcpy(&term.number, &value.real, sizeof value.real);
     return true;
   }

@@ -9,10 +9,10 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr size_t kChunkBytes = 1 << 20;
 constexpr int kMaxSelfInclusions = 20;  // a guard such as `.ifndef` may end the circle
 
-// Characters that may end a statement, or start a comment or a string.
+// Bytes that may end a statement, or start a comment, a string or a wide space.
 constexpr auto kStops = [] {
   std::array<bool, 256> table{};
-  for (unsigned char c : std::string_view("\n\r;/\"'(")) table[c] = true;
+  for (unsigned char c : std::string_view("\n\r;/\"'(\xC2\xE2")) table[c] = true;
   return table;
 }();
 
@@ -147,7 +147,7 @@ bool Input::next_in(Open& open, Cursor& statement) {
   const std::string_view text = frames_[open.frame].text;
   size_t at = open.at;
   while (true) {
-    while (at < text.size() && is_space(text[at])) ++at;
+    while (size_t length = space_length(text, at)) at += length;
     if (at >= text.size()) return open.at = text.size(), false;
     char c = text[at];
     if (c == ';' && is_sass_) {
@@ -155,9 +155,9 @@ bool Input::next_in(Open& open, Cursor& statement) {
     } else if (c == ';' || c == '#' || (c == '/' && starts_with(text.substr(at), "//"))) {
       if (c == '#' && !has_met_preprocessor_ && is_for_preprocessor(text.substr(at))) {
         has_met_preprocessor_ = true;
-        problems_.warning(Place::in(open.frame, at).part(0, 1),
-                          "this line and any like it are comments, since no C preprocessor runs; "
-                          "pass the source through one first");
+        problems_.doubt(Place::in(open.frame, at).part(0, 1),
+                        "no C preprocessor runs, so this line and any like it would be comments; "
+                        "pass the source through one first, or put a space after the #");
       }
       at = line_end(text, at);
     } else if (size_t end = comment_end(text, at, open.frame); end != at) {
@@ -170,6 +170,10 @@ bool Input::next_in(Open& open, Cursor& statement) {
   const size_t start = at;
   size_t end, copied = start;  // `blanked_` holds the text before `copied`
   blanked_.clear();
+  auto blank_up_to = [&](size_t after) {
+    blanked_.append(text, copied, at - copied).append(after - at, ' ');
+    copied = at = after;
+  };
   while (true) {
     while (at < text.size() && !kStops[static_cast<unsigned char>(text[at])]) ++at;
     end = at;
@@ -187,13 +191,16 @@ bool Input::next_in(Open& open, Cursor& statement) {
     } else if (c == '\'') {
       at += character_length(text, at);
     } else if (size_t after = comment_end(text, at, open.frame); after != at) {
-      blanked_.append(text, copied, at - copied).append(after - at, ' ');
-      copied = at = after;
+      blank_up_to(after);
+    } else if (size_t length = wide_space_length(text, at)) {
+      blank_up_to(at + length);
     } else {
       ++at;
     }
   }
   open.at = at;
+  before_ = text.substr(0, start);
+  after_ = text.substr(end);
   std::string_view line = text.substr(start, end - start);
   if (copied != start) line = blanked_.append(text, copied, end - copied);
   statement = Cursor{trim(line), Place::in(open.frame, start)};
@@ -222,6 +229,7 @@ Body Input::raw_block(std::string_view end, Place opened_at) {
     size_t start = std::min(next_line(text, open.at), text.size());
     for (size_t line = start; line < text.size(); line = next_line(text, line)) {
       Cursor cursor{text.substr(line, line_end(text, line) - line), {}};
+      while (size_t length = space_length(cursor.text, cursor.at)) cursor.at += length;
       if (cursor.accept(end)) {
         open.at = line + cursor.at;
         return {text.substr(start, line - start), Place::in(open.frame, start)};
@@ -241,6 +249,11 @@ size_t Input::lines_before(Place place) {
       newlines.push_back(at - 1);
   }
   return std::lower_bound(newlines.begin(), newlines.end(), place.offset()) - newlines.begin();
+}
+
+Place Input::outside_expansions(Place place) const {
+  while (frames_.at(place.frame()).origin.frame()) place = frames_[place.frame()].parent;
+  return place;
 }
 
 Location Input::locate(Place place) {

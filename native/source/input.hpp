@@ -65,6 +65,10 @@ class Input {
   // The next statement that is not empty. It lasts until the next call. False at the end of the source.
   bool next(Cursor& statement);
 
+  // The text around that statement in its file or expansion, with any comments and terminator.
+  std::string_view before_statement() const { return before_; }
+  std::string_view after_statement() const { return after_; }
+
   // The statements up to one of `ends`, where each of `starts` opens an inner block.
   Body block(std::initializer_list<std::string_view> starts, std::initializer_list<std::string_view> ends,
              Place opened_at);
@@ -73,6 +77,9 @@ class Input {
   Body raw_block(std::string_view end, Place opened_at);
 
   Location locate(Place place);
+
+  // `place` itself if it is in a file; else the statement in a file that it was expanded from.
+  Place outside_expansions(Place place) const;
 
  private:
   // Frames are never dropped, since places refer to them.
@@ -99,7 +106,8 @@ class Input {
   bool has_met_preprocessor_ = false;
   std::vector<Frame> frames_;
   std::vector<Open> stack_;
-  std::string blanked_;  // a statement that has a comment inside it
+  std::string blanked_;  // a statement that has a comment or a wide space inside it
+  std::string_view before_, after_;
   std::forward_list<std::string> kept_;
   size_t bytes_ = 0, statements_ = 0;
   std::unordered_map<uint32_t, std::vector<uint32_t>> newlines_;  // of the frames that have been located

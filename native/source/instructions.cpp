@@ -48,6 +48,18 @@ bool names_hidden_field(std::string_view line) {
   return false;
 }
 
+// Whether the constants of an AMD instruction are floats. Its name ends in the type of its sources.
+bool takes_floats(std::string_view name) {
+  auto has = [&](std::string_view part) { return name.find(part) != name.npos; };
+  if (has("ldexp") || has("class") || has("preop") || has("atomic")) return false;
+  for (size_t at = name.rfind('_'); at && at != name.npos; at = name.rfind('_', at - 1)) {
+    std::string_view type = name.substr(at + 1, 3);
+    if (type == "f16" || type == "f32" || type == "f64" || type == "bf1") return true;
+    if (type.size() > 1 && type.find_first_of("biu") == 0 && is_digit(type[1])) return false;
+  }
+  return false;
+}
+
 std::string spelled_number(int64_t value) {
   constexpr int64_t kLargestDecimal = 1 << 20;
   if (value <= kLargestDecimal) return std::to_string(value);
@@ -76,12 +88,13 @@ class Instructions::Replay : public Evaluator {
   size_t count_;
 };
 
-Instructions::Instructions(Input& input, Expressions& expressions, Fixups& fixups, Output& output,
-                           Problems& problems)
+Instructions::Instructions(Input& input, Expressions& expressions, Fixups& fixups, ListedAddresses& addresses,
+                           Output& output, Problems& problems)
     : input_(input),
       expressions_(expressions),
       symbols_(expressions.symbols),
       fixups_(fixups),
+      addresses_(addresses),
       output_(output),
       problems_(problems) {}
 
@@ -99,31 +112,33 @@ void Instructions::set_engine(const Engine& engine) {
 }
 
 size_t Instructions::read(std::string_view text, const Syntax& syntax, bool inside_bars, Value& value) {
-  uint32_t start = text.data() - line_.data();
-  NodeId node = kNone;
-  size_t length = read_real(text, value);
-  if (!length) {
+  Reading reading{uint32_t(text.data() - line_.data()), 0, value, kNone, false};
+  reading.length = read_real(text, reading.value);
+  if (!reading.length) {
     try {
-      length = read_expression({text, place_.part(start, 0)}, syntax, inside_bars, value, node);
+      reading.length = read_expression({text, place_.part(reading.start, 0)}, syntax, inside_bars, reading);
     } catch (SourceError& error) {
       error_ = std::move(error);
       return 0;
     }
   }
-  value.tag = readings_.size();
-  if (length) readings_.push_back({start, static_cast<uint32_t>(length), value, node});
-  return length;
+  reading.value.tag = readings_.size();
+  value = reading.value;
+  if (reading.length) readings_.push_back(reading);
+  return reading.length;
 }
 
-size_t Instructions::read_expression(Cursor cursor, const Syntax& syntax, bool inside_bars, Value& value,
-                                     NodeId& node) {
-  size_t start = cursor.text.data() - line_.data();
-  bool is_number = must_be_number(line_, start), is_label = follows(line_, start, syntax.label_open);
+size_t Instructions::read_expression(Cursor cursor, const Syntax& syntax, bool inside_bars,
+                                     Reading& reading) {
+  bool is_number = must_be_number(line_, reading.start);
+  bool is_label = follows(line_, reading.start, syntax.label_open);
   Term term;
   if (!expressions_.parse_operand(cursor,
                                   {syntax, inside_bars, input_.is_sass(), is_number, is_label, names_}, term))
     return 0;
+  Value& value = reading.value;
   value = {Value::kInteger, true, term.number};
+  reading.is_spoiled = term.sense == Term::kSpoiled && !is_number;
   if (!term.is_number()) {
     Relocatable now = symbols_.evaluate(term, cursor.place.part(0, cursor.at));
     // Where a section may be loaded anywhere, every use of its addresses is left to `resolve`, which lists
@@ -133,7 +148,10 @@ size_t Instructions::read_expression(Cursor cursor, const Syntax& syntax, bool i
     value.known = now.is_number() && now.specifier == kNone &&
                   (section == kNone || !output_.sections[section].is_apart);
     value.integer = value.known ? now.addend : 0;
-    if (!value.known || now.uses_label) value.kind = Value::kSymbolic, node = term.node;
+    if (!value.known || now.uses_label) {
+      value.kind = Value::kSymbolic;
+      reading.node = term.node;
+    }
   }
   return cursor.at;
 }
@@ -155,32 +173,103 @@ void Instructions::append(std::string_view code, bool has_prefix, bool is_annota
     uncounted_.push_back(output_.current_index);
 }
 
-Instructions::Outcome Instructions::assemble(std::string_view line, Place place, LineCache::Hit hit) {
+Instructions::Outcome Instructions::assemble(std::string_view line, Place place, LineCache::Hit hit,
+                                             const ListedWord& listed) {
   if (!target_) problems_.refuse(place, "no target is set for this instruction; add a .target line");
-  output_.append_insertion(output_.current(place).instructions.size(), place);
-  const bool is_annotated = input_.is_sass() && names_hidden_field(line);
-  if (hit.code.empty()) hit = cache_.find(line, epoch());
-  if (!hit.code.empty()) return append(hit.code, hit.has_prefix, is_annotated, place), kEncoded;
-
-  const Section& section = output_.current(place);
-  size_t offset = section.size(), mark = symbols_.mark();
-  begin(line, place);
-  if (!target_->encoder.encode(line, address_in(section, offset), *this, encoded_)) return kFailed;
-  if (restart_.first == output_.current_index && encoded_.uses_address && encoded_.fixups.empty()) {
-    int64_t listed = address_in(section, offset - restart_.second);
-    if (!target_->encoder.encode(line, listed, *this, encoded_)) return kFailed;
+  const Ordinal ordinal = output_.current(place).instructions.size();
+  output_.append_insertion(ordinal, place);
+  Outcome outcome = kEncoded;
+  if (listed.size || listed.address) {
+    outcome = assemble_listed(line, place, listed);
+  } else {
+    if (hit.code.empty()) hit = cache_.find(line, epoch());
+    if (hit.code.empty()) {
+      int64_t address;
+      outcome = encode(line, place, address);
+    } else {
+      append(hit.code, hit.has_prefix, input_.is_sass() && names_hidden_field(line), place);
+    }
   }
-  append(code_of(encoded_), encoded_.has_prefix, is_annotated, place);
-  if (!encoded_.warning.empty()) problems_.warning(place, encoded_.warning);
-  if (!encoded_.fixups.empty()) return wait(offset), kSymbolic;
+  if (outcome != kFailed) output_.append_trailer(ordinal, place);
+  return outcome;
+}
+
+Instructions::Outcome Instructions::assemble_listed(std::string_view line, Place place,
+                                                    const ListedWord& listed) {
+  Section& section = output_.current(place);
+  const size_t offset = section.size();
+  if (listed.size && prints_as(target_->printer, listed, line)) {
+    append(listed.code(), true, true, place);
+    addresses_.add_line(listed, offset);
+    return kEncoded;
+  }
+  int64_t address;
+  const Outcome outcome = encode(line, place, address);
+  if (outcome == kFailed) return kFailed;
+  addresses_.add_line(listed, offset);
+  if (outcome == kEncoded) addresses_.add_branch(target_->printer, listed, encoded_, address, place);
+
+  bool gives_own_bits = encoded_.has_prefix || section.annotated.back() || line.find("{xor") != line.npos;
+  if (gives_own_bits) return outcome;
+  if (outcome == kSymbolic) {
+    waiting_.back().listed = kept_words_.size();
+    kept_words_.push_back(listed);
+  } else if (adopt_listed(target_->printer, listed, encoded_)) {
+    code_of(encoded_).copy(&section.bytes[offset], encoded_.size);
+    section.prefixed.back() = section.annotated.back() = true;
+  }
+  return outcome;
+}
+
+// Encodes and appends the line. `address` becomes that against which a number in it was read.
+Instructions::Outcome Instructions::encode(std::string_view line, Place place, int64_t& address) {
+  const Section& section = output_.current(place);
+  const size_t offset = section.size(), mark = symbols_.mark();
+  begin(line, place);
+  address = address_in(section, offset);
+  if (!target_->encoder.encode(line, address, *this, encoded_)) return kFailed;
+  if (restart_.first == output_.current_index && encoded_.uses_address && encoded_.fixups.empty()) {
+    address = address_in(section, offset - restart_.second);
+    if (!target_->encoder.encode(line, address, *this, encoded_)) return kFailed;
+  }
+  append(code_of(encoded_), encoded_.has_prefix, input_.is_sass() && names_hidden_field(line), place);
+  if (!encoded_.warning.empty())
+    problems_.doubt(place, encoded_.warning + "; write that half in hexadecimal");
+  if (problems_.manner != Manner::kLlvmMc) require_true_floats();
+  if (!encoded_.fixups.empty()) {
+    wait(offset);
+    return kSymbolic;
+  }
   symbols_.drop_trees(mark);
   if (is_repeatable()) cache_.store(line, epoch(), encoded_);
   return kEncoded;
 }
 
+const Instructions::Reading* Instructions::spoiled_reading() const {
+  auto found = std::find_if(readings_.begin(), readings_.end(), [](auto& each) { return each.is_spoiled; });
+  return found == readings_.end() ? nullptr : &*found;
+}
+
+// `1/2` is 0, which no one who writes it as a float operand means.
+void Instructions::require_true_floats() {
+  const Reading* spoiled = spoiled_reading();
+  if (!spoiled) return;
+  Printer& printer = target_->printer;
+  printer.decode<Printer::kSpans>(encoded_.word.bytes(), encoded_.size, 0);
+  auto is_float = [](const Span& span) { return span.node->kind == Kind::kFloat; };
+  bool has_float = input_.is_sass() ? std::any_of(printer.spans.begin(), printer.spans.end(), is_float)
+                                    : takes_floats(encoded_.form->name);
+  if (!has_float) return;
+  const std::string text(line_.substr(spoiled->start, spoiled->length));
+  problems_.error(place_.part(spoiled->start, spoiled->length),
+                  "this operand is a float, but arithmetic is on integers, so " + text + " is " +
+                      spelled_number(spoiled->value.integer) + "; write a real such as 0.5, or (" + text +
+                      ")|0 for that integer");
+}
+
 // Whether the line's text alone decides its bits, for as long as its keywords are no symbols.
 bool Instructions::is_repeatable() {
-  if (encoded_.uses_address || !encoded_.warning.empty()) return false;
+  if (encoded_.uses_address || !encoded_.warning.empty() || spoiled_reading()) return false;
   return std::all_of(names_.begin(), names_.end(), [&](SymbolId id) { return symbols_.take_as_keyword(id); });
 }
 
@@ -204,7 +293,8 @@ void Instructions::wait(size_t offset) {
   }
   waiting_.push_back({input_.keep(line_), place_, target_, output_.current_index, uint32_t(offset),
                       uint32_t(encoded_.size), uint32_t(kept_readings_.size()), uint32_t(readings_.size()),
-                      uint32_t(kept_fixups_.size()), uint32_t(encoded_.fixups.size())});
+                      uint32_t(kept_fixups_.size()), uint32_t(encoded_.fixups.size()),
+                      uint32_t(output_.current(place_).instructions.size() - 1)});
   kept_readings_.insert(kept_readings_.end(), readings_.begin(), readings_.end());
   kept_fixups_.insert(kept_fixups_.end(), encoded_.fixups.begin(), encoded_.fixups.end());
 }
@@ -244,7 +334,7 @@ std::string Instructions::evaluated_line() const {
   std::sort(readings.begin(), readings.end(), [](auto& a, auto& b) { return a.start < b.start; });
   std::string text;
   size_t copied = 0;
-  for (const auto& [start, length, value, node] : readings) {
+  for (const auto& [start, length, value, node, is_spoiled] : readings) {
     std::string_view written = line_.substr(start, length), rest = line_.substr(start + length);
     // The parser also tries a register's file and a keyword as symbols.
     bool is_keyword = starts_with(rest, "[") || starts_with(rest, "(") ||
@@ -264,8 +354,8 @@ void Instructions::fail(Failure failure, std::string_view line, Place place, std
   problems_.add({at, std::string(line), true, std::move(failure), std::move(evaluated)});
 }
 
-std::vector<std::array<int64_t, 4>> Instructions::waiting_branches() {
-  std::vector<std::array<int64_t, 4>> branches;
+std::vector<BranchEnds> Instructions::waiting_branches() {
+  std::vector<BranchEnds> branches;
   for (const Waiting& waiting : waiting_) {
     for (size_t i = 0; i < waiting.fixup_count; ++i) {
       const Fixup& fixup = kept_fixups_[waiting.first_fixup + i];
@@ -322,6 +412,8 @@ void Instructions::finish(const Waiting& waiting) {
     throw SourceError{waiting.place,
                       "this value needs a longer encoding; define its symbols before this line"};
   }
+  if (waiting.listed != kNone && adopt_listed(waiting.target->printer, kept_words_[waiting.listed], encoded_))
+    section.prefixed[waiting.ordinal] = section.annotated[waiting.ordinal] = true;
   code_of(encoded_).copy(&section.bytes[waiting.offset], waiting.size);
   if (!input_.is_sass()) check_relocated(waiting);
 }
@@ -359,7 +451,7 @@ void Instructions::count_registers(std::string file, SymbolId symbol) {
 // Few sources read the counters, so the instructions are decoded only when one does.
 void Instructions::refresh_counters() {
   if (counters_.empty() || uncounted_.empty()) return;
-  Printer printer(target_->engine);
+  Printer& printer = target_->printer;
   counted_.resize(output_.sections.size());
   for (int index : std::exchange(uncounted_, {})) {
     const Section& section = output_.sections[index];

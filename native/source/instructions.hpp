@@ -4,7 +4,6 @@
 // labels need no second pass.
 #pragma once
 
-#include <array>
 #include <memory>
 #include <vector>
 
@@ -12,6 +11,7 @@
 #include "source/expression.hpp"
 #include "source/fixups.hpp"
 #include "source/line_cache.hpp"
+#include "source/listed.hpp"
 
 namespace gpuasm::source {
 
@@ -19,13 +19,14 @@ class Instructions : private Evaluator {
  public:
   enum Outcome { kFailed, kEncoded, kSymbolic };
 
-  Instructions(Input& input, Expressions& expressions, Fixups& fixups, Output& output, Problems& problems);
+  Instructions(Input& input, Expressions& expressions, Fixups& fixups, ListedAddresses& addresses,
+               Output& output, Problems& problems);
 
   void set_engine(const Engine& engine);
   const Engine& engine() const { return target_->engine; }
 
   // Appends the line's instruction to the current section, if it is one. `hit` is its code, if that is known.
-  Outcome assemble(std::string_view line, Place place, LineCache::Hit hit);
+  Outcome assemble(std::string_view line, Place place, LineCache::Hit hit, const ListedWord& listed);
 
   // The code of a line whose text alone decides it, for as long as the epoch lasts. Appends nothing.
   LineCache::Hit encode_alone(std::string_view line);
@@ -40,8 +41,8 @@ class Instructions : private Evaluator {
   // Records why `assemble` failed for this line.
   void report(std::string_view line, Place place);
 
-  // The section and offset of each branch that waits for a label, then those of that label.
-  std::vector<std::array<int64_t, 4>> waiting_branches();
+  // Those that wait for a label.
+  std::vector<BranchEnds> waiting_branches();
 
   void resolve();
 
@@ -51,9 +52,10 @@ class Instructions : private Evaluator {
 
  private:
   struct Target {
-    explicit Target(const Engine& given) : engine(given), encoder(engine) {}
+    explicit Target(const Engine& given) : engine(given), encoder(engine), printer(engine) {}
     const Engine engine;
     Encoder encoder;
+    Printer printer;
   };
 
   // An expression at `start` in a line. A symbolic one has its tree, and its index as the value's tag.
@@ -61,6 +63,7 @@ class Instructions : private Evaluator {
     uint32_t start, length;
     Value value;
     NodeId node;
+    bool is_spoiled;
   };
 
   struct Waiting {
@@ -71,6 +74,8 @@ class Instructions : private Evaluator {
     uint32_t offset, size;
     uint32_t first_reading, reading_count;
     uint32_t first_fixup, fixup_count;
+    uint32_t ordinal;
+    int32_t listed = kNone;  // in `kept_words_`
   };
 
   struct Counter {
@@ -81,9 +86,13 @@ class Instructions : private Evaluator {
   class Replay;
 
   size_t read(std::string_view text, const Syntax& syntax, bool inside_bars, Value& value) override;
-  size_t read_expression(Cursor cursor, const Syntax& syntax, bool inside_bars, Value& value, NodeId& node);
+  size_t read_expression(Cursor cursor, const Syntax& syntax, bool inside_bars, Reading& reading);
   void begin(std::string_view line, Place place);
   void append(std::string_view code, bool has_prefix, bool is_annotated, Place place);
+  Outcome assemble_listed(std::string_view line, Place place, const ListedWord& listed);
+  Outcome encode(std::string_view line, Place place, int64_t& address);
+  const Reading* spoiled_reading() const;
+  void require_true_floats();
   void wait(size_t offset);
   bool is_repeatable();
   void finish(const Waiting& waiting);
@@ -95,6 +104,7 @@ class Instructions : private Evaluator {
   Expressions& expressions_;
   Symbols& symbols_;
   Fixups& fixups_;
+  ListedAddresses& addresses_;
   Output& output_;
   Problems& problems_;
 
@@ -115,6 +125,7 @@ class Instructions : private Evaluator {
   std::vector<Waiting> waiting_;
   std::vector<Reading> kept_readings_;
   std::vector<Fixup> kept_fixups_;
+  std::vector<ListedWord> kept_words_;
 
   std::vector<Counter> counters_;
   std::vector<size_t> counted_;  // instructions of each section

@@ -16,6 +16,13 @@ nb::str to_python(std::string_view text) {
   return object ? nb::steal<nb::str>(object) : throw nb::python_error();
 }
 
+nb::list to_python(const std::vector<BranchEnds>& branches) {
+  nb::list rows;
+  for (auto [section, offset, target_section, target] : branches)
+    rows.append(nb::make_tuple(section, offset, target_section, target));
+  return rows;
+}
+
 std::string to_native(const nb::str& text) {
   PyObject* object = PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape");
   nb::bytes bytes = object ? nb::steal<nb::bytes>(object) : throw nb::python_error();
@@ -87,7 +94,8 @@ nb::object line_at(const Section& section, size_t offset) {
   return nb::make_tuple(-1 - datum, data.offsets[datum], data.places[datum].bits);
 }
 
-nb::object assemble_plain(const Engine& engine, const nb::bytes& text, int64_t address) {
+nb::object assemble_plain(const Engine& engine, const nb::bytes& text, int64_t address,
+                          bool may_need_padding) {
   constexpr size_t kWorthReleasing = 4096;  // bytes of source
   Reader reader;
   bool is_plain = false;
@@ -98,11 +106,14 @@ nb::object assemble_plain(const Engine& engine, const nb::bytes& text, int64_t a
     reader.output.sections.emplace_back().address = address;
     reader.output.current_index = 0;
     reader.problems.stop_at_first();
+    reader.problems.manner = Manner::kLenient;
     try {
       reader.input.open_file(view(text), "", {});
       if (Cursor directive; !reader.run(directive)) {
+        bool needs_python = may_need_padding && !(reader.instructions.waiting_branches().empty() &&
+                                                  reader.addresses.moved_branches().empty());
         reader.resolve();
-        is_plain = reader.problems.all().empty() && reader.fixups.unresolved.empty();
+        is_plain = !needs_python && reader.problems.all().empty() && reader.fixups.unresolved.empty();
       }
     } catch (const SourceError&) {
       is_plain = false;
@@ -132,6 +143,11 @@ void bind_cursor(nb::module_& module) {
 
 void bind_reading(nb::class_<Session>& reader) {
   reader.def(nb::init<>())
+      .def("set_manner", [](Session& self, int manner) { self.problems.manner = Manner(manner); })
+      .def("insert_after",
+           [](Session& self, int section, Ordinal ordinal, const nb::bytes& code) {
+             self.output.insert_after(section, ordinal, view(code));
+           })
       .def("set_engine", [](Session& self, const Engine& engine) { self.instructions.set_engine(engine); })
       .def("reserve_directive",
            [](Session& self, const nb::str& name) { self.reserve_directive(to_native(name)); })
@@ -200,7 +216,12 @@ void bind_sections(nb::class_<Session>& reader) {
            })
       .def("section_size", [](Session& self, size_t index) { return self.section(index).size(); })
       .def("section_alignment", [](Session& self, size_t index) { return self.section(index).alignment; })
-      .def("section_bytes", [](Session& self, size_t index) { return to_bytes(self.section(index).bytes); })
+      .def("section_bytes",
+           [](Session& self, size_t index, size_t offset, size_t size) {
+             return to_bytes(std::string_view(self.section(index).bytes).substr(offset, size));
+           })
+      .def("instruction_count",
+           [](Session& self, size_t index) { return self.section(index).instructions.size(); })
       .def("instructions",
            [](Session& self, size_t index) {
              const Section& section = self.section(index);
@@ -292,13 +313,8 @@ void bind_results(nb::class_<Session>& reader) {
              }
              return rows;
            })
-      .def("waiting_branches",
-           [](Session& self) {
-             nb::list rows;
-             for (auto [section, offset, target_section, target] : self.instructions.waiting_branches())
-               rows.append(nb::make_tuple(section, offset, target_section, target));
-             return rows;
-           })
+      .def("waiting_branches", [](Session& self) { return to_python(self.instructions.waiting_branches()); })
+      .def("moved_branches", [](Session& self) { return to_python(self.addresses.moved_branches()); })
       .def("label_uses",
            [](Session& self, nb::bytes is_wanted) {
              nb::list rows;
@@ -346,6 +362,11 @@ void bind_results(nb::class_<Session>& reader) {
                                           failure, to_python(problem.evaluated)));
              }
              return rows;
+           })
+      .def("written_at",
+           [](Session& self, uint64_t place) {
+             Location at = self.input.locate(self.input.outside_expansions({place}));
+             return nb::make_tuple(to_python(at.file), at.number);
            })
       .def("locate", [](Session& self, uint64_t place) {
         Location at = self.input.locate({place});

@@ -79,6 +79,13 @@ class Output {
     if (auto insertion = insertions_.extract({current_index, line})) append(insertion.mapped(), place);
   }
 
+  // Has `code` appended right behind an instruction that is yet to be read, ahead of any label.
+  void insert_after(int section, Ordinal line, std::string_view code) { trailers_[{section, line}] += code; }
+  void append_trailer(Ordinal line, Place place) {
+    if (trailers_.empty()) return;
+    if (auto trailer = trailers_.extract({current_index, line})) append(trailer.mapped(), place);
+  }
+
   // What is appended next is the data of a new line.
   void start_data(Place place);
   // As `start_data`, for a further value of a list, which may be an instruction of its own.
@@ -93,7 +100,7 @@ class Output {
  private:
   Problems& problems_;
   size_t total_ = 0;
-  std::map<std::pair<int, Ordinal>, std::string> insertions_;
+  std::map<std::pair<int, Ordinal>, std::string> insertions_, trailers_;
 };
 
 // The `size` bytes of `value`, least significant first. Throws if it does not fit.

@@ -44,8 +44,17 @@ struct Problem {
   std::string evaluated = {};  // with a failure, the line with numbers for its expressions
 };
 
+// How a source is read where it may well give other code than its author means.
+enum class Manner {
+  kStrict,   // that is an error
+  kLenient,  // it is a warning
+  kLlvmMc,   // as llvm-mc has it: a warning at most, and no comment has any effect
+};
+
 class Problems {
  public:
+  Manner manner = Manner::kStrict;
+
   void add(Problem problem) {
     if (stopped_ || (!problem.is_error && warnings_ >= kMaxProblems)) return;
     // A repeat meets the same fault again and again. It is listed once, but still takes time.
@@ -61,6 +70,9 @@ class Problems {
 
   void error(Place place, std::string message) { add({place, std::move(message), true, {}}); }
   void warning(Place place, std::string message) { add({place, std::move(message), false, {}}); }
+  void doubt(Place place, std::string message) {
+    add({place, std::move(message), manner == Manner::kStrict, {}});
+  }
 
   // Ends all reading. What would follow from the unread rest, such as undefined symbols, is not reported.
   [[noreturn]] void refuse(Place place, std::string message) {

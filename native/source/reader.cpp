@@ -7,7 +7,6 @@
 #include "source/pasted.hpp"
 
 namespace gpuasm::source {
-namespace {
 
 struct Directive {
   enum Kind {
@@ -37,6 +36,8 @@ struct Directive {
 
   bool makes_output() const { return kind < kSet; }
 };
+
+namespace {
 
 void read_data(Data& data, Directive directive, Cursor& cursor) {
   switch (directive.kind) {
@@ -148,6 +149,7 @@ bool Reader::run(Cursor& directive) {
 void Reader::resolve() {
   instructions.resolve();
   fixups.resolve_data();
+  addresses.resolve();
 }
 
 void Reader::note(const char* kind, std::string_view text, size_t size) {
@@ -239,16 +241,17 @@ void Reader::read_set(Cursor& cursor, bool must_be_new) {
 bool Reader::read_directive(std::string_view name, Cursor& cursor) {
   auto found = directives().find(name);
   if (found == directives().end() || (!reserved_.empty() && reserved_.count(name))) {
+    if (cursor.text == "..." && !input.is_sass()) {
+      addresses.restore_zeros(input, cursor.whole());
+      return false;
+    }
     if (starts_with(name, "..") && read_as_pasted(cursor.text, cursor.whole())) return false;
     input.charge_statements(kSlowStatementCost, cursor.last());
     note("directive", cursor.text);
     return true;
   }
   if (found->second.makes_output()) {
-    output.start_data(cursor.whole());
-    read_data(data, found->second, cursor);
-    cursor.finish();
-    note("directive", cursor.text);
+    read_data_line(found->second, cursor);
     return false;
   }
   const auto [kind, argument] = found->second;
@@ -295,13 +298,29 @@ bool Reader::read_directive(std::string_view name, Cursor& cursor) {
   return false;
 }
 
-bool Reader::assemble(std::string_view text, Place place) {
+ListedWord Reader::listed_word() const {
+  return problems.manner == Manner::kLlvmMc ? ListedWord{} : read_listed_word(input);
+}
+
+void Reader::read_data_line(const Directive& directive, Cursor& cursor) {
+  output.start_data(cursor.whole());
+  const size_t start = output.current_index < 0 ? 0 : output.current(cursor.whole()).size();
+  read_data(data, directive, cursor);
+  cursor.finish();
+  // llvm-objdump lists a word that it cannot decode as data.
+  if (!input.is_sass() && output.current_index >= 0) addresses.add_line(listed_word(), start);
+  note("directive", cursor.text);
+}
+
+bool Reader::assemble(std::string_view text, Place place, std::optional<int64_t> column) {
   size_t start = listing && output.current_index >= 0 ? output.current(place).size() : 0;
   // Only on SASS can no symbol hide a register, and only there is encoding most of the work.
   if (!std::exchange(has_assembled_, true) && input.is_sass() && ReadAhead::pays_for(input.unread()))
     ahead_ = std::make_unique<ReadAhead>(input.unread(), instructions, symbols);
   LineCache::Hit hit = ahead_ ? ahead_->find(text) : LineCache::Hit{};
-  Instructions::Outcome outcome = instructions.assemble(text, place, hit);
+  ListedWord listed = listed_word();
+  if (column) listed.address = column;
+  Instructions::Outcome outcome = instructions.assemble(text, place, hit, listed);
   if (listing && outcome != Instructions::kFailed) {
     note(outcome == Instructions::kEncoded ? "instruction" : "symbolic", text,
          output.current(place).size() - start);
@@ -315,19 +334,18 @@ void Reader::read_instruction(const Cursor& cursor) {
 }
 
 bool Reader::read_as_pasted(std::string_view text, Place place) {
-  if (std::optional<std::string> plain = with_plain_spaces(text)) {
-    Cursor cursor{trim(*plain), place.part(std::min(plain->find_first_not_of(' '), text.size()), 0)};
-    return !read_statement(cursor);
-  }
   Pasted pasted = read_pasted(text, input.is_sass());
-  if (pasted.restarts_addresses) instructions.restart_addresses(place);
+  if (pasted.restarts_addresses) {
+    instructions.restart_addresses(place);
+    addresses.restart();
+  }
   if (pasted.kind == Pasted::kUnknown || pasted.kind == Pasted::kHeading)
     return pasted.kind == Pasted::kHeading;
   place = place.part(pasted.text.data() - text.data(), pasted.text.size());
   if (pasted.kind == Pasted::kLabel) {
     if (instructions.recognises(text)) return false;  // a stray colon must not make it a label
     symbols.define_label(symbols.find(pasted.text, place), place);
-  } else if (!assemble(pasted.text, place)) {
+  } else if (!assemble(pasted.text, place, pasted.address)) {
     instructions.report(pasted.text, place);
   }
   return true;

@@ -21,6 +21,8 @@ struct Listed {
   size_t offset, size;
 };
 
+struct Directive;
+
 class Reader {
  public:
   Reader();
@@ -43,7 +45,8 @@ class Reader {
   Symbols symbols{input, output, problems};
   Expressions expressions{symbols};
   Fixups fixups{input, symbols, output, problems};
-  Instructions instructions{input, expressions, fixups, output, problems};
+  ListedAddresses addresses{output, problems};
+  Instructions instructions{input, expressions, fixups, addresses, output, problems};
   Macros macros{input, expressions};
   Data data{input, expressions, fixups, output};
   std::optional<std::vector<Listed>> listing;
@@ -59,7 +62,10 @@ class Reader {
   void read_set(Cursor& cursor, bool must_be_new);
   void read_instruction(const Cursor& cursor);
   bool read_as_pasted(std::string_view text, Place place);
-  bool assemble(std::string_view text, Place place);
+  // `column` is the address that a debugger or a profiler has put before the text.
+  bool assemble(std::string_view text, Place place, std::optional<int64_t> column = {});
+  void read_data_line(const Directive& directive, Cursor& cursor);
+  ListedWord listed_word() const;
   std::string_view folded(std::string_view name);
 
   Conditions conditions_{input, expressions, problems};

@@ -11,6 +11,16 @@ std::string numbered_name(uint64_t number, uint32_t instance) {
   return ".L" + std::to_string(number) + ":" + std::to_string(instance);
 }
 
+// Operators on bits, and comparisons, show that an integer is meant.
+Term::Sense sense_of(Op op, Term left, Term right) {
+  bool is_arithmetic =
+      op == Op::kAdd || op == Op::kSubtract || op == Op::kMultiply || op == Op::kDivide || op == Op::kMax;
+  if (!is_arithmetic) return Term::kInteger;
+  bool drops_remainder = op == Op::kDivide && apply(Op::kRemainder, left.number, right.number) != 0;
+  bool are_integers = left.sense == Term::kInteger && right.sense == Term::kInteger;
+  return are_integers && !drops_remainder ? Term::kInteger : Term::kSpoiled;
+}
+
 }  // namespace
 
 SymbolId Symbols::make(std::string_view name, Place place) {
@@ -188,7 +198,8 @@ bool Symbols::is_sum(Term term) const { return !term.is_number() && nodes_[term.
 
 Term Symbols::combine(Op op, Term left, Term right, Place place) {
   if (left.is_number() && right.is_number()) {
-    if (auto result = apply(op, left.number, right.number)) return {kNone, *result};
+    if (auto result = apply(op, left.number, right.number))
+      return {kNone, *result, sense_of(op, left, right)};
     throw SourceError{place, "division by zero"};
   }
   bool sums = op != Op::kSubtract && (is_sum(left) || is_sum(right));

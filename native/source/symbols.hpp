@@ -45,8 +45,15 @@ enum class Op : uint8_t {
 
 // A parsed expression: a number, which takes no storage, or else a tree.
 struct Term {
+  // Arithmetic is on integers, so a number may be far from what its expression means as a real.
+  enum Sense : uint8_t {
+    kInteger,
+    kBitsOfReal,
+    kSpoiled,  // by a division that dropped a remainder, or by arithmetic on the bits of a real
+  };
   NodeId node = kNone;
   int64_t number = 0;
+  Sense sense = kInteger;
   bool is_number() const { return node == kNone; }
 };
 

@@ -82,7 +82,7 @@ def test_includes_and_definitions(tmp_path):
     "flags",
     [
         "-mcpu=gfx900 -output-asm-variant=1",
-        "-mcpu=gfx900 -g",
+        "-mcpu=gfx900 -n",
         "-mcpu=gfx900 -arch=x86-64",
         "-mcpu=gfx900 -defsym A",
         "-mcpu=gfx900 --amdhsa-code-object-version=3",
@@ -118,3 +118,38 @@ def test_bad_input_leaves_the_output_alone(tmp_path, flags, source, message):
 def test_a_bad_word_in_brackets_ends_its_group_and_fails():
     result = mc("-mcpu=gfx1100 -disassemble", "[0xff,0xff,0xff,0xff,0,0,0x80,0xbf] 1,0,0x80,0xbf")
     assert (result.exit_code, result.stdout) == (1, "\ts_nop 1\n")
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "printed"),
+    [("", 0, "warning"), ("--fatal-warnings", 1, "error"), ("-no-warn --fatal-warnings", 0, "")],
+)
+def test_warnings_can_be_fatal_or_silent(flags, status, printed):
+    result = mc(f"-mcpu=gfx900 {flags}", '.warning "careful"')
+    assert (result.exit_code, result.stderr.split(": ")[1:2]) == (status, [printed] if printed else [])
+
+
+@pytest.mark.parametrize(
+    ("flags", "processor"),
+    [
+        ("-triple=amdgpu-amd-amdhsa -mcpu=gfx942", "gfx942"),
+        ("-triple=amdgpu9.0a-amd-amdhsa", "gfx90a"),
+        ("-triple=amdgpu10.3--amdhsa", "gfx10-3-generic"),
+        ("-triple=amdgpu11-amd-amdhsa -mcpu=gfx1100", "gfx1100"),
+    ],
+)
+def test_the_triples_of_newer_llvm(flags, processor):
+    source = f'.amdgcn_target "amdgcn-amd-amdhsa--{processor}"'
+    assert mc(flags, source).stdout.endswith(f'{processor}"\n')
+
+
+def test_comments_and_integer_division_are_as_in_llvm_mc():
+    source = "v_mul_f32 v0, 1/2, v1\nv_writelane_b32 v11, s1, 32  // 000000000000: D761000B 042D4001"
+    plain = "v_mul_f32 v0, 0, v1\nv_writelane_b32 v11, s1, 32"
+    assert (
+        mc("-mcpu=gfx1030 -show-encoding", source).stdout == mc("-mcpu=gfx1030 -show-encoding", plain).stdout
+    )
+
+
+def test_version():
+    assert "LLVM version 22" in mc("-version").stdout

@@ -4,6 +4,7 @@ import pytest
 
 from gpuasm import ISA, AsmError, AsmWarning
 from gpuasm.amd.isa import targets
+from gpuasm.amd.isa import targets as amd
 from gpuasm.source.code import assemble_code, read_code
 
 AMD = ISA("gfx900")
@@ -135,3 +136,43 @@ def test_bytes_that_are_not_utf8_stay_printable():
     with pytest.raises(AsmError) as caught:
         assemble_code(targets.codec("gfx900"), b'.long "\xff\x1b[2J"')
     assert str(caught.value).replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("arch", "line"),
+    [
+        ("sm_90", "FMUL R1, R2, 1/2"),
+        ("sm_90", "FMUL R1, R2, (1.0/2.0)"),
+        ("sm_90", "DADD R2, R2, 1 + -(7/2)"),
+        ("sm_90", "HALF = 1/2\nHFMA2 R1, R2, HALF, 1, R3"),
+        ("gfx900", "v_mul_f32 v0, 1/2, v1"),
+        ("gfx1100", "v_fma_f16 v0.l, v1.l, 3/2, v2.l"),
+    ],
+)
+def test_integer_arithmetic_cannot_stand_for_a_real(arch, line):
+    with pytest.raises(AsmError, match="is a float, but arithmetic is on integers"):
+        ISA(arch).asm(line)
+
+
+@pytest.mark.parametrize(
+    ("arch", "line", "meant"),
+    [
+        ("sm_80", "FMUL R1, R2, 8/2", "FMUL R1, R2, 4"),
+        ("sm_80", "FMUL R1, R2, (7/2)|0", "FMUL R1, R2, 3"),
+        ("sm_80", "FMUL R1, R2, c[0][9/2]", "FMUL R1, R2, c[0][4]"),
+        ("gfx900", "v_add_f32 v[7/2], 1.0, v1", "v_add_f32 v3, 1.0, v1"),
+        ("gfx900", "v_cvt_f32_u32 v0, 7/2", "v_cvt_f32_u32 v0, 3"),
+    ],
+)
+def test_an_integer_that_is_meant_stays_one(arch, line, meant):
+    assert ISA(arch).asm(line) == ISA(arch).asm(meant)
+
+
+@pytest.mark.parametrize(
+    "source", ["#if 0\ns_nop 0\n#endif", "v_add_f64 v[0:1], v[0:1], 0.1", "...\ns_nop 0"]
+)
+def test_what_may_give_other_code_than_was_meant_stops_a_build(source):
+    with pytest.warns(AsmWarning):
+        ISA("gfx1030").asm(source)
+    with pytest.raises(AsmError):
+        read_code(amd.codec("gfx1030"), source).finish()

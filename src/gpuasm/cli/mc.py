@@ -2,16 +2,24 @@
 
 import re
 import sys
-from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import click
 
+from gpuasm import __version__
 from gpuasm.cli import options, streams
+from gpuasm.errors import AsmError, Diagnostic
 
 if TYPE_CHECKING:
     from gpuasm.amd.llvm.program import Options
-    from gpuasm.errors import Diagnostic
+
+
+class _Result(NamedTuple):
+    data: bytes
+    warnings: Sequence[Diagnostic]
+    #: Whether llvm-mc writes its output, and yet exits with status 1.
+    has_failed: bool = False
 
 
 class _LlvmCommand(click.Command):
@@ -40,8 +48,8 @@ class _LlvmCommand(click.Command):
 
 @click.command("mc", cls=_LlvmCommand)
 @click.argument("file", type=options.FILE, default="-")
-@click.option("--triple", metavar="TRIPLE", help="amdgcn-amd-amdhsa (the default), or amdgcn.")
-@click.option("--arch", type=click.Choice(["amdgcn"]), help="Alone, the same as --triple=amdgcn.")
+@click.option("--triple", metavar="TRIPLE", help="Such as amdgcn-amd-amdhsa, the default.")
+@click.option("--arch", type=click.Choice(["amdgcn", "amdgpu"]), help="Alone, the same as --triple=amdgcn.")
 @click.option("--mcpu", metavar="TARGET", help="The processor; by default, that of .amdgcn_target.")
 @click.option("--mattr", multiple=True, metavar="+A,-B", help="Features, such as +wavefrontsize64.")
 @click.option("--filetype", type=click.Choice(["asm", "obj", "null"]), default="asm", help="What to write.")
@@ -49,7 +57,13 @@ class _LlvmCommand(click.Command):
 @click.option("--disassemble/--assemble", help="Read bytes, such as 0x00,0x00,0x80,0xbf; or source.")
 @options.include_dirs
 @options.constants
-@click.option("--amdhsa-code-object-version", "version", type=click.IntRange(4, 6), default=6, metavar="N")
+@click.option(
+    "--amdhsa-code-object-version", "code_object_version", type=click.IntRange(4, 6), default=6, metavar="N"
+)
+@click.option("-g", "describes_source", is_flag=True, help="Add debug information about the source.")
+@click.option("--fatal-warnings", is_flag=True, help="Treat warnings as errors.")
+@click.option("--no-warn", "-W", is_flag=True, help="Print no warnings.")
+@click.version_option(__version__, message="gpuasm mc %(version)s, in place of LLVM version 22.1.8")
 @click.option("-o", "output", type=options.FILE, default="-", help="The file to write.")
 def command(
     file: str,
@@ -62,7 +76,10 @@ def command(
     disassemble: bool,
     include_dirs: tuple[str, ...],
     constants: dict[str, int],
-    version: int,
+    code_object_version: int,
+    describes_source: bool,
+    fatal_warnings: bool,
+    no_warn: bool,
     output: str,
 ) -> None:
     """Stand in for llvm-mc on AMD targets. Flags take one dash or two.
@@ -72,55 +89,59 @@ def command(
       gpuasm mc -triple=amdgcn-amd-amdhsa -mcpu=gfx942 -filetype=obj kernel.s -o kernel.o
       echo 'v_add_f32 v0, v1, v2' | gpuasm mc -mcpu=gfx1100 -show-encoding
     """
-    from gpuasm.amd.llvm.object import HSA_TRIPLE, parse_triple
+    from gpuasm.amd.llvm.object import HSA_TRIPLE, triple_processor
     from gpuasm.amd.llvm.program import Options
     from gpuasm.source.target import declared_target
 
     if disassemble and filetype == "obj":
         raise click.UsageError("-disassemble writes text, not -filetype=obj")
     triple = triple or arch or HSA_TRIPLE
-    parse_triple(triple)
+    implied = triple_processor(triple)
+    mcpu = mcpu or implied
     source, name = streams.read_bytes(file), streams.shown_name(file)
     if not mcpu:
         if not (declared := declared_target(source)):
             raise click.UsageError("name the processor with -mcpu, as in -mcpu=gfx942")
         mcpu, mattr = declared.name, (declared.features, *mattr)
-    settings = Options(mcpu, ",".join(mattr), triple, version, include_dirs, constants)
-    has_failed = False
+    settings = Options(
+        mcpu, ",".join(mattr), triple, code_object_version, include_dirs, constants, describes_source
+    )
     if disassemble:
-        data, has_failed = _disassemble(source, name, settings, show_encoding)
+        result = _disassemble(source, name, settings, show_encoding)
     else:
-        data = _assemble(source, name, settings, filetype, show_encoding)
+        result = _assemble(source, name, settings, filetype, show_encoding)
+    warnings = [] if no_warn else result.warnings
+    if fatal_warnings and warnings:
+        raise AsmError([warning._replace(severity="error") for warning in warnings])
+    for warning in warnings:
+        click.echo(str(warning).encode(errors="replace"), err=True)
     with streams.output(output) as stream:
-        stream.write(b"" if filetype == "null" else data)
-    if has_failed:
+        stream.write(b"" if filetype == "null" else result.data)
+    if result.has_failed:
         sys.exit(1)
 
 
-def _assemble(source: bytes, name: str, settings: "Options", filetype: str, show_encoding: bool) -> bytes:
+def _assemble(source: bytes, name: str, settings: "Options", filetype: str, show_encoding: bool) -> _Result:
     from gpuasm.amd.llvm.object import write
     from gpuasm.amd.llvm.program import Program
     from gpuasm.source.assembler import Assembler
 
-    program = Program(source, name, settings, Assembler.keep_listing if filetype == "asm" else None)
-    code = program.object() if filetype != "asm" else None
-    _warn(program.assembler.finish())
-    if code:
-        return write(code)
+    if filetype != "asm":
+        program = Program(source, name, settings)
+        code = program.object()
+        warnings = program.assembler.finish()
+        return _Result(write(code), warnings)
     from gpuasm.amd.llvm.listing import assembly
 
-    return "".join(assembly(program, show_encoding=show_encoding)).encode(errors="surrogateescape")
+    program = Program(source, name, settings, Assembler.keep_listing)
+    warnings = program.assembler.finish()
+    text = "".join(assembly(program, show_encoding=show_encoding))
+    return _Result(text.encode(errors="surrogateescape"), warnings)
 
 
-def _disassemble(source: bytes, name: str, settings: "Options", show_encoding: bool) -> tuple[bytes, bool]:
+def _disassemble(source: bytes, name: str, settings: "Options", show_encoding: bool) -> _Result:
     from gpuasm.amd.llvm.listing import Disassembly
 
     disassembly = Disassembly(source, name, settings.arch, settings.features)
     text = "".join(disassembly.lines(show_encoding=show_encoding))
-    _warn(disassembly.warnings)
-    return text.encode(), disassembly.has_failed
-
-
-def _warn(warnings: Iterable["Diagnostic"]) -> None:
-    for warning in warnings:
-        click.echo(str(warning).encode(errors="replace"), err=True)
+    return _Result(text.encode(), disassembly.warnings, disassembly.has_failed)

@@ -13,26 +13,43 @@ Errors are collected, so one run reports them all: `check` and `finish` raise th
 it cannot go on, as past a limit.
 """
 
-import os
+import re
 from collections.abc import Callable, Iterable, Sequence
+from enum import IntEnum
 from typing import Literal, NamedTuple, NoReturn
 
 from gpuasm.errors import AsmError, Diagnostic, TargetError
+from gpuasm.isa import errata
 from gpuasm.isa.codec import Codec
 from gpuasm.source import _reader
+from gpuasm.source.branches import Branches
 from gpuasm.source.diagnostics import collect, describe, nearest
+from gpuasm.source.includes import Includes
 from gpuasm.source.sections import Fixup, LabelUse, Section, Symbol, SymbolKind, Value, signed
 from gpuasm.source.statement import NOWHERE, Expression, Place, SourceError, Statement
 
 #: The newest `.gpuasm` version that this release reads, and the one that it writes.
 FORMAT_VERSION = 2
-_MAX_INCLUDED_BYTES = 512 << 20
+_NO_BREAK_INDENT = re.compile("^[ \u00a0]+", re.MULTILINE)
+
+
+class Manner(IntEnum):
+    """How a line is taken that may well give other code than its author means."""
+
+    #: It is an error.
+    STRICT = 0
+    #: It is a warning.
+    LENIENT = 1
+    #: As llvm-mc has it: a warning at most, and no comment has any effect.
+    LLVM_MC = 2
 
 
 class Block(NamedTuple):
     """Lines that are not statements, such as YAML."""
 
     text: str
+    #: The same with any no-break spaces of its indentation, which take more bytes.
+    written: str
     #: The start of the first line; `Assembler.within` gives any other place.
     place: Place
 
@@ -68,22 +85,26 @@ class Assembler:
         *,
         find_codec: Callable[[str, str], Codec] | None = None,
         include_dirs: Sequence[str] = (),
+        manner: Manner = Manner.STRICT,
     ) -> None:
         self._reader = _reader.Reader()
-        self._find_codec, self._include_dirs = find_codec, include_dirs
-        self._included: dict[str, bytes] = {}
+        self._reader.set_manner(manner)
+        self._find_codec = find_codec
+        self._includes = Includes(self._reader, include_dirs)
         self.codec: Codec | None = None
         #: What the source's `.gpuasm` line says, once that has been read.
         self.format_version: int | None = None
         self.sections: list[Section] = []
         self.section: Section | None = None
+        self.branches = Branches(self._reader, self.sections)
         #: Handlers by lower-case name, dot included. They take the place of built-in ones.
         self.directives: dict[str, Callable[[Statement], None]] = {
             ".gpuasm": self._check_version,
             ".target": self._select_target,
-            ".include": self._include,
-            ".incbin": self._include_bytes,
-            ".print": lambda statement: print(statement.string().decode(errors="replace")),
+            ".include": self._includes.include_source,
+            ".incbin": self._includes.include_bytes,
+            ".print": _print,
+            errata.UNPADDED: self._leave_unpadded,
         }
         if codec:
             self.set_codec(codec)
@@ -91,7 +112,7 @@ class Assembler:
     @property
     def included(self) -> list[str]:
         """The paths of the files that `.include` and `.incbin` have read."""
-        return list(self._included)
+        return list(self._includes.files)
 
     def set_codec(self, codec: Codec) -> None:
         """Encodes the lines that follow with `codec`. It may change at any time, as for a wave size."""
@@ -99,7 +120,7 @@ class Assembler:
         self._reader.set_engine(codec.engine)
 
     def read(self, source: str | bytes, name: str = "<source>") -> None:
-        """Reads a whole source. Bytes are UTF-8."""
+        """Reads a whole source. Bytes are UTF-8. `padding.read_padded` catches its `FaultyBranches`."""
         for directive in self.directives:
             self._reader.reserve_directive(directive)
         text = source.encode(errors="surrogateescape") if isinstance(source, str) else source
@@ -111,6 +132,12 @@ class Assembler:
             self.dispatch(Statement(self._reader, cursor))
         if self._reader.has_stopped():  # what was read may be huge, and nothing will come of it
             self.check()
+        if not self.codec:
+            return
+        distance = errata.faulty_distance(self.codec.arch)
+        # Offsets are final only once every size that waits for later lines is.
+        if distance and all(each.value == each.assumed for each in self.forwards()):
+            self.branches.require_distance_unused(self.codec, distance, self.format_version)
 
     # For handlers.
 
@@ -142,11 +169,12 @@ class Assembler:
         """The lines after `opening`, comments and all, up to the line that starts with `end`."""
         text, place = self._reader.raw_block(end, opening.place)
         lines = text.decode(errors="surrogateescape").replace("\r\n", " \n").replace("\r", "\n")
-        return Block(lines, Place(place))
+        plain = lines if lines.isascii() else _NO_BREAK_INDENT.sub(lambda indent: " " * len(indent[0]), lines)
+        return Block(plain, lines, Place(place))
 
     def within(self, block: Block, index: int) -> Place:
         """The place of the character `block.text[index]`."""
-        return Place(block.place + len(block.text[:index].encode(errors="surrogateescape")))
+        return Place(block.place + len(block.written[:index].encode(errors="surrogateescape")))
 
     def add_section(self, name: str, *, has_bytes: bool = True) -> Section:
         """A new section, to `switch` to. One without bytes, like `.bss`, only counts zeros."""
@@ -193,6 +221,10 @@ class Assembler:
     def insert_before(self, section_index: int, ordinal: int, data: bytes) -> None:
         """Has `read` emit `data` after any labels of the line with this `SourceLine.ordinal`."""
         self._reader.insert_before(section_index, ordinal, data)
+
+    def silence(self) -> None:
+        """For a further reading of a source: `.print` prints nothing."""
+        self.directives[".print"] = _print_nothing
 
     def keep_listing(self) -> None:
         self._reader.keep_listing()
@@ -296,6 +328,10 @@ class Assembler:
         """A message with the file, line, text and chain of expansions of `place`. It is not recorded."""
         return describe(self._reader, place, message, severity)
 
+    def written_at(self, place: Place) -> tuple[str, int]:
+        """The file and line of a statement; or, inside a macro or a repeat, those of its outermost use."""
+        return self._reader.written_at(place)
+
     def check(self) -> None:
         """Raises `AsmError` if there has been any error."""
         self.finish()
@@ -318,6 +354,10 @@ class Assembler:
             return f"@{value.specifier} needs a relocation, which cannot be made here"
         return f"the address of {value.symbol or value.minus} is not known here"
 
+    def _leave_unpadded(self, statement: Statement) -> None:
+        if self.section:
+            self.branches.leave_next(self.section)
+
     def _check_version(self, statement: Statement) -> None:
         version = self.format_version = statement.integer(1, 1 << 31)
         if version > FORMAT_VERSION:
@@ -336,37 +376,10 @@ class Assembler:
         elif self.codec and name.partition(":")[0] != self.codec.arch:
             raise SourceError(place, f"this source is for {name}, but the target is {self.codec.arch}")
 
-    def _include(self, statement: Statement) -> None:
-        path = self._find_file(statement)
-        statement.finish()
-        self._reader.open(self._included[path], path, statement.place)
 
-    def _include_bytes(self, statement: Statement) -> None:
-        data = self._included[self._find_file(statement)]
-        skip = statement.integer(0, len(data)) if statement.accept(",") and statement.peek() != "," else 0
-        count = statement.integer(0, len(data) - skip) if statement.accept(",") else len(data)
-        self.emit(data[skip : skip + count], statement.place)
+def _print(statement: Statement) -> None:
+    print(statement.string().decode(errors="replace"))
 
-    def _find_file(self, statement: Statement) -> str:
-        """Loads the file from the working directory, an include directory, or beside the including file."""
-        name = os.fsdecode(statement.string())
-        beside = os.path.dirname(self._reader.locate(statement.place)[0])
-        for folder in ("", *self._include_dirs, beside):
-            path = os.path.join(folder, name)
-            if path in self._included:
-                return path
-            if os.path.isfile(path):
-                self._included[path] = self._load(path, statement)
-                return path
-        raise statement.error(f"cannot find {name}; -I adds a directory to search")
 
-    def _load(self, path: str, statement: Statement) -> bytes:
-        try:
-            if os.path.getsize(path) + sum(map(len, self._included.values())) > _MAX_INCLUDED_BYTES:
-                self.refuse(
-                    statement.last, f"included files pass the limit of {_MAX_INCLUDED_BYTES >> 20} MiB"
-                )
-            with open(path, "rb") as file:
-                return file.read()
-        except OSError as error:
-            raise statement.error(f"cannot read {path}: {error.strerror}") from None
+def _print_nothing(statement: Statement) -> None:
+    statement.string()

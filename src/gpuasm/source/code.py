@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from gpuasm.errors import Diagnostic
 from gpuasm.isa.codec import Codec
+from gpuasm.isa.errata import faulty_distance
 from gpuasm.source import _reader
 
 if TYPE_CHECKING:
@@ -16,8 +17,8 @@ _DESCRIPTIVE = (
     *(".text", ".global", ".globl", ".weak", ".local", ".hidden", ".protected", ".type", ".size", ".other"),
     *(".headerflags", ".elftype", ".sectioninfo", ".sectionflags", ".file", ".loc"),
     *(".allow", ".allow_in_function"),
+    ".amdhsa_code_object_version",
 )
-_ELIDED = "llvm-objdump left out zeros here, and so does this code; its -z lists them"
 
 
 def assemble_code(
@@ -29,10 +30,11 @@ def assemble_code(
 ) -> bytes:
     """The code of `text`, which may hold labels, data and macros. Raises `AsmError`."""
     source = text.encode(errors="surrogateescape") if isinstance(text, str) else text
-    code = _reader.assemble_plain(codec.engine, source, address)
+    may_need_padding = faulty_distance(codec.arch) is not None
+    code = _reader.assemble_plain(codec.engine, source, address, may_need_padding)
     if code is not None:
         return code
-    assembler = read_code(codec, source, address, name)
+    assembler = read_code(codec, source, address, name, is_lenient=True)
     for warning in assembler.finish():
         if warn:
             warn(warning)
@@ -46,26 +48,43 @@ def read_code(
     name: str = "<source>",
     include_dirs: Sequence[str] = (),
     watch: "Callable[[Assembler], None] | None" = None,
+    *,
+    is_lenient: bool = False,
 ) -> "Assembler":
     """As `assemble_code`, for a caller that wants the lines of `sections[0]` too. It must call `finish`.
 
-    `watch` sees the assembler before it reads.
+    `watch` sees each assembler before it reads.
     """
-    from gpuasm.source.assembler import Assembler
+    from gpuasm.source.assembler import Assembler, Manner
+    from gpuasm.source.listings import only_code
+    from gpuasm.source.padding import Prepare, read_padded
 
-    assembler = Assembler(codec, include_dirs=include_dirs)
-    assembler.directives |= dict.fromkeys(_DESCRIPTIVE, _skip) | {".section": _stay_in_code}
-    assembler.directives["..."] = lambda statement: assembler.warning(statement.place, _ELIDED)
-    assembler.directives[".original"] = lambda statement: _skip_record(assembler, statement)
-    section = assembler.add_section(".text")
-    section.place_at(address)
-    section.pad_with(b"\0")
-    assembler.switch(section)
-    if watch:
-        watch(assembler)
-    assembler.read(text, name)
-    assembler.resolve_all()
-    return assembler
+    source = only_code(text.encode(errors="surrogateescape") if isinstance(text, str) else text, codec.arch)
+    manner = Manner.LENIENT if is_lenient else Manner.STRICT
+
+    def read(prepare: Prepare) -> Assembler:
+        assembler = Assembler(codec, include_dirs=include_dirs, manner=manner)
+        assembler.directives |= dict.fromkeys(_DESCRIPTIVE, _skip)
+        assembler.directives[".section"] = _stay_in_code
+        assembler.directives[".amdgcn_target"] = lambda statement: _require_target(statement, codec)
+        assembler.directives[".original"] = lambda statement: _skip_record(assembler, statement)
+        section = assembler.add_section(".text")
+        section.place_at(address)
+        section.pad_with(b"\0")
+        assembler.switch(section)
+        prepare(assembler)
+        assembler.read(source, name)
+        assembler.resolve_all()
+        return assembler
+
+    return read_padded(read, watch)
+
+
+def _require_target(statement: "Statement", codec: Codec) -> None:
+    """The processor follows the four parts of the triple."""
+    processor = statement.word().split("-", 4)[-1].partition(":")[0]
+    if processor != codec.arch:
+        raise statement.error(f"this source is for {processor}, but the target is {codec.arch}")
 
 
 def _skip(statement: "Statement") -> None:

@@ -10,6 +10,11 @@ from gpuasm.isa.codec import Codec
 from gpuasm.source import _reader
 
 _SHOWN_EXPANSIONS = 8  # of a longer chain, the middle is left out
+_MAXAS_CONTROL = re.compile(
+    r"\s*(?P<code>(?P<wait>--|[0-3][0-9a-f]):(?P<read>[-1-6]):(?P<write>[-1-6])"
+    r":(?P<yields>[-y]):(?P<stall>[0-9a-f]))\s",
+    re.IGNORECASE,
+)
 
 
 @runtime_checkable
@@ -46,7 +51,8 @@ def collect(reader: _reader.Reader, codec: Codec | None) -> list[Diagnostic]:
         if failure is not None and codec:
             message = _why_refused(reader, codec, message, failure, evaluated)
         diagnostic = describe(reader, place, message, "error" if is_error else "warning")
-        found.append(diagnostic._replace(message=_unsubstituted(diagnostic) or message))
+        cause = _unsubstituted(diagnostic) or _maxas_notation(diagnostic)
+        found.append(diagnostic._replace(message=cause or message))
     return sorted(dict.fromkeys(found), key=lambda diagnostic: (diagnostic, *diagnostic.notes)[-1].line)
 
 
@@ -78,6 +84,20 @@ def _unsubstituted(diagnostic: Diagnostic) -> str:
     if re.match(r"%[\w.(]", code[start:]):
         return "%expression passes a value only in the arguments of a macro, after .altmacro"
     return ""
+
+
+def _maxas_notation(diagnostic: Diagnostic) -> str:
+    """Our prefix for a line that has the control code of maxas or turingas, which count barriers from 1."""
+    found = _MAXAS_CONTROL.match(diagnostic.source)
+    if not found or diagnostic.severity != "error":
+        return ""
+    mask = 0 if found["wait"] == "--" else int(found["wait"], 16)
+    waits = "".join(str(number) if mask >> number & 1 else "-" for number in range(6))
+    read, write = (
+        barrier if barrier == "-" else int(barrier) - 1 for barrier in found.group("read", "write")
+    )
+    prefix = f"[B{waits}:R{read}:W{write}:{found['yields'].upper()}:S{int(found['stall'], 16):02}]"
+    return f"{found['code']} is the notation of maxas and turingas; here it is written {prefix}"
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

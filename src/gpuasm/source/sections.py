@@ -58,7 +58,10 @@ class Section:
     @property
     def data(self) -> bytes:
         """A copy of the contents, which are final after `Assembler.resolve`."""
-        return self._reader.section_bytes(self.index)
+        return self.read(0, self.size)
+
+    def read(self, offset: int, size: int) -> bytes:
+        return self._reader.section_bytes(self.index, offset, size)
 
     def pad_with(self, pattern: bytes) -> None:
         """Makes this a section of code, which alignment fills with `pattern` unless it names a fill value.

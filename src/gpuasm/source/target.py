@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 _TARGET = re.compile(
     rb"""\.(?:
-        target[ \t]+"?([\w:+-]+)"?(?:[ \t]*,[ \t]*"?([\w,+-]*))?
-        | amdgcn_target[ \t]+"(?:\w*-){4}([\w:+-]+)"
+        target[ \t\xc2\xa0]+"?([\w:+-]+)"?(?:[ \t\xc2\xa0]*,[ \t\xc2\xa0]*"?([\w,+-]*))?
+        | amdgcn_target[ \t\xc2\xa0]+"(?:[\w.]*-){4}([\w:+-]+)"
     )""",
     re.VERBOSE,
 )
-_VERSION = re.compile(rb"\.gpuasm[ \t]")
+_VERSION = re.compile(rb"\.gpuasm[ \t\xc2\xa0]")
+#: The last two are the bytes of a no-break space.
+_INDENTATION = b" \t\xc2\xa0"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 #: UTF-16, and every binary format that holds GPU code, have a zero byte this early.
 SNIFFED_BYTES = 256
@@ -29,8 +31,13 @@ def is_text(start: bytes) -> bool:
 
 
 def declared_target(source: bytes) -> Declared | None:
-    """What the first `.target` or `.amdgcn_target` line says."""
-    if not (found := next(find_directives(_TARGET, source), None)):
+    """What the first `.target` or `.amdgcn_target` line says. cuobjdump's listing of several names none."""
+    directives = find_directives(_TARGET, source)
+    found = next(directives, None)
+    if not found:
+        return None
+    is_listing = b"code for sm_" in source[: found.start()]
+    if is_listing and any(other[1] != found[1] for other in directives):
         return None
     is_exact = any(find_directives(_VERSION, source[: found.start()]))
     return Declared((found[1] or found[3]).decode(), (found[2] or b"").decode(), is_exact)
@@ -41,7 +48,7 @@ def find_directives(pattern: re.Pattern[bytes], source: bytes) -> Iterator[re.Ma
     first = len(_BYTE_ORDER_MARK) if source.startswith(_BYTE_ORDER_MARK) else 0
     for found in pattern.finditer(source):
         start = found.start()
-        while start > first and source[start - 1] in b" \t":
+        while start > first and source[start - 1] in _INDENTATION:
             start -= 1
         if start == first or source[start - 1] in b"\r\n":
             yield found

@@ -233,3 +233,27 @@ def test_listing_assembles_to_the_same_object(tmp_path, arch):
     _, expected = both_objects(tmp_path, (SOURCES / "tiles.s").read_text("utf-8"), *flags)
     arguments = ["mc", *flags, "-show-encoding", "-I", str(SOURCES / "include"), str(SOURCES / "tiles.s")]
     assert both_objects(tmp_path, CliRunner().invoke(main, arguments).stdout, *flags) == (expected, expected)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_branches_are_padded_off_their_faulty_offset(tmp_path, seed):
+    rng = random.Random(seed)
+    lines = [".globl far", "s_branch far", "s_call_b64 s[0:1], .L63"]
+    for number in range(400):
+        branch = f"s_cbranch_scc0 .L{min(400, number + rng.randint(61, 65))}"
+        lines.append(f".L{number}: {branch if rng.random() < 0.2 else 's_nop 1'}")
+    assert_same_object(tmp_path, "\n".join([*lines, ".L400:", "far: s_endpgm"]), HSA, "-mcpu=gfx1010")
+
+
+@pytest.mark.parametrize("more", ["", '.section .text.b, "ax"\nother: s_endpgm'])
+def test_debug_information_about_the_source(tmp_path, more):
+    source = f".macro m\ns_nop 1\n.endm\nk: s_nop 0\nm\n.long 0\n_end: s_endpgm\n.data\nd: .long 1\n{more}\n"
+    both_objects(tmp_path, source, HSA, "-mcpu=gfx942", "-g")
+    dumps = []
+    for name in ("ours.o", "theirs.o"):
+        text = run("llvm-dwarfdump-22", "--all", "--diff", tmp_path / name).stdout.decode()
+        lines = text.splitlines()[1:]
+        dumps.append(
+            [line for line in lines if "DW_AT_producer\t(" not in line and "Compile Unit" not in line]
+        )
+    assert dumps[0] == dumps[1]

@@ -13,6 +13,7 @@ from gpuasm.amd.llvm.object import write
 from gpuasm.amd.llvm.program import Options, Program
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
+from gpuasm.errors import AsmError
 from gpuasm.program.request import Request
 
 SOURCES = Path(__file__).with_name("sources")
@@ -89,22 +90,16 @@ def test_conditionals_may_choose_the_target():
     assert built == ["gfx900:xnack-", "gfx900:xnack-", "gfx1030"]
 
 
-def test_misalignment_is_a_warning():
-    warnings = []
-    build(
-        f".p2align 8 | s_nop 0 | k: .globl k | .rodata | .p2align 6 | .long 0 | {KERNEL.format('')}",
-        warn=warnings.append,
-    )
-    assert [(warning.line, warning.message[-21:]) for warning in warnings] == [
-        (3, " .p2align 8 before it"),
-        (7, " .p2align 6 before it"),
-    ]
+def test_a_kernel_in_the_middle_of_code_must_be_aligned():
+    with pytest.raises(AsmError, match=r":3:1: error: a kernel must start at a multiple of 256"):
+        build(f".globl k | s_nop 0 | k: s_endpgm | .rodata | {KERNEL.format('')}")
 
 
-def test_a_local_kernel_is_a_warning():
-    warnings = []
-    build(f".p2align 8 | k: s_endpgm | .rodata | .p2align 6 | {KERNEL.format('')}", warn=warnings.append)
-    assert [(warning.line, ".globl k" in warning.message) for warning in warnings] == [(5, True)]
+def test_a_kernel_is_aligned_and_exported_without_being_told():
+    elf = Elf(build(f"k: s_endpgm | .rodata | .byte 1 | {KERNEL.format('')}"))
+    (table,) = elf.of_type(records.SHT_DYNSYM)
+    exported = {symbol.name: symbol.value for symbol in elf.symbols(table)}
+    assert (exported["k"] % 256, exported["k.kd"] % 64) == (0, 0)
 
 
 def test_constructors_run_in_the_order_of_their_priorities():

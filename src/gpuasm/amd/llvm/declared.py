@@ -36,7 +36,7 @@ def read_as_declared(
             *spelling,
             declared.features if declared else "",
         ]
-        return Options(target, ",".join(features), include_dirs=include_dirs)
+        return Options(target, ",".join(features), include_dirs=include_dirs, is_linked=True)
 
     declared = declared_target(source)
     used = options(

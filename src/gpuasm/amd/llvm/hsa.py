@@ -55,12 +55,13 @@ class Kernel(NamedTuple):
 
 
 class Hsa:
-    """`platform` follows `.amdhsa_code_object_version`."""
+    """`platform` follows `.amdhsa_code_object_version`. If the object `is_linked`, kernels are exported."""
 
     def __init__(
-        self, assembler: Assembler, sections: Sections, symbols: Symbols, platform: Platform
+        self, assembler: Assembler, sections: Sections, symbols: Symbols, platform: Platform, is_linked: bool
     ) -> None:
         self._assembler, self._sections, self._symbols = assembler, sections, symbols
+        self._is_linked = is_linked
         self.platform = platform
         self.kernels: list[Kernel] = []
         #: What the first `.amdgcn_target` or `.target` that was assembled says, and the kernels' wave sizes.
@@ -171,11 +172,16 @@ class Hsa:
             raise SourceError(place, "a kernel descriptor holds only its own directives, and no code or data")
         if not self._sections.has_bytes(section):
             raise SourceError(place, "this section has no contents, so it cannot hold a descriptor")
+        if self._is_linked and offset % descriptor.SIZE:
+            assembler.emit_zeros(-offset % descriptor.SIZE, place)
+            offset = section.size
         assembler.define_label(name + DESCRIPTOR_SUFFIX, place)
         assembler.emit_zeros(descriptor.SIZE, place)
         assembler.declare(name, place=place)
         self.kernels.append(Kernel(name, section, offset, place, fields))
         code, own = self._symbols.attributes[name], self._symbols.attributes[name + DESCRIPTOR_SUFFIX]
+        if self._is_linked and self._symbols.binding(name) == elf.STB_LOCAL:
+            code.binding = elf.STB_GLOBAL
         own.binding, own.visibility = self._symbols.binding(name), code.visibility
         own.type, own.size = elf.STT_OBJECT, descriptor.SIZE
         # The entry's offset must be fixed when the object is linked, so no other module may replace the code.

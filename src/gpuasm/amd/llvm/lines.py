@@ -1,14 +1,16 @@
 """`.file` and `.loc`, from which the assembler itself writes the line table of DWARF."""
 
+import os
 import posixpath
 import struct
 from typing import NamedTuple
 
 from gpuasm.amd.llvm.object import leb128
 from gpuasm.amd.llvm.sections import INSTRUCTION_ALIGNMENT, STRINGS, Sections
+from gpuasm.amd.llvm.source_unit import SourceUnit
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.sections import Section
-from gpuasm.source.statement import NOWHERE, SourceError, Statement
+from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement
 
 _COPY, _ADVANCE_PC, _ADVANCE_LINE, _SET_FILE, _SET_COLUMN, _NEGATE_STMT = (bytes([n]) for n in range(1, 7))
 _CONST_ADD_PC, _SET_ISA = b"\x08", b"\x0c"
@@ -26,23 +28,26 @@ _MAX_FILES = 1 << 20
 class _File(NamedTuple):
     directory: bytes
     name: bytes
-    md5: bytes | None
-    source: bytes | None
+    md5: bytes | None = None
+    source: bytes | None = None
 
 
 class _Row(NamedTuple):
     offset: int
     file: int
     line: int
-    column: int
-    is_stmt: int
-    isa: int
-    discriminator: int
-    marks: bytes
+    column: int = 0
+    is_stmt: int = 1
+    isa: int = 0
+    discriminator: int = 0
+    marks: bytes = b""
 
 
 class Lines:
-    def __init__(self, assembler: Assembler, sections: Sections) -> None:
+    """With `own_name`, a source that has no table of its own gets one of its instructions' lines."""
+
+    def __init__(self, assembler: Assembler, sections: Sections, own_name: str | None = None) -> None:
+        self._own_name = own_name
         self._assembler, self._sections = assembler, sections
         self._files: dict[int, _File] = {}
         self._rows: dict[Section, list[_Row]] = {}
@@ -52,8 +57,22 @@ class Lines:
 
     def finish(self) -> None:
         """Writes `.debug_line`. Raises `SourceError`."""
+        if self._own_name is not None and not self._files:
+            self._describe_source(self._own_name)
         if self._files:
             self._write_lines()
+
+    def _describe_source(self, name: str) -> None:
+        numbers = {name: 1}
+        for section in self._assembler.sections:
+            instructions = section.instructions()
+            for offset, place in zip(instructions.offsets, instructions.places, strict=True):
+                path, line = self._assembler.written_at(Place(place))
+                file = numbers.setdefault(path, len(numbers) + 1)
+                self._rows.setdefault(section, []).append(_Row(offset, file, line))
+        if self._rows:
+            self._files = {number: _File(b"", os.fsencode(path)) for path, number in numbers.items()}
+            SourceUnit(self._assembler, self._sections, list(self._rows), numbers).write()
 
     def _file(self, statement: Statement) -> None:
         if statement.peek() == '"':
@@ -116,7 +135,7 @@ class Lines:
 
     def _file_table(self) -> tuple[list[bytes], list[tuple[int, _File]]]:
         """The directories, from the one of the compilation; and each file with its directory's number."""
-        root = self._files.get(0, _File(b"", b"", None, None))
+        root = self._files.get(0, _File(b"", b""))
         directories: dict[bytes, int] = {}
         files = {0: (0, root)}
         for number, file in self._files.items():
@@ -161,7 +180,7 @@ class Lines:
             rows = rows[:-1]
         if not rows:
             return
-        last = _Row(rows[0].offset, 1, 1, 0, 1, 0, 0, b"")
+        last = _Row(rows[0].offset, file=1, line=1)
         for row in rows:
             self._emit(_changes(last, row))
             if row is rows[0]:

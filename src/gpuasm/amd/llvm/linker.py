@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from gpuasm.amd.binary import descriptor
-from gpuasm.amd.binary.codeobject import DESCRIPTOR_SUFFIX, Relocation
+from gpuasm.amd.binary.codeobject import Relocation
 from gpuasm.amd.llvm import loader, segments
 from gpuasm.amd.llvm.declared import read_as_declared
 from gpuasm.amd.llvm.object import (
@@ -77,25 +77,35 @@ def link(program: Program) -> Built:
     assembler.check()
     linker = _Linker(code, assembler)
     data = linker.write()
+    if misplaced := _misplaced_sections(program, linker):
+        code = program.object()
+        for number, alignment in misplaced.items():
+            contents = code.sections[number]
+            code.sections[number] = contents._replace(header=contents.header._replace(align=alignment))
+        linker = _Linker(code, assembler)
+        data = linker.write()
     for section in assembler.sections:
         section.address = linker.address_in(section.index + 1, 0)
-    local = {symbol.name for symbol in code.symbols if symbol.binding == elf.STB_LOCAL}
-    for kernel in program.hsa.kernels:
-        entry = assembler.symbol(kernel.name)
-        start = linker.address_in(entry.section.index + 1, entry.value) if entry.section else 0
-        if start % descriptor.ENTRY_ALIGNMENT:
-            assembler.warning(
-                entry.place, "a kernel must start at a multiple of 256; put .p2align 8 before it"
-            )
-        if linker.address_in(kernel.section.index + 1, kernel.offset) % descriptor.SIZE:
-            assembler.warning(
-                kernel.place, "a descriptor must start at a multiple of 64; put .p2align 6 before it"
-            )
-        if kernel.name + DESCRIPTOR_SUFFIX in local:
-            assembler.warning(
-                kernel.place, f"this kernel is not exported; put .globl {kernel.name} before this line"
-            )
     return Built(data, assembler, linker.pieces(), assembler.finish())
+
+
+def _misplaced_sections(program: Program, linker: "_Linker") -> dict[int, int]:
+    """The alignment that each section needs, where its kernels or descriptors are not aligned without it."""
+    needed: dict[int, int] = {}
+    for kernel in program.hsa.kernels:
+        entry = program.assembler.symbol(kernel.name)
+        places = [(kernel.section, descriptor.SIZE)]
+        if entry.section:
+            places.append((entry.section, descriptor.ENTRY_ALIGNMENT))
+            if entry.value % descriptor.ENTRY_ALIGNMENT:
+                problem = "a kernel must start at a multiple of 256; put .p2align 8 before it"
+                program.assembler.error(entry.place, problem)
+        for section, alignment in places:
+            number = section.index + 1
+            needed[number] = max(needed.get(number, 1), section.alignment, alignment)
+    program.assembler.check()
+    is_misplaced = any(linker.address_in(number, 0) % alignment for number, alignment in needed.items())
+    return needed if is_misplaced else {}
 
 
 def _by_priority(sections: list[tuple[int, Contents]]) -> list[tuple[int, Contents]]:

@@ -1,5 +1,6 @@
 """A relocatable code object in memory, and the file that llvm-mc would write for it."""
 
+import re
 import struct
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -18,6 +19,8 @@ SHF_GROUP, SHF_TLS, SHF_GNU_RETAIN, SHF_EXCLUDE = 0x200, 0x400, 0x200000, 0x8000
 #: The section number of a variable in the LDS, whose address the linker or the loader picks.
 SHN_AMDGPU_LDS = 0xFF00
 
+#: LLVM after 22 calls the architecture `amdgpu`, and may add the version of a processor or of its family.
+_ARCHITECTURE = re.compile(r"amdgcn|amdgpu(?:(?P<major>\d+)(?:\.(?P<rest>\d[0-9a-f]?))?)?")
 _OS_ABIS = {"": 0, "unknown": 0, "amdhsa": OS_ABI_HSA, "amdpal": 65, "mesa3d": 66}
 _SHT_GROUP, _SHT_LLVM_ADDRSIG, _GRP_COMDAT = 17, 0x6FFF4C03, 1
 #: The types of the sections that lie behind all others, in order; and of those that link to the symbols.
@@ -70,9 +73,20 @@ def parse_triple(triple: str) -> tuple[str, ...]:
         parts.insert(1, "")
     # A part that is written empty is unknown; one that is missing stays empty.
     parts = [part or "unknown" for part in parts] + [""] * (4 - len(parts))
-    if len(parts) > 4 or parts[0] != "amdgcn" or parts[2] not in _OS_ABIS:
+    if len(parts) > 4 or not _ARCHITECTURE.fullmatch(parts[0]) or parts[2] not in _OS_ABIS:
         raise TargetError(f"unsupported triple '{printable(triple)}'; use {HSA_TRIPLE}, or amdgcn")
     return tuple(parts)
+
+
+def triple_processor(triple: str) -> str | None:
+    """The processor that a triple names: gfx90a for `amdgpu9.0a`, and gfx10-3-generic for `amdgpu10.3`."""
+    found = _ARCHITECTURE.fullmatch(parse_triple(triple)[0])
+    if not found or not found["major"]:
+        return None
+    major, rest = found["major"], found["rest"] or ""
+    if len(rest) == 2:
+        return f"gfx{major}{rest}"
+    return f"gfx{major}-{rest}-generic" if rest else f"gfx{major}-generic"
 
 
 class Reference(NamedTuple):

@@ -22,9 +22,11 @@ from gpuasm.amd.llvm.object import (
 from gpuasm.amd.llvm.sections import Sections
 from gpuasm.amd.llvm.symbols import Attributes, Symbols
 from gpuasm.elf import records as elf
-from gpuasm.source.assembler import Assembler
+from gpuasm.isa.errata import faulty_distance
+from gpuasm.source.assembler import Assembler, Manner
+from gpuasm.source.padding import Prepare, read_padded
 from gpuasm.source.sections import Fixup, Symbol, signed
-from gpuasm.source.statement import NOWHERE, Expression, SourceError, Statement
+from gpuasm.source.statement import Expression, SourceError
 
 _SPECIFIERS = {
     "rel32@lo": Relocation.REL32_LO,
@@ -60,6 +62,10 @@ class Options(NamedTuple):
     version: int = CODE_OBJECT_VERSIONS[-1]
     include_dirs: Sequence[str] = ()
     constants: Mapping[str, int] = MappingProxyType({})
+    #: Whether to add debug information about the source itself.
+    describes_source: bool = False
+    #: Whether gpuasm goes on to link it. Then it supplies what a loader needs, and is stricter than llvm-mc.
+    is_linked: bool = False
 
 
 class _Wanted(NamedTuple):
@@ -83,52 +89,61 @@ class Program:
         *,
         quiet: bool = False,
     ) -> None:
-        """`watch` sees each assembler before it reads. `quiet` silences `.print`.
-
-        A size that depends on later lines takes its value from the reading before, until all of them stay.
-        """
+        """`watch` sees each assembler before it reads. `quiet` silences `.print`."""
         self.codec = targets.codec(options.arch, options.features)
         self.constants = options.constants
+        self._source, self._name, self._options, self._is_quiet = source, name, options, quiet
+        self.fixups = read_padded(self._read, watch)
+
+    def _read(self, prepare: Prepare) -> list[Fixup]:
+        """A size that depends on later lines takes its value from the reading before, until all stay."""
         sizes: list[int] = []
         earlier: Assembler | None = None
-        for reading in range(_MAX_READINGS):
-            self._begin(options)
+        for _ in range(_MAX_READINGS):
+            self._begin()
+            prepare(self.assembler)
             if earlier:
                 self.assembler.share_limit(earlier)
+            if earlier or self._is_quiet:
+                self.assembler.silence()
             earlier = self.assembler
-            if watch:
-                watch(self.assembler)
-            if reading or quiet:
-                self.assembler.directives[".print"] = _print_nothing
             self.assembler.assume(sizes)
-            self.assembler.read(source, name)
+            self.assembler.read(self._source, self._name)
             forwards = self.assembler.forwards()
-            if not (moved := next((each for each in forwards if each.value != each.assumed), None)):
+            unsettled = [each for each in forwards if each.value != each.assumed]
+            if not unsettled:
                 break
             sizes = [each.value for each in forwards]
         else:
             message = f"this size has not settled after the limit of {_MAX_READINGS} readings of the source"
-            self.assembler.error(moved.place if moved else NOWHERE, message)
-        self.fixups = self._finish()
+            self.assembler.error(unsettled[0].place, message)
+        return self._finish()
 
-    def _begin(self, options: Options) -> None:
+    def _begin(self) -> None:
+        options = self._options
         target = parse_target(options.arch, options.features)
         platform = Platform(target, parse_triple(options.triple), options.version)
-        self.assembler = assembler = Assembler(self.codec, include_dirs=options.include_dirs)
+        manner = Manner.STRICT if options.is_linked else Manner.LLVM_MC
+        self.assembler = assembler = Assembler(self.codec, include_dirs=options.include_dirs, manner=manner)
         for constant, value in options.constants.items():
             assembler.define_constant(constant, value, listed=True)
         self._sections = Sections(assembler)
         self._symbols = Symbols(assembler, self._sections)
-        self.hsa = Hsa(assembler, self._sections, self._symbols, platform)
-        self._debug = Frames(assembler, self._sections), Lines(assembler, self._sections)
+        self.hsa = Hsa(assembler, self._sections, self._symbols, platform, options.is_linked)
+        self._frames = Frames(assembler, self._sections)
+        self._lines = Lines(assembler, self._sections, self._name if options.describes_source else None)
 
     def _finish(self) -> list[Fixup]:
-        for part in self._debug:
+        for part in (self._frames, self._lines):
             try:
                 part.finish()
             except SourceError as error:
                 self.assembler.error(*error.args)
-        return [*self.assembler.resolve(), *self.hsa.finish(), *self._sections.fixups]
+        fixups = self.assembler.resolve()
+        if faulty_distance(self.codec.arch):  # a linker may give a branch any offset
+            branches = [(each.section, each.offset) for each in fixups if each.kind == "target"]
+            self.assembler.branches.require_padded(self.codec, branches)
+        return [*fixups, *self.hsa.finish(), *self._sections.fixups]
 
     def object(self) -> Object:
         symbols = {symbol.name: symbol for symbol in self.assembler.symbols(temporary=True)}
@@ -229,10 +244,6 @@ class Program:
         return elf.Symbol(
             symbol.name, binding, max(own.type, base.type), own.visibility, section, value % (1 << 64), size
         )
-
-
-def _print_nothing(statement: Statement) -> None:
-    statement.string()
 
 
 def _field(fixup: Fixup) -> int:
