@@ -56,9 +56,8 @@ class ISA:
         from gpuasm.api.assembly import assemble
         from gpuasm.api.sources import Source
 
-        built = assemble(
-            Source(source.encode(errors="surrogateescape"), arch=self.arch, bare=True, address=address)
-        )
+        text = source.encode(errors="surrogateescape")
+        built = assemble(Source(text, arch=self.arch, bare=True, address=address, is_lenient=True))
         for message in built.messages:
             if message.severity == "warning":
                 warn_caller(message)

@@ -40,6 +40,8 @@ class Source(NamedTuple):
     features: str = ""
     address: int = 0
     constants: Mapping[str, int] = MappingProxyType({})
+    #: Whether a line of bare code that may be misread gets only a warning.
+    is_lenient: bool = False
 
     def error(self, problem: str) -> AsmError:
         return AsmError([Diagnostic(self.name, 1, 1, problem)])
@@ -152,7 +154,13 @@ class Reading:
         codec = source.codec()
         self.vendor = backend.for_target(codec.arch)
         assembler = read_code(
-            codec, source.text, source.address, source.name, source.include_dirs, self._prepare
+            codec,
+            source.text,
+            source.address,
+            source.name,
+            source.include_dirs,
+            self._prepare,
+            is_lenient=source.is_lenient,
         )
         messages = assembler.finish()
         section = assembler.sections[0]
