@@ -58,12 +58,12 @@ def _table(
         columns = f"{name:{names}}  {target:{targets}}  {size:>10}  {compression:11}  {library}"
         return printable(columns).rstrip() + "\n"
 
-    has_libraries = any(module._entry.library for module in modules)
+    has_libraries = any(module.library for module in modules)
     for number, (module, kernels) in enumerate(rows):
         if number == 0:
             yield line("MODULE", "TARGET", "SIZE", "COMPRESSION", "LIBRARY" if has_libraries else "")
         yield line(
-            module.name, module.target, module.size, module.compression or "none", module._entry.library or ""
+            module.name, module.target, module.size, module.compression or "none", module.library or ""
         )
         for kernel, readable in _demangled(kernels or []):
             yield _describe(kernel, readable, module.kind)
@@ -93,10 +93,10 @@ def _describe(kernel: "Kernel", readable: str, kind: str) -> str:
 def _json(rows: Iterable[tuple["Module", "list[Kernel] | None"]]) -> Iterator[str]:
     import json
 
-    keys = ("name", "kind", "arch", "target", "size", "compression", "offset", "stored_size")
+    keys = ("name", "kind", "arch", "target", "size", "compression", "offset", "stored_size", "library")
     separator = "[\n"
     for module, kernels in rows:
-        record = {key: getattr(module, key) for key in keys} | {"library": module._entry.library}
+        record = {key: getattr(module, key) for key in keys}
         if kernels is not None:
             record["kernels"] = [
                 kernel._asdict() | {"demangled": text} for kernel, text in _demangled(kernels)

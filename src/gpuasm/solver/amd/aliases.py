@@ -35,6 +35,8 @@ _RESPELLINGS = (
     (r"^image_(bvh)", r"\1"),
     (r"_iu(4|8)$", r"_i\1"),
     (r"_nc_", "_"),
+    (r"^(v_(?:add|sub)[a-z\d]*)_([iu]\d+)$", r"\1_nc_\2"),
+    (r"^v_cvt_f32_[bf][fp]8$", r"\g<0>_op_sel"),
     (r"^(v_cmpx?)_t_", r"\1_tru_"),
     (r"^(v_interp_p2)_f32$", r"\1_new_f32"),
     (r"^v_xad_", "v_xor_add_"),

@@ -78,7 +78,10 @@ async def with_defaults(group: Group) -> Group:
         return replace(group, hidden=hidden, omitted=hidden)
     (word,) = await group.offer([""], mask)
     if word is None:
-        return group
+        # A line must give it, but the disassembler may still leave out a zero that is several flips away.
+        (line,) = await survey.oracle.decode([survey.word & ~mask])
+        is_hidden = line and line.resembles(survey.line) and not line.modifier(group.key)
+        return replace(group, hidden=0) if is_hidden else group
     (line,) = await survey.oracle.decode([word])
     is_hidden = line and not line.modifier(group.key)
     return replace(group, hidden=word & mask if is_hidden else None, omitted=word & mask)
