@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from gpuasm.amd.isa import targets
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
+    from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
     from gpuasm.elf.records import Kernel
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
@@ -30,9 +31,10 @@ def target(data: bytes | memoryview) -> str:
 
 
 def kernels(data: bytes | memoryview) -> list[Kernel]:
-    from gpuasm.amd.binary.codeobject import CodeObject
+    from gpuasm.amd.binary.kernels import kernels
+    from gpuasm.amd.binary.lift import LiftedCodeObject
 
-    return CodeObject(data).kernels()
+    return kernels(LiftedCodeObject(data))
 
 
 def lift(data: bytes | memoryview) -> Binary:
@@ -76,30 +78,39 @@ def disassemble(binary: Binary, view: View) -> Iterator[bytes]:
 
 def build(request: Request) -> tuple[Built, Binary]:
     if request.is_exact:
-        from gpuasm.amd.exact.builder import CodeObjectBuilder
+        from gpuasm.amd.exact import builder
 
-        builder = CodeObjectBuilder(request.include_dirs)
-        request.prepare(builder.assembler)
-        built = builder.build(request.text, request.name)
-    else:
-        from gpuasm.amd.llvm import linker
+        return builder.build(request)
+    from gpuasm.amd.binary import hints
+    from gpuasm.amd.binary.lift import LiftedCodeObject
+    from gpuasm.amd.llvm import linker
 
-        built = linker.build(request)
-    return built, lift(built.data)
+    built = linker.build(request)
+    return built, LiftedCodeObject(built.data, hints.of_llvm_source(built))
 
 
 def rules() -> Mapping[str, str]:
-    return {}
+    from gpuasm.amd.hazards.soundness.rules import RULES
+
+    return RULES
 
 
 def check(routines: Sequence[Routine]) -> list[list[Finding]]:
     from gpuasm.amd.hazards.analyzer import Analyzer
+    from gpuasm.amd.hazards.soundness.check import findings
 
-    return list(map(Analyzer().check, routines))
+    timing = map(Analyzer().check, routines)
+    soundness = findings(cast("Sequence[AmdRoutine]", routines))
+    return [
+        sorted([*first, *second], key=lambda finding: finding.address)
+        for first, second in zip(soundness, timing, strict=True)
+    ]
 
 
 def check_module(binary: Binary) -> list[Finding]:
-    return []
+    from gpuasm.amd.hazards.soundness.check import module_findings
+
+    return module_findings(cast("LiftedCodeObject", binary))
 
 
 def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:

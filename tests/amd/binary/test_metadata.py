@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gpuasm.amd import backend
 from gpuasm.amd.binary import metadata, metadata_schema
-from gpuasm.amd.binary.codeobject import CodeObject
 from gpuasm.elf.reader import Elf
 from gpuasm.errors import FormatError
 
@@ -122,4 +122,4 @@ def test_damage_names_its_offset(code_object):
     data = code_object("gfx900", k="s_endpgm").data
     start = data.index(b"amdhsa.kernels") - 2
     with pytest.raises(FormatError, match=f"offset {start:#x}: the metadata that starts here is damaged"):
-        CodeObject(data.replace(b"amdhsa.version", b"\xffmdhsa.version")).kernels()
+        backend.kernels(data.replace(b"amdhsa.version", b"\xffmdhsa.version"))

@@ -6,7 +6,7 @@ import pytest
 
 import gpuasm
 from gpuasm.amd import backend
-from gpuasm.amd.binary.codeobject import CodeObject
+from gpuasm.amd.binary.lift import LiftedCodeObject
 from gpuasm.amd.hazards.analyzer import Analyzer
 
 WAIT = "s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)\n"
@@ -40,7 +40,7 @@ def counts_with_v19(text):
 
 
 def starts(module):
-    return [function.start for function in CodeObject(module.data).functions]
+    return [function.start for function in LiftedCodeObject(module.data).functions]
 
 
 @pytest.mark.parametrize("padding", ["", "s_nop 0\n.long 0\n"])

@@ -11,9 +11,9 @@ import pytest
 
 import gpuasm
 from gpuasm.amd.binary import descriptor, metadata
-from gpuasm.amd.binary.bodies import Body
 from gpuasm.amd.binary.codeobject import CodeObject
-from gpuasm.amd.exact.registers import most_vgprs
+from gpuasm.amd.binary.lift import LiftedCodeObject
+from gpuasm.amd.binary.occupancy import most_vgprs
 from gpuasm.amd.isa import processors
 from gpuasm.elf import hashes, records
 from gpuasm.elf.reader import Elf
@@ -60,23 +60,19 @@ def compiled(folder, arch, *flags):
 
 def program(data):
     """A linked file's instructions without no-ops, and all its addresses as the symbols that they reach."""
-    module = CodeObject(data)
+    module = LiftedCodeObject(data)
     sections = module.elf.sections
     names = {sections[s.section].address + s.value: s.name for s in module.symbols if s.size}
     seen = {
         f"{each.name} enters": names[sections[each.entry.section].address + each.entry.offset]
         for each in module.descriptors
     }
-    for function in module.functions:
-        body, base = Body(module, function), sections[function.section].address
-        lines = {
-            ins.address: ins for ins in gpuasm.ISA(module.target.id).decode(bytes(body.code), body.start)
-        }
-        kept = [at for at, ins in lines.items() if ins.mnemonic != "s_nop"]
-        seen[function.names[0]] = (
-            [lines[at].mnemonic for at in kept],
-            [kept.index(target) for _, target in body.scan.targets],
-            [names[base + found.origin + found.distance] for found in body.pc_relative],
+    for routine in module.code.values():
+        kept = [index for index in range(routine.count) if routine.mnemonic(index) != "s_nop"]
+        seen[routine.name] = (
+            [routine.mnemonic(index) for index in kept],
+            [kept.index(routine.index_of(target)) for _, target in routine.scan.targets],
+            [names[reference.target] for reference in routine.references],
         )
     relocations = [
         r

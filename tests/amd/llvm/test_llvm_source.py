@@ -6,8 +6,7 @@ import subprocess
 import pytest
 
 import gpuasm
-from gpuasm.amd.binary.bodies import Body
-from gpuasm.amd.binary.codeobject import CodeObject
+from gpuasm.amd.binary.lift import LiftedCodeObject
 from gpuasm.amd.llvm.object import write
 from gpuasm.amd.llvm.program import Options, Program
 
@@ -40,12 +39,10 @@ def run(folder, line):
 
 def reached(data):
     """The first bytes of the code and constants that `chosen` and the functions compute the address of."""
-    module, found = CodeObject(data), []
-    for function in (each for each in module.functions if each.kind != "kernel" or "chosen" in each.names):
-        base = module.elf.sections[function.section].address
-        for each in Body(module, function).pc_relative:
-            index, offset = module.locate(base + each.origin + each.distance)
-            found.append(bytes(module.elf.contents(module.elf.sections[index])[offset : offset + 6]))
+    module, found = LiftedCodeObject(data), []
+    for routine in (each for each in module.routines if not each.is_kernel or each.name == "chosen"):
+        for index, offset in map(routine.destination, routine.references):
+            found.append(bytes(module.contents(index)[offset : offset + 6]))
     return sorted(found)
 
 

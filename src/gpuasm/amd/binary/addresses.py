@@ -9,34 +9,33 @@ Compilers reach data, functions and far branch targets like this, with other ins
 Tensile puts the distance in a register first. Anything else is reported as not understood.
 """
 
-import re
-from array import array
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from gpuasm.amd.isa import undecoded
-from gpuasm.amd.isa.facts import ADDS_TO_PC, CALLS, FINAL, READS_PC
+from gpuasm.amd.isa import facts
 from gpuasm.amd.isa.lengths import WORD
-from gpuasm.isa import _engine
-from gpuasm.isa.codec import Codec, Scan
+from gpuasm.isa.code import Code
+from gpuasm.isa.operands import Immediate, Register
 
+#: The instructions that add to (1) or subtract from (-1) each half of an address.
 _LOW = {"s_add_u32": 1, "s_add_co_u32": 1, "s_sub_u32": -1, "s_sub_co_u32": -1}
 _HIGH = {"s_addc_u32": 1, "s_add_co_ci_u32": 1, "s_subb_u32": -1, "s_sub_co_ci_u32": -1}
-_LEAVES = re.compile(r"s_(c?branch|endpgm|call|set_?pc|swap_?pc|add_pc|rfe)")
-_NUMBER = re.compile(r"(?:lit(?:64)?\()?(-?(?:0x[0-9a-f]+|\d+))\)?")
-_REGISTERS = re.compile(r"\b(s|ttmp)(?:(\d+)|\[(\d+):(\d+)\])")
+_WHOLE, _HELD = "s_add_nc_u64", ("s_add_i32", "s_add_co_i32")
+#: Any of these may hold a part of a distance.
+ADDITIONS = (*_LOW, *_HIGH, _WHOLE, *_HELD)
+#: gfx12 leaves the upper bits of the program counter to be filled in by this.
+EXTENDS_SIGN = "s_sext_i32_i16"
 #: How many instructions after the one that reads the counter are looked at.
 _WINDOW = 256
 #: The largest integer that needs no literal.
 _MAX_INLINE = 64
 
 
-class Operand(NamedTuple):
-    """A literal of the instruction at `offset`. It holds a part of `sign * distance - bias`."""
+class Part(NamedTuple):
+    """An instruction's literal, which holds a half of `sign * distance - bias`, or all of that."""
 
-    offset: int
-    part: Literal["low", "high", "whole"]
+    instruction: int
+    half: Literal["low", "high", "whole"]
     sign: int = 1
     bias: int = 0
     #: `lit` or `lit64`, where source must say how long the literal is and the vendor's text does not.
@@ -45,167 +44,161 @@ class Operand(NamedTuple):
     def expression(self, target: str, origin: str) -> str:
         """The literal in terms of two expressions, which must need no parentheses."""
         distance = f"{target} - {origin}" if self.sign > 0 else f"{origin} - {target}"
-        if self.part == "high":
+        if self.half == "high":
             return f"({distance}) >> 32"
         return f"{distance} - {self.bias}" if self.bias else distance
 
 
-class PcRelative(NamedTuple):
-    """An address `distance` bytes from `origin`, the end of the instruction at `offset`.
+class Reference(NamedTuple):
+    """The address `target`, computed from `origin`, which is the end of the `instruction` with that index.
 
-    `distance` is None where the code is not understood.
+    `target` is None, and there are no `parts`, where the code is not understood.
     """
 
-    mnemonic: str
-    offset: int
+    instruction: int
     origin: int
-    distance: int | None = None
-    operands: tuple[Operand, ...] = ()
+    target: int | None = None
+    parts: tuple[Part, ...] = ()
 
     @property
     def has_fixed_sign(self) -> bool:
         """Whether the upper half is no literal, so that the address must stay on its side of the origin."""
-        return all(operand.part == "low" for operand in self.operands)
+        return all(part.half == "low" for part in self.parts)
 
 
 class _Addend(NamedTuple):
     """A number that comes from a literal, and whether it is to be added (1) or subtracted (-1)."""
 
-    literal: Operand
+    part: Part
     value: int
     sign: int
 
 
-class _Line(NamedTuple):
-    offset: int
-    size: int
-    mnemonic: str
-    operands: list[str]
-
-    def number(self, position: int) -> int | None:
-        found = _NUMBER.fullmatch(self.operands[position]) if position < len(self.operands) else None
-        return int(found[1], 0) if found else None
-
-    def touches(self, registers: list[str]) -> bool:
-        return any(name in registers for operand in self.operands for name in _expand(operand))
+#: A register's file and number. A pair with a name, such as `vcc`, is a file of its own.
+_Register = tuple[str, int]
 
 
-def _expand(operand: str) -> list[str]:
-    """The scalar registers that an operand names, one by one."""
-    if "vcc" in operand:
-        return ["vcc_lo", "vcc_hi"]
-    if not (found := _REGISTERS.search(operand)):
-        return []
-    first, last = int(found[2] or found[3]), int(found[2] or found[4])
-    return [f"{found[1]}{index}" for index in range(first, last + 1)]
+class _Line:
+    """A scalar instruction, whose operands are in the slots `sdst`, `ssrc0` and `ssrc1`."""
 
+    def __init__(self, code: Code, index: int) -> None:
+        self.index, self.mnemonic, self.slots = index, code.mnemonic(index), code.instruction(index).slots
+        #: The bytes after the first word.
+        self.literal = code.bytes_of(index)[WORD:]
 
-@cache
-def _forms(table: _engine.Table, mnemonics: tuple[str, ...]) -> list[bytes]:
-    return [array("i", [form]).tobytes() for form, name in enumerate(table.names()) if name in mnemonics]
+    def number(self, slot: str) -> int | None:
+        """The bits of a literal, or the value of an inline integer."""
+        operand = self.slots.get(slot)
+        return operand.value if isinstance(operand, Immediate) and isinstance(operand.value, int) else None
 
-
-def _items(codec: Codec, scan: Scan, mnemonics: tuple[str, ...]) -> list[int]:
-    """The numbers of the items with one of these mnemonics."""
-    forms, items = scan.forms.tobytes(), []
-    for pattern in _forms(codec.table, mnemonics):
-        at = -1
-        while (at := forms.find(pattern, at + 1)) >= 0:
-            items += [at // len(pattern)] * (at % len(pattern) == 0)
-    return sorted(items)
-
-
-def has_call(codec: Codec, code: bytes | memoryview) -> bool:
-    return bool(_items(codec, undecoded.scan(codec, code), CALLS))
-
-
-def may_leave(codec: Codec, code: bytes | memoryview, waiting: Mapping[int, int]) -> bool:
-    """Whether a function, without its padding, has a call or a jump out of it, or runs past its end.
-
-    `waiting` holds the targets of the branches that have yet to be filled in.
-    """
-    scan = undecoded.scan(codec, code)
-    if len(scan.forms) - 1 not in _items(codec, scan, FINAL) or _items(codec, scan, CALLS):
-        return True
-    return any(not 0 <= waiting.get(at, target) < len(code) for at, target in scan.targets)
-
-
-def pc_relative(codec: Codec, code: memoryview, start: int, scan: Scan) -> Iterator[PcRelative]:
-    """`scan` is that of `code`, which lies `start` bytes into its section."""
-
-    def lines(first: int) -> Iterator[_Line]:
-        for item in range(first, min(first + _WINDOW, len(scan.forms))):
-            at, end = scan.offsets[item : item + 2]
-            mnemonic, _, operands = codec.engine.text(bytes(code[at:end])).partition(" ")
-            yield _Line(start + at, end - at, mnemonic, operands.split(", "))
-
-    for item in _items(codec, scan, (*READS_PC, ADDS_TO_PC)):
-        following = lines(item)
-        line = next(following)
-        found = PcRelative(line.mnemonic, line.offset, line.offset + line.size)
-        if line.mnemonic == ADDS_TO_PC:
-            yield _whole(found, line, 0)
-        elif len(pair := _expand(line.operands[0])) == 2:
-            yield _follow(found, pair, following)
+    def registers(self, slot: str) -> tuple[_Register, ...]:
+        operand = self.slots.get(slot)
+        if not isinstance(operand, Register):
+            return ()
+        if operand.number is None:
+            file = operand.name.removesuffix("_lo").removesuffix("_hi")
+            first = 1 if operand.name.endswith("_hi") else 0
         else:
-            yield found
+            file, first = operand.file, operand.number
+        return tuple((file, first + step) for step in range(operand.count))
+
+    def updates(self, *registers: _Register) -> bool:
+        """Whether these are both its destination and its first source."""
+        return self.registers("sdst") == self.registers("ssrc0") == registers
+
+    def named(self) -> set[_Register]:
+        return {each for slot in self.slots for each in self.registers(slot)}
 
 
-def _signed(value: int, bits: int) -> int:
-    return (value + (1 << bits - 1)) % (1 << bits) - (1 << bits - 1)
-
-
-def _whole(found: PcRelative, line: _Line, position: int) -> PcRelative:
-    """One addition of 64 bits. Whether a literal of 32 is extended with its sign is clear only for a jump."""
-    value, bits = line.number(position), 8 * (line.size - WORD)
-    if value is None or not bits or (bits == 32 and value >> 31 and line.mnemonic != ADDS_TO_PC):
-        return found
-    mark = "" if line.operands[position].startswith("lit") else "lit64" if bits == 64 else "lit"
-    operand = Operand(line.offset, "whole", size_mark=mark)
-    return found._replace(distance=_signed(value, bits), operands=(operand,))
-
-
-def _follow(found: PcRelative, pair: list[str], lines: Iterator[_Line]) -> PcRelative:
-    low, high = pair
-    held: dict[str, _Addend] = {}
-    step: _Addend | None = None
-    for line in lines:
-        target, first, second = [*line.operands, "", ""][:3]
-        if _LEAVES.match(line.mnemonic) or line.mnemonic.startswith("."):
-            break
-        if line.mnemonic == "s_add_nc_u64" and _expand(target) == _expand(first) == pair and not step:
-            return _whole(found, line, 2)
-        if line.mnemonic in _LOW and target == first == low and not step:
-            sign = _LOW[line.mnemonic]
-            if line.size > WORD and (value := line.number(2)) is not None:
-                step = _Addend(Operand(line.offset, "low", sign), value, sign)
-            elif second in held and held[second].sign == sign:
-                step = held[second]
-            else:
-                break
-        elif line.mnemonic in _HIGH and target == first == high and step:
-            (operand, value, sign), upper = step, line.number(2)
-            if upper is None or _HIGH[line.mnemonic] != sign:
-                break
-            operands = (operand, Operand(line.offset, "high", sign)) if line.size > WORD else (operand,)
-            distance = sign * _signed(upper << 32 | value % (1 << 32), 64)
-            return found._replace(distance=distance, operands=operands)
-        elif line.touches(pair):
-            if (line.mnemonic, target, first) != ("s_sext_i32_i16", high, high):
-                break
+def references(code: Code) -> list[Reference]:
+    found = []
+    for index in code.find(*facts.READS_PC, facts.ADDS_TO_PC):
+        line = _Line(code, index)
+        unknown = Reference(index, code.address_of(index + 1))
+        pair = line.registers("sdst")
+        if line.mnemonic == facts.ADDS_TO_PC:
+            found.append(_add_whole(unknown, line, "ssrc0"))
+        elif len(pair) == 2:
+            found.append(_follow(unknown, *pair, _straight_run(code, index + 1)))
         else:
-            _track(held, line)
+            found.append(unknown)
     return found
 
 
-def _track(held: dict[str, _Addend], line: _Line) -> None:
+def _straight_run(code: Code, first: int) -> Iterator[_Line]:
+    for index in range(first, min(first + _WINDOW, code.count)):
+        mnemonic = code.mnemonic(index)
+        if not mnemonic or mnemonic in facts.CONTROL:
+            return
+        yield _Line(code, index)
+
+
+def _signed(value: int, bits: int) -> int:
+    half = 1 << bits - 1
+    return (value + half) % (2 * half) - half
+
+
+def _add_whole(unknown: Reference, line: _Line, slot: str) -> Reference:
+    """One addition of 64 bits. Whether a literal of 32 is extended with its sign is clear only for a jump."""
+    if line.number(slot) is None or not line.literal:
+        return unknown
+    distance = int.from_bytes(line.literal, "little", signed=True)
+    is_short = len(line.literal) == WORD
+    if is_short and distance < 0 and line.mnemonic != facts.ADDS_TO_PC:
+        return unknown
+    mark = "lit" if is_short else "lit64"
+    if mark in line.slots[slot].modifiers:
+        mark = ""
+    return unknown._replace(
+        target=unknown.origin + distance, parts=(Part(line.index, "whole", size_mark=mark),)
+    )
+
+
+def _follow(unknown: Reference, low: _Register, high: _Register, lines: Iterator[_Line]) -> Reference:
+    held: dict[tuple[_Register, ...], _Addend] = {}
+    addend: _Addend | None = None
+    for line in lines:
+        if not addend and line.mnemonic == _WHOLE and line.updates(low, high):
+            return _add_whole(unknown, line, "ssrc1")
+        if not addend and line.mnemonic in _LOW and line.updates(low):
+            addend = _low_addend(line, held)
+            if not addend:
+                break
+        elif addend and line.mnemonic in _HIGH and line.updates(high):
+            return _add_high(unknown, addend, line)
+        elif line.named().isdisjoint((low, high)):
+            _track(held, line)
+        elif line.mnemonic != EXTENDS_SIGN or not line.updates(high):
+            break
+    return unknown
+
+
+def _low_addend(line: _Line, held: dict[tuple[_Register, ...], _Addend]) -> _Addend | None:
+    sign, value = _LOW[line.mnemonic], line.number("ssrc1")
+    if line.literal and value is not None:
+        return _Addend(Part(line.index, "low", sign), value, sign)
+    addend = held.get(line.registers("ssrc1"))
+    return addend if addend and addend.sign == sign else None
+
+
+def _add_high(unknown: Reference, low: _Addend, line: _Line) -> Reference:
+    upper = line.number("ssrc1")
+    if upper is None or _HIGH[line.mnemonic] != low.sign:
+        return unknown
+    parts = (low.part, Part(line.index, "high", low.sign)) if line.literal else (low.part,)
+    distance = low.sign * _signed(upper << 32 | low.value % (1 << 32), 64)
+    return unknown._replace(target=unknown.origin + distance, parts=parts)
+
+
+def _track(held: dict[tuple[_Register, ...], _Addend], line: _Line) -> None:
     """Follows `s_add_i32 sN, LITERAL, 4`, and the `s_abs_i32 sN, sN` of a backward jump."""
-    register, literal, bias = line.operands[0], line.number(1), line.number(2)
-    before = held.get(register)
-    for name in [name for name in held if line.touches([name])]:
-        del held[name]
-    if line.mnemonic in ("s_add_i32", "s_add_co_i32") and line.size > WORD:
-        if literal is not None and bias is not None and 0 <= bias <= _MAX_INLINE:
-            held[register] = _Addend(Operand(line.offset, "low", 1, bias), _signed(literal + bias, 32), 1)
-    elif line.mnemonic == "s_abs_i32" and before and before.value < 0 and line.operands[1] == register:
-        held[register] = _Addend(before.literal, -before.value, -1)
+    result = line.registers("sdst")
+    before = held.get(result)
+    for register in line.named():
+        held.pop((register,), None)
+    if line.mnemonic in _HELD and line.literal:
+        value, bias = line.number("ssrc0"), line.number("ssrc1")
+        if value is not None and bias is not None and 0 <= bias <= _MAX_INLINE:
+            held[result] = _Addend(Part(line.index, "low", bias=bias), _signed(value + bias, 32), 1)
+    elif line.mnemonic == "s_abs_i32" and before and before.value < 0 and line.updates(*result):
+        held[result] = _Addend(before.part, -before.value, -1)

@@ -1,81 +1,76 @@
-"""Splits a function into data, instructions and padding, and writes them between the lines of its labels."""
+"""Writes a function's data, instructions and padding between the lines of its labels."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Literal
 
-from gpuasm.amd.binary import addresses, descriptor
-from gpuasm.amd.binary.codeobject import CodeObject, Function
-from gpuasm.amd.isa import undecoded
-from gpuasm.amd.isa.facts import ADDS_TO_PC, READS_PC
+from gpuasm.amd.binary import descriptor, prefetch
+from gpuasm.amd.binary.addresses import Reference
+from gpuasm.amd.binary.codeobject import Function
+from gpuasm.amd.binary.lift import LiftedCodeObject
+from gpuasm.amd.binary.padding import S_CODE_END, S_NOP
+from gpuasm.amd.isa import facts, undecoded
 from gpuasm.amd.isa.lengths import WORD
 from gpuasm.errors import damage
 from gpuasm.exact.data import INDENT, Field, print_data
 from gpuasm.isa.codec import LONGEST
 
-S_NOP = (0xBF800000).to_bytes(WORD, "little")
-_S_CODE_END = (0xBF9F0000).to_bytes(WORD, "little")
-_FILLERS = {S_NOP: "  // s_nop 0", _S_CODE_END: "  // s_code_end", bytes(WORD): ""}
-_REVERSED_PADDING = re.compile(b"(?:%s)*+" % b"|".join(re.escape(word[::-1]) for word in _FILLERS))
+_COMMENTS = {S_NOP: "  // s_nop 0", S_CODE_END: "  // s_code_end", bytes(WORD): ""}
 _RUN = re.compile(rb"(....)\1*+", re.DOTALL)
 #: Compilers align the end of a section's code to a line of the instruction cache.
 _CACHE_LINE = 64
 
 
-def is_padding(word: bytes | memoryview) -> bool:
-    return bytes(word) in _FILLERS
-
-
-def padding_size(code: bytes | memoryview) -> int:
-    """How much of the end of `code` is words that compilers and linkers pad with."""
-    found = _REVERSED_PADDING.match(bytes(code)[::-1])
-    return found.end() if found else 0
-
-
 class Body:
     """Data lies before `start`, instructions up to `stop`, and padding after. Offsets are in the section."""
 
-    def __init__(self, module: CodeObject, function: Function) -> None:
-        self.function, self.codec = function, module.codec(function.wave_size)
+    def __init__(self, module: LiftedCodeObject, function: Function) -> None:
+        self.function, self.routine = function, module.code[function.location]
+        self.codec = self.routine.codec
         self._section = module.elf.sections[function.section]
-        self._contents = module.elf.contents(self._section)
-        self.start = (function.end or function.start) if function.kind == "data" else function.start
-        self.stop = self._find_padding()
-        self.code = self._contents[self.start : self.stop]
-        self.scan = undecoded.scan(self.codec, self.code, self.start)
-        self.pc_relative = list(addresses.pc_relative(self.codec, self.code, self.start, self.scan))
+        self._contents = module.contents(function.section)
+        self.start = self.routine.offset
+        self.stop = self.start + len(self.routine.data)
+        #: What the routine's addresses call the start of the section.
+        self.base = self.routine.address - self.start
 
-    def _find_padding(self) -> int:
-        limit = self.function.limit
-        floor = self.function.end or min(self.start + WORD, limit)
-        stop = limit - padding_size(self._contents[floor:limit]) if limit % WORD == 0 else limit
-        if stop in (self.function.end, limit):
-            return stop
-        # The last instruction may end in a literal that looks like padding.
-        offsets = undecoded.scan(self.codec, self._contents[self.start : limit]).offsets
-        return self.start + offsets[bisect_left(offsets, stop - self.start)]
+    def offset_of(self, index: int) -> int:
+        return self.start + self.routine.scan.offsets[index]
 
     def instruction_at(self, offset: int) -> int:
         """The start of the instruction that holds the byte at `offset`."""
         if not self.start <= offset < self.stop:
             return offset
-        return self.start + self.scan.offsets[bisect_left(self.scan.offsets, offset - self.start + 1) - 1]
+        return self.offset_of(self.routine.index_at(self.base + offset))
 
-    def hidden_addresses(self) -> Iterator[int]:
-        """The items where data has put the decoding out of step, so that an address may go unseen."""
-        computed = [each.origin + each.distance for each in self.pc_relative if each.distance is not None]
-        for entry in (*(target for _, target in self.scan.targets), *computed):
+    @cached_property
+    def branches(self) -> dict[int, int]:
+        """By each offset that a branch leads to, that of a branch."""
+        return {target - self.base: at - self.base for at, target in self.routine.scan.targets}
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        """The computed addresses that must follow an edit."""
+        routine = self.routine
+        return [
+            each for each in routine.references if not prefetch.only_prefetches(routine, each.instruction)
+        ]
+
+    def hidden_address(self) -> int | None:
+        """An item where data has put the decoding out of step, so that an address may go unseen."""
+        routine = self.routine
+        computed = [each.target - self.base for each in self.references if each.target is not None]
+        for entry in (*self.branches, *computed):
             if self.instruction_at(entry) != entry:
-                yield self.instruction_at(entry)
-        offsets, forms, _ = self.scan
-        if undecoded.has_data(forms.tobytes()):
-            inner = sorted(set(range(0, len(self.code), WORD)).difference(offsets))
-            words = self.codec.engine.decode_each([bytes(self.code[at : at + LONGEST]) for at in inner])
-            for at, word in zip(inner, words, strict=True):
-                if word and word[1].startswith((*READS_PC, ADDS_TO_PC)):
-                    yield self.instruction_at(self.start + at)
+                return self.instruction_at(entry)
+        if routine.has_data:
+            inner = sorted(set(range(0, len(routine.data), WORD)).difference(routine.scan.offsets))
+            for at in inner:
+                form = self.codec.scan(routine.data[at : at + LONGEST]).forms[0]
+                if self.codec.mnemonics[form] in (*facts.READS_PC, facts.ADDS_TO_PC):
+                    return self.instruction_at(self.start + at)
+        return None
 
     def text(
         self,
@@ -93,7 +88,7 @@ class Body:
             known = {at - first: field for at, field in fields.items() if first <= at < self.start}
             data = print_data(bytes(self._contents[first : self.start]), inner, known)
         code = self._contents[self.start : self.padding_start(marks)]
-        has_data = undecoded.has_data(self.scan.forms.tobytes())
+        has_data = self.routine.has_data
         render = partial(undecoded.render, self.codec) if has_data else self.codec.engine.render
         try:
             text = render(code, self.start, style, labels, marks, operands, comments)
@@ -132,7 +127,7 @@ class Body:
 
 def _fill(word: bytes, size: int) -> list[str]:
     value = int.from_bytes(word, "little")
-    return [f"{INDENT}.fill {size // WORD}, {WORD}, {value:#x}{_FILLERS[word]}\n"] if size else []
+    return [f"{INDENT}.fill {size // WORD}, {WORD}, {value:#x}{_COMMENTS[word]}\n"] if size else []
 
 
 def _align(word: bytes, alignment: int) -> str:
@@ -140,4 +135,4 @@ def _align(word: bytes, alignment: int) -> str:
     power = alignment.bit_length() - 1
     if word == S_NOP:
         return f"{INDENT}.p2align {power}\n"
-    return f"{INDENT}.p2alignl {power}, {int.from_bytes(word, 'little'):#x}{_FILLERS[word]}\n"
+    return f"{INDENT}.p2alignl {power}, {int.from_bytes(word, 'little'):#x}{_COMMENTS[word]}\n"

@@ -1,9 +1,10 @@
 """What a code object holds: its target, kernel descriptors, metadata and functions."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import IntEnum
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from gpuasm.amd.binary import descriptor
@@ -11,7 +12,7 @@ from gpuasm.amd.isa import processors, targets, undecoded
 from gpuasm.amd.isa.targets import TRUE16_FEATURE
 from gpuasm.elf import records
 from gpuasm.elf.reader import Buffer, Elf
-from gpuasm.elf.records import Header, Kernel, Section, Symbol, is_code
+from gpuasm.elf.records import Header, Section, Symbol, is_code
 from gpuasm.errors import FormatError, TargetError, printable
 from gpuasm.host.parallel import in_order
 from gpuasm.isa.codec import Codec
@@ -47,6 +48,15 @@ class Location(NamedTuple):
     offset: int
 
 
+class Pending(NamedTuple):
+    """A relocation that the linker or the loader has yet to apply. `symbol` is None if its index is bad."""
+
+    type: int
+    symbol: Symbol | None
+    addend: int | None
+    table: Section
+
+
 class Descriptor(NamedTuple):
     """A kernel's descriptor. `name` has no suffix. `entry` is None if it lies in no section of code."""
 
@@ -54,6 +64,16 @@ class Descriptor(NamedTuple):
     location: Location
     data: bytes
     entry: Location | None
+    #: As `descriptor.unpack` gives them.
+    fields: Mapping[str, int]
+
+    @property
+    def symbol(self) -> str:
+        return self.name + DESCRIPTOR_SUFFIX
+
+    @property
+    def wave_size(self) -> int:
+        return 32 if self.fields.get("wavefront_size32") else 64
 
     @property
     def entry_field(self) -> Location:
@@ -79,16 +99,24 @@ class Function(NamedTuple):
     def location(self) -> Location:
         return Location(self.section, self.start)
 
+    @property
+    def code_start(self) -> int:
+        """Code with no symbol may follow data."""
+        return self.end if self.kind == "data" and self.end else self.start
+
 
 def target_id(header: Header) -> str:
     """Such as `gfx90a:xnack-`. A machine number that is not known here is spelled `gfx-0x7f`."""
     machine = header.flags & _MACHINE_MASK
-    if not (chip := processors.by_machine(machine)):
+    chip = processors.by_machine(machine)
+    if not chip:
         return _OTHER_MACHINES.get(machine, f"gfx-{machine:#x}")
     name = chip.name
     for feature, (field, old_bit) in _FEATURE_BITS.items():
-        is_old = header.abi_version + VERSION_BIAS < 4
-        setting = _OFF + (header.flags >> old_bit & 1) if is_old else header.flags >> field & 3
+        if header.abi_version + VERSION_BIAS < 4:
+            setting = _ON if header.flags >> old_bit & 1 else _OFF
+        else:
+            setting = header.flags >> field & 3
         if getattr(chip, feature) and setting >= _OFF:
             name += f":{feature}{'+' if setting == _ON else '-'}"
     return name
@@ -113,16 +141,28 @@ class CodeObject:
     def target(self) -> processors.Target:
         """Raises TargetError where the code cannot be decoded."""
         header = self.elf.header
-        if not processors.is_known(name := target_id(header)):
+        name = target_id(header)
+        if not processors.is_known(name):
             raise TargetError(f"cannot decode code for {name}; `gpuasm targets` lists what is supported")
         if header.os_abi == OS_ABI_HSA and header.abi_version + VERSION_BIAS < 3:
             raise TargetError("cannot decode a code object of version 2; versions 3 to 6 are supported")
         return processors.target(name)
 
+    @cached_property
+    def chip(self) -> processors.Processor:
+        """The processor. For one that has no table, another whose descriptors read the same."""
+        machine = self.elf.header.flags & _MACHINE_MASK
+        stand_in = "gfx942" if _OTHER_MACHINES.get(machine, "").startswith("gfx94") else "gfx803"
+        return processors.by_machine(machine) or processors.processor(stand_in)
+
     def features(self, wave_size: int) -> str:
         """What `targets.codec` needs beside the target id, for a function with this wave size."""
-        features = [f"+wavefrontsize{wave_size}"] * (wave_size in self.target.processor.wave_sizes[1:])
-        return ",".join(features + [TRUE16_FEATURE] * self.needs_true16)
+        features = []
+        if wave_size in self.chip.wave_sizes[1:]:
+            features.append(f"+wavefrontsize{wave_size}")
+        if self.needs_true16:
+            features.append(TRUE16_FEATURE)
+        return ",".join(features)
 
     @cached_property
     def needs_true16(self) -> bool:
@@ -135,8 +175,7 @@ class CodeObject:
         older, newer = (targets.codec(self.target.id, features) for features in ("", TRUE16_FEATURE))
 
         def needs(span: Function) -> bool:
-            start = span.end or span.start if span.kind == "data" else span.start
-            code = self.elf.contents(self.elf.sections[span.section])[start : span.limit]
+            code = self.contents(span.section)[span.code_start : span.limit]
             return any(newer.engine.decode_each(undecoded.words(older, code)))
 
         return any(in_order(needs, self.spans, lambda span: span.limit - span.start))
@@ -146,16 +185,19 @@ class CodeObject:
             self._codecs[wave_size] = targets.codec(self.target.id, self.features(wave_size))
         return self._codecs[wave_size]
 
+    def contents(self, section: int) -> memoryview:
+        return self.elf.contents(self.elf.sections[section])
+
     @cached_property
     def symbols(self) -> list[Symbol]:
         """The symbols that lie within a section. Each `value` is the offset in it."""
         sections, inside = self.elf.sections, []
         for symbol in self.elf.symbols(in_sections=True):
-            if symbol.section < len(sections):
+            if symbol.section < len(sections) and symbol.type != records.STT_SECTION:
                 section = sections[symbol.section]
-                offset = symbol.value - section.address * self.is_linked
-                if 0 <= offset <= section.size and symbol.type != records.STT_SECTION:
-                    inside.append(Symbol._make((*symbol[:5], offset, *symbol[6:])))
+                offset = symbol.value - section.address if self.is_linked else symbol.value
+                if 0 <= offset <= section.size:
+                    inside.append(symbol._replace(value=offset))
         return inside
 
     def is_pending(self, relocations: Section) -> bool:
@@ -163,14 +205,39 @@ class CodeObject:
         return not self.is_linked or bool(relocations.flags & records.SHF_ALLOC)
 
     @cached_property
+    def relocations(self) -> dict[Location, Pending]:
+        """Those of loaded sections, by the place that each fills in."""
+        elf, found = self.elf, {}
+        tables: dict[int, list[Symbol]] = {0: [Symbol()]}
+        for table in filter(self.is_pending, elf.of_type(records.SHT_RELA, records.SHT_REL)):
+            is_loaded = table.info < len(elf.sections) and elf.sections[table.info].flags & records.SHF_ALLOC
+            if not self.is_linked and not is_loaded:
+                continue
+            if table.link not in tables:
+                tables[table.link] = elf.symbols(elf.linked(table))
+            symbols = tables[table.link]
+            for offset, kind, number, addend in elf.relocations(table):
+                at = self.locate(offset) if self.is_linked else Location(table.info, offset)
+                if at:
+                    found[at] = Pending(
+                        kind, symbols[number] if number < len(symbols) else None, addend, table
+                    )
+        return found
+
+    @cached_property
     def _loaded(self) -> list[tuple[int, int]]:
         """The address and index of each section in memory, in order."""
-        loaded = (i for i, s in enumerate(self.elf.sections) if s.flags & records.SHF_ALLOC and s.size)
-        return sorted((self.elf.sections[i].address, i) for i in loaded) if self.is_linked else []
+        if not self.is_linked:
+            return []
+        sections = enumerate(self.elf.sections)
+        return sorted(
+            (each.address, index) for index, each in sections if each.flags & records.SHF_ALLOC and each.size
+        )
 
     def locate(self, address: int) -> Location | None:
         """The place of a linked address. The end of a section counts, unless another starts there."""
-        if not (position := bisect_right(self._loaded, (address, len(self.elf.sections)))):
+        position = bisect_right(self._loaded, (address, len(self.elf.sections)))
+        if not position:
             return None
         start, index = self._loaded[position - 1]
         return Location(index, address - start) if address - start <= self.elf.sections[index].size else None
@@ -180,81 +247,79 @@ class CodeObject:
         found: dict[Location, Descriptor] = {}
         for symbol in self.symbols:
             if symbol.type == records.STT_OBJECT and symbol.name.endswith(DESCRIPTOR_SUFFIX):
-                section, at = self.elf.sections[symbol.section], Location(symbol.section, symbol.value)
-                data = bytes(self.elf.contents(section)[at.offset : at.offset + descriptor.SIZE])
+                at = Location(symbol.section, symbol.value)
+                data = bytes(self.contents(at.section)[at.offset : at.offset + descriptor.SIZE])
                 if len(data) < descriptor.SIZE:
                     problem = f"the kernel descriptor {printable(symbol.name)} is cut short"
-                    raise self.elf.damage(section.offset + at.offset, problem)
-                name = symbol.name.removesuffix(DESCRIPTOR_SUFFIX)
-                found.setdefault(at, Descriptor(name, at, data, self._entry(at, data)))
+                    raise self.elf.damage(self.elf.sections[at.section].offset + at.offset, problem)
+                name, fields = symbol.name.removesuffix(DESCRIPTOR_SUFFIX), descriptor.unpack(data, self.chip)
+                found.setdefault(at, Descriptor(name, at, data, self._entry(at, data), fields))
         return [found[at] for at in sorted(found)]
 
     def _entry(self, at: Location, data: bytes) -> Location | None:
-        distance = descriptor.entry_distance(data)
-        entry: Location | None
+        distance, sections = descriptor.entry_distance(data), self.elf.sections
+        entry: Location | None = Location(at.section, at.offset + distance)
         if self.is_linked:
-            entry = self.locate(self.elf.sections[at.section].address + at.offset + distance)
+            entry = self.locate(sections[at.section].address + at.offset + distance)
         else:
-            field = Location(at.section, at.offset + descriptor.ENTRY_OFFSET)
-            entry = self._relocated_entries.get(field, Location(at.section, at.offset + distance))
-        if entry and entry.section < len(self.elf.sections):
-            section = self.elf.sections[entry.section]
-            return entry if is_code(section) and 0 <= entry.offset < section.size else None
-        return None
+            pending = self.relocations.get(Location(at.section, at.offset + descriptor.ENTRY_OFFSET))
+            if pending and pending.symbol and pending.type == Relocation.REL64:
+                offset = pending.symbol.value + (pending.addend or 0) - descriptor.ENTRY_OFFSET
+                entry = Location(pending.symbol.section, offset)
+        if not entry or entry.section >= len(sections):
+            return None
+        section = sections[entry.section]
+        return entry if is_code(section) and 0 <= entry.offset < section.size else None
 
     @cached_property
-    def _relocated_entries(self) -> dict[Location, Location]:
-        entries, tables = {}, {}
-        for table in self.elf.of_type(records.SHT_RELA):
-            if table.link not in tables:
-                tables[table.link] = self.elf.symbols(self.elf.linked(table))
-            for offset, kind, index, addend in self.elf.relocations(table):
-                if kind == Relocation.REL64 and index < len(tables[table.link]):
-                    symbol = tables[table.link][index]
-                    entry = symbol.value + (addend or 0) - descriptor.ENTRY_OFFSET
-                    entries[Location(table.info, offset)] = Location(symbol.section, entry)
-        return entries
+    def entries(self) -> dict[Location, list[Descriptor]]:
+        """The descriptors that lead to each place."""
+        found: dict[Location, list[Descriptor]] = {}
+        for each in self.descriptors:
+            if each.entry:
+                found.setdefault(each.entry, []).append(each)
+        return found
 
     @cached_property
     def wave_size(self) -> int:
         """That of most kernels, which is taken for the other functions too."""
-        chip = self.target.processor
-        return max(chip.wave_sizes, key=[descriptor.wave_size(d.data, chip) for d in self.descriptors].count)
+        sizes = [each.wave_size for each in self.descriptors]
+        return max(self.chip.wave_sizes, key=sizes.count)
 
     @cached_property
-    def functions(self) -> list[Function]:
-        """They cover every section of code, in order."""
-        from gpuasm.amd.binary import unnamed
-
-        return [function for span in self.spans for function in unnamed.split(self, span)]
-
-    @cached_property
-    def spans(self) -> list[Function]:
-        """As `functions`, but cut only at symbols, kernels' entries and the starts of sections."""
-        chip, sections = self.target.processor, self.elf.sections
-        waves = {d.entry: descriptor.wave_size(d.data, chip) for d in self.descriptors if d.entry}
-        starts: dict[Location, list[Symbol]] = {at: [] for at in waves}
-        starts |= {Location(i, 0): [] for i, s in enumerate(sections) if is_code(s) and s.size}
+    def starts(self) -> dict[Location, list[Symbol]]:
+        """In order, each place in code where a section, a function or data starts; and its symbols."""
+        sections = self.elf.sections
+        found: dict[Location, list[Symbol]] = {at: [] for at in self.entries}
+        found |= {
+            Location(index, 0): [] for index, each in enumerate(sections) if is_code(each) and each.size
+        }
         for symbol in self.symbols:
             section = sections[symbol.section]
             is_start = symbol.type == records.STT_FUNC or (symbol.type == records.STT_OBJECT and symbol.size)
             if is_start and is_code(section) and symbol.value < section.size:
-                starts.setdefault(Location(symbol.section, symbol.value), []).append(symbol)
-        kernel_names = {d.entry: [d.name] for d in self.descriptors}
-        order, functions = sorted(starts), []
-        for at, following in zip(order, [*order[1:], None], strict=False):
-            size = len(self.elf.contents(sections[at.section]))
-            limit = following.offset if following and following.section == at.section else size
-            longest = max((symbol.size for symbol in starts[at]), default=0)
-            end = min(at.offset + longest, limit) if longest else None
-            names = list(dict.fromkeys([symbol.name for symbol in starts[at]] + kernel_names.get(at, [])))
-            function = Function(names, *at, end, limit, waves.get(at, self.wave_size), "function")
-            if at in waves:
-                function = function._replace(kind="kernel")
-            elif {symbol.type for symbol in starts[at]} == {records.STT_OBJECT}:
-                function = function._replace(kind="data")
-            functions.append(function)
-        return functions
+                found.setdefault(Location(symbol.section, symbol.value), []).append(symbol)
+        return dict(sorted(found.items()))
+
+    @cached_property
+    def spans(self) -> list[Function]:
+        """The code from each of the `starts` to the next. Functions with no symbol may lie within one."""
+        spans = []
+        for at, following in pairwise([*self.starts, Location(0, 0)]):
+            is_last = following.section != at.section
+            spans.append(self._span(at, len(self.contents(at.section)) if is_last else following.offset))
+        return spans
+
+    def _span(self, at: Location, limit: int) -> Function:
+        symbols, kernels = self.starts[at], self.entries.get(at, [])
+        longest = max((symbol.size for symbol in symbols), default=0)
+        end = min(at.offset + longest, limit) if longest else None
+        names = [symbol.name for symbol in symbols] + [each.name for each in kernels]
+        names = list(dict.fromkeys(names))
+        if kernels:
+            return Function(names, *at, end, limit, kernels[-1].wave_size, "kernel")
+        is_data = {symbol.type for symbol in symbols} == {records.STT_OBJECT}
+        return Function(names, *at, end, limit, self.wave_size, "data" if is_data else "function")
 
     @cached_property
     def metadata(self) -> list[Any]:
@@ -270,29 +335,3 @@ class CodeObject:
                     start = bytes(self.elf.contents(section)).find(note.data)
                     raise self.elf.damage(section.offset + start, str(error)) from None
         return documents
-
-    def kernels(self) -> list[Kernel]:
-        """Counts come from the metadata, and else from the descriptors, which round them up."""
-        from gpuasm.amd.binary import metadata
-
-        chip = processors.by_machine(self.elf.header.flags & _MACHINE_MASK) or processors.processor("gfx803")
-        entries = metadata.kernels(self.metadata)
-        sizes = {(s.section, s.value): s.size for s in self.symbols if s.type == records.STT_FUNC}
-        kernels = []
-        for each in self.descriptors:
-            entry = entries.get(each.name + DESCRIPTOR_SUFFIX, {})
-            counts = descriptor.unpack(each.data, chip)
-            for name in ("vgpr_count", "sgpr_count", "agpr_count"):
-                if type(count := entry.get(f".{name}")) is int:
-                    counts[name] = count
-            kernel = Kernel(
-                each.name,
-                registers=counts["vgpr_count"],
-                shared_memory=counts.get("group_segment_fixed_size", 0),
-                local_memory=counts.get("private_segment_fixed_size", 0),
-                code_size=sizes.get(each.entry, 0) if each.entry else 0,
-                scalar_registers=counts.get("sgpr_count", 0),
-                accumulator_registers=counts.get("agpr_count", 0),
-            )
-            kernels.append(kernel)
-        return kernels

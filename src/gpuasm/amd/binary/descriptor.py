@@ -4,7 +4,7 @@ The fields lose nothing. They have the names of llvm-mc's directives wherever th
 """
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from gpuasm.amd.isa.processors import PROCESSORS, Processor, Target
@@ -18,6 +18,7 @@ ENTRY_ALIGNMENT = 256
 _RSRC3, _RSRC1, _RSRC2, _PROPERTIES, _PRELOAD = (8 * offset for offset in (44, 48, 52, 56, 58))
 _ENTRY_MASK = (1 << 64) - 1 << 8 * ENTRY_OFFSET
 SGPR_GRANULE, ACCUM_GRANULE = 8, 4
+VCC_SIZE = 2
 #: These processors start a wave wrongly unless it has exactly this many SGPRs.
 FIXED_SGPRS = {"gfx802": 96, "gfx805": 96}
 #: The optional user SGPRs in the order of their enable bits, and how many registers each takes.
@@ -29,6 +30,12 @@ USER_SGPRS = {
     "user_sgpr_dispatch_id": 2,
     "user_sgpr_flat_scratch_init": 2,
     "user_sgpr_private_segment_size": 1,
+}
+#: The fields of which the metadata has a copy, with the copy's key.
+COPIED_FIELDS = {
+    "group_segment_fixed_size": ".group_segment_fixed_size",
+    "private_segment_fixed_size": ".private_segment_fixed_size",
+    "kernarg_size": ".kernarg_segment_size",
 }
 _EXCEPTIONS = (
     "fp_ieee_invalid_op", "fp_denorm_src", "fp_ieee_div_zero", "fp_ieee_overflow", "fp_ieee_underflow",
@@ -118,13 +125,12 @@ def register_granules(chip: Processor, wave32: bool) -> dict[str, int]:
     return {"vgpr_count": vector, "sgpr_count": SGPR_GRANULE, "accum_offset": ACCUM_GRANULE}
 
 
-def wave_size(data: bytes | memoryview, chip: Processor) -> int:
-    field = layout(chip).get("wavefront_size32")
-    return 32 if field and data[field.start // 8] >> field.start % 8 & 1 else 64
-
-
 def entry_distance(data: bytes | memoryview) -> int:
     return int.from_bytes(data[ENTRY_OFFSET : ENTRY_OFFSET + 8], "little", signed=True)
+
+
+def with_entry(data: bytes, distance: int) -> bytes:
+    return data[:ENTRY_OFFSET] + (distance % (1 << 64)).to_bytes(8, "little") + data[ENTRY_OFFSET + 8 :]
 
 
 def unpack(data: bytes | memoryview, chip: Processor) -> dict[str, int]:
@@ -132,8 +138,13 @@ def unpack(data: bytes | memoryview, chip: Processor) -> dict[str, int]:
 
     Bits without a name appear as `reserved_N`, the 32-bit word at byte N.
     """
-    word = int.from_bytes(data, "little") & ~_ENTRY_MASK
-    granules = register_granules(chip, wave_size(data, chip) == 32)
+    return dict(_unpack(int.from_bytes(data, "little") & ~_ENTRY_MASK, chip))
+
+
+@lru_cache(maxsize=1 << 10)  # a library's kernels have few different ones
+def _unpack(word: int, chip: Processor) -> dict[str, int]:
+    wave32 = layout(chip).get("wavefront_size32")
+    granules = register_granules(chip, bool(wave32 and word & wave32.mask))
     fields = {}
     for name, (start, width, _) in layout(chip).items():
         raw = word >> start & (1 << width) - 1
@@ -144,7 +155,8 @@ def unpack(data: bytes | memoryview, chip: Processor) -> dict[str, int]:
         elif raw:
             fields[name] = raw
     for offset in range(0, SIZE if word else 0, 4):
-        if reserved := word >> 8 * offset & 0xFFFFFFFF:
+        reserved = word >> 8 * offset & 0xFFFFFFFF
+        if reserved:
             fields[f"reserved_{offset}"] = reserved
     return fields
 
@@ -187,7 +199,9 @@ def extra_sgprs(chip: Processor, *, vcc: bool = True, xnack: bool = True, flat_s
     """How many SGPRs above the numbered ones hold these special registers."""
     if chip.major < 10 and (flat_scratch or has_architected_scratch(chip)):
         return 6
-    return 4 if chip.major < 10 and xnack else 2 * vcc
+    if chip.major < 10 and xnack:
+        return 4
+    return VCC_SIZE if vcc else 0
 
 
 def total_sgprs(numbered: int, target: Target) -> int:
@@ -197,3 +211,23 @@ def total_sgprs(numbered: int, target: Target) -> int:
     if fixed and total > fixed:
         raise DirectiveError("sgpr_count", f"sgpr_count is {total}, but must be {fixed} on {chip.name}")
     return fixed or total
+
+
+def enabled_user_sgprs(fields: Mapping[str, int]) -> dict[str, range]:
+    """The SGPRs that each enabled field fills before a wave starts. Preloaded arguments come last."""
+    sizes = {name: size for name, size in USER_SGPRS.items() if fields.get(name)}
+    sizes["user_sgpr_kernarg_preload_length"] = fields.get("user_sgpr_kernarg_preload_length", 0)
+    found, first = {}, 0
+    for name, size in sizes.items():
+        found[name] = range(first, first + size)
+        first += size
+    return found
+
+
+def register_limits(fields: Mapping[str, int], chip: Processor) -> dict[str, int]:
+    """How many registers of each file a wave has. In one file, VGPRs from `accum_offset` on are the AGPRs."""
+    total = fields["vgpr_count"]
+    limits = {"v": total, "a": max(total - fields.get("accum_offset", 0), 0)}
+    if chip.major < 10:
+        limits["s"] = fields["sgpr_count"]
+    return limits

@@ -1,91 +1,211 @@
 """Lifts a code object into the program model: its functions, with what the module declares about each."""
 
-from collections.abc import Hashable, Mapping
-from functools import cached_property
+from bisect import bisect_left, bisect_right
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any, Self
 
-from gpuasm.amd.binary import descriptor
-from gpuasm.amd.binary.bodies import Body
-from gpuasm.amd.binary.codeobject import DESCRIPTOR_SUFFIX, CodeObject, Descriptor
-from gpuasm.amd.isa import undecoded
-from gpuasm.isa.codec import Scan
+from gpuasm.amd.binary import descriptor, metadata, unnamed
+from gpuasm.amd.binary.addresses import Reference
+from gpuasm.amd.binary.code import AmdCode
+from gpuasm.amd.binary.codeobject import CodeObject, Descriptor, Function, Location, Pending, Relocation
+from gpuasm.amd.binary.hints import Hints
+from gpuasm.amd.binary.padding import unpadded_size
+from gpuasm.amd.isa import facts
+from gpuasm.amd.isa.lengths import WORD
+from gpuasm.elf.reader import Buffer
+from gpuasm.errors import FormatError
+from gpuasm.isa.codec import ADDRESS_LIMIT, Codec
 from gpuasm.program.graph import Transfer
 from gpuasm.program.liveness import Usage
 from gpuasm.program.routine import Binary, Parameter, Routine
 
+#: The keys of a kernel's metadata that its findings depend on.
+_CHECKED_KEYS = (*descriptor.COPIED_FIELDS.values(), ".wavefront_size", ".max_flat_workgroup_size")
+
 
 class LiftedCodeObject(CodeObject, Binary):
+    def __init__(self, data: Buffer, hints: Hints | None = None) -> None:
+        super().__init__(data)
+        self.hints = hints or Hints()
+        if self.hints.true16 is not None:
+            self.needs_true16 = self.hints.true16
+
+    @cached_property
+    def functions(self) -> list[Function]:
+        """They cover every section of code, in order."""
+        marked, functions = list(self.hints.starts), []
+        for span in self.spans:
+            first, stop = (bisect_left(marked, (span.section, at)) for at in (span.start, span.limit))
+            starts = [at.offset for at in marked[first:stop]]
+            # The first mark within a symbol is its own, even if lines have been put above it.
+            own_end = span.end if span.end and span.kind != "data" else span.limit
+            if starts and starts[0] < own_end:
+                del starts[0]
+            functions += unnamed.split(self, span, starts)
+        return functions
+
+    @cached_property
+    def code(self) -> dict[Location, "AmdRoutine"]:
+        """That of each of the `functions`, by its location. It is empty for most data."""
+        return {function.location: self._lift(function) for function in self.functions}
+
     @cached_property
     def routines(self) -> list["AmdRoutine"]:
-        from gpuasm.amd.hazards import callees
+        return [routine for routine in self.code.values() if routine.data]
 
-        descriptors = {each.entry: each for each in self.descriptors}
-        routines, bodies = [], []
-        for function in self.functions:
-            body, section = Body(self, function), self.elf.sections[function.section]
-            kernel = descriptors.get(function.location)
-            place = f"{section.name}+{function.start:#x}" if function.start else section.name
-            routine = AmdRoutine(
-                function.names[0] if function.names else place,
-                body.codec,
-                bytes(body.code),
-                section.address + body.start,
-                section=function.section,
-                offset=body.start,
-                is_kernel=kernel is not None,
-                limits=self._limits(kernel) if kernel else {},
+    def _lift(self, function: Function) -> "AmdRoutine":
+        section, codec = self.elf.sections[function.section], self.codec(function.wave_size)
+        name = f"{section.name}+{function.start:#x}" if function.start else section.name
+        data = self.contents(function.section)[function.code_start : self._code_end(function, codec)]
+        address = section.address % ADDRESS_LIMIT + function.code_start
+        return AmdRoutine(
+            function.names[0] if function.names else name, codec, bytes(data), address, self, function
+        )
+
+    def _code_end(self, function: Function, codec: Codec) -> int:
+        """Where the padding after a function starts."""
+        contents, start, limit = self.contents(function.section), function.code_start, function.limit
+        if limit % WORD:
+            return limit
+        floor = function.end or min(start + WORD, limit)
+        stop = floor + unpadded_size(contents[floor:limit])
+        if stop in (function.end, limit):
+            return stop
+        last = codec.scan(contents[stop - WORD : stop]).forms[0]
+        if codec.mnemonics[last] in facts.FINAL:
+            return stop
+        # The last instruction may end in a literal that looks like padding.
+        offsets = AmdCode(codec, bytes(contents[start:limit])).scan.offsets
+        return start + offsets[bisect_left(offsets, stop - start)]
+
+    def owner(self, at: Location) -> "AmdRoutine | None":
+        """The function in whose data, code or padding a place lies."""
+        position = bisect_right(self.functions, at, key=lambda function: function.location)
+        function = self.functions[position - 1] if position else None
+        if function and at < (function.section, function.limit):
+            return self.code[function.location]
+        return None
+
+    def metadata_of(self, kernel: Descriptor) -> Mapping[Any, Any]:
+        """A kernel's entry. It is empty if there is none."""
+        return self.described.get(kernel.symbol, {})
+
+    @cached_property
+    def described(self) -> Mapping[str, Mapping[Any, Any]]:
+        """The entries of the metadata, by the symbol of their descriptor. Damaged metadata has none."""
+        try:
+            return metadata.kernels(self.metadata)
+        except FormatError:
+            return {}
+
+    @cached_property
+    def relocated(self) -> list[Location]:
+        """The keys of `relocations`, in order."""
+        return sorted(self.relocations)
+
+    def with_declarations(self, data: bytes, hints: Hints) -> "LiftedCodeObject":
+        """The same code with other descriptors and metadata. What has been decoded is not decoded again."""
+        module = LiftedCodeObject(data, hints)
+        for old, new in zip(self.routines, module.routines, strict=False):
+            if "scan" in vars(old) and (old.address, old.data) == (new.address, new.data):
+                new.scan, new.counts = old.scan, old.counts
+        return module
+
+
+class AmdRoutine(AmdCode, Routine):
+    """Bare code has no `module` and no `function`."""
+
+    def __init__(
+        self,
+        name: str,
+        codec: Codec,
+        data: bytes,
+        address: int = 0,
+        module: LiftedCodeObject | None = None,
+        function: Function | None = None,
+    ) -> None:
+        self.module, self.function = module, function
+        #: Those that lead to it. A kernel has one, as a rule.
+        self.descriptors: Sequence[Descriptor] = ()
+        section, offset, limits = 0, 0, None
+        if module and function:
+            section, offset = function.section, function.code_start
+            self.descriptors = module.entries.get(function.location, ())
+            limits = (
+                descriptor.register_limits(self.descriptors[0].fields, module.chip)
+                if self.descriptors
+                else None
             )
-            routine.module, routine.descriptor = self, kernel
-            if routine.data:
-                routines.append(routine)
-                bodies.append(body)
-        for routine, reached in zip(routines, callees.reached(routines, bodies), strict=True):
-            routine.callees = reached
-        return routines
+        is_kernel = bool(self.descriptors)
+        super().__init__(
+            name, codec, data, address, section=section, offset=offset, is_kernel=is_kernel, limits=limits
+        )
 
-    @cached_property
-    def kernel_metadata(self) -> Mapping[str, Any]:
-        """By the name of the descriptor's symbol."""
-        from gpuasm.amd.binary import metadata
+    @property
+    def descriptor(self) -> Descriptor | None:
+        return self.descriptors[0] if self.descriptors else None
 
-        return metadata.kernels(self.metadata)
-
-    def _limits(self, kernel: Descriptor) -> dict[str, int]:
-        """From gfx90a, a kernel's accumulation registers follow its others within one allocation."""
-        fields = descriptor.unpack(kernel.data, self.target.processor)
-        total, split = fields["vgpr_count"], fields.get("accum_offset")
-        if split is None:
-            return {"v": total, "a": total}
-        return {"v": min(split, total), "a": max(total - split, 0)}
-
-
-class AmdRoutine(Routine):
-    #: None for bare code.
-    module: LiftedCodeObject | None = None
-    #: None but for a kernel.
-    descriptor: Descriptor | None = None
-    #: The functions that a kernel's limits hold for too.
-    callees: tuple[Any, ...] = ()
-
-    @cached_property
-    def scan(self) -> Scan:
-        return undecoded.scan(self.codec, self.data, self.address)
+    @property
+    def metadata(self) -> Mapping[Any, Any]:
+        """A kernel's entry, or else an empty one."""
+        return self.module.metadata_of(self.descriptors[0]) if self.module and self.descriptors else {}
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        if not self.module or not self.descriptor:
-            return []
-        entry = self.module.kernel_metadata.get(self.descriptor.name + DESCRIPTOR_SUFFIX, {})
-        explicit = (each for each in entry.get(".args", ()) if not each[".value_kind"].startswith("hidden_"))
-        return [Parameter(each[".offset"], each[".size"]) for each in explicit]
+        arguments, found = self.metadata.get(".args"), []
+        for each in arguments if isinstance(arguments, list) else ():
+            if isinstance(each, dict) and not str(each.get(".value_kind")).startswith("hidden_"):
+                offset, size = metadata.number(each, ".offset"), metadata.number(each, ".size")
+                if offset is not None and size is not None:
+                    found.append(Parameter(offset, size))
+        return found
+
+    def location(self, address: int) -> Location:
+        """The place of an address in the function's own section."""
+        return Location(self.section, self.offset + address - self.address)
+
+    def place(self, address: int) -> Location | None:
+        """The place of any address. Before linking, only those in the function's own section are known."""
+        if not self.module:
+            return None
+        at = self.location(address)
+        return (
+            at if 0 <= at.offset <= self.module.elf.sections[at.section].size else self.module.locate(address)
+        )
+
+    @cached_property
+    def relocations(self) -> dict[int, Pending]:
+        """Those that are yet to be applied to its code, by their address."""
+        if not self.module:
+            return {}
+        places, end = self.module.relocated, self.offset + len(self.data)
+        first, stop = (bisect_left(places, (self.section, at)) for at in (self.offset, end))
+        return {
+            self.address + at.offset - self.offset: self.module.relocations[at] for at in places[first:stop]
+        }
+
+    def destination(self, reference: Reference) -> Location | None:
+        """Where a computed address leads, or will lead once the linker has filled it in."""
+        if reference.target is None:
+            return None
+        field = self.address_of(reference.parts[0].instruction) + WORD
+        pending = self.relocations.get(field)
+        if not pending:
+            return self.place(reference.target)
+        if not pending.symbol or pending.type not in (
+            Relocation.REL32_LO,
+            Relocation.REL32,
+            Relocation.REL64,
+        ):
+            return None
+        offset = pending.symbol.value + (pending.addend or 0) - (field - reference.origin)
+        return Location(pending.symbol.section, offset + reference.parts[0].bias)
 
     @cached_property
     def fingerprint(self) -> Hashable:
-        return (
-            self.data,
-            tuple(self.limits.items()),
-            tuple((each.name, *each.registers.items()) for each in self.callees),
-        )
+        return _Fingerprint(self)
 
     @cached_property
     def transfers(self) -> Mapping[int, Transfer]:
@@ -99,16 +219,59 @@ class AmdRoutine(Routine):
 
         return flow.usage(words.Vocabulary(self.codec).decode(self))
 
+    @cached_property
+    def named(self) -> int:
+        """The mask of every register that an instruction reads or writes."""
+        return reduce(or_, (*self.usage.read, *self.usage.written), 0)
+
     def with_data(self, data: bytes) -> Self:
-        copy = type(self)(
-            self.name,
-            self.codec,
-            data,
-            self.address,
-            section=self.section,
-            offset=self.offset,
-            is_kernel=self.is_kernel,
-            limits=self.limits,
-        )
-        copy.module, copy.descriptor, copy.callees = self.module, self.descriptor, self.callees
-        return copy
+        return type(self)(self.name, self.codec, data, self.address, self.module, self.function)
+
+
+class _Fingerprint:
+    """An edit of one function changes the distances that others hold. Those still count as the same."""
+
+    def __init__(self, routine: AmdRoutine) -> None:
+        self._routine = routine
+        kernels = [self._declared(each) for each in routine.descriptors]
+        relocations = [
+            (address - routine.address, each.type) for address, each in routine.relocations.items()
+        ]
+        names = routine.function.names if routine.function else ()
+        self._key = (*names, len(routine.data), routine.codec.modes, *kernels, *relocations)
+
+    def _declared(self, kernel: Descriptor) -> Hashable:
+        routine = self._routine
+        entry = routine.module.metadata_of(kernel) if routine.module else {}
+        numbers = [metadata.number(entry, key) for key in _CHECKED_KEYS]
+        return routine.address % descriptor.ENTRY_ALIGNMENT, *kernel.fields.items(), *numbers
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _Fingerprint) or self._key != other._key:
+            return False
+        return self._routine.data == other._routine.data or self._portable == other._portable
+
+    @cached_property
+    def _portable(self) -> tuple[bytearray, list[Hashable]]:
+        """The code without the literals of its addresses, and where those lead."""
+        routine = self._routine
+        code, destinations = bytearray(routine.data), []
+        for reference in routine.references:
+            at = routine.destination(reference)
+            if at and routine.module:
+                destinations.append(_wherever(routine.module, at))
+                for part in reference.parts:
+                    start, end = routine.scan.offsets[part.instruction : part.instruction + 2]
+                    code[start + WORD : end] = bytes(end - start - WORD)
+        return code, destinations
+
+
+def _wherever(module: LiftedCodeObject, at: Location) -> Hashable:
+    """A place in terms that do not change when code moves."""
+    owner = module.owner(at)
+    if owner and owner.function:
+        return *owner.function.names, at.offset - owner.offset
+    return at

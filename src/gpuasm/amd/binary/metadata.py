@@ -7,7 +7,7 @@ that any document comes back as it was. llvm-mc sorts keys, and guesses each typ
 import json
 import re
 import struct
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -66,6 +66,12 @@ def kernels(documents: Iterable[Any]) -> dict[str, dict[Any, Any]]:
     lists = (document.get("amdhsa.kernels") for document in documents if isinstance(document, dict))
     entries = (entry for each in lists if isinstance(each, list) for entry in each if isinstance(entry, dict))
     return {entry[".symbol"]: entry for entry in entries if isinstance(entry.get(".symbol"), str)}
+
+
+def number(entry: Mapping[Any, Any], key: str) -> int | None:
+    """None if the key is missing, or holds something else."""
+    value = entry.get(key)
+    return value if type(value) is int else None
 
 
 def to_yaml(packed: bytes, *, llvm: bool = False) -> str | None:
@@ -186,18 +192,20 @@ def _integer(text: str) -> int | None:
 def _scalar(text: str, tag: str | None, quoted: bool) -> Any:
     if quoted or tag in ("!str", "tag:yaml.org,2002:str"):
         return text
-    if (number := _integer(text)) is None:
+    value = _integer(text)
+    if value is None:
         return _WORDS.get(text, text)
-    if number not in _INTEGERS:
+    if value not in _INTEGERS:
         raise ValueError(f"{text} does not fit 64 bits")
-    return number
+    return value
 
 
 @lru_cache(maxsize=4096)
 def _llvm_scalar(text: str, tag: str | None, _quoted: bool) -> Any:
     guess = tag in (None, "tag:yaml.org,2002:str")
-    if (guess or tag == "!int") and (number := _integer(text)) is not None and number in _INTEGERS:
-        return number
+    value = _integer(text)
+    if (guess or tag == "!int") and value is not None and value in _INTEGERS:
+        return value
     if (guess or tag == "!bool") and text in ("true", "false"):
         return text == "true"
     if (guess or tag == "!float") and (not text or _FLOAT.fullmatch(text)):

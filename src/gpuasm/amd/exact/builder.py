@@ -1,29 +1,33 @@
 """Builds a code object from exact source: descriptors, metadata and addresses."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from gpuasm.amd.binary import descriptor, metadata
-from gpuasm.amd.binary.bodies import S_NOP
+from gpuasm.amd.binary.code import Counts
 from gpuasm.amd.binary.codeobject import Location, target_id
-from gpuasm.amd.exact import kernel_names, origins, relocations, segments
-from gpuasm.amd.exact.counts import Counts, Kernel
+from gpuasm.amd.binary.hints import Hints, Lines
+from gpuasm.amd.binary.lift import LiftedCodeObject
+from gpuasm.amd.binary.padding import S_NOP
+from gpuasm.amd.exact import derived, segments
 from gpuasm.amd.exact.dialect import DIALECT
 from gpuasm.amd.exact.dynamic import LoaderTables
-from gpuasm.amd.exact.functions import Functions, locate
 from gpuasm.amd.isa import processors, targets
 from gpuasm.elf import records
-from gpuasm.errors import printable
+from gpuasm.errors import Diagnostic, FormatError, printable
 from gpuasm.exact import vocabulary as words
 from gpuasm.exact.builder import Builder
 from gpuasm.exact.parts import Part
 from gpuasm.isa.codec import Codec
+from gpuasm.program.request import Request
 from gpuasm.source.assembler import Assembler, Block
+from gpuasm.source.built import Built
 from gpuasm.source.statement import Expression, Place, SourceError, Statement
 
 _ADDRESS_RULES = words.Words(1, {0: "usual", 1: "fixed"})
+_RECORD_OPTIONS = dict.fromkeys((*Counts._fields, "vcc"), words.unsigned(16))
 
 
 class _Descriptor(NamedTuple):
@@ -32,43 +36,100 @@ class _Descriptor(NamedTuple):
     entry: words.Reference | None
     #: What to store as the distance to the entry, where a relocation or nothing at all gives it.
     entry_offset: int | None
-    fields: dict[str, int]
+    data: bytes
     place: Place
 
 
 class _Metadata(NamedTuple):
     part: Part
     offset: int
-    document: Any
     block: Block
 
 
+class _Start(NamedTuple):
+    """A `.registers` line."""
+
+    part: Part
+    offset: int
+    record: derived.Record
+    wave_size: int
+
+
+def build(request: Request) -> tuple[Built, LiftedCodeObject]:
+    """The file as its source has it is lifted, and that shows which of its declarations must follow."""
+    builder = CodeObjectBuilder(request)
+    built = builder.build(request.text, request.name)
+    module = LiftedCodeObject(built.data, builder.hints(built))
+    original = builder.original()
+    if original and original.elf.data == built.data:
+        return built, module
+    changes = list(derived.derive(module, original, builder.records(module)))
+    if not changes:
+        return built, module
+    remarks = builder.report(changes)
+    notes = [_amended(packed, changes) for packed in builder.packed]
+    if [len(metadata.note(each)) for each in notes] != [len(metadata.note(each)) for each in builder.packed]:
+        # Longer numbers move all that follows the metadata.
+        builder = CodeObjectBuilder(request, notes)
+        built = builder.build(request.text, request.name)
+    data = builder.amend(built.data, notes, changes)
+    built = built._replace(data=data, messages=[*built.messages, *remarks])
+    return built, module.with_declarations(data, builder.hints(built))
+
+
+def _amended(packed: bytes, changes: Sequence[derived.Change]) -> bytes:
+    document = metadata.decode(packed)
+    entries = metadata.kernels([document])
+    for change in changes:
+        entries.get(change.kernel.symbol, {}).update(change.entry)
+    return metadata.encode(document)
+
+
 class CodeObjectBuilder(Builder):
-    def __init__(self, include_dirs: Sequence[str] = ()) -> None:
-        super().__init__(Assembler(find_codec=self._select_target, include_dirs=include_dirs), DIALECT)
-        self._target: processors.Target | None = None
+    """`packed` is the MessagePack of each block of metadata, where that is known already."""
+
+    def __init__(self, request: Request, packed: Sequence[bytes] = ()) -> None:
+        super().__init__(
+            Assembler(find_codec=self._select_target, include_dirs=request.include_dirs), DIALECT
+        )
+        self.packed = packed
+        self._request = request
+        #: That of each `.target` line so far. The first is the module's.
+        self._targets: list[processors.Target] = []
         self._descriptors: list[_Descriptor] = []
         self._metadata: list[_Metadata] = []
+        self._starts: list[_Start] = []
         self._assertions: list[tuple[Expression, str]] = []
-        self._placeholders: set[int] = set()
         self._unmatched: set[str] = set()
-        self._functions = Functions(self)
         self._loader_tables = LoaderTables(self)
         self.header_readers["addresses"] = _ADDRESS_RULES.read
         self.assembler.directives |= {
             ".kernel_descriptor": self._read_descriptor,
             ".metadata": self._read_metadata,
-            ".registers": self._functions.read_registers,
-            ".open_end": self._functions.read_open_end,
-            ".unmatched": lambda statement: self._unmatched.add(records.decode_name(statement.string())),
+            ".registers": self._read_registers,
             ".assert": self._read_assertion,
-            ".placeholder": lambda statement: self._placeholders.add(statement.integer(0)),
+            # Format 1 has no original, and so marks these faults of it.
+            ".open_end": lambda statement: request.allow("open-end"),
+            ".unmatched": lambda statement: self._unmatched.add(records.decode_name(statement.string())),
+            ".placeholder": self._read_placeholder,
         }
+        request.prepare(self.assembler)
 
     def _select_target(self, name: str, features: str) -> Codec:
         codec = targets.codec(name, features)
-        self._target = self._target or processors.target(name, features)
+        self._targets.append(processors.target(name, features))
         return codec
+
+    def original(self) -> LiftedCodeObject | None:
+        """The source's spelling spares a search of all the original's code for one that fits."""
+        original = self._request.original()
+        if not isinstance(original, LiftedCodeObject) or not self._targets:
+            return None
+        original.needs_true16 = self._spells_halves()
+        return original
+
+    def _spells_halves(self) -> bool:
+        return any(each.true16 and each.processor.major >= 12 for each in self._targets)
 
     # Directives.
 
@@ -79,36 +140,45 @@ class CodeObjectBuilder(Builder):
         places: dict[str, Place] = {}
 
         def read_field(line: Statement) -> None:
-            if (name := line.name[1:]) in fields:
+            name = line.name[1:]
+            if name in fields:
                 raise line.error(f"{line.name} is given twice")
             fields[name], places[name] = line.integer(high=(1 << 63) - 1), line.place
 
         self.assembler.block(statement, ".end_kernel_descriptor", read_field)
         part, entry_offset = self.current(statement), fields.pop("entry_offset", None)
         self.assembler.emit(bytes(descriptor.SIZE), statement.place)
-        if not self._target or (entry is None and entry_offset is None):
+        if not self._targets or (entry is None and entry_offset is None):
             raise SourceError(statement.place, "a descriptor needs a .target, and the label of its kernel")
         try:
-            descriptor.pack(fields, self._target.processor)
+            data = descriptor.pack(fields, self._targets[0].processor)
         except descriptor.DirectiveError as error:
             raise SourceError(places[error.directive], str(error)) from None
         offset = part.body.size - descriptor.SIZE
-        self._descriptors.append(_Descriptor(part, offset, entry, entry_offset, fields, statement.place))
+        self._descriptors.append(_Descriptor(part, offset, entry, entry_offset, data, statement.place))
 
     def _read_metadata(self, statement: Statement) -> None:
         statement.finish()
         block = self.assembler.raw_block(statement, ".end_metadata")
         part = self.current(statement, records.SHT_NOTE)
-        try:
-            self._metadata.append(_Metadata(part, part.body.size, metadata.from_yaml(block.text), block))
-        except metadata.MetadataError as error:
-            index = sum(len(line) + 1 for line in block.text.split("\n")[: error.line]) + error.column
-            raise SourceError(self.assembler.within(block, index), str(error)) from None
+        self._metadata.append(_Metadata(part, part.body.size, block))
+
+    def _read_registers(self, statement: Statement) -> None:
+        part = self.current(statement)
+        options = words.read_options(statement, _RECORD_OPTIONS, comma=False)
+        names_vcc = bool(options.pop("vcc", 0))
+        if self._targets:
+            record = derived.Record(Counts(**options), names_vcc)
+            self._starts.append(_Start(part, part.body.size, record, self._targets[-1].wave_size))
 
     def _read_assertion(self, statement: Statement) -> None:
         condition = statement.expression()
         statement.expect(",")
         self._assertions.append((condition, statement.string().decode(errors="replace")))
+
+    def _read_placeholder(self, statement: Statement) -> None:
+        statement.integer(0)
+        self._request.allow("relocated-number")
 
     # Hooks.
 
@@ -117,23 +187,16 @@ class CodeObjectBuilder(Builder):
             part.body.pad_with(S_NOP)
 
     def size_contents(self) -> None:
-        if self._target and self.assembler.codec:
-            if (named := target_id(self.header)) != self._target.id:
-                problem = f"these flags are those of {named}, but the .target is {self._target.id}"
-                self.assembler.error(self.header_place, problem)
-            kernels = [
-                Kernel(entry, Location(each.part.body.index, each.offset), each.fields, each.place)
-                for each in self._descriptors
-                if (entry := self._entry(each))
-            ]
-            documents = [each.document for each in self._metadata]
-            self._functions.cut([each.entry for each in kernels])
-            Counts(self.assembler, self._functions).follow(
-                kernels, documents, self._target, self.assembler.codec
-            )
-        for part, offset, document, _ in reversed(self._metadata):
+        if not self._targets:
+            self.fail(self.header_place, "the source names no target; put a .target line above this one")
+        named, target = target_id(self.header), self._targets[0]
+        if named != target.id:
+            problem = f"these flags are those of {named}, but the .target is {target.id}"
+            self.assembler.error(self.header_place, problem)
+        self.packed = self.packed or [self._pack(each.block) for each in self._metadata]
+        for (part, offset, _), packed in zip(self._metadata[::-1], self.packed[::-1], strict=True):
             data = part.contents
-            part.data = data[:offset] + metadata.note(metadata.encode(document)) + data[offset:]
+            part.data = data[:offset] + metadata.note(packed) + data[offset:]
         self._loader_tables.build_hash_tables()
 
     def assign_addresses(self) -> None:
@@ -144,8 +207,7 @@ class CodeObjectBuilder(Builder):
         for (_, parts), headers in zip(held, placed, strict=True):
             for part, header in zip(parts, headers, strict=False):
                 if header.address + header.size >> 64:
-                    self.assembler.error(part.place, f"{part.key} would pass the end of the address space")
-                    self.assembler.check()
+                    self.fail(part.place, f"{part.key} would pass the end of the address space")
                 if header.size != part.header.size:
                     part.options["size"] = header.size
                 part.header = header
@@ -157,19 +219,31 @@ class CodeObjectBuilder(Builder):
         for condition, problem in self._assertions:
             if not self.assembler.number(condition):
                 self.assembler.error(condition.place, problem)
-        for part in self.parts.values():
-            if part.is_code and self.assembler.codec:
-                origins.check(self.assembler, self.assembler.codec, part.body)
-        if self.assembler.codec:
-            self._functions.check_ends(self.assembler.codec)
-        self._check_kernel_names()
-        if self.assembler.codec and not self.has_addresses:
-            self._check_relocations(self.assembler.codec)
-        if self._target:
-            for each in self._descriptors:
-                self._write_descriptor(each, self._target.processor)
+        for each in self._descriptors:
+            distance = self._entry_distance(each, each.entry) if each.entry else each.entry_offset or 0
+            each.part.body.patch(each.offset, descriptor.with_entry(each.data, distance))
 
     # Steps.
+
+    def _pack(self, block: Block) -> bytes:
+        """Reading YAML is slow, so a block that is still the original's is taken from there."""
+        packed = self._original_metadata.get(block.text.strip())
+        try:
+            return packed or metadata.encode(metadata.from_yaml(block.text))
+        except metadata.MetadataError as error:
+            index = sum(len(line) + 1 for line in block.text.split("\n")[: error.line]) + error.column
+            self.assembler.error(self.assembler.within(block, index), str(error))
+            return b""
+
+    @cached_property
+    def _original_metadata(self) -> dict[str | None, bytes]:
+        """By its YAML."""
+        original = self.original()
+        try:
+            notes = filter(metadata.is_metadata, original.elf.notes() if original else ())
+        except FormatError:
+            return {}
+        return {(metadata.to_yaml(note.data) or "").strip() or None: note.data for note in notes}
 
     def _check_overlap(self, parts: Sequence[Part]) -> None:
         """Zeros take no room in the file, so bytes after them in a segment would get their addresses."""
@@ -180,61 +254,69 @@ class CodeObjectBuilder(Builder):
                 problem = f"{second.key} would overlap {first.key}; give it an index= before that section's"
                 self.assembler.error(second.place, printable(problem))
 
-    def _check_kernel_names(self) -> None:
-        tables = [table for kind in kernel_names.TABLES for table in self.of_type(kind)]
-        if not (tables and self._metadata):
-            return
-        table = tables[0]
-        sides = kernel_names.unmatched([each.document for each in self._metadata], table.symbols)
-        dangling, undescribed = ([name for name in side if name not in self._unmatched] for side in sides)
-        for name in dangling:
-            fix = f"is it now {undescribed[0]}?" if len(undescribed) == 1 else "correct or delete its entry"
-            problem = f"the metadata names {name}, which {table.key} does not define; {fix}"
-            self.assembler.warning(self._place_in_metadata(name), printable(problem))
-        if len(dangling) == len(undescribed) == 1:
-            return
-        places = {line.options.get("name", line.key): line.place for line in table.symbol_lines}
-        for name in undescribed:
-            problem = f"no kernel in the metadata has the .symbol {name}, so a runtime will not find this one"
-            self.assembler.warning(places[name], printable(problem))
-
-    def _place_in_metadata(self, symbol: str) -> Place:
-        block = next(each.block for each in self._metadata if symbol in metadata.kernels([each.document]))
-        found = re.search(rf"\.symbol\W+({re.escape(symbol)})(?![\w.])", block.text)
-        return self.assembler.within(block, found.start(1) if found else 0)
-
-    def _check_relocations(self, codec: Codec) -> None:
-        by_section: dict[int, list[records.Relocation]] = {}
-        for table in self.of_type(*words.RELOCATION_TABLES):
-            by_section.setdefault(table.header.info, []).extend(table.relocations)
-        for part in self.parts.values():
-            if part.is_code:
-                check = relocations.Check(self.assembler, codec, part.body, by_section.get(part.index, []))
-                check.relocated_lines(self._placeholders)
-                check.copied_lines(self._placeholders)
-
-    def _entry(self, each: _Descriptor) -> Location | None:
-        """None unless it is in code."""
-        entry = locate(self.assembler, each.entry.key) if each.entry else None
-        return entry if entry and self.part_of[entry.section].is_code else None
-
-    def _write_descriptor(self, each: _Descriptor, chip: processors.Processor) -> None:
-        distance = self._entry_distance(each, each.entry) if each.entry else each.entry_offset or 0
-        each.part.body.patch(each.offset, descriptor.pack(each.fields, chip))
-        field = (distance % (1 << 64)).to_bytes(8, "little")
-        each.part.body.patch(each.offset + descriptor.ENTRY_OFFSET, field)
-
     def _entry_distance(self, each: _Descriptor, label: words.Reference) -> int:
-        if not (entry := self._entry(each)):
+        entry = self.assembler.symbol(label.key)
+        part = self.part_of[entry.section.index] if entry.section else None
+        if not part or not part.is_code:
             self.assembler.error(label.place, f"{label.key} is no label in code")
             return 0
-        address = self.base(self.part_of[entry.section]) + entry.offset
-        if address % descriptor.ENTRY_ALIGNMENT:
-            problem = "it does not start at a multiple of 256; put .p2align 8 before it"
-            self.assembler.warning(label.place, f"this kernel cannot run: {problem}")
         if each.entry_offset is not None:
             return each.entry_offset
-        if not self.has_addresses and entry.section != each.part.body.index:
+        if not self.has_addresses and part is not each.part:
             problem = "before linking, an entry in another section needs .entry_offset 0 and a .reloc"
             self.assembler.error(label.place, problem)
-        return address - self.base(each.part) - each.offset
+        return self.base(part) + entry.value - self.base(each.part) - each.offset
+
+    # For after the build.
+
+    def hints(self, built: Built) -> Hints:
+        starts, emptied = {}, []
+        for each in self._starts:
+            at = Location(each.part.index, each.offset)
+            if at in starts or each.offset == each.part.size:
+                emptied.append(at)
+            starts[at] = each.wave_size
+        return Hints(
+            Lines(built),
+            dict(sorted(starts.items())),
+            emptied,
+            unmatched=self._unmatched,
+            true16=self._spells_halves(),
+        )
+
+    def records(self, module: LiftedCodeObject) -> Mapping[Location, derived.Record]:
+        """What the `.registers` line of each function says, by the function's location."""
+        found = {}
+        for each in self._starts:
+            owner = module.owner(Location(each.part.index, each.offset))
+            if owner and owner.function:
+                found[owner.function.location] = each.record
+        return found
+
+    def report(self, changes: Sequence[derived.Change]) -> list[Diagnostic]:
+        """The notes, at each kernel's descriptor. Raises AsmError for a change that cannot be made."""
+        places = {(each.part.index, each.offset): each.place for each in self._descriptors}
+        notes = []
+        for change in changes:
+            place = places.get(change.kernel.location, self.header_place)
+            notes += [self.assembler.diagnostic(place, note, "note") for note in change.notes]
+            if change.error:
+                self.assembler.error(place, change.error)
+        self.assembler.check()
+        return notes
+
+    def amend(self, data: bytes, packed: Sequence[bytes], changes: Sequence[derived.Change]) -> bytes:
+        """The file with the changed descriptors, and with other metadata of the same size."""
+        image, chip = bytearray(data), self._targets[0].processor
+        sections = {part.index: part.header for part in self.parts.values()}
+        for change in changes:
+            start = sections[change.kernel.location.section].offset + change.kernel.location.offset
+            distance = descriptor.entry_distance(data[start : start + descriptor.SIZE])
+            amended = descriptor.pack({**change.kernel.fields, **change.fields}, chip)
+            image[start : start + descriptor.SIZE] = descriptor.with_entry(amended, distance)
+        inserted = dict.fromkeys(self.parts.values(), 0)
+        for (part, offset, _), note in zip(self._metadata, map(metadata.note, packed), strict=True):
+            start = part.header.offset + offset + inserted[part]
+            image[start : start + len(note)] = note
+            inserted[part] += len(note)
+        return bytes(image)

@@ -3,17 +3,15 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import islice, pairwise
+from itertools import pairwise
 
-from gpuasm.amd.binary import descriptor, ends, metadata
-from gpuasm.amd.binary.addresses import PcRelative
+from gpuasm.amd.binary import descriptor, metadata
+from gpuasm.amd.binary.addresses import Reference
 from gpuasm.amd.binary.bodies import Body
-from gpuasm.amd.binary.codeobject import CodeObject, Descriptor, Function, Location, between
-from gpuasm.amd.exact import dynamic, kernel_names, registers, segments, side_tables
+from gpuasm.amd.binary.codeobject import Descriptor, Function, Location, between
+from gpuasm.amd.binary.lift import LiftedCodeObject
+from gpuasm.amd.exact import dynamic, registers, segments, side_tables
 from gpuasm.amd.exact.dialect import DIALECT
-from gpuasm.amd.exact.relocations import replaced
-from gpuasm.amd.isa import undecoded
 from gpuasm.amd.isa.lengths import WORD
 from gpuasm.elf import records
 from gpuasm.elf.records import Symbol, encode_name
@@ -35,31 +33,40 @@ _MAX_OVERSHOOT = 1 << 16
 _PRELOAD_PROLOGUE = 256
 
 
+def _decode(body: Body) -> Body:
+    """Does the native part of the work on a function, which runs on any core."""
+    _ = body.routine.counts
+    return body
+
+
+def _registers_line(body: Body) -> str:
+    options = [f"{file}={count}" for file, count in body.routine.counts._asdict().items() if count]
+    if registers.may_lack_room_for_vcc(body.routine):
+        options.append("vcc=1")
+    return f"{INDENT}.registers {', '.join(options)}".rstrip() + "\n"
+
+
 class CodeObjectPrinter(Printer):
     """With `functions`, an excerpt that has only those, and the descriptors of the kernels among them."""
 
-    def __init__(self, module: CodeObject, functions: Sequence[Function] | None, view: View) -> None:
+    def __init__(self, module: LiftedCodeObject, functions: Sequence[Function] | None, view: View) -> None:
         self.module, self._is_whole, self._remarks = module, functions is None, view.remarks
-        self._descriptors = {each.entry: each for each in module.descriptors}
-        self._kernel_fields = {
-            entry: descriptor.unpack(each.data, module.target.processor)
-            for entry, each in self._descriptors.items()
-        }
         self._bodies: dict[int, list[Body]] = {}
-        self._usage: dict[Body, registers.Usage] = {}
-        self._open_ends: set[Body] = set()
-        chosen = module.functions if functions is None else functions
-        for body, usage in in_order(self._study, chosen, lambda function: function.limit - function.start):
+        #: By the place of each literal of a computed address, the instruction that reads the program counter.
+        self._literals: dict[Location, tuple[Body, Reference]] = {}
+        bodies = [
+            Body(module, function) for function in (module.functions if functions is None else functions)
+        ]
+        for body in in_order(_decode, bodies, lambda body: len(body.routine.data)):
             self._bodies.setdefault(body.function.section, []).append(body)
-            self._usage[body] = usage
-        #: Each literal that holds a part of a distance, with the sequence that it belongs to.
-        self._literals = {
-            Location(index, operand.offset + WORD): found
-            for index, bodies in self._bodies.items()
-            for body in bodies
-            for found in body.pc_relative
-            for operand in found.operands
-        }
+            for reference in body.references:
+                for part in reference.parts:
+                    self._literals[
+                        Location(body.function.section, body.offset_of(part.instruction) + WORD)
+                    ] = (
+                        body,
+                        reference,
+                    )
         self._fields: dict[int, dict[int, Field]] = {}
         self._labels: dict[Body, dict[int, str]] = {}
         self._operands: dict[Body, dict[int, str]] = {}
@@ -82,49 +89,42 @@ class CodeObjectPrinter(Printer):
             self._follow_side_table(index)
         self._has_usual_addresses = self._check_addresses()
 
-    def _study(self, function: Function) -> tuple[Body, registers.Usage]:
-        body, fields = Body(self.module, function), self._kernel_fields.get(function.location)
-        code = self.module.elf.contents(self.module.elf.sections[function.section])[
-            body.start : function.limit
-        ]
-        is_function = function.names or not ends.is_only_padding(code)
-        if is_function and ends.open_end(body.codec, code, body.scan, body.start) is not None:
-            self._open_ends.add(body)
-        instructions = undecoded.without_data(body.code, body.scan)
-        return body, registers.measure(body.codec, instructions, fields, self.module.target)
-
     def text(self) -> Iterator[bytes]:
         target = self._target(self.module.wave_size)
         yield from self.source(target, None if self._is_whole else list(self._bodies))
         if not self._is_whole:
-            entries = [body.function.location for bodies in self._bodies.values() for body in bodies]
-            for each in filter(None, map(self._descriptors.get, entries)):
-                yield f"\n{quote(each.name + '.kd')}:\n{INDENT}{self._descriptor(each).text}\n".encode()
+            for bodies in self._bodies.values():
+                for each in (kernel for body in bodies for kernel in body.routine.descriptors):
+                    yield f"\n{quote(each.symbol)}:\n{INDENT}{self._descriptor(each).text}\n".encode()
 
     def _target(self, wave_size: int) -> str:
         features = self.module.features(wave_size)
-        return self.module.target.id + f', "{features}"' * bool(features)
+        return f'{self.module.target.id}, "{features}"' if features else self.module.target.id
 
     # Naming places.
 
     def label(self, index: int, offset: int, kind: str = "", layer: Layer = Layer.LABEL) -> str:
         """A relocation inside an instruction or a descriptor is found from the start of that."""
-        start, bodies = offset, self._bodies.get(index, []) if kind == "at" else []
+        start = offset
         if kind == "at" and (index, offset) in self._entry_fields:
             start -= descriptor.ENTRY_OFFSET
-        elif position := bisect_right(bodies, offset, key=lambda body: body.function.start):
-            start = bodies[position - 1].instruction_at(offset)
-        return super().label(index, start, kind, layer) + f" + {offset - start}" * (start != offset)
+        elif kind == "at" and index in self._bodies:
+            bodies = self._bodies[index]
+            position = bisect_right(bodies, offset, key=lambda body: body.function.start)
+            start = bodies[position - 1].instruction_at(offset) if position else offset
+        name = super().label(index, start, kind, layer)
+        return name if start == offset else f"{name} + {offset - start}"
 
     def addend_options(
         self, symbol: Symbol | None, kind: int, addend: int, where: tuple[int, int] | None
     ) -> list[str]:
         """The addend of a distance includes how far its field is from the place that the distance is from."""
         if symbol and where:
-            if found := self._literals.get(Location(*where)):
-                target = self._sum(symbol, addend - (where[1] - found.origin))
+            if where in self._literals:
+                body, reference = self._literals[Location(*where)]
+                target = self._sum(symbol, addend - (body.base + where[1] - reference.origin))
                 field = self.label(*where, "at", Layer.TAG)
-                return [f"to={target} + ({field} - {self._origin(where[0], found)})"]
+                return [f"to={target} + ({field} - {self._origin(body, reference)})"]
             if where in self._entry_fields:
                 return [
                     f"to={self._sum(symbol, addend - descriptor.ENTRY_OFFSET)} + {descriptor.ENTRY_OFFSET}"
@@ -146,16 +146,12 @@ class CodeObjectPrinter(Printer):
     def _find_relocated(self) -> None:
         for index, relocations in self.relocations.items():
             table = self.sections[index]
-            for relocation in relocations if self.module.is_pending(table) else ():
-                offset, kind, number, _ = relocation
+            for offset, kind, number, _ in relocations if self.module.is_pending(table) else ():
                 where = self.locate(offset) if self.has_addresses else (table.info, offset)
                 if where and where[0] in self._bodies:
                     name = self.symbol_names[table.link][number] if number else ""
                     comment = f"  // {DIALECT.relocation_types.spell(kind)} {name}"
                     self._relocated.setdefault(where[0], {})[where[1]] = comment
-                    code = self.elf.contents(self.sections[where[0]])
-                    if not self.has_addresses and (blank := replaced(code, relocation)):
-                        self.insert(where[0], 0, f"{INDENT}.placeholder {blank:#x}\n", Layer.HEADING)
                 elif where and self.can_label(*where):
                     self._relocated.setdefault(where[0], {})[where[1]] = ""
 
@@ -164,25 +160,23 @@ class CodeObjectPrinter(Printer):
         self._labels[body], self._operands[body] = {}, {}
         if function.names and quote(function.names[0]) != function.names[0]:
             self.insert(index, function.start, f"// {printable(function.names[0])}\n", Layer.HEADING)
-        if body.code:
-            used = ", ".join(f"{file}={n}" for file, n in self._usage[body]._asdict().items() if n)
-            self.insert(index, body.start, f"{INDENT}.registers {used}".rstrip() + "\n", Layer.SYMBOL)
-            if body in self._open_ends:
-                self.insert(index, body.start, f"{INDENT}.open_end\n", Layer.SYMBOL)
-            if self._kernel_fields.get(function.location, {}).get("user_sgpr_kernarg_preload_length"):
+        if body.routine.data:
+            self.insert(index, body.start, _registers_line(body), Layer.SYMBOL)
+            if any(each.fields.get("user_sgpr_kernarg_preload_length") for each in body.routine.descriptors):
                 self._pin_second_entry(index, body)
-        for offset, target in body.scan.targets:
-            if target not in self._labels[body]:
-                if place := self._place(index, target):
-                    self._labels[body][target] = self.name(*place)
-                else:
-                    self._pin_all(index, offset, "branch")
-        for found in body.pc_relative:
-            relocated = self._relocated.get(index, {})
-            if not any(operand.offset + WORD in relocated for operand in found.operands):
-                self._name_distance(index, body, found)
-        for offset in islice(body.hidden_addresses(), 1):
-            self._pin_all(index, offset, "code hidden in the words")
+        for target, offset in body.branches.items():
+            place = self._place(index, target)
+            if place:
+                self._labels[body][target] = self.name(*place)
+            else:
+                self._pin_all(index, offset, "branch")
+        relocated = self._relocated.get(index, {})
+        for reference in body.references:
+            if not any(body.offset_of(part.instruction) + WORD in relocated for part in reference.parts):
+                self._name_distance(index, body, reference)
+        hidden = body.hidden_address()
+        if hidden is not None:
+            self._pin_all(index, hidden, "code hidden in the words")
 
     def _pin_second_entry(self, index: int, body: Body) -> None:
         start, entry = body.function.start, body.function.start + _PRELOAD_PROLOGUE
@@ -196,24 +190,26 @@ class CodeObjectPrinter(Printer):
             return index, offset
         return self.locate(self.base(index) + offset) if self.has_addresses else None
 
-    def _origin(self, index: int, found: PcRelative) -> str:
-        return f"({self.label(index, found.offset, 'pc', Layer.TAG)} + {found.origin - found.offset})"
+    def _origin(self, body: Body, reference: Reference) -> str:
+        label = self.label(body.function.section, body.offset_of(reference.instruction), "pc", Layer.TAG)
+        return f"({label} + {reference.origin - body.routine.address_of(reference.instruction)})"
 
-    def _name_distance(self, index: int, body: Body, found: PcRelative) -> None:
-        target = None if found.distance is None else self._expression(index, found.origin + found.distance)
-        if target is None or found.distance is None:
-            return self._pin_all(index, found.offset, found.mnemonic)
-        origin = self._origin(index, found)
-        for each in found.operands:
-            expression = each.expression(target, origin)
-            self._operands[body][each.offset] = (
-                f"{each.size_mark}({expression})" if each.size_mark else expression
+    def _name_distance(self, index: int, body: Body, reference: Reference) -> None:
+        offset = body.offset_of(reference.instruction)
+        target = None if reference.target is None else self._expression(index, reference.target - body.base)
+        if target is None or reference.target is None:
+            self._pin_all(index, offset, body.routine.mnemonic(reference.instruction))
+            return
+        origin = self._origin(body, reference)
+        for part in reference.parts:
+            literal = part.expression(target, origin)
+            self._operands[body][body.offset_of(part.instruction)] = (
+                f"{part.size_mark}({literal})" if part.size_mark else literal
             )
-        if found.has_fixed_sign:
-            side, test = ("before", "<") if found.distance < 0 else ("after", ">=")
+        if reference.has_fixed_sign:
+            side, test = ("before", "<") if reference.target < reference.origin else ("after", ">=")
             line = f'{INDENT}.assert {target} - {origin} {test} 0, "this address must stay {side} the code"\n'
-            self.insert(index, found.offset, line, Layer.LABEL)
-        return None
+            self.insert(index, offset, line, Layer.LABEL)
 
     def _expression(self, index: int, offset: int) -> str | None:
         """A name for an address in code or data, or for one just outside a section of data."""
@@ -225,7 +221,8 @@ class CodeObjectPrinter(Printer):
         address, near = self.base(index) + offset, []
         for other in self._data_sections():
             edge = 0 if address < self.base(other) else self.sections[other].size
-            near.append((abs(beyond := address - self.base(other) - edge), other, edge, beyond))
+            beyond = address - self.base(other) - edge
+            near.append((abs(beyond), other, edge, beyond))
         if not near or min(near)[0] > _MAX_OVERSHOOT:
             return None
         _, other, edge, beyond = min(near)
@@ -262,7 +259,8 @@ class CodeObjectPrinter(Printer):
     def _follow_side_table(self, index: int) -> None:
         if not self.can_label(index, 0):
             return
-        if (fields := side_tables.stack_size_fields(self, index)) is not None:
+        fields = side_tables.stack_size_fields(self, index)
+        if fields is not None:
             self._fields[index] = fields
             return
         reason = f"the addresses in {self.sections[index].name} cannot follow"
@@ -285,7 +283,7 @@ class CodeObjectPrinter(Printer):
 
     def _descriptor(self, each: Descriptor) -> Field:
         index, offset = each.location
-        fields = descriptor.unpack(each.data, self.module.target.processor)
+        fields = dict(each.fields)
         is_relocated = offset + descriptor.ENTRY_OFFSET in self._relocated.get(index, {})
         is_computed = each.entry and not is_relocated and (self.has_addresses or each.entry.section == index)
         if not is_computed:
@@ -330,39 +328,24 @@ class CodeObjectPrinter(Printer):
             return b"".join(self._code(index))
         if kind in (records.SHT_HASH, records.SHT_GNU_HASH) and not self.marks(index):
             return dynamic.hash_table_line(self, index) or super().body(index)
-        if index in self._note_fields:
-            return self.data(index, self._note_fields[index])
+        if kind == records.SHT_NOTE and not self.marks(index):
+            return self.data(index, dict(self._notes(index)))
         return self.data(index, self._fields[index]) if index in self._fields else super().body(index)
 
-    @cached_property
-    def _note_fields(self) -> dict[int, dict[int, Field]]:
-        """The first block of metadata follows the names on which all of them and the symbols disagree."""
-        notes = {i: list(self._notes(i)) for i in self.indices(records.SHT_NOTE) if not self.marks(i)}
-        documents = [metadata.decode(packed) for each in notes.values() for _, _, packed in each]
-        tables = [table for kind in kernel_names.TABLES for table in self.elf.of_type(kind)]
-        sides = kernel_names.unmatched(documents, self.elf.symbols(tables[0])) if tables and documents else ()
-        lead = "".join(
-            f".unmatched {quote_bytes(encode_name(name))}\n{INDENT}" for side in sides for name in side
-        )
-        fields: dict[int, dict[int, Field]] = {index: {} for index in notes}
-        for index, each in notes.items():
-            for offset, field, _ in each:
-                fields[index][offset], lead = field._replace(text=lead + field.text), ""
-        return fields
-
-    def _notes(self, index: int) -> Iterator[tuple[int, Field, bytes]]:
-        """The offset, text and MessagePack of each note that can be written as YAML."""
+    def _notes(self, index: int) -> Iterator[tuple[int, Field]]:
+        """The offset and text of each note that can be written as YAML."""
         data, offset = bytes(self.elf.contents(self.sections[index])), 0
         try:
             notes = self.elf.notes(self.sections[index])
         except FormatError:
             return
         for note in notes:
-            if not data.startswith(packed := pack_note(note), offset):
+            packed = pack_note(note)
+            if not data.startswith(packed, offset):
                 return
             text = metadata.to_yaml(note.data) if metadata.is_metadata(note) else None
             if text and ".end_metadata" not in text.lower():
-                yield offset, Field(len(packed), f".metadata\n{text}{INDENT}.end_metadata"), note.data
+                yield offset, Field(len(packed), f".metadata\n{text}{INDENT}.end_metadata")
             offset += len(packed)
 
     def _code(self, index: int) -> Iterator[bytes]:
@@ -389,12 +372,13 @@ class CodeObjectPrinter(Printer):
             padding, end = "".join(body.padding(body.padding_start(own), following)), closing.get(limit, "")
             tail = padding + end if body.stop < limit else end + padding
             tail += "\n" if following else marks.get(limit, "")
-            return (_TAG.sub(rb"\1 ", code) if body.pc_relative or self.relocations else code) + tail.encode()
+            return (_TAG.sub(rb"\1 ", code) if body.references or self.relocations else code) + tail.encode()
 
         wave_size = self.module.wave_size
-        texts = in_order(text, bodies, lambda body: len(body.code))
+        texts = in_order(text, bodies, lambda body: len(body.routine.data))
         for body, each in zip(bodies, texts, strict=True):
-            if wave_size != (wave_size := body.function.wave_size):
+            if wave_size != body.function.wave_size:
+                wave_size = body.function.wave_size
                 yield f".target {self._target(wave_size)}\n".encode()
             yield each
         if wave_size != self.module.wave_size:

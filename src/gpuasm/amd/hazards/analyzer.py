@@ -1,19 +1,15 @@
 """Checks AMD code for missing waits and wait states, and works out what to insert."""
 
 import re
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterator
-from functools import reduce
-from operator import or_
 
-from gpuasm.amd.binary import addresses
-from gpuasm.amd.hazards import callees, convention, flow, forwarding, transcendentals
+from gpuasm.amd.binary.code import AmdCode
+from gpuasm.amd.hazards import convention, flow, forwarding, transcendentals
 from gpuasm.amd.hazards.counters import Counters
 from gpuasm.amd.hazards.wait_states import WaitStates
 from gpuasm.amd.hazards.words import Code, Hazard, Vocabulary
-from gpuasm.amd.isa import undecoded
-from gpuasm.amd.isa.registers import LAYOUT, VECTOR
+from gpuasm.amd.isa.registers import VECTOR
 from gpuasm.isa.codec import Codec
 from gpuasm.program.findings import Edit, Finding
 from gpuasm.program.graph import Graph
@@ -73,8 +69,6 @@ class Analyzer:
         if (index := _first(code, _RENUMBERS)) is not None:
             why = "renumbers the vector registers, so they are not checked"
             findings.append(_unchecked(code, index, why))
-        elif _first(code, _ALLOCATES) is None:
-            findings += *_past_limits(code), *callees.past_limits(routine, getattr(routine, "callees", ()))
         return sorted(findings, key=lambda finding: finding.address)
 
     def schedule(self, routine: Routine, unscheduled: Collection[int] | None) -> list[Edit]:
@@ -107,23 +101,6 @@ def _first(code: Code, name: str) -> int | None:
     return next(_named(code, name), None)
 
 
-def _past_limits(code: Code) -> Iterator[Finding]:
-    """The first use of the highest register of each file, if the kernel does not have it."""
-    routine = code.routine
-    is_certain = -1 not in code.operations  # what follows data may only look like instructions
-    touched = reduce(or_, code.touched, 0) if routine.limits else 0
-    for file, limit in routine.limits.items():
-        first = LAYOUT.ranges[file][0]
-        if (needed := (touched & LAYOUT.file_mask(file)).bit_length() - first) > limit:
-            index = next(i for i, mask in enumerate(code.touched) if mask >> first + needed - 1 & 1)
-            register, text = f"{file}{needed - 1}", code.text(index)
-            message = f"`{text}` uses {register}, but the kernel's descriptor gives it {limit} such registers"
-            fix = f"raise the descriptor's count to {needed}, or use a lower register"
-            address = routine.address + code.offsets[index]
-            finding = Finding(routine.name, address, "error", "register-limit", message, fix, register, text)
-            yield finding if is_certain else finding._replace(severity="warning")
-
-
 def _ties(code: Code) -> dict[int, int]:
     """The first of each run of instructions inside which nothing may be inserted, by each of the others.
 
@@ -134,10 +111,8 @@ def _ties(code: Code) -> dict[int, int]:
         start: start + (code.words[start].immediate & _CLAUSE_LENGTH) + 1
         for start in _named(code, "s_clause")
     }
-    codec, data = code.routine.codec, memoryview(code.routine.data)
-    for found in addresses.pc_relative(codec, data, 0, undecoded.scan(codec, data)):
-        last = max((operand.offset for operand in found.operands), default=found.offset)
-        ends[bisect_left(code.offsets, found.offset)] = bisect_left(code.offsets, last)
+    for found in AmdCode(code.routine.codec, code.routine.data).references:
+        ends[found.instruction] = max((part.instruction for part in found.parts), default=found.instruction)
     return {index + 1: start for start, end in ends.items() for index in range(start, end)}
 
 

@@ -1,16 +1,13 @@
 """Where AMD code branches, and what its instructions mean for liveness."""
 
 import re
-from array import array
-from bisect import bisect_left
 from functools import cache, reduce
 from operator import or_
 
-from gpuasm.amd.binary import addresses
+from gpuasm.amd.binary.code import AmdCode
 from gpuasm.amd.hazards import rules
 from gpuasm.amd.hazards.words import Code
 from gpuasm.amd.isa.registers import EXEC, LAYOUT, MARKS, SCALAR, SGPRS, VECTOR, Operation
-from gpuasm.isa.codec import Scan
 from gpuasm.program import graph
 from gpuasm.program.graph import Graph, Transfer
 from gpuasm.program.liveness import Usage
@@ -100,18 +97,17 @@ def _may_write_part(operation: Operation) -> bool:
 def _computed_targets(code: Code, transfers: dict[int, Transfer]) -> dict[int, int]:
     """The targets of far jumps and calls: those that follow `s_getpc_b64` and its additions."""
     routine, words = code.routine, code.words
-    scan = Scan(array("I", code.offsets), array("i", code.forms), [])
     targets = {}
-    for found in addresses.pc_relative(routine.codec, memoryview(routine.data), 0, scan):
-        if not found.distance:  # unknown, or left to a relocation
+    for found in AmdCode(routine.codec, routine.data, routine.address).references:
+        if found.target is None or found.target == found.origin:  # unknown, or left to a relocation
             continue
-        first = bisect_left(code.offsets, found.offset)
-        pair, ready = words[first].written, max(operand.offset for operand in found.operands)
+        first = found.instruction
+        pair, ready = words[first].written, code.offsets[max(part.instruction for part in found.parts)]
         for index in range(first, min(first + _REACH, len(words))):
             word = words[index]
             if index in transfers:
                 if _THROUGH_REGISTER.match(word.operation.name) and word.read == pair:
-                    targets[index] = routine.address + found.origin + found.distance
+                    targets[index] = found.target
                 break
             adds = word.read & pair and word.operation.name.startswith(("s_add", "s_sub"))
             if word.written & pair and code.offsets[index] > ready and not adds:

@@ -6,7 +6,7 @@ These passes stand in for the engine's. Code that decodes throughout costs them 
 
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress, pairwise
 from types import MappingProxyType
 from typing import Literal
@@ -55,7 +55,8 @@ def _find(codec: Codec, code: Code, plain: Scan, address: int) -> Iterator[range
             continue
         at = start
         while at == start or at not in starts:  # until it is in step with the engine again
-            if decoded := codec.engine.decode_each([bytes(code[at : at + LONGEST])])[0]:
+            decoded = codec.engine.decode_each([bytes(code[at : at + LONGEST])])[0]
+            if decoded:
                 at += decoded[0]
                 continue
             end, limit = at + WORD, min(at + length(chip, code[at:]), len(code))
@@ -84,7 +85,8 @@ def starts_item(offsets: Sequence[int], found: Sequence[range]) -> list[bool]:
 
 def scan(codec: Codec, code: Code, address: int = 0) -> Scan:
     plain = codec.scan(code, address)
-    if not (found := list(_find(codec, code, plain, address))):
+    found = list(_find(codec, code, plain, address))
+    if not found:
         return plain
     offsets, forms, targets = codec.scan(blanked(code, found), address)
     kept = starts_item(offsets, found)
@@ -105,18 +107,6 @@ def without_data(code: Code, known: Scan) -> Code:
         return code
     spans = compress(pairwise(known.offsets), (form >= 0 for form in known.forms))
     return b"".join(code[start:stop] for start, stop in spans)
-
-
-def only_lines(codec: Codec, code: Code, starts: Iterable[int]) -> Code:
-    """As `without_data`, for source whose instruction lines have these offsets.
-
-    A scan could tell them apart otherwise than `dis` did, as long as branches and literals wait for labels.
-    """
-    if not has_data(codec.engine.scan(code)[1]):
-        return code
-    words = [bytes(code[at : at + LONGEST]) for at in starts]
-    decoded = zip(words, codec.engine.decode_each(words), strict=True)
-    return b"".join(word[: found[0]] for word, found in decoded if found)
 
 
 def render(
@@ -142,7 +132,8 @@ def render(
         return codec.engine.render(run, first, style, named, *own)
 
     def data(each: range) -> Iterator[str]:
-        if (first := address + each.start) in operands:
+        first = address + each.start
+        if first in operands:
             raise ValueError(f"the word at {first:#x} is no instruction that can take a symbol")
         cuts = [at for at in each[1:] if address + at in before]
         for start, stop in zip([each.start, *cuts], [*cuts, each.stop], strict=True):
@@ -162,9 +153,16 @@ def render(
 
 def _line(data: bytes, address: int, style: str) -> str:
     directive, size = (".byte", 1) if len(data) % WORD else (".long", WORD)
-    values = [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]
-    line = ("    " if style == "exact" else "\t") + f"{directive} "
-    line += ", ".join(f"0x{value:0{2 * size}x}" for value in values)
-    if style != "dump":
-        return line
-    return f"{line:<{_COMMENT_COLUMN - 1}} // {address:012X}: " + " ".join(f"{value:08X}" for value in values)
+    values = ", ".join(f"0x{value:0{2 * size}x}" for value in _values(data, size))
+    line = f"    {directive} {values}" if style == "exact" else f"\t{directive} {values}"
+    return dump_line(line, address, data) if style == "dump" else line
+
+
+def dump_line(line: str, address: int, data: bytes) -> str:
+    """With the comment that the engine's `dump` style ends a line with."""
+    words = " ".join(f"{value:08X}" for value in _values(data, 1 if len(data) % WORD else WORD))
+    return f"{line:<{_COMMENT_COLUMN - 1}} // {address:012X}: {words}"
+
+
+def _values(data: bytes, size: int) -> list[int]:
+    return [int.from_bytes(data[at : at + size], "little") for at in range(0, len(data), size)]

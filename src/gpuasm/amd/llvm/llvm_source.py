@@ -4,23 +4,23 @@ What a linker makes is left out: segments, the loader's tables, and also debug i
 """
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from gpuasm.amd.binary import descriptor, metadata
-from gpuasm.amd.binary.addresses import PcRelative
+from gpuasm.amd.binary.addresses import Reference
 from gpuasm.amd.binary.bodies import Body
 from gpuasm.amd.binary.codeobject import (
     DESCRIPTOR_SUFFIX,
     VERSION_BIAS,
-    CodeObject,
     Descriptor,
     Function,
     Location,
     Relocation,
     between,
 )
+from gpuasm.amd.binary.lift import LiftedCodeObject
 from gpuasm.amd.isa.lengths import WORD
 from gpuasm.amd.isa.targets import TRUE16_FEATURE
 from gpuasm.amd.llvm import amdhsa
@@ -46,6 +46,7 @@ _SPECIFIERS = {
     Relocation.ABS64: "",
     Relocation.RELATIVE64: "",
 }
+_HALVES = {"low": "@rel32@lo", "high": "@rel32@hi", "whole": "@rel64"}
 _WIDE = (Relocation.ABS64, Relocation.REL64, Relocation.RELATIVE64)
 _DATA_TYPES = {
     records.SHT_PROGBITS: "progbits",
@@ -71,28 +72,36 @@ _TYPES = {records.STT_FUNC: "@function", records.STT_OBJECT: "@object"}
 _SYMBOL_IN_LITERAL = re.compile(rb"lit(?:64)?\(\0(.*?)\0\)|\0(.*?)\0")
 
 
-def source(module: CodeObject, functions: Sequence[Function], remarks: Remarks | None) -> Iterator[bytes]:
+def source(
+    module: LiftedCodeObject, functions: Sequence[Function], remarks: Remarks | None
+) -> Iterator[bytes]:
     """With only some `functions`, it still has all data, all but kernels, and the kernels that those name."""
     draft = _Source(module, functions, remarks)
-    while missing := draft.missing():
-        draft = _Source(module, functions := [*functions, *missing], remarks)
+    missing = draft.missing()
+    while missing:
+        functions = [*functions, *missing]
+        draft = _Source(module, functions, remarks)
+        missing = draft.missing()
     return draft.text()
 
 
 class _Source:
-    def __init__(self, module: CodeObject, functions: Sequence[Function], remarks: Remarks | None) -> None:
+    def __init__(
+        self, module: LiftedCodeObject, functions: Sequence[Function], remarks: Remarks | None
+    ) -> None:
         self._module, self._sections, self._remarks = module, module.elf.sections, remarks
         chosen = {function.location for function in functions}
         self._functions = {function.location: function for function in module.functions}
         dropped = {at for at, function in self._functions.items() if function.kind == "kernel"} - chosen
         self._bodies = [Body(module, f) for f in module.functions if f.location not in dropped]
         self._dropped = dropped
-        self._origins = {
-            Location(body.function.section, operand.offset + WORD): found.origin
-            for body in self._bodies
-            for found in body.pc_relative
-            for operand in found.operands
-        }
+        #: By the place of each literal of a computed address, the offset that it counts from.
+        self._origins: dict[Location, int] = {}
+        for body in self._bodies:
+            for reference in body.references:
+                for part in reference.parts:
+                    field = Location(body.function.section, body.offset_of(part.instruction) + WORD)
+                    self._origins[field] = reference.origin - body.base
         self._marks: dict[int, dict[int, str]] = {}
         self._fields: dict[int, dict[int, Field]] = {}
         #: The `.size` lines that end the function at each place.
@@ -100,9 +109,7 @@ class _Source:
         self._labelled: set[Location] = set()
         self._referenced: dict[str, Symbol] = {}
         self._defined: set[str] = set()
-        self._left_out = {
-            each.name + DESCRIPTOR_SUFFIX for each in module.descriptors if each.entry in dropped
-        }
+        self._left_out = {each.symbol for each in module.descriptors if each.entry in dropped}
         for each in module.descriptors:
             self._describe(each)
         for symbol in module.symbols:
@@ -124,11 +131,8 @@ class _Source:
         ]
 
     def _is_dropped(self, at: Location) -> bool:
-        found = bisect_right(self._module.functions, at, key=lambda function: function.location)
-        function = self._module.functions[found - 1] if found else None
-        return bool(
-            function and function.location in self._dropped and at < (function.section, function.limit)
-        )
+        owner = self._module.owner(at)
+        return bool(owner and owner.function and owner.function.location in self._dropped)
 
     def _mark(self, at: Location, lines: str) -> None:
         marks = self._marks.setdefault(at.section, {})
@@ -160,7 +164,7 @@ class _Source:
         line = _SECTIONLESS.get(symbol.section, "").format(
             name=quote(symbol.name), size=symbol.size, value=symbol.value, power=_power(symbol.value)
         )
-        return self._attributes(symbol) + f"{INDENT}{line}\n" * bool(line)
+        return self._attributes(symbol) + (f"{INDENT}{line}\n" if line else "")
 
     def _define(self, symbol: Symbol) -> None:
         """Local symbols of several linked objects may share a name; only the first keeps it."""
@@ -177,8 +181,8 @@ class _Source:
         self._mark(at, f"{self._attributes(symbol)}{size}{name}:\n")
 
     def _describe(self, each: Descriptor) -> None:
-        target, name = self._module.target, each.name + DESCRIPTOR_SUFFIX
-        fields, comment = descriptor.unpack(each.data, target.processor), ""
+        target, name = self._module.target, each.symbol
+        fields, comment = dict(each.fields), ""
         if target.processor.major >= 10 and fields.pop("sgpr_count", 0):
             comment = "  // without the original's count of SGPRs, which this processor ignores"
         directives = amdhsa.directives_of(descriptor.pack(fields, target.processor), target)
@@ -204,25 +208,24 @@ class _Source:
 
     def _relocations(self) -> Iterator[tuple[Location, str]]:
         """Makes fields of the relocations in data, and gives the expressions of those in code."""
-        module, elf = self._module, self._module.elf
-        entries = {each.entry_field for each in module.descriptors}
-        for table in filter(module.is_pending, elf.of_type(records.SHT_RELA)):
-            symbols = elf.symbols(elf.linked(table)) if table.link else [Symbol()]
-            for offset, kind, number, addend in elf.relocations(table):
-                at = module.locate(offset) if module.is_linked else Location(table.info, offset)
-                if not at or at in entries or at.section >= len(self._sections):
-                    continue
-                if not self._is_written(self._sections[at.section]) or self._is_dropped(at):
-                    continue
-                if kind not in _SPECIFIERS or number >= len(symbols):
-                    problem = f"LLVM's source cannot express a relocation of type {kind} here"
-                    raise elf.damage(table.offset, problem)
-                expression = self._reference(symbols[number], Relocation(kind), addend or 0, at)
-                if is_code(self._sections[at.section]):
-                    yield at, expression
-                else:
-                    size, directive = (8, ".quad") if kind in _WIDE else (4, ".long")
-                    self._put(at, Field(size, f"{directive} {expression}"))
+        entries = {each.entry_field for each in self._module.descriptors}
+        for at, (kind, symbol, addend, table) in self._module.relocations.items():
+            if (
+                addend is None
+                or at in entries
+                or self._is_dropped(at)
+                or not self._is_written(self._sections[at.section])
+            ):
+                continue
+            if kind not in _SPECIFIERS or not symbol:
+                problem = f"LLVM's source cannot express a relocation of type {kind} here"
+                raise self._module.elf.damage(table.offset, problem)
+            expression = self._reference(symbol, Relocation(kind), addend, at)
+            if is_code(self._sections[at.section]):
+                yield at, expression
+            else:
+                size, directive = (8, ".quad") if kind in _WIDE else (4, ".long")
+                self._put(at, Field(size, f"{directive} {expression}"))
 
     def _reference(self, symbol: Symbol, kind: Relocation, addend: int, at: Location) -> str:
         """An offset in a section becomes a label, since what lies before it may be left out, or merged."""
@@ -239,12 +242,11 @@ class _Source:
 
     def _nearest(self, address: int, user: Location) -> tuple[str, int]:
         """A label at an address of a linked file or near it, and the distance from there."""
-        places = [
-            (abs(address - section.address - offset), Location(index, offset))
-            for index, section in enumerate(self._sections)
-            if self._is_written(section)
-            for offset in [min(max(address - section.address, 0), section.size)]
-        ]
+        places = []
+        for index, section in enumerate(self._sections):
+            if self._is_written(section):
+                offset = min(max(address - section.address, 0), section.size)
+                places.append((abs(address - section.address - offset), Location(index, offset)))
         if not places:
             problem = f"the address {address:#x} lies in no section"
             raise self._module.elf.damage(self._sections[user.section].offset + user.offset, problem)
@@ -253,45 +255,57 @@ class _Source:
 
     def _branches(self, body: Body) -> Iterator[tuple[int, str]]:
         index = body.function.section
-        for _, target in body.scan.targets:
+        for target in body.branches:
             if 0 <= target <= self._sections[index].size:
                 yield target, self._name(Location(index, target))
 
     def _distances(self, body: Body) -> Iterator[tuple[int, str]]:
         index = body.function.section
-        for found in body.pc_relative:
-            if any((index, operand.offset + WORD) in self._relocated for operand in found.operands):
+        for reference in body.references:
+            if any(
+                (index, body.offset_of(part.instruction) + WORD) in self._relocated
+                for part in reference.parts
+            ):
                 continue
-            if not (operands := self._operands_of(index, found)):
-                self._mark(
-                    Location(index, found.offset), "// This address has no label, and may now be wrong.\n"
-                )
-            yield from operands
+            operands = self._operands_of(body, reference)
+            if not operands:
+                at = Location(index, body.offset_of(reference.instruction))
+                self._mark(at, "// This address has no label, and may now be wrong.\n")
+            yield from operands.items()
 
-    def _operands_of(self, index: int, found: PcRelative) -> list[tuple[int, str]]:
-        if found.distance is None:
-            return []
-        section, offset = self._sections[index], found.origin + found.distance
+    def _operands_of(self, body: Body, reference: Reference) -> dict[int, str]:
+        """The expression of each literal, by the offset of its instruction."""
+        if reference.target is None:
+            return {}
+        index, parts = (
+            body.function.section,
+            {body.offset_of(part.instruction): part for part in reference.parts},
+        )
+        section, offset, origin = (
+            self._sections[index],
+            reference.target - body.base,
+            reference.origin - body.base,
+        )
         if 0 <= offset <= section.size:
-            target, origin = self._name(Location(index, offset)), self._name(Location(index, found.origin))
-            return [(each.offset, each.expression(target, origin)) for each in found.operands]
-        is_subtracted = any(each.sign < 0 for each in found.operands)
-        if is_subtracted or found.has_fixed_sign or not self._module.is_linked:
-            return []
-        name, beyond = self._nearest(section.address + offset, Location(index, found.offset))
-        specifiers = {"low": "@rel32@lo", "high": "@rel32@hi", "whole": "@rel64"}
-        addend = beyond + WORD - found.origin
-        return [
-            (each.offset, f"{name}{specifiers[each.part]}{addend + each.offset - each.bias:+}")
-            for each in found.operands
-        ]
+            names = self._name(Location(index, offset)), self._name(Location(index, origin))
+            return {at: part.expression(*names) for at, part in parts.items()}
+        is_subtracted = any(part.sign < 0 for part in reference.parts)
+        if is_subtracted or reference.has_fixed_sign or not self._module.is_linked:
+            return {}
+        name, beyond = self._nearest(
+            section.address + offset, Location(index, body.offset_of(reference.instruction))
+        )
+        addend = beyond + WORD - origin
+        return {at: f"{name}{_HALVES[part.half]}{addend + at - part.bias:+}" for at, part in parts.items()}
 
     def text(self) -> Iterator[bytes]:
         module = self._module
         version = max(module.elf.header.abi_version + VERSION_BIAS, _OLDEST_VERSION)
         flags = f"-mcpu={module.target.id} -mcode-object-version={version}"
-        flags += " -mwavefrontsize64" * (module.wave_size != module.target.wave_size)
-        flags += f" -Xclangas -target-feature -Xclangas {TRUE16_FEATURE}" * module.needs_true16
+        if module.wave_size != module.target.wave_size:
+            flags += " -mwavefrontsize64"
+        if module.needs_true16:
+            flags += f" -Xclangas -target-feature -Xclangas {TRUE16_FEATURE}"
         outside = [symbol for name, symbol in self._referenced.items() if name not in self._defined]
         files = "kernel.s -o kernel.co"
         if any(each.section in (records.SHN_UNDEF, SHN_AMDGPU_LDS) for each in outside):
@@ -345,7 +359,8 @@ class _Source:
             return ""
         kernels = [entry for name, entry in metadata.kernels(documents).items() if name not in self._left_out]
         merged: dict[Any, Any] = documents[0] | {"amdhsa.kernels": kernels}
-        if (text := metadata.to_yaml(metadata.encode(merged), llvm=True)) is None:
+        text = metadata.to_yaml(metadata.encode(merged), llvm=True)
+        if text is None:
             elf = self._module.elf
             start = next(
                 s for s in elf.of_type(records.SHT_NOTE) if any(map(metadata.is_metadata, elf.notes(s)))

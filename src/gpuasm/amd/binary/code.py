@@ -1,0 +1,70 @@
+"""AMD machine code, with what can be known of it without a module around it."""
+
+from bisect import bisect_right
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+from gpuasm.amd.binary import addresses, banks
+from gpuasm.amd.binary.padding import unpadded_size
+from gpuasm.amd.isa import facts, processors, undecoded
+from gpuasm.isa.code import Code
+from gpuasm.isa.codec import Scan
+
+
+class Counts(NamedTuple):
+    """One past the highest register of each file that code names."""
+
+    vgprs: int = 0
+    agprs: int = 0
+    sgprs: int = 0
+
+    def __or__(self, other: "Counts") -> "Counts":
+        return Counts(*map(max, self, other))
+
+
+class AmdCode(Code):
+    @cached_property
+    def scan(self) -> Scan:
+        return undecoded.scan(self.codec, self.data, self.address)
+
+    @cached_property
+    def has_data(self) -> bool:
+        """Whether any word is no instruction."""
+        return undecoded.has_data(self.scan.forms.tobytes())
+
+    @property
+    def chip(self) -> processors.Processor:
+        return processors.processor(self.codec.arch)
+
+    def operation(self, index: int) -> facts.Operation:
+        return facts.operation(self.codec, self.scan.forms[index])
+
+    def index_at(self, address: int) -> int:
+        """Of the instruction that holds the byte at an address."""
+        return bisect_right(self.scan.offsets, address - self.address) - 1
+
+    def where(self, fits: Callable[[facts.Operation], object]) -> list[int]:
+        """The indices of the instructions whose operations fit, in order."""
+        forms = {form for form, operation in self._operations.items() if fits(operation)}
+        if not forms:
+            return []
+        return [index for index, form in enumerate(self.scan.forms) if form in forms]
+
+    @cached_property
+    def _operations(self) -> dict[int, facts.Operation]:
+        return {form: facts.operation(self.codec, form) for form in set(self.scan.forms)}
+
+    @cached_property
+    def references(self) -> list[addresses.Reference]:
+        """The addresses that it computes from the program counter, in order."""
+        return addresses.references(self)
+
+    @cached_property
+    def counts(self) -> Counts:
+        instructions = undecoded.without_data(self.data, self.scan)
+        extents = self.codec.engine.extents(instructions[: unpadded_size(instructions)])
+        vgprs, agprs, sgprs = (extents.get(file, (0, 0))[0] for file in "vas")
+        for registers in banks.high_registers(self).values():
+            vgprs = max(vgprs, *(each.number + each.width for each in registers))
+        return Counts(vgprs, agprs, sgprs)

@@ -1,0 +1,176 @@
+"""Checks where control and computed addresses lead."""
+
+import re
+from collections.abc import Iterator
+
+from gpuasm.amd.binary.addresses import ADDITIONS, EXTENDS_SIGN, Reference
+from gpuasm.amd.binary.codeobject import Relocation
+from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
+from gpuasm.amd.binary.padding import unpadded_size
+from gpuasm.amd.hazards.soundness.rules import at_instruction
+from gpuasm.amd.isa.lengths import WORD
+from gpuasm.program.findings import Finding
+
+_END_IT = "end it, as with s_endpgm"
+#: How `dis` names an instruction that reads the program counter.
+_PRINTED_ORIGIN = re.compile(r"\.Lpc\d+_")
+_ZERO = bytes(WORD)
+#: These fill in no literal.
+_OF_NO_LITERAL = Relocation.NONE, Relocation.REL16
+
+
+def open_end(routine: AmdRoutine) -> Iterator[Finding]:
+    """Compilers leave an end open where they know that it is not reached, as after a trap."""
+    if not routine.function or not routine.module:
+        return
+    if not routine.function.names and not unpadded_size(routine.data):
+        return  # a linker leaves this of an object that had no code
+    graph = routine.graph
+    end = routine.address + len(routine.data)
+    padding = range(end, routine.address + routine.function.limit - routine.offset)
+    for number in sorted(graph.order[graph.order.index(0) :]):
+        index = graph.blocks[number].end - 1
+        transfer = routine.transfers.get(index)
+        goes_on = not transfer or transfer.conditional or transfer.kind == "call"
+        if goes_on and index == routine.count - 1:
+            problem = "is the function's last instruction, and the wave runs past its end"
+            yield at_instruction(routine, index, "open-end", problem, _END_IT, if_new=_may_be_meant(routine))
+            return
+        # A jump to the very end may also be one into the next function, which has a symbol of its own.
+        if (
+            transfer
+            and transfer.kind == "jump"
+            and any(to == end or to in padding for to in transfer.targets)
+        ):
+            yield at_instruction(
+                routine, index, "open-end", "leads past the end of its function", _END_IT, if_new=True
+            )
+            return
+
+
+def _may_be_meant(routine: AmdRoutine) -> bool:
+    """Whether a compiler may have left this end open. A source is held to more than a file that is given."""
+    last = routine.operation(routine.count - 1)
+    if last.unit == "data" or last.name == "s_trap" or (last.control and last.control.kind == "call"):
+        return True
+    if not routine.is_kernel and not routine.where(lambda operation: not operation.idle):
+        return True
+    has_an_end = any(transfer.kind in ("end", "return") for transfer in routine.transfers.values())
+    is_built = routine.module and routine.module.hints.lines
+    return has_an_end and (bool(last.control) or not is_built)
+
+
+def empty_functions(module: LiftedCodeObject) -> Iterator[Finding]:
+    for at in module.hints.emptied:
+        symbols = (each for each in module.symbols if (each.section, each.value, each.size) == (*at, 0))
+        name = next((each.name for each in symbols), f"the function at {at.offset:#x}")
+        message = f"{name} has no instructions, so a wave runs past its end"
+        yield Finding(
+            name, 0, "error", "open-end", message, f"{_END_IT}, or delete all its lines", rule="open-end"
+        )
+
+
+def addresses(routine: AmdRoutine) -> Iterator[Finding]:
+    """Only the source tells where a computed address was meant to lead."""
+    if not routine.module or not routine.module.hints.lines:
+        return
+    for reference in routine.references:
+        fault = _astray(routine, reference)
+        if fault:
+            yield fault
+    yield from _orphans(routine)
+
+
+def _astray(routine: AmdRoutine, reference: Reference) -> Finding | None:
+    if reference.target is None:
+        return None
+    reader = routine.mnemonic(reference.instruction)
+    first = reference.parts[0].instruction
+    labels = _labels(routine, first)
+    if reference.target in labels.values():
+        return None
+    origins = routine.address_of(reference.instruction), reference.origin
+    if len(labels) > 1 and not any(address in origins for address in labels.values()):
+        problem = f"counts from a label that is not at the {reader} that it adds to"
+        return at_instruction(
+            routine, first, "computed-address", problem, f"give the {reader} a label of its own"
+        )
+    # A symbol alone, as in `table@rel32@lo+4`, counts from the literal itself.
+    gap = routine.address_of(first) - reference.origin
+    if len(labels) == 1 and _is_parted(routine, reference.instruction, first):
+        ((name, address),) = labels.items()
+        if 0 < address - reference.target <= gap:
+            problem = f"is parted from its {reader}, and so leads to {name} - {address - reference.target}"
+            return at_instruction(
+                routine, first, "computed-address", problem, "move the lines between them, or add their size"
+            )
+    return None
+
+
+def _orphans(routine: AmdRoutine) -> Iterator[Finding]:
+    """The additions that `dis` wrote as a part of such a sequence, and that no longer are one."""
+    parts = {part.instruction for reference in routine.references for part in reference.parts}
+    reported: set[str] = set()
+    for index in routine.find(*ADDITIONS):
+        if index in parts or len(routine.bytes_of(index)) == WORD:
+            continue
+        for name in _labels(routine, index).keys() - reported:
+            if _PRINTED_ORIGIN.match(name):
+                reported.add(name)
+                problem = f"counts from {name}, but is parted from the lines that compute that address"
+                yield at_instruction(
+                    routine, index, "computed-address", problem, "keep them together, and in order"
+                )
+
+
+def _labels(routine: AmdRoutine, index: int) -> dict[str, int]:
+    lines = routine.module.hints.lines if routine.module else None
+    return lines.labels(routine.location(routine.address_of(index))) if lines else {}
+
+
+def _is_parted(routine: AmdRoutine, reader: int, adder: int) -> bool:
+    """Whether anything lies between them that a compiler would not put there."""
+    between = map(routine.operation, range(reader + 1, adder))
+    return any(each.name != EXTENDS_SIGN and each.idle != "wait" for each in between)
+
+
+def relocations(routine: AmdRoutine) -> Iterator[Finding]:
+    """The linker fills in an address whatever its line holds, and only where it is told to."""
+    if not routine.module or routine.module.is_linked:
+        return
+    filled = set()
+    for address, pending in routine.relocations.items():
+        if pending.type in _OF_NO_LITERAL:
+            continue
+        index = routine.index_at(address)
+        name = (
+            f"R_AMDGPU_{Relocation(pending.type).name}" if pending.type in set(Relocation) else "a relocation"
+        )
+        offset = address - routine.address
+        filled.add(index)
+        if address == routine.address_of(index) and index:
+            problem = f"has no literal for {name} to fill in"
+            yield at_instruction(
+                routine, index - 1, "relocation", problem, "write lit(0), or remove its .reloc", if_new=True
+            )
+        elif pending.addend is not None and routine.data[offset : offset + WORD] != _ZERO:
+            problem = f"holds a number that {name} replaces"
+            yield at_instruction(
+                routine, index, "relocated-number", problem, "change its .reloc instead", if_new=True
+            )
+    yield from _blanks(routine, filled)
+
+
+def _blanks(routine: AmdRoutine, filled: set[int]) -> Iterator[Finding]:
+    """A literal of 0 would be an inline constant, were it not there to be filled in."""
+    upper_halves = {
+        part.instruction for each in routine.references for part in each.parts if part.half == "high"
+    }
+    for index in routine.where(lambda operation: operation.unit in ("salu", "valu")):
+        if index in filled or index in upper_halves or not routine.bytes_of(index).endswith(_ZERO):
+            continue
+        if any("lit" in each.modifiers for each in routine.instruction(index).operands):
+            fix = "give it a label and a .reloc of its own"
+            yield at_instruction(
+                routine, index, "relocation", "waits for an address, but has no relocation", fix, if_new=True
+            )

@@ -1,0 +1,113 @@
+"""Checks a kernel's descriptor against its metadata, its code and the processor."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from gpuasm.amd.binary import descriptor, metadata, occupancy
+from gpuasm.amd.binary.codeobject import DESCRIPTOR_SUFFIX, Descriptor
+from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
+from gpuasm.amd.hazards.soundness.rules import at_descriptor
+from gpuasm.elf import records
+from gpuasm.errors import FormatError
+from gpuasm.program.findings import Finding
+
+Entry = Mapping[Any, Any]
+
+
+def wave_size(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Finding]:
+    size, start = (
+        kernel.wave_size,
+        f"the descriptor of {kernel.name} asks for a wave size of {kernel.wave_size}",
+    )
+    fix = "make .wavefront_size32, the metadata's .wavefront_size and the target agree"
+    described, assembled = metadata.number(entry, ".wavefront_size"), _assembled_wave_size(routine)
+    other = 64 if size == 32 else 32
+    if assembled not in (None, size):
+        yield at_descriptor(
+            routine, kernel, "wave-size", f"{start}, but its code is written for {assembled}", fix
+        )
+    elif described not in (None, size):
+        yield at_descriptor(routine, kernel, "wave-size", f"{start}, but its metadata says {described}", fix)
+    elif _saves_exec(routine, other) and not _saves_exec(routine, size):
+        message = f"{start}, but its code saves an `exec` of {other} lanes"
+        yield at_descriptor(routine, kernel, "wave-size", message, fix)._replace(if_new=True)
+
+
+def _assembled_wave_size(routine: AmdRoutine) -> int | None:
+    """A source in LLVM's manner has one for all of its kernels, so there it counts only against most."""
+    if not routine.module:
+        return None
+    hints = routine.module.hints
+    if hints.wave_size:
+        return None if hints.wave_size == routine.module.wave_size else hints.wave_size
+    return hints.starts.get(routine.location(routine.address))
+
+
+def _saves_exec(routine: AmdRoutine, lanes: int) -> bool:
+    return bool(routine.where(lambda operation: operation.name.endswith(f"_saveexec_b{lanes}")))
+
+
+def user_sgprs(routine: AmdRoutine, kernel: Descriptor) -> Iterator[Finding]:
+    """Compilers count more than are enabled, to get round a fault of some gfx11 processors."""
+    count = kernel.fields.get("user_sgpr_count", 0)
+    enabled = sum(map(len, descriptor.enabled_user_sgprs(kernel.fields).values()))
+    if count != enabled:
+        relation = "more" if count > enabled else "fewer"
+        message = f"user_sgpr_count of {kernel.name} is {count}, which is {relation} than are enabled"
+        fix = f"make it {enabled}, and mind that the system SGPRs start there"
+        yield at_descriptor(routine, kernel, "user-sgprs", message, fix)._replace(if_new=count > enabled)
+
+
+def sizes(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Finding]:
+    """A `kernarg_size` of 0 leaves that size to the metadata."""
+    for name, key in descriptor.COPIED_FIELDS.items():
+        size, copy = kernel.fields.get(name, 0), metadata.number(entry, key)
+        if copy not in (None, size) and (size or name != "kernarg_size"):
+            message = f"{name} of {kernel.name} is {size} in its descriptor, but {copy} in its metadata"
+            yield at_descriptor(routine, kernel, "declared-size", message, "make them the same")
+
+
+def launch(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Finding]:
+    chip, name = routine.chip, kernel.name
+    if routine.address % descriptor.ENTRY_ALIGNMENT:
+        message = f"{name} cannot run, as it does not start at a multiple of {descriptor.ENTRY_ALIGNMENT}"
+        yield at_descriptor(routine, kernel, "kernel-entry", message, "put .p2align 8 before it")
+    vgprs, threads = kernel.fields["vgpr_count"], metadata.number(entry, ".max_flat_workgroup_size") or 0
+    most = occupancy.most_vgprs(kernel.fields, threads, chip) if threads > 0 else vgprs
+    if vgprs > most:
+        message = f"with {vgprs} registers, {name} cannot be launched with its {threads} threads"
+        fix = f"use at most {most}, or lower .max_flat_workgroup_size"
+        yield at_descriptor(routine, kernel, "launch-limit", message, fix)._replace(register=f"v{vgprs - 1}")
+    lds, most = kernel.fields.get("group_segment_fixed_size", 0), occupancy.most_lds(chip)
+    if lds > most:
+        message = f"with {lds} bytes of LDS, {name} cannot be launched on {chip.name}"
+        yield at_descriptor(routine, kernel, "launch-limit", message, f"use at most {most}")
+
+
+def kernel_names(module: LiftedCodeObject) -> Iterator[Finding]:
+    """A runtime needs both a kernel's entry in the metadata and its symbol. The loader's table counts."""
+    tables = module.elf.of_type(records.SHT_DYNSYM) or module.elf.of_type(records.SHT_SYMTAB)
+    try:
+        symbols = module.elf.symbols(tables[0]) if tables and module.described else None
+    except FormatError:
+        return
+    if symbols is None:
+        return
+    defined = {each.name for each in symbols if each.section and each.name.endswith(DESCRIPTOR_SUFFIX)}
+    dangling = sorted(module.described.keys() - defined - set(module.hints.unmatched))
+    undescribed = sorted(defined - module.described.keys() - set(module.hints.unmatched))
+    is_renamed = len(dangling) == len(undescribed) == 1
+    for name in dangling:
+        message = f"the metadata names {name}, which {tables[0].name} does not define"
+        if is_renamed:
+            yield _name_finding(undescribed[0], message, f"is it now {undescribed[0]}?")
+        else:
+            yield _name_finding(name, message, "correct or delete its entry")
+    for name in () if is_renamed else undescribed:
+        message = f"no kernel in the metadata has the .symbol {name}, so a runtime will not find this one"
+        yield _name_finding(name, message, "add its entry")
+
+
+def _name_finding(symbol: str, message: str, fix: str) -> Finding:
+    kernel = symbol.removesuffix(DESCRIPTOR_SUFFIX)
+    return Finding(kernel, 0, "error", "kernel-name", message, fix, rule="kernel-name", symbol=symbol)

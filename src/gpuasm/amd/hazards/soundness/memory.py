@@ -1,0 +1,166 @@
+"""Checks the accesses to a kernel's arguments and to its scratch memory against their declared sizes."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from gpuasm.amd.binary import descriptor, metadata
+from gpuasm.amd.binary.calls import Call
+from gpuasm.amd.binary.codeobject import Descriptor
+from gpuasm.amd.binary.lift import AmdRoutine
+from gpuasm.amd.hazards.soundness.rules import at_instruction
+from gpuasm.amd.isa.facts import Operation
+from gpuasm.amd.isa.lengths import WORD
+from gpuasm.amd.isa.registers import LAYOUT
+from gpuasm.isa.operands import Immediate, Register
+from gpuasm.program import dataflow
+from gpuasm.program.findings import Finding
+
+Entry = Mapping[Any, Any]
+#: The sizes of the accesses that are narrower than their register.
+_NARROW = {r"byte|_[biu]8": 1, r"short|_[biu]16|_d16": 2}
+
+
+def arguments(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Finding]:
+    """Scalar loads at a fixed offset from the pointer that the kernel is given.
+
+    Compilers widen a load of the last arguments, so one that only ends past them counts only if it is new.
+    """
+    pointer = descriptor.enabled_user_sgprs(kernel.fields).get("user_sgpr_kernarg_segment_ptr")
+    size = kernel.fields.get("kernarg_size") or metadata.number(entry, ".kernarg_segment_size")
+    if not pointer or size is None:
+        return
+    beyond = {}
+    for index in routine.where(_is_scalar_load):
+        loaded = _loaded(routine, index)
+        if loaded and not 0 <= loaded[1].start <= size - len(loaded[1]):
+            beyond[index] = loaded
+    holders = _holders(routine, _bit(f"s{pointer.start}")) if beyond else {}
+    for index, (base, span) in beyond.items():
+        if holders.get(index, 0) & base:
+            problem = (
+                f"reads bytes {span.start} to {span.stop - 1} of the arguments, but kernarg_size is {size}"
+            )
+            fix = "correct the offset, or declare the argument"
+            yield at_instruction(routine, index, "parameters", problem, fix, if_new=0 <= span.start < size)
+
+
+def _is_scalar_load(operation: Operation) -> bool:
+    return (operation.unit, operation.space, operation.access) == ("smem", "global", "load")
+
+
+def _bit(register: str) -> int:
+    return LAYOUT.mask([register])
+
+
+def _loaded(routine: AmdRoutine, index: int) -> tuple[int, range] | None:
+    """The first register of a load's base, and the bytes that it reads. None if a register adds to that."""
+    slots = routine.instruction(index).slots
+    base, offset = slots.get("sbase"), slots.get("offset")
+    if not isinstance(base, Register) or base.file != "s" or not isinstance(offset, Immediate):
+        return None
+    start = int(offset.value)
+    return _bit(f"s{base.number}"), range(start, start + _size(routine, index))
+
+
+def _size(routine: AmdRoutine, index: int) -> int:
+    """The bytes that a load or a store moves for each lane."""
+    name = routine.operation(index).name
+    for pattern, size in _NARROW.items():
+        if re.search(pattern, name):
+            return size
+    slots = routine.instruction(index).slots
+    data = slots.get("sdata") or slots.get("vdata") or slots.get("vdst")
+    return WORD * data.count if isinstance(data, Register) else WORD
+
+
+def _holders(routine: AmdRoutine, given: int) -> dict[int, int]:
+    """At each instruction, the first register of each pair that holds the given pointer on every path."""
+    graph, usage, found = routine.graph, routine.usage, {}
+    copies = set(routine.find("s_mov_b64"))
+
+    def step(number: int, held: int) -> int:
+        block = graph.blocks[number]
+        if number and number in graph.roots:
+            held = 0
+        for index in range(block.first, block.end):
+            found[index] = held
+            written = usage.written[index]
+            is_copy = index in copies and usage.read[index] & held
+            held &= ~(written | written >> 1)
+            if is_copy:
+                held |= written & -written
+        return 0 if block.kind == "call" else held
+
+    dataflow.forward(graph, given, step, int.__and__)
+    return found
+
+
+def scratch(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Finding]:
+    """The first access, if there is no scratch memory; else each one at a fixed offset past its end."""
+    accesses, lack = _scratch_accesses(routine, kernel), _lack_of_scratch(kernel, entry)
+    if accesses and lack:
+        yield at_instruction(routine, accesses[0], "scratch", f"uses scratch memory, but {lack[0]}", lack[1])
+    elif routine.is_kernel and not kernel.fields.get("uses_dynamic_stack"):
+        size = _scratch_size(kernel, entry)
+        for index in accesses:
+            end = _fixed_end(routine, index)
+            if end > size:
+                problem = (
+                    f"reaches byte {end - 1} of scratch memory, but private_segment_fixed_size is {size}"
+                )
+                yield at_instruction(routine, index, "scratch", problem, f"raise that to {end}")
+
+
+def callee_scratch(
+    routine: AmdRoutine, kernel: Descriptor, entry: Entry, reached: Sequence[Call]
+) -> Iterator[Finding]:
+    lack = _lack_of_scratch(kernel, entry)
+    if not lack or _scratch_accesses(routine, kernel):
+        return
+    for index, callee, is_certain in reached:
+        if is_certain and _scratch_accesses(callee, kernel):
+            problem = f"leads to {callee.name}, which uses scratch memory, but {lack[0]}"
+            yield at_instruction(routine, index, "scratch", problem, lack[1])
+            return
+
+
+def _scratch_size(kernel: Descriptor, entry: Entry) -> int:
+    """Sizes that differ have a finding of their own."""
+    copy = metadata.number(entry, ".private_segment_fixed_size") or 0
+    return max(kernel.fields.get("private_segment_fixed_size", 0), copy)
+
+
+def _lack_of_scratch(kernel: Descriptor, entry: Entry) -> tuple[str, str] | None:
+    """Why the kernel has no scratch memory, and the fix."""
+    fields = kernel.fields
+    if not _scratch_size(kernel, entry) and not fields.get("uses_dynamic_stack"):
+        return f"{kernel.name} declares none", "set its private_segment_fixed_size"
+    if not fields.get("enable_private_segment") and not fields.get(
+        "system_sgpr_private_segment_wavefront_offset"
+    ):
+        return f"the descriptor of {kernel.name} does not enable its private segment", "enable it"
+    return None
+
+
+def _scratch_accesses(routine: AmdRoutine, kernel: Descriptor) -> list[int]:
+    """Before gfx942 and gfx11, compilers also reach scratch memory as a buffer, which s[0:3] describes."""
+    found = routine.where(lambda operation: operation.space == "scratch")
+    buffers = routine.where(lambda operation: operation.space == "buffer" and operation.unit == "vmem")
+    if buffers and kernel.fields.get("user_sgpr_private_segment_buffer"):
+        # Code adds the wave's offset to the first two registers, and leaves the others alone.
+        usage, kept = routine.usage, LAYOUT.mask(["s2", "s3"])
+        if not any(written & kept for written in usage.written):
+            resource = kept | LAYOUT.mask(["s0", "s1"])
+            found += [index for index in buffers if usage.read[index] & resource == resource]
+    return sorted(found)
+
+
+def _fixed_end(routine: AmdRoutine, index: int) -> int:
+    """Where an access ends in scratch memory, if no register adds to its offset; else 0."""
+    instruction = routine.instruction(index)
+    offset = instruction.settings.get("offset")
+    addends = (instruction.slots.get(slot) for slot in ("vaddr", "saddr", "soffset"))
+    if not isinstance(offset, int) or any(isinstance(each, Register) for each in addends):
+        return 0
+    return offset + _size(routine, index)
