@@ -81,12 +81,12 @@ def build(request: Request) -> tuple[Built, Binary]:
         from gpuasm.amd.exact import builder
 
         return builder.build(request)
-    from gpuasm.amd.binary import hints
+    from gpuasm.amd.binary.hints import Hints, Lines
     from gpuasm.amd.binary.lift import LiftedCodeObject
     from gpuasm.amd.llvm import linker
 
     built = linker.build(request)
-    return built, LiftedCodeObject(built.data, hints.of_llvm_source(built))
+    return built, LiftedCodeObject(built.data, Hints(Lines(built)))
 
 
 def rules() -> Mapping[str, str]:

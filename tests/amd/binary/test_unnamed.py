@@ -5,9 +5,7 @@ import re
 import pytest
 
 import gpuasm
-from gpuasm.amd import backend
 from gpuasm.amd.binary.lift import LiftedCodeObject
-from gpuasm.amd.hazards.analyzer import Analyzer
 
 WAIT = "s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)\n"
 CALLEES = (
@@ -29,7 +27,7 @@ def kernel(name, code, after="", size=None):
 
 
 def build(*parts):
-    module = gpuasm.build('.amdgcn_target "amdgcn-amd-amdhsa--gfx900"\n' + "".join(parts))
+    module = gpuasm.build('.amdgcn_target "amdgcn-amd-amdhsa--gfx900"\n' + "".join(parts), check=False)
     assert gpuasm.build(module.disasm()).data == module.data
     return module
 
@@ -111,10 +109,9 @@ def test_a_kernel_that_branches_to_a_function_counts_it(branch, order):
 def test_the_other_styles_and_the_checker():
     module = build(kernel("plain", "s_endpgm\n", CALLEES.replace("v1,", "v9,")), kernel("caller", CALL))
     assert re.findall(r"<(.*)>:", module.disasm("vendor")) == ["plain", "caller"]
-    alone = gpuasm.build(module.disasm("llvm", "caller"))
+    alone = gpuasm.build(module.disasm("llvm", "caller"), check=False)
     assert [each.name for each in alone.kernels] == ["caller"]
     assert "v_mov_b32_e32 v9, 1" in alone.disasm()
-    analyzer = Analyzer()
-    (finding,) = (each for routine in backend.lift(module.data).routines for each in analyzer.check(routine))
+    (finding,) = module.check()
     assert finding.kernel == "caller"
     assert "may lead to .text+0x4, which uses v9" in finding.message

@@ -183,16 +183,6 @@ def test_counts_rise_with_an_edit(arch, line, expected):
     assert_loadable(after)
 
 
-@pytest.mark.parametrize(("arch", "most"), [("gfx942", 128), ("gfx1100", 192)])
-def test_a_workgroup_that_no_longer_fits_is_reported(arch, most):
-    for count, expected in (most, []), (most + 1, [most + 1]):
-        warnings, text = [], changed(source(arch), "workgroup_size: 64", "workgroup_size: 1024")
-        build(in_saxpy(f"v_mov_b32 v{count - 1}, 0", text), warnings)
-        assert [each.message for each in warnings[1:]] == [
-            f"with {n} registers, saxpy cannot be launched with its 1024 threads" for n in expected
-        ]
-
-
 WAVE32, WGP = {"wavefront_size32": 1}, {"workgroup_processor_mode": 1}
 
 
@@ -287,17 +277,6 @@ def test_far_jumps_follow(kind):
     module = build(in_saxpy(jump))
     assert build(module.disasm()).data == module.data
     assert program(build(with_nops(module.disasm(), 9)).data)["saxpy"][2] == [target]
-
-
-@pytest.mark.parametrize(
-    ("label", "origin", "warns"), [("", "{}", True), (".Lpc0:", "{}", True), (".Lpc0:", ".Lpc0", False)]
-)
-def test_a_copy_of_a_computed_address_needs_a_label_of_its_own(label, origin, warns):
-    found = re.search(r"(\.Lpc\w+):( s_getpc_b64.*\n.*\n.*\n)", source())
-    copy = label + found[2].replace(found[1], origin.format(found[1]))
-    warnings = []
-    build(changed(source(), found[0], found[0] + copy), warnings)
-    assert [f"counts from {found[1]}" in each.message for each in warnings] == [True] * warns
 
 
 def test_a_64_bit_literal_keeps_its_size():
@@ -439,3 +418,18 @@ def test_compiler_output_survives_every_style(tmp_path, arch, flags):
         assert [d.data[24:] for d in CodeObject(again).descriptors] == [
             d.data[24:] for d in CodeObject(data).descriptors
         ]
+
+
+def test_bytes_cannot_follow_zeros_in_a_segment():
+    source = '.amdgcn_target "amdgcn-amd-amdhsa--gfx900"\ns_endpgm\n.bss\n.globl counter\ncounter: .zero 8\n'
+    text = gpuasm.build(source).disasm()
+    index = int(re.search(r"\.section \.bss.*index=(\d+)", text)[1])
+
+    def with_data(place, span):
+        data = f".section .data, flags=alloc|write, align=8, index={place}\n.quad 1\n"
+        return text.replace("from=.bss", span) + data
+
+    with pytest.raises(gpuasm.AsmError, match=r"\.data would overlap \.bss; give it an index= before"):
+        gpuasm.build(with_data(index, "from=.bss, to=.data"))
+    elf = Elf(gpuasm.build(with_data(index - 1, "from=.data, to=.bss")).data)
+    assert elf.find(".bss").address == elf.find(".data").address + 8

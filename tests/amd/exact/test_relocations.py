@@ -24,27 +24,28 @@ s_endpgm
 TEXT = gpuasm.load(write(Program(CODE.encode(), "a.s", Options("gfx900")).object()))[0].disasm()
 
 
-def warnings_of(text):
-    warnings = []
-    gpuasm.build(text, warn=warnings.append)
-    return [(each.source.split("//")[0].strip(), each.message) for each in warnings]
+def errors_of(text):
+    try:
+        gpuasm.build(text, allow="unwritten", warn=print)
+    except gpuasm.AsmError as error:
+        errors = (each for each in error.diagnostics if each.severity == "error")
+        return [(each.source.split("//")[0].strip(), each.message.rpartition("` ")[2]) for each in errors]
+    return []
 
 
-def test_a_changed_number_is_reported_until_it_is_the_original():
-    assert warnings_of(TEXT) == []
+def test_a_changed_number_is_refused_until_it_is_the_original():
+    assert errors_of(TEXT) == []
     edited = TEXT.replace("s4, lit(0x0)", "s4, lit(0x10)", 1)
-    problem = "R_AMDGPU_REL32_LO replaces this line's number; change its .reloc instead"
-    assert warnings_of(edited) == [(".Lat2_4: s_add_u32 s4, s4, lit(0x10)", problem)]
-    module = gpuasm.build(edited)
-    assert warnings_of(module.disasm()) == []
+    problem = "holds a number that R_AMDGPU_REL32_LO replaces; change its .reloc instead [relocated-number]"
+    assert errors_of(edited) == [(".Lat2_4: s_add_u32 s4, s4, lit(0x10)", problem)]
+    module = gpuasm.build(edited, check=False)
     assert gpuasm.build(module.disasm()).data == module.data
 
 
 def test_a_relocation_needs_a_literal():
-    with pytest.raises(
-        gpuasm.AsmError, match="R_AMDGPU_ABS32_LO fills in a literal that this instruction lacks"
-    ):
-        gpuasm.build(TEXT.replace("s6, lit(0x0)", "s6, 16"))
+    ((line, message),) = errors_of(TEXT.replace("s6, lit(0x0)", "s6, 16"))
+    assert line.endswith("s_mov_b32 s6, 16")
+    assert message.startswith("has no literal for R_AMDGPU_ABS32_LO to fill in")
 
 
 @pytest.mark.parametrize("label", ["mine: ", "mine:\n"])
@@ -55,9 +56,9 @@ def test_a_new_relocation_needs_a_literal_too(label):
 
     with pytest.raises(gpuasm.AsmError, match=r"write lit\(0\) here and add a \.reloc"):
         gpuasm.build(edited("f@abs32@hi"))
-    with pytest.raises(gpuasm.AsmError, match="ABS32_HI fills in a literal that this instruction lacks"):
+    with pytest.raises(gpuasm.AsmError, match="has no literal for R_AMDGPU_ABS32_HI"):
         gpuasm.build(edited("0"))
-    assert warnings_of(edited("lit(0)")) == []
+    assert errors_of(edited("lit(0)")) == []
 
 
 @pytest.mark.parametrize(
@@ -70,5 +71,6 @@ def test_a_new_relocation_needs_a_literal_too(label):
 )
 def test_a_copy_needs_a_relocation_of_its_own(lines, dropped, line):
     edited = re.sub(lines, lambda found: found[0] + re.sub(dropped, "", found[0]), TEXT, count=1)
-    problem = "no relocation fills in this line's address; give it a label and a .reloc of its own"
-    assert warnings_of(edited) == [(line, problem)]
+    ((source, message),) = errors_of(edited)
+    assert source == line
+    assert message.startswith("waits for an address, but has no relocation")

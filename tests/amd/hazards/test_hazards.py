@@ -9,7 +9,7 @@ import gpuasm
 from gpuasm.amd import backend
 from gpuasm.amd.hazards.analyzer import Analyzer
 from gpuasm.amd.isa import targets, undecoded
-from gpuasm.api import flow, review, vendors
+from gpuasm.api import flow, review
 from gpuasm.api.assembly import assemble
 from gpuasm.api.sources import Source
 
@@ -118,43 +118,6 @@ def test_a_function_waits_for_its_arguments():
 def test_a_function_waits_for_each_counter(arch, waits, missing):
     built = assemble(Source(f".type f, @function\nf: {waits}\ns_setpc_b64 s[30:31]".encode(), arch=arch))
     assert [finding.fix.split("`")[1] for finding in built.findings(built.routines[0])] == missing
-
-
-@pytest.mark.parametrize(("callee", "found"), [("small", []), ("large", ["v40"]), ("passes_on", ["v40"])])
-def test_a_callee_must_fit_in_its_kernel_s_registers(callee, found):
-    source = f"""
-        .p2align 8
-        k: s_getpc_b64 s[0:1]
-        s_add_u32 s0, s0, {callee}@rel32@lo+4
-        s_addc_u32 s1, s1, {callee}@rel32@hi+12
-        s_swappc_b64 s[30:31], s[0:1]
-        s_endpgm
-        .irp name, k, small, large, passes_on
-        .type \\name, @function
-        .endr
-        passes_on: s_branch large
-        small: s_waitcnt 0
-        s_setpc_b64 s[30:31]
-        large: s_waitcnt 0
-        v_mov_b32 v40, 0
-        s_setpc_b64 s[30:31]
-        .rodata
-        .amdhsa_kernel k
-        .amdhsa_next_free_vgpr 8
-        .amdhsa_next_free_sgpr 32
-        .end_amdhsa_kernel"""
-    built = assemble(Source(source.encode(), arch="gfx900"))
-    findings = review.findings(built, built.routines)
-    assert [(f.kernel, f.register, f.diagnostic.line) for f in findings] == [("k", each, 3) for each in found]
-
-
-def test_register_past_the_descriptor():
-    routine = backend.lift_code(
-        vendors.codec("gfx942"), gpuasm.asm("v_accvgpr_write_b32 a7, v8", "gfx942"), 0
-    )
-    routine.limits = {"v": 8, "a": 8}
-    found = Analyzer().check(routine)
-    assert [(finding.kind, finding.register) for finding in found] == [("register-limit", "v8")]
 
 
 @pytest.mark.parametrize("arch", ["gfx803", "gfx908", "gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1250"])

@@ -20,14 +20,14 @@ class Call(NamedTuple):
 def reached(routine: AmdRoutine) -> list[Call]:
     """Each function that it may lead into, directly or through others, once."""
     found: dict[AmdRoutine, Call] = {}
-    pending = list(_direct(routine))
+    pending = list(direct(routine))
     while pending:
         call = pending.pop()
         known = found.get(call.callee)
         if call.callee is routine or (known and known.is_certain >= call.is_certain):
             continue
         found[call.callee] = call
-        for further in _direct(call.callee):
+        for further in direct(call.callee):
             pending.append(Call(call.instruction, further.callee, call.is_certain and further.is_certain))
     return list(found.values())
 
@@ -42,7 +42,8 @@ def may_leave(routine: AmdRoutine) -> bool:
     return any(not routine.address <= target < end for _, target in routine.scan.targets)
 
 
-def _direct(routine: AmdRoutine) -> Iterator[Call]:
+def direct(routine: AmdRoutine) -> Iterator[Call]:
+    """Each place where it may lead into another function itself."""
     module = routine.module
     if not module or not may_leave(routine):
         return

@@ -31,6 +31,12 @@ USER_SGPRS = {
     "user_sgpr_flat_scratch_init": 2,
     "user_sgpr_private_segment_size": 1,
 }
+#: Each of these takes one SGPR, after the user SGPRs.
+_SYSTEM_SGPRS = (
+    *(f"system_sgpr_workgroup_id_{axis}" for axis in "xyz"),
+    "system_sgpr_workgroup_info",
+    "system_sgpr_private_segment_wavefront_offset",
+)
 #: The fields of which the metadata has a copy, with the copy's key.
 COPIED_FIELDS = {
     "group_segment_fixed_size": ".group_segment_fixed_size",
@@ -222,6 +228,17 @@ def enabled_user_sgprs(fields: Mapping[str, int]) -> dict[str, range]:
         found[name] = range(first, first + size)
         first += size
     return found
+
+
+def preset_registers(fields: Mapping[str, int], chip: Processor) -> list[str]:
+    """The SGPRs and VGPRs that hold a value when a wave starts."""
+    user = sum(map(len, enabled_user_sgprs(fields).values()))
+    first = fields.get("user_sgpr_count", 0)
+    system = sum(fields.get(name, 0) for name in _SYSTEM_SGPRS)
+    has_packed_ids = chip.major >= 11 or has_unified_registers(chip)
+    ids = 1 if has_packed_ids else 1 + fields.get("system_vgpr_workitem_id", 0)
+    sgprs = (*range(user), *range(first, first + system))
+    return [f"s{number}" for number in sgprs] + [f"v{number}" for number in range(ids)]
 
 
 def register_limits(fields: Mapping[str, int], chip: Processor) -> dict[str, int]:

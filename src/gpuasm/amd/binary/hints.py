@@ -7,7 +7,6 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm.amd.binary.codeobject import Location
-from gpuasm.amd.isa.modes import ANY_WAVE, WAVE64
 
 if TYPE_CHECKING:
     from gpuasm.source.built import Built
@@ -53,17 +52,7 @@ class Hints(NamedTuple):
     starts: Mapping[Location, int] = MappingProxyType({})
     #: Those of them that no instruction follows before the next, or before the end of the section.
     emptied: Collection[Location] = ()
-    #: The wave size of all lines, where a source has only one.
-    wave_size: int | None = None
     #: The descriptors on whose names the metadata and the symbols may disagree.
     unmatched: Collection[str] = ()
     #: Whether the source spells halves of registers.
     true16: bool | None = None
-
-
-def of_llvm_source(built: "Built") -> Hints:
-    """One codec serves all the lines of such a source. It may take lane masks of either width."""
-    modes = built.assembler.codec.modes if built.assembler.codec else ANY_WAVE
-    if modes & ANY_WAVE:
-        return Hints(Lines(built))
-    return Hints(Lines(built), wave_size=64 if modes & WAVE64 else 32)

@@ -14,6 +14,7 @@ from gpuasm.amd.binary.hints import Hints
 from gpuasm.amd.binary.padding import unpadded_size
 from gpuasm.amd.isa import facts
 from gpuasm.amd.isa.lengths import WORD
+from gpuasm.amd.isa.registers import LAYOUT
 from gpuasm.elf.reader import Buffer
 from gpuasm.errors import FormatError
 from gpuasm.isa.codec import ADDRESS_LIMIT, Codec
@@ -162,6 +163,11 @@ class AmdRoutine(AmdCode, Routine):
                     found.append(Parameter(offset, size))
         return found
 
+    @cached_property
+    def preset(self) -> int:  # type: ignore[override]
+        names = descriptor.preset_registers(self.descriptor.fields, self.chip) if self.descriptor else []
+        return LAYOUT.mask([name for name in names if name in LAYOUT.bits])
+
     def location(self, address: int) -> Location:
         """The place of an address in the function's own section."""
         return Location(self.section, self.offset + address - self.address)
@@ -261,7 +267,7 @@ class _Fingerprint:
         code, destinations = bytearray(routine.data), []
         for reference in routine.references:
             at = routine.destination(reference)
-            if at and routine.module:
+            if at and routine.module and not routine.relocations:
                 destinations.append(_wherever(routine.module, at))
                 for part in reference.parts:
                     start, end = routine.scan.offsets[part.instruction : part.instruction + 2]

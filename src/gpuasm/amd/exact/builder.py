@@ -16,7 +16,7 @@ from gpuasm.amd.exact.dialect import DIALECT
 from gpuasm.amd.exact.dynamic import LoaderTables
 from gpuasm.amd.isa import processors, targets
 from gpuasm.elf import records
-from gpuasm.errors import Diagnostic, FormatError, printable
+from gpuasm.errors import Diagnostic, FormatError, TargetError, printable
 from gpuasm.exact import vocabulary as words
 from gpuasm.exact.builder import Builder
 from gpuasm.exact.parts import Part
@@ -77,6 +77,10 @@ def build(request: Request) -> tuple[Built, LiftedCodeObject]:
     return built, module.with_declarations(data, builder.hints(built))
 
 
+def _skip_number(statement: Statement) -> None:
+    statement.integer(0)
+
+
 def _amended(packed: bytes, changes: Sequence[derived.Change]) -> bytes:
     document = metadata.decode(packed)
     entries = metadata.kernels([document])
@@ -111,7 +115,7 @@ class CodeObjectBuilder(Builder):
             # Format 1 has no original, and so marks these faults of it.
             ".open_end": lambda statement: request.allow("open-end"),
             ".unmatched": lambda statement: self._unmatched.add(records.decode_name(statement.string())),
-            ".placeholder": self._read_placeholder,
+            ".placeholder": _skip_number,
         }
         request.prepare(self.assembler)
 
@@ -126,7 +130,10 @@ class CodeObjectBuilder(Builder):
         if not isinstance(original, LiftedCodeObject) or not self._targets:
             return None
         original.needs_true16 = self._spells_halves()
-        return original
+        try:
+            return original if original.routines and original.chip == self._targets[0].processor else None
+        except (FormatError, TargetError):
+            return None
 
     def _spells_halves(self) -> bool:
         return any(each.true16 and each.processor.major >= 12 for each in self._targets)
@@ -175,10 +182,6 @@ class CodeObjectBuilder(Builder):
         condition = statement.expression()
         statement.expect(",")
         self._assertions.append((condition, statement.string().decode(errors="replace")))
-
-    def _read_placeholder(self, statement: Statement) -> None:
-        statement.integer(0)
-        self._request.allow("relocated-number")
 
     # Hooks.
 

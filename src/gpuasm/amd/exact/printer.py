@@ -366,7 +366,8 @@ class CodeObjectPrinter(Printer):
             fields = self._fields.get(index, {})
             labels, operands = self._labels[body], self._operands[body]
             if (index, body.start) in self.revisions:
-                code = self.revised(index, body.start, body.padding_start(own), labels, operands)
+                stop = body.padding_start(own)
+                code = self.revised(index, body.start, stop, labels, operands) + own.get(stop, "").encode()
             else:
                 code = body.text("exact", own, fields, labels, operands, comments)
             padding, end = "".join(body.padding(body.padding_start(own), following)), closing.get(limit, "")

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
+from typing import cast
 
 from gpuasm.amd.binary.code import AmdCode
 from gpuasm.amd.hazards import convention, flow, forwarding, transcendentals
@@ -111,7 +112,7 @@ def _ties(code: Code) -> dict[int, int]:
         start: start + (code.words[start].immediate & _CLAUSE_LENGTH) + 1
         for start in _named(code, "s_clause")
     }
-    for found in AmdCode(code.routine.codec, code.routine.data).references:
+    for found in cast(AmdCode, code.routine).references:
         ends[found.instruction] = max((part.instruction for part in found.parts), default=found.instruction)
     return {index + 1: start for start, end in ends.items() for index in range(start, end)}
 

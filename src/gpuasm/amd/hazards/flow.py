@@ -3,6 +3,7 @@
 import re
 from functools import cache, reduce
 from operator import or_
+from typing import cast
 
 from gpuasm.amd.binary.code import AmdCode
 from gpuasm.amd.hazards import rules
@@ -98,7 +99,7 @@ def _computed_targets(code: Code, transfers: dict[int, Transfer]) -> dict[int, i
     """The targets of far jumps and calls: those that follow `s_getpc_b64` and its additions."""
     routine, words = code.routine, code.words
     targets = {}
-    for found in AmdCode(routine.codec, routine.data, routine.address).references:
+    for found in cast(AmdCode, routine).references:
         if found.target is None or found.target == found.origin:  # unknown, or left to a relocation
             continue
         first = found.instruction

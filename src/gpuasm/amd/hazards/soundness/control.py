@@ -28,7 +28,7 @@ def open_end(routine: AmdRoutine) -> Iterator[Finding]:
     graph = routine.graph
     end = routine.address + len(routine.data)
     padding = range(end, routine.address + routine.function.limit - routine.offset)
-    for number in sorted(graph.order[graph.order.index(0) :]):
+    for number in sorted(graph.reachable()):
         index = graph.blocks[number].end - 1
         transfer = routine.transfers.get(index)
         goes_on = not transfer or transfer.conditional or transfer.kind == "call"

@@ -20,7 +20,8 @@ def wave_size(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator
         f"the descriptor of {kernel.name} asks for a wave size of {kernel.wave_size}",
     )
     fix = "make .wavefront_size32, the metadata's .wavefront_size and the target agree"
-    described, assembled = metadata.number(entry, ".wavefront_size"), _assembled_wave_size(routine)
+    described = metadata.number(entry, ".wavefront_size")
+    assembled = routine.module.hints.starts.get(routine.location(routine.address)) if routine.module else None
     other = 64 if size == 32 else 32
     if assembled not in (None, size):
         yield at_descriptor(
@@ -31,16 +32,6 @@ def wave_size(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator
     elif _saves_exec(routine, other) and not _saves_exec(routine, size):
         message = f"{start}, but its code saves an `exec` of {other} lanes"
         yield at_descriptor(routine, kernel, "wave-size", message, fix)._replace(if_new=True)
-
-
-def _assembled_wave_size(routine: AmdRoutine) -> int | None:
-    """A source in LLVM's manner has one for all of its kernels, so there it counts only against most."""
-    if not routine.module:
-        return None
-    hints = routine.module.hints
-    if hints.wave_size:
-        return None if hints.wave_size == routine.module.wave_size else hints.wave_size
-    return hints.starts.get(routine.location(routine.address))
 
 
 def _saves_exec(routine: AmdRoutine, lanes: int) -> bool:

@@ -1,27 +1,20 @@
 """Checks that a register holds a value where it is read, and that a callee keeps its callers' values."""
 
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache, reduce
+from operator import or_
 
-from gpuasm.amd.binary import descriptor
-from gpuasm.amd.binary.codeobject import Descriptor
 from gpuasm.amd.binary.lift import AmdRoutine
 from gpuasm.amd.hazards.soundness.rules import at_instruction
 from gpuasm.amd.isa import facts
-from gpuasm.amd.isa.processors import Processor
 from gpuasm.amd.isa.registers import LAYOUT
+from gpuasm.program import liveness
 from gpuasm.program.findings import Finding
 from gpuasm.program.unwritten import unwritten_reads
 
+_KEPT = LAYOUT.file_mask("v") | LAYOUT.file_mask("a") | LAYOUT.file_mask("s")
 #: A wave starts with a value in the other registers, such as `exec`, or they are the hardware's own.
-_CHECKED = LAYOUT.file_mask("v") | LAYOUT.file_mask("a") | LAYOUT.file_mask("s")
-_CHECKED |= LAYOUT.mask(["vcc_lo", "vcc_hi", "m0", "scc"])
-#: Each of these fields takes one SGPR, after the user SGPRs.
-_SYSTEM_SGPRS = (
-    *(f"system_sgpr_workgroup_id_{axis}" for axis in "xyz"),
-    "system_sgpr_workgroup_info",
-    "system_sgpr_private_segment_wavefront_offset",
-)
+_CHECKED = _KEPT | LAYOUT.mask(["vcc_lo", "vcc_hi", "m0", "scc"])
 _RETURN_ADDRESS = LAYOUT.mask(["s30", "s31"])
 
 
@@ -37,17 +30,6 @@ def _preserved() -> int:
     return vector | scalar
 
 
-def _set_up(kernel: Descriptor, chip: Processor) -> int:
-    """The registers that hold a value when a wave starts."""
-    fields = kernel.fields
-    user = sum(map(len, descriptor.enabled_user_sgprs(fields).values()))
-    first = fields.get("user_sgpr_count", 0)
-    system = sum(fields.get(name, 0) for name in _SYSTEM_SGPRS)
-    has_packed_ids = chip.major >= 11 or descriptor.has_unified_registers(chip)
-    ids = 1 if has_packed_ids else 1 + fields.get("system_vgpr_workitem_id", 0)
-    return _mask("s", range(user)) | _mask("s", range(first, first + system)) | _mask("v", range(ids))
-
-
 def unwritten(routine: AmdRoutine) -> Iterator[Finding]:
     """Any register of a function that is no kernel may be an argument, so it gets only warnings."""
     usage, checked = routine.usage, _CHECKED
@@ -56,7 +38,7 @@ def unwritten(routine: AmdRoutine) -> Iterator[Finding]:
         is_scalar = routine.operation(index).name.startswith("s_movrel")
         checked &= ~(LAYOUT.file_mask("s") if is_scalar else LAYOUT.file_mask("v") | LAYOUT.file_mask("a"))
     kernel = routine.descriptor
-    given = _set_up(kernel, routine.chip) if kernel else _preserved()
+    given = routine.preset if kernel else _preserved()
     if kernel and "accum_offset" in kernel.fields and routine.counts.agprs:
         split = kernel.fields["accum_offset"]
         shared = range(split, routine.counts.vgprs)
@@ -80,20 +62,42 @@ def unwritten(routine: AmdRoutine) -> Iterator[Finding]:
         )
 
 
-def preserved(routine: AmdRoutine) -> Iterator[Finding]:
-    """A function that returns as LLVM's do must save such a register, and so read it, before it writes it."""
-    usage = routine.usage
+def kept_across_calls(caller: AmdRoutine) -> dict[int, int]:
+    """By the index of each call, the registers that the caller has set and surely reads after it."""
+    usage = caller.usage
+    live = liveness.live(caller.graph, usage._replace(escaping=0, wakes={}))
+    own = reduce(or_, usage.written, caller.preset) & _KEPT
+    calls = (index for index, transfer in caller.transfers.items() if transfer.kind == "call")
+    return {index: live[index] & own & ~usage.read[index] & ~usage.written[index] for index in calls}
+
+
+def preserved(routine: AmdRoutine, kept: Mapping[str, int]) -> Iterator[Finding]:
+    """`kept` has the registers that each known caller keeps across a call, by its name.
+
+    Compilers use any register for that which the callee leaves alone. A result is such a register too, so
+    only one that is new counts. Where no caller is known, the calling convention gives a warning.
+    """
+    usage, overwritten, saved = routine.usage, 0, 0
+    for read, written in zip(usage.read, usage.written, strict=True):
+        overwritten |= written & ~read & ~saved
+        saved |= read & ~overwritten
     returns = (usage.read[index] & _RETURN_ADDRESS for index in routine.find(*facts.SETS_PC))
-    if _RETURN_ADDRESS not in returns or routine.has_data:
-        return
-    untouched = _preserved()
-    for index, written in enumerate(usage.written):
-        untouched &= ~usage.read[index]
-        if written & untouched:
-            register = next(iter(LAYOUT.members(written & untouched)))
-            problem = f"overwrites {register}, which the calling convention lets a caller keep a value in"
-            fix = "save and restore it, or use another register"
-            yield at_instruction(
-                routine, index, "preserved-register", problem, fix, register=register, if_new=True
+    if not kept and _RETURN_ADDRESS in returns:
+        kept = {"": _preserved()}
+    for caller, mask in kept.items():
+        for register in LAYOUT.members(mask & overwritten):
+            why = f"{caller} keeps across its call" if caller else "the calling convention preserves"
+            name = routine.name if routine.function and routine.function.names else "this function"
+            yield Finding(
+                routine.name,
+                routine.address,
+                "error" if caller else "warning",
+                "preserved-register",
+                f"{name} overwrites {register}, which {why}",
+                "save and restore it, or use another register",
+                register,
+                rule="preserved-register",
+                if_new=True,
+                symbol=routine.name,
             )
-            untouched &= ~written
+        overwritten &= ~mask
