@@ -171,7 +171,7 @@ def counts(data, name):
         ("gfx942", "v_mov_b32 v200, 0", ([208, 204, 16], [201, 0, 14])),
         ("gfx942", "v_accvgpr_write_b32 a9, 0", ([24, 8, 16], [18, 10, 14])),
         ("gfx942", "s_mov_b64 s[20:21], 0", ([8, 8, 32], [6, 0, 28])),
-        ("gfx1100", "v_mov_b32 v40, s50", ([48, None, None], [41, None, 53])),
+        ("gfx1100", "v_mov_b32 v40, 0\ns_mov_b32 s50, 0", ([48, None, None], [41, None, 53])),
     ],
 )
 def test_counts_rise_with_an_edit(arch, line, expected):

@@ -117,7 +117,7 @@ def test_a_function_waits_for_its_arguments():
 )
 def test_a_function_waits_for_each_counter(arch, waits, missing):
     built = assemble(Source(f".type f, @function\nf: {waits}\ns_setpc_b64 s[30:31]".encode(), arch=arch))
-    assert [finding.fix.split("`")[1] for finding in built.findings(built.routines[0])] == missing
+    assert [finding.fix.split("`")[1] for finding in review.findings(built, built.routines)] == missing
 
 
 @pytest.mark.parametrize("arch", ["gfx803", "gfx908", "gfx90a", "gfx950", "gfx1030", "gfx1100", "gfx1250"])

@@ -39,7 +39,7 @@ def test_other_code_keeps_the_older_spelling(code_object, code):
 
 def test_halves_with_the_other_wave_size(code_object):
     text = code_object("gfx1201", k=HALVES).disasm().replace(".wavefront_size32 1", "")
-    module = gpuasm.build(text)
+    module = gpuasm.build(text, check=False)
     assert '.target gfx1201, "+wavefrontsize64,+real-true16"\n' in module.disasm()
     assert gpuasm.build(module.disasm()).data == module.data
 

@@ -41,7 +41,7 @@ def own_registers(routine: AmdRoutine, kernel: Descriptor) -> Iterator[Finding]:
 def callee_registers(routine: AmdRoutine, kernel: Descriptor, reached: Sequence[Call]) -> Iterator[Finding]:
     """For each file, the callee that needs the most of it, if the kernel has less."""
     for file, limit in _limits(routine, kernel).items():
-        beyond = [call for call in reached if _count(call.callee, file) > limit]
+        beyond = [call for call in reached if _count(call.callee, file) > max(limit, _count(routine, file))]
         if beyond:
             index, callee, is_certain = max(
                 beyond, key=lambda call: (call.is_certain, _count(call.callee, file))
