@@ -69,7 +69,7 @@ class Diagnostic(NamedTuple):
 _SHOWN_COLUMNS = 160  # on each side of the caret
 
 
-def warn_caller(diagnostic: Diagnostic) -> None:
+def warn_caller(diagnostic: Diagnostic | str) -> None:
     """Issues an `AsmWarning` from the line that called into gpuasm."""
     import warnings
 

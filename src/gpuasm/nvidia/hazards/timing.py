@@ -18,6 +18,7 @@ FORMAT = 1
 FOLDER = Path(__file__).with_name("latencies")
 #: For a target of which no compiler output was mined, or too little: the one whose pipelines are most alike.
 RELATIVES = {
+    "sm_72": "sm_70",
     "sm_87": "sm_80",
     "sm_88": "sm_86",
     "sm_89": "sm_86",

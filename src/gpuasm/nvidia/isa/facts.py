@@ -237,6 +237,7 @@ _define("BAR", "control", fence=True, meets=True, blocks=True, settling=6, read_
 _vary("BAR", "ARV", meets=False, blocks=False)
 _vary("BAR", "DEFER_BLOCKING", blocks=False)
 _define("B2R", "control", volatile=True)
+_define("R2B", "control", changes_state=True)
 _define("SYNCS", "memory", loads="shared", stores="shared", fence=True, **_SHARED)
 _vary("SYNCS", "EXCH", holds_uniform_sources=True, signals="write_barrier")
 _vary("SYNCS", "CCTL", signals="write_barrier")
