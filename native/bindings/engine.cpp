@@ -217,7 +217,8 @@ Extents code_extents(const Engine& engine, nb::handle object) {
 }
 
 nb::bytes render_code(const Engine& engine, nb::handle object, int64_t address, std::string_view style,
-                      Marks::Map labels, Marks::Map before, Marks::Map operands, Marks::Map after) {
+                      Marks::Map labels, Marks::Map before, Marks::Map operands, Marks::Map after,
+                      Marks::Map trailers) {
   constexpr std::string_view kStyles[] = {"exact", "plain", "commented", "dump"};
   auto found = std::find(std::begin(kStyles), std::end(kStyles), style);
   if (found == std::end(kStyles)) throw nb::value_error("unknown style");
@@ -225,7 +226,8 @@ nb::bytes render_code(const Engine& engine, nb::handle object, int64_t address, 
   std::string out;
   {
     nb::gil_scoped_release unlocked;
-    Marks marks{std::move(labels), std::move(before), std::move(operands), std::move(after)};
+    Marks marks{std::move(labels), std::move(before), std::move(operands), std::move(after),
+                std::move(trailers)};
     out = render(engine, code.view(), address, Style(found - kStyles), marks);
   }
   return nb::bytes(out.data(), out.size());
@@ -345,5 +347,6 @@ NB_MODULE(_engine, module) {
       .def("targets", code_targets, "code"_a, "address"_a = 0)
       .def("extents", code_extents, "code"_a)
       .def("render", render_code, "code"_a, "address"_a, "style"_a, "labels"_a = nb::dict(),
-           "before"_a = nb::dict(), "operands"_a = nb::dict(), "after"_a = nb::dict());
+           "before"_a = nb::dict(), "operands"_a = nb::dict(), "after"_a = nb::dict(),
+           "trailers"_a = nb::dict());
 }

@@ -89,7 +89,8 @@ class Lister {
         encoder_(engine),
         before_(marks.before, start),
         operands_(marks.operands, start),
-        after_(marks.after, start) {}
+        after_(marks.after, start),
+        trailers_(marks.trailers, start) {}
 
   std::string list(std::string_view code, int64_t address) {
     out_.reserve(code.size() * (style_ == Style::kDump ? 20 : 6));
@@ -175,7 +176,7 @@ class Lister {
       if (form_ && printer_.walk<Printer::kText>(*form_, form_->root, word_, address_) == Printer::kPrinted) {
         out_.append("  // ").append(printer_.line.trimmed());
       }
-      end_line();
+      end_line(/*is_data=*/true);
       rest.remove_prefix(item_.size());
       address_ += item_.size();
       if (const std::string* lines = rest.empty() ? nullptr : before_.at(address_)) put_lines(*lines);
@@ -192,7 +193,7 @@ class Lister {
     body_start_ = out_.size();
   }
 
-  void end_line() {
+  void end_line(bool is_data = false) {
     if (style_ == Style::kDump) {
       char tail[kDumpCommentColumn + 24 + 9 * kMaxBytes / 4];
       size_t length = out_.size() - line_start_;
@@ -204,8 +205,11 @@ class Lister {
       for (size_t i = 0; i < item_.size(); i += 4) at = write_hex(dword(item_, i), 4, at + 1);
       out_.append(tail, at - tail);
     }
+    const std::string* trailer = trailers_.at(address_ + item_.size());
+    if (trailer && !is_data) out_.append(" ").append(*trailer);
     if (const std::string* text = after_.at(address_)) out_ += *text;
     out_ += '\n';
+    if (trailer && is_data) put_lines(*trailer);
   }
 
   std::string_view print_prefix() {
@@ -288,7 +292,7 @@ class Lister {
   Encoder encoder_;
   PlaceholderEvaluator evaluator_;
   Encoded encoded_;
-  Cursor before_, operands_, after_;
+  Cursor before_, operands_, after_, trailers_;
   std::string out_, prefix_, trial_;
   size_t line_start_ = 0, body_start_ = 0;
 

@@ -14,7 +14,7 @@ enum class Style { kExact, kPlain, kCommented, kDump };
 
 struct Marks {
   using Map = std::map<int64_t, std::string>;
-  Map labels, before, operands, after;
+  Map labels, before, operands, after, trailers;
 };
 
 // Throws std::invalid_argument where an entry of `marks.operands` has no number to stand for.

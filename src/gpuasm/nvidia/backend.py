@@ -10,7 +10,6 @@ from gpuasm.nvidia.isa import targets
 if TYPE_CHECKING:
     from collections.abc import Iterator, Mapping, Sequence
 
-    from gpuasm.elf.reader import Elf
     from gpuasm.elf.records import Kernel
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
@@ -60,46 +59,47 @@ def disassemble(binary: Binary, view: View) -> Iterator[bytes]:
     if binary.target not in targets.TARGETS:
         problem = f"cannot decode code for {binary.target}"
         raise TargetError(f"{problem}; `gpuasm targets` lists those that gpuasm can")
-    functions = _select(binary.elf, view.kernels)
+    functions = _select(binary, view.kernels)
     if view.style == "vendor":
         from gpuasm.nvidia.binary.listing import print_listing
 
-        return print_listing(binary.elf, binary.codec, binary.target, functions, view.remarks)
+        return print_listing(binary, functions, view.remarks)
     from gpuasm.nvidia.exact.printer import CubinPrinter
 
-    printer = CubinPrinter(binary.elf, binary.codec, functions if view.kernels else None, view)
-    return printer.print(binary.target)
+    return CubinPrinter(binary, functions if view.kernels else None, view).print()
 
 
 def build(request: Request) -> tuple[Built, Binary]:
-    from gpuasm.nvidia.exact import second_form
-    from gpuasm.nvidia.exact.builder import CubinBuilder
-    from gpuasm.source.assembler import Assembler
+    from gpuasm.nvidia.exact import builder
 
-    for keeps_second_form in True, False:
-        assembler = Assembler(find_codec=targets.codec, include_dirs=request.include_dirs)
-        builder = CubinBuilder(
-            assembler, keeps_second_form=keeps_second_form, is_rescheduled=request.is_rescheduled
-        )
-        request.prepare(assembler)
-        built = builder.build(request.text, request.name)
-        if not second_form.is_stale(builder, built.data):
-            break
-    return built, lift(built.data)
+    return builder.build(request)
 
 
 def rules() -> Mapping[str, str]:
-    return {}
+    from gpuasm.nvidia.hazards import soundness_rules
+
+    return soundness_rules.RULES
 
 
 def check(routines: Sequence[Routine]) -> list[list[Finding]]:
+    from gpuasm.nvidia.binary.lift import SassRoutine
+    from gpuasm.nvidia.hazards import soundness
     from gpuasm.nvidia.hazards.analyzer import Analyzer
 
-    return list(map(Analyzer().check, routines))
+    analyzer, results = Analyzer(), []
+    for routine in routines:
+        assert isinstance(routine, SassRoutine)
+        found = [*soundness.check(routine), *analyzer.check(routine)]
+        results.append(sorted(found, key=lambda finding: finding.address))
+    return results
 
 
 def check_module(binary: Binary) -> list[Finding]:
-    return []
+    from gpuasm.nvidia.binary.lift import Cubin
+    from gpuasm.nvidia.hazards import soundness_flow
+
+    assert isinstance(binary, Cubin)
+    return list(soundness_flow.check_module(binary))
 
 
 def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:
@@ -111,18 +111,14 @@ def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:
     ]
 
 
-def _select(elf: Elf, globs: Sequence[str]) -> list[int]:
+def _select(module: Cubin, globs: Sequence[str]) -> list[int]:
     """The indices of the sections of code that hold a function whose name matches."""
+    if not globs:
+        return list(module.functions)
     from fnmatch import fnmatchcase
 
-    from gpuasm.elf import records
-
-    found = [index for index, section in enumerate(elf.sections) if records.is_code(section)]
-    if not globs:
-        return found
-    matching = {
-        symbol.section
-        for symbol in elf.symbols()
-        if symbol.type == records.STT_FUNC and any(fnmatchcase(symbol.name, glob) for glob in globs)
-    }
-    return [index for index in found if index in matching]
+    found = []
+    for index, routine in module.functions.items():
+        if any(fnmatchcase(symbol.name, glob) for symbol in routine.own.starts for glob in globs):
+            found.append(index)
+    return found

@@ -1,10 +1,15 @@
-"""Cubins to and from source, with no scheduling and no check."""
+"""Cubins to and from source, with no scheduling and no check of timing."""
 
+from functools import lru_cache
+
+import gpuasm
 from gpuasm.api.sources import Reading, Source
 from gpuasm.exact.view import View
 from gpuasm.nvidia import backend
+from gpuasm.nvidia.hazards import soundness
 
 kernels, target = backend.kernels, backend.target
+PREFIX = "    [B------:R-:W-:-:S01] "
 
 
 def assemble(source, warn=lambda message: None):
@@ -15,5 +20,42 @@ def assemble(source, warn=lambda message: None):
     return built.data
 
 
+@lru_cache
+def lifted(source):
+    return backend.lift(assemble(source))
+
+
 def disassemble(data, *view):
     return backend.disassemble(backend.lift(data), View(*view))
+
+
+def again(source):
+    """The source that `dis` makes of what this one builds."""
+    return gpuasm.load(assemble(source))[0].disasm()
+
+
+def notes(source):
+    found = []
+    assemble(source, found.append)
+    return [each.message for each in found]
+
+
+def findings(binary):
+    found = [finding for routine in binary.routines for finding in soundness.check(routine)]
+    return found + backend.check_module(binary)
+
+
+def faults(original, edited):
+    """What the edit brings, as `severity rule: message`."""
+    assert edited != original
+    known = [each.message for each in findings(lifted(original))]
+    found = findings(backend.lift(assemble(edited)))
+    return [f"{each.severity} {each.rule}: {each.message}" for each in found if each.message not in known]
+
+
+def in_kernel(source, kernel, *lines):
+    """With instructions at the start of a kernel."""
+    assert f"\n{kernel}:\n" in source
+    return source.replace(
+        f"\n{kernel}:\n", f"\n{kernel}:\n" + "".join(f"{PREFIX}{line} ;\n" for line in lines)
+    )

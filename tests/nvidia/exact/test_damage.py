@@ -5,6 +5,7 @@ import pytest
 import gpuasm
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
+from gpuasm.nvidia.binary import cubin
 from tests.nvidia.exact import cubins as module
 
 NAMES = ["kernels.sm_120", "pointers.sm_80", "relocatable.sm_90"]
@@ -37,7 +38,8 @@ def check_damaged(data):
     except gpuasm.AsmError as error:
         assert error.line > 0
     else:
-        assert len(Elf(edited).sections) == len(Elf(data).sections)
+        kept = [each for each in Elf(data).sections if not cubin.is_second_form(each)]
+        assert len(Elf(edited).sections) in (len(kept), len(Elf(data).sections))
     return True
 
 

@@ -13,8 +13,8 @@ from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
 from gpuasm.nvidia.binary import attributes, cubin
 from tests.nvidia.exact import cubins as module
+from tests.nvidia.exact.cubins import PREFIX, again, in_kernel, notes
 
-PREFIX = "    [B------:R-:W-:-:S01] "
 NOP = f"{PREFIX}NOP ;\n"
 TOOLS = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
 
@@ -22,17 +22,6 @@ TOOLS = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
 def doubled(source):
     """A no-op after every instruction, so that each offset in the code doubles."""
     return re.sub(r"(?m)^    \[B.*\n", lambda line: line[0] + NOP, source)
-
-
-def in_kernel(source, kernel, line):
-    """With an instruction at the start of a kernel."""
-    assert f"\n{kernel}:\n" in source
-    return source.replace(f"\n{kernel}:\n", f"\n{kernel}:\n{PREFIX}{line} ;\n")
-
-
-def again(source):
-    """The source that `dis` makes of what this one builds."""
-    return b"".join(module.disassemble(module.assemble(source))).decode()
 
 
 def instructions(data, function):
@@ -275,33 +264,6 @@ def test_a_caller_s_count_rises_with_its_callee_s(sources):
     assert registers(module.assemble(source)) == {"pointers": 73, "direct": 73}
 
 
-def test_usetmaxreg_is_the_limit_where_there_is_one(sources):
-    source = sources["kernels.sm_90"].replace(".target sm_90", ".target sm_90a")
-    more, fewer = "USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0x40 ;", "USETMAXREG.DEALLOC.CTAPOOL 0x18 ;"
-    assert registers(module.assemble(in_kernel(source, "saxpy", f"{more} MOV R61, RZ")))["saxpy"] == 10
-    assert module.assemble(in_kernel(source, "saxpy", f"{more} @P0 BRA `(1f) ; {fewer} 1: MOV R61, RZ"))
-    for lines, limit in (f"{more} MOV R62, RZ", 64), (f"{more} {fewer} MOV R62, RZ", 24):
-        with pytest.raises(gpuasm.AsmError, match=f"R62 needs 65 registers.* has {limit} here") as caught:
-            module.assemble(in_kernel(source, "saxpy", lines))
-        assert "MOV R62" in caught.value.diagnostics[0].source
-
-
-def test_a_count_that_no_longer_fits_the_block_is_a_warning(sources):
-    source = sources["kernels.sm_90"] + ".section .nv.info.saxpy\n.attribute EIATTR_MAX_THREADS, 1024, 1, 1\n"
-    warnings = []
-    module.assemble(in_kernel(source, "saxpy", "MOV R61, RZ"), warn=warnings.append)
-    module.assemble(in_kernel(source, "saxpy", "MOV R62, RZ"), warn=warnings.append)
-    assert [w.message for w in warnings] == [
-        "with 65 registers, .text.saxpy cannot be launched with its 1024 threads"
-    ]
-
-
-def test_an_edit_beside_a_second_form_of_the_code_is_a_warning(sources):
-    warnings = []
-    module.assemble(doubled(sources["kernels.sm_120"]), warn=warnings.append)
-    assert [".nv.merc sections" in warning.message for warning in warnings] == [True]
-
-
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
@@ -342,57 +304,6 @@ def test_the_count_of_a_caller_through_a_pointer_rises_too(sources):
     assert counts == {"saxpy": 73, "collatz": 73, "dispatch": 11}
 
 
-def warnings_of(source):
-    warnings = []
-    module.assemble(source, warn=warnings.append)
-    return [warning.message for warning in warnings]
-
-
-def test_a_barrier_must_be_declared(sources):
-    source = in_kernel(sources["kernels.sm_90"], "saxpy", "BAR.SYNC.DEFER_BLOCKING 0x3")
-    declaration = ".attribute EIATTR_NUM_BARRIERS, byte=4"
-    assert [declaration in message for message in warnings_of(source)] == [True]
-    assert warnings_of(f"{source}.section .nv.info.saxpy\n{declaration}\n") == []
-
-
-def test_the_default_descriptor_must_be_loaded(sources):
-    usual = sources["kernels.sm_80"]
-    unusual = usual.replace("UR4", "UR36")
-    assert warnings_of(in_kernel(usual, "saxpy", "LDG.E R2, [R2.64]")) == []
-    assert warnings_of(in_kernel(unusual, "saxpy", "LDG.E R2, [R2.64] {desc=UR4}")) == []
-    (message,) = warnings_of(in_kernel(unusual, "saxpy", "LDG.E R2, [R2.64]"))
-    assert message.endswith("add {desc=UR36}")
-
-
-@pytest.mark.parametrize("name", ["relocatable.sm_80", "relocatable.sm_90", "linked.sm_90", "pointers.sm_80"])
-def test_moved_calls_and_relocations_get_no_warning(sources, name):
-    assert warnings_of(doubled(sources[name])) == []
-
-
-def test_a_relocation_needs_its_number(sources):
-    source = sources["relocatable.sm_90"]
-    with pytest.raises(gpuasm.AsmError, match="R_CUDA_ABS55_16_34 fills in a number"):
-        module.assemble(source.replace("CALL.ABS.NOINC 0x0 ;", "NOP ;", 1))
-    (message,) = warnings_of(source.replace("CALL.ABS.NOINC 0x0 ;", "CALL.ABS.NOINC 0x40 ;", 1))
-    assert "replaces this line's number" in message
-
-
-@pytest.mark.parametrize(
-    ("name", "line", "problem"),
-    [
-        ("kernels.sm_90", "CALL", "nothing loads the offset"),
-        ("relocatable.sm_90", "CALL", "has no target"),
-        ("pointers.sm_90", "CALL.REL.NOINC R", "nothing loads the offset"),
-        ("pointers.sm_90", "CALL.ABS.NOINC R", "nothing loads the offset"),
-        ("pointers.sm_80", "CALL.ABS.NOINC R", "nothing loads the offset"),
-        ("kernels.sm_90", "BRX", "counts from the end of the branch at"),
-    ],
-)
-def test_a_copy_of_a_call_or_an_indirect_branch_needs_a_label_of_its_own(sources, name, line, problem):
-    copied = re.sub(rf"(?m)^(.* {line}[^;]*;).*\n", r"\g<0>\1\n", sources[name], count=1)
-    assert [problem in message for message in warnings_of(copied)] == [True]
-
-
 def test_a_pointer_may_be_copied_before_its_call(sources):
     """Unoptimised code does that."""
     load = "LDC.64 R6, c[0x2][R6] ;\n"
@@ -408,11 +319,11 @@ def test_a_call_that_leads_to_another_function_is_listed_and_gets_its_registers(
     assert registers(module.assemble(grown)) == {"both": 73, "one": 24}
     source = re.sub(r"(\.reloc \.Lpast28.*ABS55_16_34, ).*", r"\1_Z4pickILi4EEiiPi", grown)
     assert registers(module.assemble(source)) == {"both": 73, "one": 73}
-    assert [message.split(":")[0] for message in warnings_of(source)] == [
-        "_Z4pickILi4EEiiPi is a new callee here"
+    assert notes(source) == [
+        "the registers of one rise from 24 to 73, so its blocks can have at most 768 threads"
     ]
     assert ".pair 0, -1\n    .pair one, _Z4pickILi4EEiiPi\n" in again(source)
-    assert warnings_of(doubled(again(source))) == []
+    assert notes(doubled(again(source))) == []
 
 
 def test_an_edit_that_needs_no_more_registers_leaves_the_callers_alone(sources):
@@ -436,7 +347,7 @@ def test_relocations_that_have_been_applied_follow(sources):
     before, after = (Elf(module.assemble(edit(sources["resolved.sm_80"]))) for edit in (str, doubled))
     old, new = (elf.relocations(elf.find(".nv.resolvedrela.text.gather")) for elf in (before, after))
     assert [each.offset for each in new] == [2 * each.offset for each in old] != []
-    assert warnings_of(doubled(sources["resolved.sm_80"])) == []
+    assert notes(doubled(sources["resolved.sm_80"])) == []
 
 
 def test_a_section_of_an_unknown_type_pins_what_it_may_name(sources):
@@ -445,33 +356,56 @@ def test_a_section_of_an_unknown_type_pins_what_it_may_name(sources):
         module.assemble(doubled(again(sources["kernels.sm_90"] + section)))
 
 
-@pytest.mark.parametrize(
-    ("name", "old", "new"),
-    [
-        ("ABS24_40", ".X4] ; .Lpast", ".X4+0x20] ; .Lpast"),
-        ("CONST_FIELD19_40", "c[0x0][0x0]", "c[0x0][0x10]"),
-    ],
-)
-def test_an_offset_that_the_linker_replaces_is_a_warning(sources, name, old, new):
-    """Not that of the store, whose relocation has no addend: the linker adds to it."""
-    source = sources["variables.sm_86"]
-    assert warnings_of(doubled(source)) == []
-    assert warnings_of(source.replace(old, new)) == [
-        f"R_CUDA_{name} replaces this line's number; change its .reloc instead"
-    ]
-    with pytest.raises(gpuasm.AsmError, match=f"R_CUDA_{name} fills in a number"):
-        module.assemble(re.sub(rf"\] +[A-Z].*(?=;.*// R_CUDA_{name})", "] NOP ", source))
+def test_a_kernel_with_usetmaxreg_keeps_its_count(sources):
+    source = sources["kernels.sm_90"].replace(".target sm_90", ".target sm_90a")
+    edited = in_kernel(source, "saxpy", "USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0x40", "MOV R61, RZ")
+    assert registers(module.assemble(edited))["saxpy"] == 10
 
 
-def test_a_copy_of_a_relocated_instruction_is_a_warning(sources):
-    source = re.sub(r"(.*;) \.Lpast\w+:( // R_CUDA_ABS32_LO.*\n)", r"\g<0>\1\2", sources["variables.sm_86"])
-    assert warnings_of(source) == [
-        "this line has no R_CUDA_ABS32_LO_32; give it a label and a .reloc of its own"
-    ]
+def test_each_count_that_rises_is_said_once(sources):
+    source = in_kernel(sources["relocatable.sm_90"], "_Z6triplei", "MOV R50, RZ")
+    said = sorted(note.split(" rise ")[0] for note in notes(in_kernel(source, "direct", "MOV R40, RZ")))
+    assert said == [f"the registers of {name}" for name in ("_Z6triplei", "direct", "pointers")]
+    assert notes(in_kernel(sources["kernels.sm_90"], "saxpy", "MOV R7, RZ")) == []
 
 
-def test_the_last_two_registers_are_a_warning(sources):
-    assert warnings_of(in_kernel(sources["kernels.sm_90"], "saxpy", "MOV R252, RZ")) == []
-    assert warnings_of(in_kernel(sources["kernels.sm_90"], "saxpy", "MOV R253, RZ")) == [
-        "R253 needs 256 registers, but a thread has 255 at most"
-    ]
+def test_an_edited_kernel_gets_a_count_where_it_has_none(sources):
+    source = re.sub(r".*EIATTR_REGCOUNT, symbol=saxpy.*\n", "", sources["kernels.sm_90"])
+    assert registers(module.assemble(in_kernel(source, "saxpy", "NOP")))["saxpy"] == 10
+
+
+def test_the_cap_on_registers_rises_with_the_count(sources):
+    source = sources["kernels.sm_90"].replace("MAXREG_COUNT, half=255", "MAXREG_COUNT, half=32")
+    assert again(in_kernel(source, "saxpy", "MOV R40, RZ")).count("MAXREG_COUNT, half=43") == 1
+
+
+def stacks(source):
+    return dict(re.findall(r"EIATTR_((?:FRAME|MIN_STACK)_SIZE, symbol=\S+), (\w+)", again(source)))
+
+
+def test_a_new_frame_is_declared_for_the_function_and_its_kernels(sources):
+    frame = "IADD3 R1, R1, -0x18, RZ", "STL [R1+0x4], RZ", "IADD3 R1, R1, 0x18, RZ"
+    source = sources["linked.sm_90"]
+    edited = in_kernel(source, "_Z4pickILi12EEiiPi", *frame)
+    assert stacks(edited) == stacks(source) | {
+        "FRAME_SIZE, symbol=_Z4pickILi12EEiiPi": "24",
+        "MIN_STACK_SIZE, symbol=one": "24",
+    }
+    assert "the stack of one rises from 0 to 24 bytes" in notes(edited)
+
+
+def test_a_new_callee_brings_its_stack_and_its_barriers(sources):
+    lines = "IADD3 R1, R1, -0x8, RZ", "STL [R1], RZ", "IADD3 R1, R1, 0x8, RZ", "BAR.SYNC 0x2"
+    grown = again(in_kernel(sources["linked.sm_90"], "_Z4pickILi4EEiiPi", *lines))
+    assert grown.count("NUM_BARRIERS, byte=3") == 2
+    source = re.sub(r"(\.reloc \.Lpast28.*ABS55_16_34, ).*", r"\1_Z4pickILi4EEiiPi", grown)
+    assert again(source).count("NUM_BARRIERS, byte=3") == 3
+    assert [stacks(each)["MIN_STACK_SIZE, symbol=one"] for each in (grown, source)] == ["0", "8"]
+
+
+def test_a_new_parameter_gets_room(sources):
+    parameter = ".section .nv.info.saxpy\n.attribute EIATTR_KPARAM_INFO, ordinal=4, offset=0x18, size=8\n"
+    source = in_kernel(sources["kernels.sm_90"], "saxpy", "LDC.64 R6, c[0x0][0x228]") + parameter
+    (kernel,) = (each for each in module.lifted(source).routines if each.name == "saxpy")
+    assert (kernel.parameter_span, kernel.member_size("constant0")) == (range(0x210, 0x230), 0x230)
+    assert module.faults(sources["kernels.sm_90"], source) == []

@@ -72,7 +72,8 @@ def test_the_vendor_style_has_addresses_and_labels(sources):
     listing = text(module.assemble(sources["kernels.sm_90"]), "vendor")
     assert re.search(r"^saxpy:\n\s+/\*0000\*/\s+LDC R1, c\[0x0\]\[0x28\] ;$", listing, re.M)
     assert "CALL.REL.NOINC `($collatz$_Z12collatz_stepi)" in listing
-    assert set(re.findall(r"`\((\.L\w+)\)", listing)) == set(re.findall(r"^(\.L\w+):", listing, re.M))
+    assert "BRX R6 -0xe0 ; // BRANCH_TARGETS .L17_e0,.L17_100,.L17_120\n" in listing
+    assert set(re.findall(r"[( ,](\.L\w+)", listing)) == set(re.findall(r"^(\.L\w+):", listing, re.M))
     assert "[B" not in listing
 
 

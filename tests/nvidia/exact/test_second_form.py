@@ -26,21 +26,21 @@ RELOCATABLE_EDITS = {
 
 
 def build(source, **options):
-    """The module's bytes, whether it has kept its second form, and the warnings."""
+    """The module's bytes, whether it has kept its second form, and what was said about that."""
     messages = []
     data = gpuasm.build(source, warn=messages.append, **options).data
     elf = Elf(data)
     is_kept = any("merc" in section.name for section in elf.sections)
     assert elf.header.flags & 0xFF == (2 if is_kept else 4)
-    return data, is_kept, [each.message for each in messages if each.severity == "warning"]
+    return data, is_kept, [each.message for each in messages if ".nv.merc" in each.message]
 
 
 @pytest.mark.parametrize("edit", RENUMBERING.values(), ids=RENUMBERING)
 def test_it_cannot_follow_new_numbers(sources, edit):
     source = edit(sources["kernels.sm_100"])
-    data, is_kept, (warning,) = build(source)
+    data, is_kept, (note,) = build(source)
     assert not is_kept
-    assert warning.endswith("because they cannot follow; the module now runs only on sm_100")
+    assert note.endswith("cannot follow the edit; the module now runs only on sm_100")
     again = gpuasm.load(data)[0].disasm()
     assert "FASTPATH" not in again
     assert build(again) == (data, False, [])
@@ -55,10 +55,6 @@ def test_segments_and_places_that_name_it(sources):
     assert build(named) == build(source)
 
 
-def test_an_edit_of_linked_code_keeps_it(sources):
-    assert build(sources["kernels.sm_100"].replace("\nsaxpy:\n", f"\nsaxpy:\n{NOP}"))[1]
-
-
 def test_a_variable_of_a_linked_module_cannot_move(sources):
     source = sources["kernels.sm_100"]
     moved = source.replace("section=@undefined, value=0x40", "section=@undefined, value=0x50")
@@ -70,23 +66,24 @@ def test_a_variable_of_a_linked_module_cannot_move(sources):
 def test_nvlink_would_undo_any_edit(sources, edit):
     source = sources["variables.sm_100"]
     assert build(source)[1:] == (True, [])
-    _, is_kept, (warning,) = build(edit(source))
+    _, is_kept, (note,) = build(edit(source))
     assert not is_kept
-    assert "nvlink would undo or break the edit" in warning
+    assert "left out" in note
 
 
-def test_nvlink_would_undo_a_new_schedule(sources):
-    assert not build(sources["variables.sm_100"], schedule=True)[1]
+@pytest.mark.parametrize("name", ["kernels.sm_100", "kernels.sm_120", "variables.sm_100"])
+def test_any_change_of_code_leaves_it_out(sources, name):
+    source = sources[name]
+    unchecked = re.sub(r"(\.nv\.merc\.symtab.*), original=\w+", r"\1", source)
+    assert build(source)[1:] == (True, [])
+    assert not build(source, schedule=True)[1]
+    for each in source, unchecked:
+        assert not build(each.replace("S01]", "S02]", 1))[1]
 
 
-def test_where_it_is_kept_the_warning_says_who_uses_it(sources):
-    _, is_kept, (warning,) = build(sources["kernels.sm_100"], schedule=True)
-    assert is_kept
-    assert "on a chip other than sm_100 the driver may make code from that" in warning
-    unchecked = re.sub(r"(\.nv\.merc\.symtab.*), original=\w+", r"\1", sources["variables.sm_100"])
-    _, is_kept, (warning,) = build(RELOCATABLE_EDITS["code"](unchecked))
-    assert is_kept
-    assert "nvlink makes code from that" in warning
+def test_an_edit_of_code_is_read_once(sources, capsys):
+    assert not build(sources["kernels.sm_100"].replace("S01]", "S02]", 1) + '.print "read"\n')[1]
+    assert capsys.readouterr().out == "read\n"
 
 
 def links_sm_100():

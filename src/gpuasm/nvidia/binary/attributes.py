@@ -1,7 +1,7 @@
 """The records of `.nv.info` and `.nv.compat`: their names, and which of their words are code offsets."""
 
-from collections.abc import Sequence
-from struct import Struct
+from collections.abc import Iterable, Sequence
+from struct import Struct, pack
 from typing import NamedTuple
 
 #: A record's format: no value, one byte, two bytes, or a payload whose size the two bytes give.
@@ -9,13 +9,12 @@ FLAG, BYTE, HALF, SIZED = 1, 2, 3, 4
 RECORD = Struct("<BBH")
 #: The payload of a record about one function, such as its count of registers.
 SYMBOL_VALUE = Struct("<II")
+MAX_PAYLOAD = 0xFFFF
 
-MAX_THREADS, PARAM_CBANK, EXTERNS, REQNTID = 5, 10, 15, 16
-FRAME_SIZE, MIN_STACK_SIZE, KPARAM_INFO = 17, 18, 23
-EXIT_INSTR_OFFSETS, REGCOUNT, INDIRECT_BRANCH_TARGETS, ANNOTATIONS = 28, 47, 52, 85
-NUM_BARRIERS = 76
 ACCELERATOR_TARGET, CAN_FASTPATH_FINALIZE = 9, 11  # in .nv.compat
 UNBOUNDED = 0xFFFFFFFF  # the stack of a recursive kernel
+#: While a cubin is built, this stands in a list for the offset of a line that has been deleted.
+DELETED = 0xFFFFFFFF
 
 #: By code, as releases of cuobjdump print them; `-` where none is known.
 _INFO_NAMES = """
@@ -48,24 +47,34 @@ COMPAT_NAMES = {
     ACCELERATOR_TARGET: "EICOMPAT_ATTR_CUDA_ACCELERATOR_TARGET",
     11: "EICOMPAT_ATTR_CAN_FASTPATH_FINALIZE",
 }
+_INFO_CODES = {name.removeprefix("EIATTR_"): code for code, name in INFO_NAMES.items()}
 
 
-def _codes(names: str) -> list[int]:
-    known = _INFO_NAMES.split()
-    return [known.index(name) for name in names.split()]
+def codes(names: str) -> list[int]:
+    """For names without `EIATTR_`, parted by white space."""
+    return [_INFO_CODES[name] for name in names.split()]
 
+
+REGCOUNT, MAXREG_COUNT, REG_RECONFIG = codes("REGCOUNT MAXREG_COUNT REG_RECONFIG")
+FRAME_SIZE, MIN_STACK_SIZE = codes("FRAME_SIZE MIN_STACK_SIZE")
+KPARAM_INFO, KPARAM_INFO_V2 = codes("KPARAM_INFO KPARAM_INFO_V2")
+PARAM_CBANK, CBANK_PARAM_SIZE = codes("PARAM_CBANK CBANK_PARAM_SIZE")
+MAX_THREADS, REQNTID, EXTERNS = codes("MAX_THREADS REQNTID EXTERNS")
+NUM_BARRIERS, NUM_MBARRIERS, CTAIDZ_USED = codes("NUM_BARRIERS NUM_MBARRIERS CTAIDZ_USED")
+EXIT_INSTR_OFFSETS, INDIRECT_BRANCH_TARGETS = codes("EXIT_INSTR_OFFSETS INDIRECT_BRANCH_TARGETS")
+(ANNOTATIONS,) = codes("ANNOTATIONS")
 
 #: The first word of these is a symbol. In `EXTERNS` every word is.
 STARTS_WITH_SYMBOL = frozenset(
-    _codes(
+    codes(
         """IMAGE_SLOT IMAGE_OFFSET IMAGE_SIZE TEXTURE_NORMALIZED SAMPLER_INIT PARAM_CBANK FRAME_SIZE
         MIN_STACK_SIZE MAX_STACK_SIZE SAMPLER_FORCE_UNNORMALIZED REGCOUNT SAM_REGION_STACK_SIZE"""
     )
 )
 #: Lists of entries of so many words, of which the first is the offset of an instruction.
-_ENTRY_WORDS = {
+ENTRY_WORDS = {
     **dict.fromkeys(
-        _codes(
+        codes(
             """EXIT_INSTR_OFFSETS S2RCTAID_INSTR_OFFSETS LD_CACHEMOD_INSTR_OFFSETS ATOM_SYS_INSTR_OFFSETS
             COOP_GROUP_INSTR_OFFSETS ATOMF16_EMUL_INSTR_OFFSETS INT_WARP_WIDE_INSTR_OFFSETS SYSCALL_OFFSETS
             SW_WAR_MEMBAR_SYS_INSTR_OFFSETS STACK_CANARY_TRAP_OFFSETS LOCAL_CTA_ASYNC_STORE_OFFSETS
@@ -73,13 +82,13 @@ _ENTRY_WORDS = {
         ),
         1,
     ),
-    **dict.fromkeys(_codes("UNUSED_LOAD_BYTE_OFFSET ATOM16_EMUL_INSTR_REG_MAP"), 2),
-    **dict.fromkeys(_codes("INSTR_REG_MAP"), 3),
-    **dict.fromkeys(_codes("MBARRIER_INSTR_OFFSETS"), 4),
+    **dict.fromkeys(codes("UNUSED_LOAD_BYTE_OFFSET ATOM16_EMUL_INSTR_REG_MAP"), 2),
+    **dict.fromkeys(codes("INSTR_REG_MAP"), 3),
+    **dict.fromkeys(codes("MBARRIER_INSTR_OFFSETS"), 4),
 }
 #: Payloads that are known to hold no offset in code.
 WITHOUT_OFFSETS = STARTS_WITH_SYMBOL | frozenset(
-    _codes(
+    codes(
         """MAX_THREADS SMEM_PARAM_OFFSETS CBANK_PARAM_OFFSETS EXTERNS REQNTID KPARAM_INFO KPARAM_INFO_V2
         BINDLESS_IMAGE_OFFSETS BINDLESS_TEXTURE_BANK BINDLESS_SURFACE_BANK TEXID_SAMPID_MAP CRS_STACK_SIZE
         COOP_GROUP_MASK_REGIDS SHARED_SCRATCH STATISTICS PERF_STATISTICS PER_REG_TARGET_PERF_STATS SW_WAR
@@ -118,12 +127,18 @@ BIT_FIELDS = {
 
 
 class Attribute(NamedTuple):
-    #: Of the record, in its section.
-    offset: int
     format: int
     code: int
-    value: int
-    payload: bytes
+    #: For a record with a payload, the payload's size.
+    value: int = 0
+    payload: bytes = b""
+
+    @classmethod
+    def of_words(cls, code: int, words: Sequence[int]) -> "Attribute":
+        return cls(SIZED, code, 4 * len(words), pack(f"<{len(words)}I", *words))
+
+    def pack(self) -> bytes:
+        return RECORD.pack(self.format, self.code, self.value) + self.payload
 
     @property
     def size(self) -> int:
@@ -150,22 +165,38 @@ def parse(data: bytes) -> list[Attribute]:
         end = start + value if kind == SIZED else start
         if not FLAG <= kind <= SIZED or end > len(data):
             break
-        found.append(Attribute(at, kind, code, value, data[start:end]))
+        found.append(Attribute(kind, code, value, data[start:end]))
         at = end
     return found
 
 
+def parameters(found: Iterable[Attribute]) -> list[tuple[int, int]]:
+    """The offset and size of each parameter, in order. A kernel with large ones has the second layout."""
+    places = []
+    for attribute in found:
+        if attribute.code in (KPARAM_INFO, KPARAM_INFO_V2) and len(attribute.words) == 3:
+            _, place, shape = attribute.words
+            size = shape >> 18 if attribute.code == KPARAM_INFO else shape & 0xFFFF
+            places.append((place >> 16, size))
+    return sorted(places)
+
+
+def is_list(code: int) -> bool:
+    """Whether the attribute lists instructions."""
+    return code in ENTRY_WORDS or code in (ANNOTATIONS, INDIRECT_BRANCH_TARGETS)
+
+
 def offset_words(code: int, words: Sequence[int]) -> Sequence[int] | None:
     """Which of a payload's words are offsets in code; None if that is not known."""
-    if code in _ENTRY_WORDS:
-        return None if len(words) % _ENTRY_WORDS[code] else range(0, len(words), _ENTRY_WORDS[code])
+    if code in ENTRY_WORDS:
+        return None if len(words) % ENTRY_WORDS[code] else range(0, len(words), ENTRY_WORDS[code])
     if code == ANNOTATIONS and len(words) % 2 == 0 and set(words[::2]) == {_SPILL}:
         return range(1, len(words), 2)
     if code != INDIRECT_BRANCH_TARGETS or (branches := indirect_branches(words)) is None:
         return None
     found = list[int]()
     for number, branch in enumerate(branches):
-        start = len(found) + 2 * number
+        start = len(found) + 2 * number  # its flags and its count are no offsets
         found += start, *range(start + 3, start + 3 + len(branch.targets))
     return found
 

@@ -1,29 +1,19 @@
-"""Who calls whom in a cubin: by its relocations, and by its call graph."""
+"""Who calls whom in a cubin, as its `.nv.callgraph` tells."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from struct import Struct
 from zlib import crc32
 
-from gpuasm.elf.records import Relocation, Symbol, encode_name
+from gpuasm.elf.records import encode_name
 from gpuasm.nvidia.binary import cubin
-from gpuasm.nvidia.binary.dialect import CALL_RELOCATIONS
 
 _PAIR = Struct("<II")
 
 
-def callees(relocations: Iterable[Relocation], symbols: Sequence[Symbol]) -> dict[int, str]:
-    """The index and name of each symbol that these relocations make a call lead to."""
-    return {
-        each.symbol: symbols[each.symbol].name
-        for each in relocations
-        if each.type in CALL_RELOCATIONS and each.symbol < len(symbols)
-    }
-
-
-def fingerprint(code: bytes | memoryview, called: Mapping[int, str]) -> int:
+def fingerprint(code: bytes | memoryview, callees: Iterable[str]) -> int:
     """Changes with an edit of a function, also with one that only makes it call another."""
-    return crc32(b"\0".join(map(encode_name, sorted(called.values()))), crc32(code))
+    return crc32(b"\0".join(map(encode_name, sorted(callees))), crc32(code))
 
 
 class CallGraph:
@@ -31,13 +21,19 @@ class CallGraph:
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self._pairs, kind = defaultdict[int, list[tuple[int, int]]](list), cubin.CALLS
-        for first, second in _PAIR.iter_unpack(data[: len(data) & -_PAIR.size]):
+        self._pairs = defaultdict[int, list[tuple[int, int]]](list)
+        part = cubin.CALLS
+        for first, second in _PAIR.iter_unpack(data[: len(data) - len(data) % _PAIR.size]):
             if first:
-                self._pairs[kind].append((first, second))
+                self._pairs[part].append((first, second))
             else:
-                kind = second
+                part = second
         self._calls = set(self._pairs[cubin.CALLS])
+
+    @property
+    def pointed_to(self) -> set[int]:
+        """The functions whose addresses are taken."""
+        return {function for function, _ in self._pairs[cubin.POINTED_TO]}
 
     def add(self, caller: int, callee: int) -> bool:
         """Lists a call, and tells whether it was new."""
@@ -58,15 +54,16 @@ class CallGraph:
     def callers(self) -> dict[int, list[int]]:
         """A call through a pointer may reach any function whose address is taken."""
         through_pointers = [caller for caller, _ in self._pairs[cubin.POINTER_CALLS]]
-        found = {callee: through_pointers.copy() for callee, _ in self._pairs[cubin.POINTED_TO]}
+        found = {callee: through_pointers.copy() for callee in self.pointed_to}
         for caller, callee in self._calls:
             found.setdefault(callee, []).append(caller)
         return found
 
 
-def reach(start: int, edges: Mapping[int, Sequence[int]]) -> list[int]:
-    """A function and all that the edges lead to from it, in order."""
-    pending, seen = [start], {start}
+def reach(starts: Iterable[int], edges: Mapping[int, Sequence[int]]) -> list[int]:
+    """These functions and all that the edges lead to from them, in order."""
+    seen = set(starts)
+    pending = list(seen)
     while pending:
         new = set(edges.get(pending.pop(), ())) - seen
         pending += new

@@ -11,14 +11,22 @@ INSTRUCTION_SIZE = 16
 #: The `sh_info` of a function's code is its symbol, below the count of its registers on older targets.
 REGISTERS_SHIFT = 24
 SYMBOL_MASK = (1 << REGISTERS_SHIFT) - 1
+BARRIERS_SHIFT = 20
+BARRIERS_MASK = 0x7F << BARRIERS_SHIFT
 #: ABI 8 keeps the index of this note in the top byte of the header's flags.
 NOTE, NOTE_SHIFT, MAX_NOTE_INDEX = ".note.nv.cuinfo", 24, 0xFF
 #: A call graph has parts that start with 0 and one of these. Their pairs are a caller and its callee; a
 #: function whose address is taken and its prototype; a caller through a pointer and the prototype; and a
 #: function and one whose address it holds.
 CALLS, POINTED_TO, POINTER_CALLS, REFERENCES = 0xFFFFFFFF, 0xFFFFFFFE, 0xFFFFFFFD, 0xFFFFFFFC
+CONSTANT_BANKS = 18
 #: The constant bank of jump tables, and of the offsets of functions.
-TABLE_BANK = ".nv.constant2"
+TABLE_BANK_NUMBER = 2
+TABLE_BANK = f".nv.constant{TABLE_BANK_NUMBER}"
+#: ptxas declares two registers more than it names.
+SPARE_REGISTERS = 2
+MAX_REGISTERS = 255
+MAX_THREADS = 1024
 #: The no-op that ptxas pads functions with.
 PADDING = bytes.fromhex("18790000000000000000000000c00f00")
 
@@ -28,6 +36,9 @@ _FIRST_WITH_VARIANTS = 90
 #: In ABI 8: the code has a second form, or is only machine code.
 _TWO_FORMS, _ONE_FORM = 0x2, 0x4
 _STACK_SIZES = attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE
+_QUARTERS, _REGISTERS_PER_QUARTER = 4, 16384
+_ALLOCATION_UNIT = 8
+_WARP_SIZE = 32
 
 
 def read(data: bytes | memoryview) -> Elf:
@@ -43,10 +54,11 @@ def read(data: bytes | memoryview) -> Elf:
 
 def processor(header: records.Header) -> str:
     """The target without its variant."""
-    return f"sm_{_sm(header)}"
+    return f"sm_{sm(header)}"
 
 
-def _sm(header: records.Header) -> int:
+def sm(header: records.Header) -> int:
+    """The number in the processor's name."""
     return (header.flags if header.abi_version < 8 else header.flags >> 8) & 0xFF
 
 
@@ -56,7 +68,7 @@ def target(elf: Elf) -> str:
         for section in elf.of_type(SHT_COMPAT)
         for attribute in attributes.parse(bytes(elf.contents(section)))
     )
-    has_variants = _sm(elf.header) >= _FIRST_WITH_VARIANTS
+    has_variants = sm(elf.header) >= _FIRST_WITH_VARIANTS
     return processor(elf.header) + ("a" if is_accelerated and has_variants else "")
 
 
@@ -74,7 +86,9 @@ def has_second_form(header: records.Header) -> bool:
 
 
 def without_second_form(header: records.Header) -> records.Header:
-    return header._replace(flags=header.flags ^ (_TWO_FORMS | _ONE_FORM) * has_second_form(header))
+    if not has_second_form(header):
+        return header
+    return header._replace(flags=header.flags & ~_TWO_FORMS | _ONE_FORM)
 
 
 def use_of_second_form(header: records.Header) -> str:
@@ -89,18 +103,25 @@ def is_pending(section: Section) -> bool:
     return section.stored_type in (records.SHT_REL, records.SHT_RELA)
 
 
-def kernels(elf: Elf, symbols: list[Symbol]) -> dict[int, Kernel]:
-    """Each kernel, by the index of its code's section."""
+def declared_values(elf: Elf) -> dict[tuple[int, int], int]:
+    """What `.nv.info` declares about each function, by the attribute and the index of its symbol."""
     info = elf.find(".nv.info")
-    declared: dict[tuple[int, int], int] = {}
+    found = {}
     for attribute in attributes.parse(bytes(elf.contents(info))) if info else ():
         if len(attribute.payload) == attributes.SYMBOL_VALUE.size:
-            number, value = attributes.SYMBOL_VALUE.unpack(attribute.payload)
-            declared[attribute.code, number] = value
+            symbol, value = attributes.SYMBOL_VALUE.unpack(attribute.payload)
+            found[attribute.code, symbol] = value
+    return found
+
+
+def kernels(elf: Elf, symbols: list[Symbol]) -> dict[int, Kernel]:
+    """Each kernel, by the index of its code's section."""
+    declared = declared_values(elf)
     found = {}
     for number, symbol in enumerate(symbols):
         if is_entry(symbol) and symbol.section < len(elf.sections):
-            code, shared = elf.sections[symbol.section], elf.find(f".nv.shared.{symbol.name}")
+            code = elf.sections[symbol.section]
+            shared = elf.find(f".nv.shared.{symbol.name}")
             stack = [declared.get((kind, number), 0) for kind in _STACK_SIZES]
             found[symbol.section] = Kernel(
                 symbol.name,
@@ -110,6 +131,18 @@ def kernels(elf: Elf, symbols: list[Symbol]) -> dict[int, Kernel]:
                 code_size=code.size,
             )
     return found
+
+
+def barriers(section_flags: int) -> int:
+    """Older compilers keep a function's count of named barriers in the flags of its section."""
+    return (section_flags & BARRIERS_MASK) >> BARRIERS_SHIFT
+
+
+def most_threads(registers: int) -> int:
+    """In a block that can be launched. Each quarter of an SM's registers serves a quarter of the warps."""
+    per_warp = records.align_up(max(registers, 1), _ALLOCATION_UNIT) * _WARP_SIZE
+    warps = _REGISTERS_PER_QUARTER // per_warp * _QUARTERS
+    return min(warps * _WARP_SIZE, MAX_THREADS)
 
 
 def with_remarks(comments: dict[int, str], remarks: Remarks | None, section: int) -> dict[int, str]:

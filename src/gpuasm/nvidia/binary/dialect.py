@@ -1,5 +1,7 @@
 """The names that exact source has for a cubin's section types, symbol flags and relocations."""
 
+import re
+
 from gpuasm.elf import records
 from gpuasm.exact.vocabulary import SECTION_TYPES, SYMBOL_OTHER, Dialect, Words
 from gpuasm.nvidia.binary import attributes, cubin
@@ -23,7 +25,13 @@ _RELOCATIONS = f"""
 """.split()
 #: Those of the target of a direct call.
 CALL_RELOCATIONS = frozenset(map(_RELOCATIONS.index, ("ABS47_34", "ABS55_16_34")))
-_CONSTANT_BANK_0, _CONSTANT_BANKS = 0x70000064, 18
+#: Those that fill in a number of an instruction, with the number's lowest bit, which ends each name.
+NUMBER_RELOCATIONS = {
+    number: int(name[-2:])
+    for number, name in enumerate(_RELOCATIONS)
+    if re.fullmatch(r"(ABS|CONST_FIELD|FUNC_DESC|UNIFIED)\d\d\w*_\d\d", name)
+}
+_CONSTANT_BANK_0 = 0x70000064
 
 DIALECT = Dialect(
     records.EM_CUDA,
@@ -42,7 +50,7 @@ DIALECT = Dialect(
             records.SHT_CUDA_SHARED: "cuda_shared",
             records.SHT_CUDA_RESERVED_SHARED: "cuda_reserved_shared",
             0x7000000B: "cuda_relocation_info",
-            **{_CONSTANT_BANK_0 + bank: f"cuda_constant{bank}" for bank in range(_CONSTANT_BANKS)},
+            **{_CONSTANT_BANK_0 + bank: f"cuda_constant{bank}" for bank in range(cubin.CONSTANT_BANKS)},
         }
     ),
     symbol_other=SYMBOL_OTHER.extended(

@@ -1,21 +1,54 @@
 """Lifts a cubin into the program model: its functions, with what the module declares about each."""
 
-from collections import defaultdict
 from collections.abc import Hashable, Mapping
 from functools import cached_property
-from typing import Self
+from math import prod
+from typing import TYPE_CHECKING, Self
 
 from gpuasm.elf import records
+from gpuasm.elf.records import Relocation, Section, Symbol
 from gpuasm.isa.codec import Codec
 from gpuasm.nvidia.binary import attributes, cubin
+from gpuasm.nvidia.binary.attributes import Attribute
+from gpuasm.nvidia.binary.code import SassCode
 from gpuasm.nvidia.isa import targets
 from gpuasm.program.graph import Transfer
 from gpuasm.program.liveness import Usage
 from gpuasm.program.routine import Binary, Parameter, Routine
 
+if TYPE_CHECKING:
+    from gpuasm.nvidia.binary.addresses import Addresses
+    from gpuasm.nvidia.binary.calls import CallGraph
+
+#: Older compilers do not flag these as belonging to the section that their `sh_info` names.
+_MEMBER_NAMES = ".nv.info.", ".nv.constant", ".nv.shared.", ".nv.local."
+_DECLARED = attributes.REGCOUNT, attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE
+#: The bytes with which a record of jump tables starts.
+_TABLES_RECORD = bytes([attributes.SIZED, attributes.INDIRECT_BRANCH_TARGETS])
+
+
+class Belongings:
+    """What a cubin holds for one section of code."""
+
+    def __init__(self, symbol: int = 0) -> None:
+        #: The index of the function's symbol.
+        self.symbol = symbol
+        #: The symbols of all functions in the code.
+        self.starts: list[Symbol] = []
+        #: By index: its sections, and the contents of those that are banks of tables.
+        self.sections: dict[int, Section] = {}
+        self.banks: dict[int, bytes] = {}
+        #: Those that are yet to be applied.
+        self.relocations: list[Relocation] = []
+        #: The contents of its `.nv.info`.
+        self.info = b""
+
 
 class Cubin(Binary):
-    """Raises `FormatError` unless `data` is a cubin. Each part is read when it is first needed."""
+    """Raises `FormatError` unless `data` is a cubin. Each part is read when it is first needed.
+
+    Sections and symbols are known by index.
+    """
 
     def __init__(self, data: bytes | memoryview) -> None:
         self.elf = cubin.read(data)
@@ -28,77 +61,217 @@ class Cubin(Binary):
     def codec(self) -> Codec:
         return targets.codec(self.target)
 
+    @property
+    def is_linked(self) -> bool:
+        return self.elf.header.type != records.ET_REL
+
+    @cached_property
+    def symbols(self) -> list[Symbol]:
+        return self.elf.symbols()
+
     @cached_property
     def kernels(self) -> dict[int, records.Kernel]:
-        """By the index of their code's section."""
-        return cubin.kernels(self.elf, self.elf.symbols())
+        """By the section of their code."""
+        return cubin.kernels(self.elf, self.symbols)
+
+    @cached_property
+    def declared(self) -> dict[tuple[int, int], int]:
+        """By attribute and symbol."""
+        return cubin.declared_values(self.elf)
 
     @cached_property
     def routines(self) -> list["SassRoutine"]:
-        """One for each section of code."""
-        codec, found = self.codec, []
+        return [routine for routine in self.functions.values() if routine.data]
+
+    @cached_property
+    def functions(self) -> dict[int, "SassRoutine"]:
+        """One for each section of code, even an empty one."""
+        found = {}
         for index, section in enumerate(self.elf.sections):
-            if records.is_code(section) and section.size:
+            if records.is_code(section):
                 kernel = self.kernels.get(index)
-                routine = SassRoutine(
+                routine = found[index] = SassRoutine(
                     kernel.name if kernel else section.name.removeprefix(".text."),
-                    codec,
-                    bytes(self.elf.contents(section)),
+                    self.codec,
+                    self.contents(index),
                     section=index,
                     is_kernel=kernel is not None,
                     limits={"R": kernel.registers} if kernel and kernel.registers else {},
                 )
                 routine.module = self
-                found.append(routine)
+                routine.own = Belongings(section.info & cubin.SYMBOL_MASK)
+        for index, section in enumerate(self.elf.sections):
+            if section.info in found and _is_member(section):
+                self._give(found[section.info].own, index)
+        for symbol in self.symbols:
+            if symbol.type == records.STT_FUNC and symbol.section in found:
+                found[symbol.section].own.starts.append(symbol)
+        for section in self.elf.of_type(cubin.SHT_CALLGRAPH, cubin.SHT_INFO):
+            self.elf.contents(section)  # raises now, so that no member of a routine does later
         return found
 
     @cached_property
-    def attributes(self) -> dict[int, list[attributes.Attribute]]:
-        """Those of each function, by the index of its code's section."""
-        found = defaultdict[int, list[attributes.Attribute]](list)
-        for section in self.elf.of_type(cubin.SHT_INFO):
-            found[section.info] += attributes.parse(bytes(self.elf.contents(section)))
-        return found
+    def by_symbol(self) -> dict[int, "SassRoutine"]:
+        return {each.own.symbol: each for each in self.functions.values() if each.own.symbol}
 
     @cached_property
-    def relocated(self) -> dict[int, list[int]]:
-        """The offsets that the linker or the loader completes, by section."""
-        found = defaultdict[int, list[int]](list)
-        for section in filter(cubin.is_pending, self.elf.sections):
-            if section.info < len(self.elf.sections) and records.is_code(self.elf.sections[section.info]):
-                found[section.info] += [each.offset for each in self.elf.relocations(section)]
-        return found
+    def call_graph(self) -> "CallGraph":
+        from gpuasm.nvidia.binary.calls import CallGraph
+
+        sections = self.elf.of_type(cubin.SHT_CALLGRAPH)
+        return CallGraph(bytes(self.elf.contents(sections[0])) if sections else b"")
+
+    @cached_property
+    def direct_callees(self) -> dict[int, list[int]]:
+        return self.call_graph.callees()
+
+    @cached_property
+    def banks(self) -> dict[int, bytes]:
+        """The banks of tables of all functions."""
+        return {index: bank for each in self.functions.values() for index, bank in each.own.banks.items()}
+
+    @cached_property
+    def shared_bank_sizes(self) -> dict[int, int]:
+        """By number, the constant banks that all functions share."""
+        sections = {bank: self.elf.find(f".nv.constant{bank}") for bank in range(cubin.CONSTANT_BANKS)}
+        return {bank: section.size for bank, section in sections.items() if section}
+
+    def contents(self, index: int) -> bytes:
+        return bytes(self.elf.contents(self.elf.sections[index]))
+
+    def _give(self, own: Belongings, index: int) -> None:
+        section = own.sections[index] = self.elf.sections[index]
+        if cubin.is_pending(section):
+            own.relocations += self.elf.relocations(section)
+        elif section.type == cubin.SHT_INFO:
+            own.info += self.contents(index)
+        elif section.name.startswith(cubin.TABLE_BANK):
+            own.banks[index] = self.contents(index)
 
 
-class SassRoutine(Routine):
-    #: None for bare code.
+def _is_member(section: Section) -> bool:
+    """Whether this belongs to the function whose section its `sh_info` names."""
+    if records.is_code(section) or cubin.is_second_form(section):
+        return False
+    is_table = section.type in (records.SHT_REL, records.SHT_RELA)
+    return bool(section.flags & records.SHF_INFO_LINK) or is_table or section.name.startswith(_MEMBER_NAMES)
+
+
+class SassRoutine(SassCode, Routine):
+    """In a cubin, the address of an instruction is its offset."""
+
+    #: Bare code has no module, and owns nothing.
     module: Cubin | None = None
+    own = Belongings()
+
+    # What the module declares.
+
+    @cached_property
+    def attributes(self) -> list[Attribute]:
+        return attributes.parse(self.own.info)
+
+    def attribute(self, code: int) -> Attribute | None:
+        return next((each for each in self.attributes if each.code == code), None)
+
+    def declared(self, code: int) -> int:
+        """The value that `.nv.info` has for it, such as its `FRAME_SIZE`; 0 if none."""
+        return self.module.declared.get((code, self.own.symbol), 0) if self.module else 0
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        found = []
-        for attribute in self.module.attributes[self.section] if self.module else ():
-            if attribute.code == attributes.KPARAM_INFO and len(attribute.words) == 3:
-                _, place, shape = attribute.words
-                found.append(Parameter(offset=place >> 16, size=shape >> 18))
-        return sorted(found)
+        return [Parameter(offset, size) for offset, size in attributes.parameters(self.attributes)]
+
+    @property
+    def parameter_span(self) -> range | None:
+        """The offsets in constant bank 0 to which a launch copies the parameters."""
+        bank = self.attribute(attributes.PARAM_CBANK)
+        if not bank or len(bank.words) != 2:
+            return None
+        size, start = divmod(bank.words[1], 1 << 16)
+        return range(start, start + size)
+
+    @property
+    def threads(self) -> int | None:
+        """The size of its blocks, or the largest, where it declares one."""
+        shape = self.attribute(attributes.REQNTID) or self.attribute(attributes.MAX_THREADS)
+        return prod(shape.words) if shape and shape.words else None
+
+    @property
+    def barriers(self) -> int:
+        """How many named barriers it declares."""
+        count = self.attribute(attributes.NUM_BARRIERS)
+        flags = self.module.elf.sections[self.section].flags if self.module else 0
+        return max(count.value if count else 0, cubin.barriers(flags))
+
+    def member_size(self, kind: str) -> int | None:
+        """The size of its own section of a kind, such as `constant0` or `shared`."""
+        prefix = f".nv.{kind}."
+        return next((each.size for each in self.own.sections.values() if each.name.startswith(prefix)), None)
+
+    @cached_property
+    def callees(self) -> list["SassRoutine"]:
+        """The other routines that the call graph leads to from here."""
+        if not self.module or self.own.symbol not in self.module.direct_callees:
+            return []
+        from gpuasm.nvidia.binary.calls import reach
+
+        reached = map(self.module.by_symbol.get, reach([self.own.symbol], self.module.direct_callees))
+        return [each for each in reached if each and each.section != self.section]
 
     @cached_property
     def fingerprint(self) -> Hashable:
-        declared = self.module.attributes[self.section] if self.module else ()
-        return self.data, tuple(self.limits.items()), tuple(self.jumps.items()), tuple(declared)
+        if not self.module:
+            return self.data
+        return (
+            self.data,
+            self.own.info,
+            tuple(self.limits.items()),
+            tuple(map(self.declared, _DECLARED)),
+            tuple(each.value for each in self.own.starts),
+            tuple(each.size for each in self.own.sections.values()),
+            tuple(self.own.banks.values()),
+            tuple(self.module.shared_bank_sizes.items()),
+            tuple(self.own.relocations),
+            tuple((each.name, each.declared(attributes.REGCOUNT)) for each in self.callees),
+        )
+
+    # What its code does.
+
+    @cached_property
+    def jump_tables(self) -> dict[int, tuple[int, ...]]:
+        """The targets that its attributes list for each indirect branch."""
+        tables = {}
+        for attribute in self.attributes if _TABLES_RECORD in self.own.info else ():
+            if attribute.code == attributes.INDIRECT_BRANCH_TARGETS:
+                for branch in attributes.indirect_branches(attribute.words) or ():
+                    tables[branch.offset] = tuple(branch.targets)
+        return tables
 
     @cached_property
     def jumps(self) -> dict[int, tuple[int, ...]]:
-        """By address: no targets for an instruction that the linker completes, and each jump table's."""
-        if not self.module:
-            return {}
-        jumps: dict[int, tuple[int, ...]] = dict.fromkeys(self.module.relocated[self.section], ())
-        for attribute in self.module.attributes[self.section]:
-            if attribute.code == attributes.INDIRECT_BRANCH_TARGETS:
-                for branch in attributes.indirect_branches(attribute.words) or ():
-                    jumps[branch.offset] = tuple(branch.targets)
-        return jumps
+        """As `jump_tables`, and with no targets for each instruction that the linker completes."""
+        return {**{each.offset: () for each in self.own.relocations}, **self.jump_tables}
+
+    @cached_property
+    def addresses(self) -> "Addresses":
+        """The code addresses that nothing marks."""
+        from gpuasm.nvidia.binary.addresses import Addresses, Surroundings
+
+        symbols = self.module.symbols if self.module else []
+        referenced = set()
+        for _, _, number, addend in self.own.relocations:
+            if addend and number < len(symbols) and symbols[number].section == self.section:
+                referenced.add(symbols[number].value + addend)
+        has_own_tables = self.own.banks or self.is_kernel
+        surroundings = Surroundings(
+            starts=sorted({each.value for each in self.own.starts}),
+            tables=self.jump_tables,
+            banks=self.own.banks,
+            table_banks=self.module.banks if self.module and not has_own_tables else self.own.banks,
+            relocated=frozenset(each.offset for each in self.own.relocations),
+            referenced=frozenset(referenced),
+        )
+        return Addresses(self, surroundings)
 
     @cached_property
     def transfers(self) -> Mapping[int, Transfer]:
@@ -123,4 +296,5 @@ class SassRoutine(Routine):
             limits=self.limits,
         )
         copy.module = self.module
+        copy.own = self.own
         return copy

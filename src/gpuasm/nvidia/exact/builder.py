@@ -1,30 +1,44 @@
 """Builds a cubin from exact source."""
 
-from functools import cached_property
-from struct import pack
 from typing import NamedTuple
 
-from gpuasm.elf.records import ET_REL, SHT_REL, SHT_RELA, SHT_SYMTAB, Relocation, Symbol
+from gpuasm.elf.records import ET_REL, SHT_REL, SHT_RELA, SHT_SYMTAB
 from gpuasm.exact import vocabulary as words
 from gpuasm.exact.builder import Builder
 from gpuasm.exact.parts import Part
 from gpuasm.exact.vocabulary import Reference
 from gpuasm.isa.codec import Codec
 from gpuasm.nvidia.binary import attributes, calls, cubin
-from gpuasm.nvidia.binary.dialect import ATTRIBUTE_NAMES, DIALECT
-from gpuasm.nvidia.binary.search import Code
+from gpuasm.nvidia.binary.attributes import MAX_PAYLOAD, Attribute
+from gpuasm.nvidia.binary.code import SassCode
+from gpuasm.nvidia.binary.dialect import ATTRIBUTE_NAMES, CALL_RELOCATIONS, DIALECT
+from gpuasm.nvidia.binary.lift import Cubin, SassRoutine
 from gpuasm.nvidia.exact import second_form
+from gpuasm.nvidia.isa import targets
+from gpuasm.program.request import Request
 from gpuasm.source.assembler import Assembler
+from gpuasm.source.built import Built
 from gpuasm.source.statement import Expression, Place, SourceError, Statement
 
-_MAX_PAYLOAD = 0xFFFF
 _MAX_NOPS = 1 << 20
 _WORD = -(1 << 31), (1 << 32) - 1
 _WINDOWS = ".nv.constant", ".nv.shared", ".nv.local"
 _SMALL_VALUES = {"byte": (attributes.BYTE, 0xFF), "half": (attributes.HALF, 0xFFFF)}
+#: The start of the labels that end the line of an instruction which something names.
+_TRAILER = ".Lpast"
 
 
-class _Derived(NamedTuple):
+def build(request: Request) -> tuple[Built, Cubin]:
+    """Only an edit outside the code is seen too late to leave the second form out, and is built twice."""
+    builder = CubinBuilder(request, keeps_second_form=not request.is_rescheduled)
+    built = builder.build(request.text, request.name)
+    if second_form.is_stale(builder, built.data):
+        builder = CubinBuilder(request, keeps_second_form=False)
+        built = builder.build(request.text, request.name)
+    return built, Cubin(built.data)
+
+
+class _Every(NamedTuple):
     """An attribute that lists every instruction with a mnemonic. It goes at `offset` of its section."""
 
     offset: int
@@ -33,16 +47,27 @@ class _Derived(NamedTuple):
     place: Place
 
 
+class _Listed(NamedTuple):
+    """A label in a list of instructions, and what is added to it."""
+
+    label: Reference
+    addend: int
+
+
+_Item = bytes | Reference | Expression | _Listed
+
+
 class CubinBuilder(Builder):
-    def __init__(self, assembler: Assembler, *, keeps_second_form: bool, is_rescheduled: bool) -> None:
+    def __init__(self, request: Request, *, keeps_second_form: bool) -> None:
+        assembler = Assembler(find_codec=targets.codec, include_dirs=request.include_dirs)
         super().__init__(assembler, DIALECT)
-        self._keeps_second_form, self.is_rescheduled = keeps_second_form, is_rescheduled
-        #: The sections of code that are not as the compiler made them; known once labels have values.
-        self.edited: list[Part] = []
-        #: What `calls.callees` gives, by the index of the caller's section; known at the same time.
-        self.callees: dict[int, dict[int, str]] = {}
-        self._derived: dict[Part, list[_Derived]] = {}
-        self._records: dict[Part, dict[int, bytes]] = {}
+        self._request = request
+        self._keeps_second_form = keeps_second_form
+        #: The symbols that each edited function calls.
+        self._callees: dict[Part, list[Reference]] = {}
+        self._every: dict[Part, list[_Every]] = {}
+        #: Each with the section and the offset that its value goes to.
+        self._listed: list[tuple[Part, int, _Listed]] = []
         self.header_readers["note"] = words.reference
         self.section_readers |= {
             "symbol": words.reference,
@@ -54,35 +79,12 @@ class CubinBuilder(Builder):
             ".pair": self._read_pair,
             ".nops": self._pad,
         }
+        request.prepare(assembler)
 
     @property
     def codec(self) -> Codec:
-        assert self.assembler.codec  # `size_contents` has made sure
+        assert self.assembler.codec  # `choose_sections` has made sure
         return self.assembler.codec
-
-    @cached_property
-    def symbols(self) -> list[Symbol]:
-        """Those of the first table; known once labels have values."""
-        return next((table.symbols for table in self.of_type(SHT_SYMTAB)), [])
-
-    @cached_property
-    def pending(self) -> dict[int, list[Relocation]]:
-        """The relocations that are yet to be applied, by the index of their section; known then too."""
-        found: dict[int, list[Relocation]] = {}
-        for table in self.parts.values():
-            if cubin.is_pending(table.header):
-                found.setdefault(table.header.info, []).extend(table.relocations)
-        return found
-
-    @cached_property
-    def relocated_mnemonics(self) -> list[str]:
-        """Those of the instructions that have such a relocation."""
-        found = set[str]()
-        for part in self.parts.values():
-            if part.is_code and part.index in self.pending:
-                code, offsets = Code(self.codec, part.contents), (r.offset for r in self.pending[part.index])
-                found.update(map(code.mnemonic, filter(code.is_instruction, offsets)))
-        return sorted(found)
 
     def opened(self, part: Part) -> None:
         part.body.place_at(0, apart=True)
@@ -90,23 +92,24 @@ class CubinBuilder(Builder):
             part.body.pad_with(cubin.PADDING)
 
     def choose_sections(self) -> None:
-        if not self._keeps_second_form:
+        """No section of a cubin has an address, so its code is final as soon as the source has been read."""
+        self._check_target()
+        self.assembler.resolve_all()
+        self._find_edits()
+        if self.edited or not self._keeps_second_form:
             second_form.leave_out(self)
 
     def size_contents(self) -> None:
-        self._check_target()
-        if "note" in self.header_options and (note := self.find(self.header_options["note"])):
+        note = self.find(self.header_options["note"]) if "note" in self.header_options else None
+        if note:
             flags = self.header.flags | min(note.index, cubin.MAX_NOTE_INDEX) << cubin.NOTE_SHIFT
             self.header = self.header._replace(flags=flags)
-        by_index = {part.index: part for part in self.parts.values()}
         for part in self.parts.values():
             if "symbol" in part.options or "registers" in part.options:
                 symbol, registers = part.options.get("symbol"), part.options.get("registers", 0)
                 info = self.symbol_index(symbol) if symbol else part.header.info
                 part.header = part.header._replace(info=info | registers << cubin.REGISTERS_SHIFT)
-        for part, derived in self._derived.items():
-            self._records[part] = self._derive(derived, by_index.get(part.header.info))
-            part.data = bytes(part.body.size + sum(map(len, self._records[part].values())))
+        self._fill_lists()
 
     def means_offset(self, user: Part, target: Part) -> bool:
         """Code counts from its own start, and so do constant, shared and local memory once linked."""
@@ -116,27 +119,18 @@ class CubinBuilder(Builder):
         return self.header.type != ET_REL and target.header.name.startswith(_WINDOWS)
 
     def finish_contents(self) -> None:
-        for part, records in self._records.items():
+        by_index = {part.index: part for part in self.parts.values()}
+        for part, lists in self._every.items():
             data = bytearray(part.body.data)
-            for offset in reversed(records):
-                data[offset:offset] = records[offset]
+            for every in reversed(lists):
+                data[every.offset : every.offset] = self._list_every(every, by_index.get(part.header.info))
             part.data = bytes(data)
-        for table in self.of_type(SHT_REL, SHT_RELA):
-            callees = calls.callees(table.relocations, self.symbols)
-            self.callees.setdefault(table.header.info, {}).update(callees)
-        for part in self.parts.values():
-            if part.is_code:
-                part.data = part.body.data
-                if calls.fingerprint(part.data, self.callees.get(part.index, {})) != part.options.get(
-                    "original"
-                ):
-                    self.edited.append(part)
+        for part in self.edited:
+            self._check_shape(part)
         if self.edited:
-            from gpuasm.nvidia.exact import edits
+            self._derive()
 
-            edits.follow_up(self)
-        if self.edited or self.is_rescheduled:
-            second_form.warn(self)
+    # Steps.
 
     def _check_target(self) -> None:
         codec, processor = self.assembler.codec, cubin.processor(self.header)
@@ -146,19 +140,71 @@ class CubinBuilder(Builder):
             problem = f"these flags are those of {processor}, but the target is {codec.arch}"
             self.fail(self.header_place, f"{problem}; a cubin cannot be moved to another processor")
 
-    def _derive(self, derived: list[_Derived], function: Part | None) -> dict[int, bytes]:
-        records: dict[int, bytes] = {}
-        for offset, code, mnemonic, place in derived:
-            if function is None or not function.is_code:
-                self.assembler.error(place, "every= needs a section whose info= is a section of code")
-            elif not self.codec.table.forms(mnemonic):
-                self.assembler.error(place, f"{self.codec.arch} has no instruction {mnemonic}")
-            elif 4 * len(found := Code(self.codec, function.body.data).find(mnemonic)) > _MAX_PAYLOAD:
-                self.assembler.error(place, f"an attribute holds at most {_MAX_PAYLOAD // 4} offsets")
-            elif found:
-                record = pack(f"<BBH{len(found)}I", attributes.SIZED, code, 4 * len(found), *found)
-                records[offset] = records.get(offset, b"") + record
-        return records
+    def _find_edits(self) -> None:
+        names = {}
+        for table in self.of_type(SHT_SYMTAB)[:1]:
+            names = {line.key: line.options.get("name", line.key) for line in table.symbol_lines}
+        called: dict[str, dict[str, Reference]] = {}
+        for table in filter(lambda each: cubin.is_pending(each.header), self.of_type(SHT_REL, SHT_RELA)):
+            code = table.options.get("info")
+            for _, kind, symbol, _ in table.relocation_lines:
+                if kind in CALL_RELOCATIONS and isinstance(symbol, Reference) and isinstance(code, Reference):
+                    called.setdefault(code.key, {})[symbol.key] = symbol
+        for part in self.parts.values():
+            if part.is_code:
+                callees = called.get(part.key, {})
+                fingerprint = calls.fingerprint(part.body.data, [names.get(key, key) for key in callees])
+                if fingerprint != part.options.get("original"):
+                    self.edited.append(part)
+                    self._callees[part] = list(callees.values())
+
+    def _fill_lists(self) -> None:
+        """In an edited function, a line may have been deleted with the label by which a list names it."""
+        edited = {part.index for part in self.edited}
+        for part, offset, (label, addend) in self._listed:
+            symbol = self.assembler.symbol(label.key)
+            value = (symbol.value + addend) % (1 << 32)
+            if symbol.kind == "undefined":
+                value = attributes.DELETED
+                if not (label.key.startswith(_TRAILER) and part.header.info in edited):
+                    self.assembler.error(label.place, f"undefined symbol {label.key}")
+            part.body.patch(offset, value.to_bytes(4, "little"))
+
+    def _list_every(self, every: _Every, function: Part | None) -> bytes:
+        if function is None or not function.is_code:
+            self.assembler.error(every.place, "every= needs a section whose info= is a section of code")
+            return b""
+        if not self.codec.table.forms(every.mnemonic):
+            self.assembler.error(every.place, f"{self.codec.arch} has no instruction {every.mnemonic}")
+            return b""
+        offsets = SassCode(self.codec, function.contents).offsets_of(every.mnemonic)
+        if 4 * len(offsets) > MAX_PAYLOAD:
+            self.assembler.error(every.place, f"an attribute holds at most {MAX_PAYLOAD // 4} offsets")
+            return b""
+        return Attribute.of_words(every.code, offsets).pack() if offsets else b""
+
+    def _check_shape(self, part: Part) -> None:
+        if part.size % cubin.INSTRUCTION_SIZE:
+            problem = f"{part.key} holds {part.size} bytes, which is no whole number of instructions"
+            self.assembler.error(part.place, problem)
+        own = self.assembler.symbol(part.options["symbol"].key) if "symbol" in part.options else None
+        if own and own.value:
+            reason = "from which returns and jump tables count"
+            self.assembler.error(own.place, f"{own.name} must stay at the start of its section, {reason}")
+
+    def _derive(self) -> None:
+        from gpuasm.nvidia.exact import edits
+
+        symbols = next((table.symbols for table in self.of_type(SHT_SYMTAB)), [])
+        kernels = {symbol.section for symbol in symbols if cubin.is_entry(symbol)}
+        original = self._request.original()
+        olds = original.functions if isinstance(original, Cubin) else {}  # `index=` outlasts a renaming
+        edited = []
+        for part, callees in self._callees.items():
+            new = SassRoutine(part.key, self.codec, part.contents, is_kernel=part.index in kernels)
+            old = olds.get(part.options.get("index", 0))
+            edited.append(edits.Edited(part, new, old, [self.symbol_index(each) for each in callees]))
+        edits.derive(self, symbols, edited)
 
     # Directives.
 
@@ -187,45 +233,52 @@ class CubinBuilder(Builder):
                     record = attributes.RECORD.pack(kind, code, statement.integer(0, limit))
                     return self.assembler.emit(record, statement.place)
             if _accept_key(statement, "every"):
-                derived = _Derived(part.body.size, code, statement.symbol(), statement.last)
-                return self._derived.setdefault(part, []).append(derived)
+                every = _Every(part.body.size, code, statement.symbol(), statement.last)
+                return self._every.setdefault(part, []).append(every)
         items = _read_items(statement, code)
         size = sum(len(item) if isinstance(item, bytes) else 4 for item in items)
-        if size > _MAX_PAYLOAD:
-            raise SourceError(statement.place, f"an attribute holds at most {_MAX_PAYLOAD} bytes")
+        if size > MAX_PAYLOAD:
+            raise SourceError(statement.place, f"an attribute holds at most {MAX_PAYLOAD} bytes")
         record = attributes.RECORD.pack(attributes.SIZED, code, size)
         return self._emit(part, [record, *items], statement.place)
 
-    def _emit(self, part: Part, items: list[bytes | Reference | Expression], place: Place) -> None:
+    def _emit(self, part: Part, items: list[_Item], place: Place) -> None:
         for item in items:
             if isinstance(item, bytes):
                 self.assembler.emit(item, place)
             elif isinstance(item, Reference):
                 self.emit_symbol_index(part, item)
+            elif isinstance(item, _Listed):
+                self._listed.append((part, part.body.size, item))
+                self.assembler.emit(bytes(4), place)
             else:
                 self.assembler.emit_expression(item, 4)
 
 
 def _accept_key(statement: Statement, key: str) -> bool:
-    if is_next := statement.accept(key):
-        statement.expect("=")
-    return is_next
+    if not statement.accept(key):
+        return False
+    statement.expect("=")
+    return True
 
 
 def _word(statement: Statement) -> bytes:
     return (statement.integer(*_WORD) & 0xFFFFFFFF).to_bytes(4, "little")
 
 
-def _read_items(statement: Statement, code: int) -> list[bytes | Reference | Expression]:
+def _read_items(statement: Statement, code: int) -> list[_Item]:
     if _accept_key(statement, "bytes"):
         return [words.hex_string(statement)]
-    items: list[bytes | Reference | Expression] = []
+    items: list[_Item] = []
     while not items or statement.accept(","):
         first = statement.peek()
         if first.isdigit():
             items.append(_word(statement))
         elif first == "s" and _accept_key(statement, "symbol"):
             items.append(words.reference(statement))
+        elif first == "." and attributes.is_list(code):
+            label = words.reference(statement)
+            items.append(_Listed(label, statement.integer(*_WORD) if statement.peek() in ("+", "-") else 0))
         elif first.isalpha() and code in attributes.BIT_FIELDS:
             items.append(_read_fields(statement, code))
         else:
@@ -237,7 +290,8 @@ def _read_fields(statement: Statement, code: int) -> bytes:
     size, fields = attributes.BIT_FIELDS[code]
     given, packed = words.read_options(statement, _FIELD_READERS[code], comma=False), 0
     for name, start, _, usual in fields:
-        if (value := given.get(name, usual)) is None:
+        value = given.get(name, usual)
+        if value is None:
             raise SourceError(statement.place, f"this attribute needs {name}=")
         packed |= value << start
     return packed.to_bytes(size, "little")

@@ -1,169 +1,282 @@
-"""What an edited function asks of the rest of its cubin: enough registers, and a word of warning."""
+"""Works out what a cubin must declare for its edited functions: registers, stack, barriers and the like.
 
-from collections.abc import Mapping, Sequence
-from math import prod
-from typing import TYPE_CHECKING, NamedTuple
+Nothing is refused here for what the code does. `hazards/soundness.py` judges the result.
+"""
 
-from gpuasm.elf.records import ET_REL, STT_FUNC, align_up
+from collections.abc import Iterable, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from gpuasm.elf.records import ET_REL, Symbol
 from gpuasm.errors import printable
+from gpuasm.exact.builder import Builder
 from gpuasm.exact.parts import Part
-from gpuasm.nvidia.binary import attributes, calls, cubin
-from gpuasm.nvidia.binary.search import Code
-from gpuasm.nvidia.exact import ends, links, needs
+from gpuasm.nvidia.binary import attributes, calls, cubin, stack
+from gpuasm.nvidia.binary.attributes import FRAME_SIZE, HALF, MIN_STACK_SIZE, REGCOUNT, UNBOUNDED, Attribute
+from gpuasm.nvidia.binary.code import SassCode
+from gpuasm.nvidia.binary.lift import SassRoutine
+from gpuasm.nvidia.exact import lists, needs
+from gpuasm.nvidia.exact.info import Info, ModuleInfo
+from gpuasm.nvidia.isa import facts
 from gpuasm.source.statement import Place
 
-if TYPE_CHECKING:
-    from gpuasm.nvidia.exact.builder import CubinBuilder
-
-#: ptxas declares two registers more than it names.
-_SPARE_REGISTERS = 2
-_MAX_REGISTERS = 255
-_REGISTERS_PER_BLOCK, _ALLOCATION_UNIT, _WARP_SIZE = 65536, 8, 32
-_BLOCK_SIZES = attributes.MAX_THREADS, attributes.REQNTID
-_LEFT_TO_THE_USER = (
-    "the kernels that reach it get its registers, but not its stack, shared memory, barriers or jump tables"
-)
+_REGISTER_SETTERS = facts.having(lambda each: each.sets_register_count)
+_MAX_HALF = 0xFFFF
 
 
-def follow_up(builder: "CubinBuilder") -> None:
-    counts = _Counts(builder, _list_calls(builder))
-    starts: dict[int, list[int]] = {}
-    for symbol in builder.symbols:
-        if symbol.type == STT_FUNC:
-            starts.setdefault(symbol.section, []).append(symbol.value)
-    for part in builder.edited:
-        _check_shape(builder, part)
-        used, offset = builder.codec.engine.extents(part.contents).get("R", (0, 0))
-        needed = min(used + _SPARE_REGISTERS, _MAX_REGISTERS)
-        if used + _SPARE_REGISTERS > _MAX_REGISTERS:
-            problem = (
-                f"R{used - 1} needs {used + _SPARE_REGISTERS} registers, but a thread has {needed} at most"
-            )
-            builder.assembler.warning(part.place_of(offset), problem)
-        code = Code(builder.codec, part.contents)
-        if code.find("USETMAXREG"):
-            _check_budgets(builder, part, counts.declared(part))
-        elif used:
-            counts.raise_to(part, needed, part.place_of(offset))
-        if counts.is_missing(part):
-            problem = (
-                f"the kernel in {printable(part.key)} declares no registers; it needs an EIATTR_REGCOUNT"
-            )
-            builder.assembler.warning(part.place, f"{problem} in .nv.info")
-        if builder.callees.get(part.index) and builder.header.type != ET_REL:
-            counts.cover_callees(part)
-        for offset, problem in (
-            *needs.unmet(builder, part),
-            *ends.overruns(code, starts.get(part.index, ())),
-        ):
-            builder.assembler.warning(part.place_of(offset), problem)
-        for offset, severity, problem in links.faults(builder, part):
-            report = builder.assembler.error if severity == "error" else builder.assembler.warning
-            report(part.place_of(offset), problem)
+class Edited(NamedTuple):
+    part: Part
+    new: SassRoutine
+    #: As it was compiled, if the source tells.
+    old: SassRoutine | None
+    #: The symbols that its calls are relocated to.
+    callees: Sequence[int]
 
 
-def _check_shape(builder: "CubinBuilder", part: Part) -> None:
-    if part.size % cubin.INSTRUCTION_SIZE:
-        problem = f"{part.key} holds {part.size} bytes, which is no whole number of instructions"
-        builder.assembler.error(part.place, problem)
-    if (own := part.options.get("symbol")) and builder.assembler.symbol(own.key).value:
-        problem = f"{own.key} must stay at the start of its section, from which returns and jump tables count"
-        builder.assembler.error(builder.assembler.symbol(own.key).place, problem)
-
-
-def _check_budgets(builder: "CubinBuilder", part: Part, declared: int) -> None:
-    from gpuasm.nvidia.binary.lift import SassRoutine
-    from gpuasm.nvidia.hazards import budgets
-    from gpuasm.nvidia.hazards.program import Reader
-
-    routine = SassRoutine(part.key, builder.codec, part.contents, limits={"R": declared} if declared else {})
-    for index, register, limit in budgets.excesses(Reader(builder.codec, {}).read(routine), _SPARE_REGISTERS):
-        needed = register + 1 + _SPARE_REGISTERS
-        problem = f"R{register} needs {needed} registers, but under USETMAXREG the kernel has {limit} here"
-        builder.assembler.error(part.place_of(index * cubin.INSTRUCTION_SIZE), problem)
-
-
-def _list_calls(builder: "CubinBuilder") -> calls.CallGraph:
-    """The module's call graph, which gains the calls that an edit has added."""
-    section = next(iter(builder.of_type(cubin.SHT_CALLGRAPH)), None)
-    graph = calls.CallGraph(section.contents if section else b"")
-    for part in builder.edited:
-        for callee, name in builder.callees.get(part.index, {}).items():
-            is_new = _symbol(part) and callee and graph.add(_symbol(part), callee)
-            if section and is_new:
-                section.data = graph.data
-                if builder.header.type != ET_REL:
-                    problem = f"{printable(name)} is a new callee here: {_LEFT_TO_THE_USER}"
-                    builder.assembler.warning(part.place, problem)
-    return graph
+def derive(builder: Builder, symbols: Sequence[Symbol], edited: Sequence[Edited]) -> None:
+    """Changes the contents and headers of the builder's parts."""
+    declarations = _Declarations(builder, symbols, edited)
+    for function in edited:
+        declarations.cover_code(function)
+    declarations.cover_new_callees()
+    declarations.save()
 
 
 def _symbol(function: Part) -> int:
     return function.header.info & cubin.SYMBOL_MASK
 
 
-class _Record(NamedTuple):
-    """An attribute with a function's count. `offset` is that of its payload."""
+class _Declarations:
+    """What is declared only rises, but for what `needs.MAY_FALL` names."""
 
-    part: Part
-    offset: int
-    registers: int
-
-
-class _Counts:
-    """The register count of each function, wherever the cubin holds it."""
-
-    def __init__(self, builder: "CubinBuilder", graph: calls.CallGraph) -> None:
+    def __init__(self, builder: Builder, symbols: Sequence[Symbol], edited: Sequence[Edited]) -> None:
         self._builder = builder
+        self._symbols = symbols
+        self._codec = edited[0].new.codec
+        self._sm = cubin.sm(builder.header)
+        self._is_linked = builder.header.type != ET_REL
         self._functions = {_symbol(part): part for part in builder.parts.values() if part.is_code}
-        self._kernels = {number for number, symbol in enumerate(builder.symbols) if cubin.is_entry(symbol)}
-        #: By symbol.
-        self._records: dict[int, list[_Record]] = {}
-        self._threads: dict[int, int] = {}
-        for part in builder.of_type(cubin.SHT_INFO):
-            for attribute in attributes.parse(part.contents):
-                if attribute.code == attributes.REGCOUNT and len(attribute.words) == 2:
-                    symbol, count = attribute.words
-                    record = _Record(part, attribute.offset + attributes.RECORD.size, count)
-                    self._records.setdefault(symbol, []).append(record)
-                elif attribute.code in _BLOCK_SIZES and len(attribute.words) == 3:
-                    self._threads[part.header.info] = prod(attribute.words)
-        self._callers, self._callees = graph.callers(), graph.callees()
+        self._by_name = {part.header.name: part for part in builder.parts.values()}
+        self._info_parts = {part.header.info: part for part in builder.of_type(cubin.SHT_INFO)}
+        self._infos: dict[Part, Info] = {}
+        counts = self._by_name.get(".nv.info")
+        self._counts = ModuleInfo(counts) if counts else None
+        #: The caller and callee of each call that the call graph did not have.
+        self._new_calls: list[tuple[Part, int]] = []
+        graph = self._list_calls(edited)
+        self._callers = graph.callers()
+        self._callees = graph.callees()
+        #: For each function, the registers or stack that it had and the line that has asked for more.
+        self._register_rises: dict[Part, tuple[int, Place]] = {}
+        self._stack_rises: dict[Part, tuple[int, Place]] = {}
 
-    def declared(self, function: Part) -> int:
-        records = self._records.get(_symbol(function), ())
-        return max([function.header.info >> cubin.REGISTERS_SHIFT, *(each.registers for each in records)])
+    def cover_code(self, function: Edited) -> None:
+        part = function.part
+        self._cover_registers(function)
+        self._cover_frame(function)
+        self._cover_needs(function)
+        if part.index in self._info_parts:
+            lists.update(self._info(part), function.new, function.old, self._sm)
+            self._cover_parameters(part)
 
-    def is_missing(self, function: Part) -> bool:
-        return _symbol(function) in self._kernels and not self.declared(function)
+    def cover_new_callees(self) -> None:
+        """Gives each kernel what a linker would have. Before linking, that is left to the linker."""
+        for caller, callee in self._new_calls if self._is_linked else ():
+            reached = self._parts(calls.reach([callee], self._callees))
+            for kernel in self._kernels_reaching(caller):
+                self._raise_registers(kernel, max(map(self._registers, reached), default=0), caller.place)
+                self._raise_stack(kernel, self._deepest_stack(kernel), caller.place)
+                for function in reached:
+                    for attribute in needs.FORMATS:
+                        self._raise_need(kernel, attribute, self._need(function, attribute))
 
-    def raise_to(self, function: Part, needed: int, cause: Place) -> None:
+    def save(self) -> None:
+        for info in self._infos.values():
+            info.save()
+        if self._counts:
+            self._counts.save()
+        for part, (before, cause) in self._register_rises.items():
+            now = self._registers(part)
+            note = f"the registers of {self._name(part)} rise from {before} to {now}"
+            if self._is_kernel(part) and cubin.most_threads(now) < cubin.most_threads(before):
+                note += f", so its blocks can have at most {cubin.most_threads(now)} threads"
+            self._builder.note(cause, note)
+        for part, (before, cause) in self._stack_rises.items():
+            now = self._stack(part)
+            size = "no known bound, as its calls now recurse" if now == UNBOUNDED else f"{now} bytes"
+            self._builder.note(cause, f"the stack of {self._name(part)} rises from {before} to {size}")
+
+    # Functions, and the calls between them.
+
+    def _name(self, function: Part) -> str:
+        return printable(function.header.name.removeprefix(".text."))
+
+    def _is_kernel(self, function: Part) -> bool:
+        return _symbol(function) < len(self._symbols) and cubin.is_entry(self._symbols[_symbol(function)])
+
+    def _parts(self, symbols: Iterable[int]) -> list[Part]:
+        return [self._functions[symbol] for symbol in symbols if symbol and symbol in self._functions]
+
+    def _reaching(self, function: Part) -> list[Part]:
+        """It, and all that may call it."""
+        return list(dict.fromkeys([function, *self._parts(calls.reach([_symbol(function)], self._callers))]))
+
+    def _kernels_reaching(self, function: Part) -> list[Part]:
+        return list(filter(self._is_kernel, self._reaching(function)))
+
+    def _list_calls(self, edited: Sequence[Edited]) -> calls.CallGraph:
+        section = next(iter(self._builder.of_type(cubin.SHT_CALLGRAPH)), None)
+        graph = calls.CallGraph(section.contents if section else b"")
+        for function in edited:
+            caller = _symbol(function.part)
+            for callee in function.callees:
+                if caller and callee and graph.add(caller, callee):
+                    self._new_calls.append((function.part, callee))
+        if section:
+            section.data = graph.data
+        return graph
+
+    def _info(self, function: Part) -> Info:
+        if function not in self._infos:
+            self._infos[function] = Info(self._info_parts[function.index])
+        return self._infos[function]
+
+    def _declared(self, attribute: int, function: Part) -> int:
+        return self._counts.declared(attribute, _symbol(function)) if self._counts else 0
+
+    def _declare(self, attribute: int, function: Part, value: int) -> None:
+        if self._counts and _symbol(function):
+            self._counts.declare(attribute, _symbol(function), value)
+        else:
+            self._lacks_room(function, attribute, "a section .nv.info, and symbol= on its own section")
+
+    def _lacks_room(self, function: Part, attribute: int, what: str) -> None:
+        problem = f"{self._name(function)} needs an {attributes.INFO_NAMES[attribute]}, and for that {what}"
+        self._builder.assembler.error(function.place, problem)
+
+    # Registers.
+
+    def _registers(self, function: Part) -> int:
+        return max(function.header.info >> cubin.REGISTERS_SHIFT, self._declared(REGCOUNT, function))
+
+    def _cover_registers(self, function: Edited) -> None:
         """A caller's count covers its callees, so it rises with them."""
-        if needed > self.declared(function):
-            for each in dict.fromkeys([function, *self._reached(function, self._callers)]):
-                self._raise_own(each, needed, cause)
+        used, offset = self._codec.engine.extents(function.new.data).get("R", (0, 0))
+        needed = min(used + cubin.SPARE_REGISTERS, cubin.MAX_REGISTERS)
+        if used and needed > self._registers(function.part):
+            cause = function.part.place_of(offset)
+            for each in self._reaching(function.part):
+                self._raise_registers(each, needed, cause)
 
-    def cover_callees(self, function: Part) -> None:
-        """A linker gives each kernel the largest count of the functions that it can reach."""
-        needed = max(map(self.declared, self._reached(function, self._callees)), default=0)
-        for each in self._reached(function, self._callers) if needed > self.declared(function) else ():
-            if _symbol(each) in self._kernels:
-                self._raise_own(each, needed, function.place)
+    def _raise_registers(self, function: Part, needed: int, cause: Place) -> None:
+        """The warps of a kernel with `USETMAXREG` trade registers within its count, so that count stays."""
+        before = self._registers(function)
+        if needed <= before or SassCode(self._codec, function.contents).offsets_of(*_REGISTER_SETTERS):
+            return
+        first, _ = self._register_rises.get(function, (before, cause))
+        self._register_rises[function] = first, cause
+        is_in_header = function.header.info >> cubin.REGISTERS_SHIFT > 0
+        if is_in_header:
+            info = _symbol(function) | needed << cubin.REGISTERS_SHIFT
+            function.header = function.header._replace(info=info)
+        if not is_in_header or self._declared(REGCOUNT, function):
+            self._declare(REGCOUNT, function, needed)
+        if function.index in self._info_parts:
+            own = self._info(function)
+            if 0 < own.value(attributes.MAXREG_COUNT) < needed:
+                own.put(attributes.MAXREG_COUNT, Attribute(HALF, attributes.MAXREG_COUNT, needed))
 
-    def _reached(self, function: Part, edges: Mapping[int, Sequence[int]]) -> list[Part]:
-        symbols = calls.reach(_symbol(function), edges)
-        return [self._functions[symbol] for symbol in symbols if symbol in self._functions]
+    # The stack.
 
-    def _raise_own(self, function: Part, needed: int, cause: Place) -> None:
-        symbol, threads = _symbol(function), self._threads.get(function.index, 0)
-        allocated = align_up(needed, _ALLOCATION_UNIT) * align_up(threads, _WARP_SIZE)
-        if needed > self.declared(function) and allocated > _REGISTERS_PER_BLOCK:
-            problem = f"with {needed} registers, {function.key} cannot be launched with its {threads} threads"
-            self._builder.assembler.warning(cause, problem)
-        if 0 < function.header.info >> cubin.REGISTERS_SHIFT < needed:
-            function.header = function.header._replace(info=symbol | needed << cubin.REGISTERS_SHIFT)
-        for number, (part, offset, count) in enumerate(self._records.get(symbol, ())):
-            if count < needed:
-                data = bytearray(part.contents)
-                attributes.SYMBOL_VALUE.pack_into(data, offset, symbol, needed)
-                part.data, self._records[symbol][number] = bytes(data), _Record(part, offset, needed)
+    def _stack(self, function: Part) -> int:
+        return max(self._declared(FRAME_SIZE, function), self._declared(MIN_STACK_SIZE, function))
+
+    def _cover_frame(self, function: Edited) -> None:
+        part = function.part
+        if not function.new.offsets_of(*stack.LOCAL_ACCESSES):
+            return
+        frame = stack.follow(function.new).frame
+        growth = frame - self._declared(FRAME_SIZE, part)
+        if growth <= 0:
+            return
+        self._stack_rises[part] = self._stack(part), part.place
+        self._declare(FRAME_SIZE, part, frame)
+        for kernel in self._kernels_reaching(part) if self._is_linked else ():
+            # Its own section may hold subroutines with frames, which the call graph does not show.
+            own = self._declared(MIN_STACK_SIZE, kernel) + growth if kernel is part else 0
+            self._raise_stack(kernel, max(own, self._deepest_stack(kernel)), part.place)
+
+    def _deepest_stack(self, kernel: Part) -> int:
+        symbols = calls.reach([_symbol(kernel)], self._callees)
+        edges = {symbol: self._callees.get(symbol, []) for symbol in symbols}
+        depths: dict[int, int] = {}
+        try:
+            for symbol in TopologicalSorter(edges).static_order():
+                frame = self._counts.declared(FRAME_SIZE, symbol) if self._counts else 0
+                depths[symbol] = frame + max((depths[callee] for callee in edges[symbol]), default=0)
+        except CycleError:
+            return UNBOUNDED
+        return depths[_symbol(kernel)]
+
+    def _raise_stack(self, kernel: Part, needed: int, cause: Place) -> None:
+        needed = min(needed, UNBOUNDED)
+        if needed > self._declared(MIN_STACK_SIZE, kernel):
+            self._stack_rises.setdefault(kernel, (self._stack(kernel), cause))
+            self._declare(MIN_STACK_SIZE, kernel, needed)
+
+    # Barriers, flags and parameters.
+
+    def _need(self, function: Part, attribute: int) -> int:
+        value = self._info(function).value(attribute) if function.index in self._info_parts else 0
+        if attribute == attributes.NUM_BARRIERS:
+            return max(value, cubin.barriers(function.header.flags))
+        return value
+
+    def _cover_needs(self, function: Edited) -> None:
+        """ptxas may have known better than the code shows, so only what the edit has changed counts."""
+        part = function.part
+        new = needs.of(function.new, self._sm)
+        old = needs.of(function.old, self._sm) if function.old else {}
+        for attribute, value in new.items():
+            was = old.get(attribute, 0)
+            if needs.covering(attribute, was, value) != was or not self._need(part, attribute):
+                for each in [part, *self._kernels_reaching(part)] if self._is_linked else [part]:
+                    self._raise_need(each, attribute, value)
+        may_serve_callees = _symbol(part) in self._callees or function.callees
+        for attribute in needs.MAY_FALL if part.index in self._info_parts and not may_serve_callees else ():
+            value, info = new.get(attribute, 0), self._info(part)
+            if value < old.get(attribute, 0) == info.value(attribute):
+                info.put(attribute, *([needs.record(attribute, value)] if value else []))
+
+    def _raise_need(self, function: Part, attribute: int, value: int) -> None:
+        before = self._need(function, attribute)
+        value = needs.covering(attribute, before, value)
+        if value == before:
+            return
+        if function.index not in self._info_parts:
+            self._lacks_room(function, attribute, "a section of type cuda_info whose info= names its code")
+            return
+        self._info(function).put(attribute, needs.record(attribute, value))
+        if attribute == attributes.NUM_BARRIERS:
+            note = f"the barriers of {self._name(function)} rise from {before} to {value}"
+            self._builder.note(function.place, note)
+            if cubin.barriers(function.header.flags):
+                flags = function.header.flags & ~cubin.BARRIERS_MASK
+                function.header = function.header._replace(flags=flags | value << cubin.BARRIERS_SHIFT)
+
+    def _cover_parameters(self, kernel: Part) -> None:
+        """A new or larger parameter needs room in two attributes, and in the constant bank."""
+        info = self._info(kernel)
+        needed = max((offset + size for offset, size in attributes.parameters(info.records)), default=0)
+        words = info.words(attributes.PARAM_CBANK)
+        bank = self._by_name.get(f".nv.constant0.{kernel.header.name.removeprefix('.text.')}")
+        if len(words) != 2 or not bank:
+            return
+        size, start = divmod(words[1], 1 << 16)
+        # What follows the parameters in the bank, such as the handles of textures, cannot be moved.
+        if size < needed <= _MAX_HALF and (bank.size <= start + size or bank.size == start + needed):
+            info.set_words(attributes.PARAM_CBANK, [words[0], needed << 16 | start])
+            info.put(attributes.CBANK_PARAM_SIZE, Attribute(HALF, attributes.CBANK_PARAM_SIZE, needed))
+            bank.data = bank.contents.ljust(start + needed, b"\0")
+            note = f"the parameters of {self._name(kernel)} grow from {size} to {needed} bytes"
+            self._builder.note(kernel.place, note)

@@ -1,59 +1,91 @@
-"""Warns where an edited function uses what nothing has set up: a named barrier, or a memory descriptor."""
+"""The counts and flags that ptxas declares for a function because of the instructions in it."""
 
-import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from gpuasm.exact.parts import Part
-from gpuasm.nvidia.binary import attributes, cubin
-from gpuasm.nvidia.binary.search import Code
+from gpuasm.isa.instruction import Instruction
+from gpuasm.isa.operands import Immediate, Register
+from gpuasm.nvidia.binary import attributes
+from gpuasm.nvidia.binary.attributes import (
+    BYTE,
+    CTAIDZ_USED,
+    FLAG,
+    HALF,
+    NUM_BARRIERS,
+    REG_RECONFIG,
+    Attribute,
+)
+from gpuasm.nvidia.binary.code import SassCode
+from gpuasm.nvidia.isa import facts
 
-if TYPE_CHECKING:
-    from gpuasm.nvidia.exact.builder import CubinBuilder
+_SPARSE_MMA_MASK, _VRC_CTA_INIT_COUNT = attributes.codes("SPARSE_MMA_MASK VRC_CTA_INIT_COUNT")
+_ONE_CTA, _TWO_CTAS = attributes.codes("TCGEN05_1CTA_USED TCGEN05_2CTA_USED")
+#: Each attribute that follows from the code, with the format of its record.
+FORMATS = {
+    NUM_BARRIERS: BYTE,
+    CTAIDZ_USED: FLAG,
+    REG_RECONFIG: FLAG,
+    _SPARSE_MMA_MASK: HALF,
+    _VRC_CTA_INIT_COUNT: BYTE,
+    _ONE_CTA: FLAG,
+    _TWO_CTAS: FLAG,
+}
+#: These have no cause but the instructions that are looked for here, so they go when those do.
+MAY_FALL = NUM_BARRIERS, CTAIDZ_USED, REG_RECONFIG
 
-_BARRIER = re.compile(r"BAR\S* (0x[0-9a-f]+)\b")
-#: Older compilers keep the count of barriers in the flags of the function's section.
-_BARRIERS_SHIFT, _BARRIERS_MASK = 20, 0x7F
-_GLOBAL_ACCESSES = "LDG", "STG", "LD", "ST", "ATOMG", "ATOM", "RED", "LDGSTS"
-_DESCRIPTOR = re.compile(r"\{desc=(\w+)\}")
-#: Where ptxas loads the descriptor of global memory from, on the targets that hide it.
-_GLOBAL_DESCRIPTOR = "c[0x0][0x118]"
-
-
-def unmet(builder: "CubinBuilder", part: Part) -> Iterator[tuple[int, str]]:
-    """The offset of each such instruction, with what to tell the user."""
-    code = Code(builder.codec, part.contents)
-    yield from _barriers(builder, part, code)
-    yield from _descriptors(builder, part, code)
-
-
-def _barriers(builder: "CubinBuilder", part: Part, code: Code) -> Iterator[tuple[int, str]]:
-    used = [(int(found[1], 16), at) for at in code.find("BAR") if (found := _BARRIER.match(code.text(at)))]
-    declared = [
-        attribute.value
-        for info in builder.of_type(cubin.SHT_INFO)
-        if used and info.header.info == part.index
-        for attribute in attributes.parse(info.contents)
-        if attribute.code == attributes.NUM_BARRIERS
-    ]
-    number, offset = max(used, default=(-1, 0))
-    if number >= max([part.header.flags >> _BARRIERS_SHIFT & _BARRIERS_MASK, *declared]):
-        line = f".attribute EIATTR_NUM_BARRIERS, byte={number + 1}"
-        yield offset, f"barrier {number} is not declared; the function and its callers need `{line}`"
+_ALL_BARRIERS = 16
+#: From here on ptxas tells of sparse multiplies, and no longer of `SR_CTAID.Z`.
+_HOPPER = 90
+_SPARSE_BITS = {"QGMMA": 1, "HGMMA": 2, "IGMMA": 4, "QMMA": 8, "HMMA": 16, "IMMA": 32}
+#: What ptxas declares for any use of tensor memory.
+_TENSOR_MEMORY_COUNT = 128
+_SPECIAL_READS = facts.having(lambda each: each.reads_special)
+_REGISTER_SETTERS = facts.having(lambda each: each.sets_register_count)
+_TENSOR_MEMORY = facts.having(
+    lambda each: each.unit == "tensor core" or "tensor" in (each.loads, each.stores)
+)
 
 
-def _descriptors(builder: "CubinBuilder", part: Part, code: Code) -> Iterator[tuple[int, str]]:
-    """Before sm_90, a line that names no descriptor gets the default, whatever its function has loaded."""
-    words = {at: code.data[at : at + cubin.INSTRUCTION_SIZE] for at in code.find(*_GLOBAL_ACCESSES)}
-    texts = {at: code.codec.engine.text(word, exact=True) for at, word in words.items()}
-    hidden = {at: found[1] for at, text in texts.items() if (found := _DESCRIPTOR.search(text))}
-    loads = map(code.text, code.find("ULDC") if hidden else ())
-    loaded = [text.split()[1].rstrip(",") for text in loads if text.endswith(_GLOBAL_DESCRIPTOR)]
-    doubtful = {offset: register for offset, register in hidden.items() if register not in loaded}
-    offsets, _, places = part.body.instructions()
-    for offset, place in zip(offsets, places, strict=True) if doubtful else ():
-        register = doubtful.get(offset)
-        if register and "desc" not in builder.assembler.diagnostic(place, "").source:
-            load = f"load it first: ULDC.64 {register}, {_GLOBAL_DESCRIPTOR}"
-            fix = f"add {{desc={loaded[0]}}}" if loaded else load
-            yield offset, f"this takes its descriptor from {register}, which is not loaded with one; {fix}"
+def of(code: SassCode, sm: int) -> dict[int, int]:
+    """The least value of each attribute that the code needs. A flag has 1."""
+    found: dict[int, int] = {}
+    for attribute, value in _uses(code, sm):
+        found[attribute] = covering(attribute, found.get(attribute, 0), value)
+    return found
+
+
+def covering(attribute: int, first: int, second: int) -> int:
+    """The value that serves for both."""
+    return first | second if attribute == _SPARSE_MMA_MASK else max(first, second)
+
+
+def record(attribute: int, value: int) -> Attribute:
+    return Attribute(FORMATS[attribute], attribute, 0 if FORMATS[attribute] == FLAG else value)
+
+
+def _uses(code: SassCode, sm: int) -> Iterator[tuple[int, int]]:
+    for instruction in code.instructions_of("BAR").values():
+        yield NUM_BARRIERS, _barriers(instruction)
+    if code.instructions_of(*_REGISTER_SETTERS):
+        yield REG_RECONFIG, 1
+    if sm < _HOPPER:
+        for instruction in code.instructions_of(*_SPECIAL_READS).values():
+            if any(isinstance(each, Register) and each.name == "SR_CTAID.Z" for each in instruction.operands):
+                yield CTAIDZ_USED, 1
+        return
+    for instruction in code.instructions_of(*_SPARSE_BITS).values():
+        if "SP" in instruction.modifiers:
+            yield _SPARSE_MMA_MASK, _SPARSE_BITS[instruction.mnemonic]
+    for instruction in code.instructions_of(*_TENSOR_MEMORY).values():
+        yield _VRC_CTA_INIT_COUNT, _TENSOR_MEMORY_COUNT
+        if facts.of(instruction.mnemonic).asynchronous:
+            yield _TWO_CTAS if "2CTA" in instruction.modifiers else _ONE_CTA, 1
+
+
+def _barriers(instruction: Instruction) -> int:
+    """A barrier that a register names may be any."""
+    barrier = instruction.operands[0] if instruction.operands else None
+    if isinstance(barrier, Immediate):
+        return int(barrier.value) + 1
+    if isinstance(barrier, Register):
+        return 1 if barrier.number is None else _ALL_BARRIERS
+    return 0

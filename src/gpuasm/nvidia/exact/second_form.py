@@ -1,19 +1,16 @@
-"""Tells when an edit has made the second form of a cubin's code unusable, and leaves that form out.
+"""Tells when an edit has made the second form of a cubin's code stale, and leaves that form out.
 
-It refers to sections, symbols and names by number, and holds its own copy of the variables' places. And
-nvlink makes the code of a relocatable cubin again from it, which undoes an edit or breaks the function.
+nvlink makes the machine code again from it, and the driver may, which would undo an edit of the code. It also
+refers to sections, symbols and names by number, and holds its own copy of the variables' places.
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 from zlib import crc32
 
-from gpuasm.elf.records import ET_REL, STT_FUNC, STT_NOTYPE, Header, Section, Symbol, encode_name
-from gpuasm.exact.parts import Part
+from gpuasm.elf.records import ET_REL, SHT_SYMTAB, STT_FUNC, STT_NOTYPE, Header, Section, Symbol, encode_name
+from gpuasm.exact.builder import Builder
 from gpuasm.nvidia.binary import attributes, cubin
-
-if TYPE_CHECKING:
-    from gpuasm.nvidia.exact.builder import CubinBuilder
+from gpuasm.nvidia.exact.info import Info
 
 SHT_SYMBOLS = 0x70000085
 _IN_CODE = STT_FUNC, STT_NOTYPE
@@ -31,50 +28,31 @@ def fingerprint(
     return crc32(encode_name("\0".join(names)), crc32(strings))
 
 
-def is_stale(builder: "CubinBuilder", file: bytes) -> bool:
-    """Of a module that has been built into `file`."""
-    parts = list(builder.parts.values())
-    for table in builder.of_type(SHT_SYMBOLS)[:1]:
-        if "original" in table.options:
-            strings = next((part.contents for part in parts if part.index == table.header.link), b"")
-            sections = [part.header for part in parts]
-            now = fingerprint(builder.header, file, sections, builder.symbols, strings)
-            return now != table.options["original"] or (
-                builder.is_rescheduled and builder.header.type == ET_REL
-            )
-    return False
+def is_stale(builder: Builder, file: bytes) -> bool:
+    """Whether a module that has been built into `file` has a second form, and has changed around its code."""
+    table = next(iter(builder.of_type(SHT_SYMBOLS)), None)
+    if table is None or "original" not in table.options:
+        return False
+    parts = builder.parts.values()
+    strings = next((part.contents for part in parts if part.index == table.header.link), b"")
+    symbols = next((each.symbols for each in builder.of_type(SHT_SYMTAB)), [])
+    now = fingerprint(builder.header, file, [part.header for part in parts], symbols, strings)
+    return bool(now != table.options["original"])
 
 
-def warn(builder: "CubinBuilder") -> None:
-    """For a module whose code has changed."""
-    for part in builder.parts.values():
-        if cubin.is_second_form(part.header):
-            problem = "the .nv.merc sections hold a second form of the code, without the edit"
-            builder.assembler.warning(
-                next(iter(builder.edited), part).place,
-                f"{problem}; {cubin.use_of_second_form(builder.header)}; "
-                "to leave them out, set original=0 on .nv.merc.symtab",
-            )
-            return
-
-
-def leave_out(builder: "CubinBuilder") -> None:
+def leave_out(builder: Builder) -> None:
     """Makes the module as nvlink does one that has only machine code. Its sections are yet to be numbered."""
-    cause = "nvlink would undo or break the edit" if builder.header.type == ET_REL else "they cannot follow"
-    builder.assembler.warning(
-        builder.of_type(SHT_SYMBOLS)[0].place,
-        f"the .nv.merc sections are left out, because {cause}; "
+    parts = [part for part in builder.parts.values() if cubin.is_second_form(part.header)]
+    if not parts:
+        return
+    builder.note(
+        builder.header_place,
+        "the .nv.merc sections are left out, because their second form of the code cannot follow the edit; "
         f"the module now runs only on {cubin.processor(builder.header)}",
     )
-    builder.leave_out({key for key, part in builder.parts.items() if cubin.is_second_form(part.header)})
+    builder.leave_out({part.key for part in parts})
     builder.header = cubin.without_second_form(builder.header)
     for part in builder.of_type(cubin.SHT_COMPAT):
-        part.data = _without_finalizing(part)
-
-
-def _without_finalizing(part: Part) -> bytes:
-    data = bytearray(part.contents)
-    for each in reversed(attributes.parse(part.contents)):
-        if each.code == attributes.CAN_FASTPATH_FINALIZE:
-            del data[each.offset : each.offset + each.size]
-    return bytes(data)
+        info = Info(part)
+        info.put(attributes.CAN_FASTPATH_FINALIZE)
+        info.save()

@@ -1,0 +1,119 @@
+"""Checks that a function agrees with its cubin: here its registers and barriers, and elsewhere the rest.
+
+Bare code may be any part of a function, and declares nothing, so none of this applies to it.
+"""
+
+from collections.abc import Iterator
+
+from gpuasm.nvidia.binary import attributes, cubin, idioms
+from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
+from gpuasm.nvidia.binary.lift import SassRoutine
+from gpuasm.nvidia.hazards import soundness_flow, soundness_memory
+from gpuasm.nvidia.hazards.soundness_rules import finding, of_declaration
+from gpuasm.nvidia.isa import facts
+from gpuasm.program.findings import Finding
+from gpuasm.program.unwritten import unwritten_reads
+
+_REGISTER_SETTERS = facts.having(lambda each: each.sets_register_count)
+#: The second byte of an instruction ends with its guard, which is this where there is none.
+_GUARD_SHIFT, _NO_GUARD = 4, 7
+
+
+def check(routine: SassRoutine) -> list[Finding]:
+    if not routine.module or not routine.whole_size:
+        return []
+    return [
+        *soundness_flow.check(routine),
+        *soundness_memory.check(routine),
+        *_counts(routine),
+        *_callee_counts(routine),
+        *_barriers(routine),
+        *_unwritten(routine),
+    ]
+
+
+def _counts(routine: SassRoutine) -> Iterator[Finding]:
+    declared = routine.limits.get("R", 0)
+    threads = routine.threads or 0
+    is_too_large = declared > 0 and cubin.most_threads(declared) < min(threads, cubin.MAX_THREADS)
+    if routine.is_kernel and not declared:
+        message = f"{routine.name} declares no registers"
+        yield of_declaration(routine, "register-count", message, "give it an EIATTR_REGCOUNT in .nv.info")
+    elif is_too_large:
+        yield _too_many_for_block(routine, declared, threads)
+    if max(declared, routine.declared(attributes.REGCOUNT)) >= cubin.MAX_REGISTERS:
+        used, offset = _highest(routine)
+        if used + cubin.SPARE_REGISTERS > cubin.MAX_REGISTERS:
+            needed = used + cubin.SPARE_REGISTERS
+            message = f"R{used - 1} needs {needed} registers, but a thread has {cubin.MAX_REGISTERS} at most"
+            fix = f"use none above R{cubin.MAX_REGISTERS - cubin.SPARE_REGISTERS - 1}"
+            yield finding(routine, offset, "register-count", message, fix, if_new=True)
+
+
+def _highest(routine: SassRoutine) -> tuple[int, int]:
+    """One past the highest register, and the offset of its first use."""
+    return routine.codec.engine.extents(routine.data).get("R", (0, 0))
+
+
+def _too_many_for_block(routine: SassRoutine, declared: int, threads: int) -> Finding:
+    """It stands at the line with the highest register, if that is what has set the count."""
+    fitting = [
+        count for count in range(declared) if cubin.most_threads(count) >= min(threads, cubin.MAX_THREADS)
+    ]
+    message = f"with {declared} registers, {routine.name} cannot be launched with its {threads} threads"
+    fix = f"keep to {fitting[-1]} registers, or declare {cubin.most_threads(declared)} threads"
+    used, offset = _highest(routine)
+    if used + cubin.SPARE_REGISTERS == declared:
+        return finding(routine, offset, "launch-size", message, fix)
+    return of_declaration(routine, "launch-size", message, fix)
+
+
+def _callee_counts(routine: SassRoutine) -> Iterator[Finding]:
+    declared = routine.limits.get("R")
+    if not (declared and routine.callees and routine.module and routine.module.is_linked):
+        return
+    callee = max(routine.callees, key=lambda each: each.declared(attributes.REGCOUNT))
+    needed = callee.declared(attributes.REGCOUNT)
+    if needed > declared:
+        message = f"{routine.name} has {declared} registers, but reaches {callee.name}, which has {needed}"
+        may_gain_more = bool(routine.find(*_REGISTER_SETTERS))
+        yield of_declaration(
+            routine, "callee-registers", message, "raise its EIATTR_REGCOUNT", if_new=may_gain_more
+        )
+
+
+def _barriers(routine: SassRoutine) -> Iterator[Finding]:
+    declared = routine.barriers
+    for offset, instruction in routine.instructions_of("BAR").items():
+        number = idioms.barrier(instruction)
+        if number is not None and number >= declared:
+            message = f"barrier {number} is not among the {declared} that {routine.name} declares"
+            fix = f"give it `.attribute EIATTR_NUM_BARRIERS, byte={number + 1}`"
+            yield finding(routine, offset, "barrier-count", message, fix)
+            return
+
+
+def _unwritten(routine: SassRoutine) -> Iterator[Finding]:
+    """The caller of a function may have set any register, so only in a kernel is this certain."""
+    usage = routine.usage
+    read, written = list(usage.read), list(usage.written)
+    for index in routine.find(""):  # a word that is not decoded may write anything
+        read[index], written[index] = 0, -1
+    guards = routine.data[1::INSTRUCTION_SIZE]
+    guarded = {index for index, byte in enumerate(guards) if byte >> _GUARD_SHIFT != _NO_GUARD}
+    for index, registers, is_certain in unwritten_reads(routine.graph, read, written, guarded=guarded):
+        names = usage.layout.spell(registers)
+        if not routine.is_kernel:
+            cause = "which only its caller may have written"
+        elif is_certain:
+            cause = "which nothing has written"
+        else:
+            cause = "which is not written on every path to here"
+        message = f"{routine.mnemonic(index)} reads {names}, {cause}"
+        found = finding(
+            routine, index * INSTRUCTION_SIZE, "unwritten", message, "write it first", if_new=True
+        )
+        yield found._replace(
+            severity="error" if is_certain and routine.is_kernel else "warning",
+            register=usage.layout.members(registers)[0],
+        )
