@@ -113,7 +113,7 @@ def llvm_source(code, descriptor="", arch="gfx900"):
         ([(r"    \.p2align 8\n", "")], "kernel-entry", "evaluate.kd:", "put .p2align 8"),
         ([(r"\.symbol: saxpy", ".symbol: old")], "kernel-name", "saxpy.kd:", "names old.kd, which .dynsym"),
         ([(r"\.sgpr_count 40", ".sgpr_count 16")], "register-limit", "s_mov_b32 s32", "sgpr_count to 33"),
-        ([in_callee("v_mov_b32 v6, 0")], "preserved-register", "_ZL6horner", "v6, which evaluate keeps"),
+        ([in_callee("v_mov_b32 v6, 0")], "preserved-register", "v_mov_b32 v6", "v6, which evaluate keeps"),
     ],
 )
 def test_an_edit_is_refused(edits, rule, line, words):

@@ -61,9 +61,10 @@ class Body:
         """An item where data has put the decoding out of step, so that an address may go unseen."""
         routine = self.routine
         computed = [each.target - self.base for each in self.references if each.target is not None]
-        for entry in (*self.branches, *computed):
-            if self.instruction_at(entry) != entry:
-                return self.instruction_at(entry)
+        entries = {at - self.start for at in (*self.branches, *computed) if self.start <= at < self.stop}
+        inside_items = entries.difference(routine.scan.offsets) if entries else entries
+        if inside_items:
+            return self.instruction_at(self.start + min(inside_items))
         if routine.has_data:
             inner = sorted(set(range(0, len(routine.data), WORD)).difference(routine.scan.offsets))
             for at in inner:

@@ -46,13 +46,14 @@ class AmdCode(Code):
 
     def where(self, fits: Callable[[facts.Operation], object]) -> list[int]:
         """The indices of the instructions whose operations fit, in order."""
-        forms = {form for form, operation in self._operations.items() if fits(operation)}
+        forms = {form for form, operation in self.operations.items() if fits(operation)}
         if not forms:
             return []
         return [index for index, form in enumerate(self.scan.forms) if form in forms]
 
     @cached_property
-    def _operations(self) -> dict[int, facts.Operation]:
+    def operations(self) -> dict[int, facts.Operation]:
+        """Those that it uses, by form."""
         return {form: facts.operation(self.codec, form) for form in set(self.scan.forms)}
 
     @cached_property

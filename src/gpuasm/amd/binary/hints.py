@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuasm.amd.binary.codeobject import Location
+from gpuasm.amd.binary.codeobject import CodeObject, Location
 
 if TYPE_CHECKING:
     from gpuasm.source.built import Built
@@ -56,3 +56,6 @@ class Hints(NamedTuple):
     unmatched: Collection[str] = ()
     #: Whether the source spells halves of registers.
     true16: bool | None = None
+    #: The module that the source was printed from, which itself has `is_original`.
+    original: CodeObject | None = None
+    is_original: bool = False

@@ -145,6 +145,11 @@ class AmdRoutine(AmdCode, Routine):
         )
 
     @property
+    def has_name(self) -> bool:
+        """If not, it is called after its place."""
+        return bool(self.function and self.function.names)
+
+    @property
     def descriptor(self) -> Descriptor | None:
         return self.descriptors[0] if self.descriptors else None
 

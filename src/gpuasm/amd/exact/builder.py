@@ -24,6 +24,7 @@ from gpuasm.isa.codec import Codec
 from gpuasm.program.request import Request
 from gpuasm.source.assembler import Assembler, Block
 from gpuasm.source.built import Built
+from gpuasm.source.padding import Prepare, read_padded
 from gpuasm.source.statement import Expression, Place, SourceError, Statement
 
 _ADDRESS_RULES = words.Words(1, {0: "usual", 1: "fixed"})
@@ -57,10 +58,9 @@ class _Start(NamedTuple):
 
 def build(request: Request) -> tuple[Built, LiftedCodeObject]:
     """The file as its source has it is lifted, and that shows which of its declarations must follow."""
-    builder = CodeObjectBuilder(request)
-    built = builder.build(request.text, request.name)
+    builder, built = _read(request)
     module = LiftedCodeObject(built.data, builder.hints(built))
-    original = builder.original()
+    original = builder.original
     if original and original.elf.data == built.data:
         return built, module
     changes = list(derived.derive(module, original, builder.records(module)))
@@ -70,11 +70,19 @@ def build(request: Request) -> tuple[Built, LiftedCodeObject]:
     notes = [_amended(packed, changes) for packed in builder.packed]
     if [len(metadata.note(each)) for each in notes] != [len(metadata.note(each)) for each in builder.packed]:
         # Longer numbers move all that follows the metadata.
-        builder = CodeObjectBuilder(request, notes)
-        built = builder.build(request.text, request.name)
+        builder, built = _read(request, notes)
     data = builder.amend(built.data, notes, changes)
     built = built._replace(data=data, messages=[*built.messages, *remarks])
     return built, module.with_declarations(data, builder.hints(built))
+
+
+def _read(request: Request, packed: Sequence[bytes] = ()) -> tuple["CodeObjectBuilder", Built]:
+    def read(prepare: Prepare) -> tuple[CodeObjectBuilder, Built]:
+        builder = CodeObjectBuilder(request, packed)
+        prepare(builder.assembler)
+        return builder, builder.build(request.text, request.name)
+
+    return read_padded(read, request.prepare)
 
 
 def _skip_number(statement: Statement) -> None:
@@ -117,19 +125,19 @@ class CodeObjectBuilder(Builder):
             ".unmatched": lambda statement: self._unmatched.add(records.decode_name(statement.string())),
             ".placeholder": _skip_number,
         }
-        request.prepare(self.assembler)
 
     def _select_target(self, name: str, features: str) -> Codec:
         codec = targets.codec(name, features)
         self._targets.append(processors.target(name, features))
         return codec
 
+    @cached_property
     def original(self) -> LiftedCodeObject | None:
         """The source's spelling spares a search of all the original's code for one that fits."""
         original = self._request.original()
         if not isinstance(original, LiftedCodeObject) or not self._targets:
             return None
-        original.needs_true16 = self._spells_halves()
+        original.needs_true16, original.hints = self._spells_halves(), Hints(is_original=True)
         try:
             return original if original.routines and original.chip == self._targets[0].processor else None
         except (FormatError, TargetError):
@@ -241,7 +249,7 @@ class CodeObjectBuilder(Builder):
     @cached_property
     def _original_metadata(self) -> dict[str | None, bytes]:
         """By its YAML."""
-        original = self.original()
+        original = self.original
         try:
             notes = filter(metadata.is_metadata, original.elf.notes() if original else ())
         except FormatError:
@@ -285,6 +293,7 @@ class CodeObjectBuilder(Builder):
             emptied,
             unmatched=self._unmatched,
             true16=self._spells_halves(),
+            original=self.original,
         )
 
     def records(self, module: LiftedCodeObject) -> Mapping[Location, derived.Record]:

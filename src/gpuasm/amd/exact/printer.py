@@ -23,6 +23,7 @@ from gpuasm.exact.places import Layer
 from gpuasm.exact.printer import Printer, Text
 from gpuasm.exact.view import View
 from gpuasm.host.parallel import in_order
+from gpuasm.isa import errata
 from gpuasm.source.statement import quote, quote_bytes
 
 #: A label that names one instruction shares its line, so that nothing is inserted between them by mistake.
@@ -164,12 +165,18 @@ class CodeObjectPrinter(Printer):
             self.insert(index, body.start, _registers_line(body), Layer.SYMBOL)
             if any(each.fields.get("user_sgpr_kernarg_preload_length") for each in body.routine.descriptors):
                 self._pin_second_entry(index, body)
+        # Most branches stay within their function. `_branch_labels` names those at a small part of the cost.
         for target, offset in body.branches.items():
-            place = self._place(index, target)
-            if place:
-                self._labels[body][target] = self.name(*place)
-            else:
-                self._pin_all(index, offset, "branch")
+            if not body.start < target < body.stop or (index, body.start) in self.revisions:
+                place = self._place(index, target)
+                if place:
+                    self._labels[body][target] = self.name(*place)
+                else:
+                    self._pin_all(index, offset, "branch")
+        faulty = errata.faulty_distance(body.codec.arch)
+        for at, target in body.routine.scan.targets if faulty else ():
+            if target - at == faulty:
+                self.insert(index, at - body.base, f"{INDENT}{errata.UNPADDED}\n", Layer.TAG)
         relocated = self._relocated.get(index, {})
         for reference in body.references:
             if not any(body.offset_of(part.instruction) + WORD in relocated for part in reference.parts):
@@ -177,6 +184,17 @@ class CodeObjectPrinter(Printer):
         hidden = body.hidden_address()
         if hidden is not None:
             self._pin_all(index, hidden, "code hidden in the words")
+
+    def _branch_labels(self, index: int, body: Body) -> dict[int, str]:
+        """Names the rest of the branches' targets. Gives the lines of those that no other line joins."""
+        labels, marked, alone = self._labels[body], self._marks.get(index, {}), {}
+        for target in body.branches.keys() - labels.keys():
+            if target in marked:
+                labels[target] = self.name(index, target)
+            else:
+                labels[target] = name = f".L{index}_{target:x}"
+                alone[target] = name + ":\n"
+        return alone
 
     def _pin_second_entry(self, index: int, body: Body) -> None:
         start, entry = body.function.start, body.function.start + _PRELOAD_PROLOGUE
@@ -349,7 +367,9 @@ class CodeObjectPrinter(Printer):
             offset += len(packed)
 
     def _code(self, index: int) -> Iterator[bytes]:
-        bodies, (closing, marks) = self._bodies[index], self._split_marks(index)
+        bodies = self._bodies[index]
+        alone = {body: self._branch_labels(index, body) for body in bodies}
+        closing, marks = self._split_marks(index)
         relocated, remarks = self._relocated.get(index, {}), self._remarks(index) if self._remarks else {}
         offsets, commented = sorted({*closing, *marks}), sorted({*relocated, *remarks})
         successors = {body: following.function for body, following in pairwise(bodies)}
@@ -357,6 +377,7 @@ class CodeObjectPrinter(Printer):
         def text(body: Body) -> bytes:
             start, limit, following = body.function.start, body.function.limit, successors.get(body)
             own = {at: closing.get(at, "") + marks.get(at, "") for at in between(offsets, start, limit)}
+            own |= alone[body]
             if start > 0:  # what ends here belongs to the function before
                 own[start] = marks.get(start, "")
             comments: dict[int, str] = {}

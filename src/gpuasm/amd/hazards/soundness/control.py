@@ -23,7 +23,7 @@ def open_end(routine: AmdRoutine) -> Iterator[Finding]:
     """Compilers leave an end open where they know that it is not reached, as after a trap."""
     if not routine.function or not routine.module:
         return
-    if not routine.function.names and not unpadded_size(routine.data):
+    if not routine.has_name and not unpadded_size(routine.data):
         return  # a linker leaves this of an object that had no code
     graph = routine.graph
     end = routine.address + len(routine.data)

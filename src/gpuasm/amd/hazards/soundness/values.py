@@ -1,21 +1,17 @@
-"""Checks that a register holds a value where it is read, and that a callee keeps its callers' values."""
+"""Checks that a register holds a value where it is read."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, reduce
-from operator import or_
+from collections.abc import Iterable, Iterator
+from functools import cache
 
 from gpuasm.amd.binary.lift import AmdRoutine
 from gpuasm.amd.hazards.soundness.rules import at_instruction
-from gpuasm.amd.isa import facts
 from gpuasm.amd.isa.registers import LAYOUT
-from gpuasm.program import liveness
 from gpuasm.program.findings import Finding
 from gpuasm.program.unwritten import unwritten_reads
 
-_KEPT = LAYOUT.file_mask("v") | LAYOUT.file_mask("a") | LAYOUT.file_mask("s")
+NUMBERED = LAYOUT.file_mask("v") | LAYOUT.file_mask("a") | LAYOUT.file_mask("s")
 #: A wave starts with a value in the other registers, such as `exec`, or they are the hardware's own.
-_CHECKED = _KEPT | LAYOUT.mask(["vcc_lo", "vcc_hi", "m0", "scc"])
-_RETURN_ADDRESS = LAYOUT.mask(["s30", "s31"])
+_CHECKED = NUMBERED | LAYOUT.mask(["vcc_lo", "vcc_hi", "m0", "scc"])
 
 
 def _mask(file: str, numbers: Iterable[int]) -> int:
@@ -23,7 +19,7 @@ def _mask(file: str, numbers: Iterable[int]) -> int:
 
 
 @cache
-def _preserved() -> int:
+def preserved() -> int:
     """What every version of LLVM's calling convention has a callee keep, but for the stack's pointers."""
     vector = _mask("v", (number for number in range(40, 256) if number % 16 >= 8))
     scalar = _mask("s", (number for number in range(35, 106) if number % 16 < 8 or number >= 96))
@@ -38,7 +34,7 @@ def unwritten(routine: AmdRoutine) -> Iterator[Finding]:
         is_scalar = routine.operation(index).name.startswith("s_movrel")
         checked &= ~(LAYOUT.file_mask("s") if is_scalar else LAYOUT.file_mask("v") | LAYOUT.file_mask("a"))
     kernel = routine.descriptor
-    given = routine.preset if kernel else _preserved()
+    given = routine.preset if kernel else preserved()
     if kernel and "accum_offset" in kernel.fields and routine.counts.agprs:
         split = kernel.fields["accum_offset"]
         shared = range(split, routine.counts.vgprs)
@@ -60,44 +56,3 @@ def unwritten(routine: AmdRoutine) -> Iterator[Finding]:
             register=register,
             if_new=True,
         )
-
-
-def kept_across_calls(caller: AmdRoutine) -> dict[int, int]:
-    """By the index of each call, the registers that the caller has set and surely reads after it."""
-    usage = caller.usage
-    live = liveness.live(caller.graph, usage._replace(escaping=0, wakes={}))
-    own = reduce(or_, usage.written, caller.preset) & _KEPT
-    calls = (index for index, transfer in caller.transfers.items() if transfer.kind == "call")
-    return {index: live[index] & own & ~usage.read[index] & ~usage.written[index] for index in calls}
-
-
-def preserved(routine: AmdRoutine, kept: Mapping[str, int]) -> Iterator[Finding]:
-    """`kept` has the registers that each known caller keeps across a call, by its name.
-
-    Compilers use any register for that which the callee leaves alone. A result is such a register too, so
-    only one that is new counts. Where no caller is known, the calling convention gives a warning.
-    """
-    usage, overwritten, saved = routine.usage, 0, 0
-    for read, written in zip(usage.read, usage.written, strict=True):
-        overwritten |= written & ~read & ~saved
-        saved |= read & ~overwritten
-    returns = (usage.read[index] & _RETURN_ADDRESS for index in routine.find(*facts.SETS_PC))
-    if not kept and _RETURN_ADDRESS in returns:
-        kept = {"": _preserved()}
-    for caller, mask in kept.items():
-        for register in LAYOUT.members(mask & overwritten):
-            why = f"{caller} keeps across its call" if caller else "the calling convention preserves"
-            name = routine.name if routine.function and routine.function.names else "this function"
-            yield Finding(
-                routine.name,
-                routine.address,
-                "error" if caller else "warning",
-                "preserved-register",
-                f"{name} overwrites {register}, which {why}",
-                "save and restore it, or use another register",
-                register,
-                rule="preserved-register",
-                if_new=True,
-                symbol=routine.name,
-            )
-        overwritten &= ~mask
