@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gpuasm.api.instruction_set import ISA, asm, disasm
     from gpuasm.api.module import Module, Program, load
     from gpuasm.api.patch import replace
+    from gpuasm.elf.dwarf.locations import Location
     from gpuasm.elf.records import Kernel
     from gpuasm.emulator.running import Report
     from gpuasm.errors import (
@@ -53,6 +54,7 @@ __all__ = [
     "Kernel",
     "LaunchError",
     "Line",
+    "Location",
     "Loop",
     "Memory",
     "Module",
@@ -74,6 +76,7 @@ __all__ = [
 # A name is imported on its first use, so that a command pays only for the parts that it runs.
 _HOMES = {
     "api.building": ("build",),
+    "elf.dwarf.locations": ("Location",),
     "elf.records": ("Kernel",),
     "api.instruction_set": ("ISA", "asm", "disasm"),
     "errors": (

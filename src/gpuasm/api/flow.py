@@ -1,12 +1,17 @@
-"""Shows a routine's control-flow graph and its live registers."""
+"""Shows a routine's control-flow graph, its live registers and its source lines."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
+from itertools import groupby
+from typing import TYPE_CHECKING
 
 from gpuasm.api.globs import matches
 from gpuasm.elf.records import Remarks
 from gpuasm.errors import printable
-from gpuasm.program.routine import Routine
+from gpuasm.program.routine import Binary, Routine
+
+if TYPE_CHECKING:
+    from gpuasm.elf.dwarf.locations import Locations
 
 #: Within quotes, Graphviz gives a meaning to backslashes and to HTML's entities.
 _DOT_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
@@ -22,17 +27,31 @@ def live_comments(routine: Routine, start: int) -> dict[int, str]:
     return {start + offset: comment(mask) for offset, mask in masks}
 
 
-def live_remarks(routines: Iterable[Routine], kernels: Sequence[str] = ()) -> Remarks:
-    """Gives a section's `live_comments` by offset, from its index. `kernels` are globs that pick routines."""
+def line_comments(routine: Routine, locations: "Locations") -> dict[int, str]:
+    """By offset in the section, a comment for each instruction at which the source line changes."""
+    if not locations:
+        return {routine.offset: "  // no line table; compile with -lineinfo or -g"}
+    offsets = [routine.offset + offset for offset in routine.scan.offsets[:-1]]
+    runs = groupby(offsets, partial(locations.at, routine.section))
+    return {next(run): f"  // {location or 'no source line'}" for location, run in runs}
+
+
+def remarks_on(binary: Binary, kernels: Sequence[str], *, live: bool, lines: bool) -> Remarks:
+    """Gives a section's comments by offset, from its index. `kernels` are globs that pick routines."""
+    locations = binary.locations if lines else None
     sections: dict[int, list[Routine]] = {}
-    for routine in routines:
+    for routine in binary.routines:
         if not kernels or matches(routine.name, kernels):
             sections.setdefault(routine.section, []).append(routine)
 
     def remarks(section: int) -> dict[int, str]:
         comments: dict[int, str] = {}
         for routine in sections.get(section, ()):
-            comments |= live_comments(routine, routine.offset)
+            if live:
+                comments |= live_comments(routine, routine.offset)
+            if locations is not None:
+                for offset, comment in line_comments(routine, locations).items():
+                    comments[offset] = comments.get(offset, "") + comment
         return comments
 
     return remarks

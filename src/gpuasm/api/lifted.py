@@ -1,12 +1,16 @@
 """A module that has been lifted for editing: its functions, and the source that their edits amount to."""
 
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from gpuasm.api.backend import Backend
 from gpuasm.isa.codec import Codec
 from gpuasm.program.draft import Draft
 from gpuasm.program.model import Function
 from gpuasm.program.routine import Routine
+
+if TYPE_CHECKING:
+    from gpuasm.elf.dwarf.locations import Location
 
 
 class Lifted:
@@ -29,8 +33,11 @@ class Lifted:
     def _symbols(self) -> set[str]:
         return {symbol.name for symbol in self._binary.elf.symbols()}
 
-    def location(self, routine: Routine, index: int) -> object:
-        return None
+    def has_lines(self) -> bool:
+        return self._binary.elf.find(".debug_line") is not None
+
+    def location(self, routine: Routine, index: int) -> "Location | None":
+        return self._binary.locations.at(routine.section, routine.offset + routine.scan.offsets[index])
 
     def source(self) -> bytes:
         """Exact source, with the edits."""

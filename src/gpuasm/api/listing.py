@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from gpuasm.api.globs import no_kernel_error
-from gpuasm.api.module import Module, Style, for_arches, has_kernel, printed, text_chunks
+from gpuasm.api.module import Beside, Module, Style, for_arches, has_kernel, printed, text_chunks
 from gpuasm.errors import TargetError, printable
 from gpuasm.host.parallel import in_order
 
@@ -15,6 +15,7 @@ def disassemble(
     arches: Sequence[str] = (),
     kernels: Sequence[str] = (),
     live: bool = False,
+    lines: bool = False,
     progress: Callable[[int, int], None] | None = None,
 ) -> Iterator[bytes]:
     """The text of the modules that the globs pick, as UTF-8. `progress` gets bytes done and in all.
@@ -22,14 +23,15 @@ def disassemble(
     A single module has its own text and no more. Of several, each follows a comment with its name, and one
     that cannot be decoded is only that comment.
     """
+    beside = Beside(live, lines)
     chosen = for_arches(modules, arches)
     code = [module for module in chosen if module.kind in ("cubin", "code object")] or chosen[:1]
     if len(code) == 1:
-        yield from text_chunks(code[0], style, kernels, live)
+        yield from text_chunks(code[0], style, kernels, beside)
         return
     from gpuasm.api.original import stamped
 
-    chunks = _of_several(code, style, kernels, live, progress)
+    chunks = _of_several(code, style, kernels, beside, progress)
     yield from chunks if style == "vendor" else stamped(chunks)
 
 
@@ -37,12 +39,12 @@ def _of_several(
     code: Sequence[Module],
     style: Style,
     kernels: Sequence[str],
-    live: bool,
+    beside: Beside,
     progress: Callable[[int, int], None] | None,
 ) -> Iterator[bytes]:
     done, total = 0, sum(module.size for module in code)
     shown, refusal = False, None
-    texts = in_order(lambda module: _text(module, style, kernels, live), code, lambda module: module.size)
+    texts = in_order(lambda module: _text(module, style, kernels, beside), code, lambda module: module.size)
     for module, text in zip(code, texts, strict=True):
         if isinstance(text, TargetError):
             refusal = refusal or text
@@ -59,8 +61,8 @@ def _of_several(
         raise refusal or no_kernel_error(kernels)
 
 
-def _text(module: Module, style: Style, kernels: Sequence[str], live: bool) -> list[bytes] | TargetError:
+def _text(module: Module, style: Style, kernels: Sequence[str], beside: Beside) -> list[bytes] | TargetError:
     try:
-        return list(printed(module, style, kernels, live)) if has_kernel(module, kernels) else []
+        return list(printed(module, style, kernels, beside)) if has_kernel(module, kernels) else []
     except TargetError as error:
         return error

@@ -86,7 +86,7 @@ class Module:
         globs = [kernels] if isinstance(kernels, str) else list(kernels)
         if not all(isinstance(glob, str) for glob in globs):
             raise TypeError("kernels are globs or names, such as a Kernel's name")
-        return b"".join(text_chunks(self, style, globs)).decode()
+        return b"".join(text_chunks(self, style, globs, Beside())).decode()
 
     def program(self) -> "Program":
         """Its functions, to read and to edit. Each call gives a fresh one."""
@@ -211,9 +211,16 @@ def ptx_kernels(text: bytes) -> list[Kernel]:
     return [Kernel(name.decode()) for name in names]
 
 
-def text_chunks(module: Module, style: Style, kernels: Sequence[str], live: bool = False) -> Iterator[bytes]:
-    """As `Module.disasm`, in pieces of UTF-8. `live` shows the live registers beside each instruction."""
-    chunks = printed(module, style, kernels, live)
+class Beside(NamedTuple):
+    """What to show beside the instructions: the live registers, and the source lines."""
+
+    live: bool = False
+    lines: bool = False
+
+
+def text_chunks(module: Module, style: Style, kernels: Sequence[str], beside: Beside) -> Iterator[bytes]:
+    """As `Module.disasm`, in pieces of UTF-8."""
+    chunks = printed(module, style, kernels, beside)
     if style == "vendor":
         return chunks
     from gpuasm.api import original
@@ -223,7 +230,7 @@ def text_chunks(module: Module, style: Style, kernels: Sequence[str], live: bool
     return original.stamped(chunks)
 
 
-def printed(module: Module, style: Style, kernels: Sequence[str], live: bool) -> Iterator[bytes]:
+def printed(module: Module, style: Style, kernels: Sequence[str], beside: Beside) -> Iterator[bytes]:
     """What the vendor prints of a module."""
     from gpuasm.exact.view import View
 
@@ -235,10 +242,10 @@ def printed(module: Module, style: Style, kernels: Sequence[str], live: bool) ->
     data, remarks = module.data, None
     with _errors_of(module._place()):
         binary = vendor.lift(data)
-        if live:
-            from gpuasm.api.flow import live_remarks
+        if any(beside):
+            from gpuasm.api.flow import remarks_on
 
-            remarks = live_remarks(binary.routines, kernels)
+            remarks = remarks_on(binary, kernels, live=beside.live, lines=beside.lines)
         yield from vendor.disassemble(binary, View(style, kernels, remarks))
 
 

@@ -30,6 +30,7 @@ Style = Literal["exact", "vendor", "llvm"]
     help="Source that builds the same file, the vendor's listing, or AMD source for clang.",
 )
 @click.option("--live", is_flag=True, help="End each instruction's line with the registers that are in use.")
+@click.option("--lines", is_flag=True, help="Show the source lines of code compiled with -lineinfo or -g.")
 @click.option("--json", "as_json", is_flag=True, help="Write structured instructions in place of text.")
 @click.option("-f", "--force", is_flag=True, help="Overwrite a source that has been edited.")
 @click.option("--raw", is_flag=True, help="FILE is bare code.")
@@ -41,6 +42,7 @@ def command(
     kernels: tuple[str, ...],
     style: Style,
     live: bool,
+    lines: bool,
     as_json: bool,
     force: bool,
     raw: bool,
@@ -56,8 +58,8 @@ def command(
       gpuasm dis --raw --arch gfx1100 code.bin
     """
     options.check_bare_code(raw, features, address)
-    if raw and (len(arches) != 1 or kernels):
-        raise click.UsageError("--raw needs one --arch, and takes no --kernel")
+    if raw and (len(arches) != 1 or kernels or lines):
+        raise click.UsageError("--raw needs one --arch, and takes no --kernel or --lines")
     if as_json and (live or style != "exact"):
         raise click.UsageError("--json takes no --style or --live")
     streams.require_apart(file, output)
@@ -91,7 +93,9 @@ def command(
         else:
             from gpuasm.api.listing import disassemble
 
-            chunks = disassemble(modules, style, arches=arches, kernels=kernels, progress=progress, live=live)
+            chunks = disassemble(
+                modules, style, arches=arches, kernels=kernels, progress=progress, live=live, lines=lines
+            )
         if not as_json and wants_colour(out.isatty()):
             from gpuasm.reference.lexers import coloured
 

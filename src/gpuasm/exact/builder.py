@@ -185,7 +185,7 @@ class Builder(Contents):
 
     def _read_anchor(self, statement: Statement) -> None:
         part = self.current(statement)
-        part.anchors.setdefault(statement.integer(0), part.body.size)
+        part.anchors.append((statement.integer(0), part.body.size))
 
     def _check_pin(self, statement: Statement) -> None:
         part, offset = self.current(statement), statement.integer(0)

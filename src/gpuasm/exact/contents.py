@@ -3,6 +3,7 @@
 from typing import Any
 
 from gpuasm.elf import records
+from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import Header
 from gpuasm.errors import Diagnostic
 from gpuasm.exact import vocabulary as words
@@ -36,6 +37,10 @@ class Contents:
     def has_addresses(self) -> bool:
         """Whether symbols and relocations hold addresses, and not offsets in a section."""
         return self.dialect.has_addresses and self.header.type != records.ET_REL
+
+    def original_elf(self) -> Elf | None:
+        """The module that the source was printed from, if it records that."""
+        return None
 
     def means_offset(self, user: Part, target: Part) -> bool:
         """Whether a label of `target` stands for its offset, where a line of `user` names it."""

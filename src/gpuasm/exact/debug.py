@@ -4,14 +4,14 @@
 over DWARF serves both directions: it finds the addresses that need anchors, and it replaces them.
 """
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 
 from gpuasm.elf import records
 from gpuasm.elf.dwarf.editor import LINKED, DwarfError, Editor, Link
-from gpuasm.elf.dwarf.walk import is_debug, require_plain, walk
+from gpuasm.elf.dwarf.walk import LINE_TABLES, is_debug, require_plain, walk
 from gpuasm.elf.records import Relocation, Symbol
 from gpuasm.exact import vocabulary as words
+from gpuasm.exact.anchors import Addresses, SectionMap, function_starts
 from gpuasm.exact.contents import Contents
 from gpuasm.exact.parts import Part
 from gpuasm.exact.places import Places
@@ -33,7 +33,8 @@ def anchors(printer: Places) -> list[tuple[int, int]]:
         if is_debug(section.name) and section.size and printer.can_label(index, 0)
     }
     for index, relocations in printer.relocations.items():
-        if editor := editors.get(sections[index].info):
+        editor = editors.get(sections[index].info)
+        if editor:
             symbols = printer.symbols.get(sections[index].link, [Symbol()])
             origins = [symbols[relocation.symbol].value for relocation in relocations]
             editor.links |= _links(printer.dialect, relocations, symbols, origins)
@@ -53,56 +54,85 @@ def anchors(printer: Places) -> list[tuple[int, int]]:
 
 def follow_code(builder: Contents) -> None:
     """Rewrites the debug sections and their relocations, if any place that they refer to has moved."""
-    addresses = _Addresses(builder)
-    if not addresses.has_moved:
+    parts = [part for part in builder.parts.values() if _has_debug_information(part)]
+    if not parts:
         return
-    parts = [
-        p for p in builder.parts.values() if is_debug(p.header.name) and p.size and "same_as" not in p.options
-    ]
-    editors = {
-        part.index: Editor(
-            part.header.name,
-            part.index,
-            part.contents,
-            addresses.move,
-            _old_address(part),
-            part.header.address,
+    symbols = [symbol for table in builder.of_type(*words.SYMBOL_TABLES) for symbol in table.symbols]
+    addresses = _addresses(builder, symbols)
+    if any(part.header.name in LINE_TABLES for part in parts):
+        _find_moves(builder, addresses)
+    if not any(section.has_moved for section in addresses.sections.values()):
+        return
+
+    editors = {}
+    for part in parts:
+        header = part.header
+        editors[part.index] = Editor(
+            header.name, part.index, part.contents, addresses.move, _old_address(part), header.address
         )
-        for part in parts
-    }
     by_index = {part.index: part for part in builder.parts.values()}
     tables = [table for table in builder.of_type(*words.RELOCATION_TABLES) if table.header.info in editors]
     for table in tables:
-        symbols = by_index.get(table.header.link, table).symbols or [Symbol()]
+        named = by_index.get(table.header.link, table).symbols or [Symbol()]
         origins = [line.options.get("origin", 0) for line in table.relocation_lines]
-        editors[table.header.info].links |= _links(builder.dialect, table.relocations, symbols, origins)
+        editors[table.header.info].links |= _links(builder.dialect, table.relocations, named, origins)
     try:
         require_plain(part.header for part in parts)
-        walk(editors.values(), [s for table in builder.of_type(*words.SYMBOL_TABLES) for s in table.symbols])
+        walk(editors.values(), symbols, addresses.order)
         for part in parts:
             part.data = editors[part.index].result()
-            if (
-                part.header.flags & records.SHF_ALLOC
-                and builder.has_addresses
-                and part.size != part.header.size
-            ):
+            if _is_loaded(builder, part) and part.size != part.header.size:
                 raise DwarfError(part.header.name, "it is loaded, and would have to grow")
     except DwarfError as error:
         place = next(part.place for part in parts if part.header.name == error.section)
-        problem = f"the edit moves code, and the addresses in {error.section} cannot follow: {error.problem}"
-        fix = "delete the section to build without it"
-        if stray := addresses.out_of_order():
-            fix = f"put .debug_anchor {stray[0]:#x} back before .debug_anchor {stray[1]:#x}, or {fix}"
-        builder.assembler.error(place, f"{problem}; {fix}")
+        builder.assembler.error(place, _refusal(error, addresses))
         return
     for table in tables:
         editor = editors[table.header.info]
         table.relocations = [
-            relocation._replace(
-                offset=editor.shift(relocation.offset), addend=_addend(editor, relocation, builder)
-            )
-            for relocation in table.relocations
+            each._replace(offset=editor.shift(each.offset), addend=_addend(editor, each, builder))
+            for each in table.relocations
         ]
+
+
+def _has_debug_information(part: Part) -> bool:
+    return is_debug(part.header.name) and part.size > 0 and "same_as" not in part.options
+
+
+def _is_loaded(builder: Contents, part: Part) -> bool:
+    return builder.has_addresses and bool(part.header.flags & records.SHF_ALLOC)
+
+
+def _addresses(builder: Contents, symbols: Iterable[Symbol]) -> Addresses:
+    starts = function_starts(symbols)
+    sections, loaded = {}, {}
+    for part in builder.parts.values():
+        old_start = _old_address(part) if builder.has_addresses else 0
+        if part.anchors or _is_loaded(builder, part):
+            sections[part.index] = SectionMap(part, old_start, builder.base(part), starts[part.index])
+        if _is_loaded(builder, part):
+            loaded[part.index] = old_start
+    return Addresses(sections, loaded)
+
+
+def _find_moves(builder: Contents, addresses: Addresses) -> None:
+    original, codec = builder.original_elf(), builder.assembler.codec
+    if original is None or codec is None:
+        return
+    for part in builder.parts.values():
+        section = original.find(part.header.name) if part.is_code and part.anchors else None
+        if section and original.contents(section) != part.contents:
+            addresses.sections[part.index].find_moves(codec, bytes(original.contents(section)))
+
+
+def _refusal(error: DwarfError, addresses: Addresses) -> str:
+    problem = f"the edit moves code, and the addresses in {error.section} cannot follow: {error.problem}"
+    fix = "delete the section to build without it"
+    for section in addresses.sections.values():
+        if stray := section.out_of_order():
+            fix = f"put .debug_anchor {stray[0]:#x} back before .debug_anchor {stray[1]:#x}, or {fix}"
+            break
+    return f"{problem}; {fix}"
 
 
 def _links(
@@ -126,42 +156,3 @@ def _addend(editor: Editor, relocation: Relocation, builder: Contents) -> int | 
 def _old_address(part: Part) -> int:
     address: int = part.options.get("address", 0)
     return address
-
-
-class _Addresses:
-    """Maps the addresses that debug information holds to those of the edited module."""
-
-    def __init__(self, builder: Contents) -> None:
-        #: By section: its anchors' old addresses in order, and their new ones.
-        self._anchors: dict[int, tuple[list[int], list[int]]] = {}
-        self._mapped: list[tuple[int, int]] = []
-        for part in builder.parts.values():
-            if part.anchors or part.header.flags & records.SHF_ALLOC:
-                start, base = _old_address(part) if builder.has_addresses else 0, builder.base(part)
-                offsets = part.anchors | {start: 0}
-                old = sorted(offsets)
-                self._anchors[part.index] = old, [base + offsets[address] for address in old]
-                if builder.has_addresses and part.header.flags & records.SHF_ALLOC:
-                    self._mapped.append((start, part.index))
-        self._mapped.sort()
-        self.has_moved = any(old != new for old, new in self._anchors.values())
-
-    def out_of_order(self) -> tuple[int, int] | None:
-        """Two anchors that have changed places."""
-        for old, new in self._anchors.values():
-            for number in range(1, len(old)):
-                if new[number] < new[number - 1]:
-                    return old[number - 1], old[number]
-        return None
-
-    def move(self, space: int, address: int) -> int:
-        """An address whose anchor was deleted goes to the next anchor."""
-        is_linked = space == LINKED
-        if is_linked and (found := bisect_right(self._mapped, (address, 1 << 32))):
-            space = self._mapped[found - 1][1]
-        if space not in self._anchors:
-            return address
-        old, new = self._anchors[space]
-        if (found := bisect_left(old, address)) < len(old):
-            return new[found]
-        return address if is_linked else address + new[-1] - old[-1]

@@ -45,8 +45,8 @@ class Part:
         self.relocations: list[records.Relocation] = []
         #: The index of each symbol, by its name in source.
         self.symbol_indices: dict[str, int] = {}
-        #: The offset now of each place that debug information knows by an older address.
-        self.anchors: dict[int, int] = {}
+        #: Each `.debug_anchor` in turn: the address that debug information knows, and the offset now.
+        self.anchors: list[tuple[int, int]] = []
 
     @property
     def contents(self) -> bytes:

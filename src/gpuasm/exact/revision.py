@@ -33,6 +33,8 @@ class Entry(NamedTuple):
     line: Machine | str
     #: The index of the original instruction whose place in relocations and attributes it takes.
     heir_of: int | None = None
+    #: For a line with a source line that has moved: the index of the instruction in whose place it stands.
+    guest_of: int | None = None
 
 
 class Revision(NamedTuple):
@@ -123,7 +125,7 @@ class RevisedText:
         return text + self._trailers(stop).encode()
 
     def _entry(self, entry: Entry) -> bytes:
-        line, heir_of = entry
+        line, heir_of, guest_of = entry
         if isinstance(line, str):
             text = f"{INDENT}{line}\n".encode(errors="surrogateescape") if line else b""
         else:
@@ -131,7 +133,11 @@ class RevisedText:
         if heir_of is None:
             return text
         start, end = self._offset(heir_of), self._offset(heir_of + 1)
-        return self._tags(start).encode() + text + self._trailers(end).encode()
+        text = self._tags(start).encode() + text + self._trailers(end).encode()
+        return text if guest_of is None else self._anchor(heir_of) + text + self._anchor(guest_of)
+
+    def _anchor(self, index: int) -> bytes:
+        return f"{INDENT}.debug_anchor {self._code.address_of(index):#x}\n".encode()
 
     def _machine(self, line: Machine, heir_of: int | None) -> bytes:
         code, index, label, keeps_reference = line

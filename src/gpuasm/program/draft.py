@@ -8,7 +8,7 @@ branch keeps its place when the line there moves away.
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import count, repeat
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from gpuasm.errors import Error, printable
 from gpuasm.exact.revision import Arrival, Entry, Machine, Revision
@@ -19,6 +19,9 @@ from gpuasm.program import graph, liveness, renaming, snippet
 from gpuasm.program.graph import Graph, Transfer
 from gpuasm.program.liveness import Usage
 from gpuasm.program.routine import Routine
+
+if TYPE_CHECKING:
+    from gpuasm.elf.dwarf.locations import Location
 
 
 class Label:
@@ -53,11 +56,11 @@ class Line:
         return self._draft.live(self)
 
     @property
-    def location(self) -> object:
+    def location(self) -> "Location | None":
         """Its line in the program that it was compiled from, if the module has a line table."""
-        return (
-            None if self._origin is None else self._draft.module.location(self._draft.routine, self._origin)
-        )
+        if self._origin is None:
+            return None
+        return self._draft.module.location(self._draft.routine, self._origin)
 
     def __repr__(self) -> str:
         return f"<Line {self.instruction.address:#x}: {self.instruction.text}>"
@@ -73,7 +76,9 @@ class Surroundings(Protocol):
 
     def symbols(self) -> Collection[str]: ...
 
-    def location(self, routine: Routine, index: int) -> object: ...
+    def has_lines(self) -> bool: ...
+
+    def location(self, routine: Routine, index: int) -> "Location | None": ...
 
 
 class Draft:
@@ -231,13 +236,15 @@ class _Reviser:
         return self._names.setdefault(label, f".Lnew{routine.section}_{routine.offset:x}_{len(self._names)}")
 
     def _entries(self, line: Line) -> list[Entry]:
+        has_moved = line._slot not in (None, line._origin)
+        guest_of = line._slot if has_moved and self._draft.module.has_lines() else None
         if line._source:
-            return [Entry(line._source.strip(), line._origin)]
+            return [Entry(line._source.strip(), line._origin, guest_of)]
         keeps_reference = line._origin is not None and _has_same_numbers(
             line.instruction, self._routine.instruction(line._origin)
         )
         machine = Machine(line._code, line._index, self._label(line), keeps_reference)
-        return [*(Entry(f".derive {what}") for what in line._omitted), Entry(machine, line._origin)]
+        return [*(Entry(f".derive {what}") for what in line._omitted), Entry(machine, line._origin, guest_of)]
 
     def _label(self, line: Line) -> str:
         """Empty for a line that is no branch, or that goes where the printer has a label anyway."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from gpuasm.elf.reader import Elf
 from gpuasm.isa.code import Code
@@ -11,6 +11,9 @@ from gpuasm.isa.codec import Codec
 from gpuasm.program import graph, liveness
 from gpuasm.program.graph import Graph, Transfer
 from gpuasm.program.liveness import Usage
+
+if TYPE_CHECKING:
+    from gpuasm.elf.dwarf.locations import Locations
 
 
 class Parameter(NamedTuple):
@@ -94,6 +97,13 @@ class Binary(ABC):
     """A cubin or a code object. Each vendor's `binary.lift` has the subclass."""
 
     elf: Elf
+
+    @cached_property
+    def locations(self) -> "Locations":
+        """The source lines of its code. Raises `FormatError`."""
+        from gpuasm.elf.dwarf.locations import Locations
+
+        return Locations(self.elf)
 
     @property
     @abstractmethod

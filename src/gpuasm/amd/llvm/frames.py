@@ -3,9 +3,9 @@
 import struct
 from typing import NamedTuple
 
-from gpuasm.amd.llvm.object import leb128
 from gpuasm.amd.llvm.sections import INSTRUCTION_ALIGNMENT, Attributes, Sections
 from gpuasm.elf import records as elf
+from gpuasm.elf.dwarf.editor import leb128
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.sections import Section
 from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement

@@ -5,9 +5,9 @@ import posixpath
 import struct
 from typing import NamedTuple
 
-from gpuasm.amd.llvm.object import leb128
 from gpuasm.amd.llvm.sections import INSTRUCTION_ALIGNMENT, STRINGS, Sections
 from gpuasm.amd.llvm.source_unit import SourceUnit
+from gpuasm.elf.dwarf.editor import leb128
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.sections import Section
 from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement

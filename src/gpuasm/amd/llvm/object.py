@@ -9,6 +9,7 @@ from gpuasm.amd.binary.codeobject import OS_ABI_HSA, VERSION_BIAS, Relocation
 from gpuasm.amd.isa.processors import Target
 from gpuasm.elf import records as elf
 from gpuasm.elf import writer
+from gpuasm.elf.dwarf.editor import leb128
 from gpuasm.errors import Error, TargetError, printable
 from gpuasm.source.statement import Place
 
@@ -205,11 +206,6 @@ def write(code: Object) -> bytes:
 def check_size(size: int) -> None:
     if size > _MAX_FILE_SIZE:
         raise Error(f"with its padding, the file would pass the limit of {_MAX_FILE_SIZE >> 20} MiB")
-
-
-def leb128(value: int, *, signed: bool = False) -> bytes:
-    count = ((~value if value < 0 else value).bit_length() + signed + 6) // 7 or 1
-    return bytes(value >> 7 * index & 0x7F | (index < count - 1) << 7 for index in range(count))
 
 
 def symbol_table_header(name: str, symbols: list[elf.Symbol], strings: int = 0) -> elf.Section:

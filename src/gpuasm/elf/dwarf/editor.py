@@ -1,13 +1,14 @@
 """A cursor over one debug section that records the changes which moved code asks of it."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
 #: The space of an address that no relocation ties to a section.
 LINKED = -1
+SHF_COMPRESSED = 0x800
 _DWARF64 = 0xFFFFFFFF
 _MAX_LEB_BYTES = 19
 
@@ -28,15 +29,26 @@ class Address(NamedTuple):
     value: int
 
 
+class Stretch(NamedTuple):
+    """The code from the address `new` on, up to the next stretch, has the source line that `old` had."""
+
+    new: int
+    old: int
+
+
+#: Gives the stretches, in their new order, of the code that lay from one address to another.
+Order = Callable[[Address, int], Sequence[Stretch]]
+
+
 class Link(NamedTuple):
-    """A relocation of a field of `size` bytes. Its symbol lies in `section`, and went from `old` to `new`."""
+    """A relocation. Its symbol lies in `section`, and went from `old` to `new`. Only edits need `size`."""
 
     section: int
     old: int
     new: int
     #: None if the field holds it.
     addend: int | None
-    size: int
+    size: int = 0
 
 
 class Editor:
@@ -75,6 +87,16 @@ class Editor:
         self.skip(size)
         return int.from_bytes(self.data[self.at - size : self.at], "little")
 
+    def signed(self, size: int) -> int:
+        self.skip(size)
+        return int.from_bytes(self.data[self.at - size : self.at], "little", signed=True)
+
+    def sleb(self) -> int:
+        start = self.at
+        value = self.uleb()
+        bits = 7 * (self.at - start)
+        return value - (1 << bits) if value >> bits - 1 else value
+
     def uleb(self) -> int:
         value = 0
         for count, byte in enumerate(self.data[self.at : self.at + _MAX_LEB_BYTES]):
@@ -106,7 +128,7 @@ class Editor:
         """Reads an address, which will follow the code."""
         start, value = self.at, self.number(size)
         if start in self.links:
-            return self.target(start)
+            return self.target(start, value)
         self.put(start, size, self.move(LINKED, value))
         return Address(LINKED, value)
 
@@ -114,24 +136,28 @@ class Editor:
         """Reads an offset in a debug section, which will follow any growth there."""
         start, value = self.at, self.number(size)
         if start in self.links:
-            return self.target(start).value
+            return self.target(start, value).value
         if into:
             self.later(start, size, lambda: into.shift(value))
         return value
 
-    def target(self, offset: int) -> Address:
-        """What the relocation at `offset` pointed at."""
+    def target(self, offset: int, held: int | None = None) -> Address:
+        """What the relocation at `offset` pointed at. `held` is the number in its field, if that is known."""
         link = self.links[offset]
-        return Address(link.section, link.old + (self._held(offset) if link.addend is None else link.addend))
+        if link.addend is not None:
+            return Address(link.section, link.old + link.addend)
+        return Address(link.section, link.old + (self._held(offset) if held is None else held))
 
-    def length(self, start: Address, size: int) -> None:
+    def length(self, start: Address, size: int) -> int:
         """Reads a distance from `start`, which will follow the code. With `size` 0 it is a ULEB128."""
-        at, length = self.at, self.number(size) if size else self.uleb()
+        at = self.at
+        length = self.number(size) if size else self.uleb()
         moved = self.distance(start, length)
         if moved != length and size:
             self.put(at, size, moved)
         elif moved != length:
             self.splice(at, self.at, self.encode_uleb(moved, self.at - at))
+        return length
 
     def distance(self, start: Address, length: int) -> int:
         return self.move(start.space, start.value + length) - self.move(*start)
@@ -141,8 +167,7 @@ class Editor:
     def encode_uleb(self, value: int, at_least: int = 1) -> bytes:
         if value < 0:
             raise self.error("the code is now in another order")
-        count = max(at_least, (value.bit_length() + 6) // 7)
-        return bytes(value >> 7 * i & 0x7F | (0x80 if i < count - 1 else 0) for i in range(count))
+        return leb128(value, at_least=at_least)
 
     def put(self, offset: int, size: int, value: int) -> None:
         if not 0 <= value < 1 << 8 * size:
@@ -199,3 +224,13 @@ class Editor:
 
     def _held(self, offset: int) -> int:
         return int.from_bytes(self.data[offset : offset + self.links[offset].size], "little")
+
+
+def leb128(value: int, *, signed: bool = False, at_least: int = 1) -> bytes:
+    """Seven bits a byte, the lowest first. The top bit of a byte says that another follows."""
+    bits = (~value if value < 0 else value).bit_length()
+    if signed:
+        bits += 1
+    count = max(at_least, (bits + 6) // 7)
+    groups = [value >> 7 * index & 0x7F for index in range(count)]
+    return bytes([*(group | 0x80 for group in groups[:-1]), groups[-1]])

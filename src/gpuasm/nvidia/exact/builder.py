@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import ET_REL, SHT_REL, SHT_RELA, SHT_SYMTAB
 from gpuasm.exact import vocabulary as words
 from gpuasm.exact.builder import Builder
@@ -85,6 +86,10 @@ class CubinBuilder(Builder):
     def codec(self) -> Codec:
         assert self.assembler.codec  # `choose_sections` has made sure
         return self.assembler.codec
+
+    def original_elf(self) -> Elf | None:
+        original = self._request.original()
+        return original.elf if original else None
 
     def opened(self, part: Part) -> None:
         part.body.place_at(0, apart=True)
