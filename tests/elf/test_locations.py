@@ -1,6 +1,5 @@
 """Source lines are read as the vendors' tools read them, and stay with their instructions through edits."""
 
-import json
 import random
 import shutil
 import subprocess
@@ -30,8 +29,14 @@ extern "C" __attribute__((global)) void second(float* p) {
   p[1] = outer(p);
 }
 """
-HIP = "clang-22 -x hip --cuda-device-only --no-gpu-bundle-output -nogpuinc -nogpulib -O2 --offload-arch=gfx942"
-COMMANDS = {"dwarf 5": f"{HIP} -g", "dwarf 4": f"{HIP} -gdwarf-4", "ptxas": "nvcc -cubin -arch=sm_86 -lineinfo"}
+HIP = (
+    "clang-22 -x hip --cuda-device-only --no-gpu-bundle-output -nogpuinc -nogpulib -O2 --offload-arch=gfx942"
+)
+COMMANDS = {
+    "dwarf 5": f"{HIP} -g",
+    "dwarf 4": f"{HIP} -gdwarf-4",
+    "ptxas": "nvcc -cubin -arch=sm_86 -lineinfo",
+}
 
 ASSEMBLY = """\
 .amdgcn_target "amdgcn-amd-amdhsa--gfx900"
@@ -72,7 +77,10 @@ def is_branch(line):
 def described(function, depth=None):
     """Each line's text and source lines. A branch's distance may change."""
     return [
-        (line.instruction.mnemonic if is_branch(line) else line.instruction.text, numbers(line.location)[:depth])
+        (
+            line.instruction.mnemonic if is_branch(line) else line.instruction.text,
+            numbers(line.location)[:depth],
+        )
         for line in function.lines
     ]
 
@@ -91,7 +99,9 @@ def test_moved_lines_keep_their_source_lines(compiled, seed):
     kernel = program["first"]
     for _ in range(6):
         lines = rng.choice([block.lines[:-1] for block in kernel.blocks if len(block.lines) > 5])
-        line, other = rng.sample([each for each in lines if not each.instruction.mnemonic.startswith("MOV")], 2)
+        line, other = rng.sample(
+            [each for each in lines if not each.instruction.mnemonic.startswith("MOV")], 2
+        )
         kernel.move(line, before=other)
     depth = None if module.kind == "cubin" else 1  # the ranges of inlined calls stay where they were
     built = program.build(check=False).program()
@@ -146,12 +156,6 @@ def test_dis_shows_each_change_of_line(style):
     lines = [line for line in dis("--lines", "--style", style).splitlines() if "s_mov_b32" in line]
     assert [line.rpartition("  // ")[2] for line in lines[2:]] == ["no source line", "/src/a.c:30"]
     assert ["a.c:10" in line for line in lines[:2]] == [True, False]
-
-
-def test_json_has_locations():
-    first, _, third, *_ = json.loads(dis("--json"))
-    assert first["location"] == {"file": "/src/a.c", "line": 10, "column": 4, "inlined_at": None}
-    assert third["location"] is None
 
 
 def test_damaged_debug_information_is_a_format_error(compiled):

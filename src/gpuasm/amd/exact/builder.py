@@ -16,6 +16,7 @@ from gpuasm.amd.exact.dialect import DIALECT
 from gpuasm.amd.exact.dynamic import LoaderTables
 from gpuasm.amd.isa import processors, targets
 from gpuasm.elf import records
+from gpuasm.elf.reader import Elf
 from gpuasm.errors import Diagnostic, FormatError, TargetError, printable
 from gpuasm.exact import vocabulary as words
 from gpuasm.exact.builder import Builder
@@ -142,6 +143,10 @@ class CodeObjectBuilder(Builder):
             return original if original.routines and original.chip == self._targets[0].processor else None
         except (FormatError, TargetError):
             return None
+
+    def original_elf(self) -> Elf | None:
+        original = self._request.original()
+        return original.elf if original else None
 
     def _spells_halves(self) -> bool:
         return any(each.true16 and each.processor.major >= 12 for each in self._targets)
