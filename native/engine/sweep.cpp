@@ -1,5 +1,7 @@
 #include "engine/sweep.hpp"
 
+#include <algorithm>
+
 #include "engine/memo.hpp"
 #include "engine/printer.hpp"
 
@@ -10,28 +12,40 @@ struct Scanned {
   int32_t form, size;
 };
 
-// The registers of an instruction were counted in the pass with this number.
-struct Counted {
-  uint64_t pass;
-  size_t size;
-};
-
-void note_registers(const std::vector<Span>& spans, size_t offset, Extents& found) {
-  auto note = [&](std::string_view file, int64_t first, int count, int limit) {
-    if (first < 0 || first >= limit) return;
-    int64_t end = std::min<int64_t>(first + count, limit);
-    if (auto& extent = found[file]; end > extent.first) extent = {end, offset};
+// How far one instruction reaches into each file that it names.
+struct Reach {
+  struct File {
+    const std::string_view* name;
+    int32_t end;
   };
-  for (const Span& span : spans) {
-    if (span.node->kind == Kind::kRegister) {
-      auto& reg = span.node->as<Register>();
-      note(reg.file.printed, span.value, reg.count, reg.limit);
-    } else if (span.node->kind == Kind::kAccess) {
-      auto& access = span.node->as<Access>();
-      note(access.file, span.value, access.count, access.limit);
+  static constexpr int kMostFiles = 6;
+
+  File files[kMostFiles];
+  uint8_t count = 0, size = 0;
+
+  void add(const std::string_view& name, int64_t first, int registers, int limit) {
+    if (first < 0 || first >= limit) return;
+    int32_t end = std::min<int64_t>(first + registers, limit);
+    File* known = std::find_if(files, files + count, [&](const File& file) { return *file.name == name; });
+    if (known != files + count) {
+      known->end = std::max(known->end, end);
+    } else if (count < kMostFiles) {
+      files[count++] = {&name, end};
     }
   }
-}
+
+  void add(const std::vector<Span>& spans) {
+    for (const Span& span : spans) {
+      if (span.node->kind == Kind::kRegister) {
+        auto& reg = span.node->as<Register>();
+        add(reg.file.printed, span.value, reg.count, reg.limit);
+      } else if (span.node->kind == Kind::kAccess) {
+        auto& access = span.node->as<Access>();
+        add(access.file, span.value, access.count, access.limit);
+      }
+    }
+  }
+};
 
 }  // namespace
 
@@ -77,27 +91,37 @@ Targets targets(const Engine& engine, const uint8_t* code, size_t size, int64_t 
 }
 
 Extents extents(const Engine& engine, const uint8_t* code, size_t size) {
-  thread_local uint64_t pass = 0;
-  ++pass;
-  Extents found;
+  // There are so few files that a list is quicker to search than the map.
+  std::vector<std::pair<std::string_view, Extents::mapped_type>> found;
   Printer printer(engine);
-  auto& memo = Memo<Counted>::of(engine);
+  auto& memo = Memo<Reach>::of(engine);
   for (size_t at = 0; at < size;) {
-    if (const Counted* known = memo.find(code + at, size - at); known && known->pass == pass) {
-      at += known->size;
-    } else if (const Form* form = printer.decode<Printer::kSpans>(code + at, size - at, 0)) {
-      Counted counted{pass, size_t(printer.size)};
-      if (Counted* room = memo.keep(code + at, size - at, printer.reach)) *room = counted;
-      note_registers(printer.spans, at, found);
-      if (printer.walk<Printer::kSpans>(*form, form->effects, Bits(printer.word), 0) == Printer::kPrinted) {
-        note_registers(printer.spans, at, found);
+    Reach fresh;
+    const Reach* reach = memo.find(code + at, size - at);
+    if (!reach) {
+      reach = &fresh;
+      fresh.size = engine.syntax().unit;
+      if (const Form* form = printer.decode<Printer::kSpans>(code + at, size - at, 0)) {
+        size_t depends_on = printer.reach;
+        fresh.size = printer.size;
+        fresh.add(printer.spans);
+        if (printer.walk<Printer::kSpans>(*form, form->effects, Bits(printer.word), 0) == Printer::kPrinted) {
+          fresh.add(printer.spans);
+        }
+        if (Reach* room = memo.keep(code + at, size - at, depends_on)) *room = fresh;
       }
-      at += counted.size;
-    } else {
-      at += engine.syntax().unit;
     }
+    for (const Reach::File* file = reach->files; file < reach->files + reach->count; ++file) {
+      auto known = std::find_if(found.begin(), found.end(), [&](auto& each) { return each.first == *file->name; });
+      if (known == found.end()) {
+        found.push_back({*file->name, {file->end, at}});
+      } else if (file->end > known->second.first) {
+        known->second = {file->end, at};
+      }
+    }
+    at += reach->size;
   }
-  return found;
+  return {found.begin(), found.end()};
 }
 
 }  // namespace gpuasm

@@ -1,8 +1,10 @@
 """A run of machine code, split into instructions once."""
 
+from array import array
 from bisect import bisect_left
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from gpuasm.isa._engine import Table
 from gpuasm.isa.codec import Codec, Scan
 from gpuasm.isa.instruction import Instruction
 
@@ -52,17 +54,24 @@ class Code:
 
     def find(self, *mnemonics: str) -> list[int]:
         """The indices of the instructions that have one of these mnemonics, in order."""
-        names = self.codec.mnemonics
-        forms = self.scan.forms
-        found = []
-        for form in self._distinct_forms:
-            if names[form] in mnemonics:
-                index = -1
-                for _ in range(forms.count(form)):
-                    index = forms.index(form, index + 1)
+        packed, found = self._packed_forms, []
+        for pattern in _packed_forms_of(self.codec.table, mnemonics):
+            at = packed.find(pattern)
+            while at >= 0:
+                index, within = divmod(at, len(pattern))
+                if not within:
                     found.append(index)
+                at = packed.find(pattern, at + 1)
         return sorted(found)
 
     @cached_property
-    def _distinct_forms(self) -> set[int]:
-        return set(self.scan.forms)
+    def _packed_forms(self) -> bytes:
+        """Bytes are searched far more quickly than an array is."""
+        return self.scan.forms.tobytes()
+
+
+@lru_cache(maxsize=1 << 10)
+def _packed_forms_of(table: Table, mnemonics: tuple[str, ...]) -> list[bytes]:
+    """The empty mnemonic is that of data, whose form is -1."""
+    names = enumerate(["", *table.names()], -1)
+    return [array("i", [form]).tobytes() for form, name in names if name in mnemonics]

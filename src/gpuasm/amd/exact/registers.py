@@ -39,7 +39,10 @@ def may_lack_room_for_vcc(routine: AmdRoutine) -> bool:
     has_room = routine.limits.get("s", 0) >= routine.counts.sgprs + descriptor.VCC_SIZE
     if has_room and not routine.find(*facts.CALLS):
         return False
-    return bool(routine.named & VCC)
+    # Most functions show it by a short comparison, which is far quicker to find.
+    names = routine.codec.mnemonics
+    compares = any(names[form].startswith("v_cmp_") and names[form].endswith("_e32") for form in set(routine.scan.forms))
+    return compares or bool(routine.named & VCC)
 
 
 def needed(fields: Mapping[str, int], use: Use, target: Target) -> dict[str, int]:
