@@ -95,6 +95,7 @@ Extents extents(const Engine& engine, const uint8_t* code, size_t size) {
   std::vector<std::pair<std::string_view, Extents::mapped_type>> found;
   Printer printer(engine);
   auto& memo = Memo<Reach>::of(engine);
+  auto& scans = Memo<Scanned>::of(engine);
   for (size_t at = 0; at < size;) {
     Reach fresh;
     const Reach* reach = memo.find(code + at, size - at);
@@ -104,6 +105,9 @@ Extents extents(const Engine& engine, const uint8_t* code, size_t size) {
       if (const Form* form = printer.decode<Printer::kSpans>(code + at, size - at, 0)) {
         size_t depends_on = printer.reach;
         fresh.size = printer.size;
+        // A scan often follows, and then need not decode this word again.
+        Scanned* scanned = printer.has_target ? nullptr : scans.keep(code + at, size - at, depends_on);
+        if (scanned) *scanned = {form->number, printer.size};
         fresh.add(printer.spans);
         if (printer.walk<Printer::kSpans>(*form, form->effects, Bits(printer.word), 0) == Printer::kPrinted) {
           fresh.add(printer.spans);
@@ -112,7 +116,8 @@ Extents extents(const Engine& engine, const uint8_t* code, size_t size) {
       }
     }
     for (const Reach::File* file = reach->files; file < reach->files + reach->count; ++file) {
-      auto known = std::find_if(found.begin(), found.end(), [&](auto& each) { return each.first == *file->name; });
+      auto known =
+          std::find_if(found.begin(), found.end(), [&](auto& each) { return each.first == *file->name; });
       if (known == found.end()) {
         found.push_back({*file->name, {file->end, at}});
       } else if (file->end > known->second.first) {

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from gpuasm.elf import records
@@ -21,8 +22,9 @@ from gpuasm.source.statement import quote, quote_bytes
 #: Text is handed on after a section of this size, or after this many pieces.
 _CHUNK_SIZE, _CHUNK_PIECES = 1 << 16, 128
 
-#: A section's text; or a function that makes it on another core, and so must leave the printer alone.
-Text = str | bytes | Callable[[], bytes]
+#: A section's text, whole or in pieces; or a function that makes it on another core, and so must leave the
+#: printer alone.
+Text = str | bytes | Iterator[bytes] | Callable[[], bytes]
 
 
 class _Draft(NamedTuple):
@@ -30,8 +32,10 @@ class _Draft(NamedTuple):
     body: Text
     size: int
 
-    def finish(self) -> tuple[bytes, bytes]:
+    def finish(self) -> Iterable[bytes]:
         body = self.body() if callable(self.body) else self.body
+        if isinstance(body, Iterator):
+            return chain([self.head.encode()], body)
         return self.head.encode(), body.encode() if isinstance(body, str) else body
 
 
@@ -141,9 +145,9 @@ class Printer(Places):
             yield b"// An excerpt, for reading: only the source of a whole module can be assembled.\n"
         pending: list[bytes] = []
         drafts = map(self._draft, self.order() if only is None else only)
-        for head, body in in_order(_Draft.finish, drafts, lambda draft: draft.size):
-            pending += head, body
-            if len(body) > _CHUNK_SIZE or len(pending) > _CHUNK_PIECES:
+        for piece in chain.from_iterable(in_order(_Draft.finish, drafts, lambda draft: draft.size)):
+            pending.append(piece)
+            if len(piece) > _CHUNK_SIZE or len(pending) > _CHUNK_PIECES:
                 yield b"".join(pending)
                 pending = []
         yield b"".join(pending)
@@ -152,7 +156,7 @@ class Printer(Places):
 
     def _draft(self, index: int) -> _Draft:
         body = "" if self._placements[self._keys[index]].same_as else self.body(index)
-        size = self.sections[index].size if callable(body) else len(body)
+        size = len(body) if isinstance(body, (str, bytes)) else self.sections[index].size
         return _Draft(f"\n{self.heading(index)}{self._section_line(index)}\n", body, size)
 
     def _section_line(self, index: int) -> str:
@@ -219,16 +223,17 @@ class Printer(Places):
                 self._listed[index] = b""
                 continue
             self._listed[index], strings = contents, Strings(contents)
+            usual = strings.first_entries()
             for owner, number, name, offset in named:
-                if strings.listed_offset(name) != offset:
+                if offset not in usual and strings.listed_offset(name) != offset:
                     odd[owner, number] = offset
         return odd
 
     def _print_symbols(self, table: int) -> str:
         lines = []
         for number, symbol in enumerate(self.symbols[table][1:], 1):
-            key = self._symbol_keys[table][number]
-            line = [f"{INDENT}.symbol {self.symbol_names[table][number]}"]
+            key, spelled = self._symbol_keys[table][number], self.symbol_names[table][number]
+            line = [f"{INDENT}.symbol {spelled}"]
             line += self._name_options(key, symbol.name, self._odd_names.get((table, number)))
             if symbol.type:
                 line.append(f"type={words.SYMBOL_TYPES.spell(symbol.type)}")
@@ -236,10 +241,10 @@ class Printer(Places):
                 line.append(f"bind={words.BINDINGS.spell(symbol.binding)}")
             if symbol.other:
                 line.append(f"other={self.dialect.symbol_other.spell(symbol.other)}")
-            lines.append(", ".join(line + self._place_options(key, symbol)) + "\n")
+            lines.append(", ".join(line + self._place_options(key, spelled, symbol)) + "\n")
         return "".join(lines)
 
-    def _place_options(self, key: str, symbol: Symbol) -> list[str]:
+    def _place_options(self, key: str, spelled: str, symbol: Symbol) -> list[str]:
         size = [f"size={symbol.size}"] if symbol.size else []
         is_known = 0 < symbol.section < len(self.sections)
         if is_known and symbol.type == records.STT_SECTION and symbol.value == self.base(symbol.section):
@@ -259,7 +264,7 @@ class Printer(Places):
         index, offset = place
         if symbol.size and self.is_code(index) and self.can_label(index, offset + symbol.size):
             size = [f"end={self.end_label(index, offset + symbol.size)}"]
-        is_plain = quote(key) == key and not key.startswith(".L") and symbol.type != records.STT_SECTION
+        is_plain = spelled == key and not key.startswith(".L") and symbol.type != records.STT_SECTION
         if not is_plain or self._symbol_labels.setdefault(key, place) != place:
             return [f"at={self.label(index, offset)}", *size]
         self.insert(index, offset, key + ":\n", Layer.SYMBOL)

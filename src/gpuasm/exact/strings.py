@@ -32,6 +32,10 @@ class Strings:
                 self._offsets[raw] = found
         return self._offsets.get(raw)
 
+    def first_entries(self) -> set[int]:
+        """The offset of each entry that repeats no earlier one."""
+        return set(self._offsets.values())
+
     def offset(self, name: str, wanted: int | None = None) -> int:
         """`wanted` if the name is listed there; else its `listed_offset`, or that of a new entry."""
         found = self.listed_offset(name)

@@ -1,6 +1,7 @@
 """Writes a function's data, instructions and padding between the lines of its labels."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from typing import Literal
@@ -61,10 +62,10 @@ class Body:
         """An item where data has put the decoding out of step, so that an address may go unseen."""
         routine = self.routine
         computed = [each.target - self.base for each in self.references if each.target is not None]
-        entries = {at - self.start for at in (*self.branches, *computed) if self.start <= at < self.stop}
-        inside_items = entries.difference(routine.scan.offsets) if entries else entries
-        if inside_items:
-            return self.instruction_at(self.start + min(inside_items))
+        offsets, start = routine.scan.offsets, self.start
+        for entry in (*self.branches, *computed):
+            if start <= entry < self.stop and offsets[bisect_left(offsets, entry - start)] != entry - start:
+                return self.instruction_at(entry)
         if routine.has_data:
             inner = sorted(set(range(0, len(routine.data), WORD)).difference(routine.scan.offsets))
             for at in inner:

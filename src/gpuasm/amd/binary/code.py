@@ -63,8 +63,11 @@ class AmdCode(Code):
 
     @cached_property
     def counts(self) -> Counts:
-        instructions = undecoded.without_data(self.data, self.scan)
-        extents = self.codec.engine.extents(instructions[: unpadded_size(instructions)])
+        # This goes before the scan, which then finds each word decoded.
+        extents = self.codec.engine.extents(self.data[: unpadded_size(self.data)])
+        if self.has_data:
+            instructions = undecoded.without_data(self.data, self.scan)
+            extents = self.codec.engine.extents(instructions[: unpadded_size(instructions)])
         vgprs, agprs, sgprs = (extents.get(file, (0, 0))[0] for file in "vas")
         for registers in banks.high_registers(self).values():
             vgprs = max(vgprs, *(each.number + each.width for each in registers))

@@ -343,7 +343,7 @@ class CodeObjectPrinter(Printer):
     def body(self, index: int) -> Text:
         kind = self.sections[index].type
         if index in self._bodies:
-            return b"".join(self._code(index))
+            return self._code(index)
         if kind in (records.SHT_HASH, records.SHT_GNU_HASH) and not self.marks(index):
             return dynamic.hash_table_line(self, index) or super().body(index)
         if kind == records.SHT_NOTE and not self.marks(index):
@@ -375,6 +375,7 @@ class CodeObjectPrinter(Printer):
         successors = {body: following.function for body, following in pairwise(bodies)}
 
         def text(body: Body) -> bytes:
+            """This runs on any core, and so leaves the printer alone."""
             start, limit, following = body.function.start, body.function.limit, successors.get(body)
             own = {at: closing.get(at, "") + marks.get(at, "") for at in between(offsets, start, limit)}
             own |= alone[body]

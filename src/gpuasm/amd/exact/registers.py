@@ -41,7 +41,9 @@ def may_lack_room_for_vcc(routine: AmdRoutine) -> bool:
         return False
     # Most functions show it by a short comparison, which is far quicker to find.
     names = routine.codec.mnemonics
-    compares = any(names[form].startswith("v_cmp_") and names[form].endswith("_e32") for form in set(routine.scan.forms))
+    compares = any(
+        names[form].startswith("v_cmp_") and names[form].endswith("_e32") for form in set(routine.scan.forms)
+    )
     return compares or bool(routine.named & VCC)
 
 
