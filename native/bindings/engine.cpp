@@ -9,8 +9,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "bindings/classes.hpp"
 #include "bindings/python.hpp"
-#include "bindings/reader.hpp"
 #include "engine/encoder.hpp"
 #include "engine/listing.hpp"
 #include "engine/printer.hpp"
@@ -329,6 +329,8 @@ NB_MODULE(_engine, module) {
   bind_table(module);
   bind_records(module);
   bind_reader(module);
+  bind_json_writer(module);
+  bind_bulk(module);
   nb::class_<Engine>(module, "Engine")
       .def(
           "__init__",

@@ -2,14 +2,12 @@
 
 #include <cmath>
 
-#include "engine/floats.hpp"
-
 namespace nb = nanobind;
 
 namespace gpuasm {
 namespace {
 
-// A frozen dataclass with slots. Filling them directly is ten times as quick as its `__init__`.
+// A frozen dataclass with slots.
 class Dataclass {
  public:
   // `own` are its fields after those of `Operand`. All of them must be named.
@@ -20,14 +18,9 @@ class Dataclass {
   }
 
   nb::object make(std::initializer_list<nb::handle> values) const {
-    auto* type = reinterpret_cast<PyTypeObject*>(type_.ptr());
-    nb::object made = nb::steal(type->tp_alloc(type, 0));
-    if (!made) throw nb::python_error();
+    nb::object made = allocate(type_);
     const nb::object* slot = slots_.data();
-    for (nb::handle value : values) {
-      PyObject* descriptor = (slot++)->ptr();
-      if (Py_TYPE(descriptor)->tp_descr_set(descriptor, made.ptr(), value.ptr())) throw nb::python_error();
-    }
+    for (nb::handle value : values) fill(made, *slot++, value);
     return made;
   }
 
@@ -68,15 +61,11 @@ nb::object printed_value(const Part& part) {
 }
 
 nb::object typed_value(const Part& part) {
-  NumberType type = part.type;
-  uint64_t bits = part.bits & low_mask(type.width);
-  if (type.kind == NumberType::kUnsigned) return nb::int_(bits);
-  if (type.kind == NumberType::kSigned)
-    return nb::int_(int64_t(bits << (64 - type.width)) >> (64 - type.width));
-  FloatFormat format{type.exponent, type.width - 1 - type.exponent};
-  nb::object low = as_real(format.any_value(bits));
-  if (!type.is_pair) return low;
-  return nb::make_tuple(low, as_real(format.any_value(part.bits >> type.width & low_mask(type.width))));
+  const NumberType& type = part.type;
+  if (type.kind == NumberType::kUnsigned) return nb::int_(type.as_unsigned(part.bits));
+  if (type.kind == NumberType::kSigned) return nb::int_(type.as_signed(part.bits));
+  nb::object low = as_real(type.as_float(part.bits));
+  return type.is_pair ? nb::make_tuple(low, as_real(type.as_high_float(part.bits))) : low;
 }
 
 nb::object make_register(const Part& part, const Common& common, bool is_bare) {
@@ -86,49 +75,30 @@ nb::object make_register(const Part& part, const Common& common, bool is_bare) {
                             nb::int_(part.count), as_word(part.access)});
 }
 
-// What stands in one pair of brackets.
-struct Bracket {
-  Few<const Part*, 16> registers;
-  int64_t sum = 0;
-
-  Bracket(const Record& record, int number) {
-    for (const Part& part : record.parts) {
-      if (part.bracket != number) continue;
-      if (part.is_register) {
-        registers.add(&part);
-      } else {
-        sum += uint64_t(part.integer);
-      }
-    }
-  }
-
-  // None past the last.
-  nb::object make(size_t index, const Common& outer) const {
-    if (index >= registers.size()) return nb::none();
-    const Part& part = *registers[index];
-    bool is_bare = part.suffix.empty();
-    nb::object suffixes = make_tuple_of(!is_bare, [&](size_t) { return as_word(part.suffix); });
-    return make_register(part, {as_word(part.text), outer.role, outer.slot, suffixes}, is_bare);
-  }
-
-  nb::object make_all(const Common& outer) const {
-    return make_tuple_of(registers.size(), [&](size_t i) { return make(i, outer); });
-  }
-};
+// A register inside the brackets of `outer`, or None for null.
+nb::object make_inner(const Part* part, const Common& outer) {
+  if (!part) return nb::none();
+  bool is_bare = part->suffix.empty();
+  nb::object suffixes = make_tuple_of(!is_bare, [&](size_t) { return as_word(part->suffix); });
+  return make_register(*part, {as_word(part->text), outer.role, outer.slot, suffixes}, is_bare);
+}
 
 nb::object make_bracketed(const Record& record, const Common& common) {
   auto& [text, role, slot, modifiers] = common;
-  Bracket first(record, 1), last(record, record.brackets);
-  if (record.kind == Record::kRegisterList)
-    return classes->list.make({text, role, slot, modifiers, last.make_all(common)});
-  nb::object selector = record.brackets > 1 ? first.make(0, common) : nb::none();
+  Bracket last = record.bracket(record.brackets);
+  nb::object selector = make_inner(record.selector(), common);
   nb::int_ offset(last.sum);
   if (record.kind == Record::kConstant) {
-    nb::object bank = selector.is_none() ? nb::int_(first.sum) : selector;
-    return classes->constant.make({text, role, slot, modifiers, bank, last.make(0, common), offset});
+    nb::object bank = selector.is_none() ? nb::int_(record.bracket(1).sum) : selector;
+    return classes->constant.make(
+        {text, role, slot, modifiers, bank, make_inner(last.first(), common), offset});
   }
+  nb::object registers =
+      make_tuple_of(last.registers.size(), [&](size_t i) { return make_inner(last.registers[i], common); });
+  if (record.kind == Record::kRegisterList)
+    return classes->list.make({text, role, slot, modifiers, registers});
   nb::object space = as_word(record.brackets > 1 ? "" : record.space);  // `desc[UR4][R2]` has none
-  return classes->memory.make({text, role, slot, modifiers, space, selector, last.make_all(common), offset});
+  return classes->memory.make({text, role, slot, modifiers, space, selector, registers, offset});
 }
 
 }  // namespace

@@ -7,6 +7,33 @@
 
 namespace gpuasm {
 
+// Pauses the garbage collector. A collection could run Python code, and so let another thread change what is
+// being read.
+class NoCollection {
+ public:
+  NoCollection() : was_enabled_(PyGC_Disable()) {}
+  ~NoCollection() {
+    if (was_enabled_) PyGC_Enable();
+  }
+
+ private:
+  bool was_enabled_;
+};
+
+// An object of a class with slots, which are still empty. Filling them is far quicker than its `__init__`.
+inline nanobind::object allocate(nanobind::handle cls) {
+  auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
+  nanobind::object made = nanobind::steal(type->tp_alloc(type, 0));
+  if (!made) throw nanobind::python_error();
+  return made;
+}
+
+// `slot` is the class's attribute of that name.
+inline void fill(nanobind::handle object, nanobind::handle slot, nanobind::handle value) {
+  if (Py_TYPE(slot.ptr())->tp_descr_set(slot.ptr(), object.ptr(), value.ptr()))
+    throw nanobind::python_error();
+}
+
 // Imports the classes. It may let other threads run, so it comes before any decoding.
 void load_operand_classes();
 

@@ -1,4 +1,6 @@
-#include "bindings/reader.hpp"
+#include "bindings/classes.hpp"
+
+#include <functional>
 
 #include "bindings/objects.hpp"
 #include "engine/listing.hpp"
@@ -7,21 +9,6 @@ namespace nb = nanobind;
 
 namespace gpuasm {
 namespace {
-
-// A collection could run Python code, and so let another thread at the decoder while its records are read.
-class NoCollection {
- public:
-  NoCollection() : was_enabled_(PyGC_Disable()) {}
-  ~NoCollection() {
-    if (was_enabled_) PyGC_Enable();
-  }
-
- private:
-  bool was_enabled_;
-};
-
-bool is_guard(const Record& record) { return record.role == "guard"; }
-bool is_listed(const Record& record) { return record.presence == Record::kPrinted && !is_guard(record); }
 
 nb::object setting_value(const Setting& setting) {
   auto item = [&](size_t i) -> nb::object {
@@ -42,9 +29,10 @@ class Reader {
     NoCollection paused;
     decode(code, address);
     const Record* record = decoder_.records.data();
-    size_t count = std::count_if(decoder_.records.begin(), decoder_.records.end(), is_listed);
+    size_t count =
+        std::count_if(decoder_.records.begin(), decoder_.records.end(), std::mem_fn(&Record::is_listed));
     return make_tuple_of(count, [&](size_t position) {
-      while (!is_listed(*record)) ++record;
+      while (!record->is_listed()) ++record;
       const Record& listed = *record++;
       return make_operand(listed, role_of(listed, position));
     });
@@ -57,7 +45,7 @@ class Reader {
     nb::dict slots;
     size_t position = 0;
     for (const Record& record : decoder_.records) {
-      nb::object role = is_listed(record) ? role_of(record, position++) : as_word(record.role);
+      nb::object role = record.is_listed() ? role_of(record, position++) : as_word(record.role);
       slots[as_word(record.slot)] = make_operand(record, role);
     }
     return slots;
@@ -67,7 +55,7 @@ class Reader {
     load_operand_classes();
     NoCollection paused;
     decode(code, address);
-    const Record* guard = printed_guard();
+    const Record* guard = decoder_.printed_guard();
     return guard ? make_operand(*guard, as_word(guard->role)) : nb::none();
   }
 
@@ -121,7 +109,7 @@ class Reader {
     nb::list modifiers, operands;
     for (std::string_view modifier : decoder_.modifiers) modifiers.append(place(modifier, is_dotted()));
     for (const Record& record : decoder_.records) {
-      if (is_listed(record)) operands.append(record.start);
+      if (record.is_listed()) operands.append(record.start);
     }
     return nb::make_tuple(decoder_.form->number, as_word(decoder_.text), place(decoder_.mnemonic), modifiers,
                           operands);
@@ -137,12 +125,7 @@ class Reader {
   }
 
   // Whether the instruction has modifiers that are part of its name.
-  bool is_dotted() const { return !decoder_.modifiers.empty() && engine_.syntax().rules != "amd"; }
-
-  const Record* printed_guard() const {
-    const Record* guard = decoder_.find("guard");
-    return guard && guard->presence == Record::kPrinted ? guard : nullptr;
-  }
+  bool is_dotted() const { return !decoder_.modifiers.empty() && !engine_.syntax().is_amd; }
 
   // A SASS operand's role is its position.
   nb::object role_of(const Record& record, size_t position) {

@@ -308,7 +308,7 @@ class Lister {
 }  // namespace
 
 void append_data(std::string_view code, std::string& out) {
-  out += code.size() % 4 ? ".byte" : ".long";
+  out += data_directive(code);
   if (!code.empty()) out += ' ';
   append_values(code, out);
 }

@@ -21,6 +21,8 @@ struct Marks {
 std::string render(const Engine& engine, std::string_view code, int64_t address, Style style,
                    const Marks& marks);
 
+inline std::string_view data_directive(std::string_view code) { return code.size() % 4 ? ".byte" : ".long"; }
+
 // Appends `code` as a data directive.
 void append_data(std::string_view code, std::string& out);
 // Appends only that directive's numbers.

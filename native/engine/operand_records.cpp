@@ -207,7 +207,7 @@ void Decoder::finish_operand(size_t start, size_t end) {
   if (record.brackets && !has_keyword_) {
     bool is_constant = record.space == "c" || record.space == "cx";
     record.kind = is_constant ? Record::kConstant : Record::kMemory;
-    if (engine_.syntax().rules == "amd") record.kind = Record::kRegisterList;
+    if (engine_.syntax().is_amd) record.kind = Record::kRegisterList;
   } else if (record.parts.size() == 1 && !has_keyword_) {
     record.kind = record.part().is_register ? Record::kRegister : Record::kImmediate;
     if (is_target_) record.kind = Record::kTarget;

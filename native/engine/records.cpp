@@ -33,6 +33,19 @@ void name_zero_register(Record& record, Part& part) {
 
 }  // namespace
 
+Bracket Record::bracket(int number) const {
+  Bracket found;
+  for (const Part& part : parts) {
+    if (part.bracket != number) continue;
+    if (part.is_register) {
+      found.registers.add(&part);
+    } else {
+      found.sum += uint64_t(part.integer);
+    }
+  }
+  return found;
+}
+
 Decoder::Decoder(const Engine& engine) : engine_(engine), printer_(engine), spare_(engine) {
   parts_.reserve(kMaxParts);
 }
@@ -47,7 +60,7 @@ const Form* Decoder::decode(const uint8_t* code, size_t available, int64_t addre
   own_spans_ = printer_.spans.size();
   read_effects();
 
-  if (engine_.syntax().rules == "amd") {
+  if (engine_.syntax().is_amd) {
     for (size_t index = 0; index < own_spans_; index = end_of(index)) read_labelled(index);
     amd::type_numbers(*this, parts_);
     return form;
@@ -66,6 +79,11 @@ const Record* Decoder::find(std::string_view slot) const {
     if (record.slot == slot) return &record;
   }
   return nullptr;
+}
+
+const Record* Decoder::printed_guard() const {
+  const Record* guard = find("guard");
+  return guard && guard->presence == Record::kPrinted ? guard : nullptr;
 }
 
 bool Decoder::has_modifier(std::string_view modifier) const {

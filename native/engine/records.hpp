@@ -51,6 +51,14 @@ struct Part {
   NumberType type;
 };
 
+// What stands in one pair of brackets.
+struct Bracket {
+  Few<const Part*, 16> registers;
+  int64_t sum = 0;  // of its numbers
+
+  const Part* first() const { return registers.size() ? registers[0] : nullptr; }
+};
+
 // An operand.
 struct Record {
   enum Kind : uint8_t { kKeyword, kRegister, kRegisterList, kImmediate, kConstant, kMemory, kTarget };
@@ -73,6 +81,12 @@ struct Record {
 
   // The register or number of a plain operand.
   const Part& part() const { return parts[0]; }
+  // Whether it is among the operands that the text lists after the name.
+  bool is_listed() const { return presence == kPrinted && role != "guard"; }
+  // Counted from 1.
+  Bracket bracket(int number) const;
+  // The register of `desc[UR4][R2]` or `cx[UR4][0x10]`, or null.
+  const Part* selector() const { return brackets > 1 ? bracket(1).first() : nullptr; }
 };
 
 // Registers that a SASS instruction uses. Those of a `PR` operand have no field.
@@ -111,11 +125,16 @@ class Decoder {
 
   // The operand in a slot, or null.
   const Record* find(std::string_view slot) const;
+  const Record* printed_guard() const;
   bool has_modifier(std::string_view modifier) const;
 
   // They include the defaults that do not print. They are worked out on the first request.
   const std::vector<Setting>& settings();
   const Setting* setting(std::string_view name);
+
+  // As those of `Printer`.
+  bool has_target() const { return printer_.has_target; }
+  int reach() const { return printer_.reach; }
 
   // Where a view of `text` starts in it.
   int place(std::string_view part) const { return part.data() - text.data(); }

@@ -38,6 +38,7 @@ struct Syntax {
   const Node* prefix = nullptr;
   std::string_view terminator, label_open, label_close, rules;
   bool fold_case = false, loose_commas = false;
+  bool is_amd = false;  // it names its own operands, and has modifiers after them
   std::unordered_set<std::string_view> reserved, reserved_stems;  // in lower case if `fold_case`
 
   // Whether `word` is a register or keyword, and so no symbol.

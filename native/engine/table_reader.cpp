@@ -388,6 +388,7 @@ void TableReader::syntax() {
     }
   }
   syntax.rules = json_.string();
+  syntax.is_amd = syntax.rules == "amd";
 }
 
 void TableReader::form() {

@@ -22,6 +22,13 @@ import gpuasm
         ("sm_120", "FFMA R7, R2, c[0x0][0x164], R7", 14, "exists on\n    sm_75"),
         ("sm_90", "X = 1.5; FADD R1, R2, X", 23, "could be a float's value or its bits"),
         ("sm_90", "X = 0x3f800000; FADD R1, R2, X", 30, "could be a float's value or its bits"),
+        ("sm_90", "LOP3 R0, R1, R2, R3, 0xc0, !PT", 6, "LOP3 lacks the modifier '.LUT', as in LOP3.LUT"),
+        ("sm_90", "ISETP.GE P0, PT, R1, R2, PT", 10, "lacks a modifier: '.AND', '.OR' or '.XOR', as in"),
+        ("sm_90", "@!P1 ISETP.AND P0, PT, R1, R2, PT", 11, "'.GE' or '.T', as in ISETP.F.AND"),
+        ("sm_90", "ISETP P0, PT, R1, R2, PT", 7, "ISETP lacks modifiers; the next is '.F', '.LT'"),
+        ("sm_90", "IADD3 R0, R1, R2, R3, P0, !PT", 21, "lacks the modifier '.X'"),
+        ("sm_90", "LDG.64 R0, desc[UR4][R2.64]", 1, "lacks the modifier '.E', as in LDG.E.64"),
+        ("sm_90", "[B------:R-:W-:Y:S01] FFMA R5, R2.reuse, R4, R5 ;", 1, "both yield and have .reuse"),
         ("sm_90", "MOV R300, R1", 5, "use R0 to R254"),
         (
             "sm_90",

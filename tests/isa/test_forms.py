@@ -5,7 +5,7 @@ import pickle
 import pytest
 
 import gpuasm
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.isa.fields import Value, in_runs, place
 from gpuasm.isa.forms import catalog_of
 
@@ -171,7 +171,7 @@ def test_keys_do_not_depend_on_spelling_modes():
 
 
 def test_mnemonics_are_looked_up_as_the_assembler_reads_them():
-    assert gpuasm.ISA("sm_90a").forms("lop3.lut") == list(catalog_of(vendors.codec("sm_90a")).forms("LOP3"))
+    assert gpuasm.ISA("sm_90a").forms("lop3.lut") == list(catalog_of(backend.codec("sm_90a")).forms("LOP3"))
     with pytest.raises(gpuasm.Error, match="did you mean 'VIMNMX'"):
         gpuasm.ISA("sm_90a").forms("VIMMX")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.isa import _engine
 
 ARCHES = ["sm_75", "sm_86", "sm_90a", "sm_120a", "gfx803", "gfx942", "gfx1030", "gfx1100", "gfx1250"]
@@ -20,7 +20,7 @@ PIECES = [
 
 @cache
 def examples(arch):
-    table = vendors.codec(arch).table
+    table = backend.codec(arch).table
     words = [word for form in range(len(table.names())) for word in table.examples(form)]
     return [word % (1 << 160) for word in words]
 
@@ -44,7 +44,7 @@ def mutated_text(rng, text, pieces):
 def test_any_word_is_described_and_comes_back_from_exact_source(fuzz):
     for rng in fuzz(3000):
         arch = rng.choice(ARCHES)
-        engine, word, address = vendors.codec(arch).engine, mutated_word(rng, arch), 16 * rng.getrandbits(20)
+        engine, word, address = backend.codec(arch).engine, mutated_word(rng, arch), 16 * rng.getrandbits(20)
         if not (answer := engine.decode_each([word], [address])[0]):
             continue
         size, text = answer
@@ -57,7 +57,7 @@ def test_any_word_is_described_and_comes_back_from_exact_source(fuzz):
 def test_any_line_gives_code_or_a_failure_with_a_place(fuzz):
     for rng in fuzz(3000):
         arch = rng.choice(ARCHES)
-        engine = vendors.codec(arch).engine
+        engine = backend.codec(arch).engine
         line = mutated_text(rng, engine.text(mutated_word(rng, arch), exact=rng.random() < 0.5), PIECES)
         (answer,) = engine.encode_each([line])
         if isinstance(answer, bytes):
@@ -70,7 +70,7 @@ def test_any_line_gives_code_or_a_failure_with_a_place(fuzz):
 @cache
 def table_start(arch):
     """The records of a real table, up to the end of its first few forms."""
-    text = Path(vendors.codec(arch).path).read_text()
+    text = Path(backend.codec(arch).path).read_text()
     forms = list(re.finditer(r'^\["form".*\n', text, re.MULTILINE))
     return text[: forms[5].end()] + '["end"]\n'
 
@@ -95,7 +95,7 @@ def test_a_damaged_table_is_refused_or_runs(fuzz):
 
 def test_many_lines_in_one_call_encode_as_each_does_alone(fuzz):
     """One call remembers the scheduling prefixes that it has read."""
-    engine = vendors.codec("sm_90a").engine
+    engine = backend.codec("sm_90a").engine
     for rng in fuzz(3):
         prefixes = [f"[B-{rng.choice('-1')}----:R-:W-:Y:S{stall}]" for stall in ("1", "01", "11", "16", "2")]
         lines = [rng.choice(prefixes) + rng.choice([" NOP", "NOP", " MOV R1, R2", "]"]) for _ in range(300)]
@@ -107,7 +107,7 @@ def test_many_lines_in_one_call_encode_as_each_does_alone(fuzz):
 @pytest.mark.parametrize("arch", ["sm_90a", "gfx1100"])
 def test_long_code_lists_as_its_instructions_do_alone(arch):
     """A listing remembers the words that it has seen, and starts again when that memory is full."""
-    engine, rng = vendors.codec(arch).engine, random.Random(0)
+    engine, rng = backend.codec(arch).engine, random.Random(0)
     words = [mutated_word(rng, arch) for _ in range(200_000)]
     found = {
         word[: each[0]]: each[1] for word, each in zip(words, engine.decode_each(words), strict=True) if each

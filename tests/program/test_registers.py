@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.program import _flow
 from gpuasm.program.registers import Layout
 
@@ -23,7 +23,7 @@ def implied(form):
 
 
 def test_lexicon_numbers_each_word_once():
-    engine = vendors.codec("gfx900").engine
+    engine = backend.codec("gfx900").engine
     move, compare = engine.encode_each(["v_mov_b32 v1, s2", "v_cmp_eq_u32 vcc, v0, v9"])
     lexicon = _flow.Lexicon(engine, LAYOUT.ranges, {"vcc": [LAYOUT.bits["vcc"]]}, implied)
     offsets, numbers, _, _ = lexicon.split(move + compare + move + b"\xff")
@@ -38,4 +38,4 @@ def test_lexicon_numbers_each_word_once():
 
 def test_lexicon_refuses_too_many_registers():
     with pytest.raises(ValueError, match="too many"):
-        _flow.Lexicon(vendors.codec("gfx900").engine, {"v": (1000, 256)}, {}, implied)
+        _flow.Lexicon(backend.codec("gfx900").engine, {"v": (1000, 256)}, {}, implied)

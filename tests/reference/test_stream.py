@@ -1,6 +1,7 @@
 """Instructions as JSON."""
 
 import json
+import math
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 import gpuasm
 from gpuasm.api import checking
 from gpuasm.reference.stream import instructions
+from gpuasm.reference.wording import in_order
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -62,3 +64,27 @@ def test_every_instruction_of_a_module_has_a_listed_form():
         keys = {form.key for form in gpuasm.ISA(module.arch).forms()}
         assert "saxpy" in {each["kernel"] for each in found}
         assert {each["form"] for each in found if each["valid"]} <= keys
+
+
+def members(value):
+    """What Python gives, as JSON has it."""
+    if isinstance(value, gpuasm.Operand):
+        fields = {name: members(getattr(value, name)) for name in value.__dataclass_fields__}
+        return {"kind": value.kind} | fields
+    if isinstance(value, tuple):
+        return list(map(members, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_120a", "gfx942", "gfx1100"])
+def test_every_record_agrees_with_python(arch):
+    isa = gpuasm.ISA(arch)
+    code = b"".join(form.bytes for form in isa.forms()[::3]) * 2
+    found = records(checking.of_bare_code(code, arch, "", 0))
+    for record, ins in zip(found, isa.decode(code), strict=True):
+        for name in ("address", "size", "text", "mnemonic", "guard", "modifiers", "operands"):
+            assert record[name] == members(getattr(ins, name))
+        assert record["regs_read"] == list(in_order(ins.regs_read))
+        assert record["regs_write"] == list(in_order(ins.regs_write))
+        assert record["control"] == (ins.control and ins.control._asdict())
+        assert (record["form"], record["bytes"]) == (ins.form.key, ins.bytes.hex())

@@ -82,6 +82,11 @@ def for_target(arch: str) -> Backend:
     return nvidia() if is_nvidia(arch) else amd()
 
 
+def names(*, is_nvidia: bool) -> list[str]:
+    """The targets of one vendor, oldest first."""
+    return (nvidia() if is_nvidia else amd()).names()
+
+
 def for_kind(kind: str) -> Backend | None:
     """None for a module that holds no machine code, such as PTX."""
     if kind == "cubin":

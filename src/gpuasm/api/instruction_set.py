@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.errors import warn_caller
 from gpuasm.isa import bare, instruction
 from gpuasm.isa.codec import checked_address
@@ -29,8 +29,8 @@ class ISA:
     def __init__(self, arch: str, features: str = "") -> None:
         _require_text(arch=arch, features=features)
         self._given = arch, features
-        self._codec = vendors.codec(arch, features)
-        self._is_sass = vendors.is_nvidia(arch)
+        self._codec = backend.codec(arch, features)
+        self._is_sass = backend.is_nvidia(arch)
 
     @property
     def arch(self) -> str:

@@ -34,9 +34,9 @@ _Command = TypeVar("_Command", bound=Callable[..., None])
 
 
 def _complete_target(context: click.Context, parameter: click.Parameter, start: str) -> list[str]:
-    from gpuasm.api.vendors import names
+    from gpuasm.api.backend import names
 
-    return [name for name in (*names(nvidia=True), *names(nvidia=False)) if name.startswith(start)]
+    return [name for name in (*names(is_nvidia=True), *names(is_nvidia=False)) if name.startswith(start)]
 
 
 def target_option(*names: str, metavar: str = "TARGET", **settings: Any) -> Callable[[_Command], _Command]:

@@ -30,7 +30,7 @@ def command(arch: str, corpus: Path | None, only: tuple[str, ...], output: Path 
     Example:
       gpuasm solve --arch sm_90a
     """
-    from gpuasm.api.vendors import is_nvidia
+    from gpuasm.api.backend import is_nvidia
 
     if only and not output:
         raise click.UsageError("--only makes a partial table; give it a name with -o")

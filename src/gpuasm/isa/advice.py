@@ -50,19 +50,24 @@ def _reason(codec: Codec, line: str, failure: _engine.Failure) -> str:
         return failure.message
     before, after = (part.decode(errors="replace") for part in (text[: failure.start], text[failure.end :]))
     if word.startswith(".") and not _operands_began(before):
-        return _unknown_modifier(codec, before, word, after, _named(failure.expected))
+        return _unknown_modifier(codec, before, word, after, named(failure.expected))
     # A name that begins like a known one fails in its middle: look at the whole of it.
     begun = re.split(r"[^\w.]", before)[-1] if re.match(r"[\w.]", word) else ""
-    (retried,) = codec.engine.encode_each([before.removesuffix(begun) + _NO_TEXT]) if begun else (failure,)
-    names = _named(retried.expected) if isinstance(retried, _engine.Failure) else []
-    longer = (name for name in _named(failure.expected) if not _is_unfinished(word, name))
+    names = expected_after(codec, before.removesuffix(begun)) if begun else named(failure.expected)
+    longer = (name for name in named(failure.expected) if not _is_unfinished(word, name))
     near = nearest(begun + word, names) or nearest(word, longer)
     if near and len(begun + word) > 1:
-        return f"unexpected '{begun + word}'; did you mean {_alternatives(near)}?"
+        return f"unexpected '{begun + word}'; did you mean {alternatives(near)}?"
     classes = [part for part in failure.expected if part.startswith("<")]
-    expected = classes + _named(failure.expected)
-    hint = f"; expected {_alternatives(expected)}" if expected else ""
-    return f"{failure.message}{hint}{_forms(codec, line)}"
+    expected = classes + named(failure.expected)
+    hint = f"; expected {alternatives(expected)}" if expected else ""
+    return f"{failure.message}{hint}{forms(codec, line)}"
+
+
+def expected_after(codec: Codec, start: str) -> list[str]:
+    """The fixed texts that may follow the start of a line."""
+    (failure,) = codec.engine.encode_each([start + _NO_TEXT])
+    return named(failure.expected) if isinstance(failure, _engine.Failure) else []
 
 
 def _is_unfinished(word: str, expected: str) -> bool:
@@ -70,7 +75,7 @@ def _is_unfinished(word: str, expected: str) -> bool:
     return expected == word + "+"
 
 
-def _named(expected: Iterable[str]) -> list[str]:
+def named(expected: Iterable[str]) -> list[str]:
     """The fixed texts that are worth suggesting."""
     return [part for part in expected if not _UNHELPFUL.search(part)]
 
@@ -101,7 +106,7 @@ def unknown_mnemonic(codec: Codec, word: str) -> str:
     spellings = dict.fromkeys(codec.table.spellings()) | {name.lower(): name for name in names}
     close = (name or key for key, name in spellings.items() if abs(len(key) - len(stem)) <= 3)
     near = nearest(word, close)
-    return f"unknown instruction '{word}'" + (f"; did you mean {_alternatives(near)}?" if near else "")
+    return f"unknown instruction '{word}'" + (f"; did you mean {alternatives(near)}?" if near else "")
 
 
 @cache
@@ -121,8 +126,8 @@ def _unknown_modifier(codec: Codec, before: str, word: str, after: str, expected
         if answer:
             return f"{start}; the order is {text.split()[-1].rpartition(']')[2]}"
     if near := [name for name in nearest(word, modifiers) if name.lower() != word.lower()]:
-        return f"{start}; did you mean {_alternatives(near)}?"
-    return f"{start}; it can take {_alternatives(modifiers)}" if modifiers else start
+        return f"{start}; did you mean {alternatives(near)}?"
+    return f"{start}; it can take {alternatives(modifiers)}" if modifiers else start
 
 
 @cache
@@ -135,7 +140,7 @@ def _examples(codec: Codec, mnemonic: str) -> list[str]:
     return sorted(texts, key=len)
 
 
-def _forms(codec: Codec, line: str) -> str:
+def forms(codec: Codec, line: str) -> str:
     """The examples that are most like `line`, whatever their numbers."""
     mnemonic = _mnemonic(line)
     if not (texts := _examples(codec, mnemonic)):
@@ -151,7 +156,7 @@ def _forms(codec: Codec, line: str) -> str:
     return f"\n  {mnemonic} has forms such as:" + "".join(f"\n    {text}" for text in shown) + more
 
 
-def _alternatives(parts: Sequence[str]) -> str:
+def alternatives(parts: Sequence[str]) -> str:
     shown = [part.strip("<>") if part[0] == "<" else f"'{part}'" for part in parts[:_SHOWN_WORDS]]
     if len(parts) > len(shown):
         shown.append(f"one of {len(parts) - len(shown)} more")

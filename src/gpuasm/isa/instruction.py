@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import repeat
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
-from gpuasm.isa.codec import Codec, Registers, checked_address
+from gpuasm.isa import _engine
+from gpuasm.isa.codec import Codec, Registers, Scan, checked_address
 from gpuasm.isa.control import Control
 
 if TYPE_CHECKING:
@@ -16,7 +17,10 @@ if TYPE_CHECKING:
     from gpuasm.isa.operands import Operand, Register
     from gpuasm.isa.rewrite import Given
 
-__all__ = ["Control", "Half", "Instruction", "Registers", "decode"]
+__all__ = ["Control", "Half", "Instruction", "Registers", "batch", "decode"]
+
+#: `decode` makes this many instructions at a time.
+_BATCH = 128
 
 
 class Half(NamedTuple):
@@ -177,6 +181,15 @@ class Instruction:
 
 def decode(codec: Codec, data: bytes, address: int) -> Iterator[Instruction]:
     """Every byte of `data` belongs to one of these."""
-    offsets, forms, _ = codec.scan(data, address)
-    codes = map(data.__getitem__, map(slice, offsets, offsets[1:]))
-    return map(Instruction, repeat(codec), codes, map(address.__add__, offsets), forms)
+    scan = codec.scan(data, address)
+    starts = range(0, len(scan.forms), _BATCH)
+    return chain.from_iterable(batch(codec, data, address, scan, start, start + _BATCH) for start in starts)
+
+
+def batch(codec: Codec, data: bytes, address: int, scan: Scan, start: int, stop: int) -> list[Instruction]:
+    """The items from `start` to `stop` of code that has been scanned."""
+    codes, addresses = _engine.split(data, address, scan.offsets[start : stop + 1])
+    forms = scan.forms[start:stop].tolist()
+    return _engine.make_each(
+        Instruction, len(codes), _codec=codec, _bytes=codes, _address=addresses, _form=forms
+    )

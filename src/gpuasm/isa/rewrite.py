@@ -167,7 +167,8 @@ def _assemble(codec: Codec, text: str, note: str, address: int) -> bytes:
     result = noted or codec.engine.encode_each([text], [address])[0]
     if isinstance(result, bytes):
         return result
-    raise _refusal(text, advice.message(codec, text, result), result.start, result.end)
+    message = codec.explain(text, result, text) or advice.message(codec, text, result)
+    raise _refusal(text, message, result.start, result.end)
 
 
 def _with_hidden_bits(codec: Codec, old: _Old, replaced: list[Piece], code: bytes) -> bytes:

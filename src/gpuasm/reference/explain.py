@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.api.instruction_set import ISA
 from gpuasm.errors import Error, FormatError
 from gpuasm.isa.fields import Field, slices_of
@@ -32,7 +32,7 @@ def explain(screen: Screen, isa: ISA, given: str, address: int | None = None) ->
     """`given` is text or hex. Raises `AsmError` for text that does not assemble."""
     if len(given) > LONGEST_INPUT:
         raise FormatError(f"this is longer than {LONGEST_INPUT} characters; explain takes one instruction")
-    catalog = catalog_of(vendors.codec(isa.arch, isa.features))
+    catalog = catalog_of(backend.codec(isa.arch, isa.features))
     unit = catalog.codec.table.unit
     code, printed_address = pasted.read(given, unit)
     address = (printed_address or 0) if address is None else address

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.isa import _engine
 from gpuasm.isa.codec import word_bytes
 from gpuasm.isa.fields import each_bit
@@ -44,10 +44,10 @@ class Difference(NamedTuple):
 @cache
 def families(nvidia: bool) -> tuple[Family, ...]:
     members: dict[tuple[str, int], list[str]] = defaultdict(list)
-    for name in vendors.names(nvidia):
-        codec = vendors.codec(name)
+    for name in backend.names(is_nvidia=nvidia):
+        codec = backend.codec(name)
         members[codec.path, codec.modes].append(name)
-    return tuple(Family(tuple(names), catalog_of(vendors.codec(names[0]))) for names in members.values())
+    return tuple(Family(tuple(names), catalog_of(backend.codec(names[0]))) for names in members.values())
 
 
 class History:
@@ -60,7 +60,7 @@ class History:
 
     def support(self, form: Form) -> list[Support]:
         """Every target that has the form. Those that agree with this one come first."""
-        nvidia = vendors.is_nvidia(self._catalog.codec.arch)
+        nvidia = backend.is_nvidia(self._catalog.codec.arch)
         groups: dict[tuple[tuple[str, ...], int | None], list[str]] = {((), self._catalog.opcode(form)): []}
         for names, there in families(nvidia):
             if other := there.find(form.mnemonic, form.key):
@@ -120,7 +120,7 @@ def _engine_for(table: _engine.Table, modes: int) -> _engine.Engine:
 
 @cache
 def _order(nvidia: bool) -> dict[str, int]:
-    return {name: position for position, name in enumerate(vendors.names(nvidia))}
+    return {name: position for position, name in enumerate(backend.names(is_nvidia=nvidia))}
 
 
 def differences(new: Catalog, old: Catalog, mnemonics: list[str]) -> Iterator[Difference]:

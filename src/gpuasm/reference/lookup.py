@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.errors import Error, TargetError
 from gpuasm.isa.forms import Catalog, Form, catalog_of
 from gpuasm.reference.history import Difference, differences
@@ -21,7 +21,7 @@ class Selection(NamedTuple):
 
 def select(arch: str, features: str, word: str | None) -> Selection:
     """Raises `Error`, with the nearest mnemonics, if nothing fits."""
-    catalog = catalog_of(vendors.codec(arch, features))
+    catalog = catalog_of(backend.codec(arch, features))
     if form := _by_key(catalog, word or ""):
         return Selection(catalog, [form], is_list=False)
     forms = [form for name in _mnemonics(catalog, word) for form in catalog.forms(name)]
@@ -30,8 +30,8 @@ def select(arch: str, features: str, word: str | None) -> Selection:
 
 def since(arch: str, features: str, older: str, word: str | None) -> Iterator[Difference]:
     """The word may name a mnemonic of either target."""
-    new, old = (catalog_of(codec) for codec in (vendors.codec(arch, features), vendors.codec(older)))
-    if vendors.is_nvidia(arch) != vendors.is_nvidia(older):
+    new, old = (catalog_of(codec) for codec in (backend.codec(arch, features), backend.codec(older)))
+    if backend.is_nvidia(arch) != backend.is_nvidia(older):
         raise TargetError(
             f"{new.codec.arch} and {old.codec.arch} are of different vendors, and share no form"
         )

@@ -1,4 +1,4 @@
-"""Forms, operands and instructions as JSON. docs/reference.md describes every key."""
+"""Forms and their differences as JSON. docs/reference.md describes every key."""
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -8,25 +8,15 @@ import msgspec
 
 from gpuasm.isa.fields import Field, Value
 from gpuasm.isa.forms import Catalog, Form
-from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import Operand
 from gpuasm.reference.history import Difference, History
+from gpuasm.reference.stream import array
 from gpuasm.reference.summaries import summary
 from gpuasm.reference.usage import Use, usage
-from gpuasm.reference.wording import in_order
 
 Record = dict[str, Any]
 
 _FIXED = ("opcode", "fixed")
-
-
-def array(items: Iterable[bytes]) -> Iterator[bytes]:
-    """A JSON list with one item on each line, as it is made."""
-    separator = b"[\n"
-    for item in items:
-        yield separator + item
-        separator = b",\n"
-    yield b"[]\n" if separator == b"[\n" else b"\n]\n"
 
 
 def forms(catalog: Catalog, chosen: Iterable[Form]) -> Iterator[bytes]:
@@ -46,25 +36,6 @@ def differences(found: Iterable[Difference]) -> Iterator[bytes]:
         for change, form, fields in found
     )
     return array(map(msgspec.json.encode, records))
-
-
-def instruction(ins: Instruction) -> Record:
-    """All but its place."""
-    guard, control, form = ins.guard, ins.control, ins.form
-    return {
-        "size": ins.size,
-        "bytes": ins.bytes.hex(),
-        "valid": ins.valid,
-        "text": ins.text,
-        "mnemonic": ins.mnemonic,
-        "guard": guard and _operand(guard),
-        "modifiers": ins.modifiers,
-        "operands": list(map(_operand, ins.operands)),
-        "regs_read": in_order(ins.regs_read),
-        "regs_write": in_order(ins.regs_write),
-        "control": control and control._asdict(),
-        "form": form and form.key,
-    }
 
 
 def _form(catalog: Catalog, history: History, form: Form) -> Record:

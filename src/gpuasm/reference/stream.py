@@ -1,51 +1,73 @@
 """The instructions of modules or bare code as one JSON list, written as they are decoded."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
 
-import msgspec
-
-from gpuasm.api.checking import Subject
 from gpuasm.errors import TargetError
+from gpuasm.isa._engine import JsonWriter
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import decode
-from gpuasm.program.routine import Routine
-from gpuasm.reference import schema
 
-#: Real code repeats its words, so this many records are remembered.
-_REMEMBERED = 1 << 16
+if TYPE_CHECKING:
+    from gpuasm.api.checking import Subject
+
+_dumps = partial(json.dumps, separators=(",", ":"))
+
+
+def array(items: Iterable[bytes]) -> Iterator[bytes]:
+    """A JSON list with one item on each line, as it is made."""
+    separator = b"[\n"
+    for item in items:
+        yield separator
+        yield item
+        separator = b",\n"
+    yield b"[]\n" if separator == b"[\n" else b"\n]\n"
 
 
 def instructions(subjects: Iterable[Subject], warn: Callable[[str], None]) -> Iterator[bytes]:
     """`warn` is told of each module that cannot be decoded. Raises `TargetError` if none can."""
-    return schema.array(_records(subjects, warn))
+    return array(_pieces(subjects, warn))
 
 
-def _records(subjects: Iterable[Subject], warn: Callable[[str], None]) -> Iterator[bytes]:
-    known: dict[tuple[Codec, bytes], bytes] = {}
+def _pieces(subjects: Iterable[Subject], warn: Callable[[str], None]) -> Iterator[bytes]:
+    """Each is some lines of the list."""
+    writers: dict[Codec, JsonWriter] = {}
     refusals_only = True
     for subject in subjects:
         refusals_only &= bool(subject.refusal)
         if subject.refusal:
             warn(f"{subject.name}: left out: {subject.refusal}")
         for routine in subject.routines:
-            yield from _routine(subject.name, routine, known)
+            codec = routine.codec
+            if codec not in writers:
+                writers[codec] = _writer(codec)
+            place = {"module": subject.name or None, "arch": codec.arch, "kernel": routine.name or None}
+            head = _dumps(place).removesuffix("}")
+            offset = 0
+            while offset < len(routine.data):
+                piece, offset = writers[codec].write(routine.data, routine.address, offset, head)
+                yield piece
     if refusals_only:
         raise TargetError("no module is for a target that gpuasm can decode; `gpuasm targets` lists those")
 
 
-def _routine(module: str, routine: Routine, known: dict[tuple[Codec, bytes], bytes]) -> Iterator[bytes]:
-    codec, code = routine.codec, routine.data
-    # The standard encoder escapes what is not UTF-8 in a name, where msgspec's refuses it.
-    place = {"module": module or None, "arch": codec.arch, "kernel": routine.name or None}
-    head = json.dumps(place, separators=(",", ":")).encode()[:-1]
-    branches = {address for address, _ in codec.scan(code, routine.address).targets}
-    for ins in decode(codec, code, routine.address):
-        address, key = ins.address, (codec, ins.bytes)
-        if not (body := known.get(key)):
-            body = msgspec.json.encode(schema.instruction(ins))[1:]
-            if len(known) >= _REMEMBERED:
-                known.clear()
-            if address not in branches:
-                known[key] = body
-        yield b'%b,"address":%d,%b' % (head, address, body)
+def _writer(codec: Codec) -> JsonWriter:
+    def shape_of(code: bytes) -> tuple[str, list[str], list[str]]:
+        form = next(decode(codec, code, 0)).form
+        read, written = codec.registers(code)
+        return _dumps(form and form.key), _named(read), _named(written)
+
+    def control_of(code: bytes) -> str:
+        control = codec.notation.control(int.from_bytes(code, "little"))
+        return _dumps(control and control._asdict())
+
+    return JsonWriter(codec.engine, sum(codec.notation.SCHEDULING.values()), shape_of, control_of)
+
+
+def _named(registers: Iterable[str]) -> list[str]:
+    """Those that belong to no numbered file."""
+    return [name for name in registers if name == "m0" or not name[-1].isdigit()]

@@ -5,7 +5,7 @@ from itertools import groupby
 from string import ascii_letters
 from textwrap import wrap
 
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.isa.fields import Field
 from gpuasm.isa.forms import Catalog, Form
 from gpuasm.reference import diagram, wording
@@ -110,7 +110,7 @@ def _form(screen: Screen, catalog: Catalog, history: History, form: Form) -> Ite
 
 def byte_items(screen: Screen, catalog: Catalog, code: bytes) -> Iterator[str]:
     yield from screen.item("bytes", wording.spaced_bytes(code))
-    yield from screen.item("words", wording.vendor_words(code, vendors.is_nvidia(catalog.codec.arch)))
+    yield from screen.item("words", wording.vendor_words(code, backend.is_nvidia(catalog.codec.arch)))
 
 
 def _contents(field: Field, code: bytes) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import groupby
 
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.isa.fields import Field, Slices, Value
 from gpuasm.reference.history import LAYOUT, Support
 from gpuasm.reference.usage import Usage, Use
@@ -90,7 +90,7 @@ def _uses(uses: Sequence[Use]) -> str:
 @cache
 def target_runs(targets: tuple[str, ...]) -> list[tuple[str, ...]]:
     """Splits targets of one vendor where the list of all its targets has others between them."""
-    order = vendors.names(vendors.is_nvidia(targets[0]))
+    order = backend.names(is_nvidia=backend.is_nvidia(targets[0]))
     return [tuple(run) for listed, run in groupby(order, set(targets).__contains__) if listed]
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import Literal, Protocol, runtime_checkable
+from typing import Literal
 
 from gpuasm.errors import Diagnostic, printable
 from gpuasm.isa._engine import Failure
@@ -15,14 +15,6 @@ _MAXAS_CONTROL = re.compile(
     r":(?P<yields>[-y]):(?P<stall>[0-9a-f]))\s",
     re.IGNORECASE,
 )
-
-
-@runtime_checkable
-class Explainer(Protocol):
-    """A codec that knows more about its vendor's lines than their grammar tells."""
-
-    def explain(self, line: str, failure: Failure, evaluated: str) -> str:
-        """Why `line` fails, or "". `evaluated` is the line with numbers for its expressions."""
 
 
 def describe(
@@ -66,8 +58,7 @@ def _why_refused(reader: _reader.Reader, codec: Codec, line: str, failure: Failu
             return f"{word} is a macro, so it must be defined before this line and start its statement"
         if hint := nearest(word, macros):
             return f"unknown instruction or macro '{word}'{hint}"
-    own = codec.explain(line, failure, evaluated) if isinstance(codec, Explainer) else ""
-    message = own or advice.message(codec, line, failure)
+    message = codec.explain(line, failure, evaluated) or advice.message(codec, line, failure)
     if evaluated != line and failure.kind in ("value", "rule"):
         message += f"\n  with its values, this is: {printable(evaluated)}"
     return message

@@ -21,8 +21,6 @@ TRUE16_FEATURE = "+real-true16"
 
 
 class _Codec(Codec):
-    """Is a `source.diagnostics.Explainer` too."""
-
     def explain(self, line: str, failure: _engine.Failure, evaluated: str) -> str:
         from gpuasm.amd.isa.advice import reason
 

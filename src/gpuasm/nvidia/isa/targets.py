@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from gpuasm.errors import TargetError, printable
+from gpuasm.isa import _engine
 from gpuasm.isa.codec import Codec, Registers
 
 if TYPE_CHECKING:
@@ -42,6 +43,11 @@ TARGETS = {
 
 
 class _Codec(Codec):
+    def explain(self, line: str, failure: _engine.Failure, evaluated: str) -> str:
+        from gpuasm.nvidia.isa.advice import reason
+
+        return reason(self, line, failure, evaluated)
+
     @cached_property
     def notation(self) -> Notation:
         from gpuasm.nvidia.isa import notation

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.errors import Error
 from gpuasm.host import atomic
 from gpuasm.host.parallel import core_count
@@ -42,9 +42,9 @@ def write_site(
     directory: Path, arches: Sequence[str] = (), progress: Callable[[int, int], None] | None = None
 ) -> Totals:
     """Adds the pages of `arches`, or of every target, to `directory`. Each file is replaced as a whole."""
-    every = [*vendors.names(nvidia=True), *vendors.names(nvidia=False)]
-    chosen = {vendors.codec(arch).arch for arch in arches} or set(every)
-    kinds = sorted({vendors.is_nvidia(name) for name in chosen}, reverse=True)
+    every = [*backend.names(is_nvidia=True), *backend.names(is_nvidia=False)]
+    chosen = {backend.codec(arch).arch for arch in arches} or set(every)
+    kinds = sorted({backend.is_nvidia(name) for name in chosen}, reverse=True)
     groups = [tuple(n for n in family.names if n in chosen) for kind in kinds for family in families(kind)]
     groups = list(filter(None, groups))
     for name in ("values", *chosen):
@@ -94,7 +94,7 @@ def _leave_interrupts_to_parent() -> None:
 
 def _write_pages(job: _Job) -> list[Listed]:
     family = next(
-        each for each in families(vendors.is_nvidia(job.targets[0])) if job.targets[0] in each.names
+        each for each in families(backend.is_nvidia(job.targets[0])) if job.targets[0] in each.names
     )
     pages, listed = Pages(family.catalog, job.targets, job.linked), []
     folders = [job.directory / name for name in job.targets]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.isa.fields import Field
 from gpuasm.isa.forms import Catalog
 from gpuasm.reference.site.markup import template
@@ -85,7 +85,7 @@ def target_index(name: str, family: Sequence[str], found: Sequence[Listed]) -> s
 def site_index(targets: Sequence[str]) -> str:
     groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name in targets:
-        if vendors.is_nvidia(name):
+        if backend.is_nvidia(name):
             groups["NVIDIA SASS"][name.rstrip("af")].append(name)
         else:
             groups["AMD GCN, CDNA and RDNA"][re.sub(r"(-.*|..)$", "", name)].append(name)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from markupsafe import Markup
 
-from gpuasm.api import vendors
+from gpuasm.api import backend
 from gpuasm.isa.fields import Field, Slices, Value
 from gpuasm.isa.forms import Catalog, Form
 from gpuasm.isa.layout import Layout
@@ -38,7 +38,7 @@ class Pages:
 
     def __init__(self, catalog: Catalog, targets: tuple[str, ...], linked: frozenset[str]) -> None:
         self._catalog, self._targets, self._linked = catalog, targets, linked
-        self._history, self._nvidia = History(catalog), vendors.is_nvidia(targets[0])
+        self._history, self._nvidia = History(catalog), backend.is_nvidia(targets[0])
         parts: Any = template("parts.html").module
         self._parts = parts
         # The same cells and rows recur in form after form.

@@ -112,6 +112,9 @@ def _tree(shape: Shape, register: RegisterField, cells: dict[int, Use], bits: li
 
 def _accesses(register: RegisterField, use: Use) -> g.Node:
     file, field, limit, _ = register
+    if file.endswith("P"):
+        # Life ranges have a load write its condition too. That can be negated, so it is only a source.
+        use = use.replace(ranges.BOTH, ranges.READ)
     return _join(
         [
             g.Access(file, replace(field, bias=field.bias + run.start()), _ACCESS[run[1]], limit, len(run[0]))

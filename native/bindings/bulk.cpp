@@ -1,0 +1,57 @@
+// Makes Python objects by the thousand, with no Python code run for each.
+#include <vector>
+
+#include "bindings/classes.hpp"
+#include "bindings/objects.hpp"
+#include "bindings/python.hpp"
+
+namespace nb = nanobind;
+
+namespace gpuasm {
+namespace {
+
+nb::list make_each(nb::type_object cls, size_t count, nb::kwargs slots) {
+  struct Slot {
+    nb::object descriptor;
+    nb::handle value;
+  };
+  std::vector<Slot> own, shared;
+  for (auto [name, value] : slots) {
+    Slot slot{cls.attr(name), value};
+    if (!Py_IS_TYPE(slot.descriptor.ptr(), &PyMemberDescr_Type)) throw nb::type_error("that is no slot");
+    bool is_list = PyList_Check(value.ptr());
+    if (is_list && nb::len(value) != count) throw nb::value_error("a list must have a value for each object");
+    (is_list ? own : shared).push_back(std::move(slot));
+  }
+  NoCollection paused;
+  nb::list objects;
+  for (size_t i = 0; i < count; ++i) {
+    nb::object made = allocate(cls);
+    for (const Slot& slot : shared) fill(made, slot.descriptor, slot.value);
+    for (const Slot& slot : own) fill(made, slot.descriptor, PyList_GET_ITEM(slot.value.ptr(), i));
+    objects.append(made);
+  }
+  return objects;
+}
+
+nb::tuple split(nb::handle object, int64_t address, nb::handle offset_array) {
+  Buffer code(object, address), buffer(offset_array, 0);
+  nb::list codes, addresses;
+  uint32_t ends[2];
+  for (size_t at = 0; at + sizeof ends <= buffer.size(); at += sizeof(uint32_t)) {
+    std::memcpy(ends, buffer.bytes() + at, sizeof ends);
+    std::string_view item = code.view().substr(ends[0], ends[1] - ends[0]);
+    codes.append(nb::bytes(item.data(), item.size()));
+    addresses.append(nb::int_(address + ends[0]));
+  }
+  return nb::make_tuple(codes, addresses);
+}
+
+}  // namespace
+
+void bind_bulk(nb::module_& module) {
+  module.def("make_each", make_each);
+  module.def("split", split);
+}
+
+}  // namespace gpuasm
