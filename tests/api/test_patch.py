@@ -126,3 +126,11 @@ def test_a_change_is_noticed_where_there_are_no_locks(tmp_path, monkeypatch):
         os.replace(tmp_path / "new", path)
         with pytest.raises(gpuasm.Error, match="another program changed this"):
             turn.require_unchanged()
+
+
+def test_parameters_are_compared_where_the_code_cannot_be_decoded(cubin):
+    original = cubin[:49] + bytes([61]) + cubin[50:]
+    (module,) = gpuasm.load(original)
+    assert module.arch == "sm_61"
+    with pytest.raises(gpuasm.Error, match=r"parameters of \w+ differ"):
+        gpuasm.replace(original, {module.name: wider_parameter("cuda", original)})

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from gpuasm.api import backend
 from gpuasm.api.module import File, Library, Module, load, open_library
-from gpuasm.containers import ptx
+from gpuasm.containers import ptx, signatures
 from gpuasm.containers.container import Caveat
 from gpuasm.containers.rewrite import Change, rewrite
 from gpuasm.containers.search import machine_code_kind
@@ -17,8 +16,6 @@ from gpuasm.elf.reader import Elf
 from gpuasm.errors import Error, FormatError, TargetError, printable, warn_caller
 from gpuasm.nvidia.binary import cubin
 
-#: The offset and the size of each parameter, by kernel. None where gpuasm cannot read them.
-_Signatures = Mapping[str, Sequence[tuple[int, int]] | None]
 _MAX_REFUSALS_SHOWN = 10
 _SECOND_FORM_CODE = ".nv.capmerc.text."
 
@@ -120,7 +117,7 @@ def _compare(old: Module, data: bytes, path: str) -> Iterator[Caveat]:
         wanted = ptx.target(original)
         if ptx.target(data) != wanted:
             raise TargetError(f"{path}: its place at offset {old.offset:#x} takes PTX with .target {wanted}")
-        yield from _compare_kernels(ptx.kernels(original), ptx.kernels(data))
+        yield from signatures.compare(signatures.read(original), signatures.read(data))
     elif machine_code_kind(original):
         yield from _compare_code(old, original, data, path)
     elif not data:
@@ -140,50 +137,14 @@ def _compare_code(old: Module, original: bytes, data: bytes, path: str) -> Itera
     with _naming(path):
         after.extent()
     if (after.header.type == records.ET_REL) != (before.header.type == records.ET_REL):
-        yield Caveat("one of this and the module that it replaces is linked, and the other is not", True)
-    yield from _compare_kernels(_signatures(was, old.name), _signatures(new, path))
+        yield Caveat(
+            "one of this and the module that it replaces is linked, and the other is not", is_grave=True
+        )
+    with _naming(old.name):
+        expected = signatures.read(original)
     with _naming(path):
+        yield from signatures.compare(expected, signatures.read(data))
         yield from _compare_second_forms(before, after)
-
-
-def _signatures(module: Module, path: str) -> _Signatures:
-    vendor = backend.for_kind(module.kind)
-    assert vendor
-    signatures: dict[str, Sequence[tuple[int, int]] | None] = {each.name: None for each in module.kernels}
-    with _naming(path):
-        try:
-            routines = vendor.lift(module.data).routines if signatures else ()
-        except TargetError:
-            return signatures
-        for routine in routines:
-            if routine.is_kernel and routine.name in signatures:
-                signatures[routine.name] = list(routine.parameters)
-    return signatures
-
-
-def _compare_kernels(old: _Signatures, new: _Signatures) -> Iterator[Caveat]:
-    """The host code launches each kernel by its name, with the arguments that it was compiled for."""
-    lost = sorted(old.keys() - new.keys())
-    if lost:
-        names = printable(_first_of(lost))
-        yield Caveat(f"the host code may launch what this module no longer has: {names}", is_grave=True)
-    unread = []
-    for name in sorted(old.keys() & new.keys()):
-        passed, taken = old[name], new[name]
-        if passed is None or taken is None:
-            unread.append(name)
-        elif passed != taken:
-            problem = f"the parameters of {printable(name)} differ from what the host code passes"
-            yield Caveat(f"{problem}: {_difference(passed, taken)}", is_grave=True)
-    if unread:
-        yield Caveat(f"gpuasm cannot compare the parameters of {printable(_first_of(unread))}")
-
-
-def _difference(passed: Sequence[tuple[int, int]], taken: Sequence[tuple[int, int]]) -> str:
-    for number, (old, new) in enumerate(zip(passed, taken, strict=False), 1):
-        if old != new:
-            return f"number {number} has {new[1]} bytes at offset {new[0]}, and had {old[1]} at {old[0]}"
-    return f"it takes {len(taken)}, and took {len(passed)}"
 
 
 def _compare_second_forms(before: Elf, after: Elf) -> Iterator[Caveat]:

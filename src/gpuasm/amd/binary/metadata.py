@@ -68,6 +68,17 @@ def kernels(documents: Iterable[Any]) -> dict[str, dict[Any, Any]]:
     return {entry[".symbol"]: entry for entry in entries if isinstance(entry.get(".symbol"), str)}
 
 
+def parameters(kernel: Mapping[Any, Any]) -> list[tuple[int, int]]:
+    """The offset and size of each argument that a launch passes, from a kernel's entry."""
+    arguments, found = kernel.get(".args"), []
+    for each in arguments if isinstance(arguments, list) else ():
+        if isinstance(each, dict) and not str(each.get(".value_kind")).startswith("hidden_"):
+            offset, size = number(each, ".offset"), number(each, ".size")
+            if offset is not None and size is not None:
+                found.append((offset, size))
+    return found
+
+
 def number(entry: Mapping[Any, Any], key: str) -> int | None:
     """None if the key is missing, or holds something else."""
     value = entry.get(key)
