@@ -103,6 +103,12 @@ def test_what_the_compiler_left_out_stays_out(sources):
     assert changes(source, in_kernel(source, "saxpy", "NOP"), "saxpy") == []
 
 
+def test_in_format_1_only_a_line_without_a_prefix_is_known_to_be_new(sources):
+    source = sources["kernels.sm_90"].partition("\n.original")[0].replace(".gpuasm 2", ".gpuasm 1")
+    edited = in_kernel(source, "saxpy", f"{SHUFFLE} ; {SHUFFLE}")
+    assert changes(source, edited, "saxpy")[1:] == ["COOP_GROUP_INSTR_OFFSETS, 0x10"]
+
+
 def test_the_address_of_an_mbarrier_follows_its_line(sources):
     source = again(in_kernel(sources["kernels.sm_90"], "saxpy", "SYNCS.EXCH.64 URZ, [UR6+0x8], UR4"))
     found = changes(source, source.replace("[UR6+0x8]", "[UR7+0x10]"), "saxpy")

@@ -234,6 +234,20 @@ def test_accesses_outside_what_is_declared(lines, expected):
     assert rules(KERNELS, before_store(KERNELS, *lines)) == expected
 
 
+def test_a_function_gives_its_frame_back():
+    source = SOURCES["relocatable.sm_90"]
+    frame = "IADD3 R1, R1, -0x8, RZ", "STL [R1], RZ"
+    assert "error stack" in rules(source, in_kernel(source, "_Z6triplei", *frame))
+    assert "error stack" not in rules(
+        source, in_kernel(source, "_Z6triplei", *frame, "IADD3 R1, R1, 0x8, RZ")
+    )
+
+
+def test_a_parameter_that_is_read_cannot_be_removed():
+    without = re.sub(r".*KPARAM_INFO, ordinal=3.*\n", "", KERNELS).replace("size=24", "size=16")
+    assert rules(KERNELS, without.replace("SIZE, half=24", "SIZE, half=16")) == ["error parameters"]
+
+
 def test_a_read_past_another_bank():
     edited = in_kernel(KERNELS, "dispatch", "LDC R7, c[0x2][0x40]")
     assert rules(KERNELS, edited) == ["error constant-bank"]

@@ -25,13 +25,15 @@ class Stack(NamedTuple):
     is_dynamic: bool
     #: Those at a known distance from the pointer.
     accesses: list[Access]
+    #: The returns that leave the pointer lower than it was, or higher.
+    unbalanced: list[int]
 
 
 def follow(routine: Routine) -> Stack:
     """A call is taken to leave the pointer as it was."""
     local = set(routine.find(*LOCAL_ACCESSES))
     if not local:
-        return Stack(0, False, [])
+        return Stack(0, False, [], [])
     pointer = routine.usage.layout.mask([POINTER])
     written = routine.usage.written
     paths = graph.build(routine.scan.offsets, routine.address, routine.transfers, follow_calls=False)
@@ -50,7 +52,8 @@ def follow(routine: Routine) -> Stack:
                 depth = _depth_after(routine, index, depth)
                 frame = max(frame, depth or 0)
                 is_dynamic |= depth is None
-        found[number] = Stack(frame, is_dynamic, accesses)
+        unbalanced = [block.end - 1] if block.kind == "return" and depth else []
+        found[number] = Stack(frame, is_dynamic, accesses, unbalanced)
         return depth
 
     start: int | None = 0
@@ -60,6 +63,7 @@ def follow(routine: Routine) -> Stack:
         frame=max(each.frame for each in blocks),
         is_dynamic=any(each.is_dynamic for each in blocks),
         accesses=[access for each in blocks for access in each.accesses],
+        unbalanced=[index for each in blocks for index in each.unbalanced],
     )
 
 

@@ -3,7 +3,7 @@
 Nothing is refused here for what the code does. `hazards/soundness.py` judges the result.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
@@ -46,6 +46,17 @@ def _symbol(function: Part) -> int:
     return function.header.info & cubin.SYMBOL_MASK
 
 
+def _may_be_new(function: Edited) -> Container[int]:
+    """The offsets at which an edit may have put an instruction.
+
+    A source of format 1 has no record of the compiled code, so there only a line without a prefix is known.
+    """
+    if function.old or "original" not in function.part.options:
+        return range(len(function.new.data))
+    offsets, prefixed, _ = function.part.body.instructions()
+    return {offset for offset, has_prefix in zip(offsets, prefixed, strict=True) if not has_prefix}
+
+
 class _Declarations:
     """What is declared only rises, but for what `needs.MAY_FALL` names."""
 
@@ -76,7 +87,7 @@ class _Declarations:
         self._cover_frame(function)
         self._cover_needs(function)
         if part.index in self._info_parts:
-            lists.update(self._info(part), function.new, function.old, self._sm)
+            lists.update(self._info(part), function.new, function.old, self._sm, _may_be_new(function))
             self._cover_parameters(part)
 
     def cover_new_callees(self) -> None:
@@ -239,7 +250,7 @@ class _Declarations:
         old = needs.of(function.old, self._sm) if function.old else {}
         for attribute, value in new.items():
             was = old.get(attribute, 0)
-            if needs.covering(attribute, was, value) != was or not self._need(part, attribute):
+            if needs.covering(attribute, was, value) != was:
                 for each in [part, *self._kernels_reaching(part)] if self._is_linked else [part]:
                     self._raise_need(each, attribute, value)
         may_serve_callees = _symbol(part) in self._callees or function.callees

@@ -4,7 +4,7 @@ An entry goes when its instruction has gone, and a new instruction of a listed k
 few instructions of those kinds out, for reasons that the code does not show, and those stay out.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from gpuasm.isa.instruction import Instruction
@@ -65,32 +65,40 @@ class Entry(NamedTuple):
     details: tuple[int, ...] = ()
 
 
-def update(info: Info, new: SassRoutine, old: SassRoutine | None, sm: int) -> None:
-    """`old` is the function as it was compiled, if the source tells."""
-    lists = _read(info.records)
+def update(info: Info, new: SassRoutine, old: SassRoutine | None, sm: int, added: Container[int]) -> None:
+    """`old` is the function as it was compiled, if the source tells. Only offsets in `added` can be new."""
+    written = _read(info.records)
     old_lists = _read(old.attributes) if old else {}
-    starts_before = _count_starts(lists)
-    for code, entries in lists.items():
-        members = set(_MEMBERS.get(code, ()))
-        if old and code in old_lists:
-            members.update(old.at(at).mnemonic for at, _ in old_lists[code] if old.is_instruction(at))
-        lists[code] = _surviving(entries, new, members if old else set())
+    lists = {}
+    for code, entries in written.items():
+        members = _members(code, old, old_lists.get(code, ())) if old else set()
+        lists[code] = _surviving(entries, new, members)
 
     old_operations = _operations(old, old_lists) if old else {}
     listed = {entry.offset for code in _MEMBERS for entry in lists.get(code, ())}
     for code, entry in _candidates(new, sm):
-        was_in = old_operations.get(new.operation(entry.offset))
-        if code == _SYSCALLS and not (was_in and code in was_in):
-            continue  # only a copy of a call into the driver is known to be one
-        if entry.offset not in listed and was_in != set():
+        old_codes = old_operations.get(new.operation(entry.offset))
+        is_left_out = old_codes == set() or entry.offset not in added
+        # Only a copy of a call into the driver is known to be one.
+        if is_left_out or (code == _SYSCALLS and code not in (old_codes or ())):
+            continue
+        if entry.offset not in listed:
             lists.setdefault(code, []).append(entry)
-        elif code == _MBARRIERS and old and was_in is None:  # its address may have changed
+        elif code == _MBARRIERS and old and old_codes is None:  # its address may have changed
             lists[code] = [each for each in lists.get(code, ()) if each.offset != entry.offset] + [entry]
 
     for code, entries in lists.items():
-        _write(info, code, entries)
-    _update_mbarrier_count(info, _count_starts(lists) - starts_before, had_list=_MBARRIERS in old_lists)
+        if entries != written.get(code):
+            _write(info, code, sorted(entries))
+    if lists.get(_MBARRIERS) != written.get(_MBARRIERS):
+        _update_mbarrier_count(info, _count_starts(lists) - _count_starts(written))
     _drop_deleted_branches(info)
+
+
+def _members(code: int, old: SassRoutine, entries: Sequence[Entry]) -> set[str]:
+    """The mnemonics that belong in a list. Where none are known, any may."""
+    seen = {old.at(entry.offset).mnemonic for entry in entries if old.is_instruction(entry.offset)}
+    return seen.union(_MEMBERS.get(code, ()))
 
 
 def _read(records: Sequence[Attribute]) -> dict[int, list[Entry]]:
@@ -115,10 +123,6 @@ def _read(records: Sequence[Attribute]) -> dict[int, list[Entry]]:
 
 
 def _write(info: Info, code: int, entries: Sequence[Entry]) -> None:
-    """A list keeps its order unless it has changed."""
-    if entries == _read([each for each in info.records if each.code in (code, _MASKS)]).get(code, []):
-        return
-    entries = sorted(entries)
     if code == _COOPERATIVE:
         info.set_words(_MASKS, [entry.details[0] for entry in entries])
         info.set_words(code, [entry.offset for entry in entries])
@@ -206,13 +210,13 @@ def _count_starts(lists: Mapping[int, Sequence[Entry]]) -> int:
     return sum(entry.details[-1] & _KIND_MASK == _INIT for entry in lists.get(_MBARRIERS, ()))
 
 
-def _update_mbarrier_count(info: Info, added: int, had_list: bool) -> None:
+def _update_mbarrier_count(info: Info, added: int) -> None:
     count = info.value(NUM_MBARRIERS)
     if info.words(_MBARRIERS):
         if count != _UNKNOWN_COUNT:
             count = min(max(count + added, 0), _UNKNOWN_COUNT)
         info.put(NUM_MBARRIERS, Attribute(HALF, NUM_MBARRIERS, count))
-    elif had_list:
+    else:
         info.put(NUM_MBARRIERS)
 
 

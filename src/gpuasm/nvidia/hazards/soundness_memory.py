@@ -19,11 +19,12 @@ _WORDS_PER_INSTRUCTION = INSTRUCTION_SIZE // 4
 
 def check(routine: SassRoutine) -> Iterator[Finding]:
     assert routine.module
-    yield from _parameter_sizes(routine)
-    yield from _constant_reads(routine, routine.module)
     yield from _stack(routine)
-    if routine.is_kernel and routine.module.is_linked:
-        yield from _shared_memory(routine)
+    if routine.is_kernel:  # a function uses the banks and the shared memory of whichever kernel calls it
+        sizes = list(_parameter_sizes(routine))
+        yield from sizes or _constant_reads(routine, routine.module)
+        if routine.module.is_linked:
+            yield from _shared_memory(routine)
 
 
 # Constant banks.
@@ -51,36 +52,36 @@ def _parameter_sizes(kernel: SassRoutine) -> Iterator[Finding]:
     )
 
 
-def _constant_reads(routine: SassRoutine, module: Cubin) -> Iterator[Finding]:
-    sizes = _bank_sizes(routine, module)
-    if not sizes:
-        return
-    relocated = {each.offset for each in routine.own.relocations}
-    for index in _suspects(routine, sizes):
+def _constant_reads(kernel: SassRoutine, module: Cubin) -> Iterator[Finding]:
+    sizes = _bank_sizes(kernel, module)
+    relocated = {each.offset for each in kernel.own.relocations}
+    for index in _suspects(kernel, sizes):
         offset = index * INSTRUCTION_SIZE
-        read = idioms.constant_read(routine.instruction(index))
+        read = idioms.constant_read(kernel.instruction(index))
         if offset in relocated or not read or not _is_outside(read, sizes):
             continue
-        place = f"{routine.mnemonic(index)} reads up to c[{read.bank:#x}][{read.offset + read.size:#x}]"
+        place = f"{kernel.mnemonic(index)} reads up to c[{read.bank:#x}][{read.offset + read.size:#x}]"
         if read.bank == 0:
-            message = f"{place}, but the parameters of {routine.name} end at {sizes[0]:#x}"
+            message = f"{place}, but the parameters of {kernel.name} end at {sizes[0]:#x}"
             fix = "read a parameter that it has, or declare one with an EIATTR_KPARAM_INFO"
-            yield finding(routine, offset, "parameters", message, fix, if_new=read.offset < sizes[0])
+            # The handles of textures may follow the parameters in the bank.
+            is_in_bank = read.offset < (kernel.member_size("constant0") or 0)
+            yield finding(kernel, offset, "parameters", message, fix, if_new=is_in_bank)
         else:
             message = f"{place}, but that bank ends at {sizes[read.bank]:#x}"
             fix = f"add the data to .nv.constant{read.bank}"
-            yield finding(routine, offset, "constant-bank", message, fix, if_new=True)
+            yield finding(kernel, offset, "constant-bank", message, fix, if_new=True)
 
 
-def _bank_sizes(routine: SassRoutine, module: Cubin) -> dict[int, int]:
-    """Those that are known. A function reads the banks of its kernel, and a linker adds to all but bank 0."""
-    if not routine.is_kernel:
-        return {}
+def _bank_sizes(kernel: SassRoutine, module: Cubin) -> dict[int, int]:
+    """Those that are known. A linker may add to all but bank 0."""
     sizes = dict(module.shared_bank_sizes) if module.is_linked else {}
     for bank in (0, cubin.TABLE_BANK_NUMBER) if module.is_linked else (0,):
-        size = routine.member_size(f"constant{bank}")
+        size = kernel.member_size(f"constant{bank}")
         if size is not None:
             sizes[bank] = size
+    if kernel.parameter_span is not None:
+        sizes[0] = kernel.parameter_span.stop
     return sizes
 
 
@@ -139,6 +140,9 @@ def _stack(routine: SassRoutine) -> Iterator[Finding]:
         yield finding(
             routine, index * INSTRUCTION_SIZE, "stack", message, fix, severity=severity, if_new=is_argument
         )
+    for index in found.unbalanced:
+        message = f"{routine.name} returns with {stack.POINTER} elsewhere than at its start"
+        yield finding(routine, index * INSTRUCTION_SIZE, "stack", message, "give the frame back first")
     has_none = not (frame or found.is_dynamic or routine.declared(attributes.MIN_STACK_SIZE))
     first = accesses[0] * INSTRUCTION_SIZE
     is_in_subroutine = any(0 < each.value <= first for each in routine.own.starts)
@@ -153,13 +157,12 @@ def _stack(routine: SassRoutine) -> Iterator[Finding]:
 def _shared_memory(kernel: SassRoutine) -> Iterator[Finding]:
     size = kernel.member_size("shared")
     fix = f"add it to .nv.shared.{kernel.name}, or launch with that much dynamic shared memory"
-    if size is None:
-        users = [each for each in (kernel, *kernel.callees) if each.find(*_SHARED_ACCESSES)]
-        if users:
-            message = f"{users[0].name} uses shared memory, but {kernel.name} declares none"
-            yield of_declaration(kernel, "shared-memory", message, fix, if_new=True)._replace(
-                severity="warning"
-            )
+    for routine in (kernel, *kernel.callees) if size is None else kernel.callees:
+        if routine.find(*_SHARED_ACCESSES):
+            problem = "declares none" if size is None else "may lack room for its variables"
+            message = f"{routine.name} uses shared memory, but {kernel.name} {problem}"
+            found = of_declaration(kernel, "shared-memory", message, fix, if_new=True)
+            yield found._replace(severity="warning")
     if not size:  # an empty section stands for dynamic shared memory
         return
     for offset, instruction in kernel.instructions_of(*_PLAIN_SHARED_ACCESSES).items():
