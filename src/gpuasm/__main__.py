@@ -1,13 +1,17 @@
 """The `gpuasm` process, which `python -m gpuasm` starts too."""
 
 import gc
+import sys
 
 #: Commands make many small records and few cycles; collecting at Python's usual rate only costs time.
 _OBJECTS_PER_COLLECTION = 100_000
+#: A thread that returns from the engine waits this many seconds for one that runs Python.
+_SWITCH_INTERVAL = 0.0001
 
 
 def run() -> None:
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    sys.setswitchinterval(_SWITCH_INTERVAL)
     try:
         from gpuasm.cli import main, streams
 

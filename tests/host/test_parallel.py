@@ -5,7 +5,7 @@ from itertools import count, islice
 
 import pytest
 
-from gpuasm.host.parallel import in_order
+from gpuasm.host.parallel import in_order, meanwhile
 
 pytestmark = pytest.mark.usefixtures("four_cores")
 
@@ -29,3 +29,11 @@ def test_it_runs_only_a_little_ahead_and_stops_when_closed():
     assert next(results) == "0"
     results.close()
     assert (next(items), threading.active_count()) == (4, threads)
+
+
+def test_work_beside_a_block_is_done_by_its_end():
+    done, threads = [], threading.active_count()
+    with meanwhile(done.append, range(40), lambda _: 50_000):
+        pass
+    assert sorted(done) == list(range(40))
+    assert threading.active_count() == threads

@@ -8,6 +8,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
@@ -48,6 +49,34 @@ class _Batch(Generic[Item, Result]):
 def core_count() -> int:
     """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextmanager
+def meanwhile(
+    work: Callable[[Item], object], items: Iterable[Item], size: Callable[[Item], int]
+) -> Iterator[None]:
+    """Does `work` on the items, on the other cores, while the `with` block runs. Its end waits for that.
+
+    The work only fills caches. So an error is dropped, and comes again when its result is asked for.
+    """
+    pending = deque(items)
+
+    def serve() -> None:
+        with suppress(Exception):
+            while pending:
+                work(pending.popleft())
+
+    count = min(core_count() - 1, sum(map(size, pending)) // _BATCH_SIZE)
+    workers = [_Worker(target=serve, daemon=True) for _ in range(count)]
+    for worker in workers:
+        worker.start()
+    try:
+        yield
+        serve()
+    finally:
+        pending.clear()
+        for worker in workers:
+            worker.join()
 
 
 def in_order(

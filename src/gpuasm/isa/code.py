@@ -2,8 +2,9 @@
 
 from array import array
 from bisect import bisect_left
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
+from gpuasm.host.caching import cached_property
 from gpuasm.isa._engine import Table
 from gpuasm.isa.codec import Codec, Scan
 from gpuasm.isa.instruction import Instruction

@@ -2,10 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from gpuasm.elf.reader import Elf
+from gpuasm.host.caching import cached_property
 from gpuasm.isa.code import Code
 from gpuasm.isa.codec import Codec
 from gpuasm.program import graph, liveness

@@ -66,6 +66,7 @@ def llvm_source(code, descriptor="", arch="gfx900"):
             "s3",
         ),
         ([(r".*system_sgpr_workgroup_id_x 1\n", "")], "unwritten", "v_lshl_or_b32", "reads s2"),
+        ([(r".*s_mov_b64 s.2:3., 0\n", "")], "unwritten", "s_or_b64 s[2:3]", "reads s2, which nothing"),
         ([(r"0x18\n", "0x1c\n")], "parameters", "s_load_dword s3", "bytes 28 to 31"),
         ([(r"x4 s.4:7., s.0:1., 0x8", "x4 s[4:7], s[0:1], 0x10")], "parameters", "s_load_dwordx4", "is 28"),
         ([(r"\.kernarg_size 28", ".kernarg_size 24")], "parameters", "s_load_dword s3", "is 24"),

@@ -2,12 +2,12 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 from gpuasm.amd.binary import addresses, banks
 from gpuasm.amd.binary.padding import unpadded_size
 from gpuasm.amd.isa import facts, processors, undecoded
+from gpuasm.host.caching import cached_property
 from gpuasm.isa.code import Code
 from gpuasm.isa.codec import Scan
 

@@ -151,6 +151,8 @@ class _Edit:
         assert self._original
         kernel, old = change.kernel, self.old_kernels[change.kernel.name]
         entry, old_entry = self._module.metadata_of(kernel), self._original.metadata_of(old)
+        if kernel.fields == old.fields and entry == old_entry:
+            return
         for name, key in descriptor.COPIED_FIELDS.items():
             size, copy = kernel.fields.get(name, 0), metadata.number(entry, key)
             is_edited, is_copy_edited = size != old.fields.get(name, 0), copy != old_entry.get(key)

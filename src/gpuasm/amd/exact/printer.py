@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import pairwise
 
 from gpuasm.amd.binary import descriptor, metadata
@@ -22,7 +23,7 @@ from gpuasm.exact.data import INDENT, Field
 from gpuasm.exact.places import Layer
 from gpuasm.exact.printer import Printer, Text
 from gpuasm.exact.view import View
-from gpuasm.host.parallel import in_order
+from gpuasm.host.parallel import in_order, meanwhile
 from gpuasm.isa import errata
 from gpuasm.source.statement import quote, quote_bytes
 
@@ -32,12 +33,6 @@ _TAG = re.compile(rb"(\.L(?:pc|at)\w+:)\n +")
 _MAX_OVERSHOOT = 1 << 16
 #: Firmware that preloads a kernel's arguments skips this much of its code, which would load them.
 _PRELOAD_PROLOGUE = 256
-
-
-def _decode(body: Body) -> Body:
-    """Does the native part of the work on a function, which runs on any core."""
-    _ = body.routine.counts
-    return body
 
 
 def _registers_line(body: Body) -> str:
@@ -53,21 +48,8 @@ class CodeObjectPrinter(Printer):
     def __init__(self, module: LiftedCodeObject, functions: Sequence[Function] | None, view: View) -> None:
         self.module, self._is_whole, self._remarks = module, functions is None, view.remarks
         self._bodies: dict[int, list[Body]] = {}
-        #: By the place of each literal of a computed address, the instruction that reads the program counter.
-        self._literals: dict[Location, tuple[Body, Reference]] = {}
-        bodies = [
-            Body(module, function) for function in (module.functions if functions is None else functions)
-        ]
-        for body in in_order(_decode, bodies, lambda body: len(body.routine.data)):
-            self._bodies.setdefault(body.function.section, []).append(body)
-            for reference in body.references:
-                for part in reference.parts:
-                    self._literals[
-                        Location(body.function.section, body.offset_of(part.instruction) + WORD)
-                    ] = (
-                        body,
-                        reference,
-                    )
+        for function in module.functions if functions is None else functions:
+            self._bodies.setdefault(function.section, []).append(Body(module, function))
         self._fields: dict[int, dict[int, Field]] = {}
         self._labels: dict[Body, dict[int, str]] = {}
         self._operands: dict[Body, dict[int, str]] = {}
@@ -75,7 +57,11 @@ class CodeObjectPrinter(Printer):
         self._relocated: dict[int, dict[int, str]] = {}
         self._pinned: set[int] = set()
         self._entry_fields = {each.entry_field for each in module.descriptors}
-        super().__init__(module.elf, DIALECT, view)
+        routines = [body.routine for bodies in self._bodies.values() for body in bodies]
+        with meanwhile(lambda routine: routine.counts, routines, lambda routine: len(routine.data)):
+            super().__init__(module.elf, DIALECT, view)
+            notes = self.indices(records.SHT_NOTE) if self._is_whole else []
+            self._note_fields = {index: dict(self._notes(index)) for index in notes}
         self._find_relocated()
         for index, bodies in self._bodies.items():
             if not self.can_label(index, 0):
@@ -89,6 +75,17 @@ class CodeObjectPrinter(Printer):
         for index in side_tables.candidates(self):
             self._follow_side_table(index)
         self._has_usual_addresses = self._check_addresses()
+
+    @cached_property
+    def _literals(self) -> dict[Location, tuple[Body, Reference]]:
+        """The computed address that each literal is a part of, by the literal's place."""
+        found = {}
+        for index, bodies in self._bodies.items():
+            for body in bodies:
+                for reference in body.references:
+                    for part in reference.parts:
+                        found[Location(index, body.offset_of(part.instruction) + WORD)] = body, reference
+        return found
 
     def text(self) -> Iterator[bytes]:
         target = self._target(self.module.wave_size)
@@ -347,7 +344,7 @@ class CodeObjectPrinter(Printer):
         if kind in (records.SHT_HASH, records.SHT_GNU_HASH) and not self.marks(index):
             return dynamic.hash_table_line(self, index) or super().body(index)
         if kind == records.SHT_NOTE and not self.marks(index):
-            return self.data(index, dict(self._notes(index)))
+            return self.data(index, self._note_fields[index])
         return self.data(index, self._fields[index]) if index in self._fields else super().body(index)
 
     def _notes(self, index: int) -> Iterator[tuple[int, Field]]:

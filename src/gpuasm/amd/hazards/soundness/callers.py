@@ -5,7 +5,7 @@ overwrite another register, to reach other memory, or to lead into another funct
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, cached_property, reduce
 from operator import or_
 
@@ -22,8 +22,8 @@ _RETURN_ADDRESS = LAYOUT.mask(["s30", "s31"])
 
 
 class Callers:
-    def __init__(self, module: LiftedCodeObject, original: LiftedCodeObject) -> None:
-        self._module, self._original = module, original
+    def __init__(self, module: LiftedCodeObject, originals: Mapping[AmdRoutine, AmdRoutine]) -> None:
+        self._module, self._originals = module, originals
         self._reached = cache(_surely_reached)
         self._kept = cache(_kept_across_calls)
 
@@ -77,17 +77,6 @@ class Callers:
                 if found:
                     return found
         return []
-
-    @cached_property
-    def _originals(self) -> dict[AmdRoutine, AmdRoutine]:
-        """A function is known by its name. Those that have none are known by their order."""
-        new, old = self._module.routines, self._original.routines
-        by_name = {routine.name: routine for routine in old if routine.has_name}
-        found = {routine: by_name[routine.name] for routine in new if routine.name in by_name}
-        unnamed = [[routine for routine in side if not routine.has_name] for side in (new, old)]
-        if len(unnamed[0]) == len(unnamed[1]):
-            found.update(zip(*unnamed, strict=True))
-        return found
 
     @cached_property
     def _callers(self) -> dict[AmdRoutine, list[tuple[AmdRoutine, int]]]:

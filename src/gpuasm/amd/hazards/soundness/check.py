@@ -14,9 +14,10 @@ def findings(routines: Sequence[AmdRoutine]) -> list[list[Finding]]:
     module = routines[0].module if routines else None
     if not module:
         return [[] for _ in routines]
-    found = [_check(module, routine) for routine in routines]
-    if isinstance(module.hints.original, LiftedCodeObject):
-        callers = Callers(module, module.hints.original)
+    originals = _originals(module)
+    found = [_check(module, routine, originals.get(routine)) for routine in routines]
+    if module.hints.original:
+        callers = Callers(module, originals)
         for routine, own in zip(routines, found, strict=True):
             if not routine.is_kernel:
                 own += callers.check(routine)
@@ -27,7 +28,20 @@ def module_findings(module: LiftedCodeObject) -> list[Finding]:
     return [*declarations.kernel_names(module), *control.empty_functions(module)]
 
 
-def _check(module: LiftedCodeObject, routine: AmdRoutine) -> list[Finding]:
+def _originals(module: LiftedCodeObject) -> dict[AmdRoutine, AmdRoutine]:
+    """What each function was before the edit. It is known by its name, or if it has none, by its order."""
+    if not isinstance(module.hints.original, LiftedCodeObject):
+        return {}
+    new, old = module.routines, module.hints.original.routines
+    by_name = {routine.name: routine for routine in old if routine.has_name}
+    found = {routine: by_name[routine.name] for routine in new if routine.name in by_name}
+    unnamed = [[routine for routine in side if not routine.has_name] for side in (new, old)]
+    if len(unnamed[0]) == len(unnamed[1]):
+        found.update(zip(*unnamed, strict=True))
+    return found
+
+
+def _check(module: LiftedCodeObject, routine: AmdRoutine, original: AmdRoutine | None) -> list[Finding]:
     found = [*control.open_end(routine), *control.addresses(routine)]
     # Where code goes astray, what it then reaches is no further mistake.
     reached = calls.reached(routine) if routine.is_kernel and not found else []
@@ -50,5 +64,5 @@ def _check(module: LiftedCodeObject, routine: AmdRoutine) -> list[Finding]:
         found += memory.callee_scratch(routine, kernel, entry, reached)
     # Only an edit's unwritten reads are shown, and not if the wrong registers at the entry cause them.
     if (module.hints.original or module.hints.is_original) and not is_misdeclared:
-        found += values.unwritten(routine)
+        found += values.unwritten(routine, original)
     return found

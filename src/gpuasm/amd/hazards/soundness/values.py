@@ -1,13 +1,14 @@
 """Checks that a register holds a value where it is read."""
 
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, reduce
+from operator import or_
 
 from gpuasm.amd.binary.lift import AmdRoutine
 from gpuasm.amd.hazards.soundness.rules import at_instruction
 from gpuasm.amd.isa.registers import LAYOUT
 from gpuasm.program.findings import Finding
-from gpuasm.program.unwritten import unwritten_reads
+from gpuasm.program.unwritten import UnwrittenRead, unwritten_reads
 
 NUMBERED = LAYOUT.file_mask("v") | LAYOUT.file_mask("a") | LAYOUT.file_mask("s")
 #: A wave starts with a value in the other registers, such as `exec`, or they are the hardware's own.
@@ -26,8 +27,34 @@ def preserved() -> int:
     return vector | scalar
 
 
-def unwritten(routine: AmdRoutine) -> Iterator[Finding]:
-    """Any register of a function that is no kernel may be an argument, so it gets only warnings."""
+def unwritten(routine: AmdRoutine, original: AmdRoutine | None) -> Iterator[Finding]:
+    """Compilers read such registers on purpose, so those that the `original` read too are left out.
+
+    A function that is no kernel may be given any register. It is sure to lack only one that it used to write.
+    """
+    if original and original.fingerprint == routine.fingerprint:
+        return
+    reads = _unwritten_reads(routine)
+    known = _unwritten_reads(original) if original and reads else []
+    own = -1 if routine.is_kernel else reduce(or_, original.usage.written if original and reads else (), 0)
+    for index, mask, is_certain in reads:
+        for each in known:
+            if each.is_certain >= is_certain:
+                mask &= ~each.registers
+        if mask:
+            register = next(iter(LAYOUT.members(mask)))
+            why = "which nothing has written" if is_certain else "which some path leaves unwritten"
+            problem, fix, is_sure = (
+                f"reads {register}, {why}",
+                "write it first",
+                is_certain and bool(mask & own),
+            )
+            yield at_instruction(
+                routine, index, "unwritten", problem, fix, is_sure=is_sure, register=register, if_new=True
+            )
+
+
+def _unwritten_reads(routine: AmdRoutine) -> list[UnwrittenRead]:
     usage, checked = routine.usage, _CHECKED
     # Registers that `m0` picks may be any of their file.
     for index in routine.where(lambda operation: "movrel" in operation.name or operation.indexes):
@@ -42,17 +69,4 @@ def unwritten(routine: AmdRoutine) -> Iterator[Finding]:
     read = list(usage.read)
     for index in routine.where(lambda operation: operation.keeps_destination or operation.unit == "data"):
         read[index] = 0 if routine.scan.forms[index] < 0 else read[index] & ~usage.written[index]
-    for index, mask, is_certain in unwritten_reads(routine.graph, read, usage.written, given | ~checked):
-        register = next(iter(LAYOUT.members(mask)))
-        why = "which nothing has written" if is_certain else "which some path leaves unwritten"
-        problem, is_sure = f"reads {register}, {why}", is_certain and routine.is_kernel
-        yield at_instruction(
-            routine,
-            index,
-            "unwritten",
-            problem,
-            "write it first",
-            is_sure=is_sure,
-            register=register,
-            if_new=True,
-        )
+    return unwritten_reads(routine.graph, read, usage.written, given | ~checked)
