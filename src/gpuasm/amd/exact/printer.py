@@ -186,6 +186,8 @@ class CodeObjectPrinter(Printer):
         """Names the rest of the branches' targets. Gives the lines of those that no other line joins."""
         labels, marked, alone = self._labels[body], self._marks.get(index, {}), {}
         for target in body.branches.keys() - labels.keys():
+            if not body.start < target < body.stop:
+                continue  # it leads out of the file, and keeps its number
             if target in marked:
                 labels[target] = self.name(index, target)
             else:
