@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from gpuasm.elf.records import Kernel
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
-    from gpuasm.nvidia.binary.lift import Cubin
+    from gpuasm.nvidia.binary.lift import Cubin, SassRoutine
     from gpuasm.program.findings import Edit, Finding, Omitted
     from gpuasm.program.request import Request
     from gpuasm.program.routine import Binary, Routine
@@ -76,22 +76,27 @@ def build(request: Request) -> tuple[Built, Binary]:
 
 
 def rules() -> Mapping[str, str]:
-    from gpuasm.nvidia.hazards import soundness_rules
+    from gpuasm.nvidia.hazards import check_rules, soundness_rules
 
-    return soundness_rules.RULES
+    return {**{name: rule.summary for name, rule in check_rules.RULES.items()}, **soundness_rules.RULES}
 
 
 def check(routines: Sequence[Routine]) -> list[list[Finding]]:
-    from gpuasm.nvidia.binary.lift import SassRoutine
+    from gpuasm.host.parallel import in_order
+    from gpuasm.nvidia.hazards import check as hazards
     from gpuasm.nvidia.hazards import soundness
-    from gpuasm.nvidia.hazards.analyzer import Analyzer
 
-    analyzer, results = Analyzer(), []
-    for routine in routines:
-        assert isinstance(routine, SassRoutine)
-        found = [*soundness.check(routine), *analyzer.check(routine)]
-        results.append(sorted(found, key=lambda finding: finding.address))
-    return results
+    def findings(routine: SassRoutine) -> list[Finding]:
+        found = [*soundness.check(routine), *hazards.check(routine)]
+        return sorted(found, key=lambda finding: finding.address)
+
+    return list(in_order(findings, map(_as_sass, routines), lambda routine: len(routine.data)))
+
+
+def check_path(routine: Routine, path: Sequence[int] | None) -> list[Finding]:
+    from gpuasm.nvidia.hazards.check import check_pairs
+
+    return check_pairs(_as_sass(routine), path)
 
 
 def check_module(binary: Binary) -> list[Finding]:
@@ -103,12 +108,16 @@ def check_module(binary: Binary) -> list[Finding]:
 
 
 def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:
-    from gpuasm.nvidia.hazards.analyzer import Analyzer
+    from gpuasm.nvidia.hazards import schedule as scheduler
 
-    analyzer = Analyzer()
-    return [
-        analyzer.schedule(routine, None if omitted.afresh else omitted.prefixes) for routine, omitted in work
-    ]
+    return [scheduler.schedule(_as_sass(routine), omitted) for routine, omitted in work]
+
+
+def _as_sass(routine: Routine) -> SassRoutine:
+    from gpuasm.nvidia.binary.lift import SassRoutine
+
+    assert isinstance(routine, SassRoutine)
+    return routine
 
 
 def _select(module: Cubin, globs: Sequence[str]) -> list[int]:

@@ -6,7 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
+from gpuasm.program import _graph
+
 Kind = Literal["next", "jump", "call", "return", "end"]
+#: By the numbers that native code gives them.
+KINDS: tuple[Kind, ...] = ("next", "jump", "call", "return", "end")
 
 
 class Transfer(NamedTuple):
@@ -67,9 +71,6 @@ class Graph(NamedTuple):
                 pending += self.blocks[number].predecessors
 
 
-_NEXT = Transfer("next", conditional=True)
-
-
 def build(
     offsets: Sequence[int], address: int, transfers: Mapping[int, Transfer], *, follow_calls: bool = True
 ) -> Graph:
@@ -79,78 +80,15 @@ def build(
     Any other call, and every call without `follow_calls`, escapes and then goes on.
     """
     count = len(offsets) - 1
-    index_of = {}
-    for target in {target for transfer in transfers.values() for target in transfer.targets}:
-        index = bisect_left(offsets, target - address)
-        if index < count and offsets[index] == target - address:
-            index_of[target] = index
-    starts = sorted({0, *index_of.values(), *(index + 1 for index in transfers)} - {count})
-    number_of = {first: number for number, first in enumerate(starts)}
-
-    blocks: list[Block] = []
-    callees: dict[int, list[int]] = {}
-    for number, (first, end) in enumerate(zip(starts, [*starts[1:], count], strict=False)):
-        kind, targets, goes_on = transfers.get(end - 1, _NEXT)
-        inside = [number_of[index_of[target]] for target in targets if target in index_of]
-        if kind == "call" and not follow_calls:
-            inside = []
-        elif kind == "call" and inside:
-            callees[number] = inside
-        escapes = kind in ("jump", "call", "return") and not 0 < len(targets) == len(inside)
-        if goes_on or (kind == "call" and escapes):
-            inside = [*inside, number + 1] if end < count else inside
-            escapes |= end == count
-        blocks.append(Block(first, end, kind, [*dict.fromkeys(inside)], [], escapes))
-
-    if callees:
-        _link_returns(blocks, callees)
-    for number, block in enumerate(blocks):
-        for successor in block.successors:
-            blocks[successor].predecessors.append(number)
-    return Graph(address, offsets, blocks, *_walk(blocks))
-
-
-def _link_returns(blocks: list[Block], callees: Mapping[int, list[int]]) -> None:
-    resumptions: dict[int, list[int]] = {}
-    for call, entries in callees.items():
-        for entry in entries:
-            resumptions.setdefault(entry, []).extend([call + 1] if call + 1 < len(blocks) else [])
-    returns = {entry: _returns(blocks, callees, entry) for entry in resumptions}
-    to_caller = _returns(blocks, callees, 0)
-    for entry, places in resumptions.items():
-        for number in returns[entry]:
-            successors = [*dict.fromkeys(blocks[number].successors + places)]
-            blocks[number] = blocks[number]._replace(successors=successors, escapes=number in to_caller)
-
-
-def _returns(blocks: list[Block], callees: Mapping[int, list[int]], entry: int) -> set[int]:
-    """The returns of the subroutine at `entry`, and not those of its own callees."""
-    seen, stack = {entry}, [entry]
-    while stack:
-        number = stack.pop()
-        for successor in [number + 1] if number in callees else blocks[number].successors:
-            if successor not in seen and successor < len(blocks):
-                seen.add(successor)
-                stack.append(successor)
-    return {number for number in seen if blocks[number].kind == "return"}
-
-
-def _walk(blocks: list[Block]) -> tuple[list[int], list[int]]:
-    """The roots, and all blocks in reverse postorder."""
-    seen = [False] * len(blocks)
-    roots, finished = [], []
-    for root in range(len(blocks)):
-        if seen[root]:
-            continue
-        seen[root] = True
-        roots.append(root)
-        stack = [(root, iter(blocks[root].successors))]
-        while stack:
-            for successor in stack[-1][1]:
-                if not seen[successor]:
-                    seen[successor] = True
-                    stack.append((successor, iter(blocks[successor].successors)))
-                    break
-            else:
-                finished.append(stack.pop()[0])
-    return roots, finished[::-1]
+    rows = []
+    for index, (kind, targets, conditional) in transfers.items():
+        inside = []
+        for target in targets:
+            found = bisect_left(offsets, target - address)
+            if found < count and offsets[found] == target - address:
+                inside.append(found)
+        leaves = not targets or len(inside) < len(targets)
+        rows.append((index, KINDS.index(kind), conditional, leaves, inside))
+    built, roots, order = _graph.build(count, rows, follow_calls)
+    blocks = [Block(first, end, KINDS[kind], *edges) for first, end, kind, edges in built]
+    return Graph(address, offsets, blocks, roots, order)

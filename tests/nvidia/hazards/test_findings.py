@@ -4,10 +4,13 @@ import random
 
 import pytest
 
-from gpuasm.nvidia.hazards.analyzer import Analyzer
-from gpuasm.nvidia.hazards.program import Reader
+from gpuasm.nvidia.binary.decoded import catalog_of
+from gpuasm.nvidia.hazards.check import check
+from gpuasm.nvidia.hazards.pipeline import Pipeline
+from gpuasm.nvidia.hazards.schedule import schedule
+from gpuasm.nvidia.hazards.timing import Habit, Timing
 from gpuasm.nvidia.isa import targets
-from gpuasm.nvidia.isa.operations import Habit
+from gpuasm.program.findings import Omitted
 
 LOAD = "LDG.E R2, desc[UR4][R8.64]"
 USE = "FADD R3, R2, R2"
@@ -15,9 +18,7 @@ MULTIPLY = "HGMMA.64x8x16.F32 R24, gdesc[UR4], R24, gsb0"
 
 
 def found(routine):
-    return [
-        (each.severity, each.kind, each.address // 16, each.register) for each in Analyzer().check(routine)
-    ]
+    return [(each.severity, each.kind, each.address // 16, each.register or "") for each in check(routine)]
 
 
 #: The program, its `?` when faulty and when mended, and the finding's kind, line and register.
@@ -147,7 +148,7 @@ def test_every_target_knows_the_plain_hazards(routine, arch):
 
 
 def test_a_finding_names_both_instructions_and_the_fix(routine):
-    (finding,) = Analyzer().check(routine(f"{{W2}} {LOAD}; {{B5}} {USE}"))
+    (finding,) = check(routine(f"{{W2}} {LOAD}; {{B5}} {USE}"))
     assert (finding.producer, finding.producer_address, finding.consumer) == (LOAD, 0, USE)
     assert finding.message == "FADD reads R2 before LDG.E at 0x0 is known to have written it"
     assert finding.fix == "wait for scoreboard 2: B--2--5"
@@ -217,14 +218,18 @@ def test_uniform_sources_are_read_at_issue(routine, arch):
 
 
 def test_an_unseen_operation_is_timed_like_its_unit():
-    reader = Reader(targets.codec("sm_90"), {"HADD2": Habit(variable=False, stall=1)})
-    assert reader.known_habit("HSET2") == Habit(variable=False, stall=1)
-    assert reader.known_habit("MUFU") is None
+    habits = {"HADD2": Habit(variable=False, stall=1)}
+    pipeline = Pipeline(catalog_of(targets.codec("sm_90")), Timing(habits, {}))
+    assert pipeline.seen_habit("HSET2") == Habit(variable=False, stall=1)
+    assert pipeline.seen_habit("MUFU") is None
 
 
 def test_the_kernels_limit_unless_it_sets_its_own(routine):
     text = "{} CS2R R30, SRZ"
-    assert found(routine(text, limits={"R": 32})) == []
+    assert found(routine(text, limits={"R": 34})) == []
+    assert [each.rule for each in check(routine(text, limits={"R": 33})) if each.if_new] == [
+        "spare-registers"
+    ]
     assert found(routine(text, limits={"R": 31})) == [("error", "register-limit", 0, "R31")]
     assert found(routine("{W0} USETMAXREG.TRY_ALLOC.CTAPOOL UP0, 0x28;" + text, limits={"R": 24})) == []
 
@@ -236,12 +241,12 @@ def test_jump_tables_are_followed(routine):
 
 
 def test_a_call_that_nothing_returns_from_is_a_branch(routine):
-    graph = Analyzer().graph(routine("{} CALL.REL.NOINC `(far); {} NOP; far:; {} NOP"))
+    graph = routine("{} CALL.REL.NOINC `(far); {} NOP; far:; {} NOP").graph
     assert (graph.blocks[0].kind, graph.blocks[0].successors) == ("jump", [2])
 
 
 def test_a_call_to_the_function_s_own_start_is_no_branch(routine):
-    assert Analyzer().graph(routine("top:; {} @P0 CALL.REL.NOINC `(top)")).blocks[0].kind == "call"
+    assert routine("top:; {} @P0 CALL.REL.NOINC `(top)").graph.blocks[0].kind == "call"
 
 
 def test_data_is_said_to_be_unchecked(routine):
@@ -259,10 +264,13 @@ def test_any_instructions_in_any_order_are_analysed(routine, fuzz, arch):
             for word in rng.choices(examples, k=80)
         ]
         code = b"".join(word.to_bytes(16, "little") for word in words)[: rng.choice([0, 7, 1275, 1280])]
-        analyzer, noise = Analyzer(), empty.with_data(code)
-        assert all(0 <= finding.address < len(code) for finding in analyzer.check(noise))
-        assert len(analyzer.usage(noise).read) == len(code) // 16
-        assert all(len(edit.data) == 16 for edit in analyzer.schedule(noise, None))
+        noise = empty.with_data(code)
+        assert all(0 <= finding.address < len(code) for finding in check(noise))
+        assert len(noise.usage.read) == noise.count
+        assert all(edit.address < len(code) for edit in schedule(noise, Omitted(afresh=True)))
+        every = range(0, len(code), 16)
+        edits = schedule(noise, Omitted(prefixes=every, hidden=every))
+        assert all(len(edit.data) == 16 for edit in edits if edit.severity == "note")
 
 
 def _noise(rng: random.Random) -> int:

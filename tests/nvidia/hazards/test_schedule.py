@@ -7,20 +7,30 @@ import pytest
 
 import gpuasm
 from gpuasm.nvidia import backend
-from gpuasm.nvidia.hazards.analyzer import Analyzer
+from gpuasm.nvidia.hazards.check import check
+from gpuasm.nvidia.hazards.schedule import schedule
 from gpuasm.nvidia.isa import control
+from gpuasm.program.findings import Omitted
 
 EXAMPLES = sorted((Path(__file__).parents[3] / "examples" / "cuda").glob("*.s"))
 LOAD = "LDG.E R2, desc[UR4][R8.64]"
 
 
+def waits_for_all(routine, line):
+    """As the assembler leaves a line with no prefix."""
+    fields = routine.instruction(line).control
+    return fields is not None and fields.wait_mask == 0b111111
+
+
 def scheduled(routine, *lines):
     """The scheduling of each line afterwards, and the messages by line. No lines means all."""
-    edits = Analyzer().schedule(routine, [16 * line for line in lines] or None)
+    unprefixed = lines or [line for line in range(routine.count) if waits_for_all(routine, line)]
+    edits = schedule(routine, Omitted([16 * line for line in unprefixed], afresh=not lines))
     code = bytearray(routine.data)
     for edit in edits:
+        assert edit.severity == "note"
         code[edit.address : edit.address + 16] = edit.data
-    assert Analyzer().check(routine.with_data(bytes(code))) == []
+    assert {each.rule for each in check(routine.with_data(bytes(code)))} <= {"undecoded"}
     words = [int.from_bytes(code[at : at + 16], "little") for at in range(0, len(code), 16)]
     return [*map(control.read, words)], {edit.address // 16: edit.message for edit in edits if edit.message}
 
@@ -85,7 +95,7 @@ def test_the_scoreboard_of_asynchronous_copies_is_left_to_them(routine):
 
 
 def test_lines_with_prefixes_are_left_alone(routine):
-    assert Analyzer().schedule(routine(f"{{W0}} {LOAD}; {{}} FADD R4, R2, R2"), []) == []
+    assert schedule(routine(f"{{W0}} {LOAD}; {{}} FADD R4, R2, R2"), Omitted()) == []
 
 
 @pytest.mark.filterwarnings("ignore::gpuasm.AsmWarning")
@@ -95,9 +105,9 @@ def test_our_kernels_without_prefixes_are_scheduled_about_as_tightly(path):
     modules = [gpuasm.build(text) for text in (source, re.sub(r"\[B[-0-5]{6}:\S+\]", "", source))]
     stalls, texts = [], []
     for module in modules:
-        analyzer, isa = Analyzer(), gpuasm.ISA(module.arch)
+        isa = gpuasm.ISA(module.arch)
         routines = backend.lift(module.data).routines
-        assert [finding for routine in routines for finding in analyzer.check(routine)] == []
+        assert [finding for routine in routines for finding in check(routine)] == []
         code = [instruction for routine in routines for instruction in isa.decode(routine.data)]
         stalls.append(sum(each.control.stall for each in code if each.mnemonic != "NOP"))
         texts.append([each.text for each in code])
@@ -125,7 +135,7 @@ def test_a_barrier_does_not_replace_the_latency_of_an_unequal_unit(routine, arch
     assert lines[3].wait_mask >> lines[0].write_barrier & 1
     assert sum(line.stall for line in lines[:3]) >= cycles
     hasty = routine(f"{{W0 S2}} {producer}; {{B0}} DADD R4, R4, R8", arch)
-    assert [(finding.kind, finding.severity) for finding in Analyzer().check(hasty)] == [("stall", "warning")]
+    assert [(finding.kind, finding.severity) for finding in check(hasty)] == [("stall", "warning")]
 
 
 @pytest.mark.parametrize("fence", ["{B0} NOP", "ENDCOLLECTIVE"])

@@ -3,12 +3,11 @@
 import pytest
 
 from gpuasm.nvidia.hazards import timing
-from gpuasm.nvidia.hazards.program import Port
-from gpuasm.nvidia.hazards.timing import Distance, Latency, Timing
+from gpuasm.nvidia.hazards.timing import Distance, Habit, Latency, Timing
 from gpuasm.nvidia.isa import targets
-from gpuasm.nvidia.isa.operations import Habit, operation
+from gpuasm.nvidia.isa.operations import operation
 
-SOURCE = Port("FFMA", "wR")
+SOURCE = "FFMA:wR"
 SEEN = {"FADD:rR": Distance(4, True), "HMMA:rR24": Distance(7, True), "LDS:rR": Distance(9, False)}
 MINED = Timing({"FFMA": Habit(False, 1)}, {"FFMA:wR": SEEN, "RARE:wR": {"FADD:rR": Distance(20, False)}})
 
@@ -16,25 +15,26 @@ MINED = Timing({"FFMA": Habit(False, 1)}, {"FFMA:wR": SEEN, "RARE:wR": {"FADD:rR
 @pytest.mark.parametrize(
     ("source", "sink", "expected"),
     [
-        (SOURCE, Port("FADD", "rR"), Latency(4, 4, 4)),
-        (SOURCE, Port("HMMA", "rR24"), Latency(2, 4, 7)),
-        (SOURCE, Port("LDS", "rR"), Latency(4, 4, 9)),
-        (SOURCE, Port("TEX", "rR"), Latency(4, 4, 15)),
-        (SOURCE, Port("MOV", "wR"), Latency(0, 0, 1)),
-        (Port("RARE", "wR"), Port("MOV", "rR"), Latency(0, 0, 20)),
-        (Port("UNSEEN", "wR"), Port("MOV", "rR"), Latency(0, 0, 15)),
-        (Port("QMMA", "wR"), Port("MOV", "rR"), Latency(0, 0, 40)),
+        (SOURCE, "FADD:rR", Latency(4, 4, 4)),
+        (SOURCE, "HMMA:rR24", Latency(2, 4, 7)),
+        (SOURCE, "LDS:rR", Latency(4, 4, 9)),
+        (SOURCE, "TEX:rR", Latency(4, 4, 15)),
+        (SOURCE, "MOV:wR", Latency(0, 0, 1)),
+        ("RARE:wR", "MOV:rR", Latency(0, 0, 20)),
+        ("UNSEEN:wR", "MOV:rR", Latency(0, 0, 15)),
+        ("QMMA:wR", "MOV:rR", Latency(0, 0, 40)),
     ],
 )
 def test_thinner_evidence_accuses_less_and_stalls_more(source, sink, expected):
     assert MINED.latency(source, sink) == expected
-    assert expected.safe <= MINED.reach(source)
+    assert expected.safe <= MINED.safe_reach(source)
+    assert expected.likely <= MINED.likely_reach(source)
 
 
 def test_a_relatives_figures_stand_in_with_a_margin():
-    assert Timing({}, {}, MINED).latency(SOURCE, Port("FADD", "rR")) == Latency(2, 4, 4)
+    assert Timing({}, {}, MINED).latency(SOURCE, "FADD:rR") == Latency(2, 4, 4)
     slower = Timing({}, {"FFMA:wR": {"MOV:rR": Distance(6, False)}}, MINED)
-    assert slower.latency(SOURCE, Port("FADD", "rR")).safe == 6
+    assert slower.latency(SOURCE, "FADD:rR").safe == 6
 
 
 def test_a_file_gives_back_what_was_written():
@@ -50,4 +50,5 @@ def test_every_target_has_latencies(arch):
 
 def test_only_modifiers_that_change_timing_name_an_operation():
     heads = "IMAD.WIDE.U32", "FFMA.FTZ.RM", "HMMA.16816.F32.BF16", "HGMMA.64x8x16.F32"
-    assert [*map(operation, heads)] == ["IMAD.WIDE", "FFMA", "HMMA.16816.F32.BF16", "HGMMA"]
+    names = [operation(mnemonic, modifiers) for mnemonic, *modifiers in (head.split(".") for head in heads)]
+    assert names == ["IMAD.WIDE", "FFMA", "HMMA.16816.F32.BF16", "HGMMA"]

@@ -11,7 +11,7 @@ from gpuasm.isa.codec import Codec
 from gpuasm.nvidia.binary import attributes, cubin
 from gpuasm.nvidia.binary.attributes import Attribute
 from gpuasm.nvidia.binary.code import SassCode
-from gpuasm.nvidia.isa import targets
+from gpuasm.nvidia.isa import facts, targets
 from gpuasm.program.graph import Transfer
 from gpuasm.program.liveness import Usage
 from gpuasm.program.routine import Binary, Parameter, Routine
@@ -19,6 +19,7 @@ from gpuasm.program.routine import Binary, Parameter, Routine
 if TYPE_CHECKING:
     from gpuasm.nvidia.binary.addresses import Addresses
     from gpuasm.nvidia.binary.calls import CallGraph
+    from gpuasm.nvidia.binary.decoded import Decoded
 
 #: Older compilers do not flag these as belonging to the section that their `sh_info` names.
 _MEMBER_NAMES = ".nv.info.", ".nv.constant", ".nv.shared.", ".nv.local."
@@ -163,6 +164,7 @@ class SassRoutine(SassCode, Routine):
     #: Bare code has no module, and owns nothing.
     module: Cubin | None = None
     own = Belongings()
+    _decoded: "Decoded | None" = None
 
     # What the module declares.
 
@@ -273,17 +275,30 @@ class SassRoutine(SassCode, Routine):
         )
         return Addresses(self, surroundings)
 
+    @property
+    def decoded(self) -> "Decoded":
+        """It is no `cached_property`, because in Python 3.11 that lets only one thread decode at a time."""
+        if self._decoded is None:
+            from gpuasm.nvidia.binary.decoded import Decoded
+
+            self._decoded = Decoded(self.codec, self.data, self.address, self.jumps)
+        return self._decoded
+
     @cached_property
     def transfers(self) -> Mapping[int, Transfer]:
         from gpuasm.nvidia.binary import flow
 
-        return flow.transfers(self, self.find(*flow.KINDS), self.jumps)
+        return flow.transfers(self.decoded)
 
     @cached_property
     def usage(self) -> Usage:
-        from gpuasm.nvidia.hazards.analyzer import Analyzer
+        from gpuasm.nvidia.binary.usage import usage
 
-        return Analyzer().usage(self)
+        return usage(self.decoded, self.limits.get("R"))
+
+    @cached_property
+    def has_context_fields(self) -> bool:  # type: ignore[override]
+        return self.codec.arch in facts.HIDING_DESCRIPTORS
 
     def with_data(self, data: bytes) -> Self:
         copy = type(self)(

@@ -1,69 +1,95 @@
-"""A target's decoder joined with its latencies: what the checker and the scheduler both ask."""
+"""A target's timing, by the numbers that its catalog gives to operations and ports."""
 
-from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from gpuasm.isa.codec import Codec
-from gpuasm.nvidia.hazards import timing
-from gpuasm.nvidia.hazards.program import Port, Program, Reader
+from gpuasm.nvidia.binary.decoded import Catalog
+from gpuasm.nvidia.hazards import _pipeline, timing
+from gpuasm.nvidia.hazards.timing import Habit, Latency, Timing
+from gpuasm.nvidia.isa.operations import facts_of, mnemonic_of
 
-#: The scoreboards that a wait mask names. The one after them is `gsb0`, which only an instruction waits for.
-SCOREBOARDS = 6
-#: A scoreboard counts an instruction this many cycles after its issue. A wait before that sees nothing.
-SCOREBOARD_DELAY = 2
-
-
-class Race(NamedTuple):
-    """`consumer` touches a register that `producer`, of variable latency, may have yet to write or read."""
-
-    producer: int
-    consumer: int
-    register: int
-    producer_writes: bool
-    consumer_writes: bool
-    #: A mask: a wait for any of these would do.
-    scoreboards: int
-    #: Whether some later instruction is known to have finished, which in an unknown queue would be enough.
-    overtaken: bool
-    #: Whether a `BAR` has passed, in whose queue the producer keeps its order.
-    has_met: bool
+#: The flags that native code is given for an operation.
+_VARIABLE, _OPTIONAL, _UNFAMILIAR = 1, 2, 4
 
 
-class Dependence(NamedTuple):
-    """Two uses of a register that the stalls on `path`, from producer to consumer, keep apart."""
+class Pair(NamedTuple):
+    """A source port and a sink port."""
 
-    path: list[int]
-    register: int
-    source: Port
-    sink: Port
-    cycles: int
-    latency: timing.Latency
+    source_writes: bool
+    sink_writes: bool
+    latency: Latency
 
 
-class Pipeline(Reader):
-    def __init__(self, codec: Codec) -> None:
-        self.timing = timing.for_target(codec.arch)
-        super().__init__(codec, self.timing.habits)
-        self._pairs: dict[tuple[int, int], tuple[Port, Port, timing.Latency]] = {}
+class Pipeline:
+    """Remembers every answer. Threads share it, and at worst work one out twice."""
 
-    def races(self, program: Program, *, to_schedule: bool = False) -> list[Race]:
-        """ptxas waits between two close multiplies of one sum, but not between distant ones. So only the
-        scheduler, which always waits, counts those."""
-        return [Race(*row) for row in program.code.races(to_schedule)]
+    def __init__(self, catalog: Catalog, figures: Timing) -> None:
+        self._catalog = catalog
+        self._timing = figures
+        self._habits: dict[int, Habit] = {0: Habit(variable=False)}
+        self._ports: dict[int, str] = {}
+        self._pairs: dict[tuple[int, int], Pair] = {}
+        self.known_flags = _pipeline.Habits()
+        self.known_likely = _pipeline.Latencies()
+        self.known_safe = _pipeline.Latencies()
 
-    def tight(self, program: Program, *, to_schedule: bool = False) -> Iterator[Dependence]:
-        """The dependences that are shorter than is likely to be needed; `to_schedule`, than is safe."""
-        rows = program.code.early(
-            lambda source: self.timing.reach(self.port(source)), self._cycles, to_schedule
-        )
-        for path, register, source, sink, cycles, has_barriers in rows:
-            first, second, latency = self._pairs[source, sink]
-            if has_barriers:  # they are enough on some chips
-                latency = latency._replace(certain=0)
-            yield Dependence(path, register, first, second, cycles, latency)
+    def seen_habit(self, name: str) -> Habit | None:
+        """An operation's own, or else that of another with its mnemonic or on its unequal unit."""
+        seen = self._timing.habits
+        if name in seen:
+            return seen[name]
+        mnemonic, about = mnemonic_of(name), facts_of(name)
+        alike = [habit for other, habit in seen.items() if mnemonic_of(other) == mnemonic]
+        if not alike and about.has_unequal_unit:
+            alike = [habit for other, habit in seen.items() if facts_of(other).read_queue == about.read_queue]
+        return max(alike, default=None)
 
-    def _cycles(self, source: int, sink: int) -> tuple[int, int]:
-        ports = self.port(source), self.port(sink)
-        latency = self.timing.latency(*ports)
-        self._pairs[source, sink] = *ports, latency
-        return latency.likely, latency.safe
+    def habit(self, operation: int) -> Habit:
+        """An operation that no compiler was seen to emit is taken to have a variable latency."""
+        if operation not in self._habits:
+            name = self._catalog.operations[operation]
+            habit, about = self.seen_habit(name) or Habit(variable=True), facts_of(name)
+            # A rare store may never have been seen with a barrier, but what waits in a queue needs one.
+            if about.read_queue and not about.has_unequal_unit:
+                habit = habit._replace(variable=True)
+            self._habits[operation] = habit
+        return self._habits[operation]
+
+    def flags(self, operation: int) -> int:
+        name, habit = self._catalog.operations[operation], self.habit(operation)
+        flags = _VARIABLE if habit.variable else 0
+        if habit.optional:
+            flags |= _OPTIONAL
+        if not (self.seen_habit(name) or facts_of(name).read_queue):
+            flags |= _UNFAMILIAR
+        return flags
+
+    def port(self, number: int) -> str:
+        if number not in self._ports:
+            self._ports[number] = self._catalog.port(number)
+        return self._ports[number]
+
+    def pair(self, source: int, sink: int) -> Pair:
+        if (source, sink) not in self._pairs:
+            first, second = self.port(source), self.port(sink)
+            latency = self._timing.latency(first, second)
+            self._pairs[source, sink] = Pair(timing.writes(first), timing.writes(second), latency)
+        return self._pairs[source, sink]
+
+    def likely(self, source: int, sink: int) -> int:
+        return self.pair(source, sink).latency.likely
+
+    def safe(self, source: int, sink: int) -> int:
+        return self.pair(source, sink).latency.safe
+
+    def likely_reach(self, source: int) -> int:
+        return self._timing.likely_reach(self.port(source))
+
+    def safe_reach(self, source: int) -> int:
+        return self._timing.safe_reach(self.port(source))
+
+
+@cache
+def pipeline_of(codec: Codec, catalog: Catalog) -> Pipeline:
+    return Pipeline(catalog, timing.for_target(codec.arch))

@@ -5,14 +5,14 @@ so often that the compiler was plainly waiting for it. A thinly sampled distance
 """
 
 import json
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from gpuasm.errors import FormatError
-from gpuasm.nvidia.hazards.program import Port
-from gpuasm.nvidia.isa.operations import Habit, is_matrix
+from gpuasm.nvidia.isa.operations import facts_of
 
 FORMAT = 1
 FOLDER = Path(__file__).with_name("latencies")
@@ -29,7 +29,7 @@ RELATIVES = {
     "sm_121": "sm_120",
 }
 #: What the scheduler leaves after a result of which nothing is known: the longest stall of one instruction.
-_UNKNOWN = 15
+UNKNOWN_LATENCY = 15
 #: The same for a matrix multiply, which is far slower.
 _UNKNOWN_MATRIX = 40
 #: No instruction writes its result sooner, so one that overwrites a result may start this much earlier.
@@ -40,6 +40,19 @@ _SHARED_BY = 3
 _MARGIN = 2
 #: The latency of plain arithmetic, which is met too often to need that margin.
 _ARITHMETIC = 4
+
+
+class Habit(NamedTuple):
+    """How ptxas schedules an operation."""
+
+    #: Whether scoreboards guard its results and general registers, and not stalls.
+    variable: bool
+    #: The shortest stall that it was given, where 0 drains the pipeline.
+    stall: int = 15
+    #: Whether it counts on a scoreboard although it has no result.
+    signals: bool = False
+    #: Whether some functions, which are for the chips with a quick unit alone, give it no barriers.
+    optional: bool = False
 
 
 class Distance(NamedTuple):
@@ -55,8 +68,43 @@ class Latency(NamedTuple):
     safe: int
 
 
+class _Sinks:
+    """The distances from one source to its sinks of one use."""
+
+    def __init__(self, distances: Sequence[Distance]) -> None:
+        every = [each.cycles for each in distances]
+        firm = Counter(sorted(each.cycles for each in distances if each.firm))
+        self.least = min(every, default=0)
+        self.is_least_shared = every.count(self.least) >= _SHARED_BY
+        #: The firm distances, each once, from the least.
+        self.firm = list(firm)
+        self.usual = max(firm, key=firm.__getitem__, default=0)
+        #: The largest firm distance that is believed.
+        self.shared = max([self.usual, *(cycles for cycles in firm if firm[cycles] >= _SHARED_BY)])
+
+
+class _Source:
+    """What was seen of one port as a source."""
+
+    def __init__(self, name: str, seen: Mapping[str, Distance]) -> None:
+        self.name = name
+        self.seen = seen
+        self.writes = writes(name)
+        self.is_matrix = facts_of(name).is_matrix
+        by_use: dict[str, list[Distance]] = {"read": [], "guard": [], "overwrite": []}
+        for sink, distance in seen.items():
+            by_use[use_of(sink)].append(distance)
+        self.sinks = {use: _Sinks(distances) for use, distances in by_use.items()}
+        reads = [each.cycles for each in by_use["read"] + by_use["guard"]]
+        self.most_firm = max((each.cycles for each in seen.values() if each.firm), default=0)
+        unknown = _UNKNOWN_MATRIX if self.is_matrix else UNKNOWN_LATENCY
+        #: What is taken to be enough for any reader.
+        self.ceiling = max(self.most_firm, min(reads, default=0), unknown)
+        self.soonest_read = min(reads, default=self.ceiling)
+
+
 class Timing:
-    """Ports are spelled as `Port` prints them. What a processor lacks comes from its `relative`."""
+    """Ports are spelled as in the files: `FFMA:wR`. What a processor lacks comes from its `relative`."""
 
     def __init__(
         self,
@@ -65,50 +113,71 @@ class Timing:
         relative: "Timing | None" = None,
     ) -> None:
         self.habits: dict[str, Habit] = {**(relative.habits if relative else {}), **habits}
-        self.distances, self._relative = distances, relative
-        #: Remembered here, because each module's checker asks again.
-        self.latency, self.reach = cache(self._latency), cache(self._reach)
+        self.distances = distances
+        self._relative = relative
+        self._sources: dict[str, _Source] = {}
+        self._soonest: dict[str, int] = {}
 
-    def _latency(self, source: Port, sink: Port) -> Latency:
-        seen, use = self.distances.get(str(source), {}), use_of(str(sink))
-        own, alike = seen.get(str(sink)), [each for name, each in seen.items() if use_of(name) == use]
-        found = (_overwrite if sink.writes else self._read)(str(source), str(sink), seen, alike)
+    def latency(self, source: str, sink: str) -> Latency:
+        start, use = self._source(source), use_of(sink)
+        own, alike = start.seen.get(sink), start.sinks[use]
+        found = _overwrite(start) if use == "overwrite" else self._read(start, sink, alike)
         if self._relative and not (own and own.firm):
             certain, likely, safe = self._relative.latency(source, sink)
-            least = min((each.cycles for each in alike), default=None)
-            if not any(each.firm for each in alike):
-                certain, likely = min(certain, least or certain), min(likely, least or likely)
+            if not alike.firm:
+                if alike.least:
+                    certain, likely = min(certain, alike.least), min(likely, alike.least)
                 found = Latency(_with_margin(certain), likely, 0)
             # Where this chip was never seen to be as quick as its relative, it may be slower.
-            found = found._replace(safe=max(safe, found.likely, 0 if sink.writes else least or 0))
+            slowest = 0 if use == "overwrite" else alike.least
+            found = found._replace(safe=max(safe, found.likely, slowest))
         return Latency(*(min(cycles, own.cycles) for cycles in found)) if own else found
 
-    def _read(self, source: str, sink: str, seen: Mapping[str, Distance], alike: list[Distance]) -> Latency:
-        if not (firm := sorted(each.cycles for each in alike if each.firm)):
-            thin = sorted(each.cycles for each in alike)
-            is_shared = thin and thin.count(thin[0]) >= _SHARED_BY
-            return Latency(0, thin[0] if is_shared else 0, ceiling(source, seen))
-        least, usual = min(each.cycles for each in alike), max(firm, key=firm.count)
-        own, floor = seen.get(sink), min(least, _ARITHMETIC) if least in firm else 0
-        if own and (own.firm or own.cycles == firm[0]):
-            shared = max([usual, *(cycles for cycles in firm if firm.count(cycles) >= _SHARED_BY)])
-            likely = min(own.cycles, shared)
-            bound = min(likely, usual + 1)
-            floor = likely if likely == firm[0] <= _ARITHMETIC else floor
+    def safe_reach(self, source: str) -> int:
+        """No sink's `safe` latency is longer."""
+        start = self._source(source)
+        own = start.ceiling if start.writes else start.most_firm
+        return max(own, self._relative.safe_reach(source) if self._relative else 0)
+
+    def likely_reach(self, source: str) -> int:
+        """No sink's `likely` latency is longer."""
+        start = self._source(source)
+        uses = ["read", "guard"] if start.writes else []
+        if start.is_matrix:
+            uses.append("overwrite")
+        own = max((max([start.sinks[use].least, *start.sinks[use].firm]) for use in uses), default=0)
+        own = max(own, self._relative.likely_reach(source) if self._relative else 0)
+        return min(own, self.safe_reach(source))
+
+    def _source(self, name: str) -> _Source:
+        if name not in self._sources:
+            self._sources[name] = _Source(name, self.distances.get(name, {}))
+        return self._sources[name]
+
+    def _read(self, source: _Source, sink: str, alike: _Sinks) -> Latency:
+        if not alike.firm:
+            return Latency(0, alike.least if alike.is_least_shared else 0, source.ceiling)
+        own, least_firm = source.seen.get(sink), alike.firm[0]
+        floor = min(alike.least, _ARITHMETIC) if alike.least == least_firm else 0
+        if own and (own.firm or own.cycles == least_firm):
+            likely = min(own.cycles, alike.shared)
+            bound = min(likely, alike.usual + 1)
+            if likely == least_firm <= _ARITHMETIC:
+                floor = likely
         else:
             # The source may have met only slow sinks, so ask how soon this one takes any other's result.
-            others = [each[sink].cycles for each in self.distances.values() if sink in each]
-            likely, bound = firm[0] if own else least, min(least, min(others, default=0))
-        if not (source.endswith(":wR") and sink.endswith(":rR")) or f"{source}+" in self.distances:
+            likely = least_firm if own else alike.least
+            bound = min(alike.least, self._soonest_into(sink))
+        is_plain = source.name.endswith(":wR") and sink.endswith(":rR")
+        if not is_plain or f"{source.name}+" in self.distances:
             floor = 0  # the halves of wide operands are due at times that a sample may miss
-        return Latency(max(_with_margin(bound), floor), likely, ceiling(source, seen))
+        return Latency(max(_with_margin(bound), floor), likely, source.ceiling)
 
-    def _reach(self, source: Port) -> int:
-        """No sink needs more."""
-        seen = self.distances.get(str(source), {})
-        firm = [each.cycles for each in seen.values() if each.firm]
-        own = ceiling(str(source), seen) if source.writes else max(firm, default=0)
-        return max(own, self._relative.reach(source) if self._relative else 0)
+    def _soonest_into(self, sink: str) -> int:
+        if sink not in self._soonest:
+            distances = [seen[sink].cycles for seen in self.distances.values() if sink in seen]
+            self._soonest[sink] = min(distances, default=0)
+        return self._soonest[sink]
 
 
 def _with_margin(cycles: int) -> int:
@@ -116,25 +185,28 @@ def _with_margin(cycles: int) -> int:
     return max(cycles - _MARGIN, min(cycles, 2))
 
 
-def _overwrite(source: str, sink: str, seen: Mapping[str, Distance], alike: list[Distance]) -> Latency:
+def _overwrite(source: _Source) -> Latency:
     """Outside matrix multiplies, a gap before an overwrite may be no more than a pipeline's pace."""
-    firm = [each.cycles for each in alike if each.firm]
-    reads = [each.cycles for name, each in seen.items() if use_of(name) != use_of(sink)]
-    result = min(reads, default=ceiling(source, seen)) if ":w" in source else 0
-    likely = min(each.cycles for each in alike) if firm and is_matrix(source) else 0
-    return Latency(0, likely, max([*firm, result - QUICKEST_RESULT, 0]))
+    alike = source.sinks["overwrite"]
+    result = source.soonest_read if source.writes else 0
+    likely = alike.least if alike.firm and source.is_matrix else 0
+    return Latency(0, likely, max([*alike.firm, result - QUICKEST_RESULT, 0]))
 
 
 def ceiling(source: str, seen: Mapping[str, Distance]) -> int:
     """What is taken to be enough for any reader of a result, given the distances to its other sinks."""
-    reads = [each.cycles for name, each in seen.items() if use_of(name) != "overwrite"]
-    unknown = _UNKNOWN_MATRIX if is_matrix(source) else _UNKNOWN
-    return max([*(each.cycles for each in seen.values() if each.firm), min(reads, default=0), unknown])
+    return _Source(source, seen).ceiling
+
+
+def writes(port: str) -> bool:
+    return ":w" in port
 
 
 def use_of(sink: str) -> str:
     """Sinks of one use have much the same latencies."""
-    return "overwrite" if ":w" in sink else "guard" if sink.endswith("@") else "read"
+    if writes(sink):
+        return "overwrite"
+    return "guard" if sink.endswith("@") else "read"
 
 
 def processor(arch: str) -> str:
@@ -163,14 +235,12 @@ def loads(text: str, relative: Timing | None = None) -> Timing:
         name: Habit(bool(row[0]), int(row[1]), *map(bool, row[2:]))
         for name, row in data["operations"].items()
     }
-    distances = {
-        source: {
-            sink: Distance(int(cycles.rstrip("?")), not cycles.endswith("?"))
-            for cycles, sinks in groups.items()
-            for sink in sinks.split()
-        }
-        for source, groups in data["latencies"].items()
-    }
+    distances: dict[str, dict[str, Distance]] = {}
+    for source, groups in data["latencies"].items():
+        seen = distances[source] = {}
+        for cycles, sinks in groups.items():
+            distance = Distance(int(cycles.rstrip("?")), firm=not cycles.endswith("?"))
+            seen.update(dict.fromkeys(sinks.split(), distance))
     return Timing(habits, distances, relative)
 
 

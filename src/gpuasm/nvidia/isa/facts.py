@@ -42,6 +42,8 @@ class Facts(NamedTuple):
     #: It may stop the thread, so ptxas puts nothing after it. Under a debugger the thread goes on.
     traps: bool = False
     no_op: bool = False
+    #: It copies its last operand to its result, unless a modifier narrows that or a mask picks from it.
+    copies: bool = False
 
     #: The memory that it reads, and the memory that it writes. An atomic does both.
     loads: Space = ""
@@ -120,6 +122,9 @@ class Facts(NamedTuple):
         return self.read_queue in ("half", "double", "matrix", "double matrix")
 
 
+#: The targets on which the text of a global access leaves out its descriptor.
+HIDING_DESCRIPTORS = ("sm_80", "sm_86", "sm_87", "sm_88", "sm_89")
+
 #: An operation of which nothing is known may do anything but branch.
 UNKNOWN = Facts("unknown", loads="generic", stores="generic", changes_state=True, volatile=True)
 
@@ -143,7 +148,7 @@ def _queue(name: str) -> dict[str, str]:
 
 
 # Arithmetic.
-_define("IADD IADD3 IMUL IMAD CLMAD LEA IABS IMNMX ISETP IDP LOP3 BMSK SHF SGXT PRMT SEL MOV", "integer")
+_define("IADD IADD3 IMUL IMAD CLMAD LEA IABS IMNMX ISETP IDP LOP3 BMSK SHF SGXT PRMT SEL", "integer")
 _define("VABSDIFF VABSDIFF4 VIADD VIADDMNMX VIMNMX VIMNMX3 VISET I2I I2IP PLOP3 P2R R2P MOV64IUR", "integer")
 _define("FADD FADD2 FHADD FHADD2 FMUL FMUL2 FHMUL2 FFMA FFMA2 FHFMA FHFMA2 FMNMX FMNMX3", "float")
 _define("FSEL FSET FSETP F2FP F2IP I2FP QADD4 QMUL4 QFMA4", "float")
@@ -152,9 +157,13 @@ _define("HADD2 HMUL2 HFMA2 HSET2 HSETP2 HMNMX2", "half", **_queue("half"))
 _define("VHMNMX", "half")
 _define("DADD DMUL DFMA DSETP DMNMX", "double", **_queue("double"))
 _define("MUFU I2F F2I F2F FRND FLO POPC BREV FCHK", "function", **_queue("function"))
-_define("UMOV USEL UPRMT UIADD3 UIMAD UIABS UIMNMX UISETP UVIADD UVIMNMX ULEA UCLEA ULOP3 UBMSK", "uniform")
+_define("USEL UPRMT UIADD3 UIMAD UIABS UIMNMX UISETP UVIADD UVIMNMX ULEA UCLEA ULOP3 UBMSK", "uniform")
 _define("UBREV UFLO UPOPC USGXT USHF UPLOP3 UP2UR UR2UP UFADD UFMUL UFFMA UFHADD UFHFMA UFMNMX", "uniform")
 _define("UFRND UFSEL UFSET UFSETP UF2F UF2FP UF2I UF2IP UI2F UI2FP UI2I UI2IP", "uniform")
+
+_vary("IMAD", "MOV", copies=True)
+_define("MOV", "integer", copies=True)
+_define("UMOV", "uniform", copies=True)
 
 # Matrix multiplies. Where the two queues have one name, an operation may add to the result of the one before.
 _define("HMMA IMMA BMMA", "matrix", cross_lane=True, read_queue="matrix", write_queue="matrix")
@@ -183,7 +192,8 @@ _define(
 _define("UTCBAR", "tensor core", stores="shared", asynchronous=True, fence=True, read_queue="tensor core")
 _define("UTCCP", "copy", loads="shared", stores="tensor", asynchronous=True)
 _define("UTCSHIFT", "copy", loads="tensor", stores="tensor", asynchronous=True)
-_define("UTCATOMSWS", "uniform", changes_state=True, volatile=True)
+# It allocates and frees tensor memory.
+_define("UTCATOMSWS", "uniform", stores="tensor", changes_state=True, volatile=True)
 _define("LDTM", "memory", loads="tensor", cross_lane=True, write_queue="tensor memory")
 _define("STTM", "memory", stores="tensor", cross_lane=True)
 
@@ -210,7 +220,7 @@ _define(
     "REDAS", "memory", loads="shared", stores="shared", atomic=True, asynchronous=True, read_queue="memory"
 )
 _define("QSPC", "memory", read_queue="memory", write_queue="queries")
-_define("LDC ULDC LDCU", "constant", loads="constant")
+_define("LDC ULDC LDCU", "constant", loads="constant", copies=True)
 _define("USTGR", "uniform", stores="global")
 _define("UREDGR", "uniform", loads="global", stores="global", atomic=True)
 _define("UMEMSETS", "uniform", stores="shared", asynchronous=True)
@@ -253,7 +263,8 @@ _define("DEPBAR", "control", changes_state=True, waits_by_operand=True)
 
 # Between the lanes of a warp.
 _define("SHFL MOVM", "warp", cross_lane=True, **_SHARED)
-_define("VOTE VOTEU MATCH REDUX CREDUX R2UR ELECT", "warp", cross_lane=True)
+_define("VOTE VOTEU MATCH REDUX CREDUX ELECT", "warp", cross_lane=True)
+_define("R2UR", "warp", cross_lane=True, copies=True)
 _define("BSSY BSYNC BREAK BMOV WARPSYNC YIELD", "control", convergence=True)
 _define("ENDCOLLECTIVE", "control", convergence=True, fence=True)
 
@@ -289,7 +300,7 @@ _STEADY = (
 
 
 def of(mnemonic: str, modifiers: Collection[str] = ()) -> Facts:
-    """`of("BAR", ["ARV"])`. Modifiers matter only to scheduling, and to a branch's `convergence`."""
+    """`of("BAR", ["ARV"])`. Modifiers matter only to scheduling, `copies` and a branch's `convergence`."""
     facts = _TABLE.get(mnemonic, UNKNOWN)
     for modifier, changes in _VARIANTS.get(mnemonic, ()):
         if modifier in modifiers:

@@ -6,7 +6,7 @@ from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import Registers
 from gpuasm.program.registers import Layout
 
-#: `native/nvidia/program.hpp` numbers registers alike.
+#: `native/nvidia/decode/instruction.hpp` numbers registers alike.
 LAYOUT = Layout({"R": 255, "UR": 255, "P": 7, "UP": 7})
 
 

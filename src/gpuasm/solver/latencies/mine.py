@@ -3,15 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import partial
 from itertools import count
 from pathlib import Path
 
-from gpuasm.isa.codec import Codec
 from gpuasm.nvidia.binary import cubin
-from gpuasm.nvidia.hazards.program import Reader
-from gpuasm.nvidia.hazards.timing import QUICKEST_RESULT, Distance, Timing, ceiling, use_of
-from gpuasm.nvidia.isa.operations import UNEQUAL_UNITS, Habit, is_matrix, mnemonic, unit
+from gpuasm.nvidia.binary.decoded import Catalog
+from gpuasm.nvidia.binary.lift import SassRoutine
+from gpuasm.nvidia.hazards.pipeline import Pipeline
+from gpuasm.nvidia.hazards.timeline import Timeline
+from gpuasm.nvidia.hazards.timing import QUICKEST_RESULT, Distance, Habit, Timing, ceiling, use_of, writes
+from gpuasm.nvidia.isa.operations import facts_of, mnemonic_of
 from gpuasm.program.routine import Routine
 from gpuasm.solver.latencies.sample import Function, pick
 
@@ -26,7 +28,7 @@ _PASSES = 2
 _PROBES = Path()
 
 Sample = Iterable[Function]
-#: A source and a sink, as `Port` prints them.
+#: A source and a sink, as `Catalog.port` spells them.
 Pair = tuple[str, str]
 
 
@@ -71,27 +73,32 @@ def mine(
     _add_probes([Function(_PROBES, routine) for routine in probes], habits, least)
     distances = _distances(least)
     # Barriers stay optional only if some function did without them.
-    bare = {unit(source) for (source, _), each in least.items() if ":w" in source and not each.has_barriers}
+    unbarred = [source for (source, _), each in least.items() if writes(source) and not each.has_barriers]
+    bare = {facts_of(source).read_queue for source in unbarred}
     for name, habit in habits.items():
-        habits[name] = habit._replace(optional=habit.optional and unit(name) in bare)
+        habits[name] = habit._replace(optional=habit.optional and facts_of(name).read_queue in bare)
     instructions = sum(len(routine.data) for _, routine in sample) // cubin.INSTRUCTION_SIZE
     return Mined(Timing(habits, distances), len({path for path, _ in sample}), instructions)
 
 
-def _readers(sample: Sample, habits: Mapping[str, Habit]) -> Iterator[tuple[Function, Reader]]:
-    readers: dict[Codec, Reader] = {}
-    for function in sample:
-        if (codec := function.routine.codec) not in readers:
-            readers[codec] = Reader(codec, habits)
-        yield function, readers[codec]
+def _timelines(sample: Sample, habits: Mapping[str, Habit]) -> Iterator[tuple[Path, Timeline]]:
+    pipelines: dict[Catalog, Pipeline] = {}
+    for path, routine in sample:
+        # A copy is decoded, so that the sample does not keep all of its decoded functions in memory.
+        copy = routine.with_data(routine.data)
+        assert isinstance(copy, SassRoutine)
+        catalog = copy.decoded.catalog
+        if catalog not in pipelines:
+            pipelines[catalog] = Pipeline(catalog, Timing(habits, {}))
+        yield path, Timeline(copy, pipeline=pipelines[catalog])
 
 
 def _habits(sample: Sample) -> dict[str, Habit]:
     totals: dict[str, Counter[str]] = defaultdict(Counter)
     stalls: dict[str, int] = {}
-    for (_, routine), reader in _readers(sample, {}):
-        for number, uses, results, written, read, stall in reader.decode(routine).habits():
-            name = reader.operations[number]
+    for _, timeline in _timelines(sample, {}):
+        for number, uses, results, written, read, stall in timeline.native.tallies():
+            name = timeline.decoded.catalog.operations[number]
             total = totals[name]
             total["uses"] += uses
             total["results"] += results
@@ -103,7 +110,7 @@ def _habits(sample: Sample) -> dict[str, Habit]:
             variable=total["barriers"] > 0,
             stall=stalls[name] % _DRAINED,
             signals=not total["results"] and 2 * total["written"] > total["uses"],
-            optional=total["barriers"] > 0 and unit(name) in UNEQUAL_UNITS,
+            optional=total["barriers"] > 0 and facts_of(name).has_unequal_unit,
         )
         for name, total in totals.items()
     }
@@ -111,12 +118,13 @@ def _habits(sample: Sample) -> dict[str, Habit]:
 
 def _closest(sample: Sample, habits: Mapping[str, Habit]) -> dict[Pair, _Least]:
     """Where a pair is met both without barriers and with them, only the first tells its fixed latency."""
-    name = cache(lambda reader, port: str(reader.port(port)))
     least: dict[Pair, _Least] = {}
-    for (path, routine), reader in _readers(sample, habits):
-        for source, sink, cycles, barriers in reader.read(routine).code.closest(_RESULT_REACH, _SOURCE_REACH):
-            pair = name(reader, source), name(reader, sink)
-            if (known := least.get(pair)) is None or (barriers, cycles) < (known.has_barriers, known.cycles):
+    for path, timeline in _timelines(sample, habits):
+        name = timeline.pipeline.port
+        for source, sink, cycles, barriers in timeline.native.closest(partial(_reach, timeline.pipeline)):
+            pair = name(source), name(sink)
+            known = least.get(pair)
+            if known is None or (barriers, cycles) < (known.has_barriers, known.cycles):
                 known = least[pair] = _Least(cycles, barriers)
             if (barriers, cycles) == (known.has_barriers, known.cycles):
                 known.routines += 1
@@ -124,16 +132,20 @@ def _closest(sample: Sample, habits: Mapping[str, Habit]) -> dict[Pair, _Least]:
     return least
 
 
+def _reach(pipeline: Pipeline, port: int) -> int:
+    return _RESULT_REACH if writes(pipeline.port(port)) else _SOURCE_REACH
+
+
 def _add_probes(probes: Sequence[Function], habits: dict[str, Habit], least: dict[Pair, _Least]) -> None:
     """Takes from the probes only what they were built to show."""
     probed, mined = _habits(probes), dict(habits)
-    for name in filter(is_matrix, probed):
+    for name in [name for name in probed if facts_of(name).is_matrix]:
         # Where libraries give some multiplies barriers, they may give them to those that they lack as well.
-        alike = [habit for other, habit in mined.items() if mnemonic(other) == mnemonic(name)]
+        alike = [habit for other, habit in mined.items() if mnemonic_of(other) == mnemonic_of(name)]
         habit = mined.get(name) or max(alike, default=probed[name])
         habits[name] = habit._replace(stall=min(probed[name].stall, mined.get(name, probed[name]).stall))
     for (source, sink), each in _closest(probes, probed).items():
-        is_shown = is_matrix(source) and ":w" in source and use_of(sink) == "read"
+        is_shown = facts_of(source).is_matrix and writes(source) and use_of(sink) == "read"
         if is_shown and each.cycles <= least.get((source, sink), each).cycles:
             least[source, sink] = _Least(each.cycles, each.has_barriers, probed=True)
 
@@ -148,15 +160,16 @@ def _distances(least: Mapping[Pair, _Least]) -> dict[str, dict[str, Distance]]:
     }
     sinks, sources = defaultdict(set), defaultdict(set)
     for (source, sink), cycles in frequent.items():
-        sinks[source, cycles].add(mnemonic(sink))
-        sources[sink, cycles].add(mnemonic(source))
+        sinks[source, cycles].add(mnemonic_of(sink))
+        sources[sink, cycles].add(mnemonic_of(source))
     distances: dict[str, dict[str, Distance]] = defaultdict(dict)
     for (source, sink), each in least.items():
         recurs = len(sinks[source, each.cycles]) > 1 and len(sources[sink, each.cycles]) > 1
-        is_chain = mnemonic(source) == mnemonic(sink) and is_matrix(source)
+        is_chain = mnemonic_of(source) == mnemonic_of(sink) and facts_of(source).is_matrix
         firm = each.probed or ((source, sink) in frequent and (recurs or is_chain or each.cycles == 1))
         distances[source][sink] = Distance(each.cycles, firm)
-    return {source: kept for source, seen in distances.items() if (kept := _telling(source, seen))}
+    telling = {source: _telling(source, seen) for source, seen in distances.items()}
+    return {source: kept for source, kept in telling.items() if kept}
 
 
 def _telling(source: str, seen: dict[str, Distance]) -> dict[str, Distance]:

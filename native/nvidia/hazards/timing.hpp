@@ -1,10 +1,10 @@
-// Dependences that the stalls between two instructions keep safe, and no scoreboard or not that alone.
+// Finds the dependences that only the stalls between two instructions keep safe.
 #pragma once
 
 #include <functional>
 #include <vector>
 
-#include "nvidia/program.hpp"
+#include "nvidia/hazards/timeline.hpp"
 
 namespace gpuasm::sass {
 
@@ -18,7 +18,7 @@ struct Dependence {
 
 // Visits each use or overwriting of a register less than `reach(port)` cycles after a port had it.
 // Where paths meet, only one that is shorter than those before it goes on.
-void visit_dependences(const Program& program, const std::function<int(uint32_t port)>& reach,
+void visit_dependences(const Timeline& timeline, const std::function<int(uint32_t port)>& reach,
                        const std::function<void(const Dependence&)>& visit);
 
 // An instruction that takes a register from the reuse cache after the register was overwritten.
@@ -27,6 +27,6 @@ struct StaleReuse {
   uint16_t reg;
 };
 
-std::vector<StaleReuse> find_stale_reuses(const Program& program);
+std::vector<StaleReuse> find_stale_reuses(const Timeline& timeline);
 
 }  // namespace gpuasm::sass

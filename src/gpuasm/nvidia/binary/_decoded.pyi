@@ -1,0 +1,45 @@
+"""The native part of `decoded.py`. Registers are known by their bit in `registers.LAYOUT`."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from gpuasm.isa._engine import Engine
+
+class Catalog:
+    """Decodes code for one target. Threads may share it, and `decode` releases the GIL."""
+
+    def __init__(self, engine: Engine) -> None: ...
+    def decode(
+        self,
+        code: bytes,
+        address: int,
+        jumps: Mapping[int, Sequence[int]],
+        describe: Callable[[str, list[str]], object],
+    ) -> Decoded:
+        """`describe` gives the `decoded.Traits` of each new mnemonic with its modifiers."""
+    def port(self, number: int) -> tuple[int, str, bool, bool, int]:
+        """Its operation, its file, whether it writes, whether it is an operand's upper half, and the first
+        bit of its field if it is a guard or a wide source."""
+
+class Decoded:
+    """A function's words. One that is no instruction has head 0, and no operands."""
+
+    def __len__(self) -> int: ...
+    def head(self, index: int) -> int: ...
+    def heads(self) -> list[int]: ...
+    def guard(self, index: int) -> int:
+        """0 for always and 1 for never. Otherwise twice the predicate, plus one if it is negated."""
+    def find(self, wanted: bytes) -> list[int]:
+        """The indices of the words whose head has a byte in `wanted` that is not 0."""
+    def transfers(self) -> list[tuple[int, int, list[int], bool]]:
+        """The index of each, its position in `graph.KINDS`, its targets, and whether it is conditional."""
+    def operands(self, index: int) -> list[tuple[int, int, bool]]:
+        """(first register, count, whether written) of each run of registers that an instruction uses."""
+    def reuses(self, index: int) -> bool:
+        """Whether an operand has `.reuse`."""
+    def masks(self) -> tuple[list[int], list[int], list[int], int]:
+        """What each instruction reads, writes, and writes under no guard; and all that any of them names."""
+    def misplaced(self, limit: int) -> list[tuple[int, int, int, int]]:
+        """(index, first register, count, alignment) of each operand that is not aligned so, or, with
+        alignment 0, that reaches past `limit` general registers."""
+    def counted_scoreboards(self) -> int:
+        """A mask of those that a `DEPBAR.LE` names."""
