@@ -1,143 +1,171 @@
 // The Python module gpuasm.program._flow. Its stub, _flow.pyi, documents it.
 #include <nanobind/nanobind.h>
-#include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
-#include <nanobind/stl/string.h>
-#include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include "program/lexicon.hpp"
+#include <array>
+
 #include "bindings/python.hpp"
+#include "program/reading.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
 
-namespace gpuasm {
+namespace gpuasm::flow {
 namespace {
 
+// A lexicon starts afresh once it holds this many words.
+constexpr size_t kMaxWords = 1 << 20;
+
 nb::object as_int(const RegisterSet& set) {
-  size_t used = set.limbs.size();
+  size_t used = std::size(set.limbs);
   while (used && !set.limbs[used - 1]) --used;
-  auto bytes = reinterpret_cast<const unsigned char*>(set.limbs.data());
+  auto bytes = reinterpret_cast<const unsigned char*>(set.limbs);
   PyObject* number =
       _PyLong_FromByteArray(bytes, used * sizeof(uint64_t), /*little_endian=*/1, /*is_signed=*/0);
   if (!number) throw nb::python_error();
   return nb::steal(number);
 }
 
-RegisterSet as_set(nb::handle mask) {
-  RegisterSet set;
-  auto bytes = nb::cast<nb::bytes>(mask.attr("to_bytes")(sizeof set.limbs, "little"));
-  std::memcpy(set.limbs.data(), bytes.data(), sizeof set.limbs);
-  return set;
+nb::list as_list(const std::vector<Hazard>& hazards) {
+  nb::list list;
+  for (const Hazard& each : hazards) {
+    list.append(nb::make_tuple(each.rule, each.consumer, each.producer, each.reg, each.amount, each.source,
+                               each.leader, each.early_amount));
+  }
+  return list;
 }
 
-// A form as Python describes it.
-struct Operation {
-  nb::object object;
-  RegisterSet read, written;
-  std::vector<std::pair<std::string, RegisterSet>> read_with;
-};
-
-struct Dictionary {
-  Lexicon lexicon;
-  nb::callable describe;
-  std::unordered_map<int, Operation> operations = {};
-
-  const Operation& operation(int form) {
-    if (auto found = operations.find(form); found != operations.end()) return found->second;
-    nb::object object = describe(form);
-    Operation made{object, as_set(object.attr("read")), as_set(object.attr("written")), {}};
-    for (nb::handle pair : object.attr("read_with")) {
-      made.read_with.emplace_back(nb::cast<std::string>(pair[0]), as_set(pair[1]));
-    }
-    return operations[form] = std::move(made);
-  }
-};
-
-// A kernel has very many of these, so they are kept out of the garbage collector's sight.
-struct Word {
-  std::shared_ptr<Dictionary> dictionary;
-  size_t number;
-  int form;
-  nb::object operation, read, written, touched;
-  std::vector<Lexicon::Use> uses = {};  // once asked for
-
-  const Lexicon::Entry& entry() const { return dictionary->lexicon.entries()[number]; }
-
-  std::string_view text() const {
-    dictionary->lexicon.study(entry());
-    return dictionary->lexicon.text();
-  }
-
-  nb::object operand(nb::args roles) {
-    if (uses.empty()) dictionary->lexicon.study(entry()), uses = dictionary->lexicon.uses();
-    RegisterSet found;
-    for (nb::handle role : roles) {
-      auto wanted = nb::cast<std::string_view>(role);
-      for (const Lexicon::Use& use : uses) {
-        if (use.role == wanted) found.add(use.registers);
+// For each of the sides, the instructions that fit it, in order.
+std::vector<std::vector<uint32_t>> find(const Paths& paths, const std::vector<int>& sides) {
+  std::vector<std::vector<uint32_t>> found;
+  for (int side : sides) {
+    std::vector<uint32_t>& indices = found.emplace_back();
+    if (side < 0 || side >= kMaxSides || !paths.sides.has(side)) continue;
+    for (const Node& node : paths.nodes) {
+      for (uint32_t step = node.first; step < node.end; ++step) {
+        if (paths.steps[step]->is(side)) indices.push_back(node.index_of(step));
       }
     }
-    return as_int(found);
-  }
-};
-
-nb::tuple split(Dictionary& dictionary, nb::handle object, int64_t address) {
-  Lexicon::Split split = dictionary.lexicon.split(Buffer(object, address).view(), address);
-  return nb::make_tuple(as_bytes(split.offsets), as_bytes(split.numbers), as_bytes(split.forms),
-                        split.targets);
-}
-
-nb::list words(std::shared_ptr<Dictionary> dictionary, size_t first) {
-  nb::list found;
-  Lexicon& lexicon = dictionary->lexicon;
-  for (size_t number = first; number < lexicon.entries().size(); ++number) {
-    Lexicon::Entry entry = lexicon.entries()[number];
-    int form = entry.form ? entry.form->number : -1;
-    const Operation& operation = dictionary->operation(form);
-    RegisterSet read = operation.read, written = operation.written;
-    lexicon.study(entry);
-    for (const Lexicon::Use& use : lexicon.uses()) {
-      if (use.access.front() == 'r') read.add(use.registers);
-      if (use.access.back() == 'w') written.add(use.registers);
-    }
-    for (auto& [text, registers] : operation.read_with) {
-      if (lexicon.text().find(text) != text.npos) read.add(registers);
-    }
-    RegisterSet touched = read;
-    touched.add(written);
-    found.append(
-        Word{dictionary, number, form, operation.object, as_int(read), as_int(written), as_int(touched)});
+    std::sort(indices.begin(), indices.end());
+    indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
   }
   return found;
 }
 
+// The first instruction that the entry leads to, and past which hazards are not followed.
+int first_unchecked(const Paths& paths) {
+  uint32_t first = paths.abandoned;
+  for (size_t number = 0; number < paths.reached; ++number) {
+    const Node& node = paths.nodes[number];
+    if (!paths.steps[node.end - 1]->operation) first = std::min(first, node.index_of(node.end - 1));
+  }
+  return first;
+}
+
+class Analysis {
+ public:
+  Analysis(const Engine& engine, nb::handle vocabulary, nb::handle rules) : vocabulary_(engine) {
+    read_vocabulary(vocabulary, vocabulary_);
+    if (!rules.is_none()) rules_ = read_rules(rules);
+  }
+
+  Analysis(const Analysis&) = delete;
+
+  nb::tuple check(nb::handle code, nb::handle request_object, const std::vector<int>& watched) {
+    Buffer buffer(code.attr("data"), 0);
+    Routine routine = read_routine(code, buffer.view());
+    Request request = read_request(request_object);
+    std::vector<Hazard> waits, gaps;
+    std::vector<std::vector<uint32_t>> found;
+    int unchecked;
+    {
+      Loan loan(*this);
+      nb::gil_scoped_release unlocked;
+      Paths paths(routine, vocabulary_, *loan.lexicon);
+      find_conditions(paths, vocabulary_);
+      waits = check_queues(rules_, vocabulary_, paths, request);
+      Insertions inserted;
+      for (const Hazard& hazard : waits) {
+        // The waits of one consumer may become one instruction.
+        std::vector<const Word*>& before = inserted[hazard.consumer];
+        if (before.empty()) before.push_back(&loan.lexicon->word(rules_.fillers[hazard.source]));
+      }
+      gaps = check_spacing(rules_.spacings, vocabulary_, *loan.lexicon, paths, request, inserted);
+      found = find(paths, watched);
+      unchecked = first_unchecked(paths);
+    }
+    return nb::make_tuple(as_list(waits), as_list(gaps), found, unchecked);
+  }
+
+  nb::tuple usage(nb::handle code, const std::vector<int>& watched) {
+    Buffer buffer(code.attr("data"), 0);
+    Routine routine = read_routine(code, buffer.view());
+    Loan loan(*this);
+    Paths paths(routine, vocabulary_, *loan.lexicon);
+    std::unordered_map<const Word*, Masks> known;
+    std::vector<Masks> masks(routine.count());
+    RegisterSet named;
+    for (const Node& node : paths.nodes) {
+      for (uint32_t step = node.first; step < node.end; ++step) {
+        auto [found, is_new] = known.try_emplace(paths.steps[step]);
+        if (is_new) found->second = masks_of(*paths.steps[step], named);
+        Masks &own = masks[node.index_of(step)], &copy = found->second;
+        own = own[0].is_valid() ? Masks{own[0] | copy[0], own[1] | copy[1], own[2] & copy[2]} : copy;
+      }
+    }
+    nb::list read, written, replaced;
+    for (const Masks& each : masks) read.append(each[0]), written.append(each[1]), replaced.append(each[2]);
+    return nb::make_tuple(read, written, replaced, as_int(named), find(paths, watched));
+  }
+
+ private:
+  using Masks = std::array<nb::object, 3>;  // read, written and replaced
+
+  // A lexicon for one call. The GIL guards the spare ones.
+  struct Loan {
+    explicit Loan(Analysis& owner) : owner(owner) {
+      if (owner.spare_.empty()) owner.spare_.push_back(std::make_unique<Lexicon>(owner.vocabulary_));
+      lexicon = std::move(owner.spare_.back());
+      owner.spare_.pop_back();
+    }
+    ~Loan() {
+      if (lexicon->size() < kMaxWords) owner.spare_.push_back(std::move(lexicon));
+    }
+    Analysis& owner;
+    std::unique_ptr<Lexicon> lexicon;
+  };
+
+  Masks masks_of(const Word& word, RegisterSet& named) const {
+    RegisterSet read, written, replaced;
+    for (const Usage& use : word.uses) {
+      if (!(use.zones & vocabulary_.live_zones)) continue;
+      named.add(use);
+      if (use.access & kReads) read.add(use);
+      if (use.access & kWrites) written.add(use);
+      if (use.access & kWrites && !(use.access & kKeeps) && use.halves == kBoth) replaced.add(use);
+    }
+    nb::object all = as_int(written);
+    bool is_same = std::equal(std::begin(written.limbs), std::end(written.limbs), replaced.limbs);
+    return {as_int(read), all, is_same ? all : as_int(replaced)};
+  }
+
+  Vocabulary vocabulary_;
+  Rules rules_;
+  std::vector<std::unique_ptr<Lexicon>> spare_;
+};
+
 }  // namespace
-}  // namespace gpuasm
+}  // namespace gpuasm::flow
 
 NB_MODULE(_flow, module) {
-  using namespace gpuasm;
+  using gpuasm::flow::Analysis;
   nb::set_leak_warnings(false);
   nb::module_::import_("gpuasm.isa._engine");
-  nb::class_<Word>(module, "Word")
-      .def_ro("form", &Word::form)
-      .def_ro("operation", &Word::operation)
-      .def_ro("read", &Word::read)
-      .def_ro("written", &Word::written)
-      .def_ro("touched", &Word::touched)
-      .def_prop_ro("text", &Word::text)
-      .def_prop_ro("immediate", [](const Word& word) { return word.entry().word.get(0, 16); })
-      .def("operand", &Word::operand);
-  nb::class_<Dictionary>(module, "Lexicon")
-      .def(
-          "__init__",
-          [](Dictionary* dictionary, const Engine& engine, Lexicon::Files files, Lexicon::Names names,
-             nb::callable describe) {
-            new (dictionary) Dictionary{{engine, std::move(files), std::move(names)}, std::move(describe)};
-          },
-          "engine"_a, "files"_a, "names"_a, "describe"_a)
-      .def("split", split, "code"_a, "address"_a = 0)
-      .def("words", words, "first"_a = 0);
+  nb::class_<Analysis>(module, "Analysis")
+      .def(nb::init<const gpuasm::Engine&, nb::handle, nb::handle>(), "engine"_a, "vocabulary"_a,
+           "rules"_a.none())
+      .def("check", &Analysis::check, "code"_a, "request"_a, "watched"_a)
+      .def("usage", &Analysis::usage, "code"_a, "watched"_a);
 }

@@ -1,82 +1,207 @@
 #include "program/lexicon.hpp"
 
-#include <stdexcept>
+namespace gpuasm::flow {
+namespace {
 
-namespace gpuasm {
+enum Verdict { kNever, kDepends, kAlways };
 
-Lexicon::Lexicon(Engine engine, Files files, Names names)
-    : engine_(std::move(engine)), files_(std::move(files)), names_(std::move(names)), printer_(engine_) {
-  auto require = [](int64_t bit) {
-    if (bit < 0 || bit >= RegisterSet::kBits) throw std::invalid_argument("too many registers");
-  };
-  for (auto& [file, bits] : files_) require(bits.first), require(int64_t(bits.first) + bits.second - 1);
-  for (auto& [name, bits] : names_) std::for_each(bits.begin(), bits.end(), require);
-}
-
-Lexicon::Split Lexicon::split(std::string_view code, int64_t address) {
-  Split split;
-  auto bytes = reinterpret_cast<const uint8_t*>(code.data());
-  for (size_t at = 0; at < code.size();) {
-    const Form* form = printer_.decode<Printer::kNothing>(bytes + at, code.size() - at, address + at);
-    int size = form ? printer_.size : std::min<size_t>(engine_.syntax().unit, code.size() - at);
-    Bits word = Bits::load(bytes + at, size);
-    // The size and the validity stand where the modes would.
-    Bits key = word | Bits::at(8 * kMaxBytes, 8, 2 * size + !form);
-    auto [found, is_new] = numbers_.try_emplace(key, entries_.size());
-    if (is_new) entries_.push_back({word, size, form});
-    if (form && printer_.has_target) split.targets.emplace_back(split.numbers.size(), printer_.target);
-    split.offsets.push_back(at);
-    split.numbers.push_back(found->second);
-    split.forms.push_back(form ? form->number : -1);
-    at += size;
+// What the form alone says.
+Verdict foresee(const Condition& condition, const Operation& operation) {
+  if (condition.test == Condition::kForm) return operation.fits.at(condition.low) ? kAlways : kNever;
+  if (condition.test == Condition::kNot) return Verdict(kAlways - foresee(condition.parts[0], operation));
+  if (condition.test != Condition::kAll && condition.test != Condition::kAny) return kDepends;
+  bool is_all = condition.test == Condition::kAll;
+  Verdict verdict = is_all ? kAlways : kNever;
+  for (const Condition& part : condition.parts) {
+    Verdict own = foresee(part, operation);
+    verdict = is_all ? std::min(verdict, own) : std::max(verdict, own);
   }
-  split.offsets.push_back(code.size());
-  return split;
+  return verdict;
 }
 
-void Lexicon::study(const Entry& entry) {
+bool holds(const Condition& condition, const Word& word) {
+  auto is_within = [&](int value) { return condition.low <= value && value <= condition.high; };
+  auto part_holds = [&](const Condition& part) { return holds(part, word); };
+  switch (condition.test) {
+    case Condition::kForm:
+      return word.operation->fits[condition.low];
+    case Condition::kField:
+      return is_within(condition.field.of(word.bits));
+    case Condition::kSize:
+      return is_within(word.size);
+    case Condition::kOperand:
+      return std::any_of(word.uses.begin(), word.uses.end(), [&](const Usage& use) {
+        return condition.selection.takes(use) && is_within(use.count());
+      });
+    case Condition::kReuses:
+      return std::any_of(word.uses.begin(), word.uses.end(), [&](const Usage& use) {
+        return condition.selection.takes(use) && word.writes(use);
+      });
+    case Condition::kAll:
+      return std::all_of(condition.parts.begin(), condition.parts.end(), part_holds);
+    case Condition::kAny:
+      return std::any_of(condition.parts.begin(), condition.parts.end(), part_holds);
+    default:
+      return !holds(condition.parts[0], word);
+  }
+}
+
+}  // namespace
+
+Vocabulary::Vocabulary(Engine engine)
+    : engine(std::move(engine)), operations_(this->engine.table->forms.size()) {}
+
+Vocabulary::~Vocabulary() {
+  for (auto& operation : operations_) delete operation.load();
+}
+
+const Operation& Vocabulary::operation(const Form& form) {
+  const Operation* known = operations_[form.number].load();
+  if (known) return *known;
+  auto made = std::make_unique<Operation>(describe(form.number));
+  made->opcode_mask = form.mask;
+  for (size_t side = 0; side < sides.size(); ++side) {
+    Verdict verdict = foresee(sides[side].condition, *made);
+    if (verdict != kNever) made->sides.emplace_back(side, verdict == kAlways);
+  }
+  // Another thread may have been quicker.
+  return operations_[form.number].compare_exchange_strong(known, made.get()) ? *made.release() : *known;
+}
+
+Usage Vocabulary::usage(Registers range, uint8_t access, uint32_t role) const {
+  uint32_t spanned = low_mask(zones[range.end - 1] + 1) & ~low_mask(zones[range.first]);
+  return {range, access, role, spanned};
+}
+
+Lexicon::Lexicon(Vocabulary& vocabulary)
+    : vocabulary_(vocabulary), printer_(vocabulary.engine), slots_(256) {}
+
+const Word& Lexicon::word(std::string_view code, uint8_t bank) {
+  uint8_t size = std::min<size_t>(code.size(), kMaxBytes);
+  Bits bits = Bits::load(reinterpret_cast<const uint8_t*>(code.data()), size);
+  const Word*& known = slot(bits, size, bank);
+  if (known) return *known;
+  auto* made = new (arena_.allocate(sizeof(Word), alignof(Word))) Word{bits, nullptr, {}, {}, size, bank, 1};
+  study(*made);
+  known = made;
+  if (++size_ > slots_.size() / 3) grow();
+  return *made;
+}
+
+const Word*& Lexicon::slot(const Bits& bits, uint8_t size, uint8_t bank) {
+  size_t mask = slots_.size() - 1;
+  for (size_t at = bits.hash() + bank;; ++at) {
+    const Word*& word = slots_[at & mask];
+    if (!word || (word->bits == bits && word->size == size && word->bank == bank)) return word;
+  }
+}
+
+void Lexicon::grow() {
+  std::vector<const Word*> old(4 * slots_.size());
+  old.swap(slots_);
+  for (const Word* word : old) {
+    if (word) slot(word->bits, word->size, word->bank) = word;
+  }
+}
+
+void Lexicon::study(Word& word) {
   uses_.clear();
-  printer_.line.clear();
-  if (!entry.form) return;
-  printer_.walk<Printer::kText | Printer::kSpans>(*entry.form, entry.form->root, entry.word | engine_.modes,
-                                                  0);
-  for (size_t i = 0; i < printer_.spans.size(); ++i) {
-    if (printer_.spans[i].node->kind == Kind::kOperand) add_operand(i);
+  const Form* form = printer_.decode<Printer::kSpans>(word.bits.bytes(), word.size, 0);
+  if (form && printer_.size == word.size) {
+    word.operation = &vocabulary_.operation(*form);
+    for (size_t i = 0; i < printer_.spans.size(); ++i) {
+      if (printer_.spans[i].node->kind == Kind::kOperand) add_operand(word, i);
+    }
+    uses_.insert(uses_.end(), word.operation->implicit.begin(), word.operation->implicit.end());
+    for (auto& [bit, use] : word.operation->flagged) {
+      if (word.bits.get(bit, 1)) uses_.push_back(use);
+    }
   }
+  auto* kept = static_cast<Usage*>(arena_.allocate(sizeof(Usage) * (uses_.size() + 1), alignof(Usage)));
+  std::copy(uses_.begin(), uses_.end(), kept);
+  word.uses = {kept, uint32_t(uses_.size())};
+  if (!word.operation) return;
+
+  // The table calls a destination read where it is only kept, or not even that.
+  bool fills = holds(vocabulary_.sides[vocabulary_.fills].condition, word);
+  if (fills || holds(vocabulary_.sides[vocabulary_.keeps].condition, word)) {
+    for (Usage* use = kept; use < kept + uses_.size(); ++use) {
+      if (use->access & kWrites && use->role & vocabulary_.data_roles)
+        use->access = fills ? kWrites : kWrites | kKeeps;
+    }
+  }
+  find_sides(word);
+  if (word.is(vocabulary_.idles)) word.states += vocabulary_.idle_states.of(word.bits);
 }
 
-void Lexicon::add_operand(size_t index) {
+void Lexicon::add_operand(const Word& word, size_t index) {
   const std::vector<Span>& spans = printer_.spans;
-  const Span& span = spans[index];
-  auto& operand = span.node->as<Operand>();
+  auto& operand = spans[index].node->as<Operand>();
   if (operand.access.empty()) return;
-  Use use{operand.role, operand.access, {}};
-  for (size_t i = index + 1; i < spans.size() && spans[i].depth > span.depth; ++i) {
-    if (spans[i].node->kind != Kind::kRegister) continue;
-    auto& reg = spans[i].node->as<Register>();
-    int64_t end = std::min<int64_t>(spans[i].value + reg.count, reg.limit);
-    add_range(reg.file.printed, spans[i].value, end, use.registers);
-  }
-  if (!use.registers.any() && size_t(span.start) < text().size()) {
-    add_names(text().substr(span.start, span.end - span.start), use.registers);
-  }
-  if (use.registers.any()) uses_.push_back(use);
-}
+  uint8_t access =
+      (operand.access.front() == 'r' ? kReads : 0) | (operand.access.back() == 'w' ? kWrites : 0);
+  uint32_t role = role_of(operand);
+  auto add_named = [&](const auto& names, std::string_view name) {
+    auto found = names.find(name);
+    if (found == names.end()) return;
+    for (Registers range : found->second) uses_.push_back(vocabulary_.usage(range, access, role));
+  };
+  if (role == vocabulary_.implicit_role) return add_named(vocabulary_.implicit_names, operand.role);
 
-void Lexicon::add_range(std::string_view file, int64_t first, int64_t end, RegisterSet& set) const {
-  auto found = files_.find(file);
-  if (found == files_.end() || first < 0) return;
-  auto [base, size] = found->second;
-  for (int64_t i = first; i < std::min<int64_t>(end, size); ++i) set.add(base + i);
-}
-
-void Lexicon::add_names(std::string_view text, RegisterSet& set) const {
-  for (size_t start = 0, end; start < text.size(); start = end + 1) {
-    for (end = start; end < text.size() && is_word(text[end]);) ++end;
-    if (auto found = names_.find(text.substr(start, end - start)); found != names_.end()) {
-      for (int bit : found->second) set.add(bit);
+  size_t before = uses_.size();
+  for (size_t i = index + 1; i < spans.size() && spans[i].depth > spans[index].depth; ++i) {
+    const Node& node = *spans[i].node;
+    if (node.kind == Kind::kRegister) {
+      auto& reg = node.as<Register>();
+      for (auto& [name, file] : vocabulary_.files) {
+        if (name != reg.file.printed) continue;
+        int first = file.first + spans[i].value;
+        int count = std::min<int64_t>(reg.count, reg.limit - spans[i].value);
+        for (int slot = 0; word.bank && slot < 4 && file == vocabulary_.banked; ++slot) {
+          if (role & word.operation->bank_roles[slot])
+            first += vocabulary_.bank_size * (word.bank >> 2 * slot & 3);
+        }
+        Registers range{uint16_t(first), uint16_t(std::min<int>(first + count, file.end))};
+        if (range.count() == 1 && role & vocabulary_.data_roles) range.halves = word.operation->data_halves;
+        if (range.count() > 0) uses_.push_back(vocabulary_.usage(range, access, role));
+        break;
+      }
+    } else if (node.kind == Kind::kNames) {
+      std::string_view name = node.as<Names>().find(spans[i].value)->text.printed;
+      if (uses_.size() > before && (name == ".l" || name == ".h")) {
+        uses_.back().halves = name == ".l" ? kLow : kHigh;
+      } else {
+        add_named(vocabulary_.names, name);
+      }
     }
   }
 }
 
-}  // namespace gpuasm
+uint32_t Lexicon::role_of(const Operand& operand) {
+  auto& [known, role] = recent_roles_[uintptr_t(&operand) * 0x9E3779B97F4A7C15ull >> 54];
+  if (known != &operand) {
+    auto found = vocabulary_.roles.find(operand.role);
+    known = &operand;
+    role = found == vocabulary_.roles.end() ? vocabulary_.other_role : found->second;
+  }
+  return role;
+}
+
+void Lexicon::find_sides(Word& word) const {
+  uint32_t zones[8] = {};  // by a set of accesses
+  for (const Usage& use : word.uses) {
+    for (int access = 1; access < 8; ++access) zones[access] |= use.access & access ? use.zones : 0;
+  }
+  for (auto [number, is_settled] : word.operation->sides) {
+    const Side& side = vocabulary_.sides[number];
+    const Selection& selection = side.selection;
+    auto takes = [&](const Usage& use) { return selection.takes(use); };
+    if (selection.access) {
+      if (!(zones[selection.access] & selection.zones)) continue;
+      if (~selection.roles && std::none_of(word.uses.begin(), word.uses.end(), takes)) continue;
+    }
+    if (is_settled || holds(side.condition, word)) word.sides.add(number);
+  }
+}
+
+}  // namespace gpuasm::flow

@@ -1,80 +1,70 @@
-// Numbers the distinct instructions of code, so that an analysis studies each only once.
+// Studies each distinct instruction once.
 #pragma once
 
-#include <array>
+#include <atomic>
+#include <functional>
 #include <map>
+#include <memory_resource>
 #include <string>
-#include <unordered_map>
-#include <vector>
 
 #include "engine/printer.hpp"
+#include "program/words.hpp"
 
-namespace gpuasm {
+namespace gpuasm::flow {
 
-// A set of registers, with a bit for each.
-struct RegisterSet {
-  static constexpr int kBits = 1024;
-  std::array<uint64_t, kBits / 64> limbs{};
+// What Python says about an instruction set: `Vocabulary` in patterns.py. Threads share it.
+struct Vocabulary {
+  explicit Vocabulary(Engine engine);
+  ~Vocabulary();
+  Vocabulary(const Vocabulary&) = delete;
 
-  void add(int bit) { limbs[bit >> 6] |= 1ull << (bit & 63); }
-  void add(const RegisterSet& other) {
-    for (size_t i = 0; i < limbs.size(); ++i) limbs[i] |= other.limbs[i];
-  }
-  bool any() const { return limbs != decltype(limbs){}; }
-};
+  // Asks `describe` about a form that is new.
+  const Operation& operation(const Form& form);
+  Usage usage(Registers range, uint8_t access, uint32_t role) const;
 
-class Lexicon {
- public:
-  // By the name of a register file: the bit of its first register, and how many it has.
-  using Files = std::map<std::string, std::pair<int, int>, std::less<>>;
-  // By a word in an operand's text: the bits that it stands for.
-  using Names = std::map<std::string, std::vector<int>, std::less<>>;
-
-  struct Entry {
-    Bits word;
-    int size;
-    const Form* form;  // null for data
-  };
-
-  // The registers of an Operand node.
-  struct Use {
-    std::string_view role, access;
-    RegisterSet registers;
-  };
-
-  struct Split {
-    std::vector<uint32_t> offsets, numbers;
-    std::vector<int32_t> forms;
-    std::vector<std::pair<uint32_t, int64_t>> targets;  // a branch's index, and the address that it names
-  };
-
-  // Throws std::invalid_argument for a bit that a RegisterSet lacks.
-  Lexicon(Engine engine, Files files, Names names);
-  Lexicon(const Lexicon&) = delete;
-
-  Split split(std::string_view code, int64_t address);
-  const std::vector<Entry>& entries() const { return entries_; }
-  // Walks an entry. The two results are valid until the next walk or split.
-  void study(const Entry& entry);
-  const std::vector<Use>& uses() const { return uses_; }
-  std::string_view text() const { return printer_.line.trimmed(); }
+  const Engine engine;
+  std::function<Operation(int)> describe;
+  std::vector<std::pair<std::string, Registers>> files;
+  std::map<std::string, std::vector<Registers>, std::less<>> names, implicit_names;
+  std::map<std::string, uint32_t, std::less<>> roles;
+  uint32_t other_role = 0, implicit_role = 0, data_roles = 0;
+  uint32_t live_zones = 0;     // those that liveness follows
+  std::vector<uint8_t> zones;  // by register
+  Registers banked;            // the file that banks extend
+  int bank_size = 0;
+  std::vector<Side> sides;
+  int keeps = kNone, fills = kNone, idles = kNone, sets_bank = kNone, writes_any = kNone;  // sides
+  BitField idle_states, bank;
 
  private:
-  struct Hash {
-    size_t operator()(const Bits& word) const { return word.hash(); }
-  };
-
-  void add_range(std::string_view file, int64_t first, int64_t end, RegisterSet& set) const;
-  void add_names(std::string_view text, RegisterSet& set) const;
-  void add_operand(size_t index);
-
-  const Engine engine_;
-  const Files files_;
-  const Names names_;
-  Printer printer_;
-  std::vector<Entry> entries_;
-  std::unordered_map<Bits, uint32_t, Hash> numbers_;
-  std::vector<Use> uses_;
+  std::vector<std::atomic<const Operation*>> operations_;
 };
 
-}  // namespace gpuasm
+// For one thread at a time.
+class Lexicon {
+ public:
+  explicit Lexicon(Vocabulary& vocabulary);
+
+  // `code` is all of one item. `bank` is the value that the last `sets_bank` instruction gave.
+  const Word& word(std::string_view code, uint8_t bank = 0);
+  size_t size() const { return size_; }
+
+ private:
+  const Word*& slot(const Bits& bits, uint8_t size, uint8_t bank);
+  void grow();
+  void study(Word& word);
+  void add_operand(const Word& word, size_t span);
+  void find_sides(Word& word) const;
+  uint32_t role_of(const Operand& operand);
+
+  Vocabulary& vocabulary_;
+  Printer printer_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::vector<const Word*> slots_;
+  size_t size_ = 0;
+  std::vector<Usage> uses_;
+  // The roles of the Operand nodes that were met last, by a hash of their address.
+  std::pair<const Operand*, uint32_t> recent_roles_[1024] = {};
+};
+
+}  // namespace gpuasm::flow

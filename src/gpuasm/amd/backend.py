@@ -90,21 +90,28 @@ def build(request: Request) -> tuple[Built, Binary]:
 
 
 def rules() -> Mapping[str, str]:
+    from gpuasm.amd.hazards import rules
     from gpuasm.amd.hazards.soundness.rules import RULES
 
-    return RULES
+    return {**{name: rule.summary for name, rule in rules.RULES.items()}, **RULES}
 
 
 def check(routines: Sequence[Routine]) -> list[list[Finding]]:
-    from gpuasm.amd.hazards.analyzer import Analyzer
+    from gpuasm.amd.hazards import check
     from gpuasm.amd.hazards.soundness.check import findings
 
-    timing = map(Analyzer().check, routines)
+    timing = check.findings(cast("Sequence[AmdRoutine]", routines))
     soundness = findings(cast("Sequence[AmdRoutine]", routines))
     return [
         sorted([*first, *second], key=lambda finding: finding.address)
         for first, second in zip(soundness, timing, strict=True)
     ]
+
+
+def check_path(routine: Routine, path: Sequence[int]) -> list[Finding]:
+    from gpuasm.amd.hazards import check
+
+    return check.check_path(cast("AmdRoutine", routine), path)
 
 
 def check_module(binary: Binary) -> list[Finding]:
@@ -114,9 +121,8 @@ def check_module(binary: Binary) -> list[Finding]:
 
 
 def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:
-    from gpuasm.amd.hazards.analyzer import Analyzer
+    from gpuasm.amd.hazards.schedule import edits
 
-    analyzer = Analyzer()
-    return [
-        analyzer.schedule(routine, None if omitted.afresh else omitted.prefixes) for routine, omitted in work
-    ]
+    # An AMD line has no prefix to leave out, so only a whole routine is ever scheduled.
+    found = iter(edits([cast("AmdRoutine", routine) for routine, omitted in work if omitted.afresh]))
+    return [next(found) if omitted.afresh else [] for _, omitted in work]

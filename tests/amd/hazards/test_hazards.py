@@ -7,7 +7,8 @@ import pytest
 
 import gpuasm
 from gpuasm.amd import backend
-from gpuasm.amd.hazards.analyzer import Analyzer
+from gpuasm.amd.hazards import check, rules
+from gpuasm.amd.hazards.schedule import edits
 from gpuasm.amd.isa import targets, undecoded
 from gpuasm.api import flow, review
 from gpuasm.api.assembly import assemble
@@ -17,9 +18,10 @@ LOAD = "global_load_dword v{}, v[20:21], off"
 V1, V2, V3 = (LOAD.format(n) for n in (1, 2, 3))
 PROGRAMS = {
     f"{path.stem}: {title}": (title.partition(":")[0], lines)
-    for path in sorted(Path(__file__).parent.glob("*.txt"))
+    for path in sorted(Path(__file__).parent.glob("wait*.txt"))
     for title, *lines in map(str.splitlines, path.read_text().split("== ")[1:])
 }
+EXAMPLES = (Path(__file__).parent / "rules.txt").read_text().splitlines()
 
 
 def findings(arch, lines, schedule=False):
@@ -37,6 +39,19 @@ def test_program(name):
     assert findings(arch, lines, schedule=True) == []
 
 
+@pytest.mark.parametrize("example", EXAMPLES)
+def test_rule(example):
+    rule, severity, target, lines = example.split(maxsplit=3)
+    arch, _, features = target.partition(",")
+    lines = [".gpuasm 1", f'.target {arch}, "{features}"', *lines.split(" | "), "s_endpgm"]
+    assert [(each.rule, each.severity) for each in findings(arch, lines)] == [(rule, severity)]
+    assert findings(arch, lines, schedule=True) == []
+
+
+def test_every_rule_has_an_example():
+    assert {example.split()[0] for example in EXAMPLES} == rules.RULES.keys() - {"entry-wait", "unchecked"}
+
+
 def test_finding_names_both_ends():
     (finding,) = findings("gfx900", [V2, V1, "s_cbranch_scc0 a", V3, "a: v_add_f32 v0, v1, v5"])
     assert (finding.address, finding.producer_address, finding.producer_line) == (28, 8, 2)
@@ -44,12 +59,53 @@ def test_finding_names_both_ends():
     assert finding.message == f"`v_add_f32_e32 v0, v1, v5` reads v1 before `{V1}` at 0x8 has written it"
 
 
-def test_flat_load_may_be_from_global_memory():
-    found = findings("gfx900", ["flat_load_dword v1, v[2:3]", "v_mov_b32 v0, v1"])
-    assert {f.fix.split("`")[1]: f.severity for f in found} == {
-        "s_waitcnt vmcnt(0)": "error",
-        "s_waitcnt lgkmcnt(0)": "warning",
-    }
+def test_an_error_s_fix_mends_the_warnings_of_its_line_too():
+    (finding,) = findings("gfx900", ["flat_load_dword v1, v[2:3]", "v_mov_b32 v0, v1"])
+    assert (finding.severity, finding.rule) == ("error", "load-wait")
+    assert finding.fix == "insert `s_waitcnt vmcnt(0) lgkmcnt(0)` before it"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["ds_read_b32 v1, v0", "ds_write_b32 v0, v2", "s_barrier", "v_mov_b32 v3, v1"],
+        [
+            "v_readfirstlane_b32 s0, v0",
+            "v_cndmask_b32 v1, v2, v3, s[0:1]",
+            "v_nop",
+            "v_nop",
+            "v_readlane_b32 s2, v4, s0",
+        ],
+    ],
+)
+def test_a_warning_hides_no_error(lines):
+    assert [each.line for each in findings("gfx942", lines) if each.severity == "error"] == [len(lines)]
+
+
+def test_one_path_is_checked_alone():
+    lines = [V1, "s_cbranch_scc0 a", "s_waitcnt vmcnt(0)", "a: v_mov_b32 v0, v1"]
+    routine = backend.lift_code(targets.codec("gfx900"), gpuasm.asm("\n".join(lines), "gfx900"), 0x100)
+    assert check.check_path(routine, [0, 1, 2, 3]) == []
+    (finding,) = check.check_path(routine, [0, 1, 3])
+    assert (finding.severity, finding.producer_address, finding.address) == ("error", 0x100, 0x110)
+
+
+def test_scheduling_waits_before_a_word_that_is_not_decoded():
+    built = assemble(Source(f"{V1}\n.long 0xffffffff".encode(), arch="gfx900", bare=True), schedule=True)
+    assert built.data == gpuasm.asm(f"{V1}\ns_waitcnt vmcnt(0)\n.long 0xffffffff", "gfx900")
+
+
+def test_recursion_is_followed_only_so_far():
+    assert [each.rule for each in findings("gfx900", ["a: s_call_b64 s[0:1], a", "s_endpgm"])] == [
+        "unchecked"
+    ]
+
+
+@pytest.mark.parametrize(("setting", "found"), [("", ["replay-clause"]), (":xnack-", [])])
+def test_clauses_count_only_where_xnack_may_be_on(setting, found):
+    source = f".type f, @function\nf: {V1}\nglobal_store_dword v[2:3], v0, off\ns_endpgm"
+    module = gpuasm.build(source, arch=f"gfx90a{setting}", check=False)
+    assert [each.rule for each in module.check()] == found
 
 
 @pytest.mark.parametrize(("between", "severity"), [("", "error"), ("s_endpgm", "warning")])
@@ -103,14 +159,14 @@ def test_nothing_is_inserted_where_an_address_is_computed():
 
 def test_a_function_waits_for_its_arguments():
     source = ".type f, @function\nf: {}\nv_add_f32 v0, v0, v0\ns_setpc_b64 s[30:31]"
-    waiting = gpuasm.build(source.format("s_waitcnt 0"), arch="gfx942")
+    waiting = gpuasm.build(source.format("s_waitcnt vmcnt(0) lgkmcnt(0)"), arch="gfx942")
     assert gpuasm.build(source.format(""), arch="gfx942", schedule=True).data == waiting.data
 
 
 @pytest.mark.parametrize(
     ("arch", "waits", "missing"),
     [
-        ("gfx942", "s_waitcnt vmcnt(0)", ["s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)"]),
+        ("gfx942", "s_waitcnt vmcnt(0)", ["s_waitcnt lgkmcnt(0)"]),
         ("gfx1200", "s_wait_loadcnt_dscnt 0x0", ["s_wait_kmcnt 0x0"]),
         ("gfx1200", "s_wait_loadcnt_dscnt 0x0\ns_wait_expcnt 0x0\ns_wait_kmcnt 0x0", []),
     ],
@@ -131,11 +187,11 @@ def test_any_instructions(arch, fuzz):
         ]
         decoded = zip(words, codec.engine.decode_each(words), strict=True)
         code = b"".join(word[: found[0]] for word, found in decoded if found) + rng.randbytes(2001)
-        routine, analyzer = backend.lift_code(codec, code, 0), Analyzer()
-        hazards = [finding for finding in analyzer.check(routine) if finding.kind != "unchecked"]
+        routine = backend.lift_code(codec, code, 0)
+        hazards = [finding for finding in check.findings([routine])[0] if finding.kind != "unchecked"]
         assert hazards
-        assert all(finding.producer and finding.fix for finding in hazards)
-        assert all(edit.data for edit in analyzer.schedule(routine, None))
+        assert all(finding.rule in backend.rules() and finding.fix for finding in hazards)
+        assert all(edit.data for edit in edits([routine])[0])
         assert len(flow.live_comments(routine, 0)) == len(undecoded.scan(codec, code).forms)
 
 

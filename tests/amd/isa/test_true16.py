@@ -8,7 +8,7 @@ import pytest
 import gpuasm
 from gpuasm.amd import backend
 from gpuasm.amd.binary.codeobject import CodeObject
-from gpuasm.amd.hazards.analyzer import Analyzer
+from gpuasm.amd.hazards import check
 
 HALVES = "v_mov_b16 v1.h, 0x1234 | v_mov_b16_e64 v9.h, v1.l | s_endpgm"
 
@@ -23,8 +23,9 @@ def test_every_style_reads_halves(code_object, arch):
         assert "v_mov_b16_e64 v9.h, v1.l" in module.disasm(style)
         assert "v_mul_lo_u16 v0.h, v1.l, v2.l" in module.disasm(style, "other")
     assert gpuasm.build(module.disasm("llvm")).disasm("vendor") == module.disasm("vendor")
-    analyzer = Analyzer()
-    assert [each for routine in backend.lift(module.data).routines for each in analyzer.check(routine)] == []
+    assert [
+        each for routine in backend.lift(module.data).routines for each in check.findings([routine])[0]
+    ] == []
 
 
 def test_a_half_raises_the_count(code_object):

@@ -7,7 +7,7 @@ import pytest
 
 import gpuasm
 from gpuasm.amd import backend
-from gpuasm.amd.hazards.analyzer import Analyzer
+from gpuasm.amd.hazards import check
 from gpuasm.amd.isa import processors, targets
 from gpuasm.amd.isa.lengths import length
 from gpuasm.isa.codec import word_bytes
@@ -19,8 +19,9 @@ ALWAYS_LONGER = re.compile(r"(fma|mad)[am]k|setreg_imm32|_scale(16)?_f")
 
 
 def findings(module):
-    analyzer = Analyzer()
-    return [finding for routine in backend.lift(module.data).routines for finding in analyzer.check(routine)]
+    return [
+        finding for routine in backend.lift(module.data).routines for finding in check.findings([routine])[0]
+    ]
 
 
 @pytest.mark.parametrize("table", sorted({chip.table for chip in processors.PROCESSORS.values()}))
@@ -44,10 +45,9 @@ def test_a_second_word_is_no_instruction(code_object, arch):
         assert line in module.disasm(style)
         assert "v200" not in module.disasm(style)
     assert len({line.index("//") for line in module.disasm("vendor").splitlines() if "//" in line}) == 1
-    analyzer = Analyzer()
     (routine,) = backend.lift(module.data).routines
-    assert [finding.kind for finding in analyzer.check(routine)] == ["unchecked"]
-    graph = analyzer.graph(routine)
+    assert [finding.kind for finding in check.findings([routine])[0]] == ["unchecked"]
+    graph = routine.graph
     assert list(graph.offsets) == [0, 4, 12, 16, 20]
     assert 0 in graph.blocks[1].successors
 

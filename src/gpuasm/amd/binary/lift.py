@@ -2,8 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property, reduce
-from operator import or_
+from functools import cached_property
 from typing import Any, Self
 
 from gpuasm.amd.binary import descriptor, metadata, unnamed
@@ -220,20 +219,20 @@ class AmdRoutine(AmdCode, Routine):
 
     @cached_property
     def transfers(self) -> Mapping[int, Transfer]:
-        from gpuasm.amd.hazards import flow, words
+        from gpuasm.amd.binary.flow import transfers
 
-        return flow.transfers(words.Vocabulary(self.codec).decode(self))
+        return transfers(self)
 
     @cached_property
     def usage(self) -> Usage:
-        from gpuasm.amd.hazards import flow, words
+        from gpuasm.amd.binary.usage import usage
 
-        return flow.usage(words.Vocabulary(self.codec).decode(self))
+        return usage(self, self.transfers)
 
     @cached_property
     def named(self) -> int:
         """The mask of every register that an instruction reads or writes."""
-        return reduce(or_, (*self.usage.read, *self.usage.written), 0)
+        return self.usage.escaping
 
     def with_data(self, data: bytes) -> Self:
         return type(self)(self.name, self.codec, data, self.address, self.module, self.function)

@@ -1,342 +1,228 @@
-"""Finds results that are used, and sources that are overwritten, before their counter is waited for.
+"""The counters of memory operations: what raises each, what waits for it, and what must wait."""
 
-A counter holds the number of unfinished operations. Operations of one *queue* finish in the order of their
-issue, whatever else shares their counter, so a wait for N finishes all but the youngest N of each queue.
-Scalar loads finish in any order, and only a wait for 0 finishes them.
-
-The state of a queue is a tuple of register masks by age: the registers of its youngest operation come first.
-A load into one half of a register holds that half. Where paths meet, a register takes its youngest age.
-After a hazard the check goes on as if the missing wait were there, so one mistake is one finding, and all the
-findings together are a schedule.
-"""
-
-import re
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache, reduce
-from itertools import zip_longest
-from operator import or_
+from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
-from gpuasm.amd.hazards import convention, halves
-from gpuasm.amd.hazards.words import Code, Facts, Hazard, Vocabulary
+from gpuasm.amd.hazards import rules, sides
+from gpuasm.amd.hazards.sides import DS, EXPORT, FLAT, LDS_DIRECT, RETURNS_DATA, SMEM, VALU, VMEM
 from gpuasm.amd.isa.processors import Processor
-from gpuasm.amd.isa.registers import LAYOUT, LDS, VECTOR, Operation
-from gpuasm.program import dataflow
-from gpuasm.program._flow import Word
-from gpuasm.program.graph import Graph
+from gpuasm.amd.isa.registers import EXEC, REGISTERS, SCALAR, SCC, VECTOR
+from gpuasm.amd.isa.vocabulary import encoded, named
+from gpuasm.program.patterns import ALWAYS, NEVER, Counter, Field, Hold, Queue, User, Wait, When, form
 
-Ages = tuple[int, ...]
-State = tuple[Ages, ...]
-
-
-class _Queue(NamedTuple):
-    counter: str
-    #: The counter's largest value; 0 for operations that finish in any order.
-    depth: int
-    #: Whether a later operation of the queue may have the same destination.
-    writes_in_order: bool = True
-    #: Whether it holds the registers that operations read, and not those that they write.
-    holds_sources: bool = False
+_RETURNS = User(sides.RETURN, rules.RETURN, if_leaving=True)
+_BARRIER = named("s_barrier(_signal|$)")
+_SAMPLE, _RAY = named("image_(sample|gather|get_lod|msaa)"), named("image_bvh")
+_LOW, _HIGH = ((0, 6),), ((8, 6),)
+#: The counters from gfx12, with their largest values.
+_SPLIT = {"loadcnt": 63, "samplecnt": 63, "bvhcnt": 7, "dscnt": 63, "kmcnt": 31, "expcnt": 7, "xcnt": 63}
 
 
-_MEMORY, _SAMPLE, _RAY, _SHARED, _FLAT, _SCALAR, _EXPORT, _PARAMETER = range(8)
-#: gfx1250 may run an access again until its address is translated, so it keeps its sources until then.
-_REPLAYED = _LOAD_SOURCES, _STORE_SOURCES, _SCALAR_SOURCES = range(8, 11)
-#: What has finished is translated too.
-_FINISHED_BY = {"loadcnt": _LOAD_SOURCES, "storecnt": _STORE_SOURCES, "kmcnt": _SCALAR_SOURCES}
-_MAX_COUNT = 63
-_FIRST_WITH_HALVES = 11
+class _Counters(NamedTuple):
+    """Before gfx12, the first three are one, and so are the next two."""
+
+    load: str
+    sample: str
+    ray: str
+    shared: str
+    scalar: str
 
 
-def _queues(chip: Processor) -> list[_Queue]:
-    """In the order of the numbers above."""
-    exports = [_Queue("expcnt", 7, holds_sources=True), _Queue("expcnt", 7)]
+def _names(chip: Processor) -> _Counters:
+    if chip.major >= 12:
+        return _Counters("loadcnt", "samplecnt", "bvhcnt", "dscnt", "kmcnt")
+    return _Counters("vmcnt", "vmcnt", "vmcnt", "lgkmcnt", "lgkmcnt")
+
+
+def counter(chip: Processor, name: str) -> Counter:
+    if chip.major >= 12:
+        return Counter(f"s_wait_{name}", "{:#x}")
+    return Counter("s_waitcnt", f"{name}({{}})", joins=True)
+
+
+def _fields(chip: Processor) -> dict[str, Field]:
+    """Those of `s_waitcnt`."""
+    if chip.major == 11:
+        return {"vmcnt": ((10, 6),), "expcnt": ((0, 3),), "lgkmcnt": ((4, 6),)}
+    return {
+        "vmcnt": ((0, 4),) if chip.major == 8 else ((0, 4), (14, 2)),
+        "expcnt": ((4, 3),),
+        "lgkmcnt": ((8, 6 if chip.major == 10 else 4),),
+    }
+
+
+def _queue(chip: Processor, name: str, members: When) -> Queue:
+    depth = _SPLIT[name] if chip.major >= 12 else (1 << sum(width for _, width in _fields(chip)[name])) - 1
+    return Queue(counter(chip, name), depth, members)
+
+
+@cache
+def _raises(name: str) -> When:
+    always = form(lambda operation: name in operation.counters)
+    return always | (form(lambda operation: name in operation.returning_counters) & RETURNS_DATA)
+
+
+def waits(chip: Processor) -> Iterator[Wait]:
+    if chip.major >= 11:
+        yield Wait(encoded("VINTERP"), counter(chip, "expcnt"), ((8, 3),))
     if chip.major < 12:
-        vector = [_Queue("vmcnt", 63 if chip.major >= 9 else 15)] * 3
-        shared = _Queue("lgkmcnt", 63 if chip.major >= 10 else 15)
-        return [*vector, shared, _Queue("lgkmcnt", 0), _Queue("lgkmcnt", 0, False), *exports]
-    vector = [_Queue("loadcnt", 63, False), _Queue("samplecnt", 63, False), _Queue("bvhcnt", 7, False)]
-    queues = [*vector, _Queue("dscnt", 63), _Queue("dscnt", 0), _Queue("kmcnt", 0, False), *exports]
-    replayed = [_Queue("xcnt", depth, holds_sources=True) for depth in (63, 63, 0)]
-    return queues + replayed if chip.version >= (12, 5, 0) else queues
+        joint = named("s_waitcnt$")
+        for name, slices in _fields(chip).items():
+            yield Wait(joint, counter(chip, name), slices)
+            if chip.major >= 10:
+                yield Wait(named(f"s_waitcnt_{name}"), counter(chip, name), _LOW)
+        everything, names = named("s_wait_idle"), list(_fields(chip))
+    else:
+        for name in _SPLIT:
+            yield Wait(named(f"s_wait_{name}$"), counter(chip, name), _LOW)
+        yield Wait(named("s_wait_loadcnt_dscnt"), counter(chip, "loadcnt"), _HIGH)
+        yield Wait(named(r"s_wait_\w+_dscnt"), counter(chip, "dscnt"), _LOW)
+        everything, names = named("s_wait_idle|s_waitcnt$"), list(_SPLIT)
+    for name in names:
+        yield Wait(everything, counter(chip, name))
+    if chip.version >= (12, 5, 0):
+        yield from _replay_waits(chip)
 
 
-class _Effect(NamedTuple):
-    #: (queue, how many of its operations may stay unfinished), which holds before the instruction runs.
-    waits: tuple[tuple[int, int], ...] = ()
-    #: (queue, the registers that stay busy until the instruction has finished).
-    issues: tuple[tuple[int, int], ...] = ()
+def holds(chip: Processor) -> Iterator[Hold]:
+    yield from _vector_holds(chip)
+    yield from _shared_holds(chip)
+    yield from _scalar_holds(chip)
+    yield from _replay_holds(chip) if chip.version >= (12, 5, 0) else _export_holds(chip)
 
 
-class _Conflict(NamedTuple):
-    consumer: int
-    queue: int
-    age: int
-    registers: int
+def _result_users(chip: Processor, peers: When, doubtful: When, *, in_order: bool = True) -> tuple[User, ...]:
+    """`peers` share the queue. If they write in order they may share a destination, unless `doubtful`."""
+    users = [
+        User(ALWAYS.reading(REGISTERS), rules.LOAD_READ),
+        User((~peers if in_order else ALWAYS).writing(REGISTERS), rules.LOAD_OVERWRITTEN),
+        User(doubtful.writing(VECTOR), rules.LOAD_ORDER),
+        _RETURNS,
+    ]
+    if chip.major >= 11:
+        users.append(User((~peers).writing(VECTOR).whole(), rules.HALF))
+        users.append(User(VALU.reading(VECTOR).whole(), rules.HALF))
+    return tuple(users)
 
 
-_COUNT = re.compile(r"(\w+cnt)\((\d+)\)")
-_INTERPOLATION_WAIT = re.compile(r"wait_exp:(\d)")
-_SPLIT_WAIT = re.compile(r"s_wait(?:cnt)?_([a-z]+cnt)(_dscnt)?$")
-_SCALAR_RESULT = re.compile(r"s_(sendmsg_rtn|get_barrier_state)")
-_UNCOUNTED = re.compile(r"tensor_|\w+_(async|prefetch)_")
-_CACHE_CONTROLS = "global_inv", "global_wb"
-_WRITES_LDS = re.compile(
-    r"ds_(write|store|(add|r?sub|inc|dec|min|max|and|or|xor|mskor|cmpst|pk_add)(?!\w*_rtn))"
-)
+def _vector_holds(chip: Processor) -> Iterator[Hold]:
+    names = _names(chip)
+    # From gfx10, a cache control is not known to be counted among the loads, apart from `global_inv`.
+    counted = VMEM if chip.major < 10 else VMEM & ~named("buffer_(gl|wb|inv)")
+    loads = _queue(chip, names.load, counted & _raises(names.load))
+    if chip.major >= 12:
+        has_images = chip.version < (12, 5, 0)
+        for name in (names.load, names.sample, names.ray) if has_images else (names.load,):
+            queue = loads if name == names.load else _queue(chip, name, _raises(name))
+            yield Hold(_raises(name).writing(VECTOR), queue, _result_users(chip, VMEM, NEVER, in_order=False))
+    else:
+        yield Hold(FLAT.writing(VECTOR), loads, _result_users(chip, VMEM, NEVER))
+        plain = VMEM & ~FLAT & ~_SAMPLE & ~_RAY
+        for kind in (plain, _SAMPLE, _RAY):
+            # gfx115x may serve a sample as it does a load.
+            is_alike = kind if chip.version[:2] != (11, 5) or kind is not _SAMPLE else NEVER
+            yield Hold(kind.writing(VECTOR), loads, _result_users(chip, VMEM, VMEM & ~is_alike))
 
+    invalidates = named("buffer_(wbinvl1|gl[01]_inv)")
+    drains = invalidates | _BARRIER if _barrier_drains(chip) else invalidates
+    yield Hold(counted & _raises(names.load) & ~invalidates, loads, (User(drains, rules.DRAIN),))
+    accesses_lds = ((DS & ~sides.gds(chip)) | FLAT) & (sides.LOAD | sides.STORE | sides.ATOMIC)
+    yield Hold(sides.LOAD_TO_LDS & _raises(names.load), loads, (User(accesses_lds, rules.LDS_COPY),))
 
-class Counters:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._major, self._queues = vocabulary.chip.major, _queues(vocabulary.chip)
-        self._replays = len(self._queues) > _LOAD_SOURCES
-        self._has_halves = self._major >= _FIRST_WITH_HALVES
-        self._effects = Facts(vocabulary, self._reader)
-
-    def hazards(self, code: Code, graph: Graph, checked: int) -> list[Hazard]:
-        """Only registers among `checked` are followed."""
-        effects, blocks, queues = self._effects.of(code), graph.blocks, self._queues
-        touched = code.touched
-        if self._has_halves and any(map(halves.loads_half, code.operations.values())):
-            touched, checked = (
-                [mask | halves.both(mask) for mask in touched],
-                checked & ~halves.both(~checked),
-            )
-        conflicts: dict[int, list[_Conflict]] = {}
-        idle: State = ((),) * len(queues)
-        ends, returns = [idle] * len(blocks), convention.returns(code)
-
-        def step(number: int, start: State) -> State:
-            block, state, found = blocks[number], [*start], []
-            held = [reduce(or_, ages) if ages else 0 for ages in start]
-            busy = reduce(or_, held)
-            for index in range(block.first, block.end):
-                effect = effects[index]
-                if effect and effect.waits and busy:
-                    busy = _wait(state, held, effect.waits)
-                if touched[index] & busy:
-                    for conflict in self._conflicts(code, index, effect, state, held):
-                        found.append(conflict)
-                        missing = self._waits([(queues[conflict.queue].counter, conflict.age)])
-                        busy = _wait(state, held, missing)
-                if effect:
-                    for queue, mask in effect.issues:
-                        busy |= (mask := mask & checked)
-                        held[queue] |= mask
-                        depth = queues[queue].depth
-                        state[queue] = (mask, *state[queue][: depth - 1]) if depth else (held[queue],)
-            if busy and block.end - 1 in returns:
-                found += self._unfinished(block.end - 1, held)
-            if found or number in conflicts:
-                conflicts[number] = found
-            # By the calling convention, a function waits for everything when it starts and when it returns.
-            is_idle = not busy or (block.kind == "call" and block.escapes)
-            ends[number] = end = idle if is_idle else tuple(state)
-            return end
-
-        dataflow.forward(graph, idle, step, _join)
-        origins = _Origins(graph, effects, ends)
-        return [
-            self._hazard(code, conflict, origins.find(number, conflict))
-            for number in sorted(conflicts)
-            for conflict in conflicts[number]
-            # A vector access is translated after those before it, which LLVM takes for the wait.
-            if conflict.queue not in _REPLAYED or code.words[conflict.consumer].operation.unit != "vmem"
-        ]
-
-    def _conflicts(
-        self, code: Code, index: int, effect: _Effect | None, state: list[Ages], held: list[int]
-    ) -> Iterator[_Conflict]:
-        word = code.words[index]
-        for queue, ages in enumerate(state):
-            if not halves.whole(held[queue]) & word.touched:
-                continue
-            used = word.written if self._queues[queue].holds_sources else word.touched
-            if effect and queue not in _REPLAYED and any(queue == own for own, _ in effect.issues):
-                if "_d16" in word.operation.name:  # it keeps the other half, and does not wait to read it
-                    used = word.read & ~word.written | word.operand("addr", "vaddr")
-                elif self._queues[queue].writes_in_order:
-                    used &= word.read
-            if held[queue] & halves.both(used):  # the other half may be read, but not written
-                used |= halves.both(used) & halves.used(code, index) | halves.both(used & word.written)
-            for age, mask in enumerate(ages):
-                if mask & used:
-                    yield _Conflict(index, queue, age, mask & used)
-                    break
-
-    def _unfinished(self, index: int, held: list[int]) -> Iterable[_Conflict]:
-        """One for each counter that still guards a result."""
-        return {
-            queue.counter: _Conflict(index, number, 0, held[number] & ~LDS)
-            for number, queue in enumerate(self._queues)
-            if held[number] & ~LDS and not queue.holds_sources
-        }.values()
-
-    def _hazard(self, code: Code, conflict: _Conflict, producer: int) -> Hazard:
-        words, queue, age = code.words, self._queues[conflict.queue], conflict.age
-        register = halves.whole(part := conflict.registers & -conflict.registers)
-        wait = (
-            f"s_wait_{queue.counter} {age:#x}" if self._major >= 12 else f"s_waitcnt {queue.counter}({age})"
+    if chip.major < 10:
+        # A flat access that goes to LDS lowers `vmcnt` ahead of the accesses before it.
+        yield Hold(
+            (VMEM & ~FLAT).writing(VECTOR),
+            loads._replace(members=VMEM & ~FLAT),
+            _flat_users(chip, ~VMEM),
+            only_with=FLAT,
         )
-        reads = words[conflict.consumer].read & register and not queue.holds_sources
-        hazard = Hazard(
-            conflict.consumer,
-            producer,
-            LAYOUT.members(register)[0],
-            "reads" if reads else "overwrites",
-            "wait",
-            "before {} has " + ("read it" if queue.holds_sources else "written it"),
-            (wait,),
-        )
-        if register == LDS:
-            return hazard._replace(verb="lets other waves read", kind="barrier", severity="warning")
-        if not words[conflict.consumer].touched & register:
-            hazard = hazard._replace(verb="hands its caller")
-        elif part != register and not conflict.registers & halves.used(code, conflict.consumer):
-            reason = "before {} has written the other"
-            return hazard._replace(verb="writes a half of", reason=reason, severity="warning")
-        if conflict.queue in (_SHARED, _FLAT) and "FLAT" in words[producer].operation.traits:
-            return hazard._replace(reason=f"{hazard.reason}, if its address is in LDS", severity="warning")
-        if conflict.queue in _REPLAYED:
-            return hazard._replace(reason=f"{hazard.reason} for the last time", severity="warning")
-        return hazard
+        yield Hold(FLAT.writing(VECTOR), Queue(loads.counter), _flat_users(chip, ~VMEM))
 
-    def _waits(self, counts: Iterable[tuple[str, int]]) -> tuple[tuple[int, int], ...]:
-        return tuple(
-            (number, left)
-            for counter, left in counts
-            for number, queue in enumerate(self._queues)
-            if (queue.counter == counter or _FINISHED_BY.get(counter) == number)
-            and left < max(queue.depth, 1)
+
+def _barrier_drains(chip: Processor) -> bool:
+    """Before gfx90a, a wave that waits at a barrier cannot take a memory exception."""
+    return chip.major < 10 and chip.name != "gfx90a" and chip.version < (9, 4, 0)
+
+
+def _flat_users(chip: Processor, writers: When) -> tuple[User, ...]:
+    """On gfx8, flat instructions are also the only way to global memory."""
+    rule = rules.FLAT._replace(is_on_purpose=chip.major == 8)
+    return User(ALWAYS.reading(VECTOR), rule), User(writers.writing(VECTOR), rule)
+
+
+def _shared_holds(chip: Processor) -> Iterator[Hold]:
+    name = _names(chip).shared
+    gds = sides.gds(chip)
+    lds = DS & _raises(name) & ~gds
+    local = _queue(chip, name, lds | (FLAT & _raises(name)) if chip.major >= 10 else lds)
+    yield Hold(lds.writing(VECTOR), local, _result_users(chip, lds, lds))
+    flat = local if chip.major >= 10 else Queue(local.counter)
+    yield Hold(FLAT.writing(VECTOR), flat, _flat_users(chip, ALWAYS))
+    writes = lds & (sides.STORE | sides.ATOMIC) & ~RETURNS_DATA
+    yield Hold(writes, local, (User(_BARRIER, rules.BARRIER),))
+    if _barrier_drains(chip):
+        yield Hold(_raises(name), Queue(local.counter), (User(_BARRIER, rules.DRAIN),))
+    if chip.major < 12:
+        shared = _queue(chip, name, gds)
+        yield Hold(gds.writing(VECTOR), shared, _result_users(chip, gds, gds))
+        yield Hold(gds, shared, (User(named(r"ds_(gws|ordered|\w+_gs_reg)"), rules.GDS_ORDER),))
+        yield Hold(
+            gds.reading(VECTOR | EXEC),
+            _queue(chip, "expcnt", gds),
+            (User(ALWAYS.writing(VECTOR | EXEC), rules.GDS),),
         )
 
-    def _reader(self, operation: Operation) -> Callable[[Word], _Effect | None] | None:
-        name = operation.name
-        if name == "s_wait_idle" or (name == "s_waitcnt" and self._major >= 12):
-            return lambda word: _Effect(self._waits({(queue.counter, 0) for queue in self._queues}))
-        if name == "s_waitcnt":
-            return lambda word: _Effect(self._waits((c, int(n)) for c, n in _COUNT.findall(word.text)))
-        if split := _SPLIT_WAIT.match(name):
-            return lambda word: _Effect(self._waits(_split_counts(split[1], bool(split[2]), word.immediate)))
-        if "VINTERP" in operation.traits:
-            return lambda word: _Effect(self._waits([("expcnt", _interpolation_wait(word))]))
-        if operation.unit == "export":
-            return lambda word: _issuing(word.read & VECTOR, _EXPORT)
-        if operation.unit == "smem" and self._replays:
-            return _replayed_scalar_effect
-        if operation.unit == "smem" or _SCALAR_RESULT.match(name):
-            return lambda word: _issuing(word.written, _SCALAR)
-        if operation.unit == "lds":
-            queue = _PARAMETER if "LDSDIR" in operation.traits else _SHARED
-            memory = LDS if _WRITES_LDS.match(name) else 0
-            return lambda word: _issuing(self._result(word) | memory, queue)
-        if operation.unit == "vmem" and not _UNCOUNTED.match(name):
-            is_replayed = self._replays and not name.startswith(_CACHE_CONTROLS)
-            return self._replayed_memory_effect if is_replayed else self._memory_effect
-        return None
 
-    def _memory_effect(self, word: Word) -> _Effect:
-        name, traits, queues = word.operation.name, word.operation.traits, []
-        # From gfx10, what returns nothing has a counter of its own, which guards no register.
-        if self._major < 10 or word.written or "_load" in name or name == "global_inv":
-            queue = _MEMORY
-            if self._major >= 12 and "MIMG" in traits:
-                queue = _RAY if "bvh" in name else _SAMPLE if "VSAMPLE" in traits else _MEMORY
-            queues.append(queue)
-        # On gfx8, flat instructions are also the only way to global memory, so they say nothing about LDS.
-        if "FLAT" in traits and self._major >= 9:
-            queues.append(_SHARED if self._major >= 10 else _FLAT)
-        return _issuing(self._result(word), *queues)
-
-    def _result(self, word: Word) -> int:
-        return halves.loaded(word.operation, word.written) if self._has_halves else word.written
-
-    def _replayed_memory_effect(self, word: Word) -> _Effect:
-        """Loads and stores are translated in one order, which starts once the scalar accesses are."""
-        is_load = bool(word.written)
-        sources = (_LOAD_SOURCES, word.read * is_load), (_STORE_SOURCES, word.read * (not is_load))
-        return _Effect(((_SCALAR_SOURCES, 0),), self._memory_effect(word).issues + sources)
+def _scalar_holds(chip: Processor) -> Iterator[Hold]:
+    name = _names(chip).scalar
+    unordered = Queue(counter(chip, name))
+    yield Hold((_raises(name) & ~VMEM).writing(SCALAR), unordered, _result_users(chip, NEVER, NEVER))
+    if chip.major >= 12:
+        sets_scc = named("s_barrier_signal_isfirst").writing(SCC)
+        users = (User(ALWAYS.using(SCC), rules.BARRIER_SCC),)
+        yield Hold(sets_scc, unordered, users, released_by=named("s_barrier_wait"))
 
 
-def _replayed_scalar_effect(word: Word) -> _Effect:
-    waits = (_LOAD_SOURCES, 0), (_STORE_SOURCES, 0)
-    return _Effect(waits, ((_SCALAR, word.written), (_SCALAR_SOURCES, word.read)))
+def _export_holds(chip: Processor) -> Iterator[Hold]:
+    """An export reads its sources, and `exec`, only when it is granted."""
+    users = (User(ALWAYS.writing(VECTOR | EXEC), rules.EXPORT),)
+    yield Hold(EXPORT.reading(VECTOR | EXEC), _queue(chip, "expcnt", EXPORT), users)
+    if _barrier_drains(chip):
+        yield Hold(EXPORT, _queue(chip, "expcnt", EXPORT), (User(_BARRIER, rules.DRAIN),))
+    if chip.major >= 11:
+        parameters = _queue(chip, "expcnt", LDS_DIRECT)
+        yield Hold(LDS_DIRECT.writing(VECTOR), parameters, _result_users(chip, LDS_DIRECT, LDS_DIRECT))
 
 
-@lru_cache(maxsize=1 << 12)
-def _issuing(registers: int, *queues: int) -> _Effect:
-    return _Effect(issues=tuple((queue, registers) for queue in queues))
+# gfx1250 may run an access again until its address is translated, so the access keeps its sources until then.
+# Vector accesses are translated in order. A change between scalar and vector accesses waits for the earlier
+# ones.
+
+_TRANSLATED = VMEM & ~named("global_(inv|wb)")
 
 
-def _wait(state: list[Ages], held: list[int], waits: Iterable[tuple[int, int]]) -> int:
-    """Updates the queues, and the registers that each holds. Returns those of all."""
-    for queue, left in waits:
-        if len(state[queue]) > left:
-            state[queue] = ages = state[queue][:left]
-            held[queue] = reduce(or_, ages, 0)
-    return reduce(or_, held)
+def _replay_queues(chip: Processor) -> tuple[Queue, Queue, Queue]:
+    """For the sources of loads, of stores and of scalar accesses."""
+    loads = _queue(chip, "xcnt", _TRANSLATED)
+    return loads, loads._replace(name="stores"), Queue(loads.counter)
 
 
-def _split_counts(counter: str, with_shared: bool, immediate: int) -> list[tuple[str, int]]:
-    if with_shared:
-        return [(counter, immediate >> 8 & _MAX_COUNT), ("dscnt", immediate & _MAX_COUNT)]
-    return [(counter, immediate & _MAX_COUNT)]
+def _replay_waits(chip: Processor) -> Iterator[Wait]:
+    loads, stores, scalar = _replay_queues(chip)
+    yield Wait(SMEM, loads)
+    yield Wait(SMEM, stores)
+    yield Wait(_TRANSLATED, scalar)
+    # What has finished is translated too.
+    yield Wait(named("s_wait_kmcnt"), scalar, _LOW)
+    for name, queue in (("loadcnt", loads), ("storecnt", stores)):
+        yield Wait(named(f"s_wait_{name}$"), queue, _LOW)
+        yield Wait(named(f"s_wait_{name}_dscnt"), queue, _HIGH)
 
 
-def _interpolation_wait(word: Word) -> int:
-    found = _INTERPOLATION_WAIT.search(word.text)
-    return int(found[1]) if found else 0
-
-
-def _join(first: State, second: State) -> State:
-    return tuple([a if a == b or not b else _youngest(a, b) for a, b in zip(first, second, strict=True)])
-
-
-def _youngest(first: Ages, second: Ages) -> Ages:
-    ages, seen = [], 0
-    for a, b in zip_longest(first, second, fillvalue=0):
-        ages.append((a | b) & ~seen)
-        seen |= a | b
-    while ages and not ages[-1]:
-        ages.pop()
-    return tuple(ages)
-
-
-class _Origins:
-    """Walks back from a conflict to the operation that made its register busy."""
-
-    def __init__(self, graph: Graph, effects: list[_Effect | None], ends: list[State]) -> None:
-        self._blocks, self._effects, self._ends = graph.blocks, effects, ends
-        #: By (block, queue, register): the operation that holds the register at the end of the block.
-        self._known: dict[tuple[int, int, int], int] = {}
-
-    def find(self, number: int, conflict: _Conflict) -> int:
-        queue, register = conflict.queue, conflict.registers & -conflict.registers
-        if (found := self._within(number, conflict.consumer, queue, register)) is not None:
-            return found
-        came_from: dict[int, int | None] = {}
-        frontier = deque[tuple[int, int | None]]((each, None) for each in self._blocks[number].predecessors)
-        while frontier:
-            block, later = frontier.popleft()
-            if block in came_from or not any(mask & register for mask in self._ends[block][queue]):
-                continue
-            came_from[block] = later
-            found = self._known.get((block, queue, register))
-            if found is None:
-                found = self._within(block, self._blocks[block].end, queue, register)
-            if found is not None:
-                on_path: int | None = block
-                while on_path is not None:
-                    self._known[on_path, queue, register] = found
-                    on_path = came_from[on_path]
-                return found
-            frontier.extend((each, block) for each in self._blocks[block].predecessors)
-        return conflict.consumer
-
-    def _within(self, number: int, end: int, queue: int, register: int) -> int | None:
-        for index in range(end - 1, self._blocks[number].first - 1, -1):
-            effect = self._effects[index]
-            if effect and any(own == queue and mask & register for own, mask in effect.issues):
-                return index
-        return None
+def _replay_holds(chip: Processor) -> Iterator[Hold]:
+    users = User(VMEM.writing(REGISTERS).whole(), None), User(ALWAYS.writing(REGISTERS), rules.REPLAY)
+    holders = _TRANSLATED & RETURNS_DATA, _TRANSLATED & ~RETURNS_DATA, SMEM
+    for holder, queue in zip(holders, _replay_queues(chip), strict=True):
+        yield Hold(holder.reading(REGISTERS), queue, users)

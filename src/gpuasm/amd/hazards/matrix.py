@@ -1,176 +1,192 @@
-"""The wait states around matrix and dot-product instructions.
+"""The distances around matrix and dot-product instructions.
 
-They follow "Dependency Resolution" in the CDNA manuals, and the section on WMMA in those of RDNA 3 and 4.
 Most grow with the *passes* of the first instruction, which take four cycles each.
 """
 
-import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from gpuasm.amd.hazards.rules import Rule, Side, named, of_unit, reading, writing
+from gpuasm.amd.hazards import rules, sides
+from gpuasm.amd.hazards.sides import DOT, DS, MEMORY, MFMA, VALU, VMEM, WMMA
 from gpuasm.amd.isa.processors import Processor
-from gpuasm.amd.isa.registers import AGPRS, EXEC, VECTOR, VGPRS, Operation
-from gpuasm.program._flow import Word
+from gpuasm.amd.isa.registers import AGPRS, EXEC, VECTOR, VGPRS
+from gpuasm.amd.isa.vocabulary import named
+from gpuasm.program.patterns import READS, Pattern, Rule, Spacing, When, form, has
 
-_MATRIX, _DOT = named("v_s?mfma"), named("v_dot")
-_MEMORY = of_unit("vmem", "lds", "export")
-_RESULT = writing(_MATRIX, VECTOR)
-_SHAPE = re.compile(r"_(\d+)x\d+x\d+(_\d+b_)?")
-_PASSES_BY_ROWS = {4: 2, 16: 8, 32: 16}
-_LONGEST = 20
+Pipe = Literal["double", "single", "narrow"]
+
+_PLAIN = VALU & ~MFMA
+#: These accumulate in their destination, and their third source is an index.
+_SPARSE = named("v_s(mfma|wmma)")
+_DOUBLE = MFMA & named(r"\w+f64$")
+#: With a choice of formats, a factor of 8 bits an element takes twice as long.
+_IS_SLOW = named(r"\w+f8f6f4") & has(READS, VECTOR, "src0", "src1", least=8)
+_RESULT, _ADDEND = MFMA.writing(VECTOR), MFMA.reading(VECTOR, "src2")
+_FACTORS = MFMA.reading(VECTOR, "src0", "src1"), _SPARSE.reading(VECTOR, "src2")
+#: The furthest that LLVM looks back.
+_LLVM_REACH = 19
 
 
-def rules(chip: Processor) -> Iterator[Rule]:
+def spacings(chip: Processor) -> Iterator[Spacing]:
     if chip.name == "gfx908":
-        yield from _cdna1()
+        yield from _cdna1(chip)
     elif chip.name == "gfx90a" or (9, 4, 0) <= chip.version < (10, 0, 0):
-        yield from _Cdna(chip).rules()
+        yield from _cdna(2 if chip.name == "gfx90a" else 4 if chip.version >= (9, 5, 0) else 3)
     elif chip.major >= 11:
-        wmma = named("v_s?wmma")
-        yield Rule(writing(wmma, VECTOR), Side(wmma, _factors), 1)
+        yield from _wmma(chip)
 
 
-def _is_plain(operation: Operation) -> bool:
-    return operation.unit == "valu" and not _MATRIX(operation)
+def _taking(passes: int) -> When:
+    quick = form(lambda operation: operation.passes == passes)
+    slowed = form(lambda operation: 2 * operation.passes == passes)
+    return (quick & ~_IS_SLOW) | (slowed & _IS_SLOW)
 
 
-def _is_sparse(word: Word) -> bool:
-    """Such an instruction accumulates in its destination, and its third source is an index."""
-    operation: Operation = word.operation
-    return operation.name.startswith(("v_smfma", "v_swmma"))
+def _addends(when: When) -> tuple[Pattern, Pattern]:
+    return (when & ~_SPARSE).reading(VECTOR, "src2"), (when & _SPARSE).reading(VECTOR, "vdst")
 
 
-def _factors(word: Word) -> int:
-    return word.operand("src0", "src1", *["src2"] * _is_sparse(word)) & VECTOR
-
-
-def _addend(word: Word) -> int:
-    return word.operand("vdst" if _is_sparse(word) else "src2") & VECTOR
-
-
-def _rows(word: Word) -> int:
-    shape = _SHAPE.search(word.operation.name)
-    return int(shape[1]) if shape else 4
-
-
-def _cdna1() -> Iterator[Rule]:
+def _cdna1(chip: Processor) -> Iterator[Spacing]:
     """On gfx908, results lie in accumulation registers, which only two other instructions can reach."""
-
-    def passes(word: Word) -> int:
-        return _PASSES_BY_ROWS[_rows(word)]
-
     moves_in, moves_out = named("v_accvgpr_write"), named("v_accvgpr_read")
-    stored, loaded = writing(moves_in, AGPRS), reading(moves_out, AGPRS)
-    factors, addend = Side(_MATRIX, _factors), Side(_MATRIX, _addend)
-    inputs = reading(named("v_mfma|v_accvgpr_write"), VGPRS | EXEC)
-    yield Rule(writing(_is_plain, VGPRS), inputs, 2, from_second=True)
-    yield Rule(writing(_is_plain, EXEC), inputs, 4, from_second=True)
-    yield Rule(_RESULT, addend, 2, lambda first, second: 2 * (first.written != _addend(second)))
-    yield Rule(_RESULT, factors, 4)
-    yield Rule(_RESULT, loaded, 18, lambda first, _: passes(first) + 2)
-    yield Rule(_RESULT, stored, 15, lambda first, _: passes(first) - 1)
-    yield Rule(addend, stored, 13, lambda first, _: passes(first) - 3)
-    yield Rule(stored, addend, 1)
-    yield Rule(stored, factors, 3)
-    yield Rule(stored, loaded, 3)
-    yield Rule(writing(moves_out, VGPRS), reading(of_unit("vmem", "lds"), VGPRS), 2)
+    stored, loaded = moves_in.writing(AGPRS), moves_out.reading(AGPRS)
+    result, factors, addend = MFMA.writing(AGPRS), _FACTORS[0], MFMA.reading(AGPRS, "src2")
+    yield Spacing(rules.MFMA_INPUT, _PLAIN.writing(VGPRS), (MFMA | moves_in).reading(VGPRS), 2)
+    yield Spacing(rules.MFMA_INPUT, _PLAIN.writing(EXEC), (MFMA | moves_in).reading(EXEC), 4)
+    yield Spacing(rules.MFMA_RESULT, result, addend, 2, link="different")
+    yield Spacing(rules.MFMA_RESULT, result, factors, 4)
+    for passes in (2, 8, 16):
+        own = _taking(passes)
+        yield Spacing(rules.MFMA_RESULT, own.writing(AGPRS), loaded, passes + 2, hidden_by=_RESULT)
+        yield Spacing(rules.MFMA_RESULT, own.writing(AGPRS), stored, passes - 1, hidden_by=_RESULT)
+        yield Spacing(rules.MFMA_ADDEND, own.reading(AGPRS, "src2"), stored, passes - 3, hidden_by=_ADDEND)
+    yield Spacing(rules.ACCUMULATOR, stored, addend, 1)
+    yield Spacing(rules.ACCUMULATOR, stored, factors, 3)
+    yield Spacing(rules.ACCUMULATOR, stored, loaded, 3)
+    yield Spacing(rules.MATRIX_CAUTION, stored, stored, 3)
+    in_memory = (VMEM | (DS & ~sides.gds(chip))).reading(VGPRS)
+    yield Spacing(rules.ACCUMULATOR, moves_out.writing(VGPRS), in_memory, 2)
+    yield Spacing(rules.MATRIX_CAUTION, _PLAIN.writing(VGPRS), in_memory, 2, via=(moves_in | moves_out,))
 
 
 class _Timing(NamedTuple):
-    """The wait states from one matrix instruction to each use of its result."""
+    """The wait states from one kind of MFMA to each use of its result."""
 
-    #: Which pipeline runs it: that of 64-bit inputs, of 32-bit inputs, or of narrower ones.
-    pipe: Literal["double", "single", "narrow"]
+    pipe: Pipe
     passes: int
-    #: As the addend of an instruction like it, in exactly the same registers.
+    #: As the addend of an MFMA of the same pipe, in exactly the same registers.
     chained: int
-    #: As any other addend, by the pipe of the second instruction: double, single, narrow.
+    #: As any other addend, by the pipe of the second MFMA: double, single, narrow.
     addend: tuple[int, int, int]
     #: As a factor, or in any plain vector instruction.
     result: int
+    #: As a source of a memory instruction.
     memory: int
 
 
-class _Cdna:
-    """From gfx90a, where any instruction can use accumulation registers."""
+def _timings(generation: int) -> Iterator[_Timing]:
+    """A pipe runs the MFMAs of 64-bit inputs, of 32-bit inputs, or of narrower ones. gfx90a has no second."""
+    yield _Timing("double", 4, 4, (4, 0 if generation == 2 else 4, 0), 6, 9)
+    if generation == 4:
+        yield _Timing("double", 16, 0, (17, 17, 0), 19, 18)
+    else:
+        yield _Timing("double", 8, 0, (9, 9, 0), 11, 18)
+    for passes in (2, 4, 8, 16):
+        if generation == 2:
+            yield _Timing("narrow", passes, 0, (passes + 1, passes, passes), passes + 3, passes + 3)
+            continue
+        chained = 2 if passes == 2 else 0
+        yield _Timing("single", passes, chained, (passes, passes, passes), passes + 2, passes + 2)
+        extra = 1 if generation == 4 else 0
+        late = extra if passes > 2 else 0
+        addend = passes + 1 + late, passes + 1 + late, passes + 1 + extra
+        yield _Timing("narrow", passes, chained, addend, passes + 3 + late, passes + 3 + late)
 
-    def __init__(self, chip: Processor) -> None:
-        self._generation = 2 if chip.name == "gfx90a" else 4 if chip.version >= (9, 5, 0) else 3
-        self._timings: dict[tuple[int, bool], _Timing] = {}
 
-    def rules(self) -> Iterator[Rule]:
-        inputs = reading(_MATRIX, VECTOR | EXEC)
-        not_dot = writing(lambda operation: _is_plain(operation) and not _DOT(operation), VECTOR)
-        yield Rule(not_dot, inputs, 2, from_second=True)
-        yield Rule(writing(_is_plain, EXEC), inputs, 4, from_second=True)
+def _cdna(generation: int) -> Iterator[Spacing]:
+    """From gfx90a, any instruction can use accumulation registers."""
+    single = MFMA & named(r"\w+_f32$" if generation > 2 else "$")
+    pipes = {"double": _DOUBLE, "single": single, "narrow": MFMA & ~_DOUBLE & ~single}
+    yield Spacing(rules.MFMA_INPUT, (_PLAIN & ~DOT).writing(VECTOR), MFMA.reading(VECTOR), 2)
+    yield Spacing(rules.MFMA_INPUT, _PLAIN.writing(EXEC), MFMA.reading(EXEC), 4)
+    yield from _dot_products()
+    for timing in _timings(generation):
+        own = pipes[timing.pipe] & _taking(timing.passes)
+        yield from _results(own, timing, pipes)
+        if timing.pipe == "narrow":
+            # The gfx90a manual asks for 4 more after 8 or 16 passes than later ones do, and LLVM never has.
+            addend = own.reading(VECTOR, "src2")
+            yield Spacing(
+                rules.MFMA_ADDEND, addend, _PLAIN.writing(VECTOR), timing.passes - 1, hidden_by=_ADDEND
+            )
+            yield Spacing(rules.MFMA_LOAD, addend, MEMORY.writing(VECTOR), timing.passes - 1)
+    yield Spacing(rules.DOUBLE_MFMA, _DOUBLE, named("v_fmac?_f64"), 2, link="unrelated")
+    if generation == 2:
+        yield Spacing(rules.DOUBLE_MFMA, VALU.writing(VECTOR), (VMEM | DS).reading(VECTOR), 2, via=(_DOUBLE,))
 
-        dot = writing(_DOT, VECTOR)
-        any_use = Side(lambda op: _is_plain(op) or _MEMORY(op), lambda word: word.touched & VECTOR)
-        yield Rule(dot, any_use, 3, _after_dot)
-        yield Rule(dot, inputs, 3, compiled=lambda first, second: 0)
 
-        plain_use = Side(_is_plain, lambda word: word.touched & VECTOR)
-        yield Rule(_RESULT, Side(_MATRIX, _addend), _LONGEST, self._as_addend)
-        for use in (Side(_MATRIX, _factors), plain_use, writing(_MEMORY, VECTOR)):
-            yield Rule(_RESULT, use, _LONGEST, self._as_result, compiled=_compiled)
-        yield Rule(_RESULT, reading(_MEMORY, VECTOR), _LONGEST, self._in_memory, compiled=_compiled)
-        yield Rule(Side(_MATRIX, _addend), writing(_is_plain, VECTOR), 15, self._addend_read)
+def _results(own: When, timing: _Timing, pipes: dict[str, When]) -> Iterator[Spacing]:
+    def spacing(use: Pattern, distance: int, rule: Rule = rules.MFMA_RESULT) -> Spacing:
+        return Spacing(rule, own.writing(VECTOR), use, distance, hidden_by=_RESULT)
 
-    def _as_result(self, first: Word, second: Word) -> int:
-        return self._timing(first).result
+    for pipe, distance in zip(pipes, timing.addend, strict=True):
+        for addend in _addends(pipes[pipe]):
+            yield spacing(addend, distance)._replace(link="different")
+            if pipe == timing.pipe:
+                yield spacing(addend, timing.chained)._replace(link="same")
+            elif timing.pipe != "double":
+                yield spacing(addend, timing.chained, rules.MATRIX_CAUTION)._replace(link="same")
 
-    def _in_memory(self, first: Word, second: Word) -> int:
-        return self._timing(first).memory
+    # LLVM overwrites a result of 64 bits on gfx950 as early as on gfx942.
+    overwritten = min(timing.result, 11) if timing.pipe == "double" else _LLVM_REACH
+    uses = [(use, timing.result, _LLVM_REACH) for use in (*_FACTORS, _PLAIN.reading(VECTOR))]
+    uses.append((MEMORY.reading(VECTOR), timing.memory, _LLVM_REACH))
+    uses.append((_PLAIN.writing(VECTOR), timing.result, overwritten))
+    yield spacing(MEMORY.writing(VECTOR), min(timing.result, overwritten), rules.MFMA_LOAD)
+    yield spacing(MEMORY.keeping(VECTOR), timing.memory, rules.MFMA_LOAD)
+    for use, by_manual, by_llvm in uses:
+        yield spacing(use, min(by_manual, by_llvm))
+        if by_manual > by_llvm:
+            yield spacing(use, by_manual, rules.MFMA_MARGIN)
 
-    def _as_addend(self, first: Word, second: Word) -> int:
-        before, after = self._timing(first), self._timing(second)
-        if first.written == _addend(second):
-            return before.chained if before.pipe == after.pipe else 0
-        return before.addend[("double", "single", "narrow").index(after.pipe)]
 
-    def _addend_read(self, first: Word, second: Word) -> int:
-        """The gfx90a manual asks for 4 more after 8 or 16 passes than later ones do, and LLVM never has."""
-        timing = self._timing(first)
-        return timing.passes - 1 if timing.pipe == "narrow" else 0
+def _dot_products() -> Iterator[Spacing]:
+    """A chain of one operation forwards its sum."""
+    result = DOT.writing(VECTOR)
+    yield Spacing(
+        rules.DOT_RESULT, result, (_PLAIN | MEMORY).using(VECTOR), 3, peers="other", hidden_by=result
+    )
+    yield Spacing(rules.DOT_RESULT, result, DOT.reading(VECTOR, "src0", "src1"), 3, hidden_by=result)
+    yield Spacing(rules.MFMA_MARGIN, result, MFMA.reading(VECTOR), 3)
 
-    def _timing(self, word: Word) -> _Timing:
-        # An instruction with a choice of formats takes twice as long if a factor has 8 bits an element.
-        has_wide_factor = word.operation.name.endswith("f8f6f4") and any(
-            word.operand(role).bit_count() == 8 for role in ("src0", "src1")
+
+def _wmma(chip: Processor) -> Iterator[Spacing]:
+    """Only vector instructions keep these apart."""
+
+    def spacing(rule: Rule, first: Pattern, second: Pattern, distance: int) -> Spacing:
+        return Spacing(rule, first, second, distance, counts=VALU, filler="v_nop")
+
+    factors = WMMA.reading(VECTOR, "src0", "src1"), _SPARSE.reading(VECTOR, "src2")
+    for use in factors:
+        yield spacing(rules.WMMA_RESULT, WMMA.writing(VECTOR), use, 1)
+    if chip.version < (12, 5, 0):
+        return
+    # On gfx1250, other vector instructions run beside a WMMA, unless its inputs have 32 bits.
+    overlapped, plain = WMMA & ~named(r"\w+_f32$"), VALU & ~WMMA & ~sides.TRANS
+    is_slow = named(r"\w+_iu[48]$") | (named(r"\w+f8f6f4") & has(READS, VECTOR, "src0", "src1", least=16))
+    dense, sparse = overlapped & ~_SPARSE, overlapped & _SPARSE
+    for own, distance in (
+        (dense & ~is_slow, 4),
+        (dense & is_slow, 8),
+        (sparse & ~is_slow, 2),
+        (sparse & is_slow, 4),
+    ):
+        for use in (overlapped.reading(VECTOR, "src0", "src1"), factors[1]):
+            yield spacing(rules.WMMA_OVERLAP, own.writing(VECTOR), use, distance + 1)
+        yield spacing(rules.WMMA_OVERLAP, own.writing(VECTOR), plain.using(VECTOR), distance)
+        yield spacing(
+            rules.WMMA_OVERLAP, own.reading(VECTOR, "src0", "src1"), plain.writing(VECTOR), distance
         )
-        if (key := (word.form, has_wide_factor)) not in self._timings:
-            self._timings[key] = self._work_out(word, has_wide_factor)
-        return self._timings[key]
-
-    def _work_out(self, word: Word, has_wide_factor: bool) -> _Timing:
-        name, rows = word.operation.name, _rows(word)
-        passes, shape = _PASSES_BY_ROWS[rows], _SHAPE.search(name)
-        if name.endswith("f64"):
-            if rows == 4:
-                return _Timing("double", 4, 4, (4, 4 * (self._generation > 2), 0), 6, 9)
-            if self._generation == 4:
-                return _Timing("double", 16, 0, (17, 17, 0), 19, 18)
-            return _Timing("double", 8, 0, (9, 9, 0), 11, 18)
-        if self._generation == 2:
-            return _Timing("narrow", passes, 0, (passes + 1, passes, passes), passes + 3, passes + 3)
-        if name.endswith("_f32"):
-            return _Timing("single", passes, 2 * (passes == 2), (passes,) * 3, passes + 2, passes + 2)
-        if shape and not shape[2] and not has_wide_factor:  # one block runs at twice the rate of several
-            passes //= 2
-        late = self._generation == 4
-        overlapped, result = passes + 1 + late, passes + 3 + (late and passes > 2)
-        other = overlapped - (late and passes == 2)
-        return _Timing("narrow", passes, 2 * (passes == 2), (other, other, overlapped), result, result)
-
-
-def _compiled(first: Word, second: Word) -> int:
-    """LLVM looks no further back than 19, and overwrites a result of 64 bits as early as on gfx942."""
-    return 11 if first.operation.name.endswith("f64") and not first.written & second.read else 19
-
-
-def _after_dot(first: Word, second: Word) -> int:
-    """A chain of one opcode forwards its sum."""
-    is_factor = first.written & second.operand("src0", "src1")
-    is_chain = first.operation.name == second.operation.name and not is_factor
-    return 0 if is_chain else 3
+        yield spacing(
+            rules.WMMA_OVERLAP, (own & _SPARSE).reading(VECTOR, "src2"), plain.writing(VECTOR), distance
+        )

@@ -1,179 +1,224 @@
-"""The pairs of instructions that the hardware does not keep apart by itself.
+"""The name, the evidence and the wording of each kind of hazard.
 
-They follow "Manually Inserted Wait States" in AMD's instruction set manuals. A wait state is one instruction
-between the two; `s_nop N` is N + 1 of them.
+`counters`, `wait_states`, `matrix` and `errata` say which instructions break them. A rule's evidence is AMD's
+instruction set manual for the processor, LLVM's calling convention, or only what LLVM 22 keeps to.
 """
 
-import re
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from gpuasm.program.patterns import Rule
 
-from gpuasm.amd.isa.processors import Processor
-from gpuasm.amd.isa.registers import EXEC, EXECZ, HWREG, M0, SCALAR, VCC, VCCZ, VECTOR, Operation
-from gpuasm.program._flow import Word
+#: By name.
+RULES: dict[str, Rule] = {}
 
 
-class Side(NamedTuple):
-    """Instructions of the operations that `fit`, with their registers that matter."""
-
-    fits: Callable[[Operation], object]
-    registers: Callable[[Word], int]
-    #: A quick test: an instruction that reads none of the first, and writes none of the second, has none.
-    only_if: tuple[int, int] = (-1, -1)
+def _listed(rule: Rule) -> Rule:
+    RULES[rule.name] = rule
+    return rule
 
 
-class Rule(NamedTuple):
-    """Where the two sides share a register, `states` wait states must lie between them."""
-
-    first: Side
-    second: Side
-    #: The most that any pair needs. `exactly` gives the number for a pair, where it varies.
-    states: int
-    exactly: Callable[[Word, Word], int] | None = None
-    #: Whether the second side is the rarer one in code, and so the one to search from.
-    from_second: bool = False
-    #: What to call the register, where the masks only stand in for it.
-    subject: str = ""
-    #: The least that is no error: what LLVM leaves, where the manuals ask more; 0 where only LLVM asks any.
-    compiled: Callable[[Word, Word], int] | None = None
+def _manual(name: str, kind: str, summary: str, says: str = "") -> Rule:
+    return _listed(Rule(name, kind, "manual", summary, says))
 
 
-def named(pattern: str) -> Callable[[Operation], object]:
-    return lambda operation: re.match(pattern, operation.name)
+def _llvm(name: str, kind: str, summary: str, says: str = "") -> Rule:
+    return _listed(Rule(name, kind, "compiler", summary, says))
 
 
-def of_unit(*units: str) -> Callable[[Operation], bool]:
-    return lambda operation: operation.unit in units
+def _uncertain(rule: Rule, *, is_on_purpose: bool = False) -> Rule:
+    return _listed(rule._replace(is_uncertain=True, is_on_purpose=is_on_purpose))
 
 
-def reading(fits: Callable[[Operation], object], mask: int) -> Side:
-    return Side(fits, lambda word: word.read & mask, (mask, 0))
+_WAIT, _STATES = "wait", "wait-states"
+_UNREAD = "overwrites {register} before {producer} is known to have read it"
+_UNWRITTEN = "reads {register} before {producer} is known to have written it"
 
+# Counters
 
-def writing(fits: Callable[[Operation], object], mask: int) -> Side:
-    return Side(fits, lambda word: word.written & mask, (0, mask))
-
-
-_VALU = of_unit("valu")
-_VALU_WRITES_SCALAR, _VALU_WRITES_VECTOR = writing(_VALU, SCALAR), writing(_VALU, VECTOR)
-_SETS_HWREG = writing(named("s_setreg"), HWREG)
-TRANSCENDENTAL = named(r"v_(exp|log|rcp|rsq|sqrt|sin|cos|tanh)_")
-
-_MODE, _TRAP_STATUS, _VSKIP_BIT = 1, 3, 28
-_HIGH_RESULT = re.compile(r"dst_sel:(BYTE|WORD)|op_sel:\[[01,]+1\]")
-
-
-def rules(chip: Processor) -> Iterator[Rule]:
-    """Those of the matrix units are in `matrix`. From gfx10 the hardware checks nearly all of these."""
-    if chip.version >= (12, 5, 0):
-        yield from _beside_transcendentals()
-    if chip.major >= 10:
-        return
-    yield from _hardware_registers()
-    is_cdna3 = chip.version >= (9, 4, 0)
-
-    flags = Side(
-        _VALU, lambda word: (word.read & VCCZ and VCC) | (word.read & EXECZ and EXEC), (VCCZ | EXECZ, 0)
+LOAD_READ = _manual(
+    "load-wait",
+    _WAIT,
+    "a register is used before the load into it has finished",
+    "reads {register} before {producer} has written it",
+)
+LOAD_OVERWRITTEN = LOAD_READ._replace(says="overwrites {register} before {producer} has written it")
+EXPORT = _manual(
+    "export-wait",
+    _WAIT,
+    "a source of an export is overwritten before it is read",
+    "overwrites {register} before {producer} has read it",
+)
+GDS = _llvm("gds-wait", _WAIT, "a source of a GDS operation is overwritten before it is read", _UNREAD)
+GDS_ORDER = GDS._replace(says="may overtake {producer}")
+RETURN = _listed(
+    Rule(
+        "return-wait",
+        _WAIT,
+        "convention",
+        "a function returns while a load is unfinished",
+        "hands its caller {register} before {producer} has written it",
     )
-    yield Rule(_VALU_WRITES_SCALAR, flags, 5, from_second=True)
-    lane_select = Side(named("v_(read|write)lane"), lambda word: word.operand("src1"))
-    yield Rule(_VALU_WRITES_SCALAR, lane_select, 4, from_second=True)
-    yield Rule(_VALU_WRITES_SCALAR, reading(named("v_div_fmas"), VCC), 4, from_second=True)
-    yield Rule(_VALU_WRITES_SCALAR, reading(of_unit("vmem"), SCALAR & ~(EXEC | M0)), 5, from_second=True)
-
-    dpp = reading(lambda operation: "DPP16" in operation.traits, VECTOR | EXEC)
-    yield Rule(_VALU_WRITES_VECTOR, dpp, 2, from_second=True)
-    yield Rule(_VALU_WRITES_SCALAR, dpp, 5, from_second=True)
-
-    wide_store = Side(lambda op: op.unit == "vmem" and re.search("store|cmpswap", op.name), _wide_data)
-    yield Rule(wide_store, _VALU_WRITES_VECTOR, 2 if is_cdna3 else 1)
-    yield Rule(writing(of_unit("salu"), M0), Side(lambda operation: True, lambda w: _early_m0(w, chip)), 1)
-
-    if is_cdna3:
-        yield from _cdna3_forwarding()
-    if chip.version >= (9, 5, 0):
-        swap = reading(named("v_permlane"), VECTOR | EXEC)
-        yield Rule(_VALU_WRITES_VECTOR, swap, 2, from_second=True)
-        yield Rule(writing(named("v_cmpx"), EXEC), swap, 4, from_second=True)
-
-
-def _hardware_registers() -> Iterator[Rule]:
-    def same_register(first: Word, second: Word) -> int:
-        return 2 * (_hwreg(first) == _hwreg(second))
-
-    uses = Side(named("s_[gs]etreg"), lambda word: HWREG)
-    yield Rule(
-        writing(named("s_set(reg|vskip)"), HWREG), uses, 2, same_register, subject="a hardware register"
+)
+ENTRY = _llvm(
+    "entry-wait",
+    _WAIT,
+    "a function does not start by waiting for its caller's loads",
+    "may use the arguments before the caller is known to have loaded them",
+)
+FLAT = _uncertain(
+    _manual(
+        "flat-wait",
+        _WAIT,
+        "a wait is too weak if a flat address is in LDS",
+        "uses {register} before {producer} has written it, if a flat address is in LDS",
     )
-    returns = reading(named("s_rfe"), HWREG)
-    yield Rule(_SETS_HWREG, returns, 1, lambda first, _: _hwreg(first) == _TRAP_STATUS, subject="TRAPSTS")
-    skips = Side(named("s_setreg"), lambda word: EXEC * _sets_vskip(word))
-    yield Rule(skips, reading(of_unit("valu", "vmem", "lds", "export"), EXEC), 2, subject="MODE.vskip")
-
-
-def _cdna3_forwarding() -> Iterator[Rule]:
-    yield Rule(_VALU_WRITES_SCALAR, Side(_VALU, _scalar_constants), 2)
-    lanes = Side(named("v_(read|write|readfirst)lane"), lambda word: EXEC)
-    yield Rule(writing(named("v_cmpx"), EXEC), lanes, 4)
-    yield Rule(_VALU_WRITES_VECTOR, reading(named("v_read(first)?lane"), VECTOR), 1, from_second=True)
-    shifts = Side(
-        _may_shift_result, lambda word: word.written & VECTOR * bool(_HIGH_RESULT.search(word.text))
+)
+LOAD_ORDER = _llvm(
+    "load-order",
+    _WAIT,
+    "two unfinished loads, or a load and a sample, write one register",
+    "may write {register} before {producer} does",
+)
+HALF = _llvm(
+    "half-wait",
+    _WAIT,
+    "one half of a register is used while the other is being loaded",
+    "uses a half of {register} before {producer} has written the other",
+)
+BARRIER = _uncertain(
+    _manual(
+        "barrier-wait",
+        "barrier",
+        "a write to LDS is unfinished at a barrier",
+        "lets other waves read LDS before {producer} has written it",
     )
-    yield Rule(shifts, reading(_VALU, VECTOR), 1)
-    yield Rule(writing(TRANSCENDENTAL, VECTOR), reading(_is_quick, VECTOR), 1)
+)
+LDS_COPY = _uncertain(
+    _manual(
+        "lds-copy-wait",
+        _WAIT,
+        "LDS is accessed while a load into LDS is unfinished",
+        "may access LDS before {producer} has written it",
+    ),
+    is_on_purpose=True,
+)
+DRAIN = _uncertain(
+    _llvm(
+        "drain-wait",
+        _WAIT,
+        "a memory access is unfinished at a cache invalidation, or before gfx90a at a barrier",
+        "runs before {producer} has finished",
+    ),
+    is_on_purpose=True,
+)
+SCALAR_STORE = _llvm(
+    "scalar-store",
+    _WAIT,
+    "a wave ends with a scalar store in the cache",
+    "ends the wave while the data of {producer} may still be in the cache",
+)
+BARRIER_SCC = _llvm("barrier-scc", _WAIT, "`scc` is used before a barrier signal has set it", _UNWRITTEN)
+REPLAY = _llvm("replay-wait", _WAIT, "a source of an access that may be replayed is overwritten", _UNREAD)
 
+# Wait states
 
-def _beside_transcendentals() -> Iterator[Rule]:
-    """On gfx1250, LLVM keeps the next vector instruction off a transcendental's registers."""
-    yield Rule(writing(TRANSCENDENTAL, VECTOR), reading(_is_quick, VECTOR), 1, compiled=lambda *_: 0)
-    single = writing(
-        lambda operation: _is_quick(operation) and not operation.name.startswith("v_dual"), VECTOR
-    )
-    yield Rule(reading(TRANSCENDENTAL, VECTOR), single, 1, compiled=lambda *_: 0)
+SGPR_MEMORY = _manual("sgpr-to-memory", _STATES, "vector memory reads an SGPR that a VALU instruction wrote")
+EXEC_MEMORY = _llvm("exec-to-memory", _STATES, "the same for `exec` and `m0`")
+LANE_SELECT = _manual("lane-select", _STATES, "a lane is selected by an SGPR that a VALU instruction wrote")
+DIV_FMAS = _manual("div-fmas", _STATES, "`v_div_fmas` reads a `vcc` that a VALU instruction wrote")
+FLAG_DATA = _manual("flag-as-data", _STATES, "`vccz` or `execz` is read after a VALU instruction set it")
+DPP = _manual("dpp-source", _STATES, "DPP reads a VGPR or `exec` that a VALU instruction wrote")
+DPP_CAUTION = _llvm(
+    "dpp-caution", _STATES, "DPP reads a VGPR that was just loaded, or keeps lanes of a fresh one"
+)
+STORE_DATA = _manual("store-data", _STATES, "the data of a store of over 64 bits is overwritten")
+M0_EARLY = _manual("m0-write", _STATES, "a message, GDS, `s_movrel` or the like reads a fresh `m0`")
+M0_BUFFER = _llvm("m0-to-buffer", _STATES, "a buffer load into LDS reads a fresh `m0`")
+HWREG = _manual("hwreg-write", _STATES, "a hardware register is used just after `s_setreg`")
+CLAUSE = _llvm("replay-clause", _STATES, "with XNACK, adjacent accesses could not be replayed together")
+STALE_VCCZ = _llvm(
+    "stale-vccz",
+    _WAIT,
+    "a branch tests `vccz` after a write of half of `vcc`",
+    "tests vccz, which {producer} has not updated",
+)
+SGPR_FORWARD = _manual("sgpr-forward", _STATES, "a VALU instruction reads an SGPR that another just wrote")
+MASK_FORWARD = _llvm("mask-forward", _STATES, "the same for a lane mask or a carry")
+LANE_ACCESS = _manual("lane-access", _STATES, "`v_readlane` or `v_permlane` reads a fresh VGPR or `exec`")
+LANE_CAUTION = _llvm("lane-caution", _STATES, "the same for `v_readfirstlane`, or any VALU write of `exec`")
+TRANS_FORWARD = _manual("trans-forward", _STATES, "the result of a transcendental is read at once")
+PARTIAL_READ = _manual("partial-result", _STATES, "a result that SDWA or `op_sel` has placed is read at once")
+PARTIAL_USE = _llvm("packed-result", _STATES, "it is overwritten at once, or the result is packed or mixed")
 
+# Matrix units
 
-def _is_quick(operation: Operation) -> bool:
-    return _VALU(operation) and not TRANSCENDENTAL(operation)
+MFMA_INPUT = _manual("mfma-input", _STATES, "an MFMA reads a VGPR or `exec` that a VALU instruction wrote")
+MFMA_RESULT = _manual("mfma-result", _STATES, "the result of an MFMA is used too soon")
+MFMA_ADDEND = _manual("mfma-addend", _STATES, "a VALU instruction overwrites the addend of an MFMA")
+MFMA_LOAD = _llvm("mfma-load", _STATES, "a load overwrites the addend or the result of an MFMA")
+MFMA_MARGIN = _uncertain(
+    _manual("mfma-margin", _STATES, "a distance is short of the manual's, but as long as LLVM's")
+)
+ACCUMULATOR = _manual(
+    "accvgpr-move", _STATES, "what `v_accvgpr_read` or `v_accvgpr_write` moved is used too soon"
+)
+DOT_RESULT = _manual("dot-result", _STATES, "the result of a dot product is used too soon")
+DOUBLE_MFMA = _llvm("f64-mfma", _STATES, "an f64 MFMA precedes `v_fma_f64`, or lies between VALU and memory")
+MATRIX_CAUTION = _llvm(
+    "matrix-caution", _STATES, "LLVM leaves more room around a matrix unit than the manual"
+)
+SHIFT = _llvm(
+    "shift-amount",
+    "erratum",
+    "a 64-bit shift takes its amount from the last allocated VGPR",
+    "may read a wrong amount from {register}, unless the register after it is allocated",
+)
+WMMA_RESULT = _manual("wmma-result", _STATES, "a WMMA reads the result of the one before as a factor")
+WMMA_OVERLAP = _llvm("wmma-overlap", _STATES, "the registers of a WMMA that is still running are used")
 
+# Errata from gfx10
 
-def _hwreg(word: Word) -> int:
-    return _MODE if word.operation.name == "s_setvskip" else word.immediate & 63
+VMEM_SGPR = _llvm("memory-sgpr", _WAIT, "a scalar write follows a vector access that reads the SGPR", _UNREAD)
+SMEM_SGPR = _llvm("smem-sgpr", _WAIT, "a VALU write follows a scalar load that reads the SGPR", _UNREAD)
+EXEC_READ = _llvm(
+    "exec-read",
+    _WAIT,
+    "`v_cmpx` follows another unit's read of `exec`",
+    _UNREAD.replace("{register}", "exec"),
+)
+LDS_BRANCH = _llvm("lds-branch", _WAIT, "only a branch lies between an LDS and a vector access")
+NSA_BUFFER = _llvm("nsa-buffer", _STATES, "a buffer access with an offset follows a long image instruction")
+ATOMIC_DENORM = _llvm("atomic-denorm", _STATES, "`s_denorm_mode` follows a floating-point atomic")
+CMPX_PERMLANE = _llvm("cmpx-permlane", _STATES, "`v_permlane` is the next VALU instruction after `v_cmpx`")
+TRANS_USE = _llvm("trans-use", _WAIT, "the registers of a transcendental that is still running are used")
+PARTIAL_FORWARD = _llvm(
+    "partial-forward", _WAIT, "two sources were written on either side of a change of `exec`"
+)
+MASK_WRITE = _llvm(
+    "mask-write",
+    _WAIT,
+    "an SGPR that was read as a lane mask is written and read again",
+    _UNWRITTEN + ", and it was a lane mask before",
+)
+LDS_DIRECT = _llvm(
+    "lds-direct",
+    _WAIT,
+    "a direct load from LDS overwrites a VGPR that is in use",
+    "overwrites {register} before {producer} is known to be done with it",
+)
+SGPR_PAIR = _llvm(
+    "sgpr-pair",
+    _WAIT,
+    "a pair of SGPRs that a VALU instruction has read is written and read again",
+    _UNWRITTEN + ", and a vector instruction has read its pair",
+)
+SGPR_PAIR_CALL = SGPR_PAIR._replace(says="hands on {register} before {producer} is known to have written it")
+SCRATCH_BASE = _llvm("scratch-base", _WAIT, "the base of scratch is read soon after a write of s102 or s103")
+PRELUDE = _llvm(
+    "required-wait",
+    _WAIT,
+    "an instruction lacks the wait or no-ops that always go with it",
+    "lacks what must stand just before it",
+)
 
-
-def _sets_vskip(word: Word) -> bool:
-    start, size = word.immediate >> 6 & 31, (word.immediate >> 11) + 1
-    return _hwreg(word) == _MODE and start <= _VSKIP_BIT < start + size
-
-
-def _wide_data(word: Word) -> int:
-    """The data of a store of more than 64 bits, which is read a cycle after the rest."""
-    data = word.operand("vdata")
-    if "MIMG" in word.operation.traits:
-        is_exempt = word.operand("srsrc").bit_count() == 8
-    else:
-        is_exempt = bool(word.operand("soffset"))
-    return data if data.bit_count() > 2 and not is_exempt else 0
-
-
-def _early_m0(word: Word, chip: Processor) -> int:
-    """`m0`, for those that read it too early to see a scalar instruction just before them."""
-    if not word.read & M0:
-        return 0
-    name = word.operation.name
-    is_early = name.startswith(("s_sendmsg", "s_ttracedata")) or word.text.endswith(" gds")
-    if chip.major == 9:
-        is_early |= bool(re.match(r"s_movrel|v_interp|ds_\w+_addtid|\w+_lds_", name))
-        is_early |= bool(re.search(r"\b(lds|src_lds_direct)\b", word.text))
-    return M0 * is_early
-
-
-def _scalar_constants(word: Word) -> int:
-    """Scalar sources, other than a carry."""
-    takes_carry = word.operation.name.startswith(("v_addc", "v_subb"))
-    return word.operand("src0", "src1", *(() if takes_carry else ("src2",))) & SCALAR
-
-
-def _may_shift_result(operation: Operation) -> bool:
-    return "SDWA" in operation.traits or (
-        "VOP3" in operation.traits and bool(re.search("16|[bf]p?8", operation.name))
-    )
+UNCHECKED = _llvm(
+    "unchecked", "unchecked", "some code could not be followed", "may use what {producer} holds"
+)

@@ -1,203 +1,116 @@
-"""Finds instructions that follow another too closely on some path, by the rules of `rules` and `matrix`."""
+"""The wait states that gfx8 and gfx9 need between instructions, apart from those of the matrix units.
 
-from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping
-from functools import reduce
-from itertools import compress, count, groupby
-from operator import or_
-from typing import NamedTuple
+A wait state is one instruction between the two; `s_nop N` is N + 1 of them.
+"""
 
-from gpuasm.amd.hazards import matrix, rules
-from gpuasm.amd.hazards.rules import Rule, Side
-from gpuasm.amd.hazards.words import Code, Facts, Hazard, Vocabulary
-from gpuasm.amd.isa.registers import LAYOUT, Operation
-from gpuasm.program._flow import Word
-from gpuasm.program.graph import Graph
+from collections.abc import Iterator
 
-#: The bits of `s_nop` that hold how many more wait states it takes.
-_NOP_COUNT = 15
+from gpuasm.amd.hazards import rules, sides
+from gpuasm.amd.hazards.sides import BUFFER, IMAGE, MFMA, READS_M0, SALU, SETREG, SMEM, TRANS, VALU, VMEM
+from gpuasm.amd.isa.processors import Processor
+from gpuasm.amd.isa.registers import EXEC, LAYOUT, M0, REGISTERS, SCALAR, VCC, VECTOR
+from gpuasm.amd.isa.vocabulary import HIGH_RESULT, HWREG_NUMBER, MODE, SETS_VSKIP, encoded, named
+from gpuasm.program.patterns import ALWAYS, READS, UNBOUNDED, WRITES, Spacing, field, form, has, reuses
 
-
-class _Search:
-    """The rules that are looked for from one side, in one direction."""
-
-    def __init__(self, side: Side, backward: bool, members: list[Rule]) -> None:
-        self.side, self.backward, self._members = side, backward, members
-        self.reach = max(rule.states for rule in members)
-        self._by_form: dict[int, list[tuple[Rule, Side]]] = {}
-
-    def against(self, word: Word) -> list[tuple[Rule, Side]]:
-        """The rules whose other side fits `word`, each with that side."""
-        if (found := self._by_form.get(word.form)) is None:
-            sides = [(rule, rule.first if self.backward else rule.second) for rule in self._members]
-            found = self._by_form[word.form] = [pair for pair in sides if pair[1].fits(word.operation)]
-        return found
+_WRITES_SCALAR, _WRITES_VECTOR = VALU.writing(SCALAR), VALU.writing(VECTOR)
+_TRAP_STATUS = 3
+_SDWA_RESULT, _WHOLE = ((40, 3),), 6
 
 
-class _Pair(NamedTuple):
-    """Two instructions that are too close. Fewer wait states than `least` are an error."""
+def spacings(chip: Processor) -> Iterator[Spacing]:
+    if chip.xnack:
+        yield from _replayed_clauses(chip)
+    if chip.major >= 10:
+        return
+    yield from _scalar_results()
+    yield from _hardware_registers()
+    yield from _early_m0(chip)
 
-    producer: int
-    consumer: int
-    needed: int
-    least: int
-    registers: int
-    subject: str
+    dpp = encoded("DPP16")
+    yield Spacing(rules.DPP, _WRITES_VECTOR, dpp.reading(VECTOR), 2)
+    yield Spacing(rules.DPP, VALU.writing(EXEC), dpp.reading(EXEC), 5)
+    yield Spacing(rules.DPP_CAUTION, ALWAYS.writing(VECTOR), dpp.keeping(VECTOR), 2)
+    yield Spacing(rules.DPP_CAUTION, (~VALU).writing(VECTOR), dpp.reading(VECTOR), 2)
 
+    # The data of a store of more than 64 bits is read a cycle after the rest.
+    is_exempt = (IMAGE & has(READS, SCALAR, "srsrc", least=8)) | (BUFFER & has(READS, SCALAR, "soffset"))
+    wide_store = VMEM & (sides.STORE | sides.ATOMIC) & has(READS, VECTOR, "vdata", least=3) & ~is_exempt
+    is_cdna3 = chip.version >= (9, 4, 0)
+    yield Spacing(rules.STORE_DATA, wide_store.reading(VECTOR, "vdata"), _WRITES_VECTOR, 2 if is_cdna3 else 1)
 
-class WaitStates:
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self._major = vocabulary.chip.major
-        groups: dict[tuple[Side, bool], list[Rule]] = {}
-        for rule in (*rules.rules(vocabulary.chip), *matrix.rules(vocabulary.chip)):
-            side = rule.second if rule.from_second else rule.first
-            groups.setdefault((side, rule.from_second), []).append(rule)
-        self._searches = [_Search(*key, members) for key, members in groups.items()]
-        self._starts = Facts(vocabulary, self._start_reader)
-
-    def hazards(self, code: Code, graph: Graph, checked: int, inserted: Mapping[int, int]) -> list[Hazard]:
-        """One for each consumer. `inserted` counts what other fixes put before each index."""
-        if not any(starts := self._starts.of(code)):
-            return []
-        words = code.words
-        paths = _Paths(graph, code, self._durations(code))
-        pairs = sorted(_close_pairs(words, paths, starts, checked), key=lambda pair: pair.consumer)
-        # Each fix lengthens the paths of the pairs after it, which may then need less, or nothing.
-        added, found = dict(inserted) if self._major < 10 else {}, []
-        for consumer, own in groupby(pairs, lambda pair: pair.consumer):
-            measured = [(pair, paths.distance(pair.producer, consumer, pair.needed, added)) for pair in own]
-            worst, distance = max(measured, key=lambda each: each[0].needed - each[1])
-            if (missing := worst.needed - distance) > 0:
-                # A branch that is taken lasts longer than it counts for, and shipped code relies on that.
-                is_error = any(
-                    paths.distance(pair.producer, consumer, pair.least, added, straight=True) < pair.least
-                    for pair, _ in measured
-                )
-                added[consumer] = added.get(consumer, 0) + missing
-                hazard = self._hazard(words, worst, missing)
-                found.append(hazard if is_error else hazard._replace(severity="warning"))
-        return found
-
-    def _hazard(self, words: list[Word], pair: _Pair, missing: int) -> Hazard:
-        producer, consumer = words[pair.producer], words[pair.consumer]
-        register = pair.registers & -pair.registers
-        did = "writes" if producer.written & register or pair.subject else "reads"
-        verb = "overwrites" if did == "reads" or consumer.written & ~consumer.read & register else "reads"
-        unit, remedy = "vector instruction", ["v_nop"] * missing
-        if self._major < 10:
-            most = 16 if self._major == 9 else 8
-            unit, remedy = "wait state", [f"s_nop {min(left, most) - 1}" for left in range(missing, 0, -most)]
-        need = f"{pair.needed} {unit}{'s' * (pair.needed > 1)}"
-        reason = (
-            f"too soon after {{}} {did} it, with {pair.needed - missing} of the {need} that must lie between"
-        )
-        name = pair.subject or LAYOUT.members(register)[0]
-        return Hazard(pair.consumer, pair.producer, name, verb, "wait-states", reason, (*remedy,))
-
-    def _start_reader(self, operation: Operation) -> Callable[[Word], list[_Search] | None] | None:
-        """Words share their operation's list of searches: a list for each would keep the collector busy."""
-        if not (searches := [search for search in self._searches if search.side.fits(operation)]):
-            return None
-        read, written = (reduce(or_, (search.side.only_if[i] for search in searches)) for i in (0, 1))
-
-        def starts(word: Word) -> list[_Search] | None:
-            if word.written & written or word.read & read:
-                for search in searches:
-                    if search.side.registers(word):
-                        return searches
-            return None
-
-        return starts
-
-    def _durations(self, code: Code) -> list[int]:
-        """From gfx10, only vector instructions keep matrix instructions apart."""
-        if self._major >= 10:
-            return [int(code.operations[form].unit == "valu") for form in code.forms]
-        durations = [1] * len(code.words)
-        for index in code.where(lambda operation: operation.name == "s_nop"):
-            durations[index] += code.words[index].immediate & _NOP_COUNT
-        return durations
+    if is_cdna3:
+        yield from _forwarding()
+        yield from _partial_results()
+    if chip.version >= (9, 5, 0):
+        yield Spacing(rules.LANE_ACCESS, _WRITES_VECTOR, sides.PERMLANE.reading(VECTOR), 2)
+        yield Spacing(rules.LANE_ACCESS, sides.CMPX.writing(EXEC), sides.PERMLANE.reading(EXEC), 4)
+        yield Spacing(rules.LANE_CAUTION, (VALU & ~sides.CMPX).writing(EXEC), sides.PERMLANE.reading(EXEC), 4)
 
 
-class _Paths:
-    """Short walks along the graph. A distance is the wait states between two instructions, without either."""
-
-    def __init__(self, graph: Graph, code: Code, durations: list[int]) -> None:
-        self._blocks, self._code, self._durations = graph.blocks, code, durations
-        self._firsts = [block.first for block in graph.blocks]
-
-    def near(self, start: int, mask: int, reach: int, backward: bool) -> list[tuple[int, int, int]]:
-        """The index and distance of each instruction within `reach` that touches a register of `mask`, and
-        those registers. One that an instruction on the way has written is dropped."""
-        words, touched, durations, found = self._code.words, self._code.touched, self._durations, []
-        step = -1 if backward else 1
-        stack = [(bisect_right(self._firsts, start) - 1, start + step, 0, mask)]
-        seen: dict[tuple[int, int], int] = {}
-        while stack:
-            number, index, distance, mask = stack.pop()
-            block = self._blocks[number]
-            for other in range(index, block.first - 1 if backward else block.end, step):
-                if touched[other] & mask:
-                    found.append((other, distance, mask))
-                    mask &= ~words[other].written
-                distance += durations[other]
-                if distance >= reach or not mask:
-                    break
-            else:
-                for following, entry in self._beyond(number, backward):
-                    if distance < seen.get((following, mask), reach):
-                        seen[following, mask] = distance
-                        stack.append((following, entry, distance, mask))
-        return found
-
-    def distance(
-        self, producer: int, consumer: int, reach: int, added: Mapping[int, int], straight: bool = False
-    ) -> int:
-        """The shortest, or `reach`, with `added` wait states before the instructions that it names.
-
-        With `straight`, only the path that takes no branch counts.
-        """
-        shortest, seen = reach, dict[int, int]()
-        stack = [(bisect_right(self._firsts, consumer) - 1, consumer - 1, added.get(consumer, 0))]
-        while stack:
-            number, index, distance = stack.pop()
-            for other in range(index, self._blocks[number].first - 1, -1):
-                if other == producer:
-                    shortest = min(shortest, distance)
-                distance += self._durations[other] + added.get(other, 0)
-                if distance >= shortest:
-                    break
-            else:
-                for before, entry in self._beyond(number, backward=True):
-                    if distance < seen.get(before, shortest) and (before == number - 1 or not straight):
-                        seen[before] = distance
-                        stack.append((before, entry, distance))
-        return shortest
-
-    def _beyond(self, number: int, backward: bool) -> Iterator[tuple[int, int]]:
-        """Each neighbouring block, and its instruction that a walk meets first. Unknown callees take long."""
-        blocks = self._blocks
-        for other in blocks[number].predecessors if backward else blocks[number].successors:
-            earlier = blocks[other if backward else number]
-            if not (earlier.kind == "call" and earlier.escapes):
-                yield other, blocks[other].end - 1 if backward else blocks[other].first
+def _scalar_results() -> Iterator[Spacing]:
+    yield Spacing(rules.SGPR_MEMORY, _WRITES_SCALAR, VMEM.reading(SCALAR & ~(EXEC | M0)), 5)
+    yield Spacing(rules.EXEC_MEMORY, VALU.writing(M0), VMEM.reading(M0), 5)
+    yield Spacing(rules.EXEC_MEMORY, VALU.writing(EXEC), VMEM, 5, link="unrelated")
+    yield Spacing(rules.LANE_SELECT, _WRITES_SCALAR, named("v_(read|write)lane").reading(SCALAR, "src1"), 4)
+    yield Spacing(rules.DIV_FMAS, _WRITES_SCALAR, named("v_div_fmas").reading(VCC), 4)
+    for flag, register in (("vccz", VCC), ("execz", EXEC)):
+        reader = VALU & has(READS, LAYOUT.mask([flag]))
+        yield Spacing(rules.FLAG_DATA, _WRITES_SCALAR, reader.reading(register), 5)
 
 
-def _close_pairs(
-    words: list[Word], paths: _Paths, starts: list[list[_Search] | None], checked: int
-) -> Iterator[_Pair]:
-    for index in compress(count(), starts):
-        for search in starts[index] or ():
-            mask = search.side.registers(words[index]) & checked
-            if not mask:
-                continue
-            for other, distance, left in paths.near(index, mask, search.reach, search.backward):
-                for rule, side in search.against(words[other]):
-                    if distance >= rule.states or not (shared := left & side.registers(words[other])):
-                        continue
-                    producer, consumer = (other, index) if search.backward else (index, other)
-                    both = words[producer], words[consumer]
-                    needed = rule.exactly(*both) if rule.exactly else rule.states
-                    if needed > distance:
-                        least = min(needed, rule.compiled(*both)) if rule.compiled else needed
-                        yield _Pair(producer, consumer, needed, least, shared, rule.subject)
+def _hardware_registers() -> Iterator[Spacing]:
+    uses = SETREG | sides.GETREG
+    yield Spacing(rules.HWREG, SETREG, uses, 2, link="unrelated", same_field=HWREG_NUMBER)
+    yield Spacing(rules.HWREG, named("s_setvskip"), uses & MODE, 2, link="unrelated")
+    sets_trap_status = SETREG & field(HWREG_NUMBER, _TRAP_STATUS)
+    yield Spacing(rules.HWREG, sets_trap_status, named("s_rfe"), 1, link="unrelated")
+    yield Spacing(rules.HWREG, SETS_VSKIP, VALU | sides.MEMORY, 2, link="unrelated")
+
+
+def _early_m0(chip: Processor) -> Iterator[Spacing]:
+    early = named("s_(sendmsg|ttracedata)") | sides.gds(chip)
+    if chip.major == 9:
+        buffer_load = BUFFER & sides.LOAD
+        early |= named(r"s_movrel|v_interp|ds_\w+_addtid") | has(READS, LAYOUT.mask(["lds_direct"]))
+        early |= VMEM & READS_M0 & ~buffer_load
+        yield Spacing(rules.M0_BUFFER, SALU.writing(M0), buffer_load.reading(M0, "implicit"), 1)
+    yield Spacing(rules.M0_EARLY, SALU.writing(M0), early.reading(M0), 1)
+
+
+def _forwarding() -> Iterator[Spacing]:
+    """From gfx942, a result is not forwarded to some of the instructions just after it."""
+    masks = sides.TAKES_MASK
+    yield Spacing(rules.SGPR_FORWARD, _WRITES_SCALAR, VALU.reading(SCALAR, "src0", "src1"), 2)
+    yield Spacing(rules.SGPR_FORWARD, _WRITES_SCALAR, (VALU & ~masks).reading(SCALAR, "src2"), 2)
+    yield Spacing(rules.MASK_FORWARD, _WRITES_SCALAR, masks.reading(SCALAR, "src2"), 2)
+    lanes = named("v_(read|write|readfirst)lane")
+    yield Spacing(rules.LANE_ACCESS, sides.CMPX, lanes, 4, link="unrelated")
+    yield Spacing(rules.LANE_CAUTION, (VALU & ~sides.CMPX).writing(EXEC), lanes, 4, link="unrelated")
+    yield Spacing(rules.LANE_ACCESS, _WRITES_VECTOR, named("v_readlane").reading(VECTOR), 1)
+    yield Spacing(rules.LANE_CAUTION, _WRITES_VECTOR, named("v_readfirstlane").reading(VECTOR), 1)
+    yield Spacing(rules.TRANS_FORWARD, TRANS.writing(VECTOR), (VALU & ~TRANS).reading(VECTOR), 1)
+
+
+def _partial_results() -> Iterator[Spacing]:
+    """A result that does not start at bit 0 of its register is shifted a cycle late."""
+    by_sdwa = encoded("SDWA") & ~encoded("VOPC") & ~field(_SDWA_RESULT, _WHOLE)
+    by_op_sel = form(lambda operation: operation.places_result) & field(HIGH_RESULT, 1)
+    to_second_byte = named(r"v_cvt_(scalef32_)?sr_(fp|bf)8_") & field(((13, 1),), 1)
+    placed = by_sdwa | by_op_sel | to_second_byte
+    yield Spacing(rules.PARTIAL_READ, placed.writing(VECTOR), VALU.reading(VECTOR), 1)
+    # LLVM takes the first bit of `op_sel_hi` for the bit that places a result.
+    packed = encoded("VOP3P") & ~MFMA & ~sides.DOT & ~named("v_accvgpr") & field(((59, 1),), 1)
+    to_nibble = named(r"v_cvt_scalef32_sr_pk_fp4_")
+    yield Spacing(rules.PARTIAL_USE, (placed | packed | to_nibble).writing(VECTOR), VALU.using(VECTOR), 1)
+
+
+def _replayed_clauses(chip: Processor) -> Iterator[Spacing]:
+    """After a page fault, a run of adjacent accesses is replayed whole, so it must keep its sources."""
+    for unit in (SMEM, VMEM) if chip.major < 10 else (SMEM,):
+        loads = unit & has(WRITES, REGISTERS)
+        run = Spacing(rules.CLAUSE, loads, unit, UNBOUNDED, ended_by=~unit, repeats=False, link="unrelated")
+        overwrites = run._replace(second=unit.writing(REGISTERS), link="overlap")
+        yield overwrites._replace(first=loads.reading(REGISTERS))
+        yield overwrites._replace(first=(unit & ~loads).reading(REGISTERS), via=(loads,))
+        yield run._replace(second=unit & (sides.STORE | sides.ATOMIC | sides.LOAD_TO_LDS | reuses(REGISTERS)))
+        yield run._replace(first=unit & reuses(REGISTERS))

@@ -18,6 +18,7 @@ Space = Literal["", "global", "flat", "scratch", "buffer", "image", "lds"]
 Access = Literal["", "load", "store", "atomic", "prefetch", "cache"]
 Idle = Literal["", "nop", "wait", "hint"]
 Pipe = Literal["", "transcendental", "dot", "mfma", "wmma"]
+Half = Literal["", "l", "h"]
 Value = TypeVar("Value")
 
 
@@ -54,6 +55,12 @@ class Operation(NamedTuple):
     reads_with: tuple[tuple[str, str], ...] = ()
     #: Whether it may leave a part of its destination, or all of it, as it was.
     keeps_destination: bool = False
+    #: Whether its result depends on what its destination held.
+    accumulates: bool = False
+    #: Whether `op_sel` can choose the part of its destination that the result goes to.
+    places_result: bool = False
+    #: The half of its data register that it loads, stores or computes, where its name says so.
+    half: Half = ""
     #: The register file that it indexes by `m0`, so that it may read any register of that file.
     indexes: Literal["", "s", "v"] = ""
     #: Why it computes nothing. A hint changes only the speed.
@@ -163,7 +170,19 @@ _READS_WITH = {
     **dict.fromkeys(("MUBUF", "FLAT", "GLOBAL", "SCRATCH"), (("lds", "m0"),)),
 }
 _IGNORES_EXEC = r"v_(read|write)lane|v_nop|v_pipeflush|ds_nop|tensor_|buffer_(wb|inv|gl\d_inv)"
-_KEEPS_DESTINATION = r"v_writelane|s_cmov|s_bitset|[sv]_movrel(d|sd)|\w+_d16|v_\w+mix(lo|hi)_|v_cvt_pkaccum"
+_KEEPS_DESTINATION = (
+    r"v_writelane|s_cmov|s_bitset|[sv]_movrel(d|sd)|v_\w+mix(lo|hi)_|v_cvt_pkaccum"
+    r"|\w+_(load|read)\w*_d16"
+)
+_ACCUMULATES = r"v_\w*(mac_|mmac_|accum|dot\d(c|acc)_|swap|permlane)|s_bitset|\w+_atomic"
+_PLACES_RESULT = (
+    r"v_(?!cmp|(cvt_)?(pk_?(norm|rtz|[iu]16|b?f16)|pack|sad_|mad_[iu]32))"  # these fill their destination
+    r".*(_(b?f|[biu])16|_(bf|fp)[48]_)"
+)
+_HALVES: Mapping[str, Half] = {
+    r"\w+_(d16_hi|mixhi)": "h",
+    r"\w+_(d16(_[uib]\d+|_format_x)?$|store_b(8|16)$|mixlo)": "l",
+}
 _INDEXES: Mapping[str, Literal["", "s", "v"]] = {
     r"s_movrels": "s",
     r"v_movrels|v_swaprel|s_set_gpr_idx_on": "v",
@@ -235,6 +254,9 @@ def _operation(arch: str, mnemonic: str, traits: tuple[str, ...], is_wave64: boo
         writes=_lane_masks(_matching(_WRITES, name), name, is_wave64),
         reads_with=_READS_WITH.get(encoding, ()),
         keeps_destination=bool(re.match(_KEEPS_DESTINATION, name)),
+        accumulates=bool(re.match(_ACCUMULATES, name)),
+        places_result=encoding == "VOP3" and bool(re.match(_PLACES_RESULT, name)),
+        half=_look_up(_HALVES, name, ""),
         indexes=_look_up(_INDEXES, name, ""),
         idle=_look_up(_IDLE, name, ""),
         has_effects=name in CONTROL or changes_memory or bool(re.match(_HAS_EFFECTS, name)),

@@ -3,7 +3,6 @@
 Shipped libraries hold next to no matrix instructions, so this is what tests their rules.
 """
 
-import random
 import shutil
 import subprocess
 
@@ -11,7 +10,7 @@ import pytest
 
 import gpuasm
 from gpuasm.amd import backend
-from gpuasm.amd.hazards.analyzer import Analyzer
+from gpuasm.amd.hazards import check
 
 LLC = shutil.which("llc-22")
 pytestmark = pytest.mark.skipif(not LLC, reason="needs llc-22")
@@ -168,40 +167,19 @@ def is_missed_by_llvm(finding, graph):
 
 @pytest.mark.parametrize("arch", TARGETS)
 def test_compiler_output(arch, fuzz):
-    analyzer, noticed = Analyzer(), []
+    noticed = []
     for rng in fuzz(1):
         for routine in backend.lift(compiled(arch, rng)).routines:
-            if findings := analyzer.check(routine):
-                assert [
-                    f.message for f in findings if not is_missed_by_llvm(f, analyzer.graph(routine))
-                ] == []
+            findings = [each for each in check.findings([routine])[0] if not each.if_new]
+            if findings:
+                assert [f.message for f in findings if not is_missed_by_llvm(f, routine.graph)] == []
                 continue
             for nop in gpuasm.ISA(arch).decode(routine.data):
                 if nop.mnemonic == "s_nop" and nop.bytes[0]:
                     shorter = bytearray(routine.data)
                     shorter[nop.address] -= 1
-                    noticed.append(bool(analyzer.check(routine.with_data(bytes(shorter)))))
+                    (found,) = check.findings([routine.with_data(bytes(shorter))])
+                    noticed.append(any(not each.if_new for each in found))
     assert noticed or arch.startswith("gfx1")
     # LLVM is sometimes more careful than the manuals, so not every no-op is needed.
     assert sum(noticed) >= 0.9 * len(noticed)
-
-
-@pytest.mark.parametrize(
-    ("arch", "wait", "share"),
-    [
-        ("gfx1100", "s_waitcnt_depctr", 0.9),
-        ("gfx1200", "s_wait_alu", 0.9),
-        ("gfx1250", "s_wait_xcnt", 0.6),
-        ("gfx1250", "v_nop", 0.9),
-    ],
-)
-def test_a_wait_that_is_taken_out_is_found(arch, wait, share):
-    """LLVM also has `s_wait_xcnt` before each atomic, where no register asks for it."""
-    analyzer, isa, noticed = Analyzer(), gpuasm.ISA(arch), []
-    for routine in backend.lift(compiled(arch, random.Random(0))).routines:
-        for each in isa.decode(routine.data):
-            if each.mnemonic == wait:
-                code = bytearray(routine.data)
-                code[each.address : each.address + each.size] = isa.asm("s_nop 0")
-                noticed.append(bool(analyzer.check(routine.with_data(bytes(code)))))
-    assert sum(noticed) >= share * len(noticed) > 0

@@ -1,0 +1,149 @@
+"""Turns the faults of AMD code into findings, with one for each mistake."""
+
+from array import array
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from itertools import accumulate
+
+from gpuasm.amd.binary.lift import AmdRoutine
+from gpuasm.amd.hazards import checker, rules
+from gpuasm.amd.hazards.checker import Fault
+from gpuasm.amd.hazards.ties import Ties
+from gpuasm.host.parallel import in_order
+from gpuasm.program.analysis import Stream
+from gpuasm.program.findings import Finding
+from gpuasm.program.graph import Transfer
+
+
+def findings(routines: Sequence[AmdRoutine]) -> list[list[Finding]]:
+    """Those of each routine, in order of address. The routines are checked on all cores."""
+    return list(in_order(_check, routines, lambda routine: len(routine.data)))
+
+
+def check_path(routine: AmdRoutine, path: Sequence[int]) -> list[Finding]:
+    """The hazards of one path: the indices of instructions in the order in which a wave has run them.
+
+    The path starts with nothing unfinished. One that uses `s_set_vgpr_msb` must start where the banks are 0.
+    """
+    words = [routine.bytes_of(index) for index in path]
+    offsets = array("I", accumulate(map(len, words), initial=0))
+    transfers = {}
+    for step, index in enumerate(path[:-1]):
+        if path[step + 1] != index + 1:
+            transfers[step] = Transfer("jump", (offsets[step + 1],))
+    return _findings(routine, Stream(b"".join(words), offsets, 0, transfers), path)
+
+
+def _check(routine: AmdRoutine) -> list[Finding]:
+    return _findings(routine, checker.stream(routine), range(routine.count))
+
+
+def _findings(routine: AmdRoutine, code: Stream, indices: Sequence[int]) -> list[Finding]:
+    """`indices` gives the routine's index for each instruction of `code`."""
+    own = checker.for_codec(routine.codec)
+    faults, unchecked = own.faults(routine, code)
+    # A second run finds the errors, since the fix of a warning may have hidden one.
+    errors = _by_mistake(own.errors(routine, code)) if faults else {}
+    mistakes = _by_mistake(faults)
+    blamed = {fault.producer for group in errors.values() for fault in group}
+    ties = cache(lambda: Ties(routine))
+    found = []
+    for consumer in sorted(errors.keys() | mistakes.keys()):
+        group = mistakes.get(consumer, [])
+        if consumer in errors:
+            # The other faults of this consumer only add to the fix.
+            first = errors[consumer][0]
+            has_it = any(fault.rule.name == first.rule.name for fault in group)
+            group = group if has_it else errors[consumer] + group
+        else:
+            group = [fault for fault in group if fault.producer not in blamed]
+            if not group:
+                continue
+            first = min(group, key=lambda fault: fault.rule.is_on_purpose)
+        first, *group = _renumbered([first, *group], indices)
+        found.append(_finding(routine, first, _fix(routine, group, ties), is_error=consumer in errors))
+    if unchecked >= 0:
+        found.append(_unchecked(routine, indices[unchecked]))
+    return sorted(found, key=lambda finding: finding.address)
+
+
+def _by_mistake(faults: Iterable[Fault]) -> dict[int, list[Fault]]:
+    """By consumer. The waits that one missing wait would stand for go to the first of their consumers."""
+    groups: dict[int, list[Fault]] = {}
+    for fault in faults:
+        leaders = groups.get(fault.leader)
+        if leaders and leaders[0].rule.is_error == fault.rule.is_error and not leaders[0].rule.is_on_purpose:
+            waits = tuple((counter, fault.early_count) for counter, _ in fault.waits)
+            fault = fault._replace(consumer=fault.leader, waits=waits)
+        groups.setdefault(fault.consumer, []).append(fault)
+    return groups
+
+
+def _renumbered(faults: list[Fault], indices: Sequence[int]) -> list[Fault]:
+    return [
+        each._replace(consumer=indices[each.consumer], producer=indices[each.producer]) for each in faults
+    ]
+
+
+def _finding(routine: AmdRoutine, fault: Fault, fix: str, is_error: bool) -> Finding:
+    consumer, producer = routine.text(fault.consumer), routine.text(fault.producer)
+    origin = routine.address_of(fault.producer)
+    has_producer = "{producer}" in fault.says
+    says = fault.says.format(register=fault.register, producer=f"`{producer}` at {origin:#x}")
+    return Finding(
+        routine.name,
+        routine.address_of(fault.consumer),
+        "error" if is_error else "warning",
+        fault.rule.kind,
+        f"`{consumer}` {says}",
+        fix,
+        fault.register,
+        consumer,
+        producer if has_producer else None,
+        origin if has_producer else None,
+        rule=fault.rule.name,
+        if_new=fault.rule.is_on_purpose and routine.module is not None,
+    )
+
+
+def _fix(routine: AmdRoutine, faults: list[Fault], ties: Callable[[], Ties]) -> str:
+    consumer = faults[0].consumer
+    place = ties().place(consumer)
+    if place != consumer:
+        start = routine.mnemonic(place)
+        moved = ties().moved(faults)
+        if len(moved) < len(faults):
+            return (
+                f"end the run that `{start}` starts before it, and insert {quoted(checker.fix(faults))} there"
+            )
+        return f"insert {quoted(checker.fix(moved))} before its `{start}`"
+    lines = checker.fix(faults)
+    if not lines:
+        return "use another register"
+    if len(lines) == 1 and _follows_like_wait(routine, consumer, lines[0]):
+        return f"lower the count of the wait before it, as in `{lines[0]}`"
+    return f"insert {quoted(lines)} before it"
+
+
+def _follows_like_wait(routine: AmdRoutine, consumer: int, line: str) -> bool:
+    """A wait that stands just before the consumer on every path only needs another count."""
+    if not consumer or routine.operation(consumer - 1).idle != "wait":
+        return False
+    if not line.startswith(routine.mnemonic(consumer - 1) + " "):
+        return False
+    address = routine.address_of(consumer)
+    return not any(target == address for _, target in routine.scan.targets)
+
+
+def quoted(lines: Sequence[str]) -> str:
+    if len(lines) > 2 and len(set(lines)) == 1:
+        return f"`{lines[0]}` {len(lines)} times"
+    return " and ".join(f"`{line}`" for line in lines)
+
+
+def _unchecked(routine: AmdRoutine, index: int) -> Finding:
+    text = routine.text(index)
+    why = "ends too many chains of calls" if routine.mnemonic(index) else "is no instruction"
+    message = f"`{text}` {why}, so no hazard is followed past it"
+    rule, address = rules.UNCHECKED, routine.address_of(index)
+    return Finding(routine.name, address, "warning", rule.kind, message, consumer=text, rule=rule.name)
