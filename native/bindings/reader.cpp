@@ -29,9 +29,7 @@ class Reader {
     NoCollection paused;
     decode(code, address);
     const Record* record = decoder_.records.data();
-    size_t count =
-        std::count_if(decoder_.records.begin(), decoder_.records.end(), std::mem_fn(&Record::is_listed));
-    return make_tuple_of(count, [&](size_t position) {
+    return make_tuple_of(count_listed(), [&](size_t position) {
       while (!record->is_listed()) ++record;
       const Record& listed = *record++;
       return make_operand(listed, role_of(listed, position));
@@ -90,13 +88,18 @@ class Reader {
     return settings;
   }
 
-  nb::object texts_in(nb::str slot, nb::list codes, int size, nb::str longer) {
+  nb::object texts_at(size_t position, nb::list codes, nb::bytes original, nb::str longer) {
     NoCollection paused;
+    decode(original, 0);
+    size_t count = count_listed();
+    int size = decoder_.size;
     return make_tuple_of(codes.size(), [&](size_t i) -> nb::object {
-      if (!decode(nb::cast<nb::bytes>(codes[i]), 0)) return as_word("");
-      const Record* record = decoder_.find(slot.c_str());
-      if (!record || record->presence != Record::kPrinted) return as_word("");
-      return decoder_.size > size ? longer : as_word(record->text);
+      if (!decode(nb::cast<nb::bytes>(codes[i]), 0) || count_listed() != count) return as_word("");
+      size_t before = 0;
+      for (const Record& record : decoder_.records) {
+        if (record.is_listed() && before++ == position) return decoder_.size > size ? longer : as_word(record.text);
+      }
+      return as_word("");
     });
   }
 
@@ -122,6 +125,10 @@ class Reader {
       code_ = code, address_ = address;
     }
     return decoder_.form;
+  }
+
+  size_t count_listed() const {
+    return std::count_if(decoder_.records.begin(), decoder_.records.end(), std::mem_fn(&Record::is_listed));
   }
 
   // Whether the instruction has modifiers that are part of its name.
@@ -154,7 +161,7 @@ void bind_reader(nb::module_& module) {
       .def("op_str", &Reader::op_str)
       .def("second_mnemonic", &Reader::second_mnemonic)
       .def("settings", &Reader::settings)
-      .def("texts_in", &Reader::texts_in)
+      .def("texts_at", &Reader::texts_at)
       .def("places", &Reader::places);
 }
 

@@ -167,11 +167,15 @@ class _Survey:
                     group.name += "." + self.notation.part_name(operand, group.leaf, group is first, setting)
 
     def _setting_in(self, mask: int) -> str:
-        """The name of the setting, such as `vmcnt`, whose whole value is in these bits."""
+        """The name of the setting, such as `vmcnt`, whose value starts with these bits."""
         own = self.codec.reader.settings(self.specimen.code(self.word), 0)
         other = self.codec.reader.settings(self.specimen.code(self.word ^ mask & -mask), 0)
-        changed = [name for name, value in own.items() if other.get(name) != value]
-        return changed[0] if changed and isinstance(own[changed[0]], int) else ""
+        for name, value in own.items():
+            changed = other.get(name)
+            if changed != value:
+                is_later = isinstance(value, tuple) and isinstance(changed, tuple) and value[0] == changed[0]
+                return "" if is_later else name
+        return ""
 
     def _widen_modifiers(self) -> None:
         """A bit that does nothing alone, or is refused alone, may still count beside a modifier's others."""

@@ -1,6 +1,7 @@
 """One instruction under experiment: what it prints with other bits, and what a field's values spell."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 from gpuasm.isa.codec import Codec
@@ -14,7 +15,7 @@ _PADDING = bytes.fromhex("78563412") * 2
 #: The spellings of a value that asks for a literal, and of one that is invalid.
 LITERAL, _INVALID = "literal", "\0"
 
-#: Most forms share their operands' values. They are kept by the texts of a field, its slot and its class.
+#: Most forms share their operands' values. They are kept by the texts of a field, its role and its class.
 _known_values: dict[tuple[tuple[str, ...], str, str], tuple[Value, ...]] = {}
 
 
@@ -77,15 +78,16 @@ class Specimen:
         if parts:
             return _listed(parts)
         codes = list(map(self.code, words))
-        slot, wanted = self.line.operands[position].slot, self._classes[position]
-        texts = self.codec.reader.texts_in(slot, codes, self.size, LITERAL)
-        key = texts, slot, wanted
+        role, wanted = self.line.operands[position].role, self._classes[position]
+        texts = self.codec.reader.texts_at(position, codes, self.code(self.word), LITERAL)
+        key = texts, role, wanted
         if key not in _known_values:
             named = []
             for raw, text in enumerate(texts):
                 if not text or is_unnamed(text):
                     continue
-                if self.notation.form_class(self.codec.reader.slots(codes[raw], 0)[slot]) == wanted:
+                operand = replace(self.codec.reader.operands(codes[raw], 0)[position], role=role)
+                if self.notation.form_class(operand) == wanted:
                     named.append((raw, text))
             _known_values[key] = in_runs(tuple(named))
         return _known_values[key]

@@ -71,7 +71,7 @@ def _mode(registers: Sequence[Register]) -> str:
 def part_name(operand: Operand, leaf: Span | None, is_first: bool, setting: str) -> str:
     if is_first and isinstance(operand, Constant):
         return "bank"
-    if is_first and isinstance(operand, Memory) and operand.descriptor:
+    if is_first and isinstance(operand, Memory) and operand.descriptor and leaf and leaf.label == "UR":
         return "desc"
     if leaf and leaf.node == "register":
         return leaf.label
