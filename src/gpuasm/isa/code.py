@@ -7,7 +7,7 @@ from functools import lru_cache
 from gpuasm.host.caching import cached_property
 from gpuasm.isa._engine import Table
 from gpuasm.isa.codec import Codec, Scan
-from gpuasm.isa.instruction import Instruction
+from gpuasm.isa.instruction import Instruction, batch
 
 
 class Code:
@@ -44,6 +44,10 @@ class Code:
 
     def instruction(self, index: int) -> Instruction:
         return Instruction(self.codec, self.bytes_of(index), self.address_of(index), self.scan.forms[index])
+
+    def instructions(self) -> list[Instruction]:
+        """All of them, far sooner than one by one."""
+        return batch(self.codec, self.data, self.address, self.scan, 0, self.count)
 
     def mnemonic(self, index: int) -> str:
         """Empty for data."""

@@ -7,11 +7,12 @@ branch keeps its place when the line there moves away.
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property, partial
-from itertools import count, repeat
+from itertools import count
 from typing import TYPE_CHECKING, Protocol
 
 from gpuasm.errors import Error, printable
 from gpuasm.exact.revision import Arrival, Entry, Machine, Revision
+from gpuasm.isa import _engine
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import BranchTarget, Immediate, Operand
@@ -31,24 +32,35 @@ class Label:
 class Line:
     """One instruction of a function, or an item of data in it. It stays the same line through edits."""
 
+    __slots__ = (
+        "_code",
+        "_draft",
+        "_index",
+        "_omitted",
+        "_origin",
+        "_slot",
+        "_source",
+        "_target",
+        "instruction",
+    )
+
+    #: Its address is the one that the vendor lists, until the program is built and lifted again.
+    instruction: Instruction
+    _draft: "Draft"
+    _code: Routine
+    _index: int
+    #: The index of the original instruction that it is or replaces. None for an inserted line.
+    _origin: int | None
     #: The slot that holds it, where that is not the slot of `origin`. -1 once it is removed.
-    _slot: int | None = None
+    _slot: int | None
     #: What `snippet.NewLine` says of it, and the label that it branches to.
-    _omitted: tuple[str, ...] = ()
-    _source = ""
-    _target: Label | None = None
+    _omitted: tuple[str, ...]
+    _source: str
+    _target: Label | None
 
-    def __init__(self, draft: "Draft", code: Routine, index: int, origin: int | None) -> None:
-        self._draft = draft
-        self._code = code
-        self._index = index
-        #: The index of the original instruction that it is or replaces. None for an inserted line.
-        self._origin = origin
-
-    @property
-    def instruction(self) -> Instruction:
-        """Its address is the one that the vendor lists, until the program is built and lifted again."""
-        return self._code.instruction(self._index)
+    def _become(self, code: Routine, index: int) -> None:
+        self._code, self._index = code, index
+        self.instruction = code.instruction(index)
 
     @property
     def live(self) -> frozenset[str]:
@@ -93,8 +105,23 @@ class Draft:
 
     @cached_property
     def originals(self) -> tuple[Line, ...]:
-        indices = range(self.routine.count)
-        return tuple(map(Line, repeat(self), repeat(self.routine), indices, indices))
+        return tuple(self._lines_of(self.routine, is_original=True))
+
+    def _lines_of(self, code: Routine, *, is_original: bool) -> list[Line]:
+        indices = list(range(code.count))
+        return _engine.make_each(
+            Line,
+            code.count,
+            instruction=code.instructions(),
+            _draft=self,
+            _code=code,
+            _index=indices,
+            _origin=indices if is_original else None,
+            _slot=None,
+            _omitted=(),
+            _source="",
+            _target=None,
+        )
 
     @property
     def flow(self) -> "_Flow":
@@ -128,7 +155,7 @@ class Draft:
             )
         else:
             raise TypeError(f"expected source or an Instruction, not {type(source).__name__}")
-        lines = [Line(self, code, index, None) for index in range(code.count)]
+        lines = self._lines_of(code, is_original=False)
         for line, new in zip(lines, new_lines, strict=True):
             line._omitted, line._source = new
         labels: dict[int, Label] = {}
@@ -180,7 +207,7 @@ class Draft:
         at = items.index(heir)
         self.put(items[:at], line, after=False)
         self.put(items[at + 1 :], line, after=True)
-        line._code, line._index = heir._code, heir._index
+        line._become(heir._code, heir._index)
         line._omitted, line._source, line._target = heir._omitted, heir._source, heir._target
         return [line if item is heir else item for item in items if isinstance(item, Line)]
 
@@ -197,7 +224,7 @@ class Draft:
         changed = {code: code.with_data(bytes(data)) for code, data in contents.items()}
         for line in lines:
             self._open(line)
-            line._code = changed[line._code]
+            line._become(changed[line._code], line._index)
 
     def revision(self) -> Revision:
         """The edits, for a printer of exact source."""
