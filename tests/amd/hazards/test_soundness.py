@@ -193,6 +193,13 @@ def test_an_end_that_a_compiler_left_open_is_no_finding(code_object, code):
     assert findings(module.disasm().replace("k:\n", "k:\ns_nop 1\n")) == []
 
 
+def test_a_kernel_that_a_compiler_left_empty_has_no_claim_on_the_next(code_object):
+    module = code_object("gfx900", empty="", next="v_mov_b32 v15, 0 | s_endpgm")
+    text = module.disasm().replace(".vgpr_count 16", ".vgpr_count 4", 1)
+    assert gpuasm.build(text).check() == []
+    assert [each.name for each in module.program()] == ["next"]
+
+
 def test_a_copy_of_a_computed_address_needs_a_label_of_its_own():
     found = re.search(r"(\.Lpc\w+):( s_getpc_b64.*\n.*\n.*\n)", example())
 

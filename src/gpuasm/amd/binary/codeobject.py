@@ -273,10 +273,16 @@ class CodeObject:
 
     @cached_property
     def entries(self) -> dict[Location, list[Descriptor]]:
-        """The descriptors that lead to each place."""
+        """The descriptors that lead to each place.
+
+        A compiler gives no code to a kernel that cannot be reached. The next function is then not its code.
+        """
+        functions = [each for each in self.symbols if each.type == records.STT_FUNC]
+        sized = {(each.section, each.value) for each in functions if each.size}
+        empty = {(each.name, (each.section, each.value)) for each in functions if not each.size}
         found: dict[Location, list[Descriptor]] = {}
         for each in self.descriptors:
-            if each.entry:
+            if each.entry and not (each.entry in sized and (each.name, each.entry) in empty):
                 found.setdefault(each.entry, []).append(each)
         return found
 
@@ -314,7 +320,9 @@ class CodeObject:
         symbols, kernels = self.starts[at], self.entries.get(at, [])
         longest = max((symbol.size for symbol in symbols), default=0)
         end = min(at.offset + longest, limit) if longest else None
-        names = [symbol.name for symbol in symbols] + [each.name for each in kernels]
+        names = [symbol.name for symbol in sorted(symbols, key=lambda symbol: not symbol.size)] + [
+            each.name for each in kernels
+        ]
         names = list(dict.fromkeys(names))
         if kernels:
             return Function(names, *at, end, limit, kernels[-1].wave_size, "kernel")

@@ -24,6 +24,11 @@ class Lines:
         self._built = built
         self._instructions: dict[int, Instructions] = {}
 
+    @property
+    def is_compiled(self) -> bool:
+        """Whether LLVM's compiler wrote the source, by the label that it ends a function with."""
+        return self._built.assembler.symbol(".Lfunc_end0").kind == "label"
+
     def labels(self, at: Location) -> dict[str, int]:
         """The address of each label in the sources of the instruction at a place."""
         operands, found = _OPERANDS.search(self._text(at)), {}

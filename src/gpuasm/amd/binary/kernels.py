@@ -16,7 +16,10 @@ def kernels(module: LiftedCodeObject) -> list[Kernel]:
     described, found = metadata.kernels(module.metadata), []
     spans = {span.location: span for span in module.spans}
     for each in module.descriptors:
-        entry, span = described.get(each.symbol, {}), spans.get(each.entry) if each.entry else None
+        entry, span = (
+            described.get(each.symbol, {}),
+            spans.get(each.entry) if each.entry and each in module.entries.get(each.entry, ()) else None,
+        )
         vgprs, agprs, sgprs = (metadata.number(entry, f".{file}gpr_count") for file in "vas")
         size = span.end - span.start if span and span.end else 0
         if span and not size:

@@ -48,7 +48,7 @@ def derive(
     for kernel in module.descriptors:
         change = Change(kernel)
         routine = module.code.get(kernel.entry) if kernel.entry else None
-        if routine:
+        if routine and kernel in routine.descriptors:
             try:
                 edit.raise_counts(change, routine)
             except descriptor.DirectiveError as error:

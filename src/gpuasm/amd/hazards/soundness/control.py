@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from gpuasm.amd.binary.addresses import ADDITIONS, EXTENDS_SIGN, Reference
 from gpuasm.amd.binary.codeobject import Relocation
+from gpuasm.amd.binary.hints import Hints
 from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
 from gpuasm.amd.binary.padding import unpadded_size
 from gpuasm.amd.hazards.soundness.rules import at_instruction
@@ -33,8 +34,7 @@ def open_end(routine: AmdRoutine) -> Iterator[Finding]:
         transfer = routine.transfers.get(index)
         goes_on = not transfer or transfer.conditional or transfer.kind == "call"
         if goes_on and index == routine.count - 1:
-            problem = "is the function's last instruction, and the wave runs past its end"
-            yield at_instruction(routine, index, "open-end", problem, _END_IT, if_new=_may_be_meant(routine))
+            yield _runs_on(routine, routine.module.hints)
             return
         # A jump to the very end may also be one into the next function, which has a symbol of its own.
         if (
@@ -48,16 +48,19 @@ def open_end(routine: AmdRoutine) -> Iterator[Finding]:
             return
 
 
-def _may_be_meant(routine: AmdRoutine) -> bool:
-    """Whether a compiler may have left this end open. A source is held to more than a file that is given."""
+def _runs_on(routine: AmdRoutine, hints: Hints) -> Finding:
+    """With no original to tell, this is an error unless a compiler may have meant it."""
     last = routine.operation(routine.count - 1)
-    if last.unit == "data" or last.name == "s_trap" or (last.control and last.control.kind == "call"):
-        return True
-    if not routine.is_kernel and not routine.where(lambda operation: not operation.idle):
-        return True
+    is_usual = last.unit == "data" or last.name == "s_trap" or (last.control and last.control.kind == "call")
+    if_new = bool(is_usual or hints.original or hints.is_original)
     has_an_end = any(transfer.kind in ("end", "return") for transfer in routine.transfers.values())
-    is_built = routine.module and routine.module.hints.lines
-    return has_an_end and (bool(last.control) or not is_built)
+    is_working_kernel = routine.is_kernel and any(each.access for each in routine.operations.values())
+    is_handwritten = bool(hints.lines and not hints.lines.is_compiled)
+    is_sure = if_new or is_handwritten or (is_working_kernel and not has_an_end)
+    problem = "is the function's last instruction, and the wave runs past its end"
+    return at_instruction(
+        routine, routine.count - 1, "open-end", problem, _END_IT, is_sure=is_sure, if_new=if_new
+    )
 
 
 def empty_functions(module: LiftedCodeObject) -> Iterator[Finding]:
