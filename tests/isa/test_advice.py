@@ -19,7 +19,7 @@ import gpuasm
         ("sm_90", "UVIMNMX.S32 UR9, UR20, 0x3, !UPT", 1, "sm_120"),
         ("sm_90", "LDS R2, [R2+0x1000000]", 13, "use -0x800000 to 0x7fffff"),
         ("sm_80", "F2FP.SATFINITE.E4M3.F32.PACK_AB_MERGE_C R0, R1, R2, RZ", 15, "exists on\n    sm_89"),
-        ("sm_120", "FFMA R7, R2, c[0x0][0x164], R7", 14, "exists on\n    sm_75"),
+        ("sm_120", "FFMA R7, R2, c[0x0][0x164], R7", 14, "exists on\n    sm_70"),
         ("sm_90", "X = 1.5; FADD R1, R2, X", 23, "could be a float's value or its bits"),
         ("sm_90", "X = 0x3f800000; FADD R1, R2, X", 30, "could be a float's value or its bits"),
         ("sm_90", "LOP3 R0, R1, R2, R3, 0xc0, !PT", 6, "LOP3 lacks the modifier '.LUT', as in LOP3.LUT"),

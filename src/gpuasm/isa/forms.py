@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from gpuasm.isa.layout import Layout
     from gpuasm.isa.operands import Operand
 
+#: In a form's traits, this comes before the target that it was inferred from.
+INFERRED_FROM = "inferred from "
+
 
 class _Signature(NamedTuple):
     """Operand classes: as keys spell them, and as far as they tell the forms apart."""
@@ -63,6 +66,13 @@ class Form:
     def encoding(self) -> str:
         """AMD's name for the format, such as `VOP3 DPP8`. SASS has only one, with no name."""
         return self._catalog.encoding(self._sample.number)
+
+    @property
+    def inferred_from(self) -> str | None:
+        """The target whose text it takes, if the vendor's tool accepts this form but prints nothing."""
+        traits = self._catalog.codec.table.traits(self._sample.number)
+        lenders = [trait.removeprefix(INFERRED_FROM) for trait in traits if trait.startswith(INFERRED_FROM)]
+        return lenders[0] if lenders else None
 
     @property
     def operands(self) -> tuple["Operand", ...]:

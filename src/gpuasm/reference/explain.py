@@ -85,6 +85,8 @@ def _heading(screen: Screen, catalog: Catalog, ins: Instruction) -> Iterator[str
     yield from screen.item("meaning", summary(ins.mnemonic) or wording.UNKNOWN)
     if form := ins.form:
         yield from screen.item("form", form.key + f"  ({form.encoding})" * bool(form.encoding))
+        if form.inferred_from:
+            yield from screen.item("inferred", wording.INFERRED.format(form.inferred_from))
     if is_unnamed(ins.text):
         yield from screen.item("note", "The vendor's tool has no name for one of its values.")
     yield from terminal.byte_items(screen, catalog, ins.bytes)

@@ -47,6 +47,7 @@ def _form(catalog: Catalog, history: History, form: Form) -> Record:
         "signature": form.signature,
         "summary": summary(form.mnemonic),
         "encoding": form.encoding,
+        "inferred_from": form.inferred_from,
         "example": form.example,
         "bytes": code.hex(),
         "size": len(code),

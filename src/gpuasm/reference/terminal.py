@@ -88,6 +88,8 @@ def differences(screen: Screen, found: Iterable[Difference], new: str, old: str)
 def _form(screen: Screen, catalog: Catalog, history: History, form: Form) -> Iterator[str]:
     yield screen.paint(form.signature, "title")
     yield from screen.item("key", form.key + f"  ({form.encoding})" * bool(form.encoding))
+    if form.inferred_from:
+        yield from screen.item("inferred", wording.INFERRED.format(form.inferred_from))
     yield from screen.item("example", form.example)
     yield from byte_items(screen, catalog, form.bytes)
     for label, registers in wording.accesses(usage(catalog, form, form.operands)):

@@ -10,6 +10,7 @@ from gpuasm.reference.history import LAYOUT, Support
 from gpuasm.reference.usage import Usage, Use
 
 UNKNOWN = "Its meaning is not known: no description by the vendor was found."
+INFERRED = "nvdisasm accepts this form here but prints nothing. Its text and registers are those of {}."
 NOTHING = "(none)"
 #: A space at which no line breaks.
 HELD_SPACE = "\u00a0"

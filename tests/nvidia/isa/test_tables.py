@@ -1,8 +1,10 @@
 """The committed SASS tables: lines that other assemblers refuse, quirks of spelling, and every example."""
 
 import pytest
+from click.testing import CliRunner
 
 import gpuasm
+from gpuasm.cli import main
 from gpuasm.nvidia.isa import targets
 from gpuasm.solver.cache import OracleError
 from gpuasm.solver.nvidia import habits, layout
@@ -62,7 +64,7 @@ def test_every_example_assembles_from_its_text(table):
     codec = targets.codec(table)
     words = [word for form in range(len(codec.table.names())) for word in codec.table.examples(form)]
     lines = [codec.engine.text(word.to_bytes(16, "little")) for word in words]
-    assert len(lines) > 1000
+    assert len(lines) > 500
     assert [codec.engine.text(code) for code in codec.engine.encode_each(lines)] == lines
 
 
@@ -147,3 +149,35 @@ def test_a_bare_line_gets_safe_scheduling(line, prefix):
 def test_what_nvdisasm_would_refuse_or_misread_is_an_error(line, cause):
     with pytest.raises(gpuasm.AsmError, match=cause):
         word_of("sm_90", line)
+
+
+@pytest.mark.parametrize(
+    ("line", "flag"),
+    [
+        ("IMAD R4, R0, 0x4, R1.reuse", 0b100),
+        ("FADD R9, R9, R20.reuse", 0b100),
+        ("FMUL R9, R9, R20.reuse", 0b010),
+        ("FFMA R1, R2, R3.reuse, 0.5", 0b010),
+    ],
+)
+def test_of_two_reuse_flags_that_print_alike_sm_70_sets_that_of_ptxas(line, flag):
+    assert layout.REUSE.raw(word_of("sm_70", line)) == flag
+
+
+@pytest.mark.parametrize("arch", ["sm_70", "sm_72"])
+def test_volta_ignores_the_high_bit_of_an_opcode(arch):
+    line = "FFMA R1, R2, R3, R4"
+    code = layout.code(word_of(arch, line) | layout.HIGH_OPCODE_BIT)
+    assert [instruction.text for instruction in gpuasm.ISA(arch).decode(code)] == [line]
+    assert gpuasm.asm(gpuasm.disasm(code, arch), arch) == code
+
+
+def test_turing_s_f2fp_is_inferred_from_its_neighbour():
+    line = "F2FP.PACK_AB R20, R21, R22"
+    assert word_of("sm_75", line) & layout.OPERATION == 0xFF000000161514723E
+    (instruction,) = gpuasm.ISA("sm_75").decode(gpuasm.asm(line, "sm_75"))
+    assert (instruction.regs_read, instruction.regs_write) == ({"R21", "R22"}, {"R20"})
+    assert instruction.form.inferred_from == "sm_80"
+    assert {form.inferred_from for form in gpuasm.ISA("sm_80").forms("F2FP")} == {None}
+    for command in (["isa", "F2FP"], ["explain", line]):
+        assert "but prints nothing" in CliRunner().invoke(main, [*command, "--arch", "sm_75"]).stdout

@@ -73,7 +73,7 @@ def test_a_width_that_counts_many_flags_is_learnt_among_many_more():
 
 def test_a_fresh_solve_agrees_with_the_committed_table(tmp_path, monkeypatch):
     try:
-        Nvdisasm()
+        Nvdisasm("sm_90")
     except OracleError as error:
         pytest.skip(str(error))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))

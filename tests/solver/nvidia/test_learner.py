@@ -75,8 +75,8 @@ class Imitation:
 
 
 def solved(oracle, habits=()):
-    learned = solve.learn(oracle, opcodes.discover(oracle, [OPCODE, OPCODE + 1]), lambda *_: None)
-    return tablefile.dumps(solve.build("imitation", learned, [habits], lambda *_: None))
+    learned = solve.learn(oracle, opcodes.discover(oracle, [OPCODE, OPCODE + 1]).seeds, lambda *_: None)
+    return tablefile.dumps(solve.build("imitation", learned, [habits], {}, lambda *_: None))
 
 
 def code(word):

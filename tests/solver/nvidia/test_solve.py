@@ -1,5 +1,6 @@
 """The solver against nvdisasm itself."""
 
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,7 +11,7 @@ import gpuasm
 from gpuasm.isa import tablefile
 from gpuasm.nvidia.isa import targets
 from gpuasm.solver.cache import OracleError
-from gpuasm.solver.nvidia import habits, layout, oracle
+from gpuasm.solver.nvidia import habits, layout, neighbours, opcodes, oracle
 from gpuasm.solver.nvidia.oracle import Oracle, Verdict
 from gpuasm.solver.nvidia.solve import solve
 
@@ -43,7 +44,9 @@ def test_a_fresh_solve_gives_the_committed_forms_and_a_second_asks_nothing(nvdis
 
     run = subprocess.run
     monkeypatch.setattr(
-        subprocess, "run", lambda call, **how: run(call, **how) if "--version" in call else 1 / 0
+        subprocess,
+        "run",
+        lambda call, **how: run(call, **how) if call[1] in ("--help", "--version") else 1 / 0,
     )
     solve("sm_90a", output=second, only=only)
     assert second.read_bytes() == first.read_bytes()
@@ -56,6 +59,21 @@ def test_a_corpus_adds_to_the_committed_habits(nvdisasm, tmp_path):
     solve("sm_90", output=tmp_path / "table", corpus=tmp_path, only=["0x13b5"])
     (form,) = tablefile.loads((tmp_path / "table").read_text()).forms
     assert form in tablefile.loads(Path(targets.table_path("sm_90")).read_text()).forms
+
+
+def test_only_a_real_name_is_borrowed_from_a_neighbour(nvdisasm):
+    """Turing's F2FP prints on sm_80, opcode 0x31e prints there only as a number, and 0x951 nowhere."""
+    seeds, silent = opcodes.discover(Oracle("sm_75"), [0x23E, 0x31E, 0x951])
+    assert (seeds, list(silent)) == ({}, [0x23E, 0x31E, 0x951])
+    (loan,) = neighbours.loans("sm_75", silent)
+    assert (loan.lender, list(loan.seeds)) == ("sm_80", [0x23E])
+    assert all("F2FP" in answer.text for _, answer in loan.seeds[0x23E])
+
+
+def test_a_target_that_nvdisasm_has_dropped_names_the_one_that_knows_it(nvdisasm, monkeypatch):
+    monkeypatch.setattr(os, "get_exec_path", list)
+    with pytest.raises(OracleError, match=r"nvdisasm of CUDA 12\.9"):
+        Oracle("sm_70")
 
 
 def test_each_word_gets_its_own_verdict(nvdisasm):

@@ -159,13 +159,7 @@ class AmdRoutine(AmdCode, Routine):
 
     @cached_property
     def parameters(self) -> list[Parameter]:
-        arguments, found = self.metadata.get(".args"), []
-        for each in arguments if isinstance(arguments, list) else ():
-            if isinstance(each, dict) and not str(each.get(".value_kind")).startswith("hidden_"):
-                offset, size = metadata.number(each, ".offset"), metadata.number(each, ".size")
-                if offset is not None and size is not None:
-                    found.append(Parameter(offset, size))
-        return found
+        return [Parameter(offset, size) for offset, size in metadata.parameters(self.metadata)]
 
     @cached_property
     def preset(self) -> int:  # type: ignore[override]

@@ -18,6 +18,8 @@ TABLES = os.path.join(os.path.dirname(__file__), "tables")
 #: Each processor's table and the suffixes of its variants. nvdisasm reads a processor's variants alike,
 #: and also the processors that share a table here; the solver checks both.
 PROCESSORS = {
+    "sm_70": ("sm_70", ""),
+    "sm_72": ("sm_72", ""),
     "sm_75": ("sm_75", ""),
     "sm_80": ("sm_80", ""),
     "sm_86": ("sm_86", ""),

@@ -20,7 +20,9 @@ FILES = {"GPR": "R", "PRED": "P", "UGPR": "UR", "UPRED": "UP"}
 #: A row has a cell for each file, joined by `|`, and a cell has one of these for each register.
 READ, WRITTEN, BOTH, UNUSED = "v", "^", "x", " "
 
-_OS_ABI, _ABI_VERSION, _FLAGS = 0x41, 8, 0x6000004
+#: A cubin's OS ABI, ABI version and flags. CUDA 12 follows code older than sm_75 only in its own ABI.
+_ABI, _CUDA_12_ABI = (0x41, 8, 0x6000004), (0x33, 7, 0x500)
+_FIRST_OF_CUDA_13 = 75
 #: The attribute that marks an `a` variant.
 _ACCELERATED = b"\x02\x09\x01\x00"
 _UNKNOWN = "?"
@@ -35,7 +37,7 @@ class LifeRanges:
     """`exit_word` ends a function. `probes` counts the words asked, whether or not the cache knew them."""
 
     def __init__(self, arch: str, exit_word: int) -> None:
-        self._tool, self._arch = Nvdisasm(), arch
+        self._tool, self._arch = Nvdisasm(arch), arch
         self._exit = layout.code(exit_word)
         #: Under the guard P0, so that control may fall through it.
         self._endless = layout.code(exit_word & ~layout.GUARD.mask)
@@ -123,9 +125,13 @@ def _cubin(arch: str, code: list[list[bytes]]) -> bytes:
     names = writer.StringTable()
     table = writer.pack_symbols(symbols, names)
     number = int(arch.removeprefix("sm_").rstrip("af"))
-    header = records.Header(
-        _OS_ABI, _ABI_VERSION, type=records.ET_EXEC, machine=records.EM_CUDA, flags=_FLAGS | number << 8
-    )
+    if number >= _FIRST_OF_CUDA_13:
+        os_abi, version, flags = _ABI
+        flags |= number << 8
+    else:
+        os_abi, version, flags = _CUDA_12_ABI
+        flags |= number | number << 16
+    header = records.Header(os_abi, version, type=records.ET_EXEC, machine=records.EM_CUDA, flags=flags)
     compat = _ACCELERATED if f"sm_{number}a" in targets.TARGETS else b""
     return writer.link(header, sections, [b"", bytes(names.data), table, compat, *map(b"".join, code)])
 

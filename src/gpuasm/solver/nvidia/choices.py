@@ -23,16 +23,17 @@ _MESSAGES = {
 
 
 class Preference(NamedTuple):
-    """Words that compilers emit, and the form's default."""
+    """Words that compilers emit, the form's default, and the reuse flags that a line should not set."""
 
     habits: Sequence[int]
     default: int
+    shunned: int = 0
 
-    def rank(self, cube: Cube) -> tuple[int, int]:
-        seen = (
-            sum(word & cube.mask == cube.value for word in self.habits) if cube.mask & layout.OPERANDS else 0
-        )
-        return -seen, ((cube.value ^ self.default) & cube.mask).bit_count()
+    def rank(self, cube: Cube) -> tuple[bool, int, int]:
+        seen = 0
+        if cube.mask & layout.OPERANDS:
+            seen = sum(word & cube.mask == cube.value for word in self.habits)
+        return bool(cube.value & self.shunned), -seen, ((cube.value ^ self.default) & cube.mask).bit_count()
 
 
 class Path(NamedTuple):

@@ -52,9 +52,11 @@ SYNTAX = g.Syntax(
 )
 
 
-def forms(opcode: int, model: Model, defaults: Defaults, examples: Sequence[int]) -> Iterator[g.Form]:
-    """A form for each of the opcode's mnemonics."""
-    preference = Preference(defaults.habits, defaults.word)
+def forms(
+    opcode: int, model: Model, defaults: Defaults, examples: Sequence[int], shunned: int = 0
+) -> Iterator[g.Form]:
+    """A form for each of the opcode's mnemonics. Where it has a choice, a line sets no `shunned` flag."""
+    preference = Preference(defaults.habits, defaults.word, shunned)
     guards = [_column(c, model, defaults, preference) for c in model.columns if c.section == Section.GUARD]
     operands = [
         _column(c, model, defaults, preference) for c in model.columns if c.section == Section.OPERAND

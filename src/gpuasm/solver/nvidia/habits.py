@@ -11,6 +11,8 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from pathlib import Path
 
+from gpuasm.elf import records
+from gpuasm.elf.reader import Elf
 from gpuasm.errors import FormatError
 from gpuasm.nvidia.isa import targets
 from gpuasm.solver import corpus
@@ -25,6 +27,8 @@ FOLDER = Path(__file__).with_name("habits")
 
 #: Tables whose encodings are close enough to borrow each other's habits.
 _GENERATIONS = (("sm_86", "sm_80", "sm_89"), ("sm_100", "sm_120", "sm_103", "sm_110", "sm_107"))
+#: Tables that borrow from these, but do not lend to all of them.
+_LENDERS = {"sm_70": ("sm_72", "sm_75"), "sm_72": ("sm_70", "sm_75")}
 #: A word's opcode with its guard, and its bits 72-103.
 _SHAPE = struct.Struct("<H7xI3x")
 _WORDS_A_SHAPE = 12
@@ -45,7 +49,9 @@ def dumps(habits: Iterable[int]) -> str:
 
 
 def related(table: str) -> list[list[int]]:
-    return [load(other) for group in _GENERATIONS if table in group for other in group if other != table]
+    """The habits that a table borrows, those of its nearest relative first."""
+    generation = next((group for group in _GENERATIONS if table in group), ())
+    return [load(other) for other in _LENDERS.get(table, generation) if other != table]
 
 
 def sample(folder: Path, table: str, progress: Progress) -> list[int]:
@@ -74,8 +80,14 @@ def sample(folder: Path, table: str, progress: Progress) -> list[int]:
 def _code(file: Path, table: str) -> bytes:
     if targets.TARGETS.get(corpus.processor(file)) != table:
         return b""
-    sections = [function.data for function in corpus.functions(file)]
+    sections = _sections(file)
     return b"".join(code[: len(code) - len(code) % layout.WORD_BYTES] for code in sections)
+
+
+def _sections(file: Path) -> list[memoryview]:
+    """The code as the file has it. To lift it would take the table that is yet to be solved."""
+    elf = Elf(file.read_bytes())
+    return [elf.contents(section) for section in elf.sections if records.is_code(section)]
 
 
 def distil(words: Iterable[int], models: Mapping[int, Model]) -> list[int]:

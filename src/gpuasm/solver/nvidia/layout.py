@@ -1,4 +1,4 @@
-"""What every SASS word since Turing has in common. All else is found by probing."""
+"""What every SASS word since Volta has in common. All else is found by probing."""
 
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
@@ -8,7 +8,9 @@ from gpuasm.isa.grammar import bits
 WORD_BYTES = 16
 WORD_BITS = 128
 
-OPCODE = 0xFFF | 1 << 91
+#: Mostly set where an operand is a uniform register. Volta has none of those, and ignores the bit.
+HIGH_OPCODE_BIT = 1 << 91
+OPCODE = 0xFFF | HIGH_OPCODE_BIT
 #: Opcodes that differ only above these bits are mostly one operation with other kinds of operand.
 FAMILY = 0x1FF
 #: Everything below the scheduling fields.

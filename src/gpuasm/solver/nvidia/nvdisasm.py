@@ -11,23 +11,31 @@ from pathlib import Path
 
 from gpuasm.solver.cache import Cache, OracleError
 
-INSTALL = "install it with: pip install nvidia-cuda-nvdisasm==13.5.76"
+#: CUDA 13 dropped these targets.
+_CUDA_12_TARGETS = ("SM70", "SM72")
+_INSTALL = "install it with: pip install nvidia-cuda-nvdisasm==13.5.76"
+_INSTALL_CUDA_12 = "put the nvdisasm of CUDA 12.9 on the path, such as conda-forge's cuda-nvdisasm=12.9.88"
 
 Result = subprocess.CompletedProcess[str]
 
 
 class Nvdisasm:
-    """The wheel's copy, which is the pinned version, or else the one on the path."""
+    """The first nvdisasm that knows a target: the wheel's, whose version is pinned, or one on the path."""
 
-    def __init__(self) -> None:
-        wheel = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
-        path = shutil.which("nvdisasm", path=os.pathsep.join([str(wheel), os.environ.get("PATH", "")]))
-        if not path:
-            raise OracleError(f"nvdisasm not found; {INSTALL}")
-        self._path = path
-        version = re.search(r"\bV(\d+(?:\.\d+)+)", self._run("--version").stdout)
+    def __init__(self, arch: str) -> None:
+        #: As nvdisasm spells it.
+        self.target = "SM" + arch.removeprefix("sm_")
+        advice = _INSTALL_CUDA_12 if self.target in _CUDA_12_TARGETS else _INSTALL
+        installed = _installed()
+        if not installed:
+            raise OracleError(f"nvdisasm not found; {advice}")
+        knowing = [path for path in installed if f"'{self.target}'" in _run(path, "--help").stdout]
+        if not knowing:
+            raise OracleError(f"{installed[0]} does not know {self.target}; {advice}")
+        self._path = knowing[0]
+        version = re.search(r"\bV(\d+(?:\.\d+)+)", _run(self._path, "--version").stdout)
         if not version:
-            raise OracleError(f"{path} does not report a version; {INSTALL}")
+            raise OracleError(f"{self._path} does not report a version; {advice}")
         self.name = f"nvdisasm {version[1]}"
 
     def cache(self, topic: str) -> Cache:
@@ -38,10 +46,17 @@ class Nvdisasm:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "probes")
             path.write_bytes(data)
-            return self._run(*options, str(path))
+            return _run(self._path, *options, str(path))
 
-    def _run(self, *arguments: str) -> Result:
-        result = subprocess.run([self._path, *arguments], capture_output=True, text=True)
-        if result.returncode in (-signal.SIGINT, -signal.SIGTERM, -signal.SIGKILL):
-            raise OracleError("nvdisasm was stopped from outside; solve again to resume")
-        return result
+
+def _installed() -> list[str]:
+    wheel = Path(sysconfig.get_path("purelib"), "nvidia", "cu13", "bin")
+    found = (shutil.which("nvdisasm", path=folder) for folder in [str(wheel), *os.get_exec_path()])
+    return list(dict.fromkeys(path for path in found if path))
+
+
+def _run(path: str, *arguments: str) -> Result:
+    result = subprocess.run([path, *arguments], capture_output=True, text=True)
+    if result.returncode in (-signal.SIGINT, -signal.SIGTERM, -signal.SIGKILL):
+        raise OracleError("nvdisasm was stopped from outside; solve again to resume")
+    return result

@@ -1,8 +1,10 @@
 """Finds the opcodes that nvdisasm prints, with a few words of each."""
 
+import re
 from collections import defaultdict
 from collections.abc import Container, Iterable
 from random import Random
+from typing import NamedTuple
 
 from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.oracle import Answer, Oracle, Verdict
@@ -17,10 +19,20 @@ _SCHEDULES = (
     *(layout.PLAIN & ~layout.KEEP_WARP.mask ^ layout.STALL.place(n) for n in (0, 1, 14)),
 )
 
+_NUMBER = re.compile(r"-?0x\w+")
+
 Seeds = dict[int, list[tuple[int, Answer]]]
 
+
+class Discovered(NamedTuple):
+    #: A few printed words of each opcode.
+    seeds: Seeds
+    #: A few words of each opcode that nvdisasm accepts, but never prints.
+    silent: dict[int, list[int]]
+
+
 #: Opcode 0 is refused without an address, which would force a search through the batch.
-EVERY_OPCODE = tuple(low | high for high in (0, layout.OPCODE & ~0xFFF) for low in range(1, 0x1000))
+EVERY_OPCODE = tuple(low | high for high in (0, layout.HIGH_OPCODE_BIT) for low in range(1, 0x1000))
 
 
 def number(opcode: int) -> int:
@@ -28,7 +40,7 @@ def number(opcode: int) -> int:
     return opcode & 0xFFF | bool(opcode >> 12) << 12
 
 
-def discover(oracle: Oracle, candidates: Iterable[int] = EVERY_OPCODE) -> Seeds:
+def discover(oracle: Oracle, candidates: Iterable[int] = EVERY_OPCODE) -> Discovered:
     """An unknown opcode is refused just as a known one with a wrong modifier is, so this takes samples."""
     search, candidates = _Search(oracle), list(candidates)
 
@@ -43,15 +55,25 @@ def discover(oracle: Oracle, candidates: Iterable[int] = EVERY_OPCODE) -> Seeds:
     search.sample(missing(_families(search.known)), _TRIES_FAMILY)
     search.sample(missing(_families(candidates) - _families(search.known)), _TRIES_STRANGER)
     search.sample(missing(_families(search.picky)), _TRIES_PICKY)
-    silent = [opcode for opcode in candidates if opcode in search.known and opcode not in search.seeds]
-    search.sample(silent, _TRIES_KNOWN, _SCHEDULES)
-    return dict(sorted(search.seeds.items()))
+    unprinted = [opcode for opcode in candidates if opcode in search.known and opcode not in search.seeds]
+    search.sample(unprinted, _TRIES_KNOWN, _SCHEDULES)
+    silent = {opcode: words for opcode, words in search.silent.items() if opcode not in search.seeds}
+    return Discovered(dict(sorted(search.seeds.items())), dict(sorted(silent.items())))
+
+
+def ignores_high_bit(oracle: Oracle, seeds: Seeds) -> bool:
+    """Whether every seed prints alike with bit 91 flipped, but for a branch's target, which moves with it."""
+    samples = [sample for samples in seeds.values() for sample in samples]
+    [flipped] = oracle.ask([[word ^ layout.HIGH_OPCODE_BIT for word, _ in samples]])
+    pairs = zip(samples, flipped, strict=True)
+    return all(_NUMBER.sub("", old.text) == _NUMBER.sub("", new.text) for (_, old), new in pairs)
 
 
 class _Search:
     def __init__(self, oracle: Oracle) -> None:
         self._oracle = oracle
         self.seeds: Seeds = defaultdict(list)
+        self.silent: dict[int, list[int]] = {}
         #: The opcodes that nvdisasm recognised, and those of them that it mostly did not.
         self.known: set[int] = set()
         self.picky: set[int] = set()
@@ -59,12 +81,18 @@ class _Search:
     def sample(self, opcodes: list[int], tries: int, schedules: tuple[int, ...] = (layout.PLAIN,)) -> None:
         requests = [_words(opcode, tries, schedules) for opcode in opcodes]
         for opcode, words, answers in zip(opcodes, requests, self._oracle.ask(requests), strict=True):
-            if recognised := sum(answer.verdict != Verdict.UNKNOWN for answer in answers):
+            recognised = sum(answer.verdict != Verdict.UNKNOWN for answer in answers)
+            if recognised:
                 self.known.add(opcode)
                 if recognised <= tries * _PICKY_SHARE:
                     self.picky.add(opcode)
-            if printed := [pair for pair in zip(words, answers, strict=True) if pair[1].text]:
+            pairs = list(zip(words, answers, strict=True))
+            printed = [(word, answer) for word, answer in pairs if answer.text]
+            if printed:
                 self.seeds[opcode] = printed[:_MAX_SEEDS]
+            silent = [word for word, answer in pairs if answer.verdict == Verdict.SILENT]
+            if silent:
+                self.silent[opcode] = silent[:_MAX_SEEDS]
 
 
 def _families(opcodes: Iterable[int]) -> set[int]:

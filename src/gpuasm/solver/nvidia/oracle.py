@@ -6,10 +6,9 @@ from enum import IntEnum
 from itertools import islice
 from typing import NamedTuple
 
-from gpuasm.solver.cache import OracleError
 from gpuasm.solver.nvidia import layout
 from gpuasm.solver.nvidia.layout import WORD_BYTES
-from gpuasm.solver.nvidia.nvdisasm import INSTALL, Nvdisasm, Result
+from gpuasm.solver.nvidia.nvdisasm import Nvdisasm
 
 #: nvdisasm's memory grows with its input, and an interrupted call is lost.
 _WORDS_A_CALL = 250_000
@@ -47,7 +46,7 @@ class Oracle:
     """nvdisasm for one target. `probes` counts the words asked, whether or not the cache knew them."""
 
     def __init__(self, arch: str) -> None:
-        self._tool, self._target = Nvdisasm(), "SM" + arch.removeprefix("sm_")
+        self._tool = Nvdisasm(arch)
         self._cache = self._tool.cache(arch)
         self.name = self._tool.name
         self.probes = 0
@@ -83,7 +82,8 @@ class Oracle:
             if not waiting:
                 waiting, passed, marked = passed, [], 0
             batch = [slot for index in waiting[:marked] for slot in (index, None)] + waiting[marked:]
-            result = self._disassemble_once(b"".join([_MARKER if at is None else words[at] for at in batch]))
+            code = b"".join([_MARKER if at is None else words[at] for at in batch])
+            result = self._tool.read(code, "-b", self._tool.target)
             if result.returncode == 0:
                 for address, text in _LINE.findall(result.stdout):
                     lines[waiting[int(address, 16) // WORD_BYTES]] = f"{address} {text}"
@@ -106,12 +106,6 @@ class Oracle:
                     passed.append(index)
             waiting = [index for index in batch[reached:] if index is not None]
         return lines
-
-    def _disassemble_once(self, code: bytes) -> Result:
-        result = self._tool.read(code, "-b", self._target)
-        if "for option" in result.stderr:
-            raise OracleError(f"{self.name} does not know {self._target}; {INSTALL}")
-        return result
 
 
 def _verdict(message: str) -> Verdict:

@@ -33,7 +33,7 @@ def trial(
     """`others` are targets said to share the table, and `compiled` are words of a corpus."""
     engine = _engine.Engine(_engine.Table(tablefile.dumps(table).encode()))
     words = [word for found in learned.values() for word in found.fresh]
-    shown = [word for form in table.forms for word in form.examples]
+    shown = [word for form in table.forms if form.value in learned for word in form.examples]
     fresh, of_examples, of_compiled = _cases(oracle, words, shown, compiled)
     unnamed = [case for case in fresh if ARTEFACT.search(case.answer.text)]
     named = [case for case in _printed(fresh) if not ARTEFACT.search(case.answer.text)]
