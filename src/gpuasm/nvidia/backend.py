@@ -8,7 +8,7 @@ from gpuasm.errors import TargetError
 from gpuasm.nvidia.isa import targets
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
+    from collections.abc import Container, Iterator, Mapping, Sequence
 
     from gpuasm.elf.records import Kernel
     from gpuasm.exact.view import View
@@ -81,13 +81,17 @@ def rules() -> Mapping[str, str]:
     return {**{name: rule.summary for name, rule in check_rules.RULES.items()}, **soundness_rules.RULES}
 
 
-def check(routines: Sequence[Routine]) -> list[list[Finding]]:
+def check(routines: Sequence[Routine], edited: Container[Routine] | None = None) -> list[list[Finding]]:
+    """Only the routines in `edited`, or without that all, are searched for what counts only after an edit."""
     from gpuasm.host.parallel import in_order
     from gpuasm.nvidia.hazards import check as hazards
     from gpuasm.nvidia.hazards import soundness
 
     def findings(routine: SassRoutine) -> list[Finding]:
-        found = [*soundness.check(routine), *hazards.check(routine)]
+        found = [
+            *soundness.check(routine, is_edited=edited is None or routine in edited),
+            *hazards.check(routine),
+        ]
         return sorted(found, key=lambda finding: finding.address)
 
     return list(in_order(findings, map(_as_sass, routines), lambda routine: len(routine.data)))

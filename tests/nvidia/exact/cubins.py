@@ -41,7 +41,7 @@ def notes(source):
 
 
 def findings(binary):
-    found = [finding for routine in binary.routines for finding in soundness.check(routine)]
+    found = [finding for routine in binary.routines for finding in soundness.check(routine, is_edited=True)]
     return found + backend.check_module(binary)
 
 

@@ -9,10 +9,10 @@ Whatever is not recognised with certainty is pinned, so that an edit which moves
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from gpuasm.host.caching import cached_property
 from gpuasm.isa.instruction import Instruction
 from gpuasm.nvidia.binary import idioms
 from gpuasm.nvidia.binary.code import SassCode, find_all

@@ -1,9 +1,10 @@
 """SASS code, in which a few instructions can be found and decoded without decoding the rest."""
 
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache
 from struct import pack
 
+from gpuasm.host.caching import cached_property
 from gpuasm.isa.code import Code
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import Instruction, decode
@@ -62,6 +63,11 @@ class SassCode(Code):
     def branches(self) -> dict[int, int]:
         """The offset that each instruction with a relative target names."""
         return dict(self.codec.engine.targets(self.data))
+
+    @property
+    def guarded_opcodes(self) -> list[int]:
+        """The first two bytes of each word, which hold its opcode and its guard."""
+        return memoryview(self.data)[: self.whole_size].cast("H")[:: INSTRUCTION_SIZE // 2].tolist()
 
     @property
     def whole_size(self) -> int:

@@ -1,12 +1,12 @@
 """Lifts a cubin into the program model: its functions, with what the module declares about each."""
 
 from collections.abc import Hashable, Mapping
-from functools import cached_property
 from math import prod
 from typing import TYPE_CHECKING, Self
 
 from gpuasm.elf import records
 from gpuasm.elf.records import Relocation, Section, Symbol
+from gpuasm.host.caching import cached_property
 from gpuasm.isa.codec import Codec
 from gpuasm.nvidia.binary import attributes, cubin
 from gpuasm.nvidia.binary.attributes import Attribute

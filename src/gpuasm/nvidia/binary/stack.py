@@ -30,10 +30,8 @@ class Stack(NamedTuple):
 
 
 def follow(routine: Routine) -> Stack:
-    """A call is taken to leave the pointer as it was."""
+    """The routine must hold an instruction. A call is taken to leave the pointer as it was."""
     local = set(routine.find(*LOCAL_ACCESSES))
-    if not local:
-        return Stack(0, False, [], [])
     pointer = routine.usage.layout.mask([POINTER])
     written = routine.usage.written
     paths = graph.build(routine.scan.offsets, routine.address, routine.transfers, follow_calls=False)

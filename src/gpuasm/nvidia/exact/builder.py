@@ -203,11 +203,12 @@ class CubinBuilder(Builder):
         symbols = next((table.symbols for table in self.of_type(SHT_SYMTAB)), [])
         kernels = {symbol.section for symbol in symbols if cubin.is_entry(symbol)}
         original = self._request.original()
-        olds = original.functions if isinstance(original, Cubin) else {}  # `index=` outlasts a renaming
+        olds = original.functions if isinstance(original, Cubin) else {}
+        by_name = {f".text.{each.name}": each for each in olds.values()}
         edited = []
         for part, callees in self._callees.items():
             new = SassRoutine(part.key, self.codec, part.contents, is_kernel=part.index in kernels)
-            old = olds.get(part.options.get("index", 0))
+            old = by_name.get(part.header.name) or olds.get(part.options.get("index", 0))  # if renamed
             edited.append(edits.Edited(part, new, old, [self.symbol_index(each) for each in callees]))
         edits.derive(self, symbols, edited)
 

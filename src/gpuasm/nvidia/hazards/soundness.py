@@ -15,21 +15,24 @@ from gpuasm.program.findings import Finding
 from gpuasm.program.unwritten import unwritten_reads
 
 _REGISTER_SETTERS = facts.having(lambda each: each.sets_register_count)
-#: The second byte of an instruction ends with its guard, which is this where there is none.
-_GUARD_SHIFT, _NO_GUARD = 4, 7
 
 
-def check(routine: SassRoutine) -> list[Finding]:
+def check(routine: SassRoutine, *, is_edited: bool) -> list[Finding]:
+    """Without `is_edited`, the slower searches for findings that are `if_new` are left out."""
     if not routine.module or not routine.whole_size:
         return []
-    return [
+    found = [
         *soundness_flow.check(routine),
         *soundness_memory.check(routine),
         *_counts(routine),
         *_callee_counts(routine),
         *_barriers(routine),
-        *_unwritten(routine),
     ]
+    if is_edited:
+        found += soundness_flow.check_edit(routine)
+        found += soundness_memory.check_edit(routine)
+        found += _unwritten(routine)
+    return found
 
 
 def _counts(routine: SassRoutine) -> Iterator[Finding]:
@@ -76,7 +79,7 @@ def _callee_counts(routine: SassRoutine) -> Iterator[Finding]:
     needed = callee.declared(attributes.REGCOUNT)
     if needed > declared:
         message = f"{routine.name} has {declared} registers, but reaches {callee.name}, which has {needed}"
-        may_gain_more = bool(routine.find(*_REGISTER_SETTERS))
+        may_gain_more = bool(routine.offsets_of(*_REGISTER_SETTERS))
         yield of_declaration(
             routine, "callee-registers", message, "raise its EIATTR_REGCOUNT", if_new=may_gain_more
         )
@@ -97,10 +100,9 @@ def _unwritten(routine: SassRoutine) -> Iterator[Finding]:
     """The caller of a function may have set any register, so only in a kernel is this certain."""
     usage = routine.usage
     read, written = list(usage.read), list(usage.written)
-    for index in routine.find(""):  # a word that is not decoded may write anything
+    for index in routine.decoded.undecoded():  # it may write anything, and is not known to read
         read[index], written[index] = 0, -1
-    guards = routine.data[1::INSTRUCTION_SIZE]
-    guarded = {index for index, byte in enumerate(guards) if byte >> _GUARD_SHIFT != _NO_GUARD}
+    guarded = set(filter(routine.decoded.is_guarded, range(len(read))))
     for index, registers, is_certain in unwritten_reads(routine.graph, read, written, guarded=guarded):
         names = usage.layout.spell(registers)
         if not routine.is_kernel:

@@ -20,11 +20,15 @@ _OWN_RELOCATION = "give it a label and a .reloc of its own"
 def check(routine: SassRoutine) -> Iterator[Finding]:
     yield from _overruns(routine)
     yield from _indirect_branches(routine)
-    yield from _tables_of_callees(routine)
     # A copied call has neither its target nor its return offset, and that is one mistake.
     relocations = {each.address: each for each in _relocations(routine)}
     yield from relocations.values()
     yield from (each for each in _calls(routine) if each.address not in relocations)
+
+
+def check_edit(routine: SassRoutine) -> Iterator[Finding]:
+    yield from _lost_returns(routine)
+    yield from _tables_of_callees(routine)
 
 
 def check_module(module: Cubin) -> Iterator[Finding]:
@@ -77,14 +81,14 @@ def _overruns(routine: SassRoutine) -> Iterator[Finding]:
             index = leaks[0] if leaks else 0
             message, fix = f"control can run on from here {where}", "an EXIT or a RET may be missing"
             # ptxas puts nothing after a call that never returns.
-            is_usual = facts.of(routine.mnemonic(index)).transfer == "call"
+            is_usual = routine.decoded.head(index).facts.transfer == "call"
             yield finding(routine, index * INSTRUCTION_SIZE, "past-end", message, fix, if_new=is_usual)
 
 
 def _before_padding(routine: SassRoutine, end: int) -> int:
     """The last instruction before the index `end` that is no no-op; -1 if there is none."""
     index = end - 1
-    while index >= 0 and facts.of(routine.mnemonic(index)).no_op:
+    while index >= 0 and routine.decoded.head(index).facts.no_op:
         index -= 1
     return index
 
@@ -93,7 +97,7 @@ def _goes_on(routine: SassRoutine, index: int) -> bool:
     transfer = routine.transfers.get(index)
     if transfer:
         return transfer.conditional or transfer.kind == "call"
-    instruction = routine.instruction(index)
+    instruction = routine.at(index * INSTRUCTION_SIZE)
     stops = facts.of(instruction.mnemonic).traps and not instruction.guard
     return instruction.valid and not stops
 
@@ -122,30 +126,31 @@ def _calls(routine: SassRoutine) -> Iterator[Finding]:
     if not calls:
         return
     addresses = routine.addresses
-    moves = {call: move for move, call in addresses.returns.items()}
+    answered = set(addresses.returns.values())
     addends = {each.addend for each in routine.own.relocations}
     relocated = {each.offset for each in routine.own.relocations}
     starts = {each.value for each in routine.own.starts if each.value}
-    subroutines = starts | {routine.branches.get(call, -1) for call in moves}
-    may_return = bool(routine.find(*RETURNS))
+    subroutines = starts | {routine.branches.get(call, -1) for call in answered}
+    may_return = bool(routine.offsets_of(*RETURNS))
     for offset, call in calls.items():
         end = offset + INSTRUCTION_SIZE
         is_inner = may_return and routine.branches.get(offset) in subroutines
         if not (is_inner or offset in relocated or "ABS" in call.modifiers or idioms.register(call)):
             continue  # it is a far branch, or never returns
-        if offset in addresses.spans or end in addends:
+        if offset in addresses.spans or offset in answered or end in addends:
             continue
-        if offset in moves:
-            if _is_overwritten(routine, moves[offset], offset):
-                message = (
-                    f"the return offset that `{routine.at(moves[offset])}` loads does not reach this call"
-                )
-                fix = "put that line before the call, with no other write of its register between"
-                yield finding(routine, offset, "return-address", message, fix, if_new=True)
-        elif not any(idioms.move(routine.at(each)) for each in routine.holding(end)):
+        if not any(idioms.move(routine.at(each)) for each in routine.holding(end)):
             message = "nothing loads the offset that this call returns to"
             fix = "end its line with a label of its own, and load that as the other calls do"
             yield finding(routine, offset, "return-address", message, fix)
+
+
+def _lost_returns(routine: SassRoutine) -> Iterator[Finding]:
+    for move, call in routine.addresses.returns.items():
+        if _is_overwritten(routine, move, call):
+            message = f"the return offset that `{routine.at(move)}` loads does not reach this call"
+            fix = "put that line before the call, with no other write of its register between"
+            yield finding(routine, call, "return-address", message, fix, if_new=True)
 
 
 def _is_overwritten(routine: SassRoutine, move: int, call: int) -> bool:

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import compress
 
 from gpuasm.isa.codec import Codec
 from gpuasm.nvidia.binary import attributes, cubin, idioms, stack
+from gpuasm.nvidia.binary.code import SassCode
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.binary.lift import Cubin, SassRoutine
 from gpuasm.nvidia.hazards.soundness_rules import Severity, finding, of_declaration
@@ -14,7 +16,8 @@ from gpuasm.program.findings import Finding
 _SHARED_ACCESSES = facts.having(lambda each: "shared" in (each.loads, each.stores))
 #: Those whose address in shared memory may be a plain number.
 _PLAIN_SHARED_ACCESSES = "LDS", "STS", "ATOMS"
-_WORDS_PER_INSTRUCTION = INSTRUCTION_SIZE // 4
+#: Clears the three fields that hold general registers beside a constant.
+_WITHOUT_REGISTERS = ~(0xFFFF << 16 | 0xFF << 64)
 
 
 def check(routine: SassRoutine) -> Iterator[Finding]:
@@ -23,8 +26,11 @@ def check(routine: SassRoutine) -> Iterator[Finding]:
     if routine.is_kernel:  # a function uses the banks and the shared memory of whichever kernel calls it
         sizes = list(_parameter_sizes(routine))
         yield from sizes or _constant_reads(routine, routine.module)
-        if routine.module.is_linked:
-            yield from _shared_memory(routine)
+
+
+def check_edit(routine: SassRoutine) -> Iterator[Finding]:
+    if routine.is_kernel and routine.module and routine.module.is_linked:
+        yield from _shared_memory(routine)
 
 
 # Constant banks.
@@ -55,12 +61,11 @@ def _parameter_sizes(kernel: SassRoutine) -> Iterator[Finding]:
 def _constant_reads(kernel: SassRoutine, module: Cubin) -> Iterator[Finding]:
     sizes = _bank_sizes(kernel, module)
     relocated = {each.offset for each in kernel.own.relocations}
-    for index in _suspects(kernel, sizes):
-        offset = index * INSTRUCTION_SIZE
-        read = idioms.constant_read(kernel.instruction(index))
-        if offset in relocated or not read or not _is_outside(read, sizes):
+    for offset in _suspects(kernel, sizes):
+        read = idioms.constant_read(kernel.at(offset))
+        if not read or read.is_indexed or offset in relocated:
             continue
-        place = f"{kernel.mnemonic(index)} reads up to c[{read.bank:#x}][{read.offset + read.size:#x}]"
+        place = f"{kernel.at(offset).mnemonic} reads up to c[{read.bank:#x}][{read.offset + read.size:#x}]"
         if read.bank == 0:
             message = f"{place}, but the parameters of {kernel.name} end at {sizes[0]:#x}"
             fix = "read a parameter that it has, or declare one with an EIATTR_KPARAM_INFO"
@@ -85,43 +90,35 @@ def _bank_sizes(kernel: SassRoutine, module: Cubin) -> dict[int, int]:
     return sizes
 
 
-def _is_outside(read: idioms.ConstantRead, sizes: dict[int, int]) -> bool:
-    return not read.is_indexed and read.bank in sizes and read.offset + read.size > sizes[read.bank]
-
-
-def _suspects(routine: SassRoutine, sizes: dict[int, int]) -> list[int]:
-    """The instructions that may read outside a bank. One of each form and constant stands for them all."""
-    words = memoryview(routine.data[: routine.whole_size]).cast("I")
-    forms = routine.scan.forms[: routine.whole_size // INSTRUCTION_SIZE]
-    reads_constant = _forms_with_constants(routine.codec)
-    for form, index in dict(zip(forms, range(len(forms)), strict=True)).items():
-        if form not in reads_constant:
-            reads_constant[form] = idioms.has_constant(routine.instruction(index))
-    # The second word has the bank and the offset, and the third the modifiers that give the size.
-    keys = zip(forms, words[1::_WORDS_PER_INSTRUCTION], words[2::_WORDS_PER_INSTRUCTION], strict=True)
-    groups: dict[tuple[int, int, int], list[int]] = {}
-    for index, key in enumerate(keys):
-        if reads_constant[key[0]]:
-            groups.setdefault(key, []).append(index)
-    found = []
-    for indices in groups.values():
-        read = idioms.constant_read(routine.instruction(indices[0]))
-        if read and _is_outside(read._replace(is_indexed=False), sizes):
-            found += indices
-    return sorted(found)
+def _suspects(code: SassCode, sizes: dict[int, int]) -> Iterator[int]:
+    """The instructions whose constant lies outside its bank. One is decoded for all that look alike."""
+    opcodes = code.guarded_opcodes
+    offsets = range(0, code.whole_size, INSTRUCTION_SIZE)
+    has_constant, reads = _seen(code.codec)
+    for opcode in set(opcodes) - has_constant.keys():
+        example = code.at(offsets[opcodes.index(opcode)])
+        if example.valid:
+            has_constant[opcode] = idioms.has_constant(example)
+    for offset in compress(offsets, map(has_constant.get, opcodes)):
+        key = code.operation(offset) & _WITHOUT_REGISTERS
+        if key not in reads:
+            reads[key] = idioms.constant_read(code.at(offset))
+        read = reads[key]
+        if read and read.bank in sizes and read.offset + read.size > sizes[read.bank]:
+            yield offset
 
 
 @cache
-def _forms_with_constants(codec: Codec) -> dict[int, bool]:
-    """Filled in as forms are met."""
-    return {}
+def _seen(codec: Codec) -> tuple[dict[int, bool], dict[int, idioms.ConstantRead | None]]:
+    """What `_suspects` has learnt about each opcode, and about each word without its registers."""
+    return {}, {}
 
 
 # The stack.
 
 
 def _stack(routine: SassRoutine) -> Iterator[Finding]:
-    accesses = routine.find(*stack.LOCAL_ACCESSES)
+    accesses = routine.offsets_of(*stack.LOCAL_ACCESSES)
     if not accesses:
         return
     found = stack.follow(routine)
@@ -144,10 +141,10 @@ def _stack(routine: SassRoutine) -> Iterator[Finding]:
         message = f"{routine.name} returns with {stack.POINTER} elsewhere than at its start"
         yield finding(routine, index * INSTRUCTION_SIZE, "stack", message, "give the frame back first")
     has_none = not (frame or found.is_dynamic or routine.declared(attributes.MIN_STACK_SIZE))
-    first = accesses[0] * INSTRUCTION_SIZE
+    first = accesses[0]
     is_in_subroutine = any(0 < each.value <= first for each in routine.own.starts)
     if routine.is_kernel and has_none and not outside and not is_in_subroutine:
-        message = f"{routine.mnemonic(accesses[0])} uses local memory, but {routine.name} has no stack frame"
+        message = f"{routine.at(first).mnemonic} uses local memory, but {routine.name} has no stack frame"
         yield finding(routine, first, "stack", message, fix, if_new=True)
 
 
@@ -158,7 +155,7 @@ def _shared_memory(kernel: SassRoutine) -> Iterator[Finding]:
     size = kernel.member_size("shared")
     fix = f"add it to .nv.shared.{kernel.name}, or launch with that much dynamic shared memory"
     for routine in (kernel, *kernel.callees) if size is None else kernel.callees:
-        if routine.find(*_SHARED_ACCESSES):
+        if routine.offsets_of(*_SHARED_ACCESSES):
             problem = "declares none" if size is None else "may lack room for its variables"
             message = f"{routine.name} uses shared memory, but {kernel.name} {problem}"
             found = of_declaration(kernel, "shared-memory", message, fix, if_new=True)
