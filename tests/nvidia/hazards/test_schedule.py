@@ -179,3 +179,89 @@ def test_what_ptxas_orders_for_memory_s_sake_stays_in_order(routine, arch, first
 @pytest.mark.parametrize("arch", ["sm_80", "sm_120"])
 def test_a_fence_has_no_barrier_where_ptxas_gives_it_none(routine, arch):
     assert scheduled(routine("MEMBAR.ALL.CTA; STS [R0], R2", arch))[0][0].read_barrier is None
+
+
+TENSOR_LOAD = "LDTM R0, tmem[UR4]"
+
+
+@pytest.mark.parametrize(
+    ("first", "barrier", "second"),
+    [
+        (TENSOR_LOAD, "W", "STTM tmem[UR4], R4"),
+        (TENSOR_LOAD, "W", "UTCCP.T.S tmem[UR4], gdesc[UR6]"),
+        (TENSOR_LOAD, "W", "SYNCS.ARRIVE.TRANS64.A1T0 RZ, [UR4], RZ"),
+        ("FENCE.VIEW.ASYNC.T", "W", TENSOR_LOAD),
+        ("MEMBAR.ALL.CTA", "R", "STS [R0], R2"),
+        ("LDG.E.STRONG.GPU R2, desc[UR4][R8.64]", "W", "CCTL.IVALL"),
+        ("LDS R2, [R0]", "W", "NOP"),
+        ("UBLKCP.G.S [UR4], [UR8], UR9", "R", "EXIT"),
+        ("LDGDEPBAR", "W", "NOP"),
+    ],
+)
+@pytest.mark.parametrize("retyped", [[0], [1], [2], [0, 2], []], ids=str)
+def test_a_wait_that_guards_memory_survives_retyping(routine, first, barrier, second, retyped):
+    lines = [f"{{{barrier}3}} {first}", "{} MOV R20, RZ", f"{{B3}} {second}"]
+    for line in retyped:
+        lines[line] = lines[line].partition("} ")[2]
+    if first == "LDGDEPBAR" and retyped == [0]:
+        lines.append("{W3} LDGDEPBAR")  # a commit takes the scoreboard of its like
+    after, _ = scheduled(routine("; ".join(lines), "sm_100a"), *retyped)
+    scoreboard = after[0].write_barrier if barrier == "W" else after[0].read_barrier
+    assert (after[1].wait_mask | after[2].wait_mask) >> scoreboard & 1
+
+
+def test_a_retyped_line_may_have_waited_for_a_later_one(routine):
+    text = f"{{W3}} {TENSOR_LOAD}; MOV R20, RZ; {{}} STTM tmem[UR4], R4"
+    assert scheduled(routine(text, "sm_100a"), 1)[0][1].wait_mask == 1 << 3
+
+
+def test_a_new_line_does_not_wait_for_copies_or_plain_loads(routine):
+    text = f"{{W0}} LDGDEPBAR; {{W1}} {LOAD}; MOV R20, RZ; {{}} DEPBAR.LE SB0, 0x0"
+    assert scheduled(routine(text), 2)[0][2].wait_mask == 0
+
+
+def test_a_new_commit_counts_on_the_scoreboard_that_is_waited_for(routine):
+    assert scheduled(routine("UTMACMDFLUSH; DEPBAR.LE SB0, 0x0"))[0][0].read_barrier == 0
+
+
+def test_it_finishes_however_many_rounds_it_takes(routine):
+    stores = "".join(f"@P0 BRA `(L{n}); STG.E desc[UR4][R2.64], R7; L{n}:;" for n in range(100))
+    lines, _ = scheduled(routine(stores + "MOV R7, RZ"))
+    assert all(lines[200].wait_mask >> store.read_barrier & 1 for store in lines[1:200:2])
+
+
+#: No instruction of sm_75. It waits for scoreboard 3, and stalls 5 cycles.
+UNDECODED = ".long 0x1e0a7ffe, 0x1f, 0xff, 0x008fca00"
+
+
+def test_scheduling_afresh_keeps_the_prefixes_around_an_undecoded_word(routine):
+    code = routine(
+        f"{{W3 S2}} LDS R30, [R4]; {{S9}} FMUL R2, R0, R1; {UNDECODED}; {{S7}} MOV R5, R6", "sm_75"
+    )
+    lines, messages = scheduled(code)
+    assert [(line.write_barrier, line.stall) for line in lines[:4]] == [
+        (3, 2),
+        (None, 9),
+        (None, 5),
+        (None, 7),
+    ]
+    assert list(messages) == [2]
+
+
+def test_new_lines_finish_before_an_undecoded_word(routine):
+    code = routine(f"{{W3 S2}} LDS R30, [R4]; LDS R8, [R4]; MOV R9, RZ; {UNDECODED}", "sm_75")
+    lines, _ = scheduled(code, 1, 2)
+    assert lines[1].wait_mask == 1 << 3
+    assert (lines[2].wait_mask, lines[2].stall) == (1 << lines[1].write_barrier, 0)
+
+
+def test_a_new_line_keeps_its_distance_from_an_undecoded_word_or_is_refused(routine):
+    lines, _ = scheduled(routine(f"{UNDECODED}; {{S1}} NOP; MOV R9, R8", "sm_75"), 2)
+    assert (lines[0].stall, lines[1].stall) == (5, 10)
+    edits = schedule(routine(f"{UNDECODED}; MOV R9, R8", "sm_75"), Omitted([0x10]))
+    assert [edit.address for edit in edits if edit.severity == "error"] == [0x10]
+
+
+def test_padding_after_the_end_is_no_undecoded_code(routine):
+    code = routine("{S9} MOV R9, R8", "sm_75")
+    assert scheduled(code.with_data(code.data + bytes(16)))[0][0].stall == 1

@@ -18,6 +18,8 @@ class _Shortage:
     #: The instructions that lie on the paths of all of them, in order, and the most cycles that any lacks.
     shared: list[int]
     missing: int
+    #: Whether the finding of a hasty wait stands for it.
+    is_hasty: bool = False
 
 
 def pairs(timeline: Timeline) -> Iterator[Finding]:
@@ -43,12 +45,16 @@ def mistakes(timeline: Timeline) -> Iterator[Finding]:
         else:
             shortages.append(_Shortage(each, stalling, _missing(each)))
             mended_by.update(dict.fromkeys(stalling, shortages[-1]))
-    for shortage in shortages:
-        yield _finding(timeline, shortage)
-    errors = {_site(timeline, each) for each in shortages if _is_certain(each.first)}
     for index in timeline.native.hasty_waits():
-        if index not in errors:
+        shortage = mended_by.get(index)
+        if not shortage or (_is_certain(shortage.first) and _site(timeline, shortage) != index):
             yield _hasty_wait(timeline, index)
+        elif not _is_certain(shortage.first):
+            shortage.is_hasty = True
+            yield _hasty_wait(timeline, index, min(1 + shortage.missing, MAX_STALL))
+    for shortage in shortages:
+        if not shortage.is_hasty:
+            yield _finding(timeline, shortage)
 
 
 def _is_certain(dependence: Dependence) -> bool:
@@ -95,9 +101,9 @@ def _finding(timeline: Timeline, shortage: _Shortage) -> Finding:
     )
 
 
-def _hasty_wait(timeline: Timeline, index: int) -> Finding:
+def _hasty_wait(timeline: Timeline, index: int, stall: int = SCOREBOARD_DELAY) -> Finding:
     message = "{consumer} waits for the scoreboard of {producer} before that is set"
-    fix = f"raise the stall at {timeline.address(index):#x} to S{SCOREBOARD_DELAY:02}"
+    fix = f"raise the stall at {timeline.address(index):#x} to S{stall:02}"
     return finding(timeline, "hasty-wait", "error", message, fix, index + 1, index)
 
 

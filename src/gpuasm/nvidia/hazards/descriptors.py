@@ -14,15 +14,16 @@ from gpuasm.nvidia.isa.facts import Facts
 from gpuasm.nvidia.isa.registers import LAYOUT
 from gpuasm.program import dataflow
 from gpuasm.program.findings import Edit
+from gpuasm.program.graph import Graph
 
 _BANK, _OFFSET, _HALF_SIZE = 0, 0x118, 4
 _SOURCE = f"c[{_BANK:#x}][{_OFFSET:#x}]"
 _FIRST_UNIFORM, _ = LAYOUT.ranges["UR"]
-_EVERY_REGISTER = -1
 
 #: The registers that hold the lower half, and those that hold the upper half, as masks.
 _Halves = tuple[int, int]
 _NOWHERE: _Halves = 0, 0
+_EVERYWHERE: _Halves = -1, -1
 #: What a copy writes to each of its registers: the bit of a register, or a half of the descriptor.
 _Copy = Mapping[int, int]
 _LOWER, _UPPER = -1, -2
@@ -68,17 +69,30 @@ def _with_descriptor(routine: SassRoutine, index: int, old: int, new: int) -> by
 
 
 def _holders(routine: SassRoutine, accesses: Collection[int]) -> dict[int, _Halves]:
-    """Where the halves are at each access."""
+    """Where the halves are at each access.
+
+    Code that no known path reaches may be a function of its own, so it starts with nothing. It counts against
+    the rest only if the routine has a jump or a call to unknown places.
+    """
+    graph = routine.graph
+    found = _follow(routine, accesses, set(graph.roots))
+    if not any(block.escapes and block.kind in ("jump", "call") for block in graph.blocks):
+        found |= _follow(routine, accesses, {0})
+    return found
+
+
+def _follow(routine: SassRoutine, accesses: Collection[int], entries: Collection[int]) -> dict[int, _Halves]:
+    """For the accesses that these blocks lead to."""
     graph, usage = routine.graph, routine.usage
     copies = set(routine.decoded.find(_may_copy))
     known: dict[int, _Copy] = {}
-    # Code that no known path reaches is dead, unless the function has a jump or a call to unknown places.
-    has_unknown_paths = any(block.escapes and block.kind in ("jump", "call") for block in graph.blocks)
-    entries = set(graph.roots) if has_unknown_paths else {0}
+    reached = _reached(graph, entries)
     found = {}
 
     def step(number: int, halves: _Halves) -> _Halves:
         block = graph.blocks[number]
+        if number not in reached:
+            return _EVERYWHERE
         if number in entries:
             halves = _NOWHERE
         for index in range(block.first, block.end):
@@ -90,8 +104,17 @@ def _holders(routine: SassRoutine, accesses: Collection[int]) -> dict[int, _Halv
             halves = after if usage.replaced[index] else _on_both(halves, after)
         return _NOWHERE if block.escapes and block.kind == "call" else halves
 
-    dataflow.forward(graph, (_EVERY_REGISTER, _EVERY_REGISTER), step, _on_both)
+    dataflow.forward(graph, _EVERYWHERE, step, _on_both)
     return found
+
+
+def _reached(graph: Graph, entries: Collection[int]) -> set[int]:
+    reached, pending = set(entries), list(entries)
+    while pending:
+        new = set(graph.blocks[pending.pop()].successors) - reached
+        reached |= new
+        pending += new
+    return reached
 
 
 def _on_both(first: _Halves, second: _Halves) -> _Halves:

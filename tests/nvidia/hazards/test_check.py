@@ -5,7 +5,7 @@ import random
 import pytest
 
 from gpuasm.nvidia.binary.decoded import catalog_of
-from gpuasm.nvidia.hazards.check import check
+from gpuasm.nvidia.hazards.check import check, check_pairs
 from gpuasm.nvidia.hazards.pipeline import Pipeline
 from gpuasm.nvidia.hazards.schedule import schedule
 from gpuasm.nvidia.hazards.timing import Habit, Timing
@@ -287,3 +287,89 @@ def test_a_stall_of_zero_finishes_an_instruction_but_for_a_warpgroup_multiply(ro
     assert found(routine(f"{{S0}} {LOAD}; {{S0}} MOV R8, R2")) == []
     assert found(routine("{S0} STS [R0], R2; {S0} MOV R2, RZ")) == []
     assert found(routine(f"{{S0}} {MULTIPLY}; {{S0}} MOV R0, R24")) == [("error", "wait", 1, "R24")]
+
+
+def rules(routine):
+    return [(each.severity, each.rule, each.address // 16) for each in check(routine)]
+
+
+HMMA = "HMMA.16816.F32 R4, R8, R12, R4"
+READERS = "; ".join(f"{{S1}} FADD R{20 + n}, R{4 + n}, R{4 + n}" for n in range(4))
+
+#: A program with one mistake, which several instructions suffer from.
+MISTAKES = {
+    "a short stall before many readers": (f"{{S2}} {HMMA}; {READERS}", ("short-stall", 1)),
+    "a short stall after many writers": (
+        "{S1} FMUL R2, R0, R1; {S1} FMUL R3, R0, R1; {S1} FADD R4, R3, R3; {} FADD R5, R2, R2",
+        ("short-stall", 2),
+    ),
+    "a short stall before a branch": (
+        f"{{S2}} {HMMA}; {{S5}} @P0 BRA `(a); {{}} FADD R20, R4, R4; {{}} EXIT; a:; {{}} FADD R20, R5, R5",
+        ("short-stall", 2),
+    ),
+    "a lost wait before a branch": (
+        f"{{W0}} {LOAD}; {{}} @P0 BRA `(a); {{}} {USE}; {{}} EXIT; a:; {{}} {USE}",
+        ("result-wait", 2),
+    ),
+    "a lost wait for two scoreboards": (
+        f"{{W0}} {LOAD}; {{W1}} LDS R4, [R0]; {{}} FADD R3, R2, R4",
+        ("result-wait", 2),
+    ),
+    "the lost barrier of a queue": (
+        "{} LDS R2, [R0]; {} LDS R4, [R0]; {} MOV R6, R2; {} MOV R7, R4",
+        ("result-wait", 2),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", MISTAKES)
+def test_one_mistake_gives_one_finding(routine, name):
+    text, expected = MISTAKES[name]
+    assert rules(routine(text)) == [("error", *expected)]
+    assert len(check_pairs(routine(text))) > 1
+
+
+def test_the_fix_of_a_stall_serves_every_reader(routine):
+    text = "{S?} FMUL R2, R0, R1; {S1} FADD R4, R2, R2; {} FADD R5, R2, R2"
+    (finding,) = check(routine(text.replace("?", "1")))
+    assert finding.fix == "raise the stall at 0x0 to S04"
+    assert check(routine(text.replace("?", "4"))) == []
+
+
+def test_a_hasty_wait_stands_for_the_doubtful_stall_that_it_shares(routine):
+    (finding,) = check(routine("{W0 S1} DFMA R4, R8, R8, R4; {B0} DFMA R4, R4, R8, R8", "sm_80"))
+    assert (finding.severity, finding.rule) == ("error", "hasty-wait")
+    assert finding.fix > "raise the stall at 0x0 to S02"
+
+
+def test_two_mistakes_give_two_findings(routine):
+    text = "{S1} FMUL R2, R0, R1; {S1} FADD R4, R2, R2; {} FADD R5, R4, R4"
+    assert rules(routine(text)) == [("error", "short-stall", 1), ("error", "short-stall", 2)]
+
+
+def test_a_count_that_is_too_low_is_one_finding(routine):
+    (finding,) = check(routine("{} MOV R40, RZ; {} MOV R42, RZ; {} MOV R41, RZ", limits={"R": 32}))
+    assert finding.message == "MOV uses R42, which needs 45 registers, but the kernel has 32"
+
+
+def test_a_path_that_needs_two_branches_may_not_run(routine):
+    text = f"{{W0}} {LOAD}; {{}} @P0 BRA `(a); {{?}} NOP; a:; {{}} @P0 BRA `(b); {{}} {USE}; b:"
+    assert rules(routine(text.replace("?", "B0"))) == [("warning", "result-wait", 4)]
+    assert rules(routine(text.replace("?", ""))) == [("error", "result-wait", 4)]
+
+
+def test_a_path_that_a_warp_took_is_judged_alone(routine):
+    code = routine(f"{{W0}} {LOAD}; {{}} @P0 BRA `(a); {{B0}} NOP; a:; {{}} @P0 BRA `(b); {{}} {USE}; b:")
+    assert check_pairs(code, [0, 1, 2, 3, 4]) == []
+    (finding,) = check_pairs(code, [0, 1, 3, 4])
+    assert (finding.severity, finding.producer_address, finding.address) == ("error", 0, 0x40)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["{W0} LDTM R0, tmem[UR4]; {?} STTM tmem[UR4], R4", "{W0} FENCE.VIEW.ASYNC.T; {?} LDTM R0, tmem[UR4]"],
+)
+def test_a_lost_wait_for_memory_counts_against_an_edit(routine, text):
+    (finding,) = check(routine(text.replace("?", ""), "sm_100a"))
+    assert (finding.rule, finding.severity, finding.if_new) == ("memory-wait", "warning", True)
+    assert check(routine(text.replace("?", "B0"), "sm_100a")) == []
