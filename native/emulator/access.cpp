@@ -4,6 +4,7 @@ namespace gpuasm::emulator {
 namespace {
 
 constexpr u64 kWindowBytes = u64(1) << 32;
+constexpr int kRankShift = 24;  // as `effects.CLUSTER_RANK_SHIFT`
 constexpr u32 kSectorBytes = 32, kBanks = 32, kBankBytes = 4;
 constexpr u32 kLocalStep = 64;  // local memory gets its noise in pieces of this size, when it is first used
 
@@ -81,11 +82,13 @@ bool Access::move_global(Space space, u64 address, u32 bytes, u8* data) {
 
 bool Access::move_shared(int lane, int count, u64 address, u8* data) {
   const Launch& launch = context_.launch;
-  if (address < launch.shared_start || address > launch.shared_end ||
+  u64 rank = address >> kRankShift;
+  address -= rank << kRankShift;
+  if (rank >= context_.blocks.size() || address < launch.shared_start || address > launch.shared_end ||
       address + count * size_ > launch.shared_end)
     return false;
   Warp& warp = *context_.warp;
-  Block& block = *warp.block;
+  Block& block = context_.blocks[rank];
   u8* memory = block.shared.data() + address;
   if (launch.finds_races && !is_peek) {
     Touch touch{warp.clock.counts[warp.number], context_.instruction->number, uint16_t(warp.number), 0,

@@ -108,9 +108,11 @@ def check(routines: Sequence[Routine]) -> list[list[Finding]]:
     ]
 
 
-def check_path(routine: Routine, path: Sequence[int]) -> list[Finding]:
+def check_path(routine: Routine, path: Sequence[int] | None) -> list[Finding]:
     from gpuasm.amd.hazards import check
 
+    if path is None:
+        return list(check.findings([cast("AmdRoutine", routine)])[0])
     return check.check_path(cast("AmdRoutine", routine), path)
 
 

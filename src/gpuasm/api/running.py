@@ -10,7 +10,6 @@ from gpuasm.api.sourcemap import SourceMap
 from gpuasm.emulator import arguments, running
 from gpuasm.emulator.launch import Request, Triple
 from gpuasm.emulator.running import Options, Report, Step, Trace
-from gpuasm.emulator.suspects import Checker
 from gpuasm.errors import LaunchError, printable
 from gpuasm.program.routine import Routine
 
@@ -86,13 +85,9 @@ def _emulator_options(loaded: Loaded, request: Request, limit: int | None, optio
     ignored = {ignore} if isinstance(ignore, str) else set(ignore)
     if not ignored <= set(get_args(Ignorable)):
         raise LaunchError("only faults of the kinds 'hazard' and 'race' can be ignored")
-    checker = Checker(
-        lambda routine: loaded.vendor.check([routine])[0],
-        lambda routine, path: loaded.vendor.check_path(routine, path),  # type: ignore[attr-defined]
-    )
     return Options(
         limit=None if limit is None else _count("limit", limit),
-        checker=None if "hazard" in ignored else checker,
+        checker=None if "hazard" in ignored else loaded.vendor.check_path,  # type: ignore[attr-defined]
         finds_races="race" not in ignored,
         profiles=options.get("profile", False),
         trace=_trace(request, options.get("traced", (0, 0)), show) if show else None,

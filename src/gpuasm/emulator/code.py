@@ -59,4 +59,4 @@ def translate(semantics: Semantics, instruction: Instruction, address: int, mode
     except effects.Unsupported as reason:
         with effects.describing() as body:
             effects.fault("unsupported", str(reason))
-        return lower(body, semantics.architecture, address, instruction.size)
+        return lower(body, semantics.architecture, address, instruction.size)._replace(is_unsupported=True)

@@ -5,7 +5,7 @@ of a register sees it as it was before the instruction. Memory is reached in the
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -28,6 +28,10 @@ class Space(IntEnum):
     LOCAL = 3
     #: Shared or local memory inside the launch's windows, and else global.
     GENERIC = 4
+
+
+#: In a cluster, the bits of a shared address from here up are the rank of the block that it belongs to.
+CLUSTER_RANK_SHIFT = 24
 
 
 class Effect(NamedTuple):
@@ -83,20 +87,25 @@ def lanes_on() -> Value:
     return _body.get().scopes[-1]
 
 
-@contextmanager
-def when(condition: Value) -> Iterator[None]:
+def when(condition: Value) -> AbstractContextManager[None]:
     """Leaves on only the lanes in which `condition` holds."""
-    scopes = _body.get().scopes
-    scopes.append(_narrowed(scopes[-1], condition))
-    yield
-    scopes.pop()
+    return _scope(_narrowed(lanes_on(), condition))
+
+
+def every_lane() -> AbstractContextManager[None]:
+    """Turns on all lanes of the warp, active or not, for writing registers."""
+    return _scope(EVERY)
+
+
+def unguarded() -> AbstractContextManager[None]:
+    """Turns on all active lanes, even those that the guard does not let through."""
+    return _scope(ACTIVE)
 
 
 @contextmanager
-def every_lane() -> Iterator[None]:
-    """Turns on all lanes of the warp, active or not, for writing registers."""
+def _scope(lanes: Value) -> Iterator[None]:
     scopes = _body.get().scopes
-    scopes.append(EVERY)
+    scopes.append(lanes)
     yield
     scopes.pop()
 

@@ -27,6 +27,8 @@ def explain(fault: Fault, launch: Launch, regions: Sequence[Region], limit: int)
             return "memory", f"{access} is outside the thread's {_bytes(launch.local_size)} of local memory"
         case "outside":
             return "memory", _outside(deed, access, fault.detail, fault.size, regions)
+        case "no code" if fault.detail in launch.externals:
+            return launch.externals[fault.detail]
         case "no code":
             return "memory", f"control passes to address {fault.detail:#x}, where there is no code"
         case "register":

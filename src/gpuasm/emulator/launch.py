@@ -1,12 +1,13 @@
 """What a vendor is asked to launch, and what it sets up for that."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from math import prod
 from typing import NamedTuple
 
 from gpuasm.emulator.effects import Body
 from gpuasm.emulator.frame import Architecture
+from gpuasm.errors import FaultKind
 from gpuasm.isa.instruction import Instruction
 from gpuasm.program.routine import Routine
 
@@ -79,3 +80,5 @@ class Launch:
     mode: int = 0
     #: The blocks that run together, along each axis. It divides the grid.
     cluster: Triple = (1, 1, 1)
+    #: By address, the fault of a call to a function that the module does not hold, such as `__assertfail`.
+    externals: Mapping[int, tuple[FaultKind, str]] = field(default_factory=dict)

@@ -23,6 +23,8 @@ class Lowered(NamedTuple):
     is_approximate: bool
     #: Whether it is right only at the address that it was lowered for.
     uses_address: bool
+    #: Whether it stands in for an instruction that has no semantics.
+    is_unsupported: bool = False
 
 
 def lower(body: Body, architecture: Architecture, address: int, size: int) -> Lowered:

@@ -7,7 +7,6 @@ finding is a suspect: when a warp passes its producer and then its consumer, the
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from gpuasm.emulator.launch import Placed
@@ -20,10 +19,8 @@ _ALWAYS_FATAL = frozenset({"register-limit", "alignment"})
 _findings: WeakKeyDictionary[Routine, Sequence[Finding]] = WeakKeyDictionary()
 
 
-class Checker(NamedTuple):
-    check: Callable[[Routine], Sequence[Finding]]
-    #: The same rules for the instructions with these indices, as one straight line.
-    check_path: Callable[[Routine, Sequence[int]], Sequence[Finding]]
+#: Gives the hazards of the instructions with some indices, as one straight line; or with None, of any path.
+Checker = Callable[[Routine, Sequence[int] | None], Sequence[Finding]]
 
 
 @dataclass
@@ -70,18 +67,20 @@ class Suspects:
         return any(
             (found.severity, found.address, found.producer_address)
             == ("error", suspect.address, suspect.producer_address)
-            for found in self._checker.check_path(routine, inside)
+            for found in self._checker(routine, inside)
         )
 
     def _cast(self, placed: Placed) -> dict[int, Roles]:
         if not self._checker:
             return {}
         if placed.routine not in _findings:
-            _findings[placed.routine] = self._checker.check(placed.routine)
+            _findings[placed.routine] = self._checker(placed.routine, None)
         roles = defaultdict[int, Roles](Roles)
         for finding in _findings[placed.routine]:
             number = len(self.found)
-            if finding.producer_address is not None and not finding.if_new:
+            if finding.if_new:
+                continue
+            if finding.producer_address is not None:
                 roles[finding.producer_address].produces.append(number)
                 roles[finding.address].consumes.append(number)
             elif finding.severity == "error" and finding.kind in _ALWAYS_FATAL:

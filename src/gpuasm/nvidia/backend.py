@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Container, Iterator, Mapping, Sequence
 
     from gpuasm.elf.records import Kernel
+    from gpuasm.emulator.launch import Launch, Semantics
+    from gpuasm.emulator.launch import Request as LaunchRequest
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
     from gpuasm.nvidia.binary.lift import Cubin, SassRoutine
@@ -122,6 +124,20 @@ def _as_sass(routine: Routine) -> SassRoutine:
 
     assert isinstance(routine, SassRoutine)
     return routine
+
+
+def semantics(codec: Codec) -> Semantics:
+    from gpuasm.nvidia.semantics import instructions
+
+    return instructions.semantics(codec)
+
+
+def launch(binary: Binary, kernel: Routine, request: LaunchRequest) -> Launch:
+    from gpuasm.nvidia.binary.lift import Cubin
+    from gpuasm.nvidia.semantics.launch import prepare
+
+    assert isinstance(binary, Cubin)
+    return prepare(binary, _as_sass(kernel), request)
 
 
 def _select(module: Cubin, globs: Sequence[str]) -> list[int]:

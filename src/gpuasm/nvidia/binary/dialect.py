@@ -8,7 +8,7 @@ from gpuasm.nvidia.binary import attributes, cubin
 
 _BYTES = [f"8_{bit}" for bit in range(0, 64, 8)]
 #: By type, as cuobjdump prints them.
-_RELOCATIONS = f"""
+RELOCATIONS = f"""
     NONE 32 64 G32 G64 ABS32_26 TEX_HEADER_INDEX SAMP_HEADER_INDEX SURF_HW_DESC SURF_HW_SW_DESC ABS32_LO_26
     ABS32_HI_26 ABS32_23 ABS32_LO_23 ABS32_HI_23 ABS24_26 ABS24_23 ABS16_26 ABS16_23 TEX_SLOT SAMP_SLOT
     SURF_SLOT TEX_BINDLESSOFF13_32 TEX_BINDLESSOFF13_47 CONST_FIELD19_28 CONST_FIELD19_23 TEX_SLOT9_49 6_31
@@ -24,19 +24,19 @@ _RELOCATIONS = f"""
     UNIFIED32_LO_32 UNIFIED32_HI_32 ABS56_16_34 CONST_FIELD22_37
 """.split()
 #: Those of the target of a direct call.
-CALL_RELOCATIONS = frozenset(map(_RELOCATIONS.index, ("ABS47_34", "ABS55_16_34")))
+CALL_RELOCATIONS = frozenset(map(RELOCATIONS.index, ("ABS47_34", "ABS55_16_34")))
 #: Those that fill in a number of an instruction, with the number's lowest bit, which ends each name.
 NUMBER_RELOCATIONS = {
     number: int(name[-2:])
-    for number, name in enumerate(_RELOCATIONS)
+    for number, name in enumerate(RELOCATIONS)
     if re.fullmatch(r"(ABS|CONST_FIELD|FUNC_DESC|UNIFIED)\d\d\w*_\d\d", name)
 }
 _CONSTANT_BANK_0 = 0x70000064
 
 DIALECT = Dialect(
     records.EM_CUDA,
-    Words(32, {number: f"R_CUDA_{name}" for number, name in enumerate(_RELOCATIONS)}),
-    address_sizes={_RELOCATIONS.index("32"): 4, _RELOCATIONS.index("64"): 8},
+    Words(32, {number: f"R_CUDA_{name}" for number, name in enumerate(RELOCATIONS)}),
+    address_sizes={RELOCATIONS.index("32"): 4, RELOCATIONS.index("64"): 8},
     section_types=SECTION_TYPES.extended(
         {
             cubin.SHT_INFO: "cuda_info",
