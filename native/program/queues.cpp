@@ -14,31 +14,56 @@ struct Entry {
   uint8_t hold, queue;
   uint8_t age;        // how many later operations its queue has
   uint8_t early_age;  // its age at the block's leading hazard, or kLater
+  bool is_chosen;     // it is here only if some branch goes one way
   uint32_t producer;
   Knowledge known;
 };
 
+// Registers whose operation has finished on some path, and that nothing has used since.
+struct Finished {
+  Registers range;
+  uint32_t producer;
+
+  bool operator==(const Finished& other) const { return producer == other.producer && range == other.range; }
+};
+
 struct State {
   std::vector<Entry> entries;
+  std::vector<Finished> finished;  // only in a walk for what is sure
   Exposed exposed = 0;
   Knowledge known;
 };
+
+bool covers(const Entry& wider, const Entry& entry) {
+  return wider.age <= entry.age && wider.is_chosen <= entry.is_chosen && entry.known.implies(wider.known);
+}
 
 // Whether the entries had to change to cover this one.
 bool cover(std::vector<Entry>& entries, const Entry& entry) {
   Entry* twin = nullptr;
   for (Entry& own : entries) {
     if (own.hold != entry.hold || !(own.range == entry.range)) continue;
-    if (own.age <= entry.age && entry.known.implies(own.known)) return false;
-    if (own.age == entry.age || (own.age > entry.age && own.known.implies(entry.known))) twin = &own;
+    if (covers(own, entry)) return false;
+    if (own.age == entry.age || covers(entry, own)) twin = &own;
   }
   if (!twin) {
     entries.push_back(entry);
   } else if (twin->age == entry.age) {
     twin->known.keep_common(entry.known);
+    if (twin->is_chosen && !entry.is_chosen) twin->is_chosen = false, twin->producer = entry.producer;
   } else {
     *twin = entry;
   }
+  return true;
+}
+
+bool has(const std::vector<Finished>& all, const Finished& one) {
+  return std::find(all.begin(), all.end(), one) != all.end();
+}
+
+bool add_once(std::vector<Finished>& all, const Finished& one) {
+  if (has(all, one)) return false;
+  all.push_back(one);
   return true;
 }
 
@@ -86,8 +111,9 @@ class Walk {
       sweep.pop();
       is_queued[number] = false;
       visit(number);
-      for (const Edge& edge : paths_.edges_of(paths_.nodes[number])) {
-        if (!carry(edge) || is_queued[edge.node]) continue;
+      Array<Edge> edges = paths_.edges_of(paths_.nodes[number]);
+      for (const Edge& edge : edges) {
+        if (!carry(edge, request_.is_sure && edges.size() > 1) || is_queued[edge.node]) continue;
         is_queued[edge.node] = true;
         (ranks[edge.node] > rank ? sweep : next_sweep).push(ranks[edge.node]);
       }
@@ -134,7 +160,7 @@ class Walk {
                        [](User user) { return user.rule != kNone; });
   }
 
-  bool carry(const Edge& edge) {
+  bool carry(const Edge& edge, bool is_choice) {
     State& start = starts_[edge.node];
     Knowledge known = state_.known;
     known.learn(edge.tells);
@@ -145,6 +171,8 @@ class Walk {
     is_first ? start.known.learn(known) : start.known.keep_common(known);
     for (Entry entry : state_.entries) {
       if (entry.known.contradicts(edge.tells)) continue;
+      bool is_forced = entry.known.yes & edge.tells.yes || entry.known.no & edge.tells.no;
+      entry.is_chosen |= is_choice && !is_forced;
       entry.known.learn(edge.tells);
       if (is_first) {
         start.entries.push_back(entry);
@@ -152,6 +180,7 @@ class Walk {
         has_changed |= cover(start.entries, entry);
       }
     }
+    for (const Finished& finished : state_.finished) has_changed |= add_once(start.finished, finished);
     return has_changed;
   }
 
@@ -171,11 +200,13 @@ class Walk {
         if (may_conflict(word))
           find_conflicts(word, node.index_of(step), node.escapes && step + 1 == node.end);
       }
+      if (!state_.finished.empty()) forget_finished(word);
       issue(word, node.index_of(step));
     }
     // By the calling convention, a function waits for everything when it starts and when it returns.
     if (node.calls_unknown_code() && paths_.steps[node.end - 1]->operation) {
       state_.entries.clear();
+      state_.finished.clear();
       state_.exposed |= exposed_by_others();
     }
     state_.known.forget(node.changes);
@@ -186,14 +217,30 @@ class Walk {
     for (const Wait* wait : waits_[side]) {
       if (!(wait->queues & busy_queues_)) continue;
       if (wait->if_exposed && !(selected(word, side) & state_.exposed)) continue;
-      finish(wait->queues, wait->count.of(word.bits));
+      finish(wait->queues, wait->count.of(word.bits), true);
     }
   }
 
   // Lets all but the youngest `left` operations of these queues finish.
-  void finish(uint64_t queues, int left) {
-    drop([&](const Entry& entry) { return queues >> entry.queue & 1 && entry.age >= left; });
+  void finish(uint64_t queues, int left, bool is_waited) {
+    drop([&](const Entry& entry) {
+      bool is_over = queues >> entry.queue & 1 && entry.age >= left;
+      if (is_over && request_.is_sure && is_waited) add_once(state_.finished, {entry.range, entry.producer});
+      return is_over;
+    });
     if (!left) busy_queues_ &= ~queues;
+  }
+
+  void forget_finished(const Word& word) {
+    auto is_used = [&](const Finished& finished) {
+      return std::any_of(word.uses.begin(), word.uses.end(), [&](const Usage& use) { return use.touches(finished.range); });
+    };
+    state_.finished.erase(std::remove_if(state_.finished.begin(), state_.finished.end(), is_used), state_.finished.end());
+  }
+
+  // Some path from the producer has the wait. The others may never run.
+  bool is_doubtful(const Entry& entry) const {
+    return entry.is_chosen && has(state_.finished, {entry.range, entry.producer});
   }
 
   template <class Test>
@@ -211,6 +258,10 @@ class Walk {
 
   // Reports the youngest conflict first, since its wait serves the older ones too.
   void find_conflicts(const Word& word, uint32_t index, bool is_leaving) {
+    if (request_.is_sure) {
+      Selection any{kReads | kWrites, false, ~0u, ~0u};
+      drop([&](const Entry& entry) { return word.shared(any, entry.range) != kNone && is_doubtful(entry); });
+    }
     bool is_stale = true;
     for (bool is_found = true; is_found;) {
       Hazard youngest{kNone, index, 0, kNone, kLater, 0};
@@ -242,7 +293,7 @@ class Walk {
         for (Entry& entry : state_.entries) entry.early_age = entry.age;
       }
     }
-    finish(rules_.queues[hazard.source].siblings, hazard.amount);
+    finish(rules_.queues[hazard.source].siblings, hazard.amount, false);
   }
 
   void meet_data(uint32_t index) {
@@ -302,7 +353,7 @@ class Walk {
   void add_entries(const Word& word, uint8_t number, uint32_t index) {
     const Hold& hold = rules_.holds[number];
     auto add = [&](Registers range) {
-      Entry entry{range, number, uint8_t(hold.queue), 0, kLater, index, state_.known};
+      Entry entry{range, number, uint8_t(hold.queue), 0, kLater, false, index, state_.known};
       if (!range.count() || held_.touches(range)) {
         drop([&](const Entry& own) { return own.hold == number && own.range == range; });
       }

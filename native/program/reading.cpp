@@ -109,6 +109,8 @@ struct Reader {
     made.hidden_by = side(object, "hidden_by");
     made.outlasted_by = side(object, "outlasted_by");
     made.outlasted_after = get(object, "outlasted_after");
+    made.paced_by = side(object, "paced_by");
+    made.distance_after_pace = get(object, "distance_after_pace");
     made.via = each(object.attr("via"), [&](nb::handle passed) { return ask("side", passed); });
     made.distance_after_via = get(object, "distance_after_via");
     made.field = read_field(object.attr("same_field"));

@@ -89,6 +89,7 @@ class Search {
   bool pass(Position& at, const Word& word) const {
     if (spacing_->distance != kUnbounded)
       at.left -= spacing_->counts == kNone ? word.states : word.is(spacing_->counts);
+    if (is_sure && word.is(spacing_->paced_by)) at.left = std::min(at.left, spacing_->distance_after_pace);
     if (word.is(spacing_->outlasted_by) && !--at.outlasts) return false;
     return at.left > 0 && !word.is(spacing_->ended_by);
   }

@@ -15,6 +15,7 @@ struct Spacing {
   enum Peers { kAny, kSameName, kOtherName } peers;
   int rule, first, second, distance;
   int counts, ended_by, hidden_by, outlasted_by, outlasted_after;
+  int paced_by, distance_after_pace;
   std::vector<int> via;
   int distance_after_via;
   BitField field;

@@ -53,7 +53,7 @@ class Report(NamedTuple):
 class Request(NamedTuple):
     #: By number, which rules to check.
     rules: Sequence[bool]
-    #: Whether to leave out the pairs that a taken branch or another write separates.
+    #: Whether to leave out the pairs that may be harmless, or lie on a path that may never run.
     is_sure: bool = False
     has_callers: bool = False
     #: The rule to report where a word of data meets a held register. By default it frees them all.

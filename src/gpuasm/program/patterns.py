@@ -206,6 +206,10 @@ class Spacing(NamedTuple):
     #: One of these that writes the register takes the producer's place. One that only shares other operands
     #: with the consumer makes the hazard a warning, since a compiler looks no further.
     hidden_by: Pattern | None = None
+    #: One of these cannot start until the producer has left their pipe. From there, a distance of
+    #: `distance_after_pace` makes the hazard a warning.
+    paced_by: Pattern | None = None
+    distance_after_pace: int = 0
     #: What must lie between the two, in this order. With `distance_after_via`, the consumer must also share a
     #: register with the last of these, and that is the distance from there.
     via: tuple[Pattern, ...] = ()

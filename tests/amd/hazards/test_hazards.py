@@ -82,6 +82,27 @@ def test_a_warning_hides_no_error(lines):
     assert [each.line for each in findings("gfx942", lines) if each.severity == "error"] == [len(lines)]
 
 
+@pytest.mark.parametrize(
+    ("arms", "severity"),
+    [
+        (["s_waitcnt vmcnt(0)"], "warning"),
+        (["s_nop 0", "s_nop 0"], "error"),
+        (["s_waitcnt vmcnt(0)", "s_waitcnt vmcnt(0)"], "warning"),
+    ],
+)
+def test_a_path_that_avoids_a_wait_may_never_run(arms, severity):
+    lines = [V1]
+    for number, arm in enumerate(arms):
+        lines += [f"s_cmp_eq_u32 s7, {number}", "s_cbranch_scc0 1f", arm, "1:"]
+    assert [each.severity for each in findings("gfx900", [*lines, "v_mov_b32 v0, v1"])] == [severity]
+
+
+@pytest.mark.parametrize(("nops", "severity"), [(1, "error"), (2, "warning")])
+def test_an_mfma_between_takes_longer_than_it_counts_for(nops, severity):
+    lines = [f"v_mfma_f32_16x16x16_f16 v[{first}:{first + 3}], v[0:1], v[2:3], 0" for first in (4, 8)]
+    assert [each.severity for each in findings("gfx942", [*lines, f"s_nop {nops}", "v_mov_b32 v20, v4"])] == [severity]
+
+
 def test_one_path_is_checked_alone():
     lines = [V1, "s_cbranch_scc0 a", "s_waitcnt vmcnt(0)", "a: v_mov_b32 v0, v1"]
     routine = backend.lift_code(targets.codec("gfx900"), gpuasm.asm("\n".join(lines), "gfx900"), 0x100)

@@ -51,10 +51,8 @@ def _findings(routine: AmdRoutine, code: Stream, indices: Sequence[int]) -> list
     for consumer in sorted(errors.keys() | mistakes.keys()):
         group = mistakes.get(consumer, [])
         if consumer in errors:
-            # The other faults of this consumer only add to the fix.
             first = errors[consumer][0]
-            has_it = any(fault.rule.name == first.rule.name for fault in group)
-            group = group if has_it else errors[consumer] + group
+            group = _covering(errors[consumer], group)
         else:
             group = [fault for fault in group if fault.producer not in blamed]
             if not group:
@@ -77,6 +75,12 @@ def _by_mistake(faults: Iterable[Fault]) -> dict[int, list[Fault]]:
             fault = fault._replace(consumer=fault.leader, waits=waits)
         groups.setdefault(fault.consumer, []).append(fault)
     return groups
+
+
+def _covering(errors: list[Fault], faults: list[Fault]) -> list[Fault]:
+    """Faults whose fix mends all that the two runs have found at one consumer, with no no-op twice."""
+    longer, other = sorted([faults, errors], key=lambda each: -sum(fault.missing for fault in each))
+    return longer + [fault for fault in other if not fault.missing]
 
 
 def _renumbered(faults: list[Fault], indices: Sequence[int]) -> list[Fault]:

@@ -46,6 +46,8 @@ class Fault(NamedTuple):
     #: What mends it before the consumer: waits, each with its count, and then other lines.
     waits: tuple[tuple[Counter, int], ...] = ()
     lines: tuple[str, ...] = ()
+    #: How many wait states or other steps those lines stand for.
+    missing: int = 0
     #: An earlier consumer, or -1, and the count of the one wait that would serve this one from there.
     leader: int = -1
     early_count: int = 0
@@ -133,11 +135,11 @@ class Checker:
         for hazard in report.waits:
             rule, counter = self._rules[hazard.rule], self._analysis.queues[hazard.source].counter
             waits = ((counter, hazard.amount),)
-            yield Fault(rule, *_ends(hazard), rule.says, waits, (), hazard.leader, hazard.early_amount)
+            yield Fault(rule, *_ends(hazard), rule.says, waits, (), 0, hazard.leader, hazard.early_amount)
         for hazard in report.gaps:
             spacing = self._spacings[hazard.source]
             says = _too_soon(spacing, hazard.amount)
-            yield Fault(spacing.rule, *_ends(hazard), says, lines=self._filled(spacing, hazard.amount))
+            yield Fault(spacing.rule, *_ends(hazard), says, (), self._filled(spacing, hazard.amount), hazard.amount)
 
     def _filled(self, spacing: Spacing, missing: int) -> tuple[str, ...]:
         if not spacing.repeats:

@@ -65,7 +65,7 @@ def _cdna1(chip: Processor) -> Iterator[Spacing]:
     yield Spacing(rules.ACCUMULATOR, stored, loaded, 3)
     yield Spacing(rules.MATRIX_CAUTION, stored, stored, 3)
     in_memory = (VMEM | (DS & ~sides.gds(chip))).reading(VGPRS)
-    yield Spacing(rules.ACCUMULATOR, moves_out.writing(VGPRS), in_memory, 2)
+    yield Spacing(rules.MATRIX_CAUTION, moves_out.writing(VGPRS), in_memory, 2)
     yield Spacing(rules.MATRIX_CAUTION, _PLAIN.writing(VGPRS), in_memory, 2, via=(moves_in | moves_out,))
 
 
@@ -127,7 +127,8 @@ def _cdna(generation: int) -> Iterator[Spacing]:
 
 def _results(own: When, timing: _Timing, pipes: dict[str, When]) -> Iterator[Spacing]:
     def spacing(use: Pattern, distance: int, rule: Rule = rules.MFMA_RESULT) -> Spacing:
-        return Spacing(rule, own.writing(VECTOR), use, distance, hidden_by=_RESULT)
+        plain = Spacing(rule, own.writing(VECTOR), use, distance, hidden_by=_RESULT)
+        return plain._replace(paced_by=pipes[timing.pipe], distance_after_pace=distance - timing.passes)
 
     for pipe, distance in zip(pipes, timing.addend, strict=True):
         for addend in _addends(pipes[pipe]):

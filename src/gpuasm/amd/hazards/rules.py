@@ -125,9 +125,9 @@ EXEC_MEMORY = _llvm("exec-to-memory", _STATES, "the same for `exec` and `m0`")
 LANE_SELECT = _manual("lane-select", _STATES, "a lane is selected by an SGPR that a VALU instruction wrote")
 DIV_FMAS = _manual("div-fmas", _STATES, "`v_div_fmas` reads a `vcc` that a VALU instruction wrote")
 FLAG_DATA = _manual("flag-as-data", _STATES, "`vccz` or `execz` is read after a VALU instruction set it")
-DPP = _manual("dpp-source", _STATES, "DPP reads a VGPR or `exec` that a VALU instruction wrote")
+DPP = _manual("dpp-source", _STATES, "DPP permutes a VGPR, or uses an `exec`, that a VALU instruction wrote")
 DPP_CAUTION = _llvm(
-    "dpp-caution", _STATES, "DPP reads a VGPR that was just loaded, or keeps lanes of a fresh one"
+    "dpp-caution", _STATES, "the same for its other operands, or after a load"
 )
 STORE_DATA = _manual("store-data", _STATES, "the data of a store of over 64 bits is overwritten")
 M0_EARLY = _manual("m0-write", _STATES, "a message, GDS, `s_movrel` or the like reads a fresh `m0`")
@@ -158,7 +158,7 @@ MFMA_MARGIN = _uncertain(
     _manual("mfma-margin", _STATES, "a distance is short of the manual's, but as long as LLVM's")
 )
 ACCUMULATOR = _manual(
-    "accvgpr-move", _STATES, "what `v_accvgpr_read` or `v_accvgpr_write` moved is used too soon"
+    "accvgpr-move", _STATES, "what `v_accvgpr_write` has moved is used too soon"
 )
 DOT_RESULT = _manual("dot-result", _STATES, "the result of a dot product is used too soon")
 DOUBLE_MFMA = _llvm("f64-mfma", _STATES, "an f64 MFMA precedes `v_fma_f64`, or lies between VALU and memory")

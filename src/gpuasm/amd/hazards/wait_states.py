@@ -10,7 +10,7 @@ from gpuasm.amd.hazards.sides import BUFFER, IMAGE, MFMA, READS_M0, SALU, SETREG
 from gpuasm.amd.isa.processors import Processor
 from gpuasm.amd.isa.registers import EXEC, LAYOUT, M0, REGISTERS, SCALAR, VCC, VECTOR
 from gpuasm.amd.isa.vocabulary import HIGH_RESULT, HWREG_NUMBER, MODE, SETS_VSKIP, encoded, named
-from gpuasm.program.patterns import ALWAYS, READS, UNBOUNDED, WRITES, Spacing, field, form, has, reuses
+from gpuasm.program.patterns import ALWAYS, KEEPS, Operands, Side, READS, UNBOUNDED, WRITES, Spacing, field, form, has, reuses
 
 _WRITES_SCALAR, _WRITES_VECTOR = VALU.writing(SCALAR), VALU.writing(VECTOR)
 _TRAP_STATUS = 3
@@ -27,10 +27,11 @@ def spacings(chip: Processor) -> Iterator[Spacing]:
     yield from _early_m0(chip)
 
     dpp = encoded("DPP16")
-    yield Spacing(rules.DPP, _WRITES_VECTOR, dpp.reading(VECTOR), 2)
+    yield Spacing(rules.DPP, _WRITES_VECTOR, dpp.reading(VECTOR, "src0"), 2)
     yield Spacing(rules.DPP, VALU.writing(EXEC), dpp.reading(EXEC), 5)
-    yield Spacing(rules.DPP_CAUTION, ALWAYS.writing(VECTOR), dpp.keeping(VECTOR), 2)
-    yield Spacing(rules.DPP_CAUTION, (~VALU).writing(VECTOR), dpp.reading(VECTOR), 2)
+    # Only the first source crosses lanes, and AMD's own kernels leave no room for the others.
+    others = Side(dpp, Operands(READS | KEEPS, VECTOR))
+    yield Spacing(rules.DPP_CAUTION, ALWAYS.writing(VECTOR), others, 2)
 
     # The data of a store of more than 64 bits is read a cycle after the rest.
     is_exempt = (IMAGE & has(READS, SCALAR, "srsrc", least=8)) | (BUFFER & has(READS, SCALAR, "soffset"))
