@@ -78,7 +78,35 @@ Lexicon::Lexicon(Vocabulary& vocabulary)
 
 const Word& Lexicon::word(std::string_view code, uint8_t bank) {
   uint8_t size = std::min<size_t>(code.size(), kMaxBytes);
-  Bits bits = Bits::load(reinterpret_cast<const uint8_t*>(code.data()), size);
+  return word(Bits::load(reinterpret_cast<const uint8_t*>(code.data()), size), size, bank);
+}
+
+// Most of a look-up is waiting for memory, so the slots and words of a batch are asked for ahead.
+std::vector<const Word*> Lexicon::words(std::string_view code, const std::vector<uint32_t>& offsets) {
+  constexpr size_t kBatch = 32;
+  std::vector<const Word*> found(offsets.size() - 1);
+  auto bytes = reinterpret_cast<const uint8_t*>(code.data());
+  for (size_t first = 0; first < found.size(); first += kBatch) {
+    size_t count = std::min(kBatch, found.size() - first), places[kBatch];
+    Bits bits[kBatch];
+    uint8_t sizes[kBatch];
+    for (size_t i = 0; i < count; ++i) {
+      uint32_t at = offsets[first + i];
+      sizes[i] = std::min<size_t>(offsets[first + i + 1] - at, kMaxBytes);
+      bits[i] = Bits::load(bytes + at, code.size() - at) & Bits::first_bytes(sizes[i]);
+      places[i] = bits[i].hash() & (slots_.size() - 1);
+      __builtin_prefetch(&slots_[places[i]]);
+    }
+    for (size_t i = 0; i < count; ++i) {
+      auto start = reinterpret_cast<const char*>(slots_[places[i]]);
+      for (size_t line = 0; start && line < 3; ++line) __builtin_prefetch(start + 64 * line);
+    }
+    for (size_t i = 0; i < count; ++i) found[first + i] = &word(bits[i], sizes[i], 0);
+  }
+  return found;
+}
+
+const Word& Lexicon::word(const Bits& bits, uint8_t size, uint8_t bank) {
   const Word*& known = slot(bits, size, bank);
   if (known) return *known;
   auto* made = new (arena_.allocate(sizeof(Word), alignof(Word))) Word{bits, nullptr, {}, {}, size, bank, 1};

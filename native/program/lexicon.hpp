@@ -47,9 +47,12 @@ class Lexicon {
 
   // `code` is all of one item. `bank` is the value that the last `sets_bank` instruction gave.
   const Word& word(std::string_view code, uint8_t bank = 0);
+  // The same for all the items of a routine, in bank 0.
+  std::vector<const Word*> words(std::string_view code, const std::vector<uint32_t>& offsets);
   size_t size() const { return size_; }
 
  private:
+  const Word& word(const Bits& bits, uint8_t size, uint8_t bank);
   const Word*& slot(const Bits& bits, uint8_t size, uint8_t bank);
   void grow();
   void study(Word& word);

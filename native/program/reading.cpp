@@ -201,6 +201,9 @@ Routine read_routine(nb::handle object, std::string_view code) {
   made.offsets.resize(offsets.size() / sizeof(uint32_t));
   if (made.offsets.empty()) throw nb::value_error("the offsets lack their end");
   std::memcpy(made.offsets.data(), offsets.bytes(), made.offsets.size() * sizeof(uint32_t));
+  if (!std::is_sorted(made.offsets.begin(), made.offsets.end()) || made.offsets.back() > code.size()) {
+    throw nb::value_error("the offsets do not fit the code");
+  }
   int64_t address = get<int64_t>(object, "address");
   auto last = made.offsets.end() - 1;
   for (nb::handle item : object.attr("transfers").attr("items")()) {
