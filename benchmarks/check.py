@@ -3,7 +3,8 @@
     python benchmarks/check.py [LIBRARY...]
 
 The kernels are made here from loops of loads, arithmetic and stores over random registers, and scheduled by
-gpuasm. Times are processor time, and include decoding. Prints Markdown, and exits 1 if a floor is missed.
+gpuasm in another process. Times are processor time, and include decoding.
+Prints Markdown, and exits 1 if a floor is missed.
 """
 
 import argparse
@@ -12,13 +13,15 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 import gpuasm
 from gpuasm.api import backend
 from gpuasm.api.assembly import assemble
 from gpuasm.api.sources import Source
 
-FLOOR = 100_000  # instructions a second
+FLOOR = 1_000_000  # instructions a second
 #: How much dearer an instruction of the largest kernel may be than one of the smallest.
 GROWTH = 2
 SIZES = (10_000, 40_000, 160_000)
@@ -42,7 +45,7 @@ LOOP = 40
 
 
 def kernel(arch: str, size: int) -> Iterator[str]:
-    (lines, branch, end), rng = KERNELS[arch], random.Random(0)
+    (lines, branch, end), rng = KERNELS[arch], random.Random(size)
     for loop in range(size // LOOP):
         yield f".L{loop}:"
         yield from (rng.choice(lines).format(*rng.choices(range(2, 96), k=4)) for _ in range(LOOP - 1))
@@ -50,19 +53,27 @@ def kernel(arch: str, size: int) -> Iterator[str]:
     yield end
 
 
+def scheduled(arch: str, size: int) -> bytes:
+    source = Source("\n".join(kernel(arch, size)).encode(), arch=arch, bare=True)
+    return assemble(source, schedule=True).data
+
+
 def scaling() -> bool:
+    """The smallest kernel only loads the checker."""
     print("| Target | Instructions | Seconds | A second |\n|---|--:|--:|--:|")
     holds = True
     for arch in KERNELS:
-        rates = []
-        for size in SIZES:
-            source = Source("\n".join(kernel(arch, size)).encode(), arch=arch, bare=True)
-            (routine,) = assemble(source, schedule=True).routines
+        vendor, codec, rates = backend.for_target(arch), backend.codec(arch), []
+        with ProcessPoolExecutor(1) as pool:
+            first, *others = pool.map(partial(scheduled, arch), (10 * LOOP, *SIZES))
+        vendor.check([vendor.lift_code(codec, first, 0)])
+        for code in others:
             start = time.process_time()
-            findings = backend.for_target(arch).check([routine])[0]
-            seconds, count = time.process_time() - start, len(routine.codec.scan(routine.data).forms)
+            routine = vendor.lift_code(codec, code, 0)
+            (findings,) = vendor.check([routine])
+            seconds, count = time.process_time() - start, routine.count
             rates.append(count / seconds)
-            print(f"| {arch} | {count:,} | {seconds:.2f} | {rates[-1]:,.0f} |", flush=True)
+            print(f"| {arch} | {count:,} | {seconds:.3f} | {rates[-1]:,.0f} |", flush=True)
             holds &= not any(finding.severity == "error" for finding in findings)
         holds &= rates[-1] >= FLOOR and rates[0] <= GROWTH * rates[-1]
     return holds
@@ -76,9 +87,9 @@ def sweep(libraries: list[str]) -> bool:
         data, total, start = module.data, totals.setdefault(module.arch, Counter()), time.process_time_ns()
         vendor = backend.for_target(module.arch)
         routines = vendor.lift(data).routines
-        total.update(finding.severity for found in vendor.check(routines) for finding in found)
+        total.update(each.severity for found in vendor.check(routines) for each in found if not each.if_new)
         total.update(modules=1, nanoseconds=time.process_time_ns() - start)
-        total.update(instructions=sum(len(each.codec.scan(each.code).forms) for each in routines))
+        total.update(instructions=sum(each.count for each in routines))
     whole = totals["all"] = sum(totals.values(), Counter[str]())
     print("\n| Target | Modules | Instructions | Errors | Warnings | A second |\n|---|--:|--:|--:|--:|--:|")
     for arch, total in totals.items():

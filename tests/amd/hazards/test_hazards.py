@@ -100,7 +100,9 @@ def test_a_path_that_avoids_a_wait_may_never_run(arms, severity):
 @pytest.mark.parametrize(("nops", "severity"), [(1, "error"), (2, "warning")])
 def test_an_mfma_between_takes_longer_than_it_counts_for(nops, severity):
     lines = [f"v_mfma_f32_16x16x16_f16 v[{first}:{first + 3}], v[0:1], v[2:3], 0" for first in (4, 8)]
-    assert [each.severity for each in findings("gfx942", [*lines, f"s_nop {nops}", "v_mov_b32 v20, v4"])] == [severity]
+    assert [each.severity for each in findings("gfx942", [*lines, f"s_nop {nops}", "v_mov_b32 v20, v4"])] == [
+        severity
+    ]
 
 
 def test_one_path_is_checked_alone():

@@ -108,7 +108,7 @@ class Checker:
     def faults_to_mend(self, routine: AmdRoutine, code: Stream) -> list[Fault]:
         """Code that has waits of its own is trusted where only addresses tell whether one is needed."""
         request = self._request(routine)
-        if routine.module and routine.where(lambda operation: operation.idle == "wait"):
+        if routine.module and any(each.idle == "wait" for each in routine.operations.values()):
             chosen = zip(request.rules, self._rules, strict=True)
             request = request._replace(rules=[is_on and not rule.is_on_purpose for is_on, rule in chosen])
         if routine.has_data:
@@ -139,7 +139,9 @@ class Checker:
         for hazard in report.gaps:
             spacing = self._spacings[hazard.source]
             says = _too_soon(spacing, hazard.amount)
-            yield Fault(spacing.rule, *_ends(hazard), says, (), self._filled(spacing, hazard.amount), hazard.amount)
+            yield Fault(
+                spacing.rule, *_ends(hazard), says, (), self._filled(spacing, hazard.amount), hazard.amount
+            )
 
     def _filled(self, spacing: Spacing, missing: int) -> tuple[str, ...]:
         if not spacing.repeats:

@@ -126,9 +126,7 @@ LANE_SELECT = _manual("lane-select", _STATES, "a lane is selected by an SGPR tha
 DIV_FMAS = _manual("div-fmas", _STATES, "`v_div_fmas` reads a `vcc` that a VALU instruction wrote")
 FLAG_DATA = _manual("flag-as-data", _STATES, "`vccz` or `execz` is read after a VALU instruction set it")
 DPP = _manual("dpp-source", _STATES, "DPP permutes a VGPR, or uses an `exec`, that a VALU instruction wrote")
-DPP_CAUTION = _llvm(
-    "dpp-caution", _STATES, "the same for its other operands, or after a load"
-)
+DPP_CAUTION = _llvm("dpp-caution", _STATES, "the same for its other operands, or after a load")
 STORE_DATA = _manual("store-data", _STATES, "the data of a store of over 64 bits is overwritten")
 M0_EARLY = _manual("m0-write", _STATES, "a message, GDS, `s_movrel` or the like reads a fresh `m0`")
 M0_BUFFER = _llvm("m0-to-buffer", _STATES, "a buffer load into LDS reads a fresh `m0`")
@@ -157,9 +155,7 @@ MFMA_LOAD = _llvm("mfma-load", _STATES, "a load overwrites the addend or the res
 MFMA_MARGIN = _uncertain(
     _manual("mfma-margin", _STATES, "a distance is short of the manual's, but as long as LLVM's")
 )
-ACCUMULATOR = _manual(
-    "accvgpr-move", _STATES, "what `v_accvgpr_write` has moved is used too soon"
-)
+ACCUMULATOR = _manual("accvgpr-move", _STATES, "what `v_accvgpr_write` has moved is used too soon")
 DOT_RESULT = _manual("dot-result", _STATES, "the result of a dot product is used too soon")
 DOUBLE_MFMA = _llvm("f64-mfma", _STATES, "an f64 MFMA precedes `v_fma_f64`, or lies between VALU and memory")
 MATRIX_CAUTION = _llvm(

@@ -10,7 +10,20 @@ from gpuasm.amd.hazards.sides import BUFFER, IMAGE, MFMA, READS_M0, SALU, SETREG
 from gpuasm.amd.isa.processors import Processor
 from gpuasm.amd.isa.registers import EXEC, LAYOUT, M0, REGISTERS, SCALAR, VCC, VECTOR
 from gpuasm.amd.isa.vocabulary import HIGH_RESULT, HWREG_NUMBER, MODE, SETS_VSKIP, encoded, named
-from gpuasm.program.patterns import ALWAYS, KEEPS, Operands, Side, READS, UNBOUNDED, WRITES, Spacing, field, form, has, reuses
+from gpuasm.program.patterns import (
+    ALWAYS,
+    KEEPS,
+    Operands,
+    Side,
+    READS,
+    UNBOUNDED,
+    WRITES,
+    Spacing,
+    field,
+    form,
+    has,
+    reuses,
+)
 
 _WRITES_SCALAR, _WRITES_VECTOR = VALU.writing(SCALAR), VALU.writing(VECTOR)
 _TRAP_STATUS = 3

@@ -6,7 +6,7 @@ that `Code.find` can search for them. In the others, a pattern matches the start
 
 import re
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, NamedTuple, TypeVar
 
 from gpuasm.amd.isa import modes, processors
@@ -217,6 +217,7 @@ _SHAPE = re.compile(r"_(\d+)x\d+x\d+(_\d+b_)?")
 _PASSES_BY_ROWS = {4: 2, 16: 8, 32: 16}
 
 
+@lru_cache(maxsize=1 << 13)
 def operation(codec: Codec, form: int) -> Operation:
     """The facts of a form. The form of data is -1."""
     if form < 0:

@@ -26,22 +26,25 @@ def open_end(routine: AmdRoutine) -> Iterator[Finding]:
         return
     if not routine.has_name and not unpadded_size(routine.data):
         return  # a linker leaves this of an object that had no code
-    graph = routine.graph
     end = routine.address + len(routine.data)
     padding = range(end, routine.address + routine.function.limit - routine.offset)
+    # A jump to the very end may also be one into the next function, which has a symbol of its own.
+    leaving = {
+        index
+        for index, (kind, targets, _) in routine.transfers.items()
+        if kind == "jump" and targets and (targets[0] == end or targets[0] in padding)
+    }
+    last = routine.transfers.get(routine.count - 1)
+    runs_on = not last or last.conditional or last.kind == "call"
+    if not runs_on and not leaving:
+        return
+    graph = routine.graph
     for number in sorted(graph.reachable()):
         index = graph.blocks[number].end - 1
-        transfer = routine.transfers.get(index)
-        goes_on = not transfer or transfer.conditional or transfer.kind == "call"
-        if goes_on and index == routine.count - 1:
+        if runs_on and index == routine.count - 1:
             yield _runs_on(routine, routine.module.hints)
             return
-        # A jump to the very end may also be one into the next function, which has a symbol of its own.
-        if (
-            transfer
-            and transfer.kind == "jump"
-            and any(to == end or to in padding for to in transfer.targets)
-        ):
+        if index in leaving:
             yield at_instruction(
                 routine, index, "open-end", "leads past the end of its function", _END_IT, if_new=True
             )

@@ -35,7 +35,8 @@ def wave_size(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator
 
 
 def _saves_exec(routine: AmdRoutine, lanes: int) -> bool:
-    return bool(routine.where(lambda operation: operation.name.endswith(f"_saveexec_b{lanes}")))
+    ending = f"_saveexec_b{lanes}"
+    return any(operation.name.endswith(ending) for operation in routine.operations.values())
 
 
 def user_sgprs(routine: AmdRoutine, kernel: Descriptor) -> Iterator[Finding]:
