@@ -11,6 +11,9 @@ import gpuasm
 
 ROOT = Path(__file__).parents[1]
 MANUAL = (ROOT / "docs" / "python.md").read_text()
+#: The names whose members are described on the page of their command.
+ELSEWHERE = {"Field": ["reference.md"], "Difference": ["diff.md"]}
+ELSEWHERE |= {name: ["running.md"] for name in ("LaunchError", "Report", "RunError")}
 
 
 def test_the_examples(monkeypatch):
@@ -44,6 +47,6 @@ def test_the_scripts_of_other_pages(page, tmp_path, monkeypatch, capsys):
 def test_every_public_name_and_member_is_described(name):
     value, described = getattr(gpuasm, name), set(re.findall(r"`(\w+)[`(]", MANUAL))
     members = [each for each in vars(value) if not each.startswith("_")] if isinstance(value, type) else []
-    if name == "Field":
-        described |= set(re.findall(r"`(\w+)`", (ROOT / "docs" / "reference.md").read_text()))
+    for page in ELSEWHERE.get(name, ()):
+        described |= set(re.findall(r"`(\w+)[`(]", (ROOT / "docs" / page).read_text()))
     assert {name, *members} - described == set()

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gpuasm.api.building import build
+    from gpuasm.api.comparing import Difference, diff
     from gpuasm.api.instruction_set import ISA, asm, disasm
     from gpuasm.api.module import Module, Program, load
     from gpuasm.api.patch import replace
@@ -43,6 +44,7 @@ __all__ = [
     "Constant",
     "Control",
     "Diagnostic",
+    "Difference",
     "Error",
     "Field",
     "Finding",
@@ -68,6 +70,7 @@ __all__ = [
     "TargetError",
     "asm",
     "build",
+    "diff",
     "disasm",
     "load",
     "replace",
@@ -77,12 +80,14 @@ __all__ = [
 _HOMES = {
     "api.building": ("build",),
     "elf.dwarf.locations": ("Location",),
+    "api.comparing": ("Difference", "diff"),
     "elf.records": ("Kernel",),
     "api.instruction_set": ("ISA", "asm", "disasm"),
     "errors": (
         "AsmError",
         "AsmWarning",
         "Diagnostic",
+        "Difference",
         "Error",
         "FormatError",
         "LaunchError",

@@ -161,3 +161,21 @@ def test_a_module_may_be_described_in_an_include_which_is_not_overwritten(run, f
     assert Path("body.s").read_text() == body
     assert run("asm in.s -o out").exit_code == 0
     assert run("check in.s").stdout.startswith("body.s:")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "is_refused"),
+    [
+        ("v_mov_b32_e32 v1, 2", "", True),
+        ("v_mov_b32_e32 v1, 2", "v_mov_b32 v5, 2", True),
+        ("v_mov_b32_e32 v1, 2", "v_not_b32 v1, v0", False),
+        ("v_not_b32_e32 v1, v1", "", False),
+        ("v_mov_b32_e32 v2, 7 // again", "", False),
+    ],
+)
+def test_a_read_of_what_an_unrelated_line_left(old, new, is_refused):
+    lines = "v_mov_b32 v1, 1 | v_mov_b32 v2, 7 | v_or_b32 v3, v1, v2 | v_mov_b32 v1, 2 | v_mov_b32 v2, 7"
+    lines += " | v_not_b32 v1, v1 | v_or3_b32 v3, v1, v2, v3 | s_endpgm"
+    module = gpuasm.build(re.sub(r"(?s)s_mov_b64.*s_endpgm", lines.replace(" | ", "\n"), FLAWED))
+    source = module.disasm().replace("v2, 7\n    v_not", "v2, 7 // again\n    v_not")
+    assert errors(source.replace(old, new)) == (["v_not_b32_e32 v1, v1"] if is_refused else [])

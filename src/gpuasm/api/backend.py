@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gpuasm.elf.records import Kernel
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
+    from gpuasm.program.comparison.behaviour import Behaviour
     from gpuasm.program.findings import Edit, Finding, Omitted
     from gpuasm.program.request import Request
     from gpuasm.program.routine import Binary, Routine
@@ -57,6 +58,9 @@ class Backend(Protocol):
     def check_module(self, binary: Binary) -> list[Finding]:
         """The findings that are about no one routine."""
 
+    def behaviour(self, routine: Routine) -> Behaviour:
+        """What `diff` must know of a routine."""
+
     def schedule(self, work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:
         """For each routine, the changes that fill in what its source has left out."""
 
@@ -96,9 +100,9 @@ def for_kind(kind: str) -> Backend | None:
 
 def rules(vendor: Backend) -> dict[str, str]:
     """The vendor's own, and those that hold for any module."""
-    from gpuasm.program import segments
+    from gpuasm.program import leftovers, segments
 
-    return {**vendor.rules(), **segments.RULES}
+    return {**vendor.rules(), **leftovers.RULES, **segments.RULES}
 
 
 def module_findings(vendor: Backend, binary: Binary) -> list[Finding]:

@@ -52,25 +52,35 @@ def of_bare_code(code: bytes, arch: str, features: str, address: int) -> Subject
     return Subject("", [routine], partial(backend.findings, vendor, None))
 
 
+def with_code(modules: Sequence[Module], file: str, arches: Sequence[str]) -> list[Module]:
+    """Those with machine code for one of the globs."""
+    chosen = [module for module in for_arches(modules, arches) if module.kind in ("cubin", "code object")]
+    if not chosen:
+        raise TargetError(f"{printable(file)}: there is no machine code here, only PTX or bitcode")
+    return chosen
+
+
+def of_module(module: Module, file: str, name: str, *, is_alone: bool) -> Subject:
+    """A target that cannot be decoded is an error only for a module that `is_alone`."""
+    vendor, data = backend.for_target(module.arch), module.data
+    binary = None
+    try:
+        binary = vendor.lift(data)
+        return Subject(name, binary.routines, partial(backend.findings, vendor, binary), binary)
+    except (FormatError, TargetError) as error:
+        if is_alone or isinstance(error, FormatError):
+            raise type(error)(": ".join(filter(None, [printable(file), name, str(error)]))) from None
+        return Subject(name, [], lambda routines: (), binary, str(error))
+
+
 def of_modules(
     modules: Sequence[Module], file: str, arches: Sequence[str], progress: Callable[[int, int], None]
 ) -> Iterator[Subject]:
     """Those with machine code for one of the globs, one at a time. `progress` gets bytes done and in all."""
-    chosen = [module for module in for_arches(modules, arches) if module.kind in ("cubin", "code object")]
-    if not chosen:
-        raise TargetError(f"{printable(file)}: there is no machine code here, only PTX or bitcode")
+    chosen = with_code(modules, file, arches)
     done, total = 0, sum(module.size for module in chosen)
     for module in chosen:
-        name = module.name if len(modules) > 1 else ""
-        vendor, data = backend.for_target(module.arch), module.data
-        try:
-            binary = vendor.lift(data)
-            subject = Subject(name, binary.routines, partial(backend.findings, vendor, binary), binary)
-        except (FormatError, TargetError) as error:
-            if len(chosen) == 1 or isinstance(error, FormatError):
-                raise type(error)(": ".join(filter(None, [printable(file), name, str(error)]))) from None
-            subject = Subject(name, [], lambda routines: (), refusal=str(error))
-        yield subject
+        yield of_module(module, file, module.name if len(modules) > 1 else "", is_alone=len(chosen) == 1)
         done += module.size
         progress(done, total)
 

@@ -10,7 +10,9 @@ from gpuasm.api.allowances import require_known
 from gpuasm.api.assembly import Assembly, assemble
 from gpuasm.api.sources import Source
 from gpuasm.errors import AsmError, Diagnostic, Error, warn_caller
+from gpuasm.program import leftovers
 from gpuasm.program.findings import Finding, count_by_rule
+from gpuasm.program.novelty import new_findings
 from gpuasm.program.routine import Routine
 
 #: Functions that an edit has left alone are checked only to count their findings, and only up to this size.
@@ -143,11 +145,15 @@ def _of_routines(
     for routine, found in results.items():
         new: Iterable[Finding] = () if originals.get(routine) else found
         if routine in edited:
-            from gpuasm.program.novelty import new_findings
-
             new = new_findings(edited[routine], known[routine], routine, found)
         new = set(new)
         yield from (_Found(finding, routine, finding in new) for finding in found)
+        original = originals.get(routine)
+        if original and original.data != routine.data:
+            named = {(finding.address, finding.register) for finding in found}
+            for finding in leftovers.findings(original, routine):
+                if (finding.address, finding.register) not in named:
+                    yield _Found(finding, routine, True)
 
 
 def _is_allowed(assembly: Assembly, found: _Found) -> bool:

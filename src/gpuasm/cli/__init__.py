@@ -22,6 +22,7 @@ _COMMANDS = {
     "replace": "Put edited modules back into a file.",
     "mc": "Stand in for llvm-mc on AMD targets.",
     "check": "Find missing waits and short stalls.",
+    "diff": "Prove two versions equivalent, or show where they part.",
     "cfg": "Write the control-flow graph as Graphviz text.",
     "isa": "List a target's instruction forms.",
     "explain": "Take one instruction apart, bit by bit.",

@@ -12,6 +12,8 @@ from gpuasm.cli.progress import progress_bar
 
 if TYPE_CHECKING:
     from gpuasm.api.checking import Subject
+    from gpuasm.api.module import Module
+    from gpuasm.api.sources import Source
 
 
 def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
@@ -56,12 +58,11 @@ def takes_subjects(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def _open(
+def read_input(
     file: str, arches: tuple[str, ...], include_dirs: tuple[str, ...], constants: dict[str, int]
-) -> Iterable["Subject"]:
-    from gpuasm.api import checking
+) -> "list[Module] | Source":
+    """The modules of a binary file, or else the source that it holds."""
     from gpuasm.api.module import load
-    from gpuasm.cli import filters
     from gpuasm.source.target import SNIFFED_BYTES, is_text
 
     name, is_mapped = streams.shown_name(file), file != "-" and os.path.isfile(file)
@@ -71,15 +72,25 @@ def _open(
     else:
         data = streams.read_bytes(file)
     if not is_text(data):
-        modules = load(file if is_mapped else data, name=name)
-        with progress_bar(len(modules) > 1) as show:
-            yield from checking.of_modules(modules, name, arches, lambda done, total: show(name, done, total))
-        filters.report_code(modules, arches)
-    elif len(arches) > 1:
+        return load(file if is_mapped else data, name=name)
+    if len(arches) > 1:
         raise click.UsageError("a source has one target; give --arch at most once")
-    else:
-        from gpuasm.api.sources import Source
+    from gpuasm.api.sources import Source
 
-        text = streams.read_bytes(file) if is_mapped else data
-        arch = arches[0] if arches else None
-        yield checking.of_source(Source(text, name, arch, include_dirs, constants=constants))
+    text = streams.read_bytes(file) if is_mapped else data
+    return Source(text, name, arches[0] if arches else None, include_dirs, constants=constants)
+
+
+def _open(
+    file: str, arches: tuple[str, ...], include_dirs: tuple[str, ...], constants: dict[str, int]
+) -> Iterable["Subject"]:
+    from gpuasm.api import checking
+    from gpuasm.cli import filters
+
+    name, found = streams.shown_name(file), read_input(file, arches, include_dirs, constants)
+    if isinstance(found, list):
+        with progress_bar(len(found) > 1) as show:
+            yield from checking.of_modules(found, name, arches, lambda done, total: show(name, done, total))
+        filters.report_code(found, arches)
+    else:
+        yield checking.of_source(found)

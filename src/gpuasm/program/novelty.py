@@ -14,15 +14,14 @@ def new_findings(
     """Those of `found` that are none of `known`. Each known finding excuses one, and none that is graver."""
     if not known or not found:
         return list(found)
-    old, new = _Side(original, is_original=True), _Side(edited, is_original=False)
-    _pair_lines(old, new)
+    old, new = pair_lines(original, edited)
     known, found = list(known), list(found)
-    for key in _Side.same_lines, _Side.same_lines_renamed, _Side.same_texts, _Side.same_producer:
+    for key in Side.same_lines, Side.same_lines_renamed, Side.same_texts, Side.same_producer:
         known, found = _cancel(old, known, new, found, key)
     return found
 
 
-class _Side:
+class Side:
     """One version of the function. Each of its keys gives None for a finding that it does not apply to."""
 
     def __init__(self, routine: Routine, *, is_original: bool) -> None:
@@ -81,8 +80,9 @@ class _Side:
         return (finding.register, producer) if fits and producer is not None else None
 
 
-def _pair_lines(old: _Side, new: _Side) -> None:
+def pair_lines(original: Routine, edited: Routine) -> tuple[Side, Side]:
     """Equal lines pair first. Between those, lines with one mnemonic do."""
+    old, new = Side(original, is_original=True), Side(edited, is_original=False)
     equal = align(old.texts, new.texts)
     alike = []
     first = second = 0
@@ -95,14 +95,15 @@ def _pair_lines(old: _Side, new: _Side) -> None:
         old.shared[here] = new.shared[there] = number
     old.changed = {here for here, _ in alike}
     new.changed = {there for _, there in alike}
+    return old, new
 
 
 def _cancel(
-    old: _Side,
+    old: Side,
     known: list[Finding],
-    new: _Side,
+    new: Side,
     found: list[Finding],
-    key: Callable[[_Side, Finding], Hashable],
+    key: Callable[[Side, Finding], Hashable],
 ) -> tuple[list[Finding], list[Finding]]:
     """What is left of both lists once those of one rule and one key have been paired."""
     waiting = defaultdict(list)

@@ -63,6 +63,12 @@ class Operation(NamedTuple):
     half: Half = ""
     #: The register file that it indexes by `m0`, so that it may read any register of that file.
     indexes: Literal["", "s", "v"] = ""
+    #: Whether it may leave any bits of its destination as they were. Unlike the above, this errs towards yes.
+    may_write_part: bool = False
+    #: Whether it uses registers that it does not name, or makes later operations do so or do nothing.
+    renumbers: bool = False
+    #: Whether it writes `exec`, and can only switch lanes off.
+    narrows_lanes: bool = False
     #: Why it computes nothing. A hint changes only the speed.
     idle: Idle = ""
     #: Whether it changes, or depends on, more than its registers and the memory that it loads.
@@ -188,6 +194,9 @@ _INDEXES: Mapping[str, Literal["", "s", "v"]] = {
     r"v_movrels|v_swaprel|s_set_gpr_idx_on": "v",
 }
 
+_NARROW = r"v_(?!cmp).*(_(b?f|[biu])(16|8)|_(bf|fp)[468])|image_|t?buffer_load_format"
+_RENUMBERS = r"[sv]_(movrel|swaprel)|s_(set_gpr_idx|set_vgpr_msb|setvskip)"
+
 # Everything else
 
 _IDLE: Mapping[str, Idle] = {
@@ -259,6 +268,11 @@ def _operation(arch: str, mnemonic: str, traits: tuple[str, ...], is_wave64: boo
         places_result=encoding == "VOP3" and bool(re.match(_PLACES_RESULT, name)),
         half=_look_up(_HALVES, name, ""),
         indexes=_look_up(_INDEXES, name, ""),
+        may_write_part=bool(
+            re.match(_KEEPS_DESTINATION, name) or "SDWA" in traits or re.match(_NARROW, name)
+        ),
+        renumbers=bool(re.match(_RENUMBERS, name)),
+        narrows_lanes=name.startswith(("v_cmpx_", "s_and_saveexec_")),
         idle=_look_up(_IDLE, name, ""),
         has_effects=name in CONTROL or changes_memory or bool(re.match(_HAS_EFFECTS, name)),
         crosses_lanes="DPP16" in traits or "DPP8" in traits or bool(re.match(_CROSSES_LANES, name)),

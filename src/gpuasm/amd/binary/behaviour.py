@@ -1,0 +1,249 @@
+"""What a comparison must know about an AMD function: see `program.comparison.behaviour`."""
+
+from collections.abc import Hashable, Iterator
+from functools import partial
+
+from gpuasm.amd.binary import calls, descriptor
+from gpuasm.amd.binary.codeobject import Location, Relocation
+from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
+from gpuasm.amd.binary.prefetch import only_prefetches
+from gpuasm.amd.isa import facts, modes
+from gpuasm.elf import records
+from gpuasm.isa.codec import Codec
+from gpuasm.isa.instruction import Instruction
+from gpuasm.isa.operands import Register
+from gpuasm.program.comparison.behaviour import (
+    GLOBAL,
+    LOCAL,
+    MEMORY,
+    MODE,
+    ORDER,
+    SHARED,
+    Behaviour,
+    Conduct,
+    Reference,
+    Timing,
+    Use,
+)
+
+#: A buffer may be scratch memory.
+_SPACES = {
+    "global": (GLOBAL,),
+    "image": (GLOBAL,),
+    "buffer": (GLOBAL, LOCAL),
+    "scratch": (LOCAL,),
+    "lds": (SHARED,),
+    "flat": (GLOBAL, SHARED, LOCAL),
+}
+#: An access with one of these makes a promise about other waves, or reaches a second memory.
+_ORDERED = "glc", "dlc", "sc0", "sc1", "scc", "scope", "lds", "gds"
+_COUNTERS = (
+    *("vmcnt", "lgkmcnt", "vscnt", "loadcnt", "storecnt", "samplecnt", "bvhcnt", "dscnt", "kmcnt"),
+    *("asynccnt", "tensorcnt"),
+)
+#: The registers behind the names that stand for a part, or for a test, of another.
+_BEHIND = {"src_scc": "scc", "src_vccz": "vcc", "vccz": "vcc", "src_execz": "exec", "execz": "exec"}
+_PAIRS = "vcc", "exec", "flat_scratch", "xnack_mask", "tba", "tma"
+#: The fields of a descriptor that change no result.
+_COUNTS = "vgpr_count", "sgpr_count", "accum_offset", "inst_pref_size"
+#: The keys of the metadata that say how a kernel must be launched.
+_LAUNCH = ".max_flat_workgroup_size", ".reqd_workgroup_size", ".uses_dynamic_stack"
+
+
+def behaviour(routine: AmdRoutine) -> Behaviour:
+    codec = routine.codec
+    unfollowed = [
+        each.instruction
+        for each in routine.references
+        if each.target is None and not only_prefetches(routine, each.instruction)
+    ]
+    return Behaviour(
+        uses=partial(_uses, codec),
+        conduct=partial(_conduct, codec),
+        timing=dict(_timings(routine)),
+        references=_references(routine),
+        setting=_setting(routine),
+        callees=_callees(routine),
+        masked_files=("v", "a"),
+        lane_mask=("exec_lo", "exec_hi") if codec.modes & modes.WAVE64 else ("exec_lo",),
+        inherits_accesses=not routine.is_kernel,
+        is_rigid=bool(routine.where(lambda operation: operation.renumbers)),
+        obstacle=f"the address that `{routine.text(unfollowed[0])}` reads cannot be followed"
+        if unfollowed
+        else "",
+    )
+
+
+def _operation(codec: Codec, code: bytes) -> facts.Operation:
+    return facts.operation(codec, codec.scan(code).forms[0])
+
+
+def _uses(codec: Codec, code: bytes) -> list[Use]:
+    keeps = _operation(codec, code).may_write_part
+    found, access = [], ""
+    for span in codec.engine.spans(code):
+        if span.node == "operand" and span.access:
+            access = "rw" if keeps and span.access == "w" else span.access
+        elif span.node == "operand" and not span.depth:
+            access = "rw"
+        elif span.node == "register":
+            found.append(Use(span.label, span.value, span.count, access, span.mask))
+    return found
+
+
+def _conduct(codec: Codec, instruction: Instruction) -> Conduct:
+    operation = _operation(codec, instruction.bytes)
+    if operation.idle:
+        return Conduct(is_idle=True)
+    reads, writes = list[str](), list[str]()
+    for operand in instruction.slots.values():
+        if isinstance(operand, Register) and operand.file == "special":
+            name = _BEHIND.get(operand.name, operand.name)
+            halves = [f"{name}_lo", f"{name}_hi"] if name in _PAIRS else [name]
+            reads += halves if operand.access != "w" or operation.may_write_part else ()
+            writes += halves if "w" in operand.access else ()
+    changes_lanes = any(name.startswith("exec") for name in writes)
+    if operation.unit not in ("salu", "smem"):
+        reads += ["exec_lo", "exec_hi"] if codec.modes & modes.WAVE64 else ["exec_lo"]
+    if _is_ordered(operation, instruction):
+        reads += *MEMORY, ORDER
+        writes += *MEMORY, ORDER
+    elif operation.access:
+        reads += *_SPACES[operation.space], ORDER
+        writes += _SPACES[operation.space] if operation.access == "store" else ()
+    if operation.space in ("flat", "scratch"):
+        reads += "flat_scratch_lo", "flat_scratch_hi"
+    if operation.has_effects and operation.unit == "salu" and not operation.control:
+        writes += [] if operation.name.startswith("s_barrier") else [MODE]
+    return Conduct(
+        reads=tuple(reads),
+        writes=tuple(writes),
+        crosses_lanes=operation.crosses_lanes,
+        wakes_lanes=changes_lanes and not operation.narrows_lanes,
+    )
+
+
+def _is_ordered(operation: facts.Operation, instruction: Instruction) -> bool:
+    """Whether it keeps its place among all accesses to memory."""
+    if operation.access == "store" or (operation.access == "load" and not operation.has_effects):
+        settings = instruction.settings
+        return any(settings.get(name) for name in _ORDERED) or "lds" in operation.name
+    return operation.has_effects
+
+
+def _timings(routine: AmdRoutine) -> Iterator[tuple[int, Timing]]:
+    known: dict[bytes, Timing] = {}
+    for index in routine.where(lambda each: each.idle == "wait" or each.counters or each.has_effects):
+        code = routine.bytes_of(index)
+        if code not in known:
+            known[code] = _timing(routine.operation(index), routine.instruction(index))
+        if known[code] != Timing():
+            yield index, known[code]
+
+
+def _timing(operation: facts.Operation, instruction: Instruction) -> Timing:
+    if operation.idle:
+        settings = instruction.settings
+        counts = [(name, settings.get(name)) for name in _COUNTERS]
+        if operation.name == "s_wait_idle":
+            counts = [(name, 0) for name in _COUNTERS]
+        return Timing(waits=tuple((name, count) for name, count in counts if isinstance(count, int)))
+    if operation.control and operation.control.kind in ("jump", "end"):
+        return Timing()
+    returns = operation.access == "atomic" and any(name[0] in "va" for name in instruction.regs_write)
+    counters = operation.returning_counters if returns else operation.counters
+    is_plain_load = operation.access in ("load", "") and not _is_ordered(operation, instruction)
+    raises = tuple(name for name in counters if name in _COUNTERS)
+    return Timing((), raises, _COUNTERS, is_plain_load)
+
+
+def _references(routine: AmdRoutine) -> dict[int, Reference]:
+    found = {}
+    for address, target in routine.scan.targets:
+        found[routine.index_at(address)] = _leading_to(routine, routine.place(target), target)
+    for reference in routine.references:
+        for part in reference.parts:
+            own, name = _leading_to(routine, routine.destination(reference), reference.target)
+            found[part.instruction] = Reference(own, (name, part.half, part.sign, part.bias))
+    for address, pending in routine.relocations.items():
+        index = routine.index_at(address)
+        if index not in found or pending.type not in (Relocation.REL32_LO, Relocation.REL32_HI):
+            found[index] = Reference(
+                name=(pending.type, pending.symbol and pending.symbol.name, pending.addend)
+            )
+    return found
+
+
+def _leading_to(routine: AmdRoutine, place: Location | None, address: int | None) -> Reference:
+    if not routine.module:
+        is_inside = address is not None and routine.index_of(address) is not None
+        return (
+            Reference(address)
+            if is_inside
+            else Reference(name=(address or 0) - routine.address - len(routine.data))
+        )
+    if not place:
+        return Reference(name=address)
+    own_address = routine.address + place.offset - routine.offset
+    if place.section == routine.section and routine.index_of(own_address) is not None:
+        return Reference(own_address)
+    return Reference(name=_name(routine.module, place))
+
+
+def _name(module: LiftedCodeObject, place: Location) -> Hashable:
+    """A place in terms that do not change when code moves."""
+    owner = module.owner(place)
+    if owner and owner.function:
+        return owner.name, place.offset - owner.function.start
+    return module.elf.sections[place.section].name, place.offset
+
+
+def _callees(routine: AmdRoutine) -> list[str] | None:
+    """A call through a pointer that was loaded may lead to any function."""
+    transfers = routine.transfers.values()
+    if any(each.kind == "call" and not each.targets for each in transfers):
+        return None
+    return [call.callee.name for call in calls.reached(routine)]
+
+
+def _setting(routine: AmdRoutine) -> dict[str, Hashable]:
+    fields = routine.descriptor.fields if routine.descriptor else {}
+    arguments = routine.metadata.get(".args")
+    setting: dict[str, Hashable] = {
+        "target's features": routine.codec.modes,
+        "parameters": tuple(
+            repr([each.get(key) for key in (".offset", ".size", ".value_kind")])
+            for each in (arguments if isinstance(arguments, list) else ())
+            if isinstance(each, dict)
+        ),
+        "rules for a launch": repr([routine.metadata.get(key) for key in _LAUNCH]),
+    }
+    setting |= {f"descriptor's {name}": value for name, value in fields.items() if name not in _COUNTS}
+    if routine.module and (routine.references or routine.relocations):
+        setting["module's data"] = tuple(_data(routine.module))
+    return setting
+
+
+def _data(module: LiftedCodeObject) -> Iterator[Hashable]:
+    """All variables, with the addresses that the loader puts among them, and without the descriptors."""
+    for index, section in enumerate(module.elf.sections):
+        is_data = section.type in (records.SHT_PROGBITS, records.SHT_NOBITS) and not records.is_code(section)
+        if is_data and section.flags & records.SHF_ALLOC and not section.name.startswith((".relro", ".eh_")):
+            contents = bytearray(module.elf.contents(section))
+            for each in module.descriptors:
+                if each.location.section == index:
+                    contents[each.location.offset : each.location.offset + descriptor.SIZE] = bytes(
+                        descriptor.SIZE
+                    )
+            yield section.name, section.size, bytes(contents)
+    for function in module.functions:
+        if function.kind == "data":
+            yield bytes(module.contents(function.section)[function.start : function.code_start])
+    for at, pending in module.relocations.items():
+        section = module.elf.sections[at.section]
+        if section.flags & records.SHF_ALLOC and not records.is_code(section):
+            place = module.locate(pending.addend or 0) if pending.type == Relocation.RELATIVE64 else None
+            target = (
+                _name(module, place) if place else (pending.symbol and pending.symbol.name, pending.addend)
+            )
+            yield section.name, at.offset, pending.type, target

@@ -1,0 +1,222 @@
+"""`gpuasm.diff`: pairs the functions of two files, and judges each pair."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import NamedTuple, TypeVar
+
+from gpuasm.api import backend, checking
+from gpuasm.api.checking import Subject
+from gpuasm.api.globs import matches, no_kernel_error
+from gpuasm.api.module import File, Module, load
+from gpuasm.api.sources import UNNAMED, Source
+from gpuasm.errors import TargetError, printable
+from gpuasm.host import whole
+from gpuasm.isa.instruction import Instruction
+from gpuasm.program.comparison.changes import Changes
+from gpuasm.program.comparison.verdict import Comparison, Verdict
+from gpuasm.program.routine import Routine
+from gpuasm.source.target import SNIFFED_BYTES, is_text
+
+_Item = TypeVar("_Item")
+
+
+class Difference:
+    """The verdict on one function. What has changed in it is worked out when it is first asked for."""
+
+    def __init__(
+        self,
+        name: str,
+        module: str,
+        verdict: Verdict,
+        reason: str | None = None,
+        comparison: Comparison | None = None,
+    ) -> None:
+        self.name = name
+        #: The name of its module, in a library.
+        self.module = module or None
+        self.verdict = verdict
+        #: For `different`: the first place where the two part, or why nothing can be proved.
+        self.reason = reason
+        self._comparison = comparison
+
+    def __repr__(self) -> str:
+        return f"<Difference {printable(self.name)}: {self.verdict}>"
+
+    @property
+    def is_same(self) -> bool:
+        return self.verdict in ("identical", "equivalent")
+
+    @property
+    def hunks(self) -> Sequence[Sequence[tuple[Instruction | None, Instruction | None]]]:
+        """Runs of old and new instructions side by side. None stands where only one side has a line."""
+        return self._changes.hunks
+
+    @property
+    def renamed(self) -> dict[str, str]:
+        return dict(self._changes.renamed)
+
+    @property
+    def rescheduled(self) -> int:
+        """How many lines differ only in their scheduling."""
+        return self._changes.rescheduled
+
+    @cached_property
+    def _changes(self) -> Changes:
+        return self._comparison.changes() if self._comparison else Changes()
+
+
+class Part(NamedTuple):
+    """A module or a source of one side. It is opened only when its turn comes."""
+
+    arch: str
+    open: Callable[[], Subject]
+    kernels: Callable[[], Sequence[str]] = list
+
+
+def parts(found: Sequence[Module] | Source, file: str, arches: Sequence[str]) -> list[Part]:
+    if isinstance(found, Source):
+        subject = checking.of_source(found)
+        arch = subject.routines[0].codec.arch if subject.routines else found.codec().arch
+        return [
+            Part(arch, lambda: subject, lambda: [each.name for each in subject.routines if each.is_kernel])
+        ]
+    chosen = checking.with_code(found, file, arches)
+
+    def part(module: Module) -> Part:
+        name = module.name if len(found) > 1 else ""
+        opened = partial(checking.of_module, module, file, name, is_alone=len(chosen) == 1)
+        return Part(module.arch, opened, lambda: [kernel.name for kernel in module.kernels])
+
+    return list(map(part, chosen))
+
+
+def diff(
+    old: Module | File, new: Module | File, *, kernels: str | Iterable[str] = (), arch: str | None = None
+) -> list[Difference]:
+    """A verdict on each function of two modules, libraries or sources. `kernels` and `arch` are globs."""
+    sides = []
+    for given in old, new:
+        name = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
+        found = [given] if isinstance(given, Module) else _read(given, name, arch)
+        sides.append(parts(found, name, [arch] if arch else []))
+    return list(differences(sides[0], sides[1], [kernels] if isinstance(kernels, str) else list(kernels)))
+
+
+def _read(file: File, name: str, arch: str | None) -> list[Module] | Source:
+    data = whole.view(file) if isinstance(file, str | os.PathLike) else memoryview(file)
+    if is_text(bytes(data[:SNIFFED_BYTES])):
+        return Source(bytes(data), name or UNNAMED, arch)
+    return load(file)
+
+
+def differences(old: Sequence[Part], new: Sequence[Part], globs: Sequence[str]) -> Iterator[Difference]:
+    is_any = False
+    for before, after in _pair_modules(old, new):
+        for difference in _of_modules(before and before.open(), after and after.open(), globs):
+            is_any = True
+            yield difference
+    if globs and not is_any:
+        raise no_kernel_error(globs)
+
+
+def _pair(
+    old: Sequence[_Item], new: Sequence[_Item], key: Callable[[_Item], object]
+) -> list[tuple[_Item | None, _Item | None]]:
+    """In the order of `new`, and then what is gone. Items with one key pair in their order."""
+    waiting = defaultdict(list)
+    for item in reversed(old):
+        waiting[key(item)].append(item)
+    pairs: list[tuple[_Item | None, _Item | None]] = []
+    for item in new:
+        alike = waiting[key(item)]
+        pairs.append((alike.pop() if alike else None, item))
+    return pairs + [(item, None) for left in waiting.values() for item in reversed(left)]
+
+
+def _pair_modules(old: Sequence[Part], new: Sequence[Part]) -> list[tuple[Part | None, Part | None]]:
+    """Modules of one target pair if they have the same kernels, and the others in their order."""
+    vendors = [{backend.for_target(each.arch).VENDOR for each in side} for side in (old, new)]
+    if vendors[0].isdisjoint(vendors[1]):
+        first, second = (" and ".join(sorted(each)) for each in vendors)
+        raise TargetError(f"code for {first} cannot be compared with code for {second}")
+    if len(old) == len(new) == 1:
+        return [(old[0], new[0])]
+    pairs = _pair(old, new, lambda each: (each.arch, *sorted(each.kernels())))
+    gone = [before for before, after in pairs if before and not after]
+    come = [after for before, after in pairs if after and not before]
+    return [pair for pair in pairs if all(pair)] + _pair(gone, come, lambda each: each.arch)
+
+
+def _of_modules(old: Subject | None, new: Subject | None, globs: Sequence[str]) -> Iterator[Difference]:
+    sides = [each for each in (new, old) if each]
+    module = sides[0].name
+    files = [each.binary.elf.data for each in sides if each.binary]
+    is_same_file = len(files) == 2 and bytes(files[0]) == bytes(files[1])
+    refusal = next((each.refusal for each in sides if each.refusal), None)
+    if refusal and not globs:
+        yield (
+            Difference("", module, "identical")
+            if is_same_file
+            else Difference("", module, "different", refusal)
+        )
+    if refusal:
+        return
+    judge = _Judge(
+        module, _pair(old.routines if old else (), new.routines if new else (), attrgetter("name"))
+    )
+    for key in judge.pairs:
+        if not globs or matches(key[0], globs):
+            yield Difference(key[0], module, "identical") if is_same_file else judge.with_callees(key)
+
+
+class _Judge:
+    """Judges the functions of one module, each once."""
+
+    def __init__(self, module: str, pairs: Sequence[tuple[Routine | None, Routine | None]]) -> None:
+        self._module = module
+        #: By name, and by number among those of that name.
+        self.pairs: dict[tuple[str, int], tuple[Routine | None, Routine | None]] = {}
+        for old, new in pairs:
+            routine = new or old
+            assert routine
+            number = 0
+            while (routine.name, number) in self.pairs:
+                number += 1
+            self.pairs[routine.name, number] = old, new
+        self._own: dict[tuple[str, int], Difference] = {}
+
+    def with_callees(self, key: tuple[str, int]) -> Difference:
+        """A function computes the same only if all that it may call does."""
+        own = self._by_itself(key)
+        if not own.is_same or not own._comparison:
+            return own
+        callees = own._comparison.behaviours[1].callees
+        for other in self._functions if callees is None else [(name, 0) for name in callees]:
+            if other in self.pairs and not self._by_itself(other).is_same:
+                reason = f"it may call {printable(other[0])}, which is {self._own[other].verdict}"
+                return Difference(own.name, self._module, "different", reason, own._comparison)
+        return own
+
+    @cached_property
+    def _functions(self) -> list[tuple[str, int]]:
+        return [key for key, (old, _) in self.pairs.items() if old and not old.is_kernel]
+
+    def _by_itself(self, key: tuple[str, int]) -> Difference:
+        if key not in self._own:
+            self._own[key] = Difference(key[0], self._module, *_judge(*self.pairs[key]))
+        return self._own[key]
+
+
+def _judge(old: Routine | None, new: Routine | None) -> tuple[Verdict, str | None, Comparison | None]:
+    if not old or not new:
+        return "added" if new else "removed", None, None
+    if old.codec.path != new.codec.path or old.codec.arch.rstrip("af") != new.codec.arch.rstrip("af"):
+        return "different", f"it is now for {new.codec.arch}, and was for {old.codec.arch}", None
+    vendor = backend.for_target(new.codec.arch)
+    comparison = Comparison(old, new, vendor.behaviour, vendor.check)
+    if reason := comparison.reason():
+        return "different", reason, comparison
+    return "identical" if comparison.is_identical else "equivalent", None, comparison

@@ -1,0 +1,1 @@
+"""Compares two versions of a function: proves that they compute the same, or shows where they part."""

@@ -1,0 +1,120 @@
+"""Aligns two versions of a function, so that moved addresses and renamed registers are no changes."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+from gpuasm.isa.instruction import Instruction
+from gpuasm.program.alignment import align
+from gpuasm.program.comparison.steps import Version, Vocabulary
+
+
+class Row(NamedTuple):
+    """A line of the listing. One side is None where the line is only in the other."""
+
+    old: Instruction | None
+    new: Instruction | None
+
+
+class Changes(NamedTuple):
+    #: Each run of changed lines, with a few unchanged ones around it.
+    hunks: Sequence[Sequence[Row]] = ()
+    #: The new name of each register that has one in most of its lines.
+    renamed: tuple[tuple[str, str], ...] = ()
+    #: How many lines differ only in their scheduling.
+    rescheduled: int = 0
+
+
+_CONTEXT = 2
+_Pair = tuple[int | None, int | None]
+
+
+def changes(old: Version, new: Version, vocabulary: Vocabulary) -> Changes:
+    old_count, new_count = _unpadded(old), _unpadded(new)
+    operations = [
+        [step.operation for step in each.steps[:size]] for each, size in ((old, old_count), (new, new_count))
+    ]
+    renamed = _renaming(old, new, align(*operations))
+    before = [_key(old, index, renamed) for index in range(old_count)]
+    after = [_key(new, index, {}) for index in range(new_count)]
+    equal = align(before, after)
+    equal = _without_redirected(equal, old, new)
+
+    pairs: list[_Pair] = []
+    first = second = 0
+    for here, there in [*equal, (old_count, new_count)]:
+        pairs += [(index, None) for index in range(first, here)]
+        pairs += [(None, index) for index in range(second, there)]
+        pairs.append((here, there))
+        first, second = here + 1, there + 1
+    pairs.pop()
+
+    names = list(vocabulary.slots)
+    return Changes(
+        [[_row(pair, old, new) for pair in hunk] for hunk in _hunks(pairs)],
+        tuple((names[slot], names[other]) for slot, other in sorted(renamed.items()) if slot != other),
+        sum(_scheduling(old, here) != _scheduling(new, there) for here, there in equal),
+    )
+
+
+def _unpadded(version: Version) -> int:
+    return version.kept[-1] + 1 if version.kept else 0
+
+
+def _renaming(old: Version, new: Version, pairs: Sequence[tuple[int, int]]) -> dict[int, int]:
+    """The likeliest new slot of each register. No two get the same."""
+    votes: Counter[tuple[int, int]] = Counter()
+    for here, there in pairs:
+        votes.update(zip(old.steps[here].named, new.steps[there].named, strict=True))
+    found: dict[int, int] = {}
+    taken = set()
+    for (slot, other), _ in sorted(votes.items(), key=lambda vote: (-vote[1], vote[0][0] != vote[0][1])):
+        if slot not in found and other not in taken:
+            found[slot] = other
+            taken.add(other)
+    return found
+
+
+def _key(version: Version, index: int, renamed: dict[int, int]) -> Hashable:
+    step, reference = version.steps[index], version.behaviour.references.get(index)
+    return step.operation, reference and reference.name, *(renamed.get(slot, slot) for slot in step.named)
+
+
+def _without_redirected(equal: list[tuple[int, int]], old: Version, new: Version) -> list[tuple[int, int]]:
+    """A branch has changed if another unchanged line now lies between it and its target."""
+    lines = [here for here, _ in equal], [there for _, there in equal]
+
+    def place(version: Version, index: int, shared: Sequence[int]) -> int | None:
+        reference = version.behaviour.references.get(index)
+        target = (
+            None
+            if not reference or reference.address is None
+            else version.routine.index_of(reference.address)
+        )
+        return None if target is None else bisect_left(shared, target)
+
+    return [pair for pair in equal if place(old, pair[0], lines[0]) == place(new, pair[1], lines[1])]
+
+
+def _scheduling(version: Version, index: int) -> int:
+    return int.from_bytes(version.routine.bytes_of(index), "little") & version.behaviour.scheduling_bits
+
+
+def _hunks(pairs: Sequence[_Pair]) -> list[Sequence[_Pair]]:
+    spans: list[range] = []
+    for position, pair in enumerate(pairs):
+        if None in pair:
+            start = max(0, position - _CONTEXT)
+            if spans and start <= spans[-1].stop:
+                start = spans.pop().start
+            spans.append(range(start, position + _CONTEXT + 1))
+    return [pairs[span.start : span.stop] for span in spans]
+
+
+def _row(pair: _Pair, old: Version, new: Version) -> Row:
+    here, there = pair
+    return Row(
+        None if here is None else old.routine.instruction(here),
+        None if there is None else new.routine.instruction(there),
+    )

@@ -1,0 +1,204 @@
+"""Proves that two versions of a function compute the same, for all inputs.
+
+Both must have the same blocks. Each pair of blocks is run on symbols, and must do the same operations on the
+same values. What is known at the start of a pair is which slots, of either version, hold equal values. Where
+paths meet, only what holds on all of them is kept. A loop starts from the best case, and is run again until
+that knowledge stops shrinking; by induction it then holds in every iteration.
+
+The registers of a kernel start with junk, which a partial write keeps in the other lanes. So a renaming must
+pair the junk too. A first pass that takes all junk for equal finds that pairing, and a second one proves it.
+"""
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator, Mapping, Sequence
+from heapq import heappop, heappush
+from itertools import count
+from typing import NamedTuple
+
+from gpuasm.program.comparison.steps import Version, Vocabulary
+from gpuasm.program.comparison.values import NOTHING, PLAIN_LOAD, Done, Numbering, Pending, Run, fresh_numbers
+
+
+class Unmatched(NamedTuple):
+    """The instructions of one block whose values the other version does not compute."""
+
+    old: Sequence[Done]
+    new: Sequence[Done]
+
+
+class Overtaking(NamedTuple):
+    """An access that no longer waits for what it did."""
+
+    new: int
+
+
+class Handover(NamedTuple):
+    """A slot that differs where other code takes over, at the end of a block."""
+
+    block: int
+    slot: int
+
+
+class Sharing(NamedTuple):
+    """A register that threads on different paths share, and that is not renamed alike everywhere."""
+
+    slot: int
+
+
+Parting = Unmatched | Overtaking | Handover | Sharing
+
+
+def parting(old: Version, new: Version, vocabulary: Vocabulary) -> Parting | None:
+    """None if the two are equivalent. They must have the same graph."""
+    for name in (*sorted(old.counters | new.counters), *old.behaviour.lane_mask):
+        vocabulary.slot(name)
+    found = _Proof(old, new, vocabulary).run({})
+    junk = _junk(old, new, vocabulary)
+    if not found or not junk:
+        return found
+    trial = _Proof(old, new, vocabulary)
+    found = trial.run(dict.fromkeys(junk, min(junk)), is_trial=True)
+    return found or _Proof(old, new, vocabulary).run(_pairing(trial.partners, junk))
+
+
+def _junk(old: Version, new: Version, vocabulary: Vocabulary) -> set[int]:
+    """The slots that start with no value."""
+    routine = old.routine
+    if not routine.is_kernel:
+        return set()
+    preset = routine.preset | new.routine.preset
+    given = {vocabulary.slots.get(name) for name in routine.usage.layout.members(preset)} if preset else set()
+    return set(vocabulary.files) - given
+
+
+def _pairing(partners: Mapping[tuple[int, int], None], junk: set[int]) -> dict[int, int]:
+    """For each slot of the new version, that of the old whose junk it takes over. No two take the same."""
+    found: dict[int, int] = {}
+    free = set(junk)
+    for old, new in partners:
+        if old in free and new in junk and new not in found:
+            found[new] = old
+            free.remove(old)
+    return found | dict(zip(sorted(junk - found.keys()), sorted(free), strict=True))
+
+
+class _Proof:
+    """A state has the values of the old version's slots, and then those of the new one's."""
+
+    def __init__(self, old: Version, new: Version, vocabulary: Vocabulary) -> None:
+        self._old, self._new, self._vocabulary = old, new, vocabulary
+        self._size = len(vocabulary.slots)
+        self._fresh = fresh_numbers(self._size)
+        self._counters = {vocabulary.slots[name] for name in old.counters | new.counters}
+        #: The pairs of registers that equal instructions name in one place, in order of first use.
+        self.partners: dict[tuple[int, int], None] = {}
+
+    def run(self, renamed: Mapping[int, int], *, is_trial: bool = False) -> Parting | None:
+        """A slot of the new version starts with the value of the old one that `renamed` gives, or its own."""
+        graph = self._old.graph
+        escapes = any(graph.blocks[number].escapes for number in graph.reachable())
+        # Code that no path reaches can run only if unknown code does.
+        states = {root: self._start({}) for root in graph.roots[1:] if escapes}
+        if graph.blocks:
+            states[0] = self._start(renamed, is_trial)
+        rank = {block: position for position, block in enumerate(graph.order)}
+        queue = sorted(rank[block] for block in states)
+        queued = set(states)
+        while queue:
+            number = graph.order[heappop(queue)]
+            queued.remove(number)
+            state = self._run_block(number, states[number])
+            if not isinstance(state, list):
+                return state
+            for successor in graph.blocks[number].successors:
+                is_meeting = len(graph.blocks[successor].predecessors) > 1 or successor in graph.roots
+                known = states.get(successor)
+                states[successor] = _common(known or state, state) if is_meeting else state
+                if states[successor] != known and successor not in queued:
+                    queued.add(successor)
+                    heappush(queue, rank[successor])
+        return self._split_shared_register()
+
+    def _start(self, renamed: Mapping[int, int], is_trial: bool = False) -> list[int]:
+        new = [renamed.get(slot, slot) for slot in range(self._size)]
+        old = new.copy() if is_trial else list(range(self._size))
+        for state in old, new:
+            for slot, active in self._vocabulary.active.items():
+                state[active] = state[slot]
+            for slot in () if self._old.behaviour.inherits_accesses else self._counters:
+                state[slot] = NOTHING
+        return _common(old + new, old + new)
+
+    def _run_block(self, number: int, state: list[int]) -> list[int] | Parting:
+        before, after = state[: self._size], state[self._size :]
+        numbering = Numbering(self._fresh)
+        old = Run(self._old, self._vocabulary, numbering, before).block(number)
+        new = Run(self._new, self._vocabulary, numbering, after).block(number)
+        pairs, unmatched = _pair(old, new)
+        if unmatched.old or unmatched.new:
+            return unmatched
+        for first, second in pairs:
+            timing = self._new.timing(second.instruction)
+            if first.pending != second.pending and _overtakes(first, second, timing.is_plain_load):
+                return Overtaking(second.instruction)
+            named = self._old.steps[first.instruction].named, self._new.steps[second.instruction].named
+            self.partners.update(dict.fromkeys(zip(*named, strict=True)))
+        if self._old.graph.blocks[number].escapes:
+            return self._hand_over(number, before, after)
+        return before + after
+
+    def _hand_over(self, number: int, before: list[int], after: list[int]) -> list[int] | Parting:
+        """Unknown code may read any register, and write any."""
+        active = set(self._vocabulary.active.values())
+        for slot in range(1, self._size):
+            if slot in self._counters or slot in active:
+                continue
+            if before[slot] != after[slot]:
+                return Handover(number, slot)
+            before[slot] = after[slot] = next(self._fresh)
+        for slot, own in self._vocabulary.active.items():
+            before[own] = after[own] = before[slot]
+        return before + after
+
+    def _split_shared_register(self) -> Sharing | None:
+        """The proof follows one thread, and cannot see what another path does to a shared register."""
+        files, shared = self._vocabulary.files, self._old.behaviour.shared_files
+        if all(len(block.successors) < 2 for block in self._old.graph.blocks):
+            return None
+        pairs = [pair for pair in self.partners if files[pair[0]] in shared]
+        for side in zip(*pairs, strict=True):
+            slot, partners = Counter(side).most_common(1)[0]
+            if partners > 1:
+                return Sharing(slot)
+        return None
+
+
+def _common(first: Sequence[int], second: Sequence[int]) -> list[int]:
+    """A state in which two slots are equal if they are in both. Each value is the first slot that has it."""
+    seen: dict[tuple[int, int], int] = {}
+    return list(map(seen.setdefault, zip(first, second, strict=True), count()))
+
+
+def _pair(old: Sequence[Done], new: Sequence[Done]) -> tuple[list[tuple[Done, Done]], Unmatched]:
+    waiting: defaultdict[int, deque[Done]] = defaultdict(deque)
+    for each in new:
+        waiting[each.value].append(each)
+    pairs, gone = [], []
+    for each in old:
+        if waiting[each.value]:
+            pairs.append((each, waiting[each.value].popleft()))
+        else:
+            gone.append(each)
+    return pairs, Unmatched(gone, sorted(each for left in waiting.values() for each in left))
+
+
+def _overtakes(old: Done, new: Done, is_plain_load: bool) -> bool:
+    """Whether anything may be unfinished at the new instruction that was not at the old."""
+    extra = Counter(_items(new.pending)) - Counter(_items(old.pending))
+    return any(item != NOTHING and not (item == PLAIN_LOAD and is_plain_load) for item in extra)
+
+
+def _items(pending: Sequence[Pending]) -> Iterator[int]:
+    for earlier, operations in pending:
+        yield earlier
+        yield from operations

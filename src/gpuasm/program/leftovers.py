@@ -1,0 +1,111 @@
+"""Finds the lines that an edit has left to read a register's earlier, unrelated value.
+
+Compilers use each register many times. So when the line that wrote a value is deleted, or given another
+destination, its readers seldom read a register that nothing wrote. They read what was left in it.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from gpuasm.program.findings import Finding
+from gpuasm.program.novelty import pair_lines
+from gpuasm.program.routine import Routine
+
+_RULE = "leftover-register"
+RULES = {_RULE: "A line reads what was left in a register, because the line that wrote its value is gone."}
+#: After a larger rewrite, only this many of the lines that are gone are followed.
+_MAX_FOLLOWED = 64
+
+
+def findings(original: Routine, edited: Routine) -> list[Finding]:
+    if not _has_lost_a_write(original, edited):
+        return []
+    old, new = pair_lines(original, edited)
+    in_new = {number: index for index, number in new.shared.items() if index not in new.changed}
+    unchanged = {index: in_new[number] for index, number in old.shared.items() if number in in_new}
+    in_old = {index: before for before, index in unchanged.items()}
+    moved = {text for index, text in enumerate(new.texts) if index not in in_old}
+    usage = original.usage
+    found: dict[int, Finding] = {}
+    gone = (
+        index
+        for index, text in enumerate(old.texts)
+        if index not in unchanged and text not in moved and usage.replaced[index] & ~usage.read[index]
+    )
+    for lost in islice(gone, _MAX_FOLLOWED):
+        for name in usage.layout.members(usage.replaced[lost] & ~usage.read[lost]):
+            register = usage.layout.mask([name])
+            readers = [each for each in _readers(original, lost, register) if each in unchanged]
+            if not readers:
+                continue
+            before = set(_writers(original, readers[0], register))
+            now = list(_writers(edited, unchanged[readers[0]], register))
+            # A line that is the same as the lost one has left the same value.
+            stale = [each for each in now if each in in_old and in_old[each] not in before]
+            if stale and new.texts[stale[0]] != old.texts[lost]:
+                finding = _finding(edited, unchanged[readers[0]], stale[0], name, old.texts[lost])
+                found.setdefault(lost, finding if stale == now else finding._replace(severity="warning"))
+    return list(found.values())
+
+
+def _has_lost_a_write(original: Routine, edited: Routine) -> bool:
+    """A quick test, which most edits fail."""
+    left = Counter(map(edited.bytes_of, range(edited.count)))
+    for index in range(original.count):
+        word = original.bytes_of(index)
+        left[word] -= 1
+        if left[word] < 0 and original.instruction(index).regs_write:
+            return True
+    return False
+
+
+def _readers(routine: Routine, writer: int, register: int) -> Iterator[int]:
+    """The first reader of what a line writes, on each path."""
+    graph, usage = routine.graph, routine.usage
+    pending, seen = [(graph.block_of(writer), writer + 1)], set()
+    while pending:
+        number, start = pending.pop()
+        block = graph.blocks[number]
+        for index in range(start, block.end):
+            if usage.read[index] & register and routine.mnemonic(index):
+                yield index
+            if (usage.read[index] | usage.replaced[index]) & register:
+                break
+        else:
+            pending += [(each, graph.blocks[each].first) for each in block.successors if each not in seen]
+            seen.update(block.successors)
+
+
+def _writers(routine: Routine, reader: int, register: int) -> Iterator[int]:
+    """The last line that writes a register before a reader, on each path."""
+    graph, usage = routine.graph, routine.usage
+    pending, seen = [(graph.block_of(reader), reader)], set()
+    while pending:
+        number, stop = pending.pop()
+        block = graph.blocks[number]
+        for index in reversed(range(block.first, stop)):
+            if usage.written[index] & register:
+                yield index
+                break
+        else:
+            pending += [(each, graph.blocks[each].end) for each in block.predecessors if each not in seen]
+            seen.update(block.predecessors)
+
+
+def _finding(routine: Routine, reader: int, writer: int, register: str, lost: str) -> Finding:
+    consumer, producer = routine.text(reader), routine.text(writer)
+    return Finding(
+        routine.name,
+        routine.address_of(reader),
+        "error",
+        "unwritten",
+        f"`{consumer}` now reads what `{producer}` left in {register}, because `{lost}` is gone",
+        f"write {register} before it",
+        register,
+        consumer,
+        producer,
+        routine.address_of(writer),
+        rule=_RULE,
+        if_new=True,
+    )

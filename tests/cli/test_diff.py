@@ -1,0 +1,43 @@
+"""`gpuasm diff`."""
+
+import json
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from gpuasm.cli import main
+
+SOURCE = Path(__file__).parents[2] / "examples" / "cuda" / "kernels.sm_90.s"
+FMA = "FFMA R7, R2, UR6, R7 ;"
+
+
+@pytest.fixture
+def diff(tmp_path):
+    def run(new, *options):
+        (tmp_path / "new.s").write_text(SOURCE.read_text().replace(FMA, new))
+        return CliRunner().invoke(main, ["diff", str(SOURCE), str(tmp_path / "new.s"), *options])
+
+    return run
+
+
+def test_an_equivalent_edit(diff):
+    result = diff(f"{FMA} NOP ;")
+    assert result.exit_code == 0
+    assert [line for line in result.stdout.splitlines() if line[:1] not in " "] == [
+        "saxpy: equivalent",
+        "+        000110  NOP",
+        "2 identical, 1 equivalent",
+    ]
+
+
+def test_a_different_one_as_json(diff):
+    result = diff(FMA.replace("R2", "-R2"), "--json", "--kernel", "sax*")
+    (found,) = json.loads(result.stdout)
+    assert (result.exit_code, found["name"], found["verdict"]) == (1, "saxpy", "different")
+    assert found["added"] == [{"address": 0x100, "text": "FFMA R7, -R2, UR6, R7"}]
+
+
+def test_a_kernel_that_neither_has(diff):
+    result = diff(FMA, "--kernel", "none")
+    assert (result.exit_code, "no kernel matches none" in result.stderr) == (1, True)
