@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, cast
 from gpuasm.amd.isa import targets
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
+    from collections.abc import Container, Iterator, Mapping, Sequence
 
     from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
     from gpuasm.elf.records import Kernel
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
+    from gpuasm.program.comparison.behaviour import Behaviour
     from gpuasm.program.findings import Edit, Finding, Omitted
     from gpuasm.program.request import Request
     from gpuasm.program.routine import Binary, Routine
@@ -96,7 +97,7 @@ def rules() -> Mapping[str, str]:
     return {**{name: rule.summary for name, rule in rules.RULES.items()}, **RULES}
 
 
-def check(routines: Sequence[Routine]) -> list[list[Finding]]:
+def check(routines: Sequence[Routine], edited: Container[Routine] = ()) -> list[list[Finding]]:
     from gpuasm.amd.hazards import check
     from gpuasm.amd.hazards.soundness.check import findings
 
@@ -120,6 +121,12 @@ def check_module(binary: Binary) -> list[Finding]:
     from gpuasm.amd.hazards.soundness.check import module_findings
 
     return module_findings(cast("LiftedCodeObject", binary))
+
+
+def behaviour(routine: Routine) -> Behaviour:
+    from gpuasm.amd.binary.behaviour import behaviour
+
+    return behaviour(cast("AmdRoutine", routine))
 
 
 def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 from gpuasm.errors import TargetError, printable
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Mapping, Sequence
+    from collections.abc import Container, Iterator, Mapping, Sequence
 
     from gpuasm.elf.records import Kernel
     from gpuasm.exact.view import View
@@ -52,8 +52,11 @@ class Backend(Protocol):
     def rules(self) -> Mapping[str, str]:
         """What each rule of `check` finds, by the rule's name."""
 
-    def check(self, routines: Sequence[Routine]) -> list[list[Finding]]:
-        """The findings of each routine, in order of address. The routines are of one module."""
+    def check(self, routines: Sequence[Routine], edited: Container[Routine] = ()) -> list[list[Finding]]:
+        """The findings of each routine, in order of address. The routines are of one module.
+
+        Findings that count only after an edit need be looked for only in the routines that are `edited`.
+        """
 
     def check_module(self, binary: Binary) -> list[Finding]:
         """The findings that are about no one routine."""

@@ -135,13 +135,15 @@ def _of_routines(
     assembly: Assembly, routines: Sequence[Routine], originals: dict[Routine, Routine | None]
 ) -> Iterator[_Found]:
     vendor = assembly.reading.vendor
-    results = dict(zip(routines, vendor.check(routines) if routines else (), strict=True))
+    changed = {routine for routine in routines if not _is_unedited(routine, originals.get(routine))}
+    results = dict(zip(routines, vendor.check(routines, changed) if routines else (), strict=True))
     edited = {
         routine: original
         for routine, found in results.items()
-        if found and (original := originals.get(routine)) and not _is_unedited(routine, original)
+        if found and routine in changed and (original := originals.get(routine))
     }
-    known = dict(zip(edited, vendor.check(list(edited.values())) if edited else (), strict=True))
+    before = list(edited.values())
+    known = dict(zip(edited, vendor.check(before, set(before)) if before else (), strict=True))
     for routine, found in results.items():
         new: Iterable[Finding] = () if originals.get(routine) else found
         if routine in edited:

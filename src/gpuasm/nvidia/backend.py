@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
     from gpuasm.nvidia.binary.lift import Cubin, SassRoutine
+    from gpuasm.program.comparison.behaviour import Behaviour
     from gpuasm.program.findings import Edit, Finding, Omitted
     from gpuasm.program.request import Request
     from gpuasm.program.routine import Binary, Routine
@@ -83,15 +84,14 @@ def rules() -> Mapping[str, str]:
     return {**{name: rule.summary for name, rule in check_rules.RULES.items()}, **soundness_rules.RULES}
 
 
-def check(routines: Sequence[Routine], edited: Container[Routine] | None = None) -> list[list[Finding]]:
-    """Only the routines in `edited`, or without that all, are searched for what counts only after an edit."""
+def check(routines: Sequence[Routine], edited: Container[Routine] = ()) -> list[list[Finding]]:
     from gpuasm.host.parallel import in_order
     from gpuasm.nvidia.hazards import check as hazards
     from gpuasm.nvidia.hazards import soundness
 
     def findings(routine: SassRoutine) -> list[Finding]:
         found = [
-            *soundness.check(routine, is_edited=edited is None or routine in edited),
+            *soundness.check(routine, is_edited=routine in edited),
             *hazards.check(routine),
         ]
         return sorted(found, key=lambda finding: finding.address)
@@ -111,6 +111,12 @@ def check_module(binary: Binary) -> list[Finding]:
 
     assert isinstance(binary, Cubin)
     return list(soundness_flow.check_module(binary))
+
+
+def behaviour(routine: Routine) -> Behaviour:
+    from gpuasm.nvidia.binary.behaviour import behaviour
+
+    return behaviour(_as_sass(routine))
 
 
 def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:

@@ -13,11 +13,11 @@ from gpuasm.amd.isa.vocabulary import HIGH_RESULT, HWREG_NUMBER, MODE, SETS_VSKI
 from gpuasm.program.patterns import (
     ALWAYS,
     KEEPS,
-    Operands,
-    Side,
     READS,
     UNBOUNDED,
     WRITES,
+    Operands,
+    Side,
     Spacing,
     field,
     form,
