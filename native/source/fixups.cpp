@@ -91,6 +91,10 @@ std::optional<int64_t> Fixups::settle(Term term, Unresolved field) {
     }
     return settled(placed.addend);
   }
+  if (unresolved.size() == kMaxRelocations) {
+    problems_.refuse(field.place,
+                     "the source passes the limit of " + std::to_string(kMaxRelocations) + " relocations");
+  }
   field.is_sum = symbols_.is_sum(term);
   unresolved.push_back(field);
   return std::nullopt;

@@ -339,14 +339,16 @@ void bind_results(nb::class_<Session>& reader) {
              return rows;
            })
       .def("listing",
-           [](Session& self) {
+           [](Session& self, size_t start, size_t end) {
              nb::list rows;
-             if (!self.listing) return rows;
-             for (const Listed& row : *self.listing) {
+             for (size_t index = start; self.listing && index < std::min(end, self.listing->size());
+                  ++index) {
+               const Listed& row = (*self.listing)[index];
                rows.append(nb::make_tuple(row.kind, to_python(row.text), row.section, row.offset, row.size));
              }
              return rows;
            })
+      .def("symbol_count", [](Session& self) { return self.symbols.listed().size(); })
       .def("report", [](Session& self, uint64_t place, const nb::str& message,
                         bool is_error) { self.problems.add({{place}, to_native(message), is_error, {}}); })
       .def("refuse", [](Session& self, uint64_t place,

@@ -171,7 +171,13 @@ bool Reader::read_conditional(std::string_view name, Cursor& cursor) {
 }
 
 bool Reader::read_statement(Cursor& cursor) {
-  if (listing) input.charge_statements(kSlowStatementCost, cursor.whole());
+  if (listing) {
+    input.charge_statements(kSlowStatementCost, cursor.whole());
+    if (listing->size() >= kMaxListedStatements) {
+      problems.refuse(cursor.whole(), "the listing passes the limit of " +
+                                          std::to_string(kMaxListedStatements) + " statements");
+    }
+  }
   if (conditions_.is_skipping()) return read_conditional(cursor.bare_name(), cursor), false;
   std::string_view name;
   for (bool is_label = true; is_label;) {

@@ -1,6 +1,7 @@
 // Reads statements, and hands each to the part of the language that it belongs to.
 #pragma once
 
+#include <deque>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -49,7 +50,7 @@ class Reader {
   Instructions instructions{input, expressions, fixups, addresses, output, problems};
   Macros macros{input, expressions};
   Data data{input, expressions, fixups, output};
-  std::optional<std::vector<Listed>> listing;
+  std::optional<std::deque<Listed>> listing;
 
  private:
   // These return whether the statement is the caller's.

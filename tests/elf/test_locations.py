@@ -1,5 +1,6 @@
 """Source lines are read as the vendors' tools read them, and stay with their instructions through edits."""
 
+import json
 import random
 import shutil
 import subprocess
@@ -156,6 +157,12 @@ def test_dis_shows_each_change_of_line(style):
     lines = [line for line in dis("--lines", "--style", style).splitlines() if "s_mov_b32" in line]
     assert [line.rpartition("  // ")[2] for line in lines[2:]] == ["no source line", "/src/a.c:30"]
     assert ["a.c:10" in line for line in lines[:2]] == [True, False]
+
+
+def test_json_has_locations():
+    first, _, third, *_ = json.loads(dis("--json"))
+    assert first["location"] == {"file": "/src/a.c", "line": 10, "column": 4, "inlined_at": None}
+    assert third["location"] is None
 
 
 def test_damaged_debug_information_is_a_format_error(compiled):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuasm import ISA, AsmError
+from gpuasm import ISA, AsmError, build
 from gpuasm.amd.isa import targets
 from gpuasm.source.code import read_code
 
@@ -46,6 +46,11 @@ def test_a_circle_of_includes(tmp_path):
     (tmp_path / "b.inc").write_text('.include "a.inc"\n')
     with pytest.raises(AsmError, match=r"a\.inc includes itself"):
         read_code(targets.codec("gfx900"), '.include "a.inc"', include_dirs=[str(tmp_path)]).finish()
+
+
+def test_a_function_too_long_to_check():
+    with pytest.raises(AsmError, match="limit of 8000000 words of code"):
+        build(".fill 8000001, 4, 0xbf800001", arch="gfx900")
 
 
 def test_shared_symbols_are_evaluated_once():

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 
 from gpuasm.api.sourcemap import SourceMap
 from gpuasm.api.sources import Reading, Source
+from gpuasm.elf.reader import Elf
+from gpuasm.elf.records import STT_FUNC, is_code
 from gpuasm.errors import AsmError, Diagnostic
 from gpuasm.program.findings import Edit, Omitted
 from gpuasm.program.routine import Routine
@@ -12,6 +15,10 @@ from gpuasm.source.sections import SourceLine
 
 #: A line of source as its section and ordinal, which are the same in every reading. None is the code's end.
 _LineKey = tuple[int, int] | None
+#: Scheduling takes about half a kilobyte for each.
+_MAX_UNPREFIXED = 2_000_000
+#: Of one function. The check takes up to 200 bytes for each.
+_MAX_CHECKED_WORDS = 8_000_000
 
 
 class Assembly:
@@ -57,6 +64,8 @@ def assemble(source: Source, *, schedule: bool = False, check: bool = False) -> 
     For a build that goes on to `check`, a hidden field that cannot be worked out is an error.
     """
     first = Assembly(Reading(source, afresh=schedule))
+    if check:
+        _require_checkable(first)
     edits = _schedule(first, afresh=schedule, may_default=not check)
     notes = [
         first.map.diagnostic(routine, edit.address, edit.message, edit.severity)
@@ -75,9 +84,37 @@ def assemble(source: Source, *, schedule: bool = False, check: bool = False) -> 
     return result
 
 
+def _require_checkable(assembly: Assembly) -> None:
+    """Only a module that is as the original had it goes unchecked at this size."""
+    codec = assembly.reading.built.assembler.codec
+    limit = _MAX_CHECKED_WORDS * codec.table.unit if codec else len(assembly.data)
+    if len(assembly.data) <= limit or assembly.data == assembly.reading.original_data:
+        return
+    if not assembly.binary or _longest_function(assembly.binary.elf) > limit:
+        problem = f"a function passes the limit of {_MAX_CHECKED_WORDS} words of code to check"
+        raise assembly.reading.source.error(f"{problem}; --no-check (check=False) builds it")
+
+
+def _longest_function(elf: Elf) -> int:
+    """In bytes, as far as symbols tell. A lift would have to decode the code."""
+    bounds = {
+        index: [section.address, section.address + section.size]
+        for index, section in enumerate(elf.sections)
+        if is_code(section)
+    }
+    for symbol in elf.symbols():
+        if symbol.type == STT_FUNC and symbol.section in bounds:
+            bounds[symbol.section].append(symbol.value)
+    return max((end - start for each in bounds.values() for start, end in pairwise(sorted(each))), default=0)
+
+
 def _schedule(assembly: Assembly, *, afresh: bool, may_default: bool) -> list[tuple[Routine, Edit]]:
     vendor = assembly.reading.vendor
     if vendor.HAS_PREFIXES:
+        sections = assembly.reading.built.assembler.sections
+        if sum(section.instructions().prefixed.count(0) for section in sections) > _MAX_UNPREFIXED:
+            problem = f"the source passes the limit of {_MAX_UNPREFIXED} lines without a scheduling prefix"
+            raise assembly.reading.source.error(problem)
         omitted = assembly.map.omitted(assembly.routines, assembly.reading.derived)
     elif afresh:
         omitted = [Omitted()] * len(assembly.routines)

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import click
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class _Result(NamedTuple):
-    data: bytes
+    chunks: Iterable[bytes]
     warnings: Sequence[Diagnostic]
     #: Whether llvm-mc writes its output, and yet exits with status 1.
     has_failed: bool = False
@@ -116,7 +116,7 @@ def command(
     for warning in warnings:
         click.echo(str(warning).encode(errors="replace"), err=True)
     with streams.output(output) as stream:
-        stream.write(b"" if filetype == "null" else result.data)
+        stream.writelines([] if filetype == "null" else result.chunks)
     if result.has_failed:
         sys.exit(1)
 
@@ -130,13 +130,13 @@ def _assemble(source: bytes, name: str, settings: "Options", filetype: str, show
         program = Program(source, name, settings)
         code = program.object()
         warnings = program.assembler.finish()
-        return _Result(write(code), warnings)
+        return _Result([write(code)], warnings)
     from gpuasm.amd.llvm.listing import assembly
 
     program = Program(source, name, settings, Assembler.keep_listing)
     warnings = program.assembler.finish()
-    text = "".join(assembly(program, show_encoding=show_encoding))
-    return _Result(text.encode(errors="surrogateescape"), warnings)
+    lines = assembly(program, show_encoding=show_encoding)
+    return _Result((line.encode(errors="surrogateescape") for line in lines), warnings)
 
 
 def _disassemble(source: bytes, name: str, settings: "Options", show_encoding: bool) -> _Result:
@@ -144,4 +144,4 @@ def _disassemble(source: bytes, name: str, settings: "Options", show_encoding: b
 
     disassembly = Disassembly(source, name, settings.arch, settings.features)
     text = "".join(disassembly.lines(show_encoding=show_encoding))
-    return _Result(text.encode(), disassembly.warnings, disassembly.has_failed)
+    return _Result([text.encode()], disassembly.warnings, disassembly.has_failed)

@@ -5,12 +5,15 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
-from gpuasm.errors import TargetError
+from gpuasm.elf.dwarf.locations import Location, Locations
+from gpuasm.errors import FormatError, TargetError
 from gpuasm.isa._engine import JsonWriter
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import decode
+from gpuasm.program.routine import Routine
 
 if TYPE_CHECKING:
     from gpuasm.api.checking import Subject
@@ -41,18 +44,47 @@ def _pieces(subjects: Iterable[Subject], warn: Callable[[str], None]) -> Iterato
         refusals_only &= bool(subject.refusal)
         if subject.refusal:
             warn(f"{subject.name}: left out: {subject.refusal}")
+        locations = _locations(subject, warn)
         for routine in subject.routines:
             codec = routine.codec
             if codec not in writers:
                 writers[codec] = _writer(codec)
             place = {"module": subject.name or None, "arch": codec.arch, "kernel": routine.name or None}
-            head = _dumps(place).removesuffix("}")
-            offset = 0
-            while offset < len(routine.data):
-                piece, offset = writers[codec].write(routine.data, routine.address, offset, head)
-                yield piece
+            for start, end, location in _parts(routine, locations):
+                head = _dumps(place | {"location": _as_json(location)}).removesuffix("}")
+                code, offset = routine.data[start:end], 0
+                while offset < len(code):
+                    piece, offset = writers[codec].write(code, routine.address + start, offset, head)
+                    yield piece
     if refusals_only:
         raise TargetError("no module is for a target that gpuasm can decode; `gpuasm targets` lists those")
+
+
+def _locations(subject: Subject, warn: Callable[[str], None]) -> Locations | None:
+    try:
+        return subject.binary.locations if subject.binary else None
+    except FormatError as error:
+        warn(f"{subject.name}: {error}".removeprefix(": "))
+        return None
+
+
+def _parts(routine: Routine, locations: Locations | None) -> Iterator[tuple[int, int, Location | None]]:
+    """The start and end of each run of instructions that have one source line, and that line."""
+    if not locations:
+        yield 0, len(routine.data), None
+        return
+    extents = pairwise(routine.scan.offsets)
+    for location, run in groupby(
+        extents, lambda each: locations.at(routine.section, routine.offset + each[0])
+    ):
+        found = list(run)
+        yield found[0][0], found[-1][1], location
+
+
+def _as_json(location: Location | None) -> dict[str, object] | None:
+    if location is None:
+        return None
+    return location._asdict() | {"inlined_at": _as_json(location.inlined_at)}
 
 
 def _writer(codec: Codec) -> JsonWriter:

@@ -76,8 +76,9 @@ class Reader:
     def resolve(self) -> list[tuple[int, int, int, int, _FixupKind, _Value, bool, int]]: ...
     def label_uses(self, is_wanted: bytes) -> list[tuple[int, str, int, int, str, int]]:
         """Takes a byte for each section. Rows are as `LabelUse`, with -1 where no label is subtracted."""
+    def symbol_count(self) -> int: ...
     def listing(
-        self,
+        self, start: int, end: int
     ) -> list[
         tuple[Literal["label", "directive", "block", "instruction", "symbolic"], str, int, int, int]
     ]: ...

@@ -14,7 +14,7 @@ it cannot go on, as past a limit.
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import IntEnum
 from typing import Literal, NamedTuple, NoReturn
 
@@ -30,6 +30,7 @@ from gpuasm.source.statement import NOWHERE, Expression, Place, SourceError, Sta
 
 #: The newest `.gpuasm` version that this release reads, and the one that it writes.
 FORMAT_VERSION = 2
+_LISTED_AT_ONCE = 1 << 16
 _NO_BREAK_INDENT = re.compile("^[ \u00a0]+", re.MULTILINE)
 
 
@@ -308,9 +309,16 @@ class Assembler:
         """In order of first use, or of last reassignment. Names that start with `.L` are temporary."""
         return [self._symbol(*row) for row in self._reader.symbols(temporary)]
 
-    def listing(self) -> list[Listed]:
+    def symbol_count(self) -> int:
+        """How many `symbols` there are, the temporary ones included."""
+        return self._reader.symbol_count()
+
+    def listing(self) -> Iterator[Listed]:
         """Every statement that was read since `keep_listing`."""
-        return [Listed(*row) for row in self._reader.listing()]
+        start = 0
+        while rows := self._reader.listing(start, start + _LISTED_AT_ONCE):
+            yield from map(Listed._make, rows)
+            start += len(rows)
 
     def error(self, place: Place, message: str) -> None:
         self._reader.report(place, message, True)

@@ -22,6 +22,7 @@ from gpuasm.amd.llvm.object import (
 from gpuasm.amd.llvm.sections import Sections
 from gpuasm.amd.llvm.symbols import Attributes, Symbols
 from gpuasm.elf import records as elf
+from gpuasm.errors import AsmError, Diagnostic
 from gpuasm.isa.errata import faulty_distance
 from gpuasm.source.assembler import Assembler, Manner
 from gpuasm.source.padding import Prepare, read_padded
@@ -47,6 +48,7 @@ _PLAIN = {
     (64, True): Relocation.REL64,
 }
 _MAX_READINGS = 10
+_MAX_SYMBOLS = 1_000_000
 _NO_ATTRIBUTES = Attributes()
 _BRANCH_TO_ITSELF = b"\xff\xff"
 #: Mesa's loader supplies these words of the scratch buffer's descriptor.
@@ -146,6 +148,10 @@ class Program:
         return [*fixups, *self.hsa.finish(), *self._sections.fixups]
 
     def object(self) -> Object:
+        if self.assembler.symbol_count() > _MAX_SYMBOLS:
+            raise AsmError(
+                [Diagnostic(self._name, 1, 1, f"the source passes the limit of {_MAX_SYMBOLS} symbols")]
+            )
         symbols = {symbol.name: symbol for symbol in self.assembler.symbols(temporary=True)}
         wanted = []
         for fixup in self.fixups:

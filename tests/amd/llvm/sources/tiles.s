@@ -85,7 +85,7 @@ amdhsa.kernels:
     .vgpr_count: \vgprs
     .kernarg_segment_size: 16
     .kernarg_segment_align: 8
-    .group_segment_fixed_size: 0
+    .group_segment_fixed_size: 16
     .private_segment_fixed_size: 0
     .max_flat_workgroup_size: 64
     .wavefront_size: 64
