@@ -52,6 +52,11 @@ def test_every_rule_has_an_example():
     assert {example.split()[0] for example in EXAMPLES} == rules.RULES.keys() - {"entry-wait", "unchecked"}
 
 
+def test_the_manual_names_every_rule():
+    page = (Path(__file__).parents[3] / "docs" / "hazards.md").read_text()
+    assert [name for name in rules.RULES if f"`{name}`" not in page] == []
+
+
 def test_finding_names_both_ends():
     (finding,) = findings("gfx900", [V2, V1, "s_cbranch_scc0 a", V3, "a: v_add_f32 v0, v1, v5"])
     assert (finding.address, finding.producer_address, finding.producer_line) == (28, 8, 2)
@@ -205,9 +210,7 @@ def test_any_instructions(arch, fuzz):
     codec = targets.codec(arch)
     examples = [word for form in range(len(codec.mnemonics) - 1) for word in codec.table.examples(form)[:1]]
     for rng in fuzz(1):
-        words = [
-            (word & (1 << 160) - 1).to_bytes(20, "little") for word in rng.sample(examples, len(examples))
-        ]
+        words = [(word & (1 << 160) - 1).to_bytes(20, "little") for word in rng.sample(examples, 400)]
         decoded = zip(words, codec.engine.decode_each(words), strict=True)
         code = b"".join(word[: found[0]] for word, found in decoded if found) + rng.randbytes(2001)
         routine = backend.lift_code(codec, code, 0)

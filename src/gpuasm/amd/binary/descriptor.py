@@ -13,6 +13,8 @@ from gpuasm.errors import Error, printable
 SIZE = 64
 #: Where the descriptor holds the signed 64-bit distance from itself to the kernel's first instruction.
 ENTRY_OFFSET = 16
+#: Firmware that preloads a kernel's arguments skips this much of its code, which would load them.
+PRELOAD_PROLOGUE = 256
 ENTRY_ALIGNMENT = 256
 
 _RSRC3, _RSRC1, _RSRC2, _PROPERTIES, _PRELOAD = (8 * offset for offset in (44, 48, 52, 56, 58))

@@ -31,8 +31,6 @@ from gpuasm.source.statement import quote, quote_bytes
 _TAG = re.compile(rb"(\.L(?:pc|at)\w+:)\n +")
 #: How far outside its table a compiler may fold a constant index into an address.
 _MAX_OVERSHOOT = 1 << 16
-#: Firmware that preloads a kernel's arguments skips this much of its code, which would load them.
-_PRELOAD_PROLOGUE = 256
 
 
 def _registers_line(body: Body) -> str:
@@ -196,7 +194,7 @@ class CodeObjectPrinter(Printer):
         return alone
 
     def _pin_second_entry(self, index: int, body: Body) -> None:
-        start, entry = body.function.start, body.function.start + _PRELOAD_PROLOGUE
+        start, entry = body.function.start, body.function.start + descriptor.PRELOAD_PROLOGUE
         if entry < body.stop and body.instruction_at(entry) == entry:
             reason = "a wave with preloaded arguments starts here; make up for it in the s_nop lines above"
             self.pin(index, entry, reason, origin=(self.name(index, start), start))

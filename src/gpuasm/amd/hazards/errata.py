@@ -73,6 +73,8 @@ def errata(chip: Processor, wave_size: int) -> Iterator[Erratum]:
     if generation == (10, 1):
         yield from _rdna1_reads(chip)
         yield from _rdna1_memory()
+    if chip.major == 10:
+        yield from _float_atomics()
     if generation == (10, 1) or chip.major >= 11:
         # The hardware drops a `v_nop` here. This filler touches no register.
         filler, counts = "v_cmp_eq_u32_e64 null, 0, 0", VALU & ~named("v_nop")
@@ -140,11 +142,12 @@ def _rdna1_memory() -> Iterator[Erratum]:
 
     has_offset = sides.BUFFER & ~field(((1, 2),), 0)
     yield Spacing(rules.NSA_BUFFER, sides.IMAGE & longer_than(12), has_offset, 1, link="unrelated")
-    float_atomic = VMEM & named(r"\w+_atomic_f(min|max|cmpswap)")
+
+
+def _float_atomics() -> Iterator[Erratum]:
+    atomics, sets_mode = VMEM & named(r"\w+_atomic_f(min|max|cmpswap)"), named("s_denorm_mode")
     ends = VALU | (sides.IS_WAIT & ~ALU_WAIT)
-    yield Spacing(
-        rules.ATOMIC_DENORM, float_atomic, named("s_denorm_mode"), 3, link="unrelated", ended_by=ends
-    )
+    yield Spacing(rules.ATOMIC_DENORM, atomics, sets_mode, 3, link="unrelated", ended_by=ends)
 
 
 def _drained(chip: Processor, rule: Rule, first: Pattern, second: Pattern, distance: int) -> Spacing:

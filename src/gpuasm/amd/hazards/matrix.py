@@ -115,7 +115,7 @@ def _cdna(generation: int) -> Iterator[Spacing]:
         yield from _results(own, timing, pipes)
         if timing.pipe == "narrow":
             # The gfx90a manual asks for 4 more after 8 or 16 passes than later ones do, and LLVM never has.
-            addend = own.reading(VECTOR, "src2")
+            addend = (own & ~_SPARSE).reading(VECTOR, "src2")
             yield Spacing(
                 rules.MFMA_ADDEND, addend, _PLAIN.writing(VECTOR), timing.passes - 1, hidden_by=_ADDEND
             )
@@ -131,8 +131,10 @@ def _results(own: When, timing: _Timing, pipes: dict[str, When]) -> Iterator[Spa
         return plain._replace(paced_by=pipes[timing.pipe], distance_after_pace=distance - timing.passes)
 
     for pipe, distance in zip(pipes, timing.addend, strict=True):
+        # LLVM leaves no room from 32-bit inputs to narrower ones.
+        rule = rules.MFMA_MARGIN if (timing.pipe, pipe) == ("single", "narrow") else rules.MFMA_RESULT
         for addend in _addends(pipes[pipe]):
-            yield spacing(addend, distance)._replace(link="different")
+            yield spacing(addend, distance, rule)._replace(link="different")
             if pipe == timing.pipe:
                 yield spacing(addend, timing.chained)._replace(link="same")
             elif timing.pipe != "double":

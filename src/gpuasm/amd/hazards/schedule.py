@@ -8,6 +8,7 @@ from array import array
 from collections.abc import Sequence
 from itertools import accumulate, groupby
 
+from gpuasm.amd.binary.descriptor import PRELOAD_PROLOGUE
 from gpuasm.amd.binary.lift import AmdRoutine
 from gpuasm.amd.hazards import checker
 from gpuasm.amd.hazards.check import quoted
@@ -50,6 +51,8 @@ class _Schedule:
         # From the end, so that an insertion moves no line that a later one is placed by.
         for step, group in groupby(reversed(faults), lambda fault: fault.consumer):
             index, position = owners[step]
+            if self._is_fixed_in_size(index):
+                group = (fault for fault in group if fault.rule.is_error)
             own = [
                 each._replace(consumer=index, producer=owners[each.producer][0], leader=-1) for each in group
             ]
@@ -63,6 +66,12 @@ class _Schedule:
                 self._reasons.setdefault(place, []).extend(each.register or each.rule.name for each in fresh)
                 has_changed = True
         return has_changed
+
+    def _is_fixed_in_size(self, index: int) -> bool:
+        """The code that loads arguments which may be preloaded cannot grow, so its warnings stay."""
+        kernel = self._routine.descriptor
+        is_preloaded = bool(kernel and kernel.fields.get("user_sgpr_kernarg_preload_length"))
+        return is_preloaded and self._routine.scan.offsets[index] < PRELOAD_PROLOGUE
 
     def _with_fixes(self) -> tuple[Stream, list[tuple[int, int]]]:
         """The code; and for each word, the instruction that it is or precedes, and its position there."""

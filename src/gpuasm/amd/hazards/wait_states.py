@@ -14,7 +14,6 @@ from gpuasm.program.patterns import (
     ALWAYS,
     KEEPS,
     READS,
-    UNBOUNDED,
     WRITES,
     Operands,
     Side,
@@ -27,6 +26,8 @@ from gpuasm.program.patterns import (
 
 _WRITES_SCALAR, _WRITES_VECTOR = VALU.writing(SCALAR), VALU.writing(VECTOR)
 _TRAP_STATUS = 3
+#: No more accesses than this can be unfinished at once.
+_LONGEST_CLAUSE = 64
 _SDWA_RESULT, _WHOLE = ((40, 3),), 6
 
 
@@ -122,7 +123,9 @@ def _replayed_clauses(chip: Processor) -> Iterator[Spacing]:
     """After a page fault, a run of adjacent accesses is replayed whole, so it must keep its sources."""
     for unit in (SMEM, VMEM) if chip.major < 10 else (SMEM,):
         loads = unit & has(WRITES, REGISTERS)
-        run = Spacing(rules.CLAUSE, loads, unit, UNBOUNDED, ended_by=~unit, repeats=False, link="unrelated")
+        run = Spacing(
+            rules.CLAUSE, loads, unit, _LONGEST_CLAUSE, ended_by=~unit, repeats=False, link="unrelated"
+        )
         overwrites = run._replace(second=unit.writing(REGISTERS), link="overlap")
         yield overwrites._replace(first=loads.reading(REGISTERS))
         yield overwrites._replace(first=(unit & ~loads).reading(REGISTERS), via=(loads,))
