@@ -1,7 +1,5 @@
 #include "nvidia/decode/catalog.hpp"
 
-#include <unordered_set>
-
 namespace gpuasm::sass {
 namespace {
 
@@ -99,22 +97,30 @@ void add_operands(const Shape& shape, const Bits& word, std::vector<Operand>& op
   }
 }
 
+// For each instruction, whether some word holds the offset or the address of its end where a move has its
+// constant.
+std::vector<bool> loaded_ends(const uint8_t* code, size_t size, int64_t address) {
+  std::vector<bool> is_loaded(size / kWordBytes);
+  for (size_t offset = 0; offset + kWordBytes <= size; offset += kWordBytes) {
+    Bits word = Bits::load(code + offset, kWordBytes);
+    for (int start : kConstantBits) {
+      for (uint64_t end : {word.get(start, 32), word.get(start, 32) - address}) {
+        if (end % kWordBytes == 0 && end > 0 && end <= size) is_loaded[end / kWordBytes - 1] = true;
+      }
+    }
+  }
+  return is_loaded;
+}
+
 // A call whose return offset nothing loads is a far branch. A recursive one gets its offset by relocation.
 void find_far_branches(const uint8_t* code, size_t size, Decoded& decoded) {
-  std::unordered_set<uint64_t> constants;
+  std::vector<bool> is_loaded;
   for (Branch& branch : decoded.branches) {
     if (branch.kind != flow::kCall || !branch.is_direct) continue;
     std::vector<int64_t> targets = decoded.targets(branch);
     if (targets.empty() || targets == std::vector{decoded.address}) continue;
-    for (size_t offset = constants.empty() ? 0 : size; offset + kWordBytes <= size; offset += kWordBytes) {
-      Bits word = Bits::load(code + offset, kWordBytes);
-      for (int start : kConstantBits) {
-        if (word.get(start, 32) % kWordBytes == 0) constants.insert(word.get(start, 32));
-      }
-    }
-    constants.insert(0);  // which is no return offset, and marks the search as done
-    uint64_t end = (branch.index + 1ull) * kWordBytes;
-    if (!constants.count(end) && !constants.count(decoded.address + end)) branch.kind = flow::kJump;
+    if (is_loaded.empty()) is_loaded = loaded_ends(code, size, decoded.address);
+    if (!is_loaded[branch.index]) branch.kind = flow::kJump;
   }
 }
 

@@ -14,7 +14,12 @@ bool holds_a_value(Kind kind) {
 }
 
 bool is_looked_up(Kind kind) {
-  return kind == Kind::kNames || kind == Kind::kConst || kind == Kind::kLiteral || kind == Kind::kRequire;
+  return kind == Kind::kNames || kind == Kind::kConst || kind == Kind::kLiteral;
+}
+
+template <class Node>
+void add_once(std::vector<const Node*>& nodes, const Node* node) {
+  if (std::find(nodes.begin(), nodes.end(), node) == nodes.end()) nodes.push_back(node);
 }
 
 }  // namespace
@@ -28,6 +33,7 @@ Sieve::Sieve(const Table& table, int opcode) {
     if (holds_a_value(node.kind)) values |= node.as<FieldNode>().field.mask;
     if (is_looked_up(node.kind)) fixed_ |= node.as<FieldNode>().field.mask;
     if (node.kind == Kind::kRegister) registers.push_back(&node.as<Register>());
+    if (node.kind == Kind::kRequire) add_once(requirements_, &node.as<Require>());
     if (node.kind != Kind::kChoice) return;
     for (const Arm& arm : node.as<Choice>().arms) {
       if (arm.use != Use::kParse) arms.push_back(&arm);
@@ -43,8 +49,9 @@ Sieve::Sieve(const Table& table, int opcode) {
   for (const Arm* arm : arms) fixed_ |= arm->mask & ~values;
   for (const Arm* arm : arms) add_test(arm->mask, arm->value);
   for (const Register* reg : registers) add_range(*reg);
-  if (tests_.size() + ranges_.size() > kMaxOutcomes) {
-    fixed_ |= values;
+  if (tests_.size() + ranges_.size() + requirements_.size() > kMaxOutcomes) {
+    fixed_ = ~Bits{};
+    requirements_.clear();
     tests_.clear();
     ranges_.clear();
   }
@@ -64,8 +71,8 @@ void Sieve::add_range(const Register& reg) {
   bool is_plain = !field.is_signed && field.scale == 1 && field.bias == 0;
   if (is_plain && is_in_range(reg, highest - 1)) {
     if (!is_in_range(reg, highest)) add_test(field.mask, field.mask);
-  } else if (std::find(ranges_.begin(), ranges_.end(), &reg) == ranges_.end()) {
-    ranges_.push_back(&reg);
+  } else {
+    add_once(ranges_, &reg);
   }
 }
 

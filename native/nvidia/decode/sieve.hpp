@@ -34,6 +34,7 @@ class Sieve {
       outcomes = outcomes << 1 | holds;
     }
     for (const Register* reg : ranges_) outcomes = outcomes << 1 | is_in_range(*reg, reg->field.value(word));
+    for (const Require* requirement : requirements_) outcomes = outcomes << 1 | requirement->holds(word);
     return {low & fixed_.limb[0], high & fixed_.limb[1], outcomes};
   }
 
@@ -50,6 +51,7 @@ class Sieve {
 
   Bits fixed_;  // the bits that the words of a shape share
   std::vector<Test> tests_;
+  std::vector<const Require*> requirements_;
   std::vector<const Register*> ranges_;  // those whose field can hold several numbers that name no register
 };
 

@@ -90,10 +90,8 @@ def check(routines: Sequence[Routine], edited: Container[Routine] = ()) -> list[
     from gpuasm.nvidia.hazards import soundness
 
     def findings(routine: SassRoutine) -> list[Finding]:
-        found = [
-            *soundness.check(routine, is_edited=routine in edited),
-            *hazards.check(routine),
-        ]
+        is_edited = routine in edited
+        found = [*soundness.check(routine, is_edited=is_edited), *hazards.check(routine, is_edited=is_edited)]
         return sorted(found, key=lambda finding: finding.address)
 
     return list(in_order(findings, map(_as_sass, routines), lambda routine: len(routine.data)))

@@ -10,12 +10,12 @@ from gpuasm.nvidia.hazards.timeline import Timeline
 from gpuasm.program.findings import Finding
 
 
-def check(routine: SassRoutine) -> list[Finding]:
+def check(routine: SassRoutine, *, is_edited: bool = True) -> list[Finding]:
     """In order of address. One mistake gives one finding, however many instructions suffer from it."""
     timeline = Timeline(routine)
     found = [
         *check_waits.mistakes(timeline),
-        *check_waits.memory_waits(routine),
+        *(check_waits.memory_waits(routine) if is_edited else ()),
         *check_stalls.mistakes(timeline),
         *check_stalls.stale_reuses(timeline),
         *check_limits.check(timeline),

@@ -18,8 +18,9 @@ _MAX_PLACES = 3
 _MAX_SEARCHED = 2000
 #: Two branches may test one condition, so a path that needs both to go its way may never run.
 _DOUBTFUL_BRANCHES = 2
-#: The sorts of work that `memory_waits` follows.
-_FENCING, _LOADING_TENSORS = 1, 2
+#: The sorts of work that `memory_waits` follows. Every access waits for a fence with a read barrier. Only
+#: asynchronous accesses and those to tensor memory wait for one with a write barrier.
+_FENCE, _ASYNCHRONOUS_FENCE, _TENSOR_LOAD = 1, 2, 4
 
 
 def pairs(timeline: Timeline) -> Iterator[Finding]:
@@ -162,14 +163,18 @@ def memory_waits(routine: SassRoutine) -> Iterator[Finding]:
     for index in decoded.find(_starts_work):
         own = timeline.control(index)
         if decoded.head(index).facts.loads == "tensor":
-            timeline.native.order(index, until_done=_LOADING_TENSORS)
+            timeline.native.order(index, until_done=_TENSOR_LOAD)
         elif own.write_barrier is not None:
-            timeline.native.order(index, until_done=_FENCING)
+            timeline.native.order(index, until_done=_ASYNCHRONOUS_FENCE)
         elif own.read_barrier is not None:
-            timeline.native.order(index, until_read=_FENCING)
+            timeline.native.order(index, until_read=_FENCE)
     for index in decoded.find(_is_access):
-        writes_tensors = decoded.head(index).facts.stores == "tensor"
-        timeline.native.order(index, awaits=_FENCING | _LOADING_TENSORS if writes_tensors else _FENCING)
+        about, awaits = decoded.head(index).facts, _FENCE
+        if about.asynchronous or "tensor" in (about.loads, about.stores):
+            awaits |= _ASYNCHRONOUS_FENCE
+        if about.stores == "tensor":
+            awaits |= _TENSOR_LOAD
+        timeline.native.order(index, awaits=awaits)
     for race in timeline.races():
         if not race.has_register:
             message = "{consumer} may access memory before {producer} has finished"
