@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuasm import ISA, AsmWarning
+from gpuasm import ISA, AsmWarning, build
 
 
 def branch(words, label="L"):
@@ -35,3 +35,24 @@ def test_code_that_has_the_fault_comes_back():
 def test_format_1_keeps_the_fault_of_its_original():
     with pytest.warns(AsmWarning, match="mishandles"):
         assert ISA("gfx1010").asm(".gpuasm 1\n" + branch(63, ".L0")) == ISA("gfx1010").asm(FAULTY)
+
+
+def kernel(body):
+    return f'.amdgcn_target "amdgcn-amd-amdhsa--gfx1010"\n.type f, @function\nf:\n{body}\n.size f, . - f'
+
+
+def test_a_module_that_has_the_fault_comes_back():
+    module = build(kernel(FAULTY), check=False)
+    assert build(module.disasm()).data == module.data
+
+
+def test_an_edit_of_a_module_is_padded():
+    text = build(kernel(branch(62))).disasm().replace("    s_nop 1\n", "    s_nop 1\n" * 2, 1)
+    assert ISA("gfx1010").asm(PADDED) in build(text).data
+
+
+def test_a_branch_that_scheduling_moves_onto_the_fault_is_padded():
+    load = (
+        "s_load_dword s4, s[0:1], 0\ns_cbranch_scc1 L\ns_mov_b32 s5, s4\n.fill 61, 4, 0xbf800001\nL: s_endpgm"
+    )
+    assert "s_cbranch_scc1 64" in build(kernel(load), schedule=True).disasm("vendor")

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import click
@@ -40,9 +41,10 @@ class _LlvmCommand(click.Command):
                 spelled += [f"-{found[1] or found[3]}", found[4] or found[2]]
             else:
                 name = word.removeprefix("-").removeprefix("-")
-                spelled.append(("-" if len(name) == 1 else "--") + name)
-                if spelled[-1] in valued and (value := next(rest, None)) is not None:
-                    spelled.append(value)
+                flag = f"-{name}" if len(name) == 1 else f"--{name}"
+                spelled.append(flag)
+                if flag in valued:  # its value may start with a dash too
+                    spelled += islice(rest, 1)
         return super().parse_args(ctx, spelled)
 
 
@@ -100,7 +102,8 @@ def command(
     mcpu = mcpu or implied
     source, name = streams.read_bytes(file), streams.shown_name(file)
     if not mcpu:
-        if not (declared := declared_target(source)):
+        declared = declared_target(source)
+        if not declared:
             raise click.UsageError("name the processor with -mcpu, as in -mcpu=gfx942")
         mcpu, mattr = declared.name, (declared.features, *mattr)
     settings = Options(

@@ -31,7 +31,8 @@ def describe(
             break
         message, severity = cause, "note"
     notes, half = chain[1:], _SHOWN_EXPANSIONS // 2
-    if (skipped := len(notes) - _SHOWN_EXPANSIONS) > 1:
+    skipped = len(notes) - _SHOWN_EXPANSIONS
+    if skipped > 1:
         notes[half:-half] = [notes[half]._replace(message=f"and {skipped} more expansions", source="")]
     return chain[0]._replace(notes=tuple(notes))
 

@@ -103,7 +103,8 @@ def _sgprs(values: Mapping[str, int], target: Target) -> int:
     vcc, flat_scratch = bool(values["reserve_vcc"]), bool(values.get("reserve_flat_scratch"))
     extra = descriptor.extra_sgprs(chip, vcc=vcc, xnack=_uses_xnack(target), flat_scratch=flat_scratch)
     fixed = descriptor.FIXED_SGPRS.get(chip.name)
-    if numbered > (limit := fixed - extra if fixed else _ADDRESSABLE_SGPRS):
+    limit = fixed - extra if fixed else _ADDRESSABLE_SGPRS
+    if numbered > limit:
         raise DirectiveError("next_free_sgpr", f"next_free_sgpr is {numbered}, but must be from 0 to {limit}")
     return fixed or numbered + extra
 

@@ -47,7 +47,8 @@ def read_as_declared(
     except AsmError as error:
         # The wrong size can cause so many errors that the reading stops before any descriptor.
         try:
-            program = Program(source, name, used := options(declared, (32, 64)), watch, quiet=True)
+            used = options(declared, (32, 64))
+            program = Program(source, name, used, watch, quiet=True)
         except (AsmError, TargetError):
             raise error from None
     meant = options(program.hsa.declared, program.hsa.wave_sizes)

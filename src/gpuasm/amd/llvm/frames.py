@@ -124,7 +124,8 @@ class Frames:
     def _choose_sections(self, statement: Statement) -> None:
         self._wanted = set()
         while not statement.at_end():
-            if (name := statement.symbol()) not in (".eh_frame", ".debug_frame"):
+            name = statement.symbol()
+            if name not in (".eh_frame", ".debug_frame"):
                 raise statement.error("frames go to .eh_frame or .debug_frame")
             self._wanted.add(name)
             statement.accept(",")

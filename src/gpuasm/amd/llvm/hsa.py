@@ -132,7 +132,9 @@ class Hsa:
             raise statement.error(f'a target starts with its triple, as in "{platform.name}"')
         self.declared = self.declared or Declared(written.split("-", 4)[-1], "", False)
         # The vendor and the environment change nothing in an object.
-        if written.split("-", 4)[2::2] != platform.name.split("-", 4)[2::2]:
+        _, _, system, _, target_id = written.split("-", 4)
+        _, _, own_system, _, own_id = platform.name.split("-", 4)
+        if (system, target_id) != (own_system, own_id):
             raise statement.error(f"this source is for {written}, but the options give {platform.name}")
 
     def _check_processor(self, statement: Statement) -> None:
@@ -140,7 +142,8 @@ class Hsa:
         written, own = statement.word(), self.platform.target.processor.name
         place, features = statement.last, statement.word() if statement.accept(",") else ""
         self.declared = self.declared or Declared(written, features, False)
-        if ALIASES.get(name := written.partition(":")[0], name) != own:
+        name = written.partition(":")[0]
+        if ALIASES.get(name, name) != own:
             raise SourceError(place, f"this source is for {written}, but the options give {own}")
 
     def _version(self, statement: Statement) -> None:

@@ -97,13 +97,15 @@ class Lines:
         def number() -> int:
             return statement.integer(0, (1 << 32) - 1)
 
-        if (file := number()) not in self._files:
+        file = number()
+        if file not in self._files:
             raise statement.error(f"no .file has the number {file}")
         line = number() if statement.peek().isdigit() else 0
         column = number() if statement.peek().isdigit() else 0
         values, marks = {"is_stmt": self._is_stmt, "isa": 0, "discriminator": 0}, set()
         while not statement.at_end():
-            if (word := statement.symbol()) in _MARKS:
+            word = statement.symbol()
+            if word in _MARKS:
                 marks.add(_MARKS[word])
             elif word in values:
                 values[word] = statement.integer(0, 1) if word == "is_stmt" else number()
@@ -127,7 +129,8 @@ class Lines:
                 struct.pack("<I3Bb2B", 0, INSTRUCTION_ALIGNMENT, 1, 1, _LINE_BASE, _LINE_RANGE, _OPCODE_BASE)
             )
             self._emit(_OPERAND_COUNTS)
-            (self._write_files_5 if is_version_5 else self._write_files_4)(*self._file_table())
+            write_files = self._write_files_5 if is_version_5 else self._write_files_4
+            write_files(*self._file_table())
             section.patch(header, struct.pack("<I", section.size - header - 4))
             for code, rows in self._rows.items():
                 self._write_sequence(code, rows)
@@ -146,8 +149,9 @@ class Lines:
                 directory, name = posixpath.split(name)
             index = directories.setdefault(directory, len(directories) + 1) if directory else 0
             files[number] = index, file._replace(name=name)
-        if missing := next((number for number in range(len(files)) if number not in files), None):
-            raise SourceError(NOWHERE, f"no .file has the number {missing}, but a later number is used")
+        for number in range(len(files)):
+            if number not in files:
+                raise SourceError(NOWHERE, f"no .file has the number {number}, but a later number is used")
         return [root.directory, *directories], [files[number] for number in range(len(files))]
 
     def _write_files_4(self, directories: list[bytes], files: list[tuple[int, _File]]) -> None:
@@ -160,7 +164,11 @@ class Lines:
             self._write_string(directory)
         has_md5 = all(file.md5 for _, file in files)
         has_source = any(file.source is not None for _, file in files)
-        columns = [_PATH, _DIRECTORY] + [_MD5] * has_md5 + [_SOURCE] * has_source
+        columns = [_PATH, _DIRECTORY]
+        if has_md5:
+            columns.append(_MD5)
+        if has_source:
+            columns.append(_SOURCE)
         self._emit(bytes([len(columns)]) + b"".join(columns) + leb128(len(files)))
         for index, file in files:
             self._write_string(file.name)
@@ -189,8 +197,11 @@ class Lines:
             self._emit(_advance(row.line - last.line, (row.offset - last.offset) // INSTRUCTION_ALIGNMENT))
             last = row
         words = (code.size - last.offset) // INSTRUCTION_ALIGNMENT
-        step = _CONST_ADD_PC if words == _CONSTANT_STEP else _ADVANCE_PC + leb128(words) if words else b""
-        self._emit(step + _END_SEQUENCE)
+        if words == _CONSTANT_STEP:
+            self._emit(_CONST_ADD_PC)
+        elif words:
+            self._emit(_ADVANCE_PC + leb128(words))
+        self._emit(_END_SEQUENCE)
 
 
 def _changes(last: _Row, row: _Row) -> bytes:

@@ -314,11 +314,15 @@ class _Linker:
     def _apply(self, field: _Piece, reference: Reference) -> None:
         size, is_relative, shift, uses_got = _FORMULAS[reference.type]
         value = self._slots[reference.symbol].address if uses_got else self._address(reference.symbol)
-        value += reference.addend - field.address * is_relative
+        value += reference.addend
+        if is_relative:
+            value -= field.address
         if reference.type == Relocation.REL16:
             value = (value - 4) // 4
         bits = 8 * size
-        if shift is None and size < 8 and not -(1 << bits - 1) <= value < 1 << bits - is_relative:
+        lowest = -(1 << bits - 1)
+        limit = -lowest if is_relative else 1 << bits  # an address may be unsigned
+        if shift is None and size < 8 and not lowest <= value < limit:
             self._assembler.error(reference.place, f"{value} does not fit in {bits} bits")
         stored = (value >> (shift or 0)) % (1 << bits)
         field.output.data[field.offset : field.offset + size] = stored.to_bytes(size, "little")
@@ -352,7 +356,8 @@ class _Linker:
 
     def write(self) -> bytes:
         tables = [_Output(*table) for table in self._loader_tables([each.header for each in self._outputs])]
-        outputs = [*self._outputs, *tables, *[self._got] * bool(self._slots), _Output(_PADDING)]
+        got = [self._got] if self._slots else []
+        outputs = [*self._outputs, *tables, *got, _Output(_PADDING)]
         outputs.sort(key=lambda output: segments.rank(output.header))
         headers, program_headers = segments.lay_out([output.header for output in outputs])
         for number, (output, header) in enumerate(zip(outputs, headers, strict=True), 1):

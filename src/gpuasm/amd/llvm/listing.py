@@ -36,6 +36,15 @@ def _line(text: str, encoding: Sequence[str] | None) -> str:
     return f"\t{text:<{_TEXT_WIDTH}} ; encoding: [{','.join(encoding)}]\n"
 
 
+def _byte(text: str) -> int | None:
+    number = _BYTE.fullmatch(text)
+    if not number:
+        return None
+    is_octal = bool(number[1])
+    value = int(text, 8 if is_octal else 0)
+    return value if value < 256 else None
+
+
 def _spelled(code: bytes) -> list[str]:
     return [f"0x{byte:02x}" for byte in code]
 
@@ -48,8 +57,10 @@ def assembly(program: Program, *, show_encoding: bool) -> Iterator[str]:
     contents = [section.data for section in program.assembler.sections]
     fixups = {(fixup.section.index, fixup.offset): fixup for fixup in program.fixups}
     for kind, text, section, offset, size in program.assembler.listing():
-        if kind in ("label", "block"):
-            yield text + "\n" * (kind == "label")
+        if kind == "label":
+            yield f"{text}\n"
+        elif kind == "block":
+            yield text
         elif kind == "directive":
             if text.split(maxsplit=1)[0].lower() not in _CONSUMED:
                 yield _line(text, None)
@@ -116,10 +127,11 @@ class Disassembly:
         errors: list[Diagnostic] = []
         for token in _TOKEN.finditer(self._text):
             text = token[0]
+            value = _byte(text)
             if text == ("[" if opened_at is None else "]"):
                 runs.append(_Run(bytearray(), [], opened_at is None))
                 opened_at = token.start() if opened_at is None else None
-            elif (number := _BYTE.fullmatch(text)) and (value := int(text, 8 if number[1] else 0)) < 256:
+            elif value is not None:
                 runs[-1].code.append(value)
                 runs[-1].starts.append(token.start())
             elif text[0] != "#" and len(errors) < _MAX_ERRORS:

@@ -61,7 +61,7 @@ def tables(
     numbers = {section.type: number for number, section in enumerate(sections, 1)}
 
     def table(name: str, kind: int, align: int, entry_size: int, data: bytes) -> Table:
-        flags = elf.SHF_ALLOC | elf.SHF_WRITE * (kind == elf.SHT_DYNAMIC)
+        flags = elf.SHF_ALLOC | elf.SHF_WRITE if kind == elf.SHT_DYNAMIC else elf.SHF_ALLOC
         link, local_count = numbers.get(_LINKS.get(kind, 0), 0), int(kind == elf.SHT_DYNSYM)
         return Table(Section(name, kind, flags, 0, 0, len(data), link, local_count, align, entry_size), data)
 

@@ -28,6 +28,9 @@ _SHT_GROUP, _SHT_LLVM_ADDRSIG, _GRP_COMDAT = 17, 0x6FFF4C03, 1
 _RANKS = {_SHT_GROUP: 1, elf.SHT_SYMTAB: 2, elf.SHT_RELA: 3, _SHT_LLVM_ADDRSIG: 4, elf.SHT_STRTAB: 5}
 _NAMING_SYMBOLS = (_SHT_GROUP, elf.SHT_RELA, _SHT_LLVM_ADDRSIG)
 _MAX_FILE_SIZE = 320 << 20
+#: In the header's flags, a feature has two bits with HSA: for any, off or on. Else it has one.
+_FEATURES_SHIFT = 8
+_FEATURE_STATES = {None: 1, False: 2, True: 3}
 _GENERIC_VERSION = 1 << 24
 _FIRST_GENERIC_VERSION = 6  # of code objects
 
@@ -53,10 +56,10 @@ class Platform(NamedTuple):
         flags = chip.machine
         settings = (chip.xnack, self.target.xnack), (chip.sramecc, self.target.sramecc)
         for position, (exists, setting) in enumerate(settings):
-            if self.is_hsa:
-                flags |= exists * {None: 1, False: 2, True: 3}[setting] << 8 + 2 * position
-            else:
-                flags |= (exists and setting is not False) << 8 + position
+            if exists and self.is_hsa:
+                flags |= _FEATURE_STATES[setting] << _FEATURES_SHIFT + 2 * position
+            elif exists and setting is not False:
+                flags |= 1 << _FEATURES_SHIFT + position
         if chip.generic and self.is_hsa:
             if self.version < _FIRST_GENERIC_VERSION:
                 raise TargetError(f"{chip.name} needs code object version {_FIRST_GENERIC_VERSION}")
@@ -142,8 +145,9 @@ class _File:
     def add_contents(self, index: int, section: Contents) -> None:
         """Adds a section of the object, with its group and its relocations."""
         if section.group and section.group not in self.groups:
+            flags = _GRP_COMDAT if section.is_comdat else 0
             group = elf.Section(".group", _SHT_GROUP, info=section.group, align=4, entry_size=4)
-            self.groups[section.group] = self.add(group, struct.pack("<I", _GRP_COMDAT * section.is_comdat))
+            self.groups[section.group] = self.add(group, struct.pack("<I", flags))
         number = self.numbers[index] = self.add(section.header, section.data)
         if section.references:
             rows = (elf.Relocation(*reference[:4]) for reference in section.references)

@@ -215,14 +215,18 @@ def _implied(name: str) -> Attributes:
 
 def _read_attributes(statement: Statement, implied: Attributes) -> Attributes:
     """Reads `"FLAGS", @TYPE, ENTRY_SIZE, LABEL, GROUP, comdat`, as far as it goes, and any comma after it."""
-    letters = _FLAG_WORDS.get(word := statement.word(), word)
-    while (more := statement.accept(",")) and statement.peek() == "#":
-        letters += _FLAG_WORDS.get(word := statement.word(), word)
+    words = [statement.word()]
+    more = statement.accept(",")
+    while more and statement.peek() == "#":
+        words.append(statement.word())
+        more = statement.accept(",")
+    letters = "".join(_FLAG_WORDS.get(word, word) for word in words)
     if not set(letters) <= set(_FLAGS):
         raise statement.error(f"unknown section flag; the flags are {', '.join(_FLAGS)}")
     attributes = implied._replace(flags=implied.flags | _flags(letters))
     if more:
-        if (kind := statement.word().lstrip("@%")) not in _TYPES:
+        kind = statement.word().lstrip("@%")
+        if kind not in _TYPES:
             raise statement.error(f"unknown section type; the types are @{', @'.join(_TYPES)}")
         attributes = attributes._replace(type=_TYPES[kind])
     if "M" in letters:

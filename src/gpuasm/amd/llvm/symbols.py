@@ -56,7 +56,8 @@ class Symbols:
         }
 
     def binding(self, name: str) -> int:
-        if (binding := self.attributes[name].binding) is not None:
+        binding = self.attributes[name].binding
+        if binding is not None:
             return binding
         return elf.STB_GLOBAL if self._assembler.symbol(name).kind == "undefined" else elf.STB_LOCAL
 
@@ -87,7 +88,8 @@ class Symbols:
     def _type(self, statement: Statement) -> None:
         attributes = self._declare(statement)
         statement.accept(",")
-        if (kind := statement.word().lstrip("@%#")) not in _TYPES:
+        kind = statement.word().lstrip("@%#")
+        if kind not in _TYPES:
             raise statement.error("unknown symbol type; the types are @function, @object and @notype")
         attributes.type = max(attributes.type, _TYPES[kind])
 

@@ -57,7 +57,10 @@ def _read_common(editor: Editor) -> _Common:
     code_factor, encoding = editor.uleb(), _ABSOLUTE
     if augmentation:
         editor.uleb()  # the data factor, then the return register and the size of what follows
-        editor.skip(1) if version == 1 else editor.uleb()
+        if version == 1:
+            editor.skip(1)
+        else:
+            editor.uleb()
         editor.uleb()
         encoding = editor.number(1)
     if encoding not in (_ABSOLUTE, _RELATIVE_32) or not code_factor:
@@ -77,7 +80,8 @@ def _follow_frame(editor: Editor, common: _Common, end: int) -> None:
         if code & 0xC0 == _ADVANCE_LOC or code in _ADVANCES:
             size = _ADVANCES.get(code, 0)
             length = (editor.number(size) if size else code & 0x3F) * common.code_factor
-            if (moved := editor.distance(place, length)) != length:
+            moved = editor.distance(place, length)
+            if moved != length:
                 advance = _encode_advance(editor, moved, common.code_factor, size)
                 editor.splice(start, editor.at, advance)
                 growth += len(advance) - 1 - size

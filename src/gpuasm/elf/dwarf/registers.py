@@ -9,7 +9,8 @@ from gpuasm.elf.records import decode_name
 def follow_registers(editor: Editor, functions: Mapping[str, int]) -> None:
     """`functions` gives the section of each function. Offsets count from that section's start."""
     while editor.at < len(editor.data):
-        if (name := decode_name(editor.string())) not in functions:
+        name = decode_name(editor.string())
+        if name not in functions:
             raise editor.error("it names a function that has no symbol")
         for _ in range(editor.number(4)):
             editor.skip(4)  # an index, the PTX register's name, and the machine's register
