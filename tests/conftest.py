@@ -1,10 +1,14 @@
-"""The driver of the fuzz tests: quick and seeded by default, and as long as `--fuzz-seconds` asks."""
+"""NVIDIA's compiler, and the driver of the fuzz tests, which are quick unless `--fuzz-seconds` is given."""
 
 import random
+import shutil
+import subprocess
 import time
 from itertools import count
 
 import pytest
+
+import gpuasm
 
 
 def pytest_addoption(parser):
@@ -34,3 +38,20 @@ def fuzz(request):
 
     yield rounds
     print(f"{request.node.name}: round {done} of seed {seed}")
+
+
+@pytest.fixture(scope="session")
+def nvcc(tmp_path_factory):
+    """`nvcc(source, arch, *flags)` is the module that CUDA, or with `suffix="ptx"` PTX, compiles to."""
+    if not shutil.which("nvcc"):
+        pytest.skip("needs nvcc")
+
+    def compiled(source, arch, *flags, suffix="cu"):
+        folder = tmp_path_factory.mktemp("nvcc")
+        (folder / f"kernels.{suffix}").write_text(source)
+        command = ["nvcc", "-cubin", f"-arch={arch}", *flags, f"kernels.{suffix}", "-o", "kernels.cubin"]
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        assert result.returncode == 0, result.stderr
+        return gpuasm.load(folder / "kernels.cubin")[0]
+
+    return compiled

@@ -41,11 +41,15 @@ Fault Access::fault(const char* cause, int lane, Space space, u64 address) const
 }
 
 void Access::move(u64 lanes, const u64* addresses, u8* data) {
+  bool is_shareable = kind_ == Touch::kRead && space_ != kLocal && space_ != kGeneric;
   while (lanes) {
     int lane = first_lane(lanes), end = lane + 1;
-    if (size_ % alignment_ == 0)
-      while (end < kMostLanes && lanes >> end & 1 && addresses[end] == addresses[end - 1] + size_) ++end;
+    int gap = ~lanes >> lane ? lane + first_lane(~lanes >> lane) : kMostLanes;
+    if (!(size_ & (alignment_ - 1)))
+      while (end < gap && addresses[end] == addresses[end - 1] + size_) ++end;
     move_run(lane, end - lane, addresses[lane], data + lane * size_);
+    for (; is_shareable && end < gap && addresses[end] == addresses[end - 1]; ++end)
+      copy(data + (end - 1) * size_, data + end * size_, size_, false);
     lanes &= ~low_bits(end);
   }
 }
@@ -91,17 +95,14 @@ bool Access::move_shared(int lane, int count, u64 address, u8* data) {
   Block& block = context_.blocks[rank];
   u8* memory = block.shared.data() + address;
   if (launch.finds_races && !is_peek) {
-    Touch touch{warp.clock.counts[warp.number], context_.instruction->number, uint16_t(warp.number), 0,
+    Touch touch{warp.clock.counts[warp.number], context_.instruction->number, uint16_t(warp.number), u8(lane),
                 kind_};
-    for (int n = 0; n < count; ++n) {
-      u32 offset = n * size_;
-      touch.lane = lane + n;
-      Races::Verdict verdict = writes() ? block.races.write(address + offset, size_, touch, warp.clock,
-                                                            memory + offset, data + offset)
-                                        : block.races.read(address + offset, size_, touch, warp.clock);
-      if (verdict.saw_signal) warp.clock.learn(context_.signalled);
-      if (!verdict.rival) continue;
-      Fault race = fault("race", lane + n, kShared, address + offset);
+    Races::Span span{u32(address), size_, count};
+    Races::Verdict verdict = writes() ? block.races.write(span, touch, warp.clock, memory, data)
+                                      : block.races.read(span, touch, warp.clock);
+    if (verdict.saw_signal) warp.clock.learn(context_.signalled);
+    if (verdict.rival) {
+      Fault race = fault("race", verdict.lane, kShared, address + (verdict.lane - lane) * size_);
       race.other_address = context_.code.numbered(verdict.rival->instruction).address;
       race.other_thread = verdict.rival->warp % launch.warps() * launch.lanes + verdict.rival->lane;
       race.other_writes = verdict.rival->kind != Touch::kRead;

@@ -80,6 +80,7 @@ nb::tuple run_from_python(nb::handle plan, nb::handle host) {
   launch.diverges = field<bool>(plan, "diverges");
   nb::bytes registers = field<nb::bytes>(plan, "registers");
   launch.registers.assign(registers.c_str(), registers.size());
+  launch.first_register = field<u32>(plan, "first_register");
   launch.frame_size = field<u32>(plan, "frame_size");
   launch.shared_start = field<u32>(plan, "shared_start");
   launch.shared_end = field<u32>(plan, "shared_end");

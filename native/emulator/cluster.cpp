@@ -28,8 +28,9 @@ void allocate(Context& context) {
       warp.block = &block;
       warp.index = index;
       warp.number = rank * launch.warps() + index;
-      warp.storage.reset(new char[launch.frame_size + kAlignment]);
-      warp.registers = aligned(warp.storage.get());
+      warp.storage.reset(new char[launch.frame_size + sizeof(FrameHeader) + kAlignment]);
+      warp.registers = aligned(warp.storage.get() + sizeof(FrameHeader));
+      Frame{warp.registers}.header() = {context.code.constants(), low_bits(launch.lanes), false};
       std::memcpy(warp.registers, launch.registers.data(), launch.registers.size());
       warp.local.reset(new u8[size_t(launch.local_size) * launch.lanes]);
     }
@@ -38,7 +39,9 @@ void allocate(Context& context) {
 
 void start_warp(Context& context, Warp& warp, size_t cluster_warps) {
   const Launch& launch = context.launch;
-  std::memcpy(warp.registers, launch.registers.data(), context.code.reach());
+  u32 first_register = launch.first_register;
+  std::memcpy(warp.registers + first_register, &launch.registers[first_register],
+              context.code.reach() - first_register);
   u32 threads = launch.threads - warp.index * launch.lanes;
   warp.live = low_bits(launch.diverges ? std::min<u32>(threads, launch.lanes) : launch.lanes);
   warp.activate(warp.live);
@@ -55,7 +58,7 @@ void start_warp(Context& context, Warp& warp, size_t cluster_warps) {
   context.instruction = &context.code.prologue();
   context.traced_lane = -1;
   const Op* first = context.instruction->ops.data();
-  first->run(first, {warp.registers, context.code.constants()}, context);
+  first->run(first, {warp.registers}, context);
   warp.next = context.code.target(context.instruction, launch.entry, launch.mode);
 }
 
@@ -88,7 +91,7 @@ void observe(Context& context, const Instruction& instruction, u64 were_active) 
 template <bool is_observed>
 u32 interpret(Context& context, u32 allowed) {
   Warp& warp = *context.warp;
-  Frame frame{warp.registers, context.code.constants()};
+  Frame frame{warp.registers};
   const Instruction* instruction = warp.next;
   u32 done = 0;
   while (done < allowed) {
@@ -128,6 +131,7 @@ bool give_turn(Context& context, Warp& warp) {
   bool is_traced = launch.traced && launch.traced->first == warp.block->id &&
                    launch.traced->second / launch.lanes == warp.index;
   context.traced_lane = is_traced ? int(launch.traced->second % launch.lanes) : -1;
+  Frame{warp.registers}.header().is_traced = is_traced;
 
   u32 allowed = context.allowance(kTurn);
   if (!allowed) throw Fault{"limit"};

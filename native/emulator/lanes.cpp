@@ -8,20 +8,22 @@ namespace {
 
 // result, uniform word
 struct Broadcast {
-  static void run(const Op* op, Frame frame, Context&) {
+  static const Op* run(const Op* op, Frame frame, Context&) {
     u32 word = *frame[op->at[1]];
     u32* result = frame.result(op->at[0]);
     std::fill_n(result, kChunk, word);
     if (op->lanes > kChunk) std::fill_n(result + kChunk, kChunk, word);
+    return op;
   }
 };
 
 // result (2), truth, lanes (2)
 struct Ballot {
-  static void run(const Op* op, Frame frame, Context&) {
+  static const Op* run(const Op* op, Frame frame, Context&) {
     const u32* truth = frame[op->at[2]];
     *frame.result(op->at[0]) = chunk(truth) & *frame[op->at[3]];
     if (op->lanes > kChunk) *frame.result(op->at[1]) = chunk(truth + kChunk) & *frame[op->at[4]];
+    return op;
   }
   static u32 chunk(const u32* truth) {
     u32 bits = 0;
@@ -33,9 +35,10 @@ struct Ballot {
 
 // result, lanes (2)
 struct LanesOf {
-  static void run(const Op* op, Frame frame, Context&) {
+  static const Op* run(const Op* op, Frame frame, Context&) {
     chunk(frame.result(op->at[0]), *frame[op->at[1]]);
     if (op->lanes > kChunk) chunk(frame.result(op->at[0]) + kChunk, *frame[op->at[2]]);
+    return op;
   }
   static void chunk(u32* result, u32 bits) {
     for (int lane = 0; lane < kChunk; ++lane) result[lane] = bits & kLaneBits[lane] ? ~0u : 0;

@@ -28,20 +28,17 @@ constexpr std::array<u32, kChunk> kLaneBits = [] {
   return bits;
 }();
 
-// `Work::run(op, frame, context)` as handlers.
+// `Work::run(op, frame, context)` as handlers. It returns the last op that it has done.
 template <class Work>
 struct Compiled {
   static void baseline(const Op* op, Frame frame, Context& context) {
-    Work::run(op, frame, context);
-    proceed(op, frame, context);
+    proceed(Work::run(op, frame, context), frame, context);
   }
   GPUASM_AVX2 static void avx2(const Op* op, Frame frame, Context& context) {
-    Work::run(op, frame, context);
-    proceed(op, frame, context);
+    proceed(Work::run(op, frame, context), frame, context);
   }
   GPUASM_AVX512 static void avx512(const Op* op, Frame frame, Context& context) {
-    Work::run(op, frame, context);
-    proceed(op, frame, context);
+    proceed(Work::run(op, frame, context), frame, context);
   }
 };
 
@@ -72,20 +69,26 @@ void put_lane(u32* low, u32* high, int lane, T value, u64 nan) {
   }
 }
 
-// Operands are pairs of slots: the result, then each argument. The parameters are the halves of the NaN.
+// Operands are pairs of slots: the result, then each argument. The parameters are the halves of the NaN,
+// and whether the result is only for the next op, a `write`. If that is to all lanes, it is done here.
 template <auto function, int count>
 struct EachLane;
 
 template <class Result, class... Arguments, Result (*function)(Arguments...), int count>
 struct EachLane<function, count> {
-  static void run(const Op* op, Frame frame, Context&) {
-    chunk(op, frame, 0, std::index_sequence_for<Arguments...>());
-    if (count > 1 && op->lanes > count) chunk(op, frame, count, std::index_sequence_for<Arguments...>());
+  static const Op* run(const Op* op, Frame frame, Context&) {
+    bool is_direct = count > 1 && op->parameter[2] && frame.wide(op[1].at + 2) == frame.header().all_lanes &&
+                     !frame.header().is_traced;
+    const Op* last = is_direct ? op + 1 : op;
+    chunk(op, frame, last->at[0], 0, std::index_sequence_for<Arguments...>());
+    if (count > 1 && op->lanes > count)
+      chunk(op, frame, last->at[0], count, std::index_sequence_for<Arguments...>());
+    return last;
   }
 
   template <size_t... n>
-  static void chunk(const Op* op, Frame frame, int start, std::index_sequence<n...>) {
-    u32* low = frame.result(op->at[0]) + start;
+  static void chunk(const Op* op, Frame frame, i32 result, int start, std::index_sequence<n...>) {
+    u32* low = frame.result(result) + start;
     u32* high = frame.result(op->at[1]) + start;
     const u32* lows[] = {frame[op->at[2 + 2 * n]] + start...};
     const u32* highs[] = {frame[op->at[3 + 2 * n]] + start...};

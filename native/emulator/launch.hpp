@@ -47,7 +47,7 @@ struct Launch {
   int lanes = 0;
   bool diverges = false;  // whether each thread has its own program counter
   std::string registers;  // as a warp finds them
-  u32 frame_size = 0;
+  u32 first_register = 0, frame_size = 0;
   std::vector<Region> regions;
   u32 shared_start = 0, shared_end = 0, local_size = 0;
   u64 shared_window = 0, local_window = 0;

@@ -19,18 +19,25 @@ using u64 = uint64_t;
 using i64 = int64_t;
 
 constexpr int kMostLanes = 64;
-constexpr int kOperands = 10, kParameters = 4;
+constexpr int kOperands = 10, kParameters = 5;
 
 struct Context;
 struct Op;
 
+// What lies just before a warp's registers.
+struct FrameHeader {
+  char* constants;
+  u64 all_lanes;
+  bool is_traced;
+};
+
 // Where the operands lie. A negative offset is a constant, which all warps share.
 struct Frame {
   char* registers;
-  char* constants;
 
+  FrameHeader& header() const { return reinterpret_cast<FrameHeader*>(registers)[-1]; }
   u32* operator[](i32 offset) const {
-    return reinterpret_cast<u32*>((offset < 0 ? constants : registers) + offset);
+    return reinterpret_cast<u32*>((offset < 0 ? header().constants : registers) + offset);
   }
   u32* result(i32 offset) const { return reinterpret_cast<u32*>(registers + offset); }
   // A 64-bit value of one lane, or with lane 0 a uniform one, such as a set of lanes.

@@ -3,13 +3,18 @@
 namespace gpuasm::emulator {
 namespace {
 
-bool is_before(const Touch& touch, const Clock& clock) { return touch.count <= clock.counts[touch.warp]; }
+bool is_before(const Touch& touch, const u32* known) { return touch.count <= known[touch.warp]; }
 
-void note_use(Touch (&uses)[2], const Touch& touch, const Clock& clock) {
-  if (is_before(uses[0], clock))
-    uses[0] = touch;
-  else if (is_before(uses[1], clock))
-    uses[1] = touch;
+void note(Touch& place, const Touch& touch, int lane) {
+  place = touch;
+  place.lane = lane;
+}
+
+void note_use(Touch (&uses)[2], const Touch& touch, int lane, const u32* known) {
+  if (is_before(uses[0], known))
+    note(uses[0], touch, lane);
+  else if (is_before(uses[1], known))
+    note(uses[1], touch, lane);
 }
 
 u64 warp_bit(const Touch& touch) { return lane_bit(touch.warp % 64); }
@@ -18,59 +23,75 @@ u64 warp_bit(const Touch& touch) { return lane_bit(touch.warp % 64); }
 
 void Races::reset(size_t bytes) { cells_.assign((bytes + 3) / 4, Cell()); }
 
-// Calls `visit(cell, offset in the access, size)`.
+void Races::split(u32 word) {
+  Cell whole = cells_[word];
+  cells_[word].bytes = cells_.size();
+  cells_.insert(cells_.end(), 4, whole);
+}
+
+// Calls `visit(cell, lane, offset in the span, size)` until that is false.
 template <class Visit>
-void Races::each_cell(u32 address, u32 size, Visit visit) {
-  for (u32 done = 0; done < size;) {
-    u32 word = (address + done) / 4, byte = (address + done) % 4;
-    if (!cells_[word].bytes && !byte && size - done >= 4) {
-      visit(cells_[word], done, 4);
-      done += 4;
-      continue;
+void Races::each_cell(Span span, int lane, Visit visit) {
+  u32 done = 0;
+  for (u32 end = span.size; span.lanes--; end += span.size, ++lane) {
+    while (done < end) {
+      u32 word = (span.address + done) / 4, byte = (span.address + done) % 4;
+      if (__builtin_expect(!cells_[word].bytes && !byte && end - done >= 4, true)) {
+        if (!visit(cells_[word], lane, done, 4)) return;
+        done += 4;
+      } else {
+        if (!cells_[word].bytes) split(word);
+        if (!visit(cells_[cells_[word].bytes + byte], lane, done, 1)) return;
+        done += 1;
+      }
     }
-    if (!cells_[word].bytes) {
-      Cell whole = cells_[word];
-      cells_[word].bytes = cells_.size();
-      cells_.insert(cells_.end(), 4, whole);
-    }
-    visit(cells_[cells_[word].bytes + byte], done, 1);
-    done += 1;
   }
 }
 
-Races::Verdict Races::read(u32 address, u32 size, const Touch& touch, const Clock& clock) {
+Races::Verdict Races::read(Span span, const Touch& touch, const Clock& clock) {
   Verdict verdict;
-  each_cell(address, size, [&](Cell& cell, u32, u32) {
-    if (!is_before(cell.change, clock) && !(cell.writers & warp_bit(touch))) {
-      if (cell.change.kind == Touch::kSignal)
-        verdict.saw_signal = true;
-      else
-        verdict.rival = cell.change;
+  const u32* known = clock.counts.data();
+  each_cell(span, touch.lane, [&](Cell& cell, int lane, u32, u32) {
+    if (!is_before(cell.change, known) && !(cell.writers & warp_bit(touch))) {
+      if (cell.change.kind != Touch::kSignal) {
+        verdict = {&cell.change, lane};
+        return false;
+      }
+      verdict.saw_signal = true;
     }
-    note_use(cell.uses, touch, clock);
+    // An earlier use by this warp at the same count says as much.
+    bool is_noted = cell.uses[0].count == touch.count && cell.uses[0].warp == touch.warp;
+    if (!is_noted) note_use(cell.uses, touch, lane, known);
+    return true;
   });
   return verdict;
 }
 
-Races::Verdict Races::write(u32 address, u32 size, const Touch& touch, const Clock& clock, const u8* old,
+Races::Verdict Races::write(Span span, const Touch& touch, const Clock& clock, const u8* old,
                             const u8* fresh) {
   Verdict verdict;
+  const u32* known = clock.counts.data();
   auto conflicts = [&](const Touch& other) {
-    if (is_before(other, clock)) return false;
+    if (is_before(other, known)) return false;
     if (other.kind == Touch::kRead) return touch.kind != Touch::kSignal;
     return touch.kind == Touch::kWrite || other.kind == Touch::kWrite;
   };
-  each_cell(address, size, [&](Cell& cell, u32 offset, u32 count) {
-    if (verdict.rival) return;
-    if (!std::memcmp(old + offset, fresh + offset, count)) {
+  each_cell(span, touch.lane, [&](Cell& cell, int lane, u32 offset, u32 size) {
+    if (size == 4 ? !std::memcmp(old + offset, fresh + offset, 4) : old[offset] == fresh[offset]) {
       // It changes nothing, but would if another change came first.
-      note_use(cell.uses, touch, clock);
+      note_use(cell.uses, touch, lane, known);
       if (touch.kind == Touch::kWrite) cell.writers |= warp_bit(touch);
-      return;
+      return true;
     }
-    for (const Touch* other : {&cell.uses[1], &cell.uses[0], &cell.change})
-      if (conflicts(*other)) verdict.rival = *other;
-    if (!verdict.rival) cell = {touch, {}, 0, 0};
+    for (const Touch* other : {&cell.change, &cell.uses[0], &cell.uses[1]}) {
+      if (conflicts(*other)) {
+        verdict = {other, lane};
+        return false;
+      }
+    }
+    cell = Cell();
+    note(cell.change, touch, lane);
+    return true;
   });
   return verdict;
 }

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <algorithm>
-#include <optional>
 
 #include "emulator/op.hpp"
 
@@ -28,7 +27,7 @@ struct Touch {
     kRead,
     kWrite,
     kAtomic,
-    kSignal,  // the first write after a fence, which others may poll for
+    kSignal,  // a swap or the first write after a fence, which others may poll for
   };
 
   u32 count = 0;  // of its warp's clock; 0 is before everything
@@ -40,16 +39,21 @@ struct Touch {
 
 class Races {
  public:
+  // The bytes of `lanes` neighbouring lanes, `size` for each.
+  struct Span {
+    u32 address, size;
+    int lanes;
+  };
   struct Verdict {
-    std::optional<Touch> rival;  // an access that this one races with
+    const Touch* rival = nullptr;  // an access that `lane` races with
+    int lane = 0;
     bool saw_signal = false;
   };
 
   void reset(size_t bytes);
-  // Notes an access. A write gives the bytes that are there and those that replace them.
-  Verdict read(u32 address, u32 size, const Touch& touch, const Clock& clock);
-  Verdict write(u32 address, u32 size, const Touch& touch, const Clock& clock, const u8* old,
-                const u8* fresh);
+  // Note an access, whose first lane `touch` has. A write gives the bytes that are there, and the new ones.
+  Verdict read(Span span, const Touch& touch, const Clock& clock);
+  Verdict write(Span span, const Touch& touch, const Clock& clock, const u8* old, const u8* fresh);
 
  private:
   // A word, or a byte of a word that has been accessed in parts.
@@ -61,7 +65,8 @@ class Races {
   };
 
   template <class Visit>
-  void each_cell(u32 address, u32 size, Visit visit);
+  void each_cell(Span span, int lane, Visit visit);
+  void split(u32 word);
 
   std::vector<Cell> cells_;
 };

@@ -17,25 +17,30 @@ struct Transfer {
         size(op->parameter[1]),
         access(context, Space(op->parameter[0]), size, op->parameter[2], kind) {
     const u32 *low = frame[op->at[2]], *high = frame[op->at[3]];
-    for (int lane = 0; lane < op->lanes; ++lane) addresses[lane] = low[lane] | u64(high[lane]) << 32;
+    for (int lane = 0, count = op->lanes; lane < count; ++lane)
+      addresses[lane] = low[lane] | u64(high[lane]) << 32;
   }
 
   void pack(int first_operand) {
-    for (u32 offset = 0; offset < size; offset += 4) {
+    int count = op->lanes;
+    if (size == 4) return void(std::memcpy(data, frame[op->at[first_operand]], 4 * count));
+    for (u32 offset = 0, stride = size; offset < stride; offset += 4) {
       const u32* words = frame[op->at[first_operand + offset / 4]];
       // A lane's spare bytes, if it has under four, are overwritten by the next lane's.
-      for (int lane = 0; lane < op->lanes; ++lane) std::memcpy(data + lane * size + offset, words + lane, 4);
+      for (int lane = 0; lane < count; ++lane) std::memcpy(data + lane * stride + offset, words + lane, 4);
     }
   }
 
   void unpack(u64 lanes) const {
+    if (size == 4 && lanes == low_bits(op->lanes))
+      return void(std::memcpy(frame.result(op->at[kData]), data, 4 * op->lanes));
     u32 kept = u32(low_bits(8 * std::min(size, 4u)));
-    for (u32 offset = 0; offset < size; offset += 4) {
+    for (u32 offset = 0, stride = size; offset < stride; offset += 4) {
       u32* words = frame.result(op->at[kData + offset / 4]);
       for (u64 rest = lanes; rest; rest &= rest - 1) {
         int lane = first_lane(rest);
         u32 word;
-        std::memcpy(&word, data + lane * size + offset, 4);
+        std::memcpy(&word, data + lane * stride + offset, 4);
         words[lane] = word & kept;
       }
     }
@@ -116,7 +121,8 @@ __attribute__((noinline)) void start_round(const Op* op, Frame frame, Context& c
 }
 
 __attribute__((noinline)) void end_round(const Op* op, Frame frame, Context& context) {
-  Transfer transfer(op, frame, context, kind_of_write(context, Touch::kAtomic));
+  Transfer transfer(op, frame, context,
+                    kind_of_write(context, op->parameter[4] ? Touch::kSignal : Touch::kAtomic));
   transfer.pack(kData);
   transfer.access.move(frame.wide(op->at + kRound), transfer.addresses, transfer.data);
 }
@@ -127,7 +133,7 @@ void atomic(const Op* op, Frame frame, Context& context) {
   proceed(op, frame, context);
 }
 
-// The last parameter is the number of ops back to `atomic`.
+// The last parameters are the number of ops back to `atomic`, and whether others may poll for it.
 void atomic_end(const Op* op, Frame frame, Context& context) {
   end_round(op, frame, context);
   const Op* start = op - op->parameter[3];

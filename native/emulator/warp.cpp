@@ -4,7 +4,7 @@ namespace gpuasm::emulator {
 namespace {
 
 // After this many turns, lanes that never yield let others run, and lanes that spin are no longer waited for.
-constexpr u32 kPatience = 4096;
+constexpr u32 kPatience = 128;
 
 }  // namespace
 

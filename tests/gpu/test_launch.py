@@ -1,6 +1,5 @@
-"""Runs the example kernels, edited and not, on an NVIDIA GPU. Needs `pip install cuda-bindings`."""
+"""Runs the example kernels, edited and not, on the emulator and on any NVIDIA GPU."""
 
-import ctypes
 import re
 import struct
 import subprocess
@@ -46,9 +45,9 @@ def replaced_in_fatbin(source, folder):
     return patched.read_bytes()
 
 
-def saxpy(gpu, image):
+def saxpy(chip, image):
     x, y = array("f", range(THREADS)), array("f", [10] * THREADS)
-    return gpu.launch(image, "saxpy", ctypes.c_int(THREADS - 1), ctypes.c_float(3), x, y)
+    return chip.launch(image, "saxpy", THREADS - 1, 3.0, x, y)
 
 
 def step(v):
@@ -57,21 +56,23 @@ def step(v):
 
 @pytest.mark.filterwarnings("ignore::gpuasm.AsmWarning")
 @pytest.mark.parametrize("edit", [str, with_no_ops], ids=["unchanged", "no-ops"])
-def test_the_kernels_compute_what_they_did(gpu, source, edit):
+def test_the_kernels_compute_what_they_did(chip, source, edit):
     image, values = gpuasm.build(edit(source)).data, range(THREADS)
-    assert saxpy(gpu, image) == [3 * x + 10 for x in values[:-1]] + [10]
-    assert gpu.launch(image, "collatz", array("i", values)) == [step(step(v)) for v in values]
-    results = gpu.launch(image, "dispatch", array("i", [v % 3 for v in values]), array("i", values))
+    assert saxpy(chip, image) == [3 * x + 10 for x in values[:-1]] + [10]
+    assert chip.launch(image, "collatz", array("i", values)) == [step(step(v)) for v in values]
+    results = chip.launch(image, "dispatch", array("i", [v % 3 for v in values]), array("i", values))
     assert results == [(v + 1, v * v, v.bit_count())[v % 3] for v in values]
 
 
 @pytest.mark.filterwarnings("ignore::gpuasm.AsmWarning")
-def test_an_edit_changes_the_result_as_predicted(gpu, source):
-    assert saxpy(gpu, gpuasm.build(subtracting(source)).data)[:-1] == [3 * x - 10 for x in range(THREADS - 1)]
+def test_an_edit_changes_the_result_as_predicted(chip, source):
+    assert saxpy(chip, gpuasm.build(subtracting(source)).data)[:-1] == [
+        3 * x - 10 for x in range(THREADS - 1)
+    ]
 
 
-def test_the_driver_runs_a_module_replaced_in_a_fatbin(gpu, source, tmp_path):
-    assert saxpy(gpu, replaced_in_fatbin(source, tmp_path))[:-1] == [3 * x - 10 for x in range(THREADS - 1)]
+def test_a_module_replaced_in_a_fatbin_runs(chip, source, tmp_path):
+    assert saxpy(chip, replaced_in_fatbin(source, tmp_path))[:-1] == [3 * x - 10 for x in range(THREADS - 1)]
 
 
 @pytest.mark.filterwarnings("ignore::gpuasm.AsmWarning")

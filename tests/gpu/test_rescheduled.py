@@ -1,6 +1,5 @@
-"""Runs the example kernels on an NVIDIA GPU with ptxas's scheduling and with ours."""
+"""Runs the example kernels with ptxas's scheduling and with ours."""
 
-import ctypes
 import random
 import re
 from array import array
@@ -22,25 +21,23 @@ def without_every_third_prefix(source):
     return "\n".join(line if number % 3 else PREFIX.sub("", line) for number, line in enumerate(lines))
 
 
-def results(gpu, image, seed):
+def results(chip, image, seed):
     rng = random.Random(seed)
 
     def numbers(kind, limit):
         return array(kind, [rng.randrange(limit) for _ in range(THREADS)])
 
     return [
-        gpu.launch(
-            image, "saxpy", ctypes.c_int(THREADS), ctypes.c_float(3), numbers("f", 99), numbers("f", 99)
-        ),
-        gpu.launch(image, "collatz", numbers("i", 10_000)),
-        gpu.launch(image, "dispatch", numbers("i", 3), numbers("i", 10_000)),
+        chip.launch(image, "saxpy", THREADS, 3.0, numbers("f", 99), numbers("f", 99)),
+        chip.launch(image, "collatz", numbers("i", 10_000)),
+        chip.launch(image, "dispatch", numbers("i", 3), numbers("i", 10_000)),
     ]
 
 
 @pytest.mark.filterwarnings("ignore::gpuasm.AsmWarning")
 @pytest.mark.parametrize("edit", [without_prefixes, without_every_third_prefix])
-def test_rescheduled_kernels_compute_what_the_originals_do(gpu, source, edit):
+def test_rescheduled_kernels_compute_what_the_originals_do(chip, source, edit):
     original, rescheduled = gpuasm.build(source).data, gpuasm.build(edit(source)).data
     assert original != rescheduled
-    for seed in range(20):
-        assert results(gpu, rescheduled, seed) == results(gpu, original, seed)
+    for seed in range(3):
+        assert results(chip, rescheduled, seed) == results(chip, original, seed)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from difflib import get_close_matches
 from typing import Literal, SupportsIndex, TypedDict, get_args
 
@@ -10,7 +11,7 @@ from gpuasm.api.sourcemap import SourceMap
 from gpuasm.emulator import arguments, running
 from gpuasm.emulator.launch import Request, Triple
 from gpuasm.emulator.running import Options, Report, Step, Trace
-from gpuasm.errors import LaunchError, printable
+from gpuasm.errors import FormatError, LaunchError, printable
 from gpuasm.program.routine import Routine
 
 Shape = SupportsIndex | Sequence[SupportsIndex]
@@ -52,10 +53,13 @@ class Loaded:
         raise LaunchError(printable(f"the module has no kernel '{name}'{hint}"))
 
     def locate(self, routine: Routine, address: int) -> tuple[str, int] | None:
-        """The file and line of an instruction."""
+        """An instruction's line in the source that was just built, or else by the module's line table."""
         if self._source:
             place = self._source.diagnostic(routine, address, "", "note")
             return (place.file, place.line) if place.line else None
+        with suppress(FormatError):
+            found = self.binary.locations.at(routine.section, routine.offset + address - routine.address)
+            return (found.file, found.line) if found else None
         return None
 
 
@@ -72,12 +76,34 @@ def run(
 ) -> Report | None:
     if unknown := options.keys() - RunOptions.__annotations__:
         raise TypeError(f"run() got an unexpected keyword argument {min(unknown)!r}")
+    if device == "gpu":
+        if options or limit is not None:
+            raise LaunchError(
+                f"only the emulator has '{min(options, default='limit')}'; a GPU cannot do that"
+            )
+        _run_on_gpu(loaded, loaded.kernel(name), grid, block, args, shared)
+        return None
     if device != "cpu":
         raise LaunchError(f"unknown device {device!r}; use 'cpu' for the emulator, or 'gpu'")
     vendor, kernel, buffers = loaded.vendor, loaded.kernel(name), arguments.Buffers()
     request = _request(grid, block, shared, arguments.pack(kernel, list(args), buffers.place))
     launch = vendor.launch(loaded.binary, kernel, request)  # type: ignore[attr-defined]
     return running.run(launch, request, buffers.regions, _emulator_options(loaded, request, limit, options))
+
+
+def _run_on_gpu(
+    loaded: Loaded, kernel: Routine, grid: Shape, block: Shape, args: Sequence[object], shared: int
+) -> None:
+    from gpuasm.host.cuda import Gpu
+
+    if loaded.vendor.VENDOR != "NVIDIA":
+        raise LaunchError(
+            f"only NVIDIA's kernels can be run on a GPU; the emulator runs {loaded.vendor.VENDOR}'s"
+        )
+    with Gpu() as gpu:
+        request = _request(grid, block, shared, arguments.pack(kernel, list(args), gpu.place))
+        values = [request.parameters[each.offset : each.offset + each.size] for each in kernel.parameters]
+        gpu.launch(loaded.data, kernel.name, request.grid, request.block, request.shared, values)
 
 
 def _emulator_options(loaded: Loaded, request: Request, limit: int | None, options: RunOptions) -> Options:

@@ -24,6 +24,7 @@ _COMMANDS = {
     "check": "Find missing waits and short stalls.",
     "diff": "Prove two versions equivalent, or show where they part.",
     "cfg": "Write the control-flow graph as Graphviz text.",
+    "run": "Run a kernel without a GPU, and stop at its first fault.",
     "isa": "List a target's instruction forms.",
     "explain": "Take one instruction apart, bit by bit.",
     "docs": "Write the instruction reference as a static site.",

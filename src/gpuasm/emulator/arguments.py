@@ -1,5 +1,6 @@
 """Packs a kernel's arguments, and gives each buffer among them an address."""
 
+import re
 import struct
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +12,8 @@ from gpuasm.program.routine import Parameter, Routine
 POINTER_BYTES = 8
 #: Buffers lie this far apart, so that no 32-bit index, even of 16-byte items, reaches from one to another.
 _SPACING = 1 << 37
+#: In the format of a buffer.
+_FIELD_NAMES = re.compile(":[^:]*:")
 _FLOATS = {2: "<e", 4: "<f", 8: "<d"}
 
 
@@ -80,6 +83,8 @@ def _buffer(name: str, argument: Any, parameter: Parameter) -> memoryview:
         raise LaunchError(
             f"{name} is an array, but its parameter has {parameter.size} bytes and is no pointer"
         )
+    if "O" in _FIELD_NAMES.sub("", view.format):
+        raise LaunchError(f"{name} holds Python objects, which a kernel cannot use")
     if not view.c_contiguous:
         raise LaunchError(f"{name} is not contiguous in C order; pass numpy.ascontiguousarray() of it")
     return view.cast("B") if view.nbytes else memoryview(bytearray())

@@ -130,6 +130,8 @@ class File:
     names: Mapping[int, str] = field(default_factory=dict)
     #: Whether it is only a means of describing, which a trace leaves out.
     hidden: bool = False
+    #: Whether a fresh warp has zeros there, and not noise.
+    starts_clear: bool = False
 
     def name(self, index: int) -> str:
         return self.names.get(index, self.prefix if self.count == 1 else f"{self.prefix}{index}")
@@ -171,11 +173,24 @@ def store(
     _add("store", address.bits.to(U64), *data, detail=_transfer(space, size, alignment))
 
 
-def atomic(space: Space, address: Value, type: Type, update: Callable[[Value], Value]) -> Value:
-    """Replaces a value in memory with `update` of it, lane after lane from the lowest. Returns the old."""
+def atomic(
+    space: Space, address: Value, type: Type, update: Callable[[Value], Value], *, swaps: bool = False
+) -> Value:
+    """Replaces a value in memory with `update` of it, lane after lane from the lowest. Returns the old.
+
+    `swaps` marks an exchange or a compare-and-swap. Locks and retry loops read what those write with plain
+    loads, so that is no race.
+    """
     size = type.bits // 8
     old = Value("old", type)
-    _add("atomic", address.bits.to(U64), old, like(update(old), type), detail=Transfer(space, size, size))
+    _add(
+        "atomic",
+        address.bits.to(U64),
+        old,
+        like(update(old), type),
+        like(swaps, BOOL),
+        detail=Transfer(space, size, size),
+    )
     return old
 
 

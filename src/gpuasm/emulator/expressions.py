@@ -15,10 +15,12 @@ Place = tuple[int, ...]
 
 CONSTANT = 1 << 32
 ZERO, ONES = CONSTANT, CONSTANT | 0xFFFFFFFF
-OPERANDS, PARAMETERS = 10, 4
+OPERANDS, PARAMETERS = 10, 5
 OP_NUMBERS = 2 + OPERANDS + PARAMETERS
 
 _NUMBERS = {name: number for number, name in enumerate(_machine.primitives())}
+#: A parameter of a lane-wise op, after the halves of its NaN.
+_IS_HANDED_OVER = 2
 _BITWISE = frozenset({"and", "or", "xor"})
 #: For these, signed and unsigned integers are alike.
 _SIGNLESS = frozenset({"add", "sub", "mul", "eq", "shl"})
@@ -35,9 +37,12 @@ class Expressions:
         #: By the `id` of each value. Whoever lowers them keeps the values alive.
         self.places: dict[int, Place] = {}
         self._results: dict[tuple[object, ...], Place] = {}
+        #: Where the last op starts among `numbers`, and its result, if it could write that to a register.
+        self._direct: tuple[int, Place] | None = None
         self._used = {True: 0, False: 0}
 
     def emit(self, name: str, uniform: bool, operands: Sequence[int], parameters: Sequence[int] = ()) -> None:
+        self._direct = None
         self.numbers.extend((_NUMBERS[name], uniform, *operands))
         self.numbers.extend([0] * (OPERANDS - len(operands)))
         self.numbers.extend(parameters)
@@ -72,6 +77,11 @@ class Expressions:
 
     def copy(self, word: int) -> int:
         return self._lanewise("or", 1, [(word,), (ZERO,)])[0]
+
+    def hand_over(self, word: int) -> None:
+        """Tells the last op, if this is its result, that only the `write` after it needs that."""
+        if self._direct and self._direct[1] == (word,):
+            self.numbers[self._direct[0] + 2 + OPERANDS + _IS_HANDED_OVER] = True
 
     def place(self, value: Value) -> Place:
         found = self.places.get(id(value))
@@ -235,6 +245,8 @@ class Expressions:
         if rounding:
             self.emit("rounding", True, (), (rounding,))
         self.emit(name, uniform, operands, (nan & 0xFFFFFFFF, nan >> 32))
+        if words == 1 and not uniform:
+            self._direct = len(self.numbers) - OP_NUMBERS, result
         if rounding:
             self.emit("rounding", True, (), (Rounding.NEAREST,))
         return result

@@ -1,6 +1,6 @@
 """An architecture's registers, and where they lie in the frame of memory that each warp has.
 
-A frame holds the active lanes, the uniform registers, uniform temporaries, the other registers, and their
+A frame holds the active lanes, uniform temporaries, the uniform registers, the other registers, and their
 temporaries. A uniform slot is a word, and any other a word for each lane.
 """
 
@@ -35,8 +35,9 @@ class Architecture:
         self.nans = nans
         self.vector = WORD * lanes
         self.starts: dict[File, int] = {}
-        self.uniform_temporaries = self._place([file for file in files if file.uniform], _ACTIVE_BYTES)
-        uniform_end = self.uniform_temporaries + WORD * TEMPORARIES
+        self.uniform_temporaries = _ACTIVE_BYTES
+        self.first_register = self.uniform_temporaries + WORD * TEMPORARIES
+        uniform_end = self._place([file for file in files if file.uniform], self.first_register)
         self.first_vector = uniform_end + -uniform_end % _VECTOR_ALIGNMENT
         self.temporaries = self._place([file for file in files if not file.uniform], self.first_vector)
         self.size = self.temporaries + self.vector * TEMPORARIES
@@ -58,7 +59,11 @@ class Architecture:
         """The registers of a fresh warp."""
         image = bytearray(random.Random(0).randbytes(self.temporaries))
         for file in self.files:
-            if file.type is BOOL:
+            if file.starts_clear:
+                image[self.starts[file] : self.offset(file, file.count)] = bytes(
+                    file.count * self.stride(file)
+                )
+            elif file.type is BOOL:
                 for at in range(self.starts[file], self.offset(file, file.count), WORD):
                     image[at : at + WORD] = b"\xff\xff\xff\xff" if image[at] & 1 else bytes(WORD)
         return bytes(image)

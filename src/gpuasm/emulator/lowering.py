@@ -60,7 +60,7 @@ class _Deferred(NamedTuple):
 class _Lowering(Expressions):
     def __init__(self, architecture: Architecture, address: int) -> None:
         super().__init__(architecture, address)
-        self.reach = architecture.uniform_temporaries
+        self.reach = architecture.first_register
         self.faults: list[tuple[FaultKind, str]] = []
         self._writes: list[_Deferred] = []
         self._moves: list[_Deferred] = []
@@ -100,6 +100,8 @@ class _Lowering(Expressions):
             at_risk = [word for word in op.reads if any(word in offsets for offsets in overwritten)]
             reads.append(tuple(self.copy(word) if word in at_risk else word for word in op.reads))
             overwritten.append(op.overwrites)
+        if deferred and deferred[0].name == "write" and sum(reads, ()).count(reads[0][0]) == 1:
+            self.hand_over(reads[0][0])
         for op, words in zip(deferred, reads, strict=True):
             self.emit(op.name, op.uniform, op.before + words + op.after, op.parameters)
 
@@ -130,7 +132,7 @@ class _Lowering(Expressions):
 
     def _atomic(self, effect: Effect, lanes: Place) -> None:
         """The ops between the two that this emits run once for each lane that shares an address."""
-        given, old, new = effect.operands
+        given, old, new, swaps = effect.operands
         address = self.in_every_lane(self.place(given))
         found = self.places[id(old)] = self.temporaries(2 if old.type.bits > 32 else 1, False)
         rounds = self.temporaries(4, True)
@@ -139,5 +141,8 @@ class _Lowering(Expressions):
         stored = self.in_every_lane(self.place(new))
         length = (len(self.numbers) - start) // OP_NUMBERS
         self.emit(
-            "atomic_end", False, (*lanes, *address, stored[0], stored[-1], *rounds), (*effect.detail, length)
+            "atomic_end",
+            False,
+            (*lanes, *address, stored[0], stored[-1], *rounds),
+            (*effect.detail, length, bool(swaps.known)),
         )

@@ -115,6 +115,7 @@ def run(launch: Launch, request: Request, buffers: Sequence[Region], options: Op
         lanes=architecture.lanes,
         diverges=architecture.diverges,
         registers=architecture.noise,
+        first_register=architecture.first_register,
         frame_size=architecture.size,
         regions=regions,
         shared_start=launch.shared.start,

@@ -9,7 +9,7 @@ from gpuasm.nvidia.semantics.operands import Operation, meaning
 
 #: These count calls for the debugger.
 _CALL_DEPTH = frozenset({"INC", "DEC", "NOINC", "NODEC"})
-#: These tell that no thread will leave the region early.
+#: Code after a region with one of these relies on all its threads being together again.
 _PROMISES = frozenset({"RELIABLE", "RECONVERGENT"})
 
 
@@ -87,8 +87,9 @@ def start_region(op: Operation) -> None:
 
 @meaning("BSYNC")
 def rejoin(op: Operation) -> None:
+    is_promised = bool(op.word(" ".join(_PROMISES), ""))
     with effects.when(_condition(op)):
-        effects.converge(B, _convergence_barrier(op), may_give_up=True)
+        effects.converge(B, _convergence_barrier(op), may_give_up=not is_promised)
 
 
 @meaning("BREAK")

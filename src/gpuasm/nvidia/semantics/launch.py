@@ -229,6 +229,4 @@ def _prologue(block: Triple, shared_size: int) -> Body:
             machine.THREAD_ID[axis] = rest if is_last else rest % size
             rest = rest * 0 if is_last else rest // size
         machine.SHARED_SIZE[0] = shared_size
-        for number in range(machine.B.count):
-            machine.B[number] = 0
     return body

@@ -11,7 +11,7 @@ UR = File("UR", 255, uniform=True)
 P = File("P", 7, BOOL)
 UP = File("UP", 7, BOOL, uniform=True)
 #: Convergence barriers: the lanes that each thread will rejoin.
-B = File("B", 16)
+B = File("B", 16, starts_clear=True)
 FILES = {file.prefix: file for file in (R, UR, P, UP, B)}
 
 #: The thread's position in its block, and the bytes of shared memory that the block has.

@@ -130,48 +130,33 @@ _ATOMIC_VECTORS = {
 @meaning("ATOM ATOMG ATOMS RED REDG")
 def atomic(op: Operation) -> None:
     """The predicate of a generic one tells whether it could be done in that memory. Here it always can."""
-    op.allow(HINTS | {"RN"})
+    op.allow(HINTS | {"RN", "SPIN"})
     space, address = _SPACES[op.mnemonic], op.address()
-    type, words = op.choice(_ATOMIC_VECTORS, (U32, 0))
-    if words:
-        update = _float_update(op, type)
-        given = op.words("src0", words)
-        op.write_words(
-            [
-                effects.atomic(space, address + 4 * n, U32, partial(update, given=given[n]))
-                for n in range(words)
-            ]
+    element, count = op.choice(_ATOMIC_VECTORS, (U32, 0))
+    type = op.choice(_ATOMIC_TYPES, U32)
+    is_done = TRUE
+    if count:
+        update = _float_update(op, element)
+        updates = [partial(update, given=word) for word in op.words("src0", count)]
+        op.write_words([effects.atomic(space, address + 4 * n, U32, each) for n, each in enumerate(updates)])
+    elif kind := op.word("CAS CAST", ""):
+        expected, new = op.read("src0", type).bits, op.read("src1", type).bits
+        old = effects.atomic(
+            space, address, new.type, lambda old: select(old == expected, new, old), swaps=True
         )
+        # `.CAST` tells whether it swapped: in its register, or else in its predicate.
+        op.write(old if kind == "CAS" else (old == expected).to(U32))
+        is_done = TRUE if "dst" in op.slots else old == expected
     else:
-        type = op.choice(_ATOMIC_TYPES, U32)
-        if kind := op.word("CAS CAST", ""):
-            _compare_and_swap(op, space, address, type, tells_success=kind == "CAST")
-            return
-        if op.has("POPC"):
-            op.word("INC")
-            combine, operand = _UPDATES["ADD"], constant(1, type)
+        name = op.word("ADD" if type is F64 else " ".join(_UPDATES))
+        if name == "INC" and op.has("POPC"):
+            name, given = "ADD", constant(1, type)
         else:
-            combine, operand = (
-                op.choice(_UPDATES if type is not F64 else {"ADD": _UPDATES["ADD"]}),
-                op.read("src0", type),
-            )
-        op.write(effects.atomic(space, address, type, lambda old: combine(old, operand)))
-    op.write(TRUE, "pdst0")
-
-
-def _compare_and_swap(op: Operation, space: Space, address: Value, type: Type, tells_success: bool) -> None:
-    expected, new = op.read("src0", type).bits, op.read("src1", type).bits
-    old = effects.atomic(space, address, expected.type, lambda old: select(old == expected, new, old))
-    if not tells_success:
-        op.write(old)
-        op.write(TRUE, "pdst0")
-        return
-    op.allow({"SPIN"})
-    if "dst" in op.slots:
-        op.write((old == expected).to(U32))
-        op.write(TRUE, "pdst0")
-    else:
-        op.write(old == expected, "pdst0")
+            given = op.read("src0", type)
+        op.write(
+            effects.atomic(space, address, type, lambda old: _UPDATES[name](old, given), swaps=name == "EXCH")
+        )
+    op.write(is_done, "pdst0")
 
 
 def _float_update(op: Operation, type: Type) -> Callable[..., Value]:

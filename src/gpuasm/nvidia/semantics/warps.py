@@ -106,6 +106,8 @@ _SPECIAL_REGISTERS: dict[str, Callable[[], Value]] = {
     "SR_SWINHI": lambda: constant(SHARED_WINDOW >> 32),
     "SR_LWINLO": lambda: constant(0),
     "SR_LWINHI": lambda: constant(LOCAL_WINDOW >> 32),
+    # The lowest address of the stack, which code for the debugger checks.
+    "SR_LMEMHIOFF": lambda: constant(0),
     "SR_CgaCtaId": lanes.block_rank,
     # It picks one of two sets of launch constants, and the emulator fills in the first.
     "SR_CgaSize": lambda: constant(0),
