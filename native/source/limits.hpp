@@ -20,7 +20,7 @@ constexpr int kMaxEvaluationDepth = 2000;
 constexpr size_t kMaxExpressionNodes = 16'000'000;
 constexpr size_t kMaxSymbols = 4'000'000;
 // Each of these costs Python several objects.
-constexpr size_t kMaxRelocations = 1'000'000;
+constexpr size_t kMaxRelocations = 500'000;
 constexpr size_t kMaxListedStatements = 6'000'000;
 constexpr size_t kMaxProblems = 1000;
 
