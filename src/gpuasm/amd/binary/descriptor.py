@@ -76,6 +76,11 @@ def has_unified_registers(chip: Processor) -> bool:
     return chip.name == "gfx90a" or (9, 4, 0) <= chip.version < (10, 0, 0)
 
 
+def has_packed_ids(chip: Processor) -> bool:
+    """Whether `v0` starts with all three ids of a thread, in ten bits each."""
+    return chip.major >= 11 or has_unified_registers(chip)
+
+
 def has_architected_scratch(chip: Processor) -> bool:
     return chip.major >= 11 or (9, 4, 0) <= chip.version < (10, 0, 0)
 
@@ -237,8 +242,7 @@ def preset_registers(fields: Mapping[str, int], chip: Processor) -> list[str]:
     user = sum(map(len, enabled_user_sgprs(fields).values()))
     first = fields.get("user_sgpr_count", 0)
     system = sum(fields.get(name, 0) for name in _SYSTEM_SGPRS)
-    has_packed_ids = chip.major >= 11 or has_unified_registers(chip)
-    ids = 1 if has_packed_ids else 1 + fields.get("system_vgpr_workitem_id", 0)
+    ids = 1 if has_packed_ids(chip) else 1 + fields.get("system_vgpr_workitem_id", 0)
     sgprs = (*range(user), *range(first, first + system))
     return [f"s{number}" for number in sgprs] + [f"v{number}" for number in range(ids)]
 

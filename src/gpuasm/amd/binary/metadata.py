@@ -68,15 +68,20 @@ def kernels(documents: Iterable[Any]) -> dict[str, dict[Any, Any]]:
     return {entry[".symbol"]: entry for entry in entries if isinstance(entry.get(".symbol"), str)}
 
 
-def parameters(kernel: Mapping[Any, Any]) -> list[tuple[int, int]]:
-    """The offset and size of each argument that a launch passes, from a kernel's entry."""
-    arguments, found = kernel.get(".args"), []
-    for each in arguments if isinstance(arguments, list) else ():
-        if isinstance(each, dict) and not str(each.get(".value_kind")).startswith("hidden_"):
+def arguments(kernel: Mapping[Any, Any]) -> list[tuple[str, int, int]]:
+    """The kind, offset and size of each argument in a kernel's entry."""
+    entries, found = kernel.get(".args"), []
+    for each in entries if isinstance(entries, list) else ():
+        if isinstance(each, dict):
             offset, size = number(each, ".offset"), number(each, ".size")
             if offset is not None and size is not None:
-                found.append((offset, size))
+                found.append((str(each.get(".value_kind")), offset, size))
     return found
+
+
+def parameters(kernel: Mapping[Any, Any]) -> list[tuple[int, int]]:
+    """The offset and size of each argument that a launch passes, from a kernel's entry."""
+    return [(offset, size) for kind, offset, size in arguments(kernel) if not kind.startswith("hidden_")]
 
 
 def number(entry: Mapping[Any, Any], key: str) -> int | None:

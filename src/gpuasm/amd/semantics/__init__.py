@@ -1,0 +1,1 @@
+"""What AMD instructions compute, in the language of `gpuasm.emulator`, and how a kernel is launched."""
