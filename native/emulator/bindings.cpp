@@ -9,6 +9,7 @@
 #include <deque>
 
 #include "emulator/launch.hpp"
+#include "emulator/matrix.hpp"
 
 namespace nb = nanobind;
 
@@ -138,5 +139,6 @@ NB_MODULE(_machine, module) {
     for (const Primitive& primitive : primitives()) names.push_back(primitive.name);
     return names;
   });
+  module.def("add_layout", add_layout);
   module.def("run", run_from_python);
 }

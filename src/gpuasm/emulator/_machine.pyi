@@ -47,6 +47,9 @@ class Host(Protocol):
 def primitives() -> list[str]:
     """The names of the ops, by number."""
 
+def add_layout(places: Sequence[int]) -> int:
+    """Keeps the table of a `matrices.Layout`, and returns its number."""
+
 def run(plan: object, host: Host) -> tuple[Fault | None, list[tuple[int, int, int, int, int]]]:
     """`plan` has the fields of `Launch` in `launch.hpp`.
 

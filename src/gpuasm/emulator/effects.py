@@ -50,6 +50,13 @@ class Transfer(NamedTuple):
     alignment: int
 
 
+class Call(NamedTuple):
+    """The detail of a `call`. Its operands are the uniform arguments, and then the words of each lane."""
+
+    arguments: int
+    results: int
+
+
 #: The lanes that share the program counter, and all lanes of the warp.
 ACTIVE, EVERY = Value("active", U64), Value("every", U64)
 
@@ -244,6 +251,23 @@ def set_mode(mode: Value | int) -> None:
 def fault(kind: FaultKind, message: str) -> None:
     """Stops the run, if any lane is on."""
     _add("fail", detail=(kind, message))
+
+
+def call(
+    primitive: str, arguments: Sequence[Value | int], words: Sequence[Value] = (), results: int = 0
+) -> list[Value]:
+    """Runs a native function for the whole warp, and returns `results` words. See `native/emulator/call.hpp`.
+
+    It gets the `arguments` of the first lane that is on, and the `words` of every lane.
+    """
+    record = [each if isinstance(each, Value) else constant(each) for each in arguments]
+    effect = _add(primitive, *record, *words, detail=Call(len(record), results))
+    return [Value("loaded", U32, (), (effect, word)) for word in range(results)]
+
+
+def count() -> int:
+    """How many effects the instruction has so far."""
+    return len(_body.get().effects)
 
 
 def _add(primitive: str, *operands: Value, detail: Any = None) -> Effect:

@@ -6,8 +6,8 @@ changes the flow of control. So every read sees the registers as they were.
 
 from typing import NamedTuple
 
-from gpuasm.emulator.effects import ACTIVE, Body, Effect, File, Space
-from gpuasm.emulator.expressions import OP_NUMBERS, ZERO, Expressions, Place
+from gpuasm.emulator.effects import ACTIVE, Body, Call, Effect, File, Space
+from gpuasm.emulator.expressions import CONSTANT, OP_NUMBERS, OPERANDS, ZERO, Expressions, Place
 from gpuasm.emulator.frame import Architecture
 from gpuasm.errors import FaultKind
 
@@ -73,6 +73,8 @@ class _Lowering(Expressions):
         places = [self.place(operand) for operand in effect.operands]
         words = sum(places, ())
         match name:
+            case _ if isinstance(effect.detail, Call):
+                self._call(effect, places, lanes)
             case "write":
                 self._write(effect.detail, effect.operands[0].known, places[0], places[1], lanes)
             case "load":
@@ -129,6 +131,30 @@ class _Lowering(Expressions):
             lanes + (address if uniform else self.in_every_lane(address)) + result,
             effect.detail,
         )
+
+    def _call(self, effect: Effect, places: list[Place], lanes: Place) -> None:
+        arguments, results = effect.detail
+        record = self._side_by_side(self.uniform(sum(places[:arguments], ()), lanes), True)
+        given = self._side_by_side(self.in_every_lane(sum(places[arguments:], ())), False)
+        found = self.places[id(effect)] = self.temporaries(results, False)
+        self.emit(effect.primitive, False, (*lanes, record, given, *found[:1]))
+
+    def _side_by_side(self, words: Place, uniform: bool) -> int:
+        """Where these words follow each other. They are copied there, unless they are such registers."""
+        if not words:
+            return 0
+        first, stride = words[0], self.architecture.vector
+        if (
+            not uniform
+            and first < CONSTANT
+            and all(word == first + n * stride for n, word in enumerate(words))
+        ):
+            return first
+        copies, step = self.temporaries(len(words), uniform), OPERANDS - 1
+        for start in range(0, len(words), step):
+            part = words[start : start + step]
+            self.emit("collect", uniform, (copies[start], *part), (len(part),))
+        return copies[0]
 
     def _atomic(self, effect: Effect, lanes: Place) -> None:
         """The ops between the two that this emits run once for each lane that shares an address."""
