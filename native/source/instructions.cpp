@@ -116,12 +116,13 @@ size_t Instructions::read(std::string_view text, const Syntax& syntax, bool insi
   reading.length = read_real(text, reading.value);
   if (!reading.length) {
     try {
-      reading.length = read_expression({text, place_.part(reading.start, 0)}, syntax, inside_bars, reading);
+      reading.length = read_expression({text, part(place_, reading.start, 0)}, syntax, inside_bars, reading);
     } catch (SourceError& error) {
       error_ = std::move(error);
       return 0;
     }
   }
+  reading.place = part(place_, reading.start, reading.length);
   reading.value.tag = readings_.size();
   value = reading.value;
   if (reading.length) readings_.push_back(reading);
@@ -261,7 +262,7 @@ void Instructions::require_true_floats() {
                                     : takes_floats(encoded_.form->name);
   if (!has_float) return;
   const std::string text(line_.substr(spoiled->start, spoiled->length));
-  problems_.error(place_.part(spoiled->start, spoiled->length),
+  problems_.error(spoiled->place,
                   "this operand is a float, but arithmetic is on integers, so " + text + " is " +
                       spelled_number(spoiled->value.integer) + "; write a real such as 0.5, or (" + text +
                       ")|0 for that integer");
@@ -289,7 +290,7 @@ void Instructions::wait(size_t offset) {
   input_.charge_statements(kSlowStatementCost, place_);
   for (const Fixup& fixup : encoded_.fixups) {
     const Reading& reading = readings_.at(fixup.tag);
-    symbols_.list_used({reading.node}, place_.part(reading.start, reading.length));
+    symbols_.list_used({reading.node}, reading.place);
   }
   waiting_.push_back({input_.keep(line_), place_, target_, output_.current_index, uint32_t(offset),
                       uint32_t(encoded_.size), uint32_t(kept_readings_.size()), uint32_t(readings_.size()),
@@ -323,7 +324,7 @@ void Instructions::report(std::string_view line, Place place) {
     bool is_culprit = reading.start + reading.length >= failure.start && reading.start <= failure.end;
     if (reading.node == kNone || !is_culprit || line[reading.start - 1] == ':' || input_.is_sass()) continue;
     if (must_be_number(line, reading.start))
-      symbols_.number({reading.node}, place.part(reading.start, reading.length));
+      symbols_.number({reading.node}, reading.place);
   }
   fail(std::move(failure), line, place, evaluated_line());
 }
@@ -334,7 +335,7 @@ std::string Instructions::evaluated_line() const {
   std::sort(readings.begin(), readings.end(), [](auto& a, auto& b) { return a.start < b.start; });
   std::string text;
   size_t copied = 0;
-  for (const auto& [start, length, value, node, is_spoiled] : readings) {
+  for (const auto& [start, length, value, node, is_spoiled, place] : readings) {
     std::string_view written = line_.substr(start, length), rest = line_.substr(start + length);
     // The parser also tries a register's file and a keyword as symbols.
     bool is_keyword = starts_with(rest, "[") || starts_with(rest, "(") ||
@@ -350,8 +351,16 @@ std::string Instructions::evaluated_line() const {
 }
 
 void Instructions::fail(Failure failure, std::string_view line, Place place, std::string evaluated) {
-  Place at = place.part(failure.start, failure.end - failure.start);
-  problems_.add({at, std::string(line), true, std::move(failure), std::move(evaluated)});
+  const Place at = part(place, failure.start, failure.end - failure.start);
+  const Place declared = respelling_ ? respelling_->declaration_in(failure.start, failure.end) : Place{};
+  problems_.add({at, std::string(line), true, std::move(failure), std::move(evaluated), declared});
+}
+
+Place Instructions::part(Place line, size_t start, size_t length) const {
+  if (respelling_) return respelling_->place_of(line, start, length);
+  // A line that waited may have been respelled, and then be longer than what was written.
+  const bool is_past_end = line.length() && line.length() < Place::kMaxLength && start > line.length();
+  return is_past_end ? line : line.part(start, length);
 }
 
 std::vector<BranchEnds> Instructions::waiting_branches() {
@@ -396,7 +405,7 @@ void Instructions::finish(const Waiting& waiting) {
                      fixup.start,
                      fixup.width,
                      fixup.is_target ? Unresolved::kTarget : Unresolved::kOperand,
-                     waiting.place.part(reading.start, reading.length)};
+                     reading.place};
     std::optional<int64_t> number = fixups_.settle({reading.node}, field);
     reading.value.known = number.has_value(), reading.value.integer = number.value_or(0);
   }
@@ -434,7 +443,7 @@ void Instructions::check_relocated(const Waiting& waiting) {
     reading.value.integer = kStandIn + (text_of(reading) != text_of(readings[relocated->tag]));
   }
   if (!relocated) return;
-  Place place = waiting.place.part(readings[relocated->tag].start, readings[relocated->tag].length);
+  Place place = readings[relocated->tag].place;
   Replay replay(waiting.line, readings, waiting.reading_count);
   if (!waiting.target->encoder.encode(waiting.line, 0, replay, encoded_))
     throw SourceError{place, "an instruction holds only one literal, and this address cannot share it"};

@@ -12,12 +12,22 @@
 #include "source/fixups.hpp"
 #include "source/line_cache.hpp"
 #include "source/listed.hpp"
+#include "source/respelling.hpp"
 
 namespace gpuasm::source {
 
 class Instructions : private Evaluator {
  public:
   enum Outcome { kFailed, kEncoded, kSymbolic };
+
+  // While this lasts, the line at hand is a respelling, and places are those of what was written.
+  struct Respelled {
+    Respelled(Instructions& given, const Respelling& respelling) : owner(given) {
+      owner.respelling_ = &respelling;
+    }
+    ~Respelled() { owner.respelling_ = nullptr; }
+    Instructions& owner;
+  };
 
   Instructions(Input& input, Expressions& expressions, Fixups& fixups, ListedAddresses& addresses,
                Output& output, Problems& problems);
@@ -64,6 +74,7 @@ class Instructions : private Evaluator {
     Value value;
     NodeId node;
     bool is_spoiled;
+    Place place = {};
   };
 
   struct Waiting {
@@ -98,6 +109,7 @@ class Instructions : private Evaluator {
   void finish(const Waiting& waiting);
   void check_relocated(const Waiting& waiting);
   std::string evaluated_line() const;
+  Place part(Place line, size_t start, size_t length) const;
   void fail(Failure failure, std::string_view line, Place place, std::string evaluated);
 
   Input& input_;
@@ -117,6 +129,7 @@ class Instructions : private Evaluator {
   // The line being encoded.
   std::string_view line_;
   Place place_;
+  const Respelling* respelling_ = nullptr;
   Encoded encoded_;
   std::vector<Reading> readings_;
   std::vector<SymbolId> names_;

@@ -296,6 +296,38 @@ void bind_symbols(nb::class_<Session>& reader) {
       });
 }
 
+void bind_names(nb::class_<Session>& reader) {
+  reader
+      .def("add_register_file",
+           [](Session& self, const nb::str& prefix, int size, int step, int lowest) {
+             self.names.files.push_back({to_native(prefix), size, step, lowest});
+           })
+      .def("name_registers",
+           [](Session& self, const nb::str& name, int id, uint64_t place, size_t file, int length, int unit,
+              bool is_array, int pinned) {
+             self.names.files.at(file);
+             self.names.declared[to_native(name)] = {id, {place}, {}, int(file), length, unit, is_array, pinned};
+           })
+      .def("name_operand",
+           [](Session& self, const nb::str& name, int id, uint64_t place, const nb::str& text) {
+             self.names.declared[to_native(name)] = {id, {place}, to_native(text)};
+           })
+      .def("forget_name", [](Session& self, const nb::str& name) { self.names.declared.erase(to_native(name)); })
+      .def("forget_symbol", [](Session& self, const nb::str& name) { self.symbols.forget(to_native(name)); })
+      .def("is_defined", [](Session& self, const nb::str& name) { return self.symbols.is_defined(to_native(name)); })
+      .def("name_uses",
+           [](Session& self, size_t from) {
+             const std::vector<NameUse>& uses = self.names.uses;
+             from = std::min(from, uses.size());
+             return nb::bytes(uses.data() + from, (uses.size() - from) * sizeof(NameUse));
+           })
+      .def("allocate_names", [](Session& self, const nb::bytes& rows) {
+        self.names.allocated.resize(rows.size() / sizeof(NameUse));
+        view(rows).copy(reinterpret_cast<char*>(self.names.allocated.data()),
+                        self.names.allocated.size() * sizeof(NameUse));
+      });
+}
+
 void bind_results(nb::class_<Session>& reader) {
   reader
       .def("resolve",
@@ -349,8 +381,10 @@ void bind_results(nb::class_<Session>& reader) {
              return rows;
            })
       .def("symbol_count", [](Session& self) { return self.symbols.listed().size(); })
-      .def("report", [](Session& self, uint64_t place, const nb::str& message,
-                        bool is_error) { self.problems.add({{place}, to_native(message), is_error, {}}); })
+      .def("report",
+           [](Session& self, uint64_t place, const nb::str& message, bool is_error, uint64_t declared) {
+             self.problems.add({{place}, to_native(message), is_error, {}, {}, {declared}});
+           })
       .def("refuse", [](Session& self, uint64_t place,
                         const nb::str& message) { self.problems.refuse({place}, to_native(message)); })
       .def("has_stopped", [](Session& self) { return self.problems.stopped(); })
@@ -361,7 +395,7 @@ void bind_results(nb::class_<Session>& reader) {
                nb::object failure =
                    problem.failure ? nb::cast(*problem.failure, nb::rv_policy::copy) : nb::none();
                rows.append(nb::make_tuple(problem.place.bits, to_python(problem.message), problem.is_error,
-                                          failure, to_python(problem.evaluated)));
+                                          failure, to_python(problem.evaluated), problem.declared.bits));
              }
              return rows;
            })
@@ -404,6 +438,7 @@ NB_MODULE(_reader, module) {
   bind_reading(reader);
   bind_sections(reader);
   bind_symbols(reader);
+  bind_names(reader);
   bind_results(reader);
   module.def("assemble_plain", assemble_plain);
 }

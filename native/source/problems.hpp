@@ -34,6 +34,7 @@ struct Place {
 struct SourceError {
   Place place;
   std::string message;
+  Place declared = {};  // of a name that the error is about
 };
 
 struct Problem {
@@ -42,6 +43,7 @@ struct Problem {
   bool is_error;
   std::optional<Failure> failure;
   std::string evaluated = {};  // with a failure, the line with numbers for its expressions
+  Place declared = {};         // of a name that it is about
 };
 
 // How a source is read where it may well give other code than its author means.

@@ -138,7 +138,7 @@ bool Reader::run(Cursor& directive) {
       conditions_.finish();
       break;
     } catch (const SourceError& error) {
-      problems.error(error.place, error.message);
+      problems.add({error.place, error.message, true, {}, {}, error.declared});
     }
   }
   ahead_.reset();
@@ -335,8 +335,27 @@ bool Reader::assemble(std::string_view text, Place place, std::optional<int64_t>
 }
 
 void Reader::read_instruction(const Cursor& cursor) {
+  // Without declarations only `R[...]` needs another spelling, and that is rare enough to be tried last.
+  const bool has_names = !names.declared.empty();
+  if (has_names && read_with_names(cursor)) return;
   if (assemble(cursor.text, cursor.whole()) || read_as_pasted(cursor.text, cursor.whole())) return;
+  if (!has_names && input.is_sass() && read_with_names(cursor)) return;
   instructions.report(cursor.text, cursor.whole());
+}
+
+bool Reader::read_with_names(const Cursor& cursor) {
+  if (!names.find_in(cursor)) return false;
+  for (int spelling = 0; spelling < names.spellings(); ++spelling) {
+    const Respelling& respelling = names.spell(spelling);
+    const Instructions::Respelled scope(instructions, respelling);
+    if (!assemble(respelling.text, cursor.whole())) continue;
+    names.record(output.current_index, output.current(cursor.whole()).instructions.offsets.back());
+    return true;
+  }
+  const Respelling& respelling = names.spell(names.spellings() > 1);
+  const Instructions::Respelled scope(instructions, respelling);
+  instructions.report(respelling.text, cursor.whole());
+  return true;
 }
 
 bool Reader::read_as_pasted(std::string_view text, Place place) {

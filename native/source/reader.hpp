@@ -10,6 +10,7 @@
 #include "source/data.hpp"
 #include "source/instructions.hpp"
 #include "source/macros.hpp"
+#include "source/names.hpp"
 #include "source/read_ahead.hpp"
 
 namespace gpuasm::source {
@@ -49,6 +50,7 @@ class Reader {
   ListedAddresses addresses{output, problems};
   Instructions instructions{input, expressions, fixups, addresses, output, problems};
   Macros macros{input, expressions};
+  Names names{input, expressions};
   Data data{input, expressions, fixups, output};
   std::optional<std::deque<Listed>> listing;
 
@@ -62,6 +64,7 @@ class Reader {
   void read_assignment(Cursor& cursor, std::string_view name, Place place);
   void read_set(Cursor& cursor, bool must_be_new);
   void read_instruction(const Cursor& cursor);
+  bool read_with_names(const Cursor& cursor);
   bool read_as_pasted(std::string_view text, Place place);
   // `column` is the address that a debugger or a profiler has put before the text.
   bool assemble(std::string_view text, Place place, std::optional<int64_t> column = {});

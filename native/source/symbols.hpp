@@ -111,6 +111,9 @@ class Symbols {
   void define_label(SymbolId id, Place place);
   void assign(SymbolId id, Term value, Place place, bool is_listed = true);
 
+  // Makes a name undefined for the lines to come. Those that have used it keep its value.
+  void forget(std::string_view name) { by_name_.erase(name); }
+
   // Numbered labels such as `1:`. The previous one is kNone if there has been none.
   SymbolId next_numbered(uint64_t number, Place place);
   SymbolId previous_numbered(uint64_t number, Place place);

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gpuasm.elf.records import Kernel
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
+    from gpuasm.program.allocation.rules import Rules
     from gpuasm.program.comparison.behaviour import Behaviour
     from gpuasm.program.findings import Edit, Finding, Omitted
     from gpuasm.program.request import Request
@@ -127,6 +128,12 @@ def behaviour(routine: Routine) -> Behaviour:
     from gpuasm.amd.binary.behaviour import behaviour
 
     return behaviour(cast("AmdRoutine", routine))
+
+
+def register_rules(routine: Routine) -> Rules:
+    from gpuasm.amd.binary.allocation import rules
+
+    return rules(cast("AmdRoutine", routine))
 
 
 def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:

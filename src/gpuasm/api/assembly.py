@@ -15,6 +15,8 @@ from gpuasm.source.sections import SourceLine
 
 #: A line of source as its section and ordinal, which are the same in every reading. None is the code's end.
 _LineKey = tuple[int, int] | None
+#: How often registers are chosen again because some were still in flight. After that the check reports them.
+_MAX_ALLOCATIONS = 16
 #: Scheduling takes about half a kilobyte for each.
 _MAX_UNPREFIXED = 2_000_000
 #: Of one function. The check takes up to 200 bytes for each.
@@ -63,10 +65,28 @@ def assemble(source: Source, *, schedule: bool = False, check: bool = False) -> 
 
     For a build that goes on to `check`, a hidden field that cannot be worked out is an error.
     """
-    first = Assembly(Reading(source, afresh=schedule))
+    trial = Assembly(Reading(source, afresh=schedule))
     if check:
-        _require_checkable(first)
-    edits = _schedule(first, afresh=schedule, may_default=not check)
+        _require_checkable(trial)
+    declarations = trial.reading.built.assembler.names.declarations
+    if not any(declaration.file for declaration in declarations):
+        return _scheduled(trial, afresh=schedule, may_default=not check)
+    from gpuasm.api.allocating import Allocation
+
+    allocation = Allocation(trial.reading, trial.routines, trial.map)
+    for _ in range(_MAX_ALLOCATIONS):
+        allocated = Assembly(Reading(source, (), allocation.uses(), afresh=schedule))
+        result = _scheduled(allocated, afresh=schedule, may_default=not check)
+        routines = [result.routines[position] for position in allocation.positions]
+        found = zip(allocation.positions, routines, result.reading.vendor.check(routines), strict=True)
+        lessons = [allocation.avoid(at, routine, result.map, findings) for at, routine, findings in found]
+        if not any(lessons):
+            break
+    return result
+
+
+def _scheduled(first: Assembly, *, afresh: bool, may_default: bool) -> Assembly:
+    edits = _schedule(first, afresh=afresh, may_default=may_default)
     notes = [
         first.map.diagnostic(routine, edit.address, edit.message, edit.severity)
         for routine, edit in edits
@@ -76,7 +96,7 @@ def assemble(source: Source, *, schedule: bool = False, check: bool = False) -> 
         raise AsmError([*first.messages, *(note for note in notes if note.severity == "error")])
     result = first
     if insertions := _insertions(first, edits):
-        result = Assembly(Reading(source, insertions, afresh=schedule))
+        result = Assembly(Reading(first.reading.source, insertions, first.reading.allocated, afresh=afresh))
         _require_same_branches(first, result)
     elif patches := [(routine, edit) for routine, edit in edits if not edit.inserted]:
         first.patch(patches)

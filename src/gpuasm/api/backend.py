@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gpuasm.elf.records import Kernel
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
+    from gpuasm.program.allocation.rules import Rules
     from gpuasm.program.comparison.behaviour import Behaviour
     from gpuasm.program.findings import Edit, Finding, Omitted
     from gpuasm.program.request import Request
@@ -63,6 +64,9 @@ class Backend(Protocol):
 
     def behaviour(self, routine: Routine) -> Behaviour:
         """What `diff` must know of a routine."""
+
+    def register_rules(self, routine: Routine) -> Rules:
+        """What the allocator must know of a routine."""
 
     def schedule(self, work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:
         """For each routine, the changes that fill in what its source has left out."""

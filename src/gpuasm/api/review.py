@@ -160,14 +160,8 @@ def _of_routines(
 
 def _is_allowed(assembly: Assembly, found: _Found) -> bool:
     finding, routine, _ = found
-    place = assembly.map.locate(routine, finding.address) if routine else None
-    if not routine or not place:
-        return False
-    section, offset = place
-    start = offset - (finding.address - routine.address)
-    return assembly.reading.allowances.covers(
-        finding.rule, section, offset, range(start, start + len(routine.data))
-    )
+    allowances = assembly.reading.allowances
+    return routine is not None and assembly.map.is_allowed(allowances, finding.rule, routine, finding.address)
 
 
 def _is_printed_format_1(assembly: Assembly) -> bool:

@@ -1,14 +1,17 @@
 """Ties the instructions of a file that was just built to their lines of source."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from operator import attrgetter
 from typing import Literal
 
+from gpuasm.api.allowances import Allowances
 from gpuasm.errors import Diagnostic
 from gpuasm.program.findings import Finding, Omitted
 from gpuasm.program.routine import Routine
 from gpuasm.source.built import Built, Piece
+from gpuasm.source.names import Use
 from gpuasm.source.sections import Section, SourceLine
 
 Severity = Literal["error", "warning", "note"]
@@ -46,6 +49,8 @@ class SourceMap:
         """The finding with its line of source, and with its producer's line among that one's notes."""
         if finding.symbol or not routine:
             return finding._replace(diagnostic=self._at_symbol(finding))
+        if name := self.names(routine, finding.address).get(finding.register or ""):
+            finding = finding._replace(message=f"{finding.message} ({finding.register} is {name})")
         shown = self.diagnostic(routine, finding.address, finding.advice, finding.severity)
         if finding.producer_address is None or not self.line(routine, finding.producer_address):
             return finding._replace(diagnostic=shown)
@@ -53,6 +58,72 @@ class SourceMap:
         origin = self.diagnostic(routine, finding.producer_address, note, "note")
         notes = (*shown.notes, origin._replace(notes=()), *origin.notes)
         return finding._replace(diagnostic=shown._replace(notes=notes), producer_line=origin.line)
+
+    def is_allowed(self, allowances: Allowances, rule: str, routine: Routine, address: int) -> bool:
+        """Whether the source allows a rule at an address."""
+        place = self.locate(routine, address)
+        if not place:
+            return False
+        section, offset = place
+        start = offset - (address - routine.address)
+        return allowances.covers(rule, section, offset, range(start, start + len(routine.data)))
+
+    @cached_property
+    def uses(self) -> list[Use]:
+        """Of names, in the order of reading."""
+        return self._assembler.names.uses()
+
+    @cached_property
+    def _uses_by_section(self) -> dict[int, tuple[list[int], list[int]]]:
+        """The offsets of the uses in each section, in order, and their positions in `uses`."""
+        found: dict[int, tuple[list[int], list[int]]] = {}
+        for position, use in enumerate(self.uses):
+            offsets, positions = found.setdefault(use.section, ([], []))
+            offsets.append(use.offset)
+            positions.append(position)
+        return found
+
+    def uses_in(self, routine: Routine, addresses: range | None = None) -> Iterator[tuple[int, int]]:
+        """The position in `uses`, and the address, of each use in a routine or at some of its addresses."""
+        addresses = addresses or range(routine.address, routine.address + len(routine.data))
+        for piece in self._pieces.get(routine.section, ()):
+            offsets, positions = self._uses_by_section.get(piece.section.index, ([], []))
+            base = routine.address - routine.offset + piece.offset
+            first, end = (bisect_left(offsets, at - base) for at in (addresses.start, addresses.stop))
+            yield from ((positions[each], base + offsets[each]) for each in range(first, end))
+
+    def named_registers(self, routine: Routine, address: int) -> dict[str, list[tuple[int, int]]]:
+        """By register of the names that a line uses: their declarations, and how far into each it is."""
+        found: dict[str, list[tuple[int, int]]] = {}
+        for position, _ in self.uses_in(routine, range(address, address + 1)):
+            use = self.uses[position]
+            declaration = self._assembler.names.declarations[use.declaration]
+            for step in range(declaration.size) if declaration.file else ():
+                register = f"{declaration.file}{use.number - use.first + step}"
+                found.setdefault(register, []).append((use.declaration, step))
+        return found
+
+    def names(self, routine: Routine, address: int) -> dict[str, str]:
+        """What a line calls its registers, as in `{"R8": "acc[3]"}`. Of two names for one, the first."""
+        declarations = self._assembler.names.declarations
+        return {
+            register: declarations[number].element(step)
+            for register, [(number, step), *_] in self.named_registers(routine, address).items()
+        }
+
+    def register_map(self, routine: Routine) -> list[tuple[str, str]]:
+        """Each name that a routine uses, in the order of declaration, with its registers."""
+        firsts = {}
+        for position, _ in self.uses_in(routine):
+            use = self.uses[position]
+            firsts[use.declaration] = use.number - use.first
+        rows = []
+        for number, first in sorted(firsts.items()):
+            declaration = self._assembler.names.declarations[number]
+            if declaration.file:
+                last = f"-{first + declaration.size - 1}" if declaration.size > 1 else ""
+                rows.append((declaration.name, f"{declaration.file}{first}{last}"))
+        return rows
 
     def _at_symbol(self, finding: Finding) -> Diagnostic:
         name = finding.symbol or finding.kernel

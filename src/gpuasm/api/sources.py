@@ -17,6 +17,7 @@ from gpuasm.program.routine import Binary
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.built import Built, Piece
 from gpuasm.source.code import read_code
+from gpuasm.source.names import DIRECTIVES, Use
 from gpuasm.source.sections import SourceLine
 from gpuasm.source.statement import Statement
 from gpuasm.source.target import declared_target, find_directives, is_text
@@ -99,7 +100,10 @@ def _define_constants(assembler: Assembler, source: Source) -> None:
 
 
 class Reading:
-    """One pass over a source, with `insertions` put before their lines. Raises `AsmError`."""
+    """One pass over a source. Raises `AsmError`.
+
+    `insertions` go before their lines. Without `allocated`, named registers have stand-ins.
+    """
 
     vendor: backend.Backend
     built: Built
@@ -108,11 +112,17 @@ class Reading:
     binary: Binary | None = None
 
     def __init__(
-        self, source: Source, insertions: Sequence[tuple[SourceLine, bytes]] = (), *, afresh: bool = False
+        self,
+        source: Source,
+        insertions: Sequence[tuple[SourceLine, bytes]] = (),
+        allocated: Sequence[Use] = (),
+        *,
+        afresh: bool = False,
     ) -> None:
         _require_one_source(source)
         self.source = source
         self._insertions = insertions
+        self.allocated = allocated
         if source.bare:
             self._read_bare_code()
         else:
@@ -137,6 +147,10 @@ class Reading:
         _define_constants(assembler, self.source)
         for line, data in self._insertions:
             assembler.insert_before(line.section, line.ordinal, data)
+        if self._insertions or self.allocated:
+            assembler.silence()
+        assembler.names.allocate(self.allocated)
+        assembler.directives |= dict.fromkeys(DIRECTIVES, assembler.names.read)
         self._record = Record(assembler)
         self.allowances = Allowances(assembler, lambda: backend.rules(self.vendor))
         #: The lines that `.derive` stands before, as section and offset, by what they leave to scheduling.

@@ -17,6 +17,7 @@ from gpuasm.cli import options, streams
 @options.allow
 @click.option("--strict", is_flag=True, help="Also fail for an error that the original module had.")
 @click.option("--no-check", is_flag=True, help="Skip the check, and build whatever it would find.")
+@click.option("--map", "shows_map", is_flag=True, help="Show the registers that each name got.")
 @click.option("--raw", is_flag=True, help="Write bare code, with no module around it.")
 @options.bare_code
 def command(
@@ -29,6 +30,7 @@ def command(
     allowed: list[str],
     strict: bool,
     no_check: bool,
+    shows_map: bool,
     raw: bool,
     features: str,
     address: int,
@@ -61,3 +63,14 @@ def command(
         click.echo(str(message).encode(errors="replace"), err=True)
     with streams.output(output) as file:
         file.write(assembly.data)
+    for routine in assembly.routines if shows_map else ():
+        _show_map(routine.name, assembly.map.register_map(routine), to_stderr=output == "-")
+
+
+def _show_map(function: str, rows: list[tuple[str, str]], *, to_stderr: bool) -> None:
+    from gpuasm.errors import printable
+
+    if rows:
+        width = max(len(name) for name, _ in rows)
+        lines = [f"{printable(function)}:", *(f"  {name:{width}}  {registers}" for name, registers in rows)]
+        click.echo("\n".join(lines), err=to_stderr)

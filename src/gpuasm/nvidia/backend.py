@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
     from gpuasm.nvidia.binary.lift import Cubin, SassRoutine
+    from gpuasm.program.allocation.rules import Rules
     from gpuasm.program.comparison.behaviour import Behaviour
     from gpuasm.program.findings import Edit, Finding, Omitted
     from gpuasm.program.request import Request
@@ -115,6 +116,12 @@ def behaviour(routine: Routine) -> Behaviour:
     from gpuasm.nvidia.binary.behaviour import behaviour
 
     return behaviour(_as_sass(routine))
+
+
+def register_rules(routine: Routine) -> Rules:
+    from gpuasm.nvidia.binary.allocation import rules
+
+    return rules(_as_sass(routine))
 
 
 def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:

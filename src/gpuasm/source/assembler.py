@@ -25,6 +25,7 @@ from gpuasm.source import _reader
 from gpuasm.source.branches import Branches
 from gpuasm.source.diagnostics import collect, describe, nearest
 from gpuasm.source.includes import Includes
+from gpuasm.source.names import Names
 from gpuasm.source.sections import Fixup, LabelUse, Section, Symbol, SymbolKind, Value, signed
 from gpuasm.source.statement import NOWHERE, Expression, Place, SourceError, Statement
 
@@ -98,6 +99,7 @@ class Assembler:
         self.sections: list[Section] = []
         self.section: Section | None = None
         self.branches = Branches(self._reader, self.sections)
+        self.names = Names(self._reader, self._position)
         #: Handlers by lower-case name, dot included. They take the place of built-in ones.
         self.directives: dict[str, Callable[[Statement], None]] = {
             ".gpuasm": self._check_version,
@@ -119,6 +121,7 @@ class Assembler:
         """Encodes the lines that follow with `codec`. It may change at any time, as for a wave size."""
         self.codec = codec
         self._reader.set_engine(codec.engine)
+        self.names.set_codec(codec)
 
     def read(self, source: str | bytes, name: str = "<source>") -> None:
         """Reads a whole source. Bytes are UTF-8. `padding.read_padded` catches its `FaultyBranches`."""
@@ -321,14 +324,14 @@ class Assembler:
             start += len(rows)
 
     def error(self, place: Place, message: str) -> None:
-        self._reader.report(place, message, True)
+        self._reader.report(place, message, True, NOWHERE)
 
     def refuse(self, place: Place, message: str) -> NoReturn:
         """For a handler whose statement passes a limit: ends all reading, by way of `SourceError`."""
         self._reader.refuse(place, message)
 
     def warning(self, place: Place, message: str) -> None:
-        self._reader.report(place, message, False)
+        self._reader.report(place, message, False, NOWHERE)
 
     def diagnostic(
         self, place: int, message: str, severity: Literal["error", "warning", "note"] = "error"
@@ -350,6 +353,9 @@ class Assembler:
         if any(diagnostic.severity == "error" for diagnostic in diagnostics):
             raise AsmError(diagnostics)
         return diagnostics
+
+    def _position(self) -> tuple[int, int]:
+        return (self.section.index, self.section.size) if self.section else (-1, 0)
 
     def _symbol(self, name: str, kind: SymbolKind, section: int, value: int, base: str, place: int) -> Symbol:
         return Symbol(name, kind, self.sections[section] if section >= 0 else None, value, base, Place(place))

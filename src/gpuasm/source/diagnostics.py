@@ -39,14 +39,23 @@ def describe(
 
 def collect(reader: _reader.Reader, codec: Codec | None) -> list[Diagnostic]:
     """Everything that the reader has recorded, in the order of the source, each once."""
-    found = []
-    for place, message, is_error, failure, evaluated in reader.problems():
+    found: dict[Diagnostic, int] = {}
+    for place, message, is_error, failure, evaluated, declared in reader.problems():
         if failure is not None and codec:
             message = _why_refused(reader, codec, message, failure, evaluated)
         diagnostic = describe(reader, place, message, "error" if is_error else "warning")
         cause = _unsubstituted(diagnostic) or _maxas_notation(diagnostic)
-        found.append(diagnostic._replace(message=cause or message))
-    return sorted(dict.fromkeys(found), key=lambda diagnostic: (diagnostic, *diagnostic.notes)[-1].line)
+        outermost = (diagnostic, *diagnostic.notes)[-1]
+        if declared:
+            diagnostic = with_declaration(reader, diagnostic, declared)
+        found[diagnostic._replace(message=cause or message)] = outermost.line
+    return sorted(found, key=found.__getitem__)
+
+
+def with_declaration(reader: _reader.Reader, diagnostic: Diagnostic, declared: int) -> Diagnostic:
+    """Adds a note that shows where the name which it is about was declared."""
+    note = describe(reader, declared, "the name is declared here", "note")
+    return diagnostic._replace(notes=(*diagnostic.notes, note._replace(notes=())))
 
 
 def _why_refused(reader: _reader.Reader, codec: Codec, line: str, failure: Failure, evaluated: str) -> str:

@@ -58,12 +58,12 @@ def behaviour(routine: AmdRoutine) -> Behaviour:
         if each.target is None and not only_prefetches(routine, each.instruction)
     ]
     return Behaviour(
-        uses=partial(_uses, codec),
+        uses=partial(uses, codec),
         conduct=partial(_conduct, codec),
         timing=dict(_timings(routine)),
         references=_references(routine),
         setting=_setting(routine),
-        callees=_callees(routine),
+        callees=callees(routine),
         masked_files=("v", "a"),
         lane_mask=("exec_lo", "exec_hi") if codec.modes & modes.WAVE64 else ("exec_lo",),
         inherits_accesses=not routine.is_kernel,
@@ -78,7 +78,7 @@ def _operation(codec: Codec, code: bytes) -> facts.Operation:
     return facts.operation(codec, codec.scan(code).forms[0])
 
 
-def _uses(codec: Codec, code: bytes) -> list[Use]:
+def uses(codec: Codec, code: bytes) -> list[Use]:
     keeps = _operation(codec, code).may_write_part
     found, access = [], ""
     for span in codec.engine.spans(code):
@@ -198,7 +198,7 @@ def _name(module: LiftedCodeObject, place: Location) -> Hashable:
     return module.elf.sections[place.section].name, place.offset
 
 
-def _callees(routine: AmdRoutine) -> list[str] | None:
+def callees(routine: AmdRoutine) -> list[str] | None:
     """A call through a pointer that was loaded may lead to any function."""
     transfers = routine.transfers.values()
     if any(each.kind == "call" and not each.targets for each in transfers):

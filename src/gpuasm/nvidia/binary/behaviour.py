@@ -54,20 +54,20 @@ _DATA_NAMES = ".nv.constant", ".nv.global"
 def behaviour(routine: SassRoutine) -> Behaviour:
     addresses = routine.addresses
     return Behaviour(
-        uses=partial(_uses, routine.codec),
+        uses=partial(uses, routine.codec),
         conduct=_conduct,
         timing=dict(_timings(routine)),
         references={offset // INSTRUCTION_SIZE: each for offset, each in _references(routine).items()},
         setting=_setting(routine),
         tables=[entry.target for entry in addresses.entries],
-        callees=_callees(routine),
+        callees=callees(routine),
         scheduling_bits=_SCHEDULING_BITS,
         shared_files=_UNIFORM_FILES,
         obstacle=next(iter(addresses.pins.values()), ""),
     )
 
 
-def _uses(codec: Codec, code: bytes) -> list[Use]:
+def uses(codec: Codec, code: bytes) -> list[Use]:
     return [Use(*effect) for effect in codec.engine.effects(code)]
 
 
@@ -154,7 +154,7 @@ def _references(routine: SassRoutine) -> dict[int, Reference]:
     return found
 
 
-def _callees(routine: SassRoutine) -> list[str] | None:
+def callees(routine: SassRoutine) -> list[str] | None:
     escaping_calls = [block for block in routine.graph.blocks if block.kind == "call" and block.escapes]
     if escaping_calls and not routine.callees:
         return None

@@ -1,0 +1,1 @@
+"""Chooses physical registers for named ones. `allocator.allocate` is the way in."""
