@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
     from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
     from gpuasm.elf.records import Kernel
+    from gpuasm.emulator.launch import Launch, Semantics
+    from gpuasm.emulator.launch import Request as LaunchRequest
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
     from gpuasm.program.allocation.rules import Rules
@@ -142,3 +144,15 @@ def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:
     # An AMD line has no prefix to leave out, so only a whole routine is ever scheduled.
     found = iter(edits([cast("AmdRoutine", routine) for routine, omitted in work if omitted.afresh]))
     return [next(found) if omitted.afresh else [] for _, omitted in work]
+
+
+def semantics(codec: Codec) -> Semantics:
+    from gpuasm.amd.semantics import instructions
+
+    return instructions.semantics(codec)
+
+
+def launch(binary: Binary, kernel: Routine, request: LaunchRequest) -> Launch:
+    from gpuasm.amd.semantics.launch import prepare
+
+    return prepare(cast("LiftedCodeObject", binary), cast("AmdRoutine", kernel), request)

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from collections.abc import Container, Iterator, Mapping, Sequence
 
     from gpuasm.elf.records import Kernel
+    from gpuasm.emulator.launch import Launch, Semantics
+    from gpuasm.emulator.launch import Request as LaunchRequest
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
     from gpuasm.program.allocation.rules import Rules
@@ -59,6 +61,9 @@ class Backend(Protocol):
         Findings that count only after an edit need be looked for only in the routines that are `edited`.
         """
 
+    def check_path(self, routine: Routine, path: Sequence[int] | None) -> list[Finding]:
+        """The hazards of the instructions with these indices, as one straight line; or else of any path."""
+
     def check_module(self, binary: Binary) -> list[Finding]:
         """The findings that are about no one routine."""
 
@@ -70,6 +75,12 @@ class Backend(Protocol):
 
     def schedule(self, work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:
         """For each routine, the changes that fill in what its source has left out."""
+
+    def semantics(self, codec: Codec) -> Semantics:
+        """What the target's instructions compute."""
+
+    def launch(self, binary: Binary, kernel: Routine, request: LaunchRequest) -> Launch:
+        """All that the emulator needs to run a kernel. Raises `LaunchError`."""
 
 
 def nvidia() -> Backend:

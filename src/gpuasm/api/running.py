@@ -87,7 +87,7 @@ def run(
         raise LaunchError(f"unknown device {device!r}; use 'cpu' for the emulator, or 'gpu'")
     vendor, kernel, buffers = loaded.vendor, loaded.kernel(name), arguments.Buffers()
     request = _request(grid, block, shared, arguments.pack(kernel, list(args), buffers.place))
-    launch = vendor.launch(loaded.binary, kernel, request)  # type: ignore[attr-defined]
+    launch = vendor.launch(loaded.binary, kernel, request)
     return running.run(launch, request, buffers.regions, _emulator_options(loaded, request, limit, options))
 
 
@@ -113,7 +113,7 @@ def _emulator_options(loaded: Loaded, request: Request, limit: int | None, optio
         raise LaunchError("only faults of the kinds 'hazard' and 'race' can be ignored")
     return Options(
         limit=None if limit is None else _count("limit", limit),
-        checker=None if "hazard" in ignored else loaded.vendor.check_path,  # type: ignore[attr-defined]
+        checker=None if "hazard" in ignored else loaded.vendor.check_path,
         finds_races="race" not in ignored,
         profiles=options.get("profile", False),
         trace=_trace(request, options.get("traced", (0, 0)), show) if show else None,
