@@ -262,10 +262,9 @@ void Instructions::require_true_floats() {
                                     : takes_floats(encoded_.form->name);
   if (!has_float) return;
   const std::string text(line_.substr(spoiled->start, spoiled->length));
-  problems_.error(spoiled->place,
-                  "this operand is a float, but arithmetic is on integers, so " + text + " is " +
-                      spelled_number(spoiled->value.integer) + "; write a real such as 0.5, or (" + text +
-                      ")|0 for that integer");
+  problems_.error(spoiled->place, "this operand is a float, but arithmetic is on integers, so " + text +
+                                      " is " + spelled_number(spoiled->value.integer) +
+                                      "; write a real such as 0.5, or (" + text + ")|0 for that integer");
 }
 
 // Whether the line's text alone decides its bits, for as long as its keywords are no symbols.
@@ -323,8 +322,7 @@ void Instructions::report(std::string_view line, Place place) {
     // A register's index cannot wait for its symbols, and saying so is more help than a syntax error.
     bool is_culprit = reading.start + reading.length >= failure.start && reading.start <= failure.end;
     if (reading.node == kNone || !is_culprit || line[reading.start - 1] == ':' || input_.is_sass()) continue;
-    if (must_be_number(line, reading.start))
-      symbols_.number({reading.node}, reading.place);
+    if (must_be_number(line, reading.start)) symbols_.number({reading.node}, reading.place);
   }
   fail(std::move(failure), line, place, evaluated_line());
 }

@@ -306,15 +306,18 @@ void bind_names(nb::class_<Session>& reader) {
            [](Session& self, const nb::str& name, int id, uint64_t place, size_t file, int length, int unit,
               bool is_array, int pinned) {
              self.names.files.at(file);
-             self.names.declared[to_native(name)] = {id, {place}, {}, int(file), length, unit, is_array, pinned};
+             self.names.declared[to_native(name)] = {id,     {place}, {},       int(file),
+                                                     length, unit,    is_array, pinned};
            })
       .def("name_operand",
            [](Session& self, const nb::str& name, int id, uint64_t place, const nb::str& text) {
              self.names.declared[to_native(name)] = {id, {place}, to_native(text)};
            })
-      .def("forget_name", [](Session& self, const nb::str& name) { self.names.declared.erase(to_native(name)); })
+      .def("forget_name",
+           [](Session& self, const nb::str& name) { self.names.declared.erase(to_native(name)); })
       .def("forget_symbol", [](Session& self, const nb::str& name) { self.symbols.forget(to_native(name)); })
-      .def("is_defined", [](Session& self, const nb::str& name) { return self.symbols.is_defined(to_native(name)); })
+      .def("is_defined",
+           [](Session& self, const nb::str& name) { return self.symbols.is_defined(to_native(name)); })
       .def("name_uses",
            [](Session& self, size_t from) {
              const std::vector<NameUse>& uses = self.names.uses;
@@ -381,10 +384,12 @@ void bind_results(nb::class_<Session>& reader) {
              return rows;
            })
       .def("symbol_count", [](Session& self) { return self.symbols.listed().size(); })
-      .def("report",
-           [](Session& self, uint64_t place, const nb::str& message, bool is_error, uint64_t declared) {
-             self.problems.add({{place}, to_native(message), is_error, {}, {}, {declared}});
-           })
+      .def(
+          "report",
+          [](Session& self, uint64_t place, const nb::str& message, bool is_error, uint64_t declared) {
+            self.problems.add({{place}, to_native(message), is_error, {}, {}, {declared}});
+          },
+          nb::arg(), nb::arg(), nb::arg(), nb::arg() = 0)
       .def("refuse", [](Session& self, uint64_t place,
                         const nb::str& message) { self.problems.refuse({place}, to_native(message)); })
       .def("has_stopped", [](Session& self) { return self.problems.stopped(); })

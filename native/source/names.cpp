@@ -138,8 +138,8 @@ void Names::read_indexed_file(Cursor& cursor, size_t start, int file) {
   if (is_in_file) physical_.push_back({file, int(first), int(last - first + 1)});
   if (!input_.is_sass()) return;  // the encoder reads AMD's brackets itself
   if (!is_in_file) {
-    throw SourceError{place_.part(start, cursor.at - start),
-                      "there is no register " + files[file].prefix + std::to_string(first < 0 ? first : last)};
+    throw SourceError{place_.part(start, cursor.at - start), "there is no register " + files[file].prefix +
+                                                                 std::to_string(first < 0 ? first : last)};
   }
   mentions_.push_back({start, cursor.at, nullptr, files[file].prefix + std::to_string(first)});
 }
@@ -148,8 +148,8 @@ void Names::add_elements(const Cursor& cursor, size_t start, const Name& name, i
   if (first < 0 || last < first || last >= name.length) {
     const std::string wanted = std::to_string(first) + (last == first ? "" : ":" + std::to_string(last));
     const std::string limit = "this name's indices are 0 to " + std::to_string(name.length - 1);
-    throw SourceError{place_.part(start, cursor.at - start),
-                      "index " + wanted + " is out of range; " + limit, name.place};
+    throw SourceError{place_.part(start, cursor.at - start), "index " + wanted + " is out of range; " + limit,
+                      name.place};
   }
   const int registers = (last - first + 1) * name.unit;
   mentions_.push_back({start, cursor.at, &name, {}, int(first * name.unit), registers});

@@ -151,8 +151,8 @@ def test_files_as_editors_save_them(variant):
 
 def test_version_and_target():
     assert AMD.asm(".gpuasm 1\n.target gfx900:xnack-\n.byte 1") == b"\1"
-    with pytest.raises(AsmError, match="format version 2"):
-        AMD.asm(".gpuasm 2")
+    with pytest.raises(AsmError, match="format version 3"):
+        AMD.asm(".gpuasm 3")
     with pytest.raises(AsmError, match="for gfx942, but the target is gfx900"):
         AMD.asm(".target gfx942")
 

@@ -48,7 +48,9 @@ class Allocation:
         # A function comes after those that it reaches, which are fewer for each of them.
         for routine in sorted(self._allocators, key=self._depth):
             allocator = self._allocators[routine]
-            around = Surroundings(self._kept(routine), self._clobbered(routine, written), self._avoided[routine])
+            around = Surroundings(
+                self._kept(routine), self._clobbered(routine, written), self._avoided[routine]
+            )
             try:
                 firsts = allocator.allocate(around)
             except AllocationError as error:
@@ -59,8 +61,10 @@ class Allocation:
             written[routine] = reduce(or_, allocator.physical.written, self._mask(routine, firsts))
         return uses
 
-    def avoid(self, position: int, built: Routine, source_map: SourceMap, findings: Iterable[Finding]) -> bool:
-        """Learns from the findings of the result, for the routine at a position. True if there was any to learn.
+    def avoid(
+        self, position: int, built: Routine, source_map: SourceMap, findings: Iterable[Finding]
+    ) -> bool:
+        """Learns from the findings of what a routine became. True if there was anything to learn.
 
         A register that liveness calls free may still have an access in flight. The check knows, and then
         finds a hazard between two lines that have nothing in common but the register.
@@ -86,7 +90,9 @@ class Allocation:
         """Those of the routines that use names."""
         return [position for position, routine in enumerate(self._routines) if routine in self._allocators]
 
-    def _variable_in(self, source_map: SourceMap, routine: Routine, address: int, register: str) -> int | None:
+    def _variable_in(
+        self, source_map: SourceMap, routine: Routine, address: int, register: str
+    ) -> int | None:
         """The allocated variable that has this register, among those that a line names."""
         for number, _ in source_map.named_registers(routine, address).get(register, ()):
             if self._names.declarations[number].pinned is None:

@@ -324,14 +324,14 @@ class Assembler:
             start += len(rows)
 
     def error(self, place: Place, message: str) -> None:
-        self._reader.report(place, message, True, NOWHERE)
+        self._reader.report(place, message, True)
 
     def refuse(self, place: Place, message: str) -> NoReturn:
         """For a handler whose statement passes a limit: ends all reading, by way of `SourceError`."""
         self._reader.refuse(place, message)
 
     def warning(self, place: Place, message: str) -> None:
-        self._reader.report(place, message, False, NOWHERE)
+        self._reader.report(place, message, False)
 
     def diagnostic(
         self, place: int, message: str, severity: Literal["error", "warning", "note"] = "error"

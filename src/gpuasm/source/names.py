@@ -115,7 +115,10 @@ class Names:
 
     def diagnostic(self, use: Use, message: str) -> Diagnostic:
         """An error with its caret under a name, and a note of the name's declaration."""
-        error, declared = describe(self._reader, use.place, message, "error"), self.declarations[use.declaration]
+        error, declared = (
+            describe(self._reader, use.place, message, "error"),
+            self.declarations[use.declaration],
+        )
         return with_declaration(self._reader, error, declared.place) if declared.place else error
 
     # These raise `SourceError` for a name that is taken.
@@ -168,7 +171,9 @@ class Names:
         assert self._naming
         name = statement.symbol()
         if not _NAME.fullmatch(name):
-            raise statement.error("a register's name has only letters, digits and _, and starts with no digit")
+            raise statement.error(
+                "a register's name has only letters, digits and _, and starts with no digit"
+            )
         numbered = _NUMBERED.fullmatch(name)
         if name in self._naming.special or (numbered and numbered[1] in self._sizes):
             raise statement.error(f"{name} is a register's own name; to name that one, write NAME = {name}")
@@ -191,7 +196,9 @@ class Names:
         elif word.lower() == file.lower() and statement.peek() == "[":
             first = self._read_range(statement, declaration, self._sizes[file], unit=1)
         else:
-            raise statement.error(f"expected one of the {file} registers, such as {file}4, or a name for them")
+            raise statement.error(
+                f"expected one of the {file} registers, such as {file}4, or a name for them"
+            )
         if first + declaration.size > self._sizes[file]:
             raise SourceError(place, f"there is no register {file}{first + declaration.size - 1}")
         registers = [(file, first + step) for step in range(declaration.size)]
@@ -227,7 +234,9 @@ class Names:
         if statement.accept(":"):
             size = (statement.integer(first, length - 1) - first + 1) * unit
             if size != declaration.size:
-                raise statement.error(f"this is {size} registers, but {declaration.name} has {declaration.size}")
+                raise statement.error(
+                    f"this is {size} registers, but {declaration.name} has {declaration.size}"
+                )
         statement.expect("]")
         return first * unit
 

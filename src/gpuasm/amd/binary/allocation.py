@@ -49,7 +49,9 @@ def _reads_late(codec: Codec, instruction: Instruction) -> bool:
     operation = facts.operation(codec, codec.scan(instruction.bytes).forms[0])
     results = [each for each in instruction.operands if isinstance(each, Register) and "w" in each.access]
     is_wide = any(each.count > 1 and each.file != "special" for each in results)
-    return is_wide or operation.unit in ("smem", "vmem") or bool(operation.pipe == "dot" or instruction.halves)
+    return (
+        is_wide or operation.unit in ("smem", "vmem") or bool(operation.pipe == "dot" or instruction.halves)
+    )
 
 
 def _spreads(chip: Processor, instruction: Instruction) -> Iterator[Spread]:

@@ -57,7 +57,11 @@ class Accesses:
         self._routine, self._rules, self._variables = routine, rules, variables
         self._shapes: dict[bytes, _Shape] = {}
         self._trial = trial = routine.usage
-        self._read, self._written, self._replaced = list(trial.read), list(trial.written), list(trial.replaced)
+        self._read, self._written, self._replaced = (
+            list(trial.read),
+            list(trial.written),
+            list(trial.replaced),
+        )
         self.shared_files = rules.shared_files
         self.errors: list[AllocationError] = []
         self.histories: defaultdict[Cell, History] = defaultdict(History)
@@ -93,7 +97,9 @@ class Accesses:
                     operands[use.file, use.first].append(use)
             implicit = [use for use in uses if not use.field]
             spreads = list(self._rules.spreads(instruction))
-            self._shapes[code] = _Shape(dict(operands), implicit, self._rules.reads_late(instruction), spreads)
+            self._shapes[code] = _Shape(
+                dict(operands), implicit, self._rules.reads_late(instruction), spreads
+            )
         return self._shapes[code]
 
     def _add(self, index: int, mentions: Sequence[Mention]) -> None:

@@ -67,7 +67,7 @@ class Allocator:
             if not variable.is_pinned:
                 by_file[variable.file].append(number)
         live = liveness.live(self.routine.graph, self.physical) if by_file else []
-        firsts = {}
+        firsts: dict[int, int] = {}
         for file, numbers in by_file.items():
             firsts |= self._allocate_file(file, numbers, live, around)
         return firsts
@@ -83,7 +83,9 @@ class Allocator:
         if most > usable.bit_length():
             raise self._too_many(file, claims, taken, pressures.index(most), usable)
         least = max(most, reduce(or_, taken).bit_length())
-        calls = [block.end - 1 for block in self.routine.graph.blocks if block.kind == "call" and block.escapes]
+        calls = [
+            block.end - 1 for block in self.routine.graph.blocks if block.kind == "call" and block.escapes
+        ]
         with_calls = list(taken)
         for index in calls:
             with_calls[2 * index + 1] |= self._in_file(around.clobbered, file)
@@ -121,7 +123,9 @@ class Allocator:
             aligned &= sum(1 << first for first in range(-step % multiple, usable.bit_length(), multiple))
             if not aligned:
                 problem = f"this operand must start at a multiple of {multiple}"
-                raise AllocationError(f"{problem}, which another use of {variable.name} rules out", index, number)
+                raise AllocationError(
+                    f"{problem}, which another use of {variable.name} rules out", index, number
+                )
         return Claim(number, variable.size, self._lives.get(number, {}), starts & aligned)
 
     def _no_room(self, error: NoRoomError, calls: Collection[int]) -> AllocationError | None:
@@ -132,8 +136,8 @@ class Allocator:
             return AllocationError(problem, error.banking.instruction, error.claim.variable)
         for index in calls:
             if _registers_at(error.claim, 2 * index + 1):
-                problem = f"{name} must outlast this call, and no free register is known to; pin it to one that does"
-                return AllocationError(problem, index)
+                problem = f"{name} must outlast this call, and no free register is known to"
+                return AllocationError(f"{problem}; pin it to one that does", index)
         return None
 
     def _too_many(
@@ -160,5 +164,7 @@ def _registers_at(claim: Claim, point: int) -> int:
 
 
 def _worst_point(claim: Claim, pressures: Sequence[int]) -> int:
-    points = (point for each in claim.lifetimes.values() for start, end in each for point in range(start, end))
+    points = (
+        point for each in claim.lifetimes.values() for start, end in each for point in range(start, end)
+    )
     return max(points, key=pressures.__getitem__, default=0)

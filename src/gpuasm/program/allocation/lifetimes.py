@@ -68,7 +68,9 @@ class Lifetimes:
     def _order(self, index: int) -> tuple[int, int]:
         return self._rank[self._block_of[index]], index
 
-    def _back_from(self, reads: Iterable[int], kills: Sequence[int], birth: int, seen: set[int]) -> list[Stretch]:
+    def _back_from(
+        self, reads: Iterable[int], kills: Sequence[int], birth: int, seen: set[int]
+    ) -> list[Stretch]:
         """The points on the paths to these reads from the last kills before them.
 
         Blocks that rank before `birth` are left out. So are those in `seen`, which gains the others.
@@ -89,9 +91,14 @@ class Lifetimes:
         return stretches
 
     def _while_asleep(
-        self, needed: Sequence[Stretch], writes: Sequence[int], kills: Sequence[int], birth: int, seen: set[int]
+        self,
+        needed: Sequence[Stretch],
+        writes: Sequence[int],
+        kills: Sequence[int],
+        birth: int,
+        seen: set[int],
     ) -> list[Stretch]:
-        """A write spares the lanes that are switched off. What they need on waking, they keep all that time."""
+        """A write spares the lanes that are switched off. They keep what they need on waking."""
         found, pending, done = list[Stretch](), merged(needed), set[int]()
         born = min(map(self._order, writes), default=(0, 0))
         while pending:

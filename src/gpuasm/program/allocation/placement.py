@@ -47,7 +47,9 @@ def pressures(claims: Sequence[Claim], taken: Sequence[int]) -> list[int]:
     return [named + mask.bit_count() for named, mask in zip(accumulate(changes), taken, strict=False)]
 
 
-def place(claims: Sequence[Claim], taken: Sequence[int], bankings: Sequence[Banking], least: int) -> dict[int, int]:
+def place(
+    claims: Sequence[Claim], taken: Sequence[int], bankings: Sequence[Banking], least: int
+) -> dict[int, int]:
     """The first register of each variable. No allocation can do with fewer than `least` registers.
 
     Taken in order of birth, single registers in straight code need no more than that. Wide ones leave fewer
@@ -109,12 +111,12 @@ class _Attempt:
             return next(_bits(free))
         required = [each for each in bankings if each.spread.is_required]
         allowed = (first for first in _bits(free) if not self._conflicts(claim, first, required))
-        lowest, *others = list(islice(allowed, _CANDIDATES)) or [None]
+        lowest = next(allowed, None)
         if lowest is None:
             raise NoRoomError(claim, self._conflicts(claim, next(_bits(free)), required)[0])
         best, fewest = lowest, len(self._conflicts(claim, lowest, bankings))
-        for first in others:
-            if not fewest or first is None or first + claim.size > self.count:
+        for first in islice(allowed, _CANDIDATES):
+            if not fewest or first + claim.size > self.count:
                 break
             conflicts = len(self._conflicts(claim, first, bankings))
             if conflicts < fewest:
