@@ -22,6 +22,8 @@ using namespace nb::literals;
 namespace gpuasm {
 namespace {
 
+constexpr size_t kMostKeptBytes = 4 << 20;
+
 using Addresses = std::optional<std::vector<int64_t>>;
 
 // A Span that can outlive its engine.
@@ -101,7 +103,7 @@ std::string text(const Engine& engine, nb::handle object, int64_t address, bool 
   std::string_view item = code.view().substr(0, valid ? printer.size : engine.syntax().unit);
   std::string out;
   if (exact && !item.empty()) {
-    out = render(engine, item, address, Style::kExact, {});
+    render(engine, item, address, Style::kExact, {}, out);
     size_t start = out.find_first_not_of(' ');
     return out.substr(start, out.size() - 1 - start);
   }
@@ -223,14 +225,16 @@ nb::bytes render_code(const Engine& engine, nb::handle object, int64_t address, 
   auto found = std::find(std::begin(kStyles), std::end(kStyles), style);
   if (found == std::end(kStyles)) throw nb::value_error("unknown style");
   Buffer code(object, address);
-  std::string out;
+  thread_local std::string out;  // fresh pages for each call would cost as much as filling them
   {
     nb::gil_scoped_release unlocked;
     Marks marks{std::move(labels), std::move(before), std::move(operands), std::move(after),
                 std::move(trailers)};
-    out = render(engine, code.view(), address, Style(found - kStyles), marks);
+    render(engine, code.view(), address, Style(found - kStyles), marks, out);
   }
-  return nb::bytes(out.data(), out.size());
+  nb::bytes text(out.data(), out.size());
+  if (out.capacity() > kMostKeptBytes) std::string().swap(out);
+  return text;
 }
 
 void bind_table(nb::module_& module) {

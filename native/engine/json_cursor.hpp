@@ -46,7 +46,9 @@ class JsonCursor {
   // A table's strings are printable ASCII. Escapes are undone in the text itself, so they need no copy.
   std::string_view string() {
     take('"');
-    char *start = at_, *out = at_;
+    char* start = at_;
+    char* out = std::find_if(at_, end_, [](char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; });
+    at_ = out;
     for (; at_ < end_ && *at_ >= ' ' && *at_ <= '~' && *at_ != '"'; *out++ = *at_++) {
       if (*at_ == '\\' && (++at_ == end_ || (*at_ != '"' && *at_ != '\\'))) fail("unknown escape");
     }
@@ -56,8 +58,10 @@ class JsonCursor {
   }
 
  private:
+  [[noreturn, gnu::noinline]] void fail_expecting(char c) const { fail(std::string("expected ") + c); }
+
   void take(char c) {
-    if (peek() != c) fail(std::string("expected ") + c);
+    if (peek() != c) fail_expecting(c);
     ++at_;
   }
 

@@ -55,10 +55,11 @@ struct Recipe {
   Bits annotation;
 };
 
-// An instruction's line, without what depends on its address.
+// An instruction's line, without what depends on its address. Its text is right behind it.
 struct Body {
-  uint8_t size, length;
-  char text[102];
+  uint16_t size, length;
+
+  std::string_view text() const { return {reinterpret_cast<const char*>(this + 1), length}; }
 };
 
 // Looks up rising addresses in a map.
@@ -80,7 +81,7 @@ class Cursor {
 
 class Lister {
  public:
-  Lister(const Engine& engine, int64_t start, Style style, const Marks& marks)
+  Lister(const Engine& engine, int64_t start, Style style, const Marks& marks, std::string& out)
       : engine_(engine),
         syntax_(engine.syntax()),
         style_(style),
@@ -90,9 +91,10 @@ class Lister {
         before_(marks.before, start),
         operands_(marks.operands, start),
         after_(marks.after, start),
-        trailers_(marks.trailers, start) {}
+        trailers_(marks.trailers, start),
+        out_(out) {}
 
-  std::string list(std::string_view code, int64_t address) {
+  void list(std::string_view code, int64_t address) {
     out_.reserve(code.size() * (style_ == Style::kDump ? 20 : 6));
     auto& memo = Memo<Body>::of(engine_, int(style_));
     for (; !code.empty(); code.remove_prefix(size_), address += size_) {
@@ -104,7 +106,7 @@ class Lister {
       const Body* known = operand ? nullptr : memo.find(bytes, code.size());
       if (known && address + known->size <= next_mark) {
         item_ = code.substr(0, size_ = known->size);
-        start_line(), out_.append(known->text, known->length), end_line();
+        start_line(), out_.append(known->text()), end_line();
         continue;
       }
       form_ = is_source() ? printer_.decode<Printer::kNothing>(bytes, code.size(), address)
@@ -119,14 +121,13 @@ class Lister {
         continue;
       }
       std::string_view text = std::string_view(out_).substr(body_start_);
-      if (Body* body =
-              reusable && text.size() <= sizeof body->text ? memo.keep(bytes, code.size(), reach) : nullptr) {
-        body->size = size_, body->length = text.copy(body->text, text.size());
+      bool fits = reusable && text.size() <= UINT16_MAX;
+      if (Body* body = fits ? memo.keep(bytes, code.size(), reach, text.size()) : nullptr) {
+        body->size = size_, body->length = text.copy(reinterpret_cast<char*>(body + 1), text.size());
       }
       end_line();
     }
     if (const std::string* lines = before_.at(address)) put_lines(*lines);
-    return std::move(out_);
   }
 
  private:
@@ -148,7 +149,7 @@ class Lister {
     out_ += prefix_;
     std::string_view text = printer_.line.trimmed();
     if (syntax_.prefix && style_ != Style::kPlain) {
-      size_t guard = text.substr(0, 1) == "@" ? text.find(' ') + 1 : 0;
+      size_t guard = printer_.mnemonic_start;
       size_t width = style_ == Style::kExact ? kGuardWidth : kCommentedGuardWidth;
       out_.append(guard < width ? width - guard : 1, ' ');
     }
@@ -293,7 +294,8 @@ class Lister {
   PlaceholderEvaluator evaluator_;
   Encoded encoded_;
   Cursor before_, operands_, after_, trailers_;
-  std::string out_, prefix_, trial_;
+  std::string& out_;
+  std::string prefix_, trial_;
   size_t line_start_ = 0, body_start_ = 0;
 
   // The item being listed.
@@ -321,9 +323,10 @@ void append_values(std::string_view code, std::string& out) {
   }
 }
 
-std::string render(const Engine& engine, std::string_view code, int64_t address, Style style,
-                   const Marks& marks) {
-  return Lister(engine, address, style, marks).list(code, address);
+void render(const Engine& engine, std::string_view code, int64_t address, Style style, const Marks& marks,
+            std::string& out) {
+  out.clear();
+  Lister(engine, address, style, marks, out).list(code, address);
 }
 
 }  // namespace gpuasm

@@ -17,9 +17,9 @@ struct Marks {
   Map labels, before, operands, after, trailers;
 };
 
-// Throws std::invalid_argument where an entry of `marks.operands` has no number to stand for.
-std::string render(const Engine& engine, std::string_view code, int64_t address, Style style,
-                   const Marks& marks);
+// Sets `out`. Throws std::invalid_argument where an entry of `marks.operands` has no number to stand for.
+void render(const Engine& engine, std::string_view code, int64_t address, Style style, const Marks& marks,
+            std::string& out);
 
 inline std::string_view data_directive(std::string_view code) { return code.size() % 4 ? ".byte" : ".long"; }
 

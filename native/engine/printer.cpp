@@ -136,7 +136,7 @@ Printer::Result Printer::visit_leaf(const Node* node, int64_t& value) {
       if (text) line.put(node->as<Text>().text.printed);
       return kPrinted;
     case Kind::kMnemonic:
-      if (text) line.put(form_->name);
+      if (text) mnemonic_start = line.size(), line.put(form_->name);
       return kPrinted;
     case Kind::kNumber: {
       auto& number = node->as<Number>();

@@ -44,6 +44,8 @@ class Printer {
   std::vector<size_t> columns;    // where the spans of each child of the root start, and last their end
   const Node* culprit = nullptr;  // of the last failure
 
+  size_t mnemonic_start = 0;  // in the text, behind any guard
+
   // The last Target of the walk.
   bool has_target = false;
   int64_t target = 0;

@@ -9,6 +9,7 @@ constexpr int kFormatVersion = 1;
 constexpr int kMaxHeight = 200;
 constexpr int kMaxRegisters = 1 << 16;
 constexpr size_t kMaxSetChildren = 64;
+constexpr size_t kUsualRecordSize = 160;
 constexpr int64_t kMaxScale = 1ll << 48;
 
 Starts any_start() { return {~Characters::of({"", 1}), false}; }
@@ -104,11 +105,17 @@ Bits TableReader::bits() {
        shift < 0)) {
     json_.fail("bad shift");
   }
+  if (at && shift + 4 * (int64_t(at) - 1) >= kWordBits) json_.fail("bad bits");
   Bits word;
-  for (; at--; shift += 4) {
-    int digit = is_digit(text[at]) ? text[at] - '0' : text[at] - 'a' + 10;
-    if (digit < 0 || digit > 15 || shift >= kWordBits) json_.fail("bad bits");
-    word |= Bits::at(shift, std::min(4, kWordBits - shift), digit);
+  for (constexpr size_t kLimbDigits = 16; at; shift += 64) {
+    size_t start = at - std::min(at, kLimbDigits);
+    uint64_t limb = 0;
+    for (char c : text.substr(start, at - start)) {
+      if (!is_digit(c) && (c < 'a' || c > 'f')) json_.fail("bad bits");
+      limb = limb << 4 | ((c & 15) + 9 * (c >> 6));
+    }
+    word |= Bits::at(shift, std::min(64, kWordBits - shift), limb);
+    at = start;
   }
   return word;
 }
@@ -411,6 +418,8 @@ void TableReader::form() {
 
 void TableReader::read() {
   enum Record { kSyntax, kNode, kPrefix, kForm, kEnd };
+  size_t records = table_.text_.size() / kUsualRecordSize;
+  table_.forms.reserve(records), defined_.reserve(records);
   json_.open();
   if (json_.string() != "gpuasm-table") json_.fail("not a gpuasm table");
   if (int version = json_.integer<int>(); version != kFormatVersion) {

@@ -50,6 +50,9 @@ def test_any_word_is_described_and_comes_back_from_exact_source(fuzz):
         size, text = answer
         assert all(0 <= span.start <= span.end <= len(text) for span in engine.spans(word, address))
         assert all(count > 0 for _, _, count, _, _ in engine.effects(word))
+        reader = backend.codec(arch).reader
+        assert all(each.text in text for each in reader.operands(word, address)), (arch, text)
+        assert "" not in reader.slots(word, address) | reader.settings(word, address), (arch, text)
         if not (line := engine.text(word, address, exact=True)).startswith(".long"):
             assert engine.encode_each([line], [address]) == [word[:size]], (arch, line)
 
@@ -90,6 +93,9 @@ def test_a_damaged_table_is_refused_or_runs(fuzz):
             code = ((value | (default ^ noise) & ~mask) % (1 << 160)).to_bytes(20, "little")
             assert engine.render(code, 0, "exact").endswith(b"\n")
             engine.spans(code)
+            reader = _engine.Reader(engine)
+            for read in (reader.slots, reader.settings, reader.places, reader.op_str):
+                read(code, 0)
             engine.encode_each([mutated_text(rng, engine.text(code), PIECES)])
 
 

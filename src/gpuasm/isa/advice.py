@@ -26,7 +26,8 @@ _FORM_NAME = re.compile(rb'^\["form","(\w+)"', re.MULTILINE)
 def message(codec: Codec, line: str, failure: _engine.Failure) -> str:
     """`failure` is about `line`, one instruction."""
     line = line.encode(errors="replace").decode()  # the engine takes no bytes that are not UTF-8
-    if failure.kind == "syntax" and (others := _takers(codec, line)):
+    others = _takers(codec, line) if failure.kind == "syntax" else []
+    if others:
         return (
             f"{_reason(codec, line, failure)}\n  this instruction exists on\n{_indented(', '.join(others))}"
         )
@@ -125,7 +126,8 @@ def _unknown_modifier(codec: Codec, before: str, word: str, after: str, expected
     for text, answer in zip(moved, codec.engine.try_each([text + after for text in moved]), strict=True):
         if answer:
             return f"{start}; the order is {text.split()[-1].rpartition(']')[2]}"
-    if near := [name for name in nearest(word, modifiers) if name.lower() != word.lower()]:
+    near = [name for name in nearest(word, modifiers) if name.lower() != word.lower()]
+    if near:
         return f"{start}; did you mean {alternatives(near)}?"
     return f"{start}; it can take {alternatives(modifiers)}" if modifiers else start
 
@@ -143,7 +145,8 @@ def _examples(codec: Codec, mnemonic: str) -> list[str]:
 def forms(codec: Codec, line: str) -> str:
     """The examples that are most like `line`, whatever their numbers."""
     mnemonic = _mnemonic(line)
-    if not (texts := _examples(codec, mnemonic)):
+    texts = _examples(codec, mnemonic)
+    if not texts:
         return ""
     matcher = SequenceMatcher(b=_NUMBER.sub("0", line[line.find(mnemonic) :][:_LONGEST_LINE]), autojunk=False)
 

@@ -79,7 +79,8 @@ def slices_of(mask: int) -> Slices:
 def each_bit(mask: int) -> Iterator[int]:
     """The set bits, each as a mask, lowest first."""
     while mask:
-        yield (lowest := mask & -mask)
+        lowest = mask & -mask
+        yield lowest
         mask ^= lowest
 
 

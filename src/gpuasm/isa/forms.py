@@ -35,6 +35,14 @@ class _Sample(NamedTuple):
     signature: _Signature
 
 
+class _Rival(NamedTuple):
+    """One of several samples that would have the same key."""
+
+    modifiers: list[str]
+    opcode: int
+    sample: _Sample
+
+
 class Form:
     """An entry of the reference. Forms come from `ISA.forms` and `Instruction.form`, and never change."""
 
@@ -144,7 +152,8 @@ class Catalog:
         """The mnemonics that a line starting with `word` may stand for. Raises `Error` if there is none."""
         codec, stem = self.codec, word.strip().partition(".")[0]
         numbers = codec.table.forms(stem) if stem.isascii() else []
-        if names := [name for name in dict.fromkeys(codec.mnemonics[n] for n in numbers) if self.forms(name)]:
+        names = [name for name in dict.fromkeys(codec.mnemonics[n] for n in numbers) if self.forms(name)]
+        if names:
             return names
         from gpuasm.isa import advice
 
@@ -189,7 +198,8 @@ class Catalog:
     def layout(self, form: Form) -> "Layout":
         from gpuasm.isa.layout import lay_out
 
-        if (shape := self.shape(form)) not in self._layouts:
+        shape = self.shape(form)
+        if shape not in self._layouts:
             self._layouts[shape] = lay_out(self.codec, form.bytes)
         return self._layouts[shape]
 
@@ -239,7 +249,8 @@ class Catalog:
         numbers = self.codec.scan(b"".join(codes)).forms
         for number, code, answer in zip(numbers, codes, engine.decode_each(codes), strict=True):
             assert answer, "the engine prints what it assembles"
-            if (shape := self._shape(number, code, answer[1])) not in self._signatures:
+            shape = self._shape(number, code, answer[1])
+            if shape not in self._signatures:
                 operands = self.codec.reader.operands(code, 0)
                 shown = tuple(map(notation.operand_class, operands))
                 telling = tuple(map(notation.form_class, operands))
@@ -254,16 +265,24 @@ class Catalog:
         if len(samples) == 1:
             yield Form(self, key, samples[0])
             return
-        marked = [(self._constant_modifiers(sample), self._opcode(sample) or 0, sample) for sample in samples]
-        marked.sort(key=lambda each: (len(each[0]), each[1] * self.notation.DOTTED))
-        plain, taken = {*marked[0][0], *self.encoding(marked[0][2].number).split()}, set[str]()
-        for modifiers, opcode, sample in marked:
-            encoding = [word for word in self.encoding(sample.number).split() if word not in plain]
-            name = ".".join([key, *(encoding or [word for word in modifiers if word not in plain])])
-            by_opcode = [f"{name}.op{opcode:x}"] * (opcode != marked[0][1])
-            names = (name, *by_opcode, *(f"{name}.v{count}" for count in range(2, len(samples) + 1)))
-            taken.add(name := next(name for name in names if name not in taken))
-            yield Form(self, name, sample)
+        rivals = [_Rival(self._constant_modifiers(each), self._opcode(each) or 0, each) for each in samples]
+        if self.notation.DOTTED:
+            rivals.sort(key=lambda rival: rival.opcode)
+        rivals.sort(key=lambda rival: len(rival.modifiers))
+        keeper = rivals[0]
+        plain = {*keeper.modifiers, *self.encoding(keeper.sample.number).split()}
+        taken = set[str]()
+        for rival in rivals:
+            words = [word for word in self.encoding(rival.sample.number).split() if word not in plain]
+            words = words or [word for word in rival.modifiers if word not in plain]
+            stem = ".".join([key, *words])
+            names = [stem]
+            if rival.opcode != keeper.opcode:
+                names.append(f"{stem}.op{rival.opcode:x}")
+            names += [f"{stem}.v{count}" for count in range(2, len(samples) + 1)]
+            name = next(name for name in names if name not in taken)
+            taken.add(name)
+            yield Form(self, name, rival.sample)
 
     def _constant_modifiers(self, sample: _Sample) -> list[str]:
         """The names of those that no bit of the form can turn off."""

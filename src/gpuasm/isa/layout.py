@@ -81,7 +81,7 @@ class _Survey:
         self._join_cores()
         self._widen_modifiers()
         self._join_coupled()
-        placed = [(field, group) for group in self.groups.values() if (field := self._field(group))]
+        placed = [(self._field(group), group) for group in self.groups.values() if group.mask]
         names = (f"mod{number}" for number in count(1))
         origin, found = self.line.name.end, []
         for field, group in sorted(placed, key=lambda pair: (pair[1].start, pair[0].slices)):
@@ -93,7 +93,8 @@ class _Survey:
 
     def _claim_numbers(self) -> None:
         for node, span in self.spans:
-            if (node in _NUMBERS or node in ("register", "const")) and (mask := span.mask & self.free):
+            mask = span.mask & self.free
+            if mask and (node in _NUMBERS or node in ("register", "const")):
                 start = span.start
                 for position, piece in enumerate(self.line.operand_pieces):
                     if piece.start <= start < piece.end:
@@ -114,7 +115,9 @@ class _Survey:
         for bit, text in zip(bits, self.specimen.texts([self.word ^ bit for bit in bits]), strict=True):
             if text == self.line.text:
                 self.silent |= bit
-            elif line := self.specimen.kindred(self.word ^ bit, text):
+                continue
+            line = self.specimen.kindred(self.word ^ bit, text)
+            if line:
                 self._changed_by(bit, line).mask |= bit
             else:
                 self.fixed |= bit
@@ -132,7 +135,8 @@ class _Survey:
                         return self._group(("core", position), "operand", operand.role, *where)
                     flag = min(_SIGNS & (set(operand.modifiers) ^ set(other.modifiers)), default="suffix")
                     return self._group((flag, position), "flag", f"{operand.role}.{flag}", *where)
-        if owner := next((span for mask, span in self.owners if mask & bit), None):
+        owner = next((span for mask, span in self.owners if mask & bit), None)
+        if owner:
             return self._modifier(owner)
         gone = _displaced(own.modifiers, line.modifiers)
         start, end = (gone[0].start, gone[-1].end) if gone else (own.name.end, own.name.end)
@@ -180,7 +184,8 @@ class _Survey:
     def _widen_modifiers(self) -> None:
         """A bit that does nothing alone, or is refused alone, may still count beside a modifier's others."""
         for mask, owner in self.owners:
-            if extra := mask & (self.fixed | self.silent):
+            extra = mask & (self.fixed | self.silent)
+            if extra:
                 self._widen(self._modifier(owner), extra)
         for group in self.groups.values():
             beside = group.mask << 1 | group.mask >> 1
@@ -217,9 +222,9 @@ class _Survey:
                     continue
                 tried.add(both)
                 ones, others, words = alone(one), alone(other), specimen.each_word(slices_of(both))
-                if found := specimen.legal(
-                    [w for w in words if w & one not in ones or w & other not in others]
-                ):
+                together = [word for word in words if word & one not in ones or word & other not in others]
+                found = specimen.legal(together)
+                if found:
                     self._join([self.groups.pop(keys[mask]) for mask in (one, other) if mask in keys], found)
                     break
             else:
@@ -236,15 +241,15 @@ class _Survey:
         self._group(mask, "modifier", name, min(places)[0], max(end for _, end in places)).mask = mask
         self.fixed &= ~mask
 
-    def _field(self, group: _Group) -> Field | None:
-        if not group.mask:
-            return None
+    def _field(self, group: _Group) -> Field:
         leaf = group.leaf = group.leaf or self._omitted_number(group)
         field = Field(group.name, group.kind, group.slices, group.operand)
-        if leaf and leaf.mask == group.mask and (own := leaf.field):
+        if leaf and leaf.mask == group.mask and leaf.field:
+            _, signed, scale, bias = leaf.field
             file = leaf.label if leaf.node == "register" and self.notation.PLAIN_NUMBERS else ""
-            if number := _NUMBERS.get(leaf.node, file):
-                field = field._replace(type=number, signed=own[1], scale=own[2], bias=own[3])
+            number = _NUMBERS.get(leaf.node, file)
+            if number:
+                field = field._replace(type=number, signed=signed, scale=scale, bias=bias)
         if field.width > _LISTED_BITS or (field.type and self.notation.PLAIN_NUMBERS):
             return field
         values = self._values(group)
@@ -277,16 +282,19 @@ class _Survey:
             yield Field("opcode", "opcode", opcode)
         for run in slices_of(self.pattern & ~place(opcode, -1) | self.fixed):
             yield Field("fixed", "fixed", (run,))
-        if control := self.notation.control(self.word):
+        control = self.notation.control(self.word)
+        if control:
             word = self.notation.with_control(self.word, control._replace(stall=1))  # legal with either yield
             for name, mask in self.notation.SCHEDULING.items():
                 flips = [each ^ bit for each in (word, self.word) for bit in each_bit(mask)]
                 is_free = any(self.specimen.texts(flips))
                 yield Field(name, "scheduling" if is_free else "fixed", slices_of(mask))
-        observed = self.silent * (self.notation.ORIGIN == "observed")
+        observed = self.silent if self.notation.ORIGIN == "observed" else 0
         for node, span in self.spans:
-            if node == "hidden" and span.label:
-                observed = observed & ~span.mask | span.mask * (span.label == "observed")
+            if node == "hidden" and span.label == "observed":
+                observed |= span.mask
+            elif node == "hidden" and span.label:
+                observed &= ~span.mask
         left = self.silent
         if isinstance(self.codec.reader.slots(self.specimen.code(self.word), 0).get("desc"), Register):
             for file, _, _, _, mask in self.codec.engine.effects(self.specimen.code(self.word)):

@@ -67,7 +67,8 @@ class Specimen:
 
     def guard_values(self, slices: Slices) -> tuple[Value, ...]:
         words = self.each_word(slices)
-        if parts := self._isolated(words, 0, self.line.name.start):
+        parts = self._isolated(words, 0, self.line.name.start)
+        if parts:
             return _listed(parts)
         return in_runs(tuple((raw, line.guard.text) for raw, line in self._kin(words).items()))
 

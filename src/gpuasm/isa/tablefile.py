@@ -86,7 +86,9 @@ def _word(word: int) -> str:
 def _field(field: g.Field) -> str:
     slices = ",".join(f"{start}:{width}" if width != 1 else str(start) for start, width in field.slices)
     scale = f"*{field.scale}" if field.scale != 1 else ""
-    return "s" * field.signed + slices + scale + (f"+{field.bias}" if field.bias else "")
+    sign = "s" if field.signed else ""
+    bias = f"+{field.bias}" if field.bias else ""
+    return sign + slices + scale + bias
 
 
 def _merged(ranges: Iterable[tuple[int, int]]) -> list[list[int]]:
@@ -118,7 +120,8 @@ class _Pool:
             return node
         if id(node) not in self.by_identity:
             body = [type(node).__name__.lower(), *self.fields(node)]
-            if (text := _json(body)) not in self.by_text:
+            text = _json(body)
+            if text not in self.by_text:
                 number = _Number(zlib.crc32(text.encode()) % _NUMBERS)
                 while number in self.bodies:
                     number = _Number(number + 1)
@@ -135,14 +138,18 @@ class _Pool:
         if name == "ranges":
             return _merged(value)
         if name == "arms":
-            return [
-                self.fields(arm)[: 5 if arm.size or arm.use != "both" else 3 if arm.mask else 1]
-                for arm in value
-            ]
+            return list(map(self.arm, value))
         if name in _WORDS or name in _NODES:
             convert: Any = _word if name in _WORDS else self.add
             return list(map(convert, value)) if isinstance(value, tuple | list) else convert(value)
         return int(value) if name in _FLAGS else () if value is None else value
+
+    def arm(self, arm: g.Arm) -> list[Any]:
+        """Without the fields at its end that have their default."""
+        node, mask, value, size, use = self.fields(arm)
+        if arm.size or arm.use != "both":
+            return [node, mask, value, size, use]
+        return [node, mask, value] if arm.mask else [node]
 
     def count_uses(self, value: Any) -> None:
         if isinstance(value, list):
@@ -204,7 +211,8 @@ def _read_word(text: str) -> int:
 
 
 def _read_field(text: str) -> g.Field:
-    if not (found := _FIELD.fullmatch(text)):
+    found = _FIELD.fullmatch(text)
+    if not found:
         raise FormatError(f"damaged table: bad field {text!r}")
     signed, slices, scale, bias = found.groups()
     parts = (part.partition(":") for part in slices.split(",") if part)

@@ -66,7 +66,7 @@ def in_words(control: Control) -> Iterator[str]:
         yield f"It holds scoreboard {control.read_barrier} until it has read its sources."
     if control.write_barrier is not None:
         yield f"It holds scoreboard {control.write_barrier} until it has written its results."
-    yield f"The warp stalls {control.stall} cycle{'s' * (control.stall != 1)} before its next instruction."
+    yield f"The warp stalls {wording.counted(control.stall, 'cycle')} before its next instruction."
     yield (
         "The scheduler may prefer another warp."
         if control.yields
@@ -83,8 +83,9 @@ def _listed(noun: str, mask: int) -> str:
 
 def _heading(screen: Screen, catalog: Catalog, ins: Instruction) -> Iterator[str]:
     yield from screen.item("meaning", summary(ins.mnemonic) or wording.UNKNOWN)
-    if form := ins.form:
-        yield from screen.item("form", form.key + f"  ({form.encoding})" * bool(form.encoding))
+    form = ins.form
+    if form:
+        yield from screen.item("form", wording.with_note(form.key, form.encoding, "  "))
         if form.inferred_from:
             yield from screen.item("inferred", wording.INFERRED.format(form.inferred_from))
     if is_unnamed(ins.text):
@@ -103,7 +104,8 @@ def _effects(screen: Screen, ins: Instruction) -> Iterator[str]:
 
 
 def _invalid(screen: Screen, isa: ISA, catalog: Catalog, code: bytes, address: int) -> Iterator[str]:
-    if not (repaired := nearest(catalog.codec, code)):
+    repaired = nearest(catalog.codec, code)
+    if not repaired:
         raise Error(f"this is no instruction of {isa.arch}, and is near none")
     ins = next(isa.decode(repaired, address))
     given = code[: ins.size].ljust(ins.size, b"\0")
@@ -116,7 +118,7 @@ def _invalid(screen: Screen, isa: ISA, catalog: Catalog, code: bytes, address: i
         )
     if wrong:
         bits = wording.bit_ranges(slices_of(wrong))
-        yield from screen.item("misfit", f"bit{'s' * (wrong.bit_count() > 1)} {bits}")
+        yield from screen.item("misfit", f"bits {bits}" if wrong.bit_count() > 1 else f"bit {bits}")
     yield from ("", screen.paint(f"Nearest: {ins.text}", "title"), *_heading(screen, catalog, ins), "")
     yield from _fields(screen, catalog, ins, given)
 
@@ -142,11 +144,13 @@ def _fields(screen: Screen, catalog: Catalog, ins: Instruction, given: bytes | N
 
 def _layout(catalog: Catalog, ins: Instruction) -> Sequence[Field]:
     """The fields of its reference form and any literal, unless its fixed bits are not that form's."""
-    if (form := ins.form) and (size := len(form.bytes)) <= ins.size:
+    form = ins.form
+    if form and len(form.bytes) <= ins.size:
+        size = len(form.bytes)
         literal = Field("literal", "operand", ((8 * size, 8 * (ins.size - size)),), type="literal")
         fixed = (field for field in form.fields if field.kind in ("opcode", "fixed"))
         if all(field.read(ins.bytes) == field.read(form.bytes) for field in fixed):
-            return form.fields + (literal,) * (size < ins.size)
+            return (*form.fields, literal) if size < ins.size else form.fields
     return lay_out(catalog.codec, ins.bytes).fields
 
 
@@ -201,4 +205,6 @@ def _scheduling(name: str, raw: int) -> str:
         return "none" if raw == 7 else f"scoreboard {raw}"
     if name in ("wait_mask", "reuse"):
         return _listed("scoreboard" if name == "wait_mask" else "source slot", raw) if raw else "none"
-    return f"{raw} cycle{'s' * (raw != 1)}" if name == "stall" else "no" if raw else "yes"
+    if name == "stall":
+        return wording.counted(raw, "cycle")
+    return "no" if raw else "yes"

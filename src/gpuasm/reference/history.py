@@ -63,7 +63,8 @@ class History:
         nvidia = backend.is_nvidia(self._catalog.codec.arch)
         groups: dict[tuple[tuple[str, ...], int | None], list[str]] = {((), self._catalog.opcode(form)): []}
         for names, there in families(nvidia):
-            if other := there.find(form.mnemonic, form.key):
+            other = there.find(form.mnemonic, form.key)
+            if other:
                 groups.setdefault((self.changes(form, there, other), there.opcode(other)), []).extend(names)
         order = _order(nvidia).__getitem__
         return [Support(tuple(sorted(names, key=order)), *key) for key, names in groups.items() if names]
@@ -75,11 +76,14 @@ class History:
             return ()
         (mask, value), (other_mask, other_value) = here.pattern(form), there.pattern(other)
         moved = (value ^ other_value) & mask & other_mask
-        if (key := (here.shape(form), there, there.shape(other))) not in self._changed:
+        key = (here.shape(form), there, there.shape(other))
+        if key not in self._changed:
             self._changed[key] = self._changed_bits(form, there, moved)
-        if (changed := self._changed[key]) is None:
+        changed = self._changed[key]
+        if changed is None:
             return (LAYOUT,)
-        if not (changed := changed | moved):
+        changed = changed | moved
+        if not changed:
             return ()
         return tuple(dict.fromkeys(field.name for field in form.fields if field.mask & changed))
 
@@ -128,7 +132,8 @@ def differences(new: Catalog, old: Catalog, mnemonics: list[str]) -> Iterator[Di
     history = History(new)
     for mnemonic in mnemonics:
         for form in new.forms(mnemonic):
-            if not (other := old.find(mnemonic, form.key)):
+            other = old.find(mnemonic, form.key)
+            if not other:
                 yield Difference("added", form)
             elif fields := history.changes(form, old, other):
                 yield Difference("changed", form, fields)

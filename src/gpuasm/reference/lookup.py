@@ -22,7 +22,8 @@ class Selection(NamedTuple):
 def select(arch: str, features: str, word: str | None) -> Selection:
     """Raises `Error`, with the nearest mnemonics, if nothing fits."""
     catalog = catalog_of(backend.codec(arch, features))
-    if form := _by_key(catalog, word or ""):
+    form = _by_key(catalog, word or "")
+    if form:
         return Selection(catalog, [form], is_list=False)
     forms = [form for name in _mnemonics(catalog, word) for form in catalog.forms(name)]
     return Selection(catalog, forms, _is_glob(word))
@@ -35,7 +36,8 @@ def since(arch: str, features: str, older: str, word: str | None) -> Iterator[Di
         raise TargetError(
             f"{new.codec.arch} and {old.codec.arch} are of different vendors, and share no form"
         )
-    if form := _by_key(new, word or "") or _by_key(old, word or ""):
+    form = _by_key(new, word or "") or _by_key(old, word or "")
+    if form:
         return (each for each in differences(new, old, [form.mnemonic]) if each.form.key == form.key)
     names: set[str] = set()
     errors = []
@@ -58,7 +60,8 @@ def _mnemonics(catalog: Catalog, word: str | None) -> list[str]:
         raise Error(f"no mnemonic or key has more than {_LONGEST_WORD} characters")
     if word is not None and not _is_glob(word):
         return catalog.resolve(word)
-    if names := [name for name in catalog.mnemonics if fnmatchcase(name.lower(), (word or "*").lower())]:
+    names = [name for name in catalog.mnemonics if fnmatchcase(name.lower(), (word or "*").lower())]
+    if names:
         return names
     raise Error(f"no mnemonic of {catalog.codec.arch} matches '{word}'")
 

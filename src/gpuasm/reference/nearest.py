@@ -14,7 +14,8 @@ _FIXED_BIT, _OTHER_SIZE = 4, 8
 def nearest(codec: Codec, code: bytes) -> bytes | None:
     """The search is greedy, over the forms whose fixed bits fit best. It takes missing bytes as zeros."""
     word, distances = int.from_bytes(code[:LONGEST], "little"), []
-    if completed := _valid(codec, word):
+    completed = _valid(codec, word)
+    if completed:
         return completed
     for number in range(len(codec.mnemonics) - 1):
         _, mask, value, _ = codec.table.pattern(number)
@@ -41,7 +42,8 @@ def _repairs(codec: Codec, number: int, word: int) -> Iterator[bytes]:
     free = (1 << 8 * size) - 1 & ~mask
     start = word & ~mask | value
     near = [start] if _valid(codec, start) else [start ^ bit for bit in each_bit(free)]
-    if found := list(filter(None, (_valid(codec, each) for each in near))):
+    found = list(filter(None, (_valid(codec, each) for each in near)))
+    if found:
         yield from found
         return
     for example in codec.table.examples(number)[:2]:

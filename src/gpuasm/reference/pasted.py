@@ -28,12 +28,14 @@ def read(text: str, unit: int) -> Pasted:
     words = _SASS_WORD.findall(text)
     if len(words) > 1 or (words and not _SASS_WORD.sub("", text).strip()):
         return Pasted(_bytes(words, unit), address)
-    if found := _ENCODING.search(text):
+    found = _ENCODING.search(text)
+    if found:
         groups = _groups(found[1])
         if groups is None:
             raise FormatError("this encoding has bytes that a fixup fills in; give a number for the symbol")
         return Pasted(_bytes(groups, unit))
-    if found := _OBJDUMP.search(text):
+    found = _OBJDUMP.search(text)
+    if found:
         return Pasted(_bytes(found[2].split(), unit), int(found[1], 16))
     groups = _groups(text)
     return Pasted(_bytes(groups, unit) if groups else None, address)

@@ -72,7 +72,8 @@ def pages(screen: Screen, catalog: Catalog, forms: Iterable[Form]) -> Iterator[s
             yield ""
             yield from _form(screen, catalog, history, form)
         yield ""
-    if scheduling := catalog.notation.SCHEDULING:
+    scheduling = catalog.notation.SCHEDULING
+    if scheduling:
         yield screen.paint("Scheduling", "title")
         yield from screen.table([("scheduling", (name, wording.SCHEDULING[name])) for name in scheduling])
 
@@ -87,7 +88,7 @@ def differences(screen: Screen, found: Iterable[Difference], new: str, old: str)
 
 def _form(screen: Screen, catalog: Catalog, history: History, form: Form) -> Iterator[str]:
     yield screen.paint(form.signature, "title")
-    yield from screen.item("key", form.key + f"  ({form.encoding})" * bool(form.encoding))
+    yield from screen.item("key", wording.with_note(form.key, form.encoding, "  "))
     if form.inferred_from:
         yield from screen.item("inferred", wording.INFERRED.format(form.inferred_from))
     yield from screen.item("example", form.example)
@@ -118,11 +119,12 @@ def byte_items(screen: Screen, catalog: Catalog, code: bytes) -> Iterator[str]:
 def _contents(field: Field, code: bytes) -> str:
     raw = wording.number(field.read(code))
     if field.kind == "hidden":
-        return f"default {raw}, {field.origin}" + f"; {wording.field_type(field)}" * bool(field.type)
+        default = f"default {raw}, {field.origin}"
+        return f"{default}; {wording.field_type(field)}" if field.type else default
     if field.kind in ("opcode", "fixed"):
         return raw if field.kind == "opcode" else f"always {raw}"
     values = (
-        f"{wording.raw_range(value)}={wording.spelling(value)}" + f" ({value.note})" * bool(value.note)
+        wording.with_note(f"{wording.raw_range(value)}={wording.spelling(value)}", value.note)
         for value in field.values
     )
     return "  ".join(each.replace(" ", wording.HELD_SPACE) for each in values) or wording.field_type(field)
@@ -163,6 +165,7 @@ def bit_diagram(screen: Screen, fields: Sequence[Field], code: bytes, wrong: int
         first, last = (screen.paint(number, "label") for number in (f"{top:3}", str(low)))
         yield f"  {first} {bar}{bar.join(values)}{bar} {last}"
         yield f"      {bar}{bar.join(names)}{bar}"
-        if marks := " ".join("^" if wrong >> bit & 1 else " " for bit in range(top, low - 1, -1)).rstrip():
+        marks = " ".join("^" if wrong >> bit & 1 else " " for bit in range(top, low - 1, -1)).rstrip()
+        if marks:
             yield " " * 7 + screen.paint(marks, "wrong")
         yield ""

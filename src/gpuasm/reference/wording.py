@@ -65,7 +65,8 @@ def field_type(field: Field) -> str:
     if field.type == "int":
         return f"{'signed' if field.signed else 'unsigned'} integer{scale}"
     if field.type == "target":
-        return f"branch target, as {'signed ' * field.signed}distance{scale} from the next instruction"
+        distance = "signed distance" if field.signed else "distance"
+        return f"branch target, as {distance}{scale} from the next instruction"
     if field.type in _TYPES:
         return _TYPES[field.type]
     zero = _ZERO_REGISTERS.get(field.type) if not scale else None
@@ -86,6 +87,14 @@ def _uses(uses: Sequence[Use]) -> str:
         f"{role} ({_FILES.get(file, file)} \u00d7{width})".replace(" ", HELD_SPACE) if role else file
         for role, file, width in uses
     )
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def with_note(text: str, note: str, gap: str = " ") -> str:
+    return f"{text}{gap}({note})" if note else text
 
 
 @cache

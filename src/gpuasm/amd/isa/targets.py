@@ -62,6 +62,7 @@ def codec(name: str, features: str = "") -> Codec:
     """`name` is a processor, an alias or a target id; `features` is in the manner of `-mattr=+a,-b`."""
     target = processors.target(name, features)
     chip = target.processor
-    if not os.path.exists(path := table_path(chip)):
+    path = table_path(chip)
+    if not os.path.exists(path):
         raise TargetError(f"{chip.name} has no table; make one with: gpuasm solve --arch {chip.name}")
     return _Codec(chip.name, path, modes.of(target), tables)

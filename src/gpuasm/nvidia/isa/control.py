@@ -23,27 +23,39 @@ FIELDS = {
 }
 
 
+def _get(word: int, mask: int) -> int:
+    return (word & mask) // (mask & -mask)
+
+
+def _barrier(word: int, mask: int) -> int | None:
+    number = _get(word, mask)
+    return None if number == NO_BARRIER else number
+
+
 def read(word: int) -> Control:
-    stall, keeps, written, read, waits, reuse = ((word & mask) // (mask & -mask) for mask in FIELDS.values())
     return Control(
-        stall=stall,
-        yields=not keeps,
-        read_barrier=None if read == NO_BARRIER else read,
-        write_barrier=None if written == NO_BARRIER else written,
-        wait_mask=waits,
-        reuse=reuse,
+        stall=_get(word, STALL),
+        yields=not word & YIELD,
+        read_barrier=_barrier(word, READ_BARRIER),
+        write_barrier=_barrier(word, WRITE_BARRIER),
+        wait_mask=_get(word, WAIT_MASK),
+        reuse=_get(word, REUSE),
     )
 
 
 def write(word: int, control: Control) -> int:
     """`word` with other scheduling. Whether that is legal for its opcode is for the table to say."""
     for name, mask in FIELDS.items():
-        value, lowest = getattr(control, name), mask & -mask
+        value = getattr(control, name)
         is_barrier = mask in (READ_BARRIER, WRITE_BARRIER)
-        largest = mask // lowest - is_barrier
+        largest = NO_BARRIER - 1 if is_barrier else _get(mask, mask)
         if is_barrier and value is None:
             value = NO_BARRIER
         elif not isinstance(value, int) or not 0 <= value <= largest:
-            raise RangeError(f"{name} cannot be {value!r}; use 0 to {largest}{', or None' * is_barrier}")
-        word = word & ~mask | (not value if mask == YIELD else value) * lowest
+            or_none = ", or None" if is_barrier else ""
+            raise RangeError(f"{name} cannot be {value!r}; use 0 to {largest}{or_none}")
+        if mask == YIELD:
+            value = not value
+        lowest_bit = mask & -mask
+        word = word & ~mask | value * lowest_bit
     return word

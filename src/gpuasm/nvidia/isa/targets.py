@@ -83,7 +83,7 @@ def table_path(target: str) -> str:
 
 def tables() -> dict[str, str]:
     """The table file of each target that has been solved."""
-    return {target: path for target in TARGETS if os.path.exists(path := table_path(target))}
+    return {target: table_path(target) for target in TARGETS if os.path.exists(table_path(target))}
 
 
 def names() -> list[str]:

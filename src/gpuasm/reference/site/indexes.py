@@ -33,7 +33,8 @@ def listed(catalog: Catalog, mnemonic: str) -> Listed:
         spellings = [*(piece.text for piece in own), *form.encoding.split()]
         for word in [*_words(tuple(spellings)), *_modifier_words(form.fields)]:
             modifiers.setdefault(word, position)
-        if (opcode := catalog.opcode(form)) is not None:
+        opcode = catalog.opcode(form)
+        if opcode is not None:
             for number in (opcode, opcode & _SASS_OPCODE) if catalog.notation.DOTTED else (opcode,):
                 opcodes.setdefault(f"{number:x}", position)
     return Listed(mnemonic, category(mnemonic, forms[0].encoding), [f.key for f in forms], modifiers, opcodes)

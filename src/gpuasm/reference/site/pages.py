@@ -70,7 +70,8 @@ class Pages:
         )
 
     def _section(self, form: Form, signature: str) -> Markup:
-        if (key := self._catalog.shape(form)) not in self._shapes:
+        key = self._catalog.shape(form)
+        if key not in self._shapes:
             self._shapes[key] = self._shape(form, self._catalog.layout(form))
         supports = [(each, _named(each.targets)) for each in self._history.support(form)]
         section: Markup = self._parts.section(
@@ -145,10 +146,9 @@ def _named(targets: tuple[str, ...]) -> list[tuple[str, str]]:
     """Each target to name in a list of these, and what stands before it."""
     named: list[tuple[str, str]] = []
     for run in wording.target_runs(targets):
-        named += [
-            (", " * bool(named), run[0]),
-            *[(" to " if len(run) > 2 else ", ", run[-1])] * (len(run) > 1),
-        ]
+        named.append((", " if named else "", run[0]))
+        if len(run) > 1:
+            named.append((" to " if len(run) > 2 else ", ", run[-1]))
     return named
 
 
