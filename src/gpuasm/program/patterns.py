@@ -58,6 +58,10 @@ class When(NamedTuple):
     def keeping(self, registers: int, *roles: str) -> Side:
         return Side(self, Operands(KEEPS, registers, roles))
 
+    def needing(self, registers: int, *roles: str) -> Side:
+        """Reading or keeping."""
+        return Side(self, Operands(READS | KEEPS, registers, roles))
+
     def using(self, registers: int, *roles: str) -> Side:
         return Side(self, Operands(READS | WRITES, registers, roles))
 

@@ -157,7 +157,7 @@ def _drained(chip: Processor, rule: Rule, first: Pattern, second: Pattern, dista
 
 
 def _rdna3(chip: Processor, wave_size: int) -> Iterator[Erratum]:
-    results, sources = VALU.writing(VECTOR), VALU.reading(VECTOR)
+    results, sources = VALU.writing(VECTOR), VALU.needing(VECTOR)
     if chip.minor == 0:
         slow = _drained(chip, rules.TRANS_USE, TRANS.writing(VECTOR), sources, 6)
         yield slow._replace(outlasted_by=TRANS, outlasted_after=2)
@@ -217,7 +217,7 @@ def _gfx1250(chip: Processor) -> Iterator[Erratum]:
     quick = VALU & ~TRANS
     single = quick & ~encoded("VOPD", "VOPD3")
     yield Spacing(
-        rules.TRANS_USE, TRANS.writing(VECTOR | SCALAR), quick.reading(VECTOR | SCALAR), 1, VALU, "v_nop"
+        rules.TRANS_USE, TRANS.writing(VECTOR | SCALAR), quick.needing(VECTOR | SCALAR), 1, VALU, "v_nop"
     )
     yield Spacing(rules.TRANS_USE, TRANS.reading(VECTOR), single.writing(VECTOR), 1, VALU, "v_nop")
 

@@ -12,11 +12,8 @@ from gpuasm.amd.isa.registers import EXEC, LAYOUT, M0, REGISTERS, SCALAR, VCC, V
 from gpuasm.amd.isa.vocabulary import HIGH_RESULT, HWREG_NUMBER, MODE, SETS_VSKIP, encoded, named
 from gpuasm.program.patterns import (
     ALWAYS,
-    KEEPS,
     READS,
     WRITES,
-    Operands,
-    Side,
     Spacing,
     field,
     form,
@@ -44,8 +41,7 @@ def spacings(chip: Processor) -> Iterator[Spacing]:
     yield Spacing(rules.DPP, _WRITES_VECTOR, dpp.reading(VECTOR, "src0"), 2)
     yield Spacing(rules.DPP, VALU.writing(EXEC), dpp.reading(EXEC), 5)
     # Only the first source crosses lanes, and AMD's own kernels leave no room for the others.
-    others = Side(dpp, Operands(READS | KEEPS, VECTOR))
-    yield Spacing(rules.DPP_CAUTION, ALWAYS.writing(VECTOR), others, 2)
+    yield Spacing(rules.DPP_CAUTION, ALWAYS.writing(VECTOR), dpp.needing(VECTOR), 2)
 
     # The data of a store of more than 64 bits is read a cycle after the rest.
     is_exempt = (IMAGE & has(READS, SCALAR, "srsrc", least=8)) | (BUFFER & has(READS, SCALAR, "soffset"))
@@ -104,6 +100,7 @@ def _forwarding() -> Iterator[Spacing]:
     yield Spacing(rules.LANE_ACCESS, _WRITES_VECTOR, named("v_readlane").reading(VECTOR), 1)
     yield Spacing(rules.LANE_CAUTION, _WRITES_VECTOR, named("v_readfirstlane").reading(VECTOR), 1)
     yield Spacing(rules.TRANS_FORWARD, TRANS.writing(VECTOR), (VALU & ~TRANS).reading(VECTOR), 1)
+    yield Spacing(rules.PARTIAL_USE, TRANS.writing(VECTOR), (VALU & ~TRANS).keeping(VECTOR), 1)
 
 
 def _partial_results() -> Iterator[Spacing]:
