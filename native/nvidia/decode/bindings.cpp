@@ -90,6 +90,15 @@ bool reuses(const Decoded& decoded, size_t index) {
   return std::any_of(operands.begin(), operands.end(), [](auto& operand) { return operand.reused; });
 }
 
+nb::list sources(const Decoded& decoded, size_t index) {
+  nb::list found;
+  for (const Operand& operand : decoded.operands(decoded.instructions.at(index))) {
+    if (!operand.writes && operand.whole && operand.slot >= 0)
+      found.append(nb::make_tuple(int(operand.slot), operand.first, operand.whole, operand.reused));
+  }
+  return found;
+}
+
 // A set of registers, as the bytes of a Python integer.
 class Mask {
  public:
@@ -167,6 +176,7 @@ NB_MODULE(_decoded, module) {
       .def("transfers", transfers)
       .def("operands", operands, "index"_a)
       .def("reuses", reuses, "index"_a)
+      .def("sources", sources, "index"_a)
       .def("masks", masks)
       .def("misplaced", misplaced, "limit"_a)
       .def("counted_scoreboards", counted_scoreboards);

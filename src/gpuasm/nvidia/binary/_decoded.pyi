@@ -36,6 +36,8 @@ class Decoded:
         """(first register, count, whether written) of each run of registers that an instruction uses."""
     def reuses(self, index: int) -> bool:
         """Whether an operand has `.reuse`."""
+    def sources(self, index: int) -> list[tuple[int, int, int, bool]]:
+        """(slot of the reuse cache, first register, count, whether `.reuse`) of each general source."""
     def masks(self) -> tuple[list[int], list[int], list[int], int]:
         """What each instruction reads, writes, and writes under no guard; and all that any of them names."""
     def misplaced(self, limit: int) -> list[tuple[int, int, int, int]]:
