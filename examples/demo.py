@@ -1,4 +1,4 @@
-"""Disassembles, edits and rebuilds one CUDA and one AMD kernel, and shows what changed.
+"""Disassembles, edits and rebuilds one CUDA and one AMD kernel, shows what changed, and runs both.
 
     python examples/demo.py FOLDER
 
@@ -12,8 +12,11 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 EXAMPLES = Path(__file__).resolve().parent
 SHOWN_CHANGES = 24
+LAUNCH = "--kernel saxpy --grid 16 --block 64"
 
 
 class Edit(NamedTuple):
@@ -22,11 +25,25 @@ class Edit(NamedTuple):
     #: The new line goes before the first that has this text.
     before: str
     line: str
+    #: With a = 2 and y = 0.
+    arguments: str
 
 
 EDITS = [
-    Edit("cuda/kernels.sm_90.s", "saxpy.cubin", "FFMA R7, R2, UR6, R7", "FMUL R2, R2, R2 ;"),
-    Edit("amd/kernels.gfx1100.s", "saxpy.hsaco", "v_fmac_f32_e32 v3, s0, v2", "v_mul_f32 v2, v2, v2"),
+    Edit(
+        "cuda/kernels.sm_90.s",
+        "saxpy.cubin",
+        "FFMA R7, R2, UR6, R7",
+        "FMUL R2, R2, R2 ;",
+        "1000 2.0 x.npy zeros:1000",
+    ),
+    Edit(
+        "amd/kernels.gfx1100.s",
+        "saxpy.hsaco",
+        "v_fmac_f32_e32 v3, s0, v2",
+        "v_mul_f32 v2, v2, v2",
+        "2.0 x.npy zeros:1000 1000",
+    ),
 ]
 
 
@@ -59,6 +76,12 @@ def demonstrate(edit: Edit, folder: Path) -> None:
     print(*changes[:SHOWN_CHANGES], sep="\n")
 
 
+def run_both(edit: Edit, folder: Path) -> None:
+    for module, formula in ((edit.module, "2*x"), (f"edited.{edit.module}", "2*x*x")):
+        print(f"\n== {module} computes {formula}, on the emulator")
+        print(gpuasm(folder, "run", module, *LAUNCH.split(), *edit.arguments.split()), end="")
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
@@ -66,4 +89,7 @@ if __name__ == "__main__":
     scratch.mkdir(parents=True, exist_ok=True)
     for each in EDITS:
         demonstrate(each, scratch)
-    print(f"\nThe sources and modules are in {scratch}.")
+    print(f"\nThe sources and modules are in {scratch}. There, x.npy holds 0, 1, 2 ... 999.")
+    np.save(scratch / "x.npy", np.arange(1000, dtype=np.float32))
+    for each in EDITS:
+        run_both(each, scratch)

@@ -33,7 +33,7 @@ def test_results_are_shown_and_saved_and_inputs_stay(run):
     result = run("old.cubin 0x8 -2.0 x.npy y.npy -o out")
     assert result.stdout.splitlines() == [
         "argument 2: f32[8], unchanged",
-        "argument 3: f32[8], 7 changed: [  0.  -2.  -4.  -5.  -8. -10. -12. -14.]",
+        "argument 3: f32[8], 7 changed: 0.0 -2.0 -4.0 -5.0 -8.0 -10.0 -12.0 -14.0",
     ]
     assert np.load("out/arg3.npy").tolist() == [0, -2, -4, -5, -8, -10, -12, -14]
     assert Path("y.npy").read_bytes() == before

@@ -102,9 +102,9 @@ def summary(before: Array, after: Array) -> str:
     changed = len(differing(before, after))
     if not changed:
         return f"{_shape(after)}, unchanged"
-    items = np.array2string(
-        after.reshape(-1), threshold=2 * _SHOWN_EDGE, edgeitems=_SHOWN_EDGE, max_line_width=10_000
-    )
+    flat = after.reshape(-1)
+    shown = flat if len(flat) <= 2 * _SHOWN_EDGE else [*flat[:_SHOWN_EDGE], "...", *flat[-_SHOWN_EDGE:]]
+    items = printable(" ".join(map(str, shown)))
     return f"{_shape(after)}, {changed:,} changed: {items}"
 
 

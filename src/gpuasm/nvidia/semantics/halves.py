@@ -1,7 +1,7 @@
 """Arithmetic on pairs of 16-bit floats."""
 
 from gpuasm.emulator import floats
-from gpuasm.emulator.values import BF16, F16, F32, TRUE, Type, Value, like, pack, select
+from gpuasm.emulator.values import BF16, F16, F32, TRUE, Type, Value, constant, like, pack, select
 from gpuasm.nvidia.semantics.integers import COMBINATIONS, set_predicates
 from gpuasm.nvidia.semantics.operands import Operation, meaning
 from gpuasm.nvidia.semantics.reals import COMPARISONS, Mode, bound
@@ -37,7 +37,8 @@ def _terms(op: Operation, type: Type) -> list[tuple[Value, ...]]:
 
 def rectified(value: Value) -> Value:
     """Zero for what is negative. A NaN stays."""
-    return select(value <= 0, 0, value)
+    zero = constant(0, value.type)
+    return select(value <= zero, zero, value)
 
 
 def _shortcut(mnemonic: str, terms: tuple[Value, ...], is_widened: bool) -> Value | None:

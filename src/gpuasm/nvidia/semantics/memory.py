@@ -93,7 +93,13 @@ def load(op: Operation) -> None:
 
 @meaning("LDC ULDC LDCU")
 def load_constant(op: Operation) -> None:
-    op.write_words(_loaded(Space.CONSTANT, op.constant_address("src0"), *op.choice(_SIZES, (4, False))))
+    address, (size, signed) = op.constant_address("src0"), op.choice(_SIZES, (4, False))
+    if size == 32:
+        op.require("src1", _WHOLE_MASK)
+        op.write_words(effects.load(Space.CONSTANT, address, 16, size))
+        op.write_words(effects.load(Space.CONSTANT, address + 16, 16), "dst1")
+    else:
+        op.write_words(_loaded(Space.CONSTANT, address, size, signed))
 
 
 @meaning("ST STG STS STL")
