@@ -10,7 +10,9 @@ namespace nb = nanobind;
 namespace gpuasm {
 namespace {
 
-nb::list make_each(nb::type_object cls, size_t count, nb::kwargs slots) {
+// `is_acyclic` promises that nothing which the objects refer to leads back to them. The garbage collector
+// then leaves them out: its passes over them would cost more than making them does.
+nb::list make_each(nb::type_object cls, size_t count, bool is_acyclic, nb::kwargs slots) {
   struct Slot {
     nb::object descriptor;
     nb::handle value;
@@ -29,6 +31,7 @@ nb::list make_each(nb::type_object cls, size_t count, nb::kwargs slots) {
     nb::object made = allocate(cls);
     for (const Slot& slot : shared) fill(made, slot.descriptor, slot.value);
     for (const Slot& slot : own) fill(made, slot.descriptor, PyList_GET_ITEM(slot.value.ptr(), i));
+    if (is_acyclic) PyObject_GC_UnTrack(made.ptr());
     objects.append(made);
   }
   return objects;
@@ -50,7 +53,8 @@ nb::tuple split(nb::handle object, int64_t address, nb::handle offset_array) {
 }  // namespace
 
 void bind_bulk(nb::module_& module) {
-  module.def("make_each", make_each);
+  using namespace nb::literals;
+  module.def("make_each", make_each, "cls"_a, "count"_a, "is_acyclic"_a = false, "slots"_a);
   module.def("split", split);
 }
 

@@ -191,5 +191,5 @@ def batch(codec: Codec, data: bytes, address: int, scan: Scan, start: int, stop:
     codes, addresses = _engine.split(data, address, scan.offsets[start : stop + 1])
     forms = scan.forms[start:stop].tolist()
     return _engine.make_each(
-        Instruction, len(codes), _codec=codec, _bytes=codes, _address=addresses, _form=forms
+        Instruction, len(codes), is_acyclic=True, _codec=codec, _bytes=codes, _address=addresses, _form=forms
     )
