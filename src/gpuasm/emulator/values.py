@@ -21,7 +21,8 @@ class Type:
     #: A float's bits after the point.
     fraction: int = 0
     #: Which of its highest codes are no numbers: as in IEEE 754, only the last (a NaN), or none.
-    specials: Literal["ieee", "nan", "none"] = "ieee"
+    #: With `fnuz`, which only matrices can hold, the NaN takes the place of -0 and the bias is one more.
+    specials: Literal["ieee", "nan", "none", "fnuz"] = "ieee"
 
     @property
     def mask(self) -> int:

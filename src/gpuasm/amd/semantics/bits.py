@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from gpuasm.amd.semantics.formats import B32, FORMATS
 from gpuasm.amd.semantics.machine import M0, SCC, VCC
-from gpuasm.amd.semantics.operands import split
+from gpuasm.amd.semantics.operands import insert, split
 from gpuasm.amd.semantics.operation import Operation
 from gpuasm.amd.semantics.registry import meaning, meanings
 from gpuasm.emulator import lanes
@@ -85,6 +85,19 @@ def move_with_two_indices(op: Operation) -> None:
 def swap(op: Operation) -> None:
     op.write_words("src0", [op.accumulator()])
     op.write(op.source(0))
+
+
+@meaning("v_swap", "b16")
+def swap_halves(op: Operation) -> None:
+    """Both may be in one register."""
+    first, second = op.accumulator(), op.source(0)
+    first_offset, second_offset = 16 * op.is_high("vdst", -1), 16 * op.is_high("src0", 0)
+    changed = insert(op.word("src0"), first, second_offset, 16)
+    op.write_words("src0", [changed])
+    is_one_register = op.register("vdst").number == op.register("src0").number
+    op.write_words(
+        "vdst", [insert(changed if is_one_register else op.word("vdst"), second, first_offset, 16)]
+    )
 
 
 @meaning("v_cndmask", "b16 b32")

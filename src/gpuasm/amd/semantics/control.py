@@ -92,7 +92,8 @@ def sleep(op: Operation) -> None:
 
 
 @meaning(
-    "s_icache_inv s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm s_wakeup v_clrexcp v_pipeflush"
+    "s_icache_inv s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm s_wakeup"
+    " s_wait_event v_clrexcp v_pipeflush"
 )
 def no_effect(op: Operation) -> None:
     op.ignore("simm16")

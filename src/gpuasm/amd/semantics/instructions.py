@@ -2,7 +2,7 @@
 
 from functools import cache, partial
 
-from gpuasm.amd.isa import facts, modes, processors
+from gpuasm.amd.isa import facts, modes, processors, targets
 from gpuasm.amd.semantics import (
     atomics,
     bits,
@@ -10,12 +10,16 @@ from gpuasm.amd.semantics import (
     control,
     conversions,
     division,
+    dots,
     exchanges,
     integers,
     machine,
+    matrices,
     memory,
     reals,
     scalars,
+    tiny_floats,
+    transposes,
 )
 from gpuasm.amd.semantics.machine import EXEC, Mode, Wave
 from gpuasm.amd.semantics.operation import Operation
@@ -29,33 +33,29 @@ from gpuasm.isa.instruction import Instruction
 
 #: Importing each of these adds its operations to `MEANINGS`.
 FAMILIES = (
-    atomics,
-    bits,
-    comparisons,
-    control,
-    conversions,
-    division,
-    exchanges,
-    integers,
-    memory,
-    reals,
-    scalars,
-)
+    atomics, bits, comparisons, control, conversions, division, dots, exchanges, integers, memory, reals,
+    scalars, tiny_floats, transposes,
+)  # fmt: skip
 
 _FIRST_UNKNOWN = (12, 5, 0)
 
 
 @cache
 def semantics(codec: Codec) -> Semantics:
-    return Semantics(machine.architecture(_lanes(codec)), partial(describe, codec))
+    width = _lanes(codec)
+    if processors.processor(codec.arch).major >= 11:
+        # The older spelling hides the bits that pick the upper half of a register.
+        codec = targets.codec(codec.arch, f"{targets.TRUE16_FEATURE},+wavefrontsize{width}")
+    return Semantics(machine.architecture(width), partial(_describe, codec))
 
 
-def describe(codec: Codec, instruction: Instruction, mode: int) -> Body:
+def _describe(codec: Codec, listed: Instruction, mode: int) -> Body:
     """Raises `Unsupported`."""
+    form = codec.scan(listed.bytes).forms[0]
+    instruction, known = Instruction(codec, listed.bytes, listed.address, form), facts.operation(codec, form)
     wave = Wave(processors.processor(codec.arch), _lanes(codec), Mode(mode))
     if wave.chip.version >= _FIRST_UNKNOWN:
         raise Unsupported(f"the instructions of {codec.arch} have no semantics")
-    known = facts.operation(codec, codec.scan(instruction.bytes).forms[0])
     if known.name not in MEANINGS and (known.idle or known.access in ("cache", "prefetch")):
         return Body()
     if known.unit not in ("salu", "smem") and wave.mode.has(Mode.SKIPS_VECTORS):
@@ -73,7 +73,10 @@ def describe(codec: Codec, instruction: Instruction, mode: int) -> Body:
     with effects.describing(guard) as body, effects.when(mask):
         for op in operations:
             op.size, op.address = instruction.size, instruction.address
-            _apply(op)
+            if known.pipe in ("mfma", "wmma"):
+                matrices.multiply(op)
+            else:
+                _apply(op)
     for op in operations:
         if instruction.halves:
             op.ignore("literal")  # it may be the other half's

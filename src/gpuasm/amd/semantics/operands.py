@@ -98,6 +98,12 @@ class Operands:
         operand = self.operand(slot)
         return operand.count if isinstance(operand, Register) else 1
 
+    def register(self, slot: str) -> Register:
+        operand = self.operand(slot)
+        if not isinstance(operand, Register):
+            raise self.refusal(slot)
+        return operand
+
     def number(self, slot: str) -> int:
         operand = self.operand(slot)
         if not isinstance(operand, Immediate):
@@ -144,9 +150,7 @@ class Operands:
         raise self.refusal(slot)
 
     def _locate(self, slot: str) -> tuple[File, Value]:
-        register = self.operand(slot)
-        if not isinstance(register, Register):
-            raise self.refusal(slot)
+        register = self.register(slot)
         if register.name in machine.NAMED:
             file, first = machine.NAMED[register.name]
             return file, constant(first)

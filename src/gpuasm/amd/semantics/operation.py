@@ -89,7 +89,7 @@ class Operation(Operands):
         word = self.fetch(index)
         if f"{slot}_sel" in self.settings:
             word = word.field(*_FIELDS[self.setting(f"{slot}_sel")], signed=self.marked(slot, "sext"))
-        is_high = format.bits == 16 and self._is_high(slot, index)
+        is_high = format.bits == 16 and self.is_high(slot, index)
         return self.signed(slot, format.part(word, is_high), format.bits)
 
     def fetch(self, index: int, count: int = 1) -> Value:
@@ -125,7 +125,7 @@ class Operation(Operands):
         slot, format = self.destination, self.result
         if format.bits == 64:
             return self.flushed(self.pair(slot).view(format.type))
-        part = len(self._parts) if self._parts is not None else format.bits == 16 and self._is_high(slot, -1)
+        part = len(self._parts) if self._parts is not None else format.bits == 16 and self.is_high(slot, -1)
         return self.flushed(format.part(self.word(slot), part))
 
     def literal(self) -> Value:
@@ -147,7 +147,8 @@ class Operation(Operands):
     def exact(self, value: Value) -> Value:
         return value.to(I64) if self.settings.get("clamp") else value
 
-    def _is_high(self, slot: str, index: int) -> bool:
+    def is_high(self, slot: str, index: int) -> bool:
+        """Whether 16 bits are the upper half of their register. `index` is their flag in `op_sel`."""
         self.marked(slot, "l")
         is_selected = self.flag("op_sel", index)
         return self.marked(slot, "h") or is_selected
@@ -194,7 +195,7 @@ class Operation(Operands):
             return self._selected(word)
         if not is_half or not self._keeps_other_half():
             return word
-        return insert(self.word(slot), word, 16 * self._is_high(slot, -1), 16)
+        return insert(self.word(slot), word, 16 * self.is_high(slot, -1), 16)
 
     def _selected(self, word: Value) -> Value:
         (offset, width), rest = _FIELDS[self.setting("dst_sel")], self.setting("dst_unused")
