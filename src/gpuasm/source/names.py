@@ -15,7 +15,7 @@ from gpuasm.source import _reader
 from gpuasm.source.diagnostics import describe, with_declaration
 from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement
 
-DIRECTIVES = ".reg", ".ureg", ".pred", ".areg"
+DIRECTIVES = ".reg", ".ureg", ".pred", ".upred", ".areg"
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_$]*")
 _NUMBERED = re.compile(r"([A-Za-z]+)([0-9]+)")
 _ROW = Struct("8q")

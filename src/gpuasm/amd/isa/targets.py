@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from gpuasm.amd.isa import modes, processors
 from gpuasm.errors import TargetError
 from gpuasm.isa import _engine
-from gpuasm.isa.codec import Codec, Registers
+from gpuasm.isa.codec import Codec, Naming, RegisterFile, Registers
 
 if TYPE_CHECKING:
     from gpuasm.isa.notation import Notation, Setting
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 TABLES = os.path.join(os.path.dirname(__file__), "tables")
 
 TRUE16_FEATURE = "+real-true16"
+_WITH_AGPRS = "gfx908", "gfx90a", "gfx942", "gfx950", "gfx9-4-generic"
+_SPECIAL = "vcc", "vcc_lo", "vcc_hi", "exec", "exec_lo", "exec_hi", "m0", "scc", "null", "off"
 
 
 class _Codec(Codec):
@@ -31,6 +33,16 @@ class _Codec(Codec):
         from gpuasm.amd.isa import notation
 
         return notation
+
+    @cached_property
+    def naming(self) -> Naming:
+        chip = processors.processor(self.arch)
+        files = [RegisterFile("v", 256, 4), RegisterFile("s", 102 if chip.major < 10 else 106, 4)]
+        kinds = {".reg": ("v", 1), ".ureg": ("s", 1), ".pred": ("s", 2 if self.modes & modes.WAVE64 else 1)}
+        if chip.table in _WITH_AGPRS:
+            files.append(RegisterFile("a", 256, 4))
+            kinds[".areg"] = "a", 1
+        return Naming(tuple(files), kinds, _SPECIAL)
 
     def registers(self, code: bytes) -> Registers:
         from gpuasm.amd.isa.registers import registers

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from gpuasm.errors import TargetError, printable
 from gpuasm.isa import _engine
-from gpuasm.isa.codec import Codec, Registers
+from gpuasm.isa.codec import Codec, Naming, RegisterFile, Registers
 
 if TYPE_CHECKING:
     from gpuasm.isa.notation import Notation
@@ -55,6 +55,14 @@ class _Codec(Codec):
         from gpuasm.nvidia.isa import notation
 
         return notation
+
+    @cached_property
+    def naming(self) -> Naming:
+        # A stand-in must not be the descriptor that an access takes by default, UR4.
+        general, uniform = RegisterFile("R", 255, 8), RegisterFile("UR", 255, 4, lowest=8)
+        files = general, uniform, RegisterFile("P", 7, 1), RegisterFile("UP", 7, 1)
+        kinds = {".reg": ("R", 1), ".ureg": ("UR", 1), ".pred": ("P", 1), ".upred": ("UP", 1)}
+        return Naming(files, kinds, ("RZ", "URZ", "PT", "UPT", "PR", "UPR"))
 
     def registers(self, code: bytes) -> Registers:
         from gpuasm.nvidia.isa.registers import registers

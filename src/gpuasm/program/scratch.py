@@ -1,0 +1,75 @@
+"""The named registers of the edits to one function. They get their registers when the program is built."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from gpuasm.program.routine import Routine
+from gpuasm.source.assembler import Assembler
+from gpuasm.source.names import DIRECTIVES, Declaration
+
+
+class StandIn(NamedTuple):
+    """A register of a new line's code that only holds the place of a name."""
+
+    file: str
+    number: int
+    width: int
+    #: The name as the whole module knows it, and the first of its registers that is meant.
+    variable: str
+    first: int
+    is_element: bool
+
+    @property
+    def directive(self) -> str:
+        return f".stand_in {self.file}, {self.number}, {self.variable}, {self.first}, {self.width}, {self.is_element:d}"
+
+
+class _Meaning(NamedTuple):
+    declaration: Declaration
+    #: Empty for a name that is pinned.
+    variable: str = ""
+    start: int = 0
+
+
+class Scratch:
+    """A name lasts for all later edits of the function. One that declares it again gets a new register."""
+
+    def __init__(self, routine: Routine) -> None:
+        self._routine = routine
+        self._meanings: dict[str, _Meaning] = {}
+        #: The directives that declare its variables.
+        self.declarations: list[str] = []
+
+    def prepare(self, assembler: Assembler) -> None:
+        assembler.directives |= dict.fromkeys(DIRECTIVES, assembler.names.read)
+        assembler.names.inherit(meaning.declaration for meaning in self._meanings.values())
+
+    def adopt(self, assembler: Assembler) -> dict[int, tuple[StandIn, ...]]:
+        """Takes over the names of source that was read, and gives the stand-ins by their lines' offsets."""
+        meanings = list(self._meanings.values())
+        for declaration in assembler.names.declarations[len(meanings) :]:
+            meaning = _Meaning(declaration._replace(part_of=None))
+            if declaration.part_of:
+                whole, start = declaration.part_of
+                meaning = meanings[whole]._replace(declaration=meaning.declaration)
+                meaning = meaning._replace(start=meaning.start + start)
+            elif declaration.file and declaration.pinned is None:
+                meaning = meaning._replace(variable=self._declare(declaration))
+            meanings.append(meaning)
+        self._meanings = {each.declaration.name: each for each in meanings if each.declaration.file}
+        found = defaultdict(list)
+        for use in assembler.names.uses():
+            declaration, variable, start = meanings[use.declaration]
+            if variable:
+                first, is_element = start + use.first, bool(use.is_element)
+                found[use.offset].append(StandIn(declaration.file, use.number, use.width, variable, first, is_element))
+        return {offset: tuple(stand_ins) for offset, stand_ins in found.items()}
+
+    def _declare(self, declaration: Declaration) -> str:
+        """Messages leave out what follows the `$`."""
+        routine = self._routine
+        variable = f"{declaration.name}${routine.section}_{routine.offset:x}_{len(self.declarations)}"
+        kinds = routine.codec.naming.kinds
+        directive = next(name for name, kind in kinds.items() if kind == (declaration.file, 1))
+        self.declarations.append(f"{directive} {variable}[{declaration.size}]")
+        return variable
