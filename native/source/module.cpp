@@ -313,6 +313,10 @@ void bind_names(nb::class_<Session>& reader) {
            [](Session& self, const nb::str& name, int id, uint64_t place, const nb::str& text) {
              self.names.declared[to_native(name)] = {id, {place}, to_native(text)};
            })
+      .def("add_stand_in",
+           [](Session& self, const nb::str& name, int number, int first, int count, bool is_element) {
+             self.names.stand_ins.push_back({to_native(name), number, first, count, is_element});
+           })
       .def("forget_name",
            [](Session& self, const nb::str& name) { self.names.declared.erase(to_native(name)); })
       .def("forget_symbol", [](Session& self, const nb::str& name) { self.symbols.forget(to_native(name)); })

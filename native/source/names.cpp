@@ -2,6 +2,7 @@
 #include "source/names.hpp"
 
 #include <charconv>
+#include <utility>
 
 namespace gpuasm::source {
 namespace {
@@ -29,6 +30,7 @@ bool has_two_brackets(Cursor cursor) {
 bool Names::find_in(const Cursor& line) {
   line_ = line.text, place_ = line.place;
   mentions_.clear(), physical_.clear();
+  line_stand_ins_ = std::exchange(stand_ins, {});
   Cursor cursor{line.text, line.place};
   if (cursor.peek() == '[') cursor.at = std::min(line_.find(']'), line_.size());  // a scheduling prefix
   bool is_guard = false, is_past_mnemonic = false;
@@ -85,7 +87,20 @@ void Names::read_word(Cursor& cursor, size_t start) {
   int number = 0;
   std::from_chars(word.data() + digits, word.data() + word.size(), number);
   const int file = digits < word.size() ? file_of(word.substr(0, digits)) : kNone;
-  if (file != kNone) physical_.push_back({file, number, 1});
+  if (file != kNone) add_physical(start, cursor.at, {file, number, 1});
+}
+
+// False if it is only a stand-in. Those of one register were listed in the order of the line.
+bool Names::add_physical(size_t start, size_t end, Row row) {
+  for (auto each = line_stand_ins_.begin(); each != line_stand_ins_.end(); ++each) {
+    auto found = declared.find(each->name);
+    if (found == declared.end() || found->second.file != row.file || each->number != row.first) continue;
+    mentions_.push_back({start, end, &found->second, {}, each->first, each->count, each->is_element});
+    line_stand_ins_.erase(each);
+    return false;
+  }
+  physical_.push_back(row);
+  return true;
 }
 
 void Names::read_name(Cursor& cursor, size_t start, const Name& name) {
@@ -135,7 +150,7 @@ void Names::read_indexed_file(Cursor& cursor, size_t start, int file) {
     return;
   }
   const bool is_in_file = 0 <= first && first <= last && last < files[file].size;
-  if (is_in_file) physical_.push_back({file, int(first), int(last - first + 1)});
+  if (is_in_file && !add_physical(start, cursor.at, {file, int(first), int(last - first + 1)})) return;
   if (!input_.is_sass()) return;  // the encoder reads AMD's brackets itself
   if (!is_in_file) {
     throw SourceError{place_.part(start, cursor.at - start), "there is no register " + files[file].prefix +

@@ -41,12 +41,20 @@ struct NameUse {
   int64_t place;
 };
 
+// A register of the next line that means a name. The program model keeps its new lines as code, so it needs this.
+struct StandIn {
+  std::string name;
+  int number, first, count;
+  bool is_element;
+};
+
 class Names {
  public:
   Names(Input& input, Expressions& expressions) : input_(input), expressions_(expressions) {}
 
   std::vector<RegisterFile> files;
   std::unordered_map<std::string, Name> declared;
+  std::vector<StandIn> stand_ins;
   std::vector<NameUse> uses;
   // For the second reading: the first one's `uses`, each with the number that the allocator chose.
   std::vector<NameUse> allocated;
@@ -81,6 +89,7 @@ class Names {
   void read_name(Cursor& cursor, size_t start, const Name& name);
   void read_indexed_file(Cursor& cursor, size_t start, int file);
   void add_elements(const Cursor& cursor, size_t start, const Name& name, int64_t first, int64_t last);
+  bool add_physical(size_t start, size_t end, Row row);
   int file_of(std::string_view prefix) const;
   int stand_in(const Mention& mention, std::vector<Row>& taken, bool is_fresh);
   std::string register_text(const Mention& mention) const;
@@ -92,6 +101,7 @@ class Names {
   Place place_;
   std::vector<Mention> mentions_;
   std::vector<Row> physical_;
+  std::vector<StandIn> line_stand_ins_;
   Respelling respelling_;
   // The stand-in that each pair had last. Keeping it lets the lift follow an address through several lines.
   std::unordered_map<int, int> homes_;

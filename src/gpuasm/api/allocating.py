@@ -170,4 +170,4 @@ class Allocation:
 
 
 def _variable(declaration: Declaration) -> Variable:
-    return Variable(declaration.name, declaration.file, declaration.size, declaration.pinned is not None)
+    return Variable(declaration.shown, declaration.file, declaration.size, declaration.pinned is not None)

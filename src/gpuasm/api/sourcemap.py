@@ -122,7 +122,7 @@ class SourceMap:
             declaration = self._assembler.names.declarations[number]
             if declaration.file:
                 last = f"-{first + declaration.size - 1}" if declaration.size > 1 else ""
-                rows.append((declaration.name, f"{declaration.file}{first}{last}"))
+                rows.append((declaration.shown, f"{declaration.file}{first}{last}"))
         return rows
 
     def _at_symbol(self, finding: Finding) -> Diagnostic:

@@ -151,6 +151,7 @@ class Reading:
             assembler.silence()
         assembler.names.allocate(self.allocated)
         assembler.directives |= dict.fromkeys(DIRECTIVES, assembler.names.read)
+        assembler.directives[".stand_in"] = assembler.names.read_stand_in
         self._record = Record(assembler)
         self.allowances = Allowances(assembler, lambda: backend.rules(self.vendor))
         #: The lines that `.derive` stands before, as section and offset, by what they leave to scheduling.

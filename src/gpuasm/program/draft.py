@@ -20,6 +20,7 @@ from gpuasm.program import graph, liveness, renaming, snippet
 from gpuasm.program.graph import Graph, Transfer
 from gpuasm.program.liveness import Usage
 from gpuasm.program.routine import Routine
+from gpuasm.program.scratch import Scratch, StandIn
 
 if TYPE_CHECKING:
     from gpuasm.elf.dwarf.locations import Location
@@ -40,6 +41,7 @@ class Line:
         "_origin",
         "_slot",
         "_source",
+        "_stand_ins",
         "_target",
         "instruction",
     )
@@ -56,6 +58,7 @@ class Line:
     #: What `snippet.NewLine` says of it, and the label that it branches to.
     _omitted: tuple[str, ...]
     _source: str
+    _stand_ins: tuple[StandIn, ...]
     _target: Label | None
 
     def _become(self, code: Routine, index: int) -> None:
@@ -102,6 +105,10 @@ class Draft:
         #: Counts the edits, so that a view of the lines can tell that it is stale.
         self.version = 0
         self._flow: _Flow | None = None
+        self.scratch = Scratch(routine)
+        #: Each line with names has an address of its own, by which a copy of its instruction finds them.
+        self._stand_ins: dict[int, tuple[StandIn, ...]] = {}
+        self._free_address = routine.address + len(routine.data)
 
     @cached_property
     def originals(self) -> tuple[Line, ...]:
@@ -120,6 +127,7 @@ class Draft:
             _slot=None,
             _omitted=(),
             _source="",
+            _stand_ins=(),
             _target=None,
         )
 
@@ -149,15 +157,19 @@ class Draft:
         lift = partial(self.module.lift_code, self.routine.codec)
         if isinstance(source, Instruction):
             code, new_lines, has_own_places = snippet.of_instruction(self.routine, source, lift)
+            new_lines[0] = new_lines[0]._replace(stand_ins=self._stand_ins.get(source.address, ()))
         elif isinstance(source, str):
             code, new_lines, has_own_places = snippet.of_source(
-                self.routine, source, lift, self.module.symbols
+                self.routine, source, self._free_address, lift, self.module.symbols, self.scratch
             )
+            if any(new.stand_ins for new in new_lines):
+                self._free_address += len(code.data)
+                self._stand_ins |= {code.address_of(at): new.stand_ins for at, new in enumerate(new_lines)}
         else:
             raise TypeError(f"expected source or an Instruction, not {type(source).__name__}")
         lines = self._lines_of(code, is_original=False)
         for line, new in zip(lines, new_lines, strict=True):
-            line._omitted, line._source = new
+            line._omitted, line._source, line._stand_ins = new
         labels: dict[int, Label] = {}
         for address, target in code.scan.targets:
             line = lines[code.index_of(address) or 0]
@@ -209,6 +221,7 @@ class Draft:
         self.put(items[at + 1 :], line, after=True)
         line._become(heir._code, heir._index)
         line._omitted, line._source, line._target = heir._omitted, heir._source, heir._target
+        line._stand_ins = heir._stand_ins
         return [line if item is heir else item for item in items if isinstance(item, Line)]
 
     def rename(self, lines: Sequence[Line], numbers: renaming.Numbers) -> None:
@@ -219,6 +232,8 @@ class Draft:
                 raise Error(
                     f"`{line._source.strip()}` names a symbol, and cannot be renamed until it is built"
                 )
+            if line._stand_ins:
+                raise Error(f"`{line.instruction.text}` uses names, and cannot be renamed until it is built")
             start, end = line._code.scan.offsets[line._index : line._index + 2]
             contents[line._code][start:end] = renaming.renamed(line._code, line._index, numbers)
         changed = {code: code.with_data(bytes(data)) for code, data in contents.items()}
@@ -247,7 +262,7 @@ class _Reviser:
         self._places: dict[int, str] = {}
 
     def revision(self) -> Revision:
-        items: list[range | Arrival | Entry] = []
+        items: list[range | Arrival | Entry] = [*map(Entry, self._draft.scratch.declarations)]
         done = 0
         for number, slot in sorted(self._draft.slots.items()):
             items += range(done, number), Arrival(number)
@@ -265,13 +280,15 @@ class _Reviser:
     def _entries(self, line: Line) -> list[Entry]:
         has_moved = line._slot not in (None, line._origin)
         guest_of = line._slot if has_moved and self._draft.module.has_lines() else None
+        names = [Entry(each.directive) for each in line._stand_ins]
         if line._source:
-            return [Entry(line._source.strip(), line._origin, guest_of)]
+            return [*names, Entry(line._source.strip(), line._origin, guest_of)]
         keeps_reference = line._origin is not None and _has_same_numbers(
             line.instruction, self._routine.instruction(line._origin)
         )
         machine = Machine(line._code, line._index, self._label(line), keeps_reference)
-        return [*(Entry(f".derive {what}") for what in line._omitted), Entry(machine, line._origin, guest_of)]
+        derived = [Entry(f".derive {what}") for what in line._omitted]
+        return [*names, *derived, Entry(machine, line._origin, guest_of)]
 
     def _label(self, line: Line) -> str:
         """Empty for a line that is no branch, or that goes where the printer has a label anyway."""
@@ -348,9 +365,12 @@ class _Flow:
         escaping = usage.escaping
         for position, line in enumerate(self.lines):
             own, index = line._code.usage, line._index
-            read.append(own.read[index])
-            written.append(own.written[index])
-            replaced.append(own.replaced[index])
+            stand_ins = 0
+            for each in line._stand_ins:
+                stand_ins |= (1 << each.width) - 1 << usage.layout.ranges[each.file][0] + each.number
+            read.append(own.read[index] & ~stand_ins)
+            written.append(own.written[index] & ~stand_ins)
+            replaced.append(0 if stand_ins else own.replaced[index])
             if index in own.wakes:
                 wakes[position] = own.wakes[index]
         return usage._replace(read=read, written=written, replaced=replaced, wakes=wakes, escaping=escaping)

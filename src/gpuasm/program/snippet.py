@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gpuasm.errors import Error, warn_caller
 from gpuasm.isa.instruction import Instruction
 from gpuasm.program.routine import Routine
+from gpuasm.program.scratch import Scratch, StandIn
 from gpuasm.source.assembler import Assembler
 
 
@@ -16,6 +17,7 @@ class NewLine(NamedTuple):
     omitted: tuple[str, ...] = ()
     #: Its source, if it names a symbol of the module and so has no final bytes yet.
     source: str = ""
+    stand_ins: tuple[StandIn, ...] = ()
 
 
 class Snippet(NamedTuple):
@@ -38,13 +40,20 @@ def of_instruction(function: Routine, instruction: Instruction, lift: Lift) -> S
     return Snippet(code, [NewLine()], has_own_places=False)
 
 
-def of_source(function: Routine, source: str, lift: Lift, symbols: Callable[[], Collection[str]]) -> Snippet:
-    """It lies just past the function until it is built. `symbols` gives the names that the module defines.
+def of_source(
+    function: Routine,
+    source: str,
+    address: int,
+    lift: Lift,
+    symbols: Callable[[], Collection[str]],
+    scratch: Scratch,
+) -> Snippet:
+    """It lies at an address past the function until it is built. `symbols` gives the module's names.
 
     Raises `AsmError`.
     """
-    address = function.address + len(function.data)
     assembler = Assembler(function.codec)
+    scratch.prepare(assembler)
     section = assembler.add_section(".text")
     section.place_at(address)
     assembler.switch(section)
@@ -69,5 +78,8 @@ def of_source(function: Routine, source: str, lift: Lift, symbols: Callable[[], 
             what for what, is_given in (("prefix", prefix), ("hidden", hidden)) if not is_given
         )
     texts = {each.offset: each.text for each in assembler.listing() if each.size and each.offset in waiting}
-    lines = [NewLine(omitted.get(at, ()), texts.get(at, "")) for at in code.scan.offsets[:-1]]
+    stand_ins = scratch.adopt(assembler)
+    lines = [
+        NewLine(omitted.get(at, ()), texts.get(at, ""), stand_ins.get(at, ())) for at in code.scan.offsets[:-1]
+    ]
     return Snippet(code, lines, has_own_places=True)

@@ -349,7 +349,7 @@ class Assembler:
 
     def finish(self) -> list[Diagnostic]:
         """The warnings; or, if there has been any error, `AsmError` with both in the source's order."""
-        diagnostics = collect(self._reader, self.codec)
+        diagnostics = collect(self._reader, self.codec, {each.name for each in self.names.declarations})
         if any(diagnostic.severity == "error" for diagnostic in diagnostics):
             raise AsmError(diagnostics)
         return diagnostics

@@ -1,7 +1,7 @@
 """Turns the reader's places and problems into diagnostics."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 from gpuasm.errors import Diagnostic, printable
@@ -37,12 +37,16 @@ def describe(
     return chain[0]._replace(notes=tuple(notes))
 
 
-def collect(reader: _reader.Reader, codec: Codec | None) -> list[Diagnostic]:
-    """Everything that the reader has recorded, in the order of the source, each once."""
+def collect(reader: _reader.Reader, codec: Codec | None, names: Collection[str] = ()) -> list[Diagnostic]:
+    """Everything that the reader has recorded, in the order of the source, each once.
+
+    `names` are all that the source has declared.
+    """
     found: dict[Diagnostic, int] = {}
     for place, message, is_error, failure, evaluated, declared in reader.problems():
         if failure is not None and codec:
-            message = _why_refused(reader, codec, message, failure, evaluated)
+            line = message
+            message = _undeclared(line, failure, names) or _why_refused(reader, codec, line, failure, evaluated)
         diagnostic = describe(reader, place, message, "error" if is_error else "warning")
         cause = _unsubstituted(diagnostic) or _maxas_notation(diagnostic)
         outermost = (diagnostic, *diagnostic.notes)[-1]
@@ -56,6 +60,20 @@ def with_declaration(reader: _reader.Reader, diagnostic: Diagnostic, declared: i
     """Adds a note that shows where the name which it is about was declared."""
     note = describe(reader, declared, "the name is declared here", "note")
     return diagnostic._replace(notes=(*diagnostic.notes, note._replace(notes=())))
+
+
+def _undeclared(line: str, failure: Failure, names: Collection[str]) -> str:
+    """The cause, in a source that uses names, where an operand is a word that means nothing."""
+    word, before = line[failure.start : failure.end], line[: failure.start].rstrip()
+    is_operand = before.endswith((",", "[", "@", "!", "-", "|")) or len(before.split("]")[-1].split()) == 1
+    looks_physical = re.fullmatch(r"(?i:U?R|U?P|[vsa])\d+|[A-Z_0-9]+|vcc\w*|exec\w*|m0|off|null", word)
+    if not names or failure.kind == "mnemonic" or not word.isidentifier() or before.endswith("."):
+        return ""
+    if not is_operand or looks_physical:
+        return ""
+    if word in names:
+        return f"{word} is declared, but not for this line; a name lasts from its declaration to its block's end"
+    return f"{word} is not declared{nearest(word, names) or f'; add a line such as `.reg {word}`'}"
 
 
 def _why_refused(reader: _reader.Reader, codec: Codec, line: str, failure: Failure, evaluated: str) -> str:

@@ -41,9 +41,14 @@ class Declaration(NamedTuple):
     def size(self) -> int:
         return self.length * self.unit
 
+    @property
+    def shown(self) -> str:
+        """A `$` starts what only keeps the name apart from others."""
+        return self.name.partition("$")[0]
+
     def element(self, register: int) -> str:
         """How source names the register that is this many past the first."""
-        return f"{self.name}[{register // self.unit}]" if self.is_array else self.name
+        return f"{self.shown}[{register // self.unit}]" if self.length > 1 else self.shown
 
 
 class Use(NamedTuple):
@@ -77,6 +82,8 @@ class Names:
         self._positions: dict[str, tuple[int, int]] = {}
         #: The names that registers are pinned to.
         self._pins: dict[tuple[str, int], str] = {}
+        #: How many of the declarations `inherit` has made.
+        self._inherited = 0
         #: For each open scope: how many declarations and uses came before it.
         self._scopes: list[tuple[int, int]] = []
 
@@ -112,6 +119,12 @@ class Names:
     def allocate(self, uses: Iterable[Use]) -> None:
         """Before a second reading: the uses of the first, each with its final `number`."""
         self._reader.allocate_names(b"".join(_ROW.pack(*use) for use in uses))
+
+    def inherit(self, declarations: Iterable[Declaration]) -> None:
+        """Takes over the registers that another source has named. This one may declare them anew."""
+        for declaration in declarations:
+            self._declare(declaration._replace(place=NOWHERE))
+        self._inherited = len(self.declarations)
 
     def diagnostic(self, use: Use, message: str) -> Diagnostic:
         """An error with its caret under a name, and a note of the name's declaration."""
@@ -162,6 +175,23 @@ class Names:
                 self._declare(declaration)
             if not statement.accept(","):
                 return
+
+    def read_stand_in(self, statement: Statement) -> None:
+        """`.stand_in FILE, NUMBER, NAME, FIRST, WIDTH, IS_ELEMENT`: a register of the next line means a name."""
+        file = statement.symbol()
+        statement.expect(",")
+        number = statement.integer(0, 255)
+        statement.expect(",")
+        name = statement.symbol()
+        declaration = self.declarations[self._current[name]] if name in self._current else None
+        if not declaration or declaration.file != file:
+            raise statement.error(f"{name} is no name for {file} registers")
+        statement.expect(",")
+        first = statement.integer(0, declaration.size - 1)
+        statement.expect(",")
+        width = statement.integer(1, declaration.size - first)
+        statement.expect(",")
+        self._reader.add_stand_in(name, number, first, width, bool(statement.integer(0, 1)))
 
     @property
     def _sizes(self) -> dict[str, int]:
@@ -266,7 +296,8 @@ class Names:
         old = self.declarations[self._current[new.name]]
         if old.place and new.place and old.place != new.place and self._line(old) == self._line(new):
             return self._reader.locate(old.place)[5] != self._reader.locate(new.place)[5]
-        if old.place == new.place:  # a repeat
+        is_repeat = old.place and old.place == new.place
+        if is_repeat or self._current[new.name] < self._inherited:
             return True
         if self._scopes or new.name not in self._positions:
             return False

@@ -147,7 +147,7 @@ class Accesses:
                 explained = widths if any(each.is_element for each in mentions) else set()
                 explained |= {each.width for each in mentions}
                 wrong = widths - explained if mention.width in widths else widths
-                problem = f"this names {mention.width}"
+                problem = f"this use of {variable.name} has {mention.width}"
             if wrong:
                 wanted = "1 register" if max(wrong) == 1 else f"{max(wrong)} registers"
                 message = f"this operand takes {wanted}, but {problem}"
