@@ -41,7 +41,8 @@ struct NameUse {
   int64_t place;
 };
 
-// A register of the next line that means a name. The program model keeps its new lines as code, so it needs this.
+// A register of the next line that means a name. The program model keeps its new lines as code, so it needs
+// this.
 struct StandIn {
   std::string name;
   int number, first, count;

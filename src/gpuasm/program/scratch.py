@@ -21,7 +21,8 @@ class StandIn(NamedTuple):
 
     @property
     def directive(self) -> str:
-        return f".stand_in {self.file}, {self.number}, {self.variable}, {self.first}, {self.width}, {self.is_element:d}"
+        meant = f"{self.variable}, {self.first}, {self.width}, {self.is_element:d}"
+        return f".stand_in {self.file}, {self.number}, {meant}"
 
 
 class _Meaning(NamedTuple):
@@ -62,7 +63,9 @@ class Scratch:
             declaration, variable, start = meanings[use.declaration]
             if variable:
                 first, is_element = start + use.first, bool(use.is_element)
-                found[use.offset].append(StandIn(declaration.file, use.number, use.width, variable, first, is_element))
+                found[use.offset].append(
+                    StandIn(declaration.file, use.number, use.width, variable, first, is_element)
+                )
         return {offset: tuple(stand_ins) for offset, stand_ins in found.items()}
 
     def _declare(self, declaration: Declaration) -> str:

@@ -80,6 +80,7 @@ def of_source(
     texts = {each.offset: each.text for each in assembler.listing() if each.size and each.offset in waiting}
     stand_ins = scratch.adopt(assembler)
     lines = [
-        NewLine(omitted.get(at, ()), texts.get(at, ""), stand_ins.get(at, ())) for at in code.scan.offsets[:-1]
+        NewLine(omitted.get(at, ()), texts.get(at, ""), stand_ins.get(at, ()))
+        for at in code.scan.offsets[:-1]
     ]
     return Snippet(code, lines, has_own_places=True)

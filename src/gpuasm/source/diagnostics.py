@@ -46,7 +46,9 @@ def collect(reader: _reader.Reader, codec: Codec | None, names: Collection[str] 
     for place, message, is_error, failure, evaluated, declared in reader.problems():
         if failure is not None and codec:
             line = message
-            message = _undeclared(line, failure, names) or _why_refused(reader, codec, line, failure, evaluated)
+            message = _undeclared(line, failure, names) or _why_refused(
+                reader, codec, line, failure, evaluated
+            )
         diagnostic = describe(reader, place, message, "error" if is_error else "warning")
         cause = _unsubstituted(diagnostic) or _maxas_notation(diagnostic)
         outermost = (diagnostic, *diagnostic.notes)[-1]
@@ -72,7 +74,9 @@ def _undeclared(line: str, failure: Failure, names: Collection[str]) -> str:
     if not is_operand or looks_physical:
         return ""
     if word in names:
-        return f"{word} is declared, but not for this line; a name lasts from its declaration to its block's end"
+        return (
+            f"{word} is declared, but not for this line; a name lasts from its declaration to its block's end"
+        )
     return f"{word} is not declared{nearest(word, names) or f'; add a line such as `.reg {word}`'}"
 
 

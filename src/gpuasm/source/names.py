@@ -84,6 +84,8 @@ class Names:
         self._pins: dict[tuple[str, int], str] = {}
         #: How many of the declarations `inherit` has made.
         self._inherited = 0
+        #: How many there were when the last directive began.
+        self._before_statement = 0
         #: For each open scope: how many declarations and uses came before it.
         self._scopes: list[tuple[int, int]] = []
 
@@ -163,6 +165,7 @@ class Names:
         if statement.name not in self._naming.kinds:
             raise statement.error(f"this target has no such registers as {statement.name} declares")
         file, unit = self._naming.kinds[statement.name]
+        self._before_statement = len(self.declarations)
         while True:
             declaration = Declaration(self._read_new_name(statement), statement.last, file, unit=unit)
             if statement.accept("["):
@@ -177,7 +180,7 @@ class Names:
                 return
 
     def read_stand_in(self, statement: Statement) -> None:
-        """`.stand_in FILE, NUMBER, NAME, FIRST, WIDTH, IS_ELEMENT`: a register of the next line means a name."""
+        """`.stand_in FILE, NUMBER, NAME, FIRST, WIDTH, IS_ELEMENT`: the next line has a stand-in."""
         file = statement.symbol()
         statement.expect(",")
         number = statement.integer(0, 255)
@@ -294,11 +297,11 @@ class Names:
     def _may_replace(self, new: Declaration) -> bool:
         """Each expansion of a macro has its own names, and so has each function of exact source."""
         old = self.declarations[self._current[new.name]]
-        if old.place and new.place and old.place != new.place and self._line(old) == self._line(new):
-            return self._reader.locate(old.place)[5] != self._reader.locate(new.place)[5]
-        is_repeat = old.place and old.place == new.place
-        if is_repeat or self._current[new.name] < self._inherited:
+        number = self._current[new.name]
+        if number < self._inherited:
             return True
+        if old.place and new.place and self._line(old) == self._line(new):
+            return number < self._before_statement
         if self._scopes or new.name not in self._positions:
             return False
         (old_section, start), (section, end) = self._positions[new.name], self._position()

@@ -82,7 +82,10 @@ class Allocator:
         most = max(pressures)
         if most > usable.bit_length():
             raise self._too_many(file, claims, taken, pressures.index(most), usable)
-        least = max(most, reduce(or_, taken).bit_length())
+        physical = reduce(or_, taken)
+        least = physical.bit_length()
+        while least < usable.bit_length() and ((usable | physical) & (1 << least) - 1).bit_count() < most:
+            least += 1
         calls = [
             block.end - 1 for block in self.routine.graph.blocks if block.kind == "call" and block.escapes
         ]
