@@ -119,6 +119,7 @@ class RandomProgram:
             f"v_cmp_lt_u32 {taken}, {a}, {b} | s_and_saveexec_b{bits} {taken}, {taken}",
         )
         self.add(result, *self.rng.choices(self.block(ready, 3, depth - 1)[-3:], k=2))
+        self.block(ready, 3, 0)
         self.emit(f"BRA {end}; | {other}:", f"s_xor_b{bits} {mask}, {mask}, {taken}")
         self.add(result, *self.rng.choices(self.block(ready, 3, depth - 1)[-3:], k=2))
         self.emit(f"{end}:", f"s_or_b{bits} {mask}, {mask}, {taken}")

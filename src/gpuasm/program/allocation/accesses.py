@@ -137,6 +137,8 @@ class Accesses:
     def _has_right_widths(self, mentions: Sequence[Mention], operands: Sequence[Use]) -> bool:
         """The mentions are those that start at the operands' first register."""
         widths = {use.width for use in operands}
+        if len(mentions) == 1 and widths <= {mentions[0].width}:
+            return True
         for mention in mentions if widths else ():
             variable = self._variables[mention.variable]
             if mention.is_element:
