@@ -58,7 +58,7 @@ def demonstrate(edit: Edit, folder: Path) -> None:
     print(f"\n== {edit.module}")
     gpuasm(folder, "asm", EXAMPLES / edit.source, "-o", edit.module, quiet=True)
     source, edited = folder / f"{edit.module}.s", f"edited.{edit.module}"
-    gpuasm(folder, "dis", edit.module, "-o", source.name)
+    gpuasm(folder, "dis", edit.module, "-o", source.name, "--force")
 
     print(f"# insert `{edit.line}` before `{edit.before}`")
     pattern = f"^.*{re.escape(edit.before)}"
