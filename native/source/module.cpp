@@ -319,6 +319,13 @@ void bind_names(nb::class_<Session>& reader) {
            })
       .def("forget_name",
            [](Session& self, const nb::str& name) { self.names.declared.erase(to_native(name)); })
+      .def("imply_descriptor",
+           [](Session& self, const nb::str& name, const nb::list& mnemonics, bool is_hidden) {
+             self.names.descriptor = {to_native(name), {}, is_hidden};
+             for (nb::handle each : mnemonics)
+               self.names.descriptor.mnemonics.push_back(to_native(nb::str(each)));
+           })
+      .def("imply_carries", [](Session& self) { self.names.implies_carries = true; })
       .def("forget_symbol", [](Session& self, const nb::str& name) { self.symbols.forget(to_native(name)); })
       .def("is_defined",
            [](Session& self, const nb::str& name) { return self.symbols.is_defined(to_native(name)); })

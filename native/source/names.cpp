@@ -17,6 +17,11 @@ size_t word_end(std::string_view text, size_t at) {
   return at;
 }
 
+bool is_same_word(std::string_view lower_case, std::string_view word) {
+  return std::equal(lower_case.begin(), lower_case.end(), word.begin(), word.end(),
+                    [](char a, char b) { return a == lower(b); });
+}
+
 // Whether two brackets follow each other here, as in `c[0x0][0x10]` and `desc[UR4][R2.64]`.
 bool has_two_brackets(Cursor cursor) {
   if (!cursor.accept('[')) return false;
@@ -34,6 +39,7 @@ bool Names::find_in(const Cursor& line) {
   Cursor cursor{line.text, line.place};
   if (cursor.peek() == '[') cursor.at = std::min(line_.find(']'), line_.size());  // a scheduling prefix
   bool is_guard = false, is_past_mnemonic = false;
+  std::string_view mnemonic;
   while (cursor.at < line_.size()) {
     const size_t start = cursor.at;
     const char next = cursor.ahead();
@@ -46,11 +52,78 @@ bool Names::find_in(const Cursor& line) {
       cursor.at = word_end(line_, start);
       const bool is_suffix = start && (line_[start - 1] == '.' || (line_[start - 1] == '@' && !is_guard));
       if ((is_past_mnemonic || is_guard) && !is_suffix && !is_digit(next)) read_word(cursor, start);
+      if (!is_past_mnemonic && !is_guard) mnemonic = line_.substr(start, cursor.at - start);
       is_past_mnemonic |= !is_guard;
       is_guard = false;
     }
   }
+  if (implies_carries) imply_carries(mnemonic);
+  if (!descriptor.name.empty()) imply_descriptor(mnemonic);
   return !mentions_.empty();
+}
+
+// An address such as `[R2.64+0x10]` takes a descriptor, unless it adds a uniform register.
+void Names::imply_descriptor(std::string_view mnemonic) {
+  auto is_mnemonic = [&](const std::string& known) { return is_same_word(known, mnemonic); };
+  const auto found = declared.find(descriptor.name);
+  if (found == declared.end() ||
+      std::none_of(descriptor.mnemonics.begin(), descriptor.mnemonics.end(), is_mnemonic))
+    return;
+  const Name& name = found->second;
+  const bool has_uniform = std::any_of(physical_.begin(), physical_.end(),
+                                       [&](const Row& row) { return row.file == name.file; }) ||
+                           std::any_of(mentions_.begin(), mentions_.end(), [&](const Mention& each) {
+                             return each.name && each.name->file == name.file;
+                           });
+  const size_t first_bracket = line_.find('[', mnemonic.data() - line_.data());
+  const size_t suffix = line_.find(".64", first_bracket);
+  if (has_uniform || suffix == line_.npos) return;
+
+  size_t at = suffix;
+  if (descriptor.is_hidden) {
+    at = std::min(line_.find(';'), line_.size());
+  } else {
+    for (int depth = 1; depth && at > first_bracket;) {
+      --at;
+      depth += (line_[at] == ']') - (line_[at] == '[');
+    }
+  }
+  Mention implied{at, at, &name, {}, 0, name.length};
+  implied.before = descriptor.is_hidden ? " {desc=" : "desc[";
+  implied.after = descriptor.is_hidden ? "}" : "]";
+  add_implied(implied);
+}
+
+void Names::imply_carries(std::string_view mnemonic) {
+  constexpr int kCarries = 2;
+  const bool is_uniform = is_same_word("uiadd3", mnemonic);
+  if (!is_uniform && !is_same_word("iadd3", mnemonic)) return;
+  const std::string_view prefix = is_uniform ? "up" : "p";
+  const int predicates = file_of(prefix);
+  auto is_predicate = [&](size_t start) {
+    std::string_view word = line_.substr(start, word_end(line_, start) - start);
+    const auto found = declared.find(std::string(word));
+    if (found != declared.end()) return found->second.file == predicates;
+    const bool is_indexed = line_.substr(start + word.size(), 1) == "[";
+    if (!is_indexed && !word.empty()) word.remove_suffix(1);  // its digit, or the T of PT
+    return is_same_word(prefix, word);
+  };
+  int given = 0;
+  size_t comma = line_.find(',', mnemonic.data() - line_.data());
+  while (comma != line_.npos &&
+         is_predicate(std::min(line_.find_first_not_of(" \t", comma + 1), line_.size()))) {
+    comma = line_.find(',', comma + 1);
+    ++given;
+  }
+  if (comma == line_.npos || given >= kCarries) return;
+  std::string text;
+  for (; given < kCarries; ++given) text += is_uniform ? ", UPT" : ", PT";
+  add_implied({comma, comma, nullptr, text});
+}
+
+void Names::add_implied(Mention mention) {
+  auto is_later = [&](const Mention& each) { return each.start >= mention.start; };
+  mentions_.insert(std::find_if(mentions_.begin(), mentions_.end(), is_later), mention);
 }
 
 int Names::file_of(std::string_view prefix) const {
@@ -230,7 +303,7 @@ const Respelling& Names::spell(int spelling) {
       } else {
         mention.number = stand_in(mention, taken, false);
       }
-      mention.text = register_text(mention);
+      mention.text = std::string(mention.before).append(register_text(mention)).append(mention.after);
     }
     next_use += name != nullptr;
     std::string& text = respelling_.text;

@@ -32,6 +32,13 @@ struct Name {
   int pinned = kNone;  // its first register
 };
 
+// The descriptor of global memory, which a line of a `.kernel` may leave out.
+struct ImpliedDescriptor {
+  std::string name;
+  std::vector<std::string> mnemonics;  // of the instructions that take one, in lower case
+  bool is_hidden = false;              // it is spelled `{desc=UR4}`, and not `desc[UR4]`
+};
+
 // Where a line has used a name. Python reads these as rows of 64-bit integers.
 struct NameUse {
   int64_t id, section, offset;
@@ -56,6 +63,9 @@ class Names {
   std::vector<RegisterFile> files;
   std::unordered_map<std::string, Name> declared;
   std::vector<StandIn> stand_ins;
+  ImpliedDescriptor descriptor;
+  // Whether an `IADD3` may leave out the carries that it does not keep, as it can before sm_100.
+  bool implies_carries = false;
   std::vector<NameUse> uses;
   // For the second reading: the first one's `uses`, each with the number that the allocator chose.
   std::vector<NameUse> allocated;
@@ -79,6 +89,7 @@ class Names {
     int first = 0, count = 1;
     bool is_element = false;
     int number = kNone;
+    std::string_view before = {}, after = {};  // what surrounds registers that the line leaves out
   };
 
   struct Row {
@@ -91,6 +102,9 @@ class Names {
   void read_indexed_file(Cursor& cursor, size_t start, int file);
   void add_elements(const Cursor& cursor, size_t start, const Name& name, int64_t first, int64_t last);
   bool add_physical(size_t start, size_t end, Row row);
+  void imply_carries(std::string_view mnemonic);
+  void add_implied(Mention mention);
+  void imply_descriptor(std::string_view mnemonic);
   int file_of(std::string_view prefix) const;
   int stand_in(const Mention& mention, std::vector<Row>& taken, bool is_fresh);
   std::string register_text(const Mention& mention) const;

@@ -90,6 +90,10 @@ def build(request: Request) -> tuple[Built, Binary]:
     from gpuasm.amd.llvm import linker
 
     built = linker.build(request)
+    if built is None:
+        from gpuasm.amd.kernels import builder as kernel_builder
+
+        built = kernel_builder.build(request)
     return built, LiftedCodeObject(built.data, Hints(Lines(built)))
 
 

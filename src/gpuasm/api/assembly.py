@@ -90,7 +90,7 @@ def _scheduled(first: Assembly, *, afresh: bool, may_default: bool) -> Assembly:
     notes = [
         first.map.diagnostic(routine, edit.address, edit.message, edit.severity)
         for routine, edit in edits
-        if edit.message
+        if edit.message and (afresh or not edit.inserted or not _is_always_scheduled(first, routine))
     ]
     if any(note.severity == "error" for note in notes):
         raise AsmError([*first.messages, *(note for note in notes if note.severity == "error")])
@@ -136,17 +136,22 @@ def _schedule(assembly: Assembly, *, afresh: bool, may_default: bool) -> list[tu
             problem = f"the source passes the limit of {_MAX_UNPREFIXED} lines without a scheduling prefix"
             raise assembly.reading.source.error(problem)
         omitted = assembly.map.omitted(assembly.routines, assembly.reading.derived)
-    elif afresh:
-        omitted = [Omitted()] * len(assembly.routines)
+    elif afresh or assembly.reading.built.scheduled:
+        omitted = [Omitted(afresh=_is_always_scheduled(assembly, each)) for each in assembly.routines]
     else:
         return []
     work = [
-        (routine, each._replace(afresh=afresh, may_default=may_default))
+        (routine, each._replace(afresh=afresh or each.afresh, may_default=may_default))
         for routine, each in zip(assembly.routines, omitted, strict=True)
-        if afresh or each.prefixes or each.hidden
+        if afresh or each.afresh or each.prefixes or each.hidden
     ]
     results = vendor.schedule(work) if work else []
     return [(routine, edit) for (routine, _), edits in zip(work, results, strict=True) for edit in edits]
+
+
+def _is_always_scheduled(assembly: Assembly, routine: Routine) -> bool:
+    place = assembly.map.locate(routine, routine.address)
+    return place is not None and place[0].index in assembly.reading.built.scheduled
 
 
 def _insertions(assembly: Assembly, edits: Sequence[tuple[Routine, Edit]]) -> list[tuple[SourceLine, bytes]]:

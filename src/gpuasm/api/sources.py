@@ -24,8 +24,8 @@ from gpuasm.source.target import declared_target, find_directives, is_text
 
 UNNAMED = "<source>"
 #: A source that has one of these describes a module.
-_MODULE_DIRECTIVES = (".elf", ".kernel")
-_MODULE_DIRECTIVE = re.compile(rb"\.(elf|kernel)\b", re.IGNORECASE)
+_MODULE_DIRECTIVES = (".elf", ".kernel", ".function")
+_MODULE_DIRECTIVE = re.compile(rb"\.(elf|kernel|function)\b", re.IGNORECASE)
 #: Most sources have such a line within this many bytes, and need not be read to tell.
 _HEAD_SIZE = 4096
 
@@ -65,16 +65,23 @@ class _ModuleFoundError(Exception):
 
 
 def describes_module(source: Source) -> bool:
-    """AMD source in LLVM's manner always does. Any other does if it has an `.elf` or a `.kernel` line."""
+    """AMD source in LLVM's manner always does. Any other does if it has an `.elf` line or blocks."""
+    return _is_in_llvm_manner(source) or _module_directive(source) is not None
+
+
+def _is_in_llvm_manner(source: Source) -> bool:
     declared = declared_target(source.text)
     target = declared.name if declared else source.arch or ""
-    if not backend.is_nvidia(target) and not (declared and declared.is_exact):
-        return True
-    if any(find_directives(_MODULE_DIRECTIVE, source.text[:_HEAD_SIZE])):
-        return True
+    return not backend.is_nvidia(target) and not (declared and declared.is_exact)
+
+
+def _module_directive(source: Source) -> str | None:
+    """The first of `_MODULE_DIRECTIVES` that the source has."""
+    for found in find_directives(_MODULE_DIRECTIVE, source.text[:_HEAD_SIZE]):
+        return found[0].decode().lower()
 
     def stop(statement: Statement) -> NoReturn:
-        raise _ModuleFoundError
+        raise _ModuleFoundError(statement.name)
 
     def prepare(assembler: Assembler) -> None:
         _define_constants(assembler, source)
@@ -83,11 +90,11 @@ def describes_module(source: Source) -> bool:
 
     try:
         read_code(source.codec(), source.text, 0, source.name, source.include_dirs, prepare)
-    except _ModuleFoundError:
-        return True
+    except _ModuleFoundError as found:
+        return str(found)
     except AsmError:  # the reading that counts will report it
         pass
-    return False
+    return None
 
 
 def _skip(statement: Statement) -> None:
@@ -144,12 +151,19 @@ class Reading:
             return None
 
     def _prepare(self, assembler: Assembler) -> None:
-        _define_constants(assembler, self.source)
+        self._add_directives(assembler)
         for line, data in self._insertions:
             assembler.insert_before(line.section, line.ordinal, data)
         if self._insertions or self.allocated:
             assembler.silence()
         assembler.names.allocate(self.allocated)
+
+    def _prepare_survey(self, assembler: Assembler) -> None:
+        self._add_directives(assembler)
+        assembler.silence()
+
+    def _add_directives(self, assembler: Assembler) -> None:
+        _define_constants(assembler, self.source)
         assembler.directives |= dict.fromkeys(DIRECTIVES, assembler.names.read)
         assembler.directives[".stand_in"] = assembler.names.read_stand_in
         self._record = Record(assembler)
@@ -188,10 +202,11 @@ class Reading:
         if not target:
             problem = "the source names no target; start it with .target or .amdgcn_target, or give the arch"
             raise source.error(problem)
-        is_exact = bool(declared and declared.is_exact)
-        if is_exact and source.arch and target.partition(":")[0] != source.arch.partition(":")[0]:
+        is_in_llvm_manner = _is_in_llvm_manner(source)
+        if not is_in_llvm_manner and source.arch and _processor(target) != _processor(source.arch):
             raise TargetError(printable(f"{source.name} is for {target}, not {source.arch}"))
-        if not describes_module(source):
+        directive = None if is_in_llvm_manner else _module_directive(source)
+        if not is_in_llvm_manner and not directive:
             problem = "there is no .elf or .kernel line, so this is not the source of a whole module"
             raise source.error(f"{problem}; --raw builds bare code")
         self.vendor = backend.for_target(target)
@@ -199,14 +214,19 @@ class Reading:
             source.text,
             source.name,
             source.include_dirs,
-            source.arch,
-            is_exact,
+            source.arch if is_in_llvm_manner else target,
+            is_exact=directive == ".elf",
             is_rescheduled=afresh,
             prepare=self._prepare,
+            prepare_survey=self._prepare_survey,
             original=lambda: self.original,
             allow=lambda rule: self.allowances.allow_in_function(rule),
         )
         self.built, self.binary = self.vendor.build(request)
+
+
+def _processor(target: str) -> str:
+    return target.partition(":")[0]
 
 
 def _require_one_source(source: Source) -> None:

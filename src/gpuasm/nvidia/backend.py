@@ -74,9 +74,12 @@ def disassemble(binary: Binary, view: View) -> Iterator[bytes]:
 
 
 def build(request: Request) -> tuple[Built, Binary]:
-    from gpuasm.nvidia.exact import builder
+    if request.is_exact:
+        from gpuasm.nvidia.exact.builder import build as build_cubin
+    else:
+        from gpuasm.nvidia.kernels.builder import build as build_cubin
 
-    return builder.build(request)
+    return build_cubin(request)
 
 
 def rules() -> Mapping[str, str]:

@@ -11,14 +11,16 @@ class Request(NamedTuple):
     text: bytes
     name: str = "<source>"
     include_dirs: Sequence[str] = ()
-    #: The target, for a source that names none.
+    #: The target. AMD source may name another.
     arch: str | None = None
-    #: Whether the source starts with `.gpuasm`. If not, it is in the vendor's own manner.
+    #: Whether the source has an `.elf` line. If not, it has blocks, or is in the vendor's own manner.
     is_exact: bool = True
     #: Whether the caller will go on to work out all scheduling afresh.
     is_rescheduled: bool = False
     #: Must be called with each assembler before that reads.
     prepare: Callable[[Assembler], None] = lambda assembler: None
+    #: The same for a survey of `.kernel` blocks, which is silent and takes nothing from other readings.
+    prepare_survey: Callable[[Assembler], None] = lambda assembler: None
     #: Once the source has been read, gives the module that it was printed from, if it records that.
     original: Callable[[], Binary | None] = lambda: None
     #: For a directive's handler: allows a rule in the function that is being read.

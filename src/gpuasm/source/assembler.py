@@ -180,6 +180,10 @@ class Assembler:
         """The place of the character `block.text[index]`."""
         return Place(block.place + len(block.written[:index].encode(errors="surrogateescape")))
 
+    def include(self, text: str, name: str, place: Place) -> None:
+        """Reads `text` next, as if the statement at `place`, which must be finished, had included it."""
+        self._reader.open(text.encode(), name, place)
+
     def add_section(self, name: str, *, has_bytes: bool = True) -> Section:
         """A new section, to `switch` to. One without bytes, like `.bss`, only counts zeros."""
         self.sections.append(Section(self._reader, name, has_bytes))

@@ -88,6 +88,9 @@ class Names:
         self._before_statement = 0
         #: For each open scope: how many declarations and uses came before it.
         self._scopes: list[tuple[int, int]] = []
+        #: The declarations that have been given another name.
+        self._aliased: set[int] = set()
+        self._is_allocated = False
 
     def set_codec(self, codec: Codec) -> None:
         if not self._naming:
@@ -111,8 +114,18 @@ class Names:
     @property
     def used(self) -> set[str]:
         """The names, other than numbers, that the lines of the innermost scope have used."""
-        _, first_use = self._scopes[-1] if self._scopes else (0, 0)
-        return {self.declarations[use.declaration].name for use in self.uses(first_use)}
+        first, first_use = self._scopes[-1] if self._scopes else (0, 0)
+        numbers = set(memoryview(self._reader.name_uses(first_use)).cast("q")[:: len(Use._fields)])
+        numbers.update(number for number in self._aliased if number >= first)
+        return {self.declarations[number].name for number in numbers}
+
+    @property
+    def has_stand_ins(self) -> bool:
+        """Whether the code that has been read is not final, because some name is yet to get its registers."""
+        if self._is_allocated:
+            return False
+        declarations = (self.declarations[use.declaration] for use in self.uses())
+        return any(each.file and each.pinned is None for each in declarations)
 
     def uses(self, start: int = 0) -> list[Use]:
         """In the order of reading."""
@@ -120,7 +133,9 @@ class Names:
 
     def allocate(self, uses: Iterable[Use]) -> None:
         """Before a second reading: the uses of the first, each with its final `number`."""
-        self._reader.allocate_names(b"".join(_ROW.pack(*use) for use in uses))
+        rows = b"".join(_ROW.pack(*use) for use in uses)
+        self._is_allocated = bool(rows)
+        self._reader.allocate_names(rows)
 
     def inherit(self, declarations: Iterable[Declaration]) -> None:
         """Takes over the registers that another source has named. This one may declare them anew."""
@@ -157,6 +172,14 @@ class Names:
     def declare(self, name: str, file: str, length: int = 1, place: Place = NOWHERE) -> None:
         """Names allocated registers of a file, such as `UR`. The name may have one dot."""
         self._declare(Declaration(name, place, file, length, is_array=length > 1))
+
+    def imply_descriptor(self, name: str, mnemonics: Iterable[str], *, is_hidden: bool) -> None:
+        """While it is declared, the name is the descriptor of any of these instructions that lacks one."""
+        self._reader.imply_descriptor(name, [each.lower() for each in mnemonics], is_hidden)
+
+    def imply_carries(self) -> None:
+        """Lets an `IADD3` leave out the carries that it does not keep, where nvdisasm prints them."""
+        self._reader.imply_carries()
 
     def read(self, statement: Statement) -> None:
         """The handler of each of `DIRECTIVES`."""
@@ -246,6 +269,7 @@ class Names:
 
     def _read_alias(self, statement: Statement, declaration: Declaration, number: int) -> None:
         whole = self.declarations[number]
+        self._aliased.add(number)
         if statement.peek() == "[":
             first = self._read_range(statement, declaration, whole.length, whole.unit)
         elif whole.size == declaration.size:

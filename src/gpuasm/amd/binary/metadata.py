@@ -293,6 +293,10 @@ def from_llvm_yaml(text: str) -> bytes:
 
     if fault := first_fault(document):
         raise MetadataError(fault)
+    return encode_as_llvm(document)
+
+
+def encode_as_llvm(document: Any) -> bytes:
     return encode(_in_llvm_form(document))
 
 

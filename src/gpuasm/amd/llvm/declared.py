@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 
 from gpuasm.amd.isa.targets import TRUE16_FEATURE
-from gpuasm.amd.llvm.program import Options, Program
+from gpuasm.amd.llvm.program import Extension, Options, Program
 from gpuasm.errors import AsmError, TargetError, printable
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.target import Declared, declared_target, find_directives
@@ -23,6 +23,7 @@ def read_as_declared(
     arch: str | None,
     include_dirs: Sequence[str],
     watch: Callable[[Assembler], None] | None,
+    extend: Extension | None = None,
 ) -> Program:
     spelling = [TRUE16_FEATURE] if _HALF.search(source) else []
 
@@ -43,13 +44,13 @@ def read_as_declared(
         declared, {32 if found[1] == b"1" else 64 for found in find_directives(_WAVE_SIZE, source)}
     )
     try:
-        program = Program(source, name, used, watch)
+        program = Program(source, name, used, watch, extend=extend)
     except AsmError as error:
         # The wrong size can cause so many errors that the reading stops before any descriptor.
         try:
             used = options(declared, (32, 64))
-            program = Program(source, name, used, watch, quiet=True)
+            program = Program(source, name, used, watch, quiet=True, extend=extend)
         except (AsmError, TargetError):
             raise error from None
     meant = options(program.hsa.declared, program.hsa.wave_sizes)
-    return program if meant == used else Program(source, name, meant, watch, quiet=True)
+    return program if meant == used else Program(source, name, meant, watch, quiet=True, extend=extend)

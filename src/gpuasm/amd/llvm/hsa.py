@@ -64,6 +64,7 @@ class Hsa:
         self._is_linked = is_linked
         self.platform = platform
         self.kernels: list[Kernel] = []
+        self.metadata_places: list[Place] = []
         #: What the first `.amdgcn_target` or `.target` that was assembled says, and the kernels' wave sizes.
         self.declared: Declared | None = None
         self.wave_sizes: set[int] = set()
@@ -197,13 +198,19 @@ class Hsa:
         self._require_hsa(statement)
         text = re.sub(_STRING_OR_COMMENT, _without_comment, block.text)
         try:
-            note = metadata.note(metadata.from_llvm_yaml(text))
+            packed = metadata.from_llvm_yaml(text)
         except metadata.MetadataError as error:
             index = sum(len(line) + 1 for line in text.split("\n")[: error.line]) + error.column
             raise SourceError(self._assembler.within(block, index), str(error)) from None
+        self.metadata_places.append(statement.place)
+        self.add_metadata(packed, statement.place)
+
+    def add_metadata(self, packed: bytes, place: Place) -> None:
+        from gpuasm.amd.binary import metadata
+
         with self._sections.inside(".note", section_directives.Attributes(elf.SHT_NOTE, elf.SHF_ALLOC)):
-            self._assembler.align(_NOTE_ALIGNMENT, statement.place)
-            self._assembler.emit(note, statement.place)
+            self._assembler.align(_NOTE_ALIGNMENT, place)
+            self._assembler.emit(metadata.note(packed), place)
 
 
 def _without_comment(found: re.Match[str]) -> str:

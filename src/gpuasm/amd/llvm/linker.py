@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, NoReturn
 
 from gpuasm.amd.binary import descriptor
 from gpuasm.amd.binary.codeobject import Relocation
@@ -26,7 +26,7 @@ from gpuasm.program.request import Request
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.built import Built, Piece
 from gpuasm.source.sections import signed
-from gpuasm.source.statement import NOWHERE, SourceError
+from gpuasm.source.statement import NOWHERE, SourceError, Statement
 
 #: Sections with one of these names, alone or before a dot, are joined under it.
 _JOINED = (".text", ".data.rel.ro", ".data", ".rodata", ".bss", ".init_array", ".fini_array")
@@ -64,12 +64,36 @@ _FORMULAS = {
 }
 
 
-def build(request: Request) -> Built:
-    """The code object of LLVM's source. Raises `AsmError`."""
-    program = read_as_declared(
-        request.text, request.name, request.arch, request.include_dirs, request.prepare
-    )
+class _BlockFoundError(Exception):
+    """Ends the reading of a source as LLVM's alone."""
+
+
+def build(request: Request) -> Built | None:
+    """The code object of LLVM's source; None if the source turns out to have blocks. Raises `AsmError`."""
+
+    def stop(statement: Statement) -> NoReturn:
+        raise _BlockFoundError
+
+    def prepare(assembler: Assembler) -> None:
+        request.prepare(assembler)
+        assembler.directives |= dict.fromkeys((".kernel", ".function", ".constant", ".device"), stop)
+
+    try:
+        program = read_as_declared(request.text, request.name, request.arch, request.include_dirs, prepare)
+    except _BlockFoundError:
+        return None
+    _warn_of_unlaunchable(program)
     return link(program)
+
+
+def _warn_of_unlaunchable(program: Program) -> None:
+    hsa, assembler = program.hsa, program.assembler
+    if not hsa.kernels:
+        problem = "this module has no kernel, so nothing in it can be launched"
+        assembler.warning(NOWHERE, f"{problem}; write a .kernel block, or use --raw for bare code")
+    elif not hsa.metadata_places:
+        problem = "the source has no .amdgpu_metadata, without which a runtime finds no kernel"
+        assembler.warning(hsa.kernels[0].place, f"{problem}; add that, or write a .kernel block")
 
 
 def link(program: Program) -> Built:

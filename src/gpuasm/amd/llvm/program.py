@@ -90,11 +90,13 @@ class Program:
         watch: Callable[[Assembler], None] | None = None,
         *,
         quiet: bool = False,
+        extend: "Extension | None" = None,
     ) -> None:
         """`watch` sees each assembler before it reads. `quiet` silences `.print`."""
         self.codec = targets.codec(options.arch, options.features)
         self.constants = options.constants
         self._source, self._name, self._options, self._is_quiet = source, name, options, quiet
+        self._extend = extend
         self.fixups = read_padded(self._read, watch)
 
     def _read(self, prepare: Prepare) -> list[Fixup]:
@@ -103,6 +105,7 @@ class Program:
         earlier: Assembler | None = None
         for _ in range(_MAX_READINGS):
             self._begin()
+            finish_extension = self._extend(self) if self._extend else None
             prepare(self.assembler)
             if earlier:
                 self.assembler.share_limit(earlier)
@@ -111,6 +114,8 @@ class Program:
             earlier = self.assembler
             self.assembler.assume(sizes)
             self.assembler.read(self._source, self._name)
+            if finish_extension:
+                finish_extension()
             forwards = self.assembler.forwards()
             unsettled = [each for each in forwards if each.value != each.assumed]
             if not unsettled:
@@ -129,11 +134,11 @@ class Program:
         self.assembler = assembler = Assembler(self.codec, include_dirs=options.include_dirs, manner=manner)
         for constant, value in options.constants.items():
             assembler.define_constant(constant, value, listed=True)
-        self._sections = Sections(assembler)
-        self._symbols = Symbols(assembler, self._sections)
-        self.hsa = Hsa(assembler, self._sections, self._symbols, platform, options.is_linked)
-        self._frames = Frames(assembler, self._sections)
-        self._lines = Lines(assembler, self._sections, self._name if options.describes_source else None)
+        self.sections = Sections(assembler)
+        self.symbols = Symbols(assembler, self.sections)
+        self.hsa = Hsa(assembler, self.sections, self.symbols, platform, options.is_linked)
+        self._frames = Frames(assembler, self.sections)
+        self._lines = Lines(assembler, self.sections, self._name if options.describes_source else None)
 
     def _finish(self) -> list[Fixup]:
         for part in (self._frames, self._lines):
@@ -145,7 +150,7 @@ class Program:
         if faulty_distance(self.codec.arch):  # a linker may give a branch any offset
             branches = [(each.section, each.offset) for each in fixups if each.kind == "target"]
             self.assembler.branches.require_padded(self.codec, branches)
-        return [*fixups, *self.hsa.finish(), *self._sections.fixups]
+        return [*fixups, *self.hsa.finish(), *self.sections.fixups]
 
     def object(self) -> Object:
         if self.assembler.symbol_count() > _MAX_SYMBOLS:
@@ -165,7 +170,7 @@ class Program:
             reference = Reference(_field(fixup), kind, indices[name], addend, fixup.place)
             references[fixup.section.index].append(reference)
         contents = [Contents(elf.Section(), b"", [])]
-        for section, given in zip(self.assembler.sections, self._sections.attributes, strict=True):
+        for section, given in zip(self.assembler.sections, self.sections.attributes, strict=True):
             linked = self.assembler.symbol(given.linked).section if given.linked else None
             header = elf.Section(
                 section.name,
@@ -180,7 +185,7 @@ class Program:
             contents.append(
                 Contents(header, section.data, sorted(references[section.index]), group, given.is_comdat)
             )
-        names = self._symbols.significant
+        names = self.symbols.significant
         significant = None if names is None else [indices[name] for name in names if name in indices]
         return Object(self.hsa.platform, contents, table, significant)
 
@@ -205,22 +210,22 @@ class Program:
         if kind == Relocation.REL16:
             fixup.section.patch(_field(fixup), _BRANCH_TO_ITSELF)
         symbol = symbols[name]
-        if symbol.section and self._symbols.binding(name) == elf.STB_LOCAL:
+        if symbol.section and self.symbols.binding(name) == elf.STB_LOCAL:
             if symbol.section is fixup.section and is_relative and not specifier:
                 distance = (symbol.value + addend - _field(fixup)) % (1 << fixup.width)
                 fixup.section.patch(_field(fixup), distance.to_bytes(fixup.width // 8, "little"))
                 return []
             # A linker may move the pieces of a mergeable section, and finds each by its own symbol.
-            if not (addend and self._sections.attributes[symbol.section.index].flags & elf.SHF_MERGE):
-                name, addend = self._sections.starts[symbol.section.index], addend + symbol.value
+            if not (addend and self.sections.attributes[symbol.section.index].flags & elf.SHF_MERGE):
+                name, addend = self.sections.starts[symbol.section.index], addend + symbol.value
         return [_Wanted(fixup, kind, name, signed(addend))]
 
     def _symbol_table(
         self, symbols: dict[str, Symbol], used: set[str]
     ) -> tuple[list[elf.Symbol], dict[str, int]]:
         """The table, and the index of each name in it."""
-        starts = set(self._sections.starts)
-        groups = {attributes.group for attributes in self._sections.attributes}
+        starts = set(self.sections.starts)
+        groups = {attributes.group for attributes in self.sections.attributes}
         rows = []
         for name, symbol in symbols.items():
             is_alias_of_nothing = symbol.kind == "undefined" and symbol.base
@@ -233,7 +238,7 @@ class Program:
         return table, {row.name: index for index, row in enumerate(table)}
 
     def _entry(self, symbol: Symbol, *, is_only_a_group: bool) -> elf.Symbol:
-        known = self._symbols.attributes
+        known = self.symbols.attributes
         own, base = known.get(symbol.name, _NO_ATTRIBUTES), known.get(symbol.base, _NO_ATTRIBUTES)
         size = base.size if own.size is None else own.size
         is_undefined = symbol.kind == "undefined"
@@ -250,6 +255,10 @@ class Program:
         return elf.Symbol(
             symbol.name, binding, max(own.type, base.type), own.visibility, section, value % (1 << 64), size
         )
+
+
+#: Adds directives to each reading before it starts, and gives what to call once the source has been read.
+Extension = Callable[[Program], Callable[[], None]]
 
 
 def _field(fixup: Fixup) -> int:

@@ -20,7 +20,11 @@ _STACK_POINTER = 1 << 1
 _DEFAULT_DESCRIPTOR = 0b11 << 4
 #: A bank gives two registers a cycle.
 _BANKS, _PORTS = 2, 2
-_SCRATCH = LAYOUT.mask(f"R{number}" for number in (0, *range(3, 16))) | LAYOUT.file_mask("P")
+_SCRATCH = (
+    LAYOUT.mask(f"R{number}" for number in (0, *range(3, 16)))
+    | LAYOUT.mask(f"UR{number}" for number in range(4, 8))
+    | LAYOUT.file_mask("P")
+)
 
 
 def rules(routine: SassRoutine) -> Rules:

@@ -97,6 +97,7 @@ WITHOUT_OFFSETS = STARTS_WITH_SYMBOL | frozenset(
         MERCURY_FINALIZER_OPTIONS MIN_PER_CTA_MEMORY_SIZE LOAD_CACHE_REQUEST"""
     )
 )
+_NO_BANK = 0x1F
 _SPILL = 1  # the one kind of annotation whose layout is known
 
 
@@ -120,7 +121,7 @@ BIT_FIELDS = {
             BitField("index", 0, 32, 0),
             BitField("log_alignment", 64, 8, 0),
             BitField("space", 72, 4, 0),
-            BitField("bank", 76, 5, 0x1F),
+            BitField("bank", 76, 5, _NO_BANK),
             BitField("in_shared", 81, 1, 0),
         ),
     ),
@@ -180,6 +181,14 @@ def parameters(found: Iterable[Attribute]) -> list[tuple[int, int]]:
             size = shape >> 18 if attribute.code == KPARAM_INFO else shape & 0xFFFF
             places.append((place >> 16, size))
     return sorted(places)
+
+
+def parameter(ordinal: int, offset: int, size: int, space: int, *, is_large: bool) -> Attribute:
+    """The record of one parameter, in the second layout if the kernel's parameters are large."""
+    place = offset << 16 | ordinal
+    if is_large:
+        return Attribute.of_words(KPARAM_INFO_V2, [0, place, space << 24 | size])
+    return Attribute.of_words(KPARAM_INFO, [0, place, size << 18 | _NO_BANK << 12 | space << 8])
 
 
 def is_list(code: int) -> bool:

@@ -1,14 +1,16 @@
 """Who calls whom in a cubin, as its `.nv.callgraph` tells."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from struct import Struct
 from zlib import crc32
 
 from gpuasm.elf.records import encode_name
-from gpuasm.nvidia.binary import cubin
+from gpuasm.nvidia.binary import attributes, cubin
 
 _PAIR = Struct("<II")
+_PARTS = cubin.CALLS, cubin.POINTED_TO, cubin.POINTER_CALLS, cubin.REFERENCES
+EMPTY_GRAPH = b"".join(_PAIR.pack(0, part) for part in _PARTS)
 
 
 def fingerprint(code: bytes | memoryview, callees: Iterable[str]) -> int:
@@ -69,3 +71,17 @@ def reach(starts: Iterable[int], edges: Mapping[int, Sequence[int]]) -> list[int
         pending += new
         seen |= new
     return sorted(seen)
+
+
+def deepest_stack(kernel: int, callees: Mapping[int, Sequence[int]], frame: Callable[[int], int]) -> int:
+    """The most that the frames of any chain of calls take; `UNBOUNDED` if the calls recurse."""
+    from graphlib import CycleError, TopologicalSorter
+
+    edges = {symbol: callees.get(symbol, ()) for symbol in reach([kernel], callees)}
+    depths: dict[int, int] = {}
+    try:
+        for symbol in TopologicalSorter(edges).static_order():
+            depths[symbol] = frame(symbol) + max((depths[callee] for callee in edges[symbol]), default=0)
+    except CycleError:
+        return attributes.UNBOUNDED
+    return depths[kernel]

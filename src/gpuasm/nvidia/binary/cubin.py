@@ -34,7 +34,7 @@ _ACCELERATED_FLAGS = {7: 0x800, 8: 0x8}  # by ABI version
 #: Cubins for older chips may have that flag too, with another meaning.
 _FIRST_WITH_VARIANTS = 90
 #: In ABI 8: the code has a second form, or is only machine code.
-_TWO_FORMS, _ONE_FORM = 0x2, 0x4
+_TWO_FORMS, ONE_FORM = 0x2, 0x4
 _STACK_SIZES = attributes.FRAME_SIZE, attributes.MIN_STACK_SIZE
 _QUARTERS, _REGISTERS_PER_QUARTER = 4, 16384
 _ALLOCATION_UNIT = 8
@@ -82,13 +82,13 @@ def is_second_form(section: Section) -> bool:
 
 
 def has_second_form(header: records.Header) -> bool:
-    return header.abi_version >= 8 and header.flags & (_TWO_FORMS | _ONE_FORM) == _TWO_FORMS
+    return header.abi_version >= 8 and header.flags & (_TWO_FORMS | ONE_FORM) == _TWO_FORMS
 
 
 def without_second_form(header: records.Header) -> records.Header:
     if not has_second_form(header):
         return header
-    return header._replace(flags=header.flags & ~_TWO_FORMS | _ONE_FORM)
+    return header._replace(flags=header.flags & ~_TWO_FORMS | ONE_FORM)
 
 
 def use_of_second_form(header: records.Header) -> str:

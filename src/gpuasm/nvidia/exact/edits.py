@@ -4,7 +4,6 @@ Nothing is refused here for what the code does. `hazards/soundness.py` judges th
 """
 
 from collections.abc import Container, Iterable, Sequence
-from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from gpuasm.elf.records import ET_REL, Symbol
@@ -218,16 +217,10 @@ class _Declarations:
             self._raise_stack(kernel, max(own, self._deepest_stack(kernel)), part.place)
 
     def _deepest_stack(self, kernel: Part) -> int:
-        symbols = calls.reach([_symbol(kernel)], self._callees)
-        edges = {symbol: self._callees.get(symbol, []) for symbol in symbols}
-        depths: dict[int, int] = {}
-        try:
-            for symbol in TopologicalSorter(edges).static_order():
-                frame = self._counts.declared(FRAME_SIZE, symbol) if self._counts else 0
-                depths[symbol] = frame + max((depths[callee] for callee in edges[symbol]), default=0)
-        except CycleError:
-            return UNBOUNDED
-        return depths[_symbol(kernel)]
+        def frame(symbol: int) -> int:
+            return self._counts.declared(FRAME_SIZE, symbol) if self._counts else 0
+
+        return calls.deepest_stack(_symbol(kernel), self._callees, frame)
 
     def _raise_stack(self, kernel: Part, needed: int, cause: Place) -> None:
         needed = min(needed, UNBOUNDED)

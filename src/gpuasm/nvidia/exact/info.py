@@ -17,16 +17,9 @@ _ORDER = attributes.codes(
 _MAX_WORDS = 16380
 
 
-class Info:
-    """The records of one section. `save` gives them back to it."""
-
-    def __init__(self, part: Part) -> None:
-        self.part = part
-        self.records = attributes.parse(part.contents)
-        self._unreadable = part.contents[sum(each.size for each in self.records) :]
-
-    def save(self) -> None:
-        self.part.data = b"".join(each.pack() for each in self.records) + self._unreadable
+class Records:
+    def __init__(self, records: list[Attribute]) -> None:
+        self.records = records
 
     def value(self, code: int) -> int:
         """That of a record without a payload. A flag has 1, and what is absent 0."""
@@ -51,6 +44,18 @@ class Info:
             position = max((at + 1 for at, each in enumerate(codes) if each in earlier), default=0)
         later = [each for each in self.records[position:] if each.code != code]
         self.records[position:] = [*new, *later]
+
+
+class Info(Records):
+    """The records of one section. `save` gives them back to it."""
+
+    def __init__(self, part: Part) -> None:
+        super().__init__(attributes.parse(part.contents))
+        self.part = part
+        self._unreadable = part.contents[sum(each.size for each in self.records) :]
+
+    def save(self) -> None:
+        self.part.data = b"".join(each.pack() for each in self.records) + self._unreadable
 
 
 class ModuleInfo(Info):

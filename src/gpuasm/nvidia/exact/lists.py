@@ -14,7 +14,7 @@ from gpuasm.nvidia.binary.addresses import CALLS
 from gpuasm.nvidia.binary.attributes import DELETED, EXIT_INSTR_OFFSETS, HALF, NUM_MBARRIERS, Attribute
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.binary.lift import SassRoutine
-from gpuasm.nvidia.exact.info import Info
+from gpuasm.nvidia.exact.info import Records
 
 _COOPERATIVE, _MASKS = attributes.codes("COOP_GROUP_INSTR_OFFSETS COOP_GROUP_MASK_REGIDS")
 _WARP_WIDE, _MBARRIERS = attributes.codes("INT_WARP_WIDE_INSTR_OFFSETS MBARRIER_INSTR_OFFSETS")
@@ -65,7 +65,7 @@ class Entry(NamedTuple):
     details: tuple[int, ...] = ()
 
 
-def update(info: Info, new: SassRoutine, old: SassRoutine | None, sm: int, added: Container[int]) -> None:
+def update(info: Records, new: SassRoutine, old: SassRoutine | None, sm: int, added: Container[int]) -> None:
     """`old` is the function as it was compiled, if the source tells. Only offsets in `added` can be new."""
     written = _read(info.records)
     old_lists = _read(old.attributes) if old else {}
@@ -122,7 +122,7 @@ def _read(records: Sequence[Attribute]) -> dict[int, list[Entry]]:
     return lists
 
 
-def _write(info: Info, code: int, entries: Sequence[Entry]) -> None:
+def _write(info: Records, code: int, entries: Sequence[Entry]) -> None:
     if code == _COOPERATIVE:
         info.set_words(_MASKS, [entry.details[0] for entry in entries])
         info.set_words(code, [entry.offset for entry in entries])
@@ -210,7 +210,7 @@ def _count_starts(lists: Mapping[int, Sequence[Entry]]) -> int:
     return sum(entry.details[-1] & _KIND_MASK == _INIT for entry in lists.get(_MBARRIERS, ()))
 
 
-def _update_mbarrier_count(info: Info, added: int) -> None:
+def _update_mbarrier_count(info: Records, added: int) -> None:
     count = info.value(NUM_MBARRIERS)
     if info.words(_MBARRIERS):
         if count != _UNKNOWN_COUNT:
@@ -220,7 +220,7 @@ def _update_mbarrier_count(info: Info, added: int) -> None:
         info.put(NUM_MBARRIERS)
 
 
-def _drop_deleted_branches(info: Info) -> None:
+def _drop_deleted_branches(info: Records) -> None:
     branches = attributes.indirect_branches(info.words(attributes.INDIRECT_BRANCH_TARGETS)) or ()
     if any(branch.offset == DELETED for branch in branches):
         words: list[int] = []

@@ -1,0 +1,1 @@
+"""Builds a code object from `.kernel` blocks."""

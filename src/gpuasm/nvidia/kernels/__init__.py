@@ -1,0 +1,1 @@
+"""Builds a cubin from `.kernel` blocks."""
