@@ -13,7 +13,7 @@ if(GPUASM_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
@@ -25,7 +25,7 @@ target_compile_options(engine PUBLIC -Wall -Wextra)
 # Builds the module gpuasm.PACKAGE.NAME from the files that match the remaining arguments.
 function(add_module package name)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
-  nanobind_add_module(${name} NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
+  nanobind_add_module(${name} STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
   target_link_libraries(${name} PRIVATE engine)
   install(TARGETS ${name} LIBRARY DESTINATION gpuasm/${package})
 endfunction()

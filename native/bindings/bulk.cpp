@@ -20,7 +20,6 @@ nb::list make_each(nb::type_object cls, size_t count, bool is_acyclic, nb::kwarg
   std::vector<Slot> own, shared;
   for (auto [name, value] : slots) {
     Slot slot{cls.attr(name), value};
-    if (!Py_IS_TYPE(slot.descriptor.ptr(), &PyMemberDescr_Type)) throw nb::type_error("that is no slot");
     bool is_list = PyList_Check(value.ptr());
     if (is_list && nb::len(value) != count) throw nb::value_error("a list must have a value for each object");
     (is_list ? own : shared).push_back(std::move(slot));
@@ -30,7 +29,7 @@ nb::list make_each(nb::type_object cls, size_t count, bool is_acyclic, nb::kwarg
   for (size_t i = 0; i < count; ++i) {
     nb::object made = allocate(cls);
     for (const Slot& slot : shared) fill(made, slot.descriptor, slot.value);
-    for (const Slot& slot : own) fill(made, slot.descriptor, PyList_GET_ITEM(slot.value.ptr(), i));
+    for (const Slot& slot : own) fill(made, slot.descriptor, PyList_GetItem(slot.value.ptr(), i));
     if (is_acyclic) PyObject_GC_UnTrack(made.ptr());
     objects.append(made);
   }

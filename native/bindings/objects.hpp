@@ -23,15 +23,17 @@ class NoCollection {
 // An object of a class with slots, which are still empty. Filling them is far quicker than its `__init__`.
 inline nanobind::object allocate(nanobind::handle cls) {
   auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
-  nanobind::object made = nanobind::steal(type->tp_alloc(type, 0));
+  nanobind::object made = nanobind::steal(PyType_GenericAlloc(type, 0));
   if (!made) throw nanobind::python_error();
   return made;
 }
 
 // `slot` is the class's attribute of that name.
 inline void fill(nanobind::handle object, nanobind::handle slot, nanobind::handle value) {
-  if (Py_TYPE(slot.ptr())->tp_descr_set(slot.ptr(), object.ptr(), value.ptr()))
-    throw nanobind::python_error();
+  static const auto set =
+      reinterpret_cast<descrsetfunc>(PyType_GetSlot(&PyMemberDescr_Type, Py_tp_descr_set));
+  if (!Py_IS_TYPE(slot.ptr(), &PyMemberDescr_Type)) throw nanobind::type_error("that is no slot");
+  if (set(slot.ptr(), object.ptr(), value.ptr())) throw nanobind::python_error();
 }
 
 // Imports the classes. It may let other threads run, so it comes before any decoding.
@@ -47,7 +49,7 @@ template <class Make>
 nanobind::object make_tuple_of(size_t count, Make make) {
   nanobind::object tuple = nanobind::steal(PyTuple_New(count));
   if (!tuple) throw nanobind::python_error();
-  for (size_t i = 0; i < count; ++i) PyTuple_SET_ITEM(tuple.ptr(), i, make(i).release().ptr());
+  for (size_t i = 0; i < count; ++i) PyTuple_SetItem(tuple.ptr(), i, make(i).release().ptr());
   return tuple;
 }
 

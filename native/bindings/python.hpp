@@ -3,6 +3,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include <cstring>
 #include <string_view>
 #include <vector>
 
@@ -42,12 +43,29 @@ inline nanobind::str as_text(std::string_view text) {
   return nanobind::steal<nanobind::str>(PyUnicode_DecodeUTF8(text.data(), text.size(), "replace"));
 }
 
-inline nanobind::int_ as_int(const Bits& bits) {
-  if (!bits.limb[1] && !bits.limb[2]) return nanobind::int_(bits.limb[0]);
-  char digits[kWordBits / 4 + 1] = {};
-  for (int i = 0; i < kWordBits / 4; ++i) digits[i] = "0123456789abcdef"[bits.get(kWordBits - 4 - 4 * i, 4)];
-  return nanobind::steal<nanobind::int_>(PyLong_FromString(digits, nullptr, 16));
+// An unsigned number of any size, from its lowest byte up. Python's stable interface takes one only as text.
+template <size_t kSize>
+nanobind::int_ int_from_bytes(const void* start) {
+  auto* bytes = static_cast<const uint8_t*>(start);
+  size_t size = kSize;
+  while (size && !bytes[size - 1]) --size;
+  if (size <= sizeof(uint64_t)) {
+    uint64_t small = 0;
+    std::memcpy(&small, bytes, size);
+    return nanobind::int_(small);
+  }
+  char digits[2 * kSize + 1];
+  char* next = digits;
+  while (size--) {
+    *next++ = "0123456789abcdef"[bytes[size] >> 4];
+    *next++ = "0123456789abcdef"[bytes[size] & 15];
+  }
+  *next = '\0';
+  PyObject* number = PyLong_FromString(digits, nullptr, 16);
+  return number ? nanobind::steal<nanobind::int_>(number) : throw nanobind::python_error();
 }
+
+inline nanobind::int_ as_int(const Bits& bits) { return int_from_bytes<sizeof bits.limb>(bits.limb); }
 
 inline Bits as_bits(const nanobind::int_& number) {
   Bits bits;

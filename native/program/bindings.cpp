@@ -18,15 +18,7 @@ namespace {
 // A lexicon starts afresh once it holds this many words.
 constexpr size_t kMaxWords = 1 << 20;
 
-nb::object as_int(const RegisterSet& set) {
-  size_t used = std::size(set.limbs);
-  while (used && !set.limbs[used - 1]) --used;
-  auto bytes = reinterpret_cast<const unsigned char*>(set.limbs);
-  PyObject* number =
-      _PyLong_FromByteArray(bytes, used * sizeof(uint64_t), /*little_endian=*/1, /*is_signed=*/0);
-  if (!number) throw nb::python_error();
-  return nb::steal(number);
-}
+nb::object as_int(const RegisterSet& set) { return int_from_bytes<sizeof set.limbs>(set.limbs); }
 
 nb::list as_list(const std::vector<Hazard>& hazards) {
   nb::list list;

@@ -48,7 +48,11 @@ class RandomProgram:
     """Sums, pairs, guarded writes, branches and loops over names, which end in the register `result`."""
 
     def __init__(self, arch, seed, result):
-        self.rng, self.is_sass, self.bits = random.Random(seed), arch[0] == "s", 64 if arch == "gfx942" else 32
+        self.rng, self.is_sass, self.bits = (
+            random.Random(seed),
+            arch[0] == "s",
+            64 if arch == "gfx942" else 32,
+        )
         self.declared, self.lines, self.labels = [], [], 0
         start = self.name()
         self.lines.append(f"MOV {start}, {result};" if self.is_sass else f"v_mov_b32 {start}, {result}")
@@ -88,7 +92,9 @@ class RandomProgram:
         for _ in range(length):
             a, b = self.rng.choice(ready[-8:]), self.rng.choice(ready[-8:])
             has_room = len(self.declared) < 36
-            kind = self.rng.choice(["sum"] * 3 + ["update", "pair", "branch", "loop"]) if has_room else "update"
+            kind = (
+                self.rng.choice(["sum"] * 3 + ["update", "pair", "branch", "loop"]) if has_room else "update"
+            )
             if kind == "update" or (kind in ("branch", "loop") and not depth):
                 self.add(a, a, b)
             elif kind == "sum":
@@ -253,7 +259,9 @@ def test_pins_parts_macros_and_expressions():
 
 def test_a_name_may_look_like_a_bank_a_file_or_a_keyword():
     assert "c" in places("sm_90", ".reg c | LDC c, c[0x0][0x10]; | STS [c], c;")
-    lines = ".reg a, offset | v_mov_b32 offset, 0 | ds_read_b32 a, offset offset:4 | v_accvgpr_write_b32 a[1], a"
+    lines = (
+        ".reg a, offset | v_mov_b32 offset, 0 | ds_read_b32 a, offset offset:4 | v_accvgpr_write_b32 a[1], a"
+    )
     assert set(places("gfx942", lines)) == {"a", "offset"}
 
 

@@ -104,17 +104,11 @@ class Mask {
  public:
   void add(const Operand& operand) {
     for (int reg = operand.first; reg < operand.end(); ++reg) bytes_[reg / 8] |= 1 << reg % 8;
-    size_ = std::max(size_, (operand.end() + 7) / 8);
   }
-  nb::object as_int() const {
-    PyObject* number = _PyLong_FromByteArray(bytes_, size_, /*little_endian=*/1, /*is_signed=*/0);
-    if (!number) throw nb::python_error();
-    return nb::steal(number);
-  }
+  nb::object as_int() const { return int_from_bytes<sizeof bytes_>(bytes_); }
 
  private:
   uint8_t bytes_[(kRegisters + 7) / 8] = {};
-  int size_ = 0;
 };
 
 nb::tuple masks(const Decoded& decoded) {
