@@ -4,7 +4,8 @@ namespace gpuasm::emulator {
 namespace {
 
 constexpr u64 kWindowBytes = u64(1) << 32;
-constexpr int kRankShift = 24;  // as `effects.CLUSTER_RANK_SHIFT`
+// As `effects.Space.TENSOR` has them.
+constexpr u32 kTensorRows = 128, kTensorRowBytes = 2048, kTensorRowStride = 1 << 18;
 constexpr u32 kSectorBytes = 32, kBanks = 32, kBankBytes = 4;
 constexpr u32 kLocalStep = 64;  // local memory gets its noise in pieces of this size, when it is first used
 
@@ -59,19 +60,25 @@ void Access::move_run(int lane, int count, u64 address, u8* data) {
   u64 inside = address;
   Space space = resolve(inside);
   if (address & (alignment_ - 1)) throw fault("misaligned", lane, space, inside);
-  bool has_moved = space == kShared  ? move_shared(lane, count, inside, data)
-                   : space == kLocal ? count == 1 && move_local(lane, inside, data)
-                                     : move_global(space, inside, count * size_, data);
+  bool has_moved = space == kShared   ? move_shared(lane, count, inside, data)
+                   : space == kLocal  ? count == 1 && move_local(lane, inside, data)
+                   : space >= kTensor ? move_in_block(space, lane, count, inside, data)
+                                      : move_global(space, lane, inside, count * size_, data);
   if (has_moved) return;
   if (count == 1) throw fault("outside", lane, space, inside);
   for (int n = 0; n < count; ++n) move_run(lane + n, 1, address + n * size_, data + n * size_);
 }
 
-bool Access::move_global(Space space, u64 address, u32 bytes, u8* data) {
+bool Access::move_global(Space space, int lane, u64 address, u32 bytes, u8* data) {
   const Memory::Mapped*& region = context_.recent[space];
   if (!region || !region->holds(address, bytes)) region = context_.memory.find(address);
   if (!region || !region->holds(address, bytes) || (kind_ != Touch::kRead && !region->writable)) return false;
   u8* memory = region->bytes + (address - region->address);
+  if (context_.pending.is_used() && context_.launch.finds_hazards && !is_peek) {
+    if (const Touch* rival = context_.pending.rival(*region, address, bytes, writes()))
+      throw conflict(*rival, lane, space, address);
+    if (context_.pending.current) context_.pending.note(*region, address, bytes, touch(lane));
+  }
   if (writes() && !region->written->load()) region->written->store(true);
   // A guess at what an atomic finds would nearly always be wrong.
   if (context_.is_guessing && (is_peek || context_.journal.is_full())) context_.take_turn();
@@ -91,26 +98,68 @@ bool Access::move_shared(int lane, int count, u64 address, u8* data) {
   if (rank >= context_.blocks.size() || address < launch.shared_start || address > launch.shared_end ||
       address + count * size_ > launch.shared_end)
     return false;
-  Warp& warp = *context_.warp;
   Block& block = context_.blocks[rank];
   u8* memory = block.shared.data() + address;
-  if (launch.finds_races && !is_peek) {
-    Touch touch{warp.clock.counts[warp.number], context_.instruction->number, uint16_t(warp.number), u8(lane),
-                kind_};
-    Races::Span span{u32(address), size_, count};
-    Races::Verdict verdict = writes() ? block.races.write(span, touch, warp.clock, memory, data)
-                                      : block.races.read(span, touch, warp.clock);
-    if (verdict.saw_signal) warp.clock.learn(context_.signalled);
-    if (verdict.rival) {
-      Fault race = fault("race", verdict.lane, kShared, address + (verdict.lane - lane) * size_);
-      race.other_address = context_.code.numbered(verdict.rival->instruction).address;
-      race.other_thread = verdict.rival->warp % launch.warps() * launch.lanes + verdict.rival->lane;
-      race.other_writes = verdict.rival->kind != Touch::kRead;
-      throw race;
-    }
-  }
+  if (launch.finds_races || context_.pending.is_used())
+    check_order(kShared, block.races, {u32(address), size_, count}, lane, memory, data);
   copy(memory, data, count * size_, writes());
   return true;
+}
+
+// The high word of the address is the block's rank.
+bool Access::move_in_block(Space space, int lane, int count, u64 address, u8* data) {
+  u64 rank = address >> 32, row = u32(address) / kTensorRowStride, offset = u32(address) % kTensorRowStride;
+  u64 bytes = count * size_;
+  if (rank >= context_.blocks.size()) return false;
+  Block& block = context_.blocks[rank];
+  if (space == kBlock) {
+    if (row || offset + bytes > block.words.size()) return false;
+    copy(&block.words[offset], data, bytes, writes());
+    return true;
+  }
+  if (row >= kTensorRows || offset + bytes > kTensorRowBytes) return false;
+  if (block.tensor.empty()) {
+    block.tensor.resize(kTensorRows * kTensorRowBytes);
+    fill_with_noise(block.tensor.data(), block.tensor.size(), 0);
+    block.tensor_races.reset(block.tensor.size(), context_.blocks.size() * context_.launch.warps());
+  }
+  offset += row * kTensorRowBytes;
+  check_order(kTensor, block.tensor_races, {u32(offset), size_, count}, lane, &block.tensor[offset], data);
+  copy(&block.tensor[offset], data, bytes, writes());
+  return true;
+}
+
+void Access::check_order(Space space, Races& races, Races::Span span, int lane, const u8* memory,
+                         const u8* data) {
+  if (is_peek || context_.instruction == &context_.code.prologue()) return;
+  Clock& clock = context_.warp->clock;
+  Races::Verdict verdict =
+      writes() ? races.write(span, touch(lane), clock, memory, data) : races.read(span, touch(lane), clock);
+  if (verdict.saw_signal) clock.learn(context_.signalled);
+  if (!verdict.rival) return;
+  Fault found = conflict(*verdict.rival, verdict.lane, space, span.address + (verdict.lane - lane) * size_);
+  if (found.cause == "race" ? context_.launch.finds_races : context_.launch.finds_hazards) throw found;
+}
+
+Touch Access::touch(int lane) const {
+  const Warp& warp = *context_.warp;
+  u32 queue = context_.pending.current, number = queue ? queue : warp.number;
+  Touch::Kind kind = queue && kind_ == Touch::kSignal ? Touch::kWrite : kind_;
+  return {warp.clock.counts[number], context_.instruction->number, uint16_t(number), u8(lane), kind};
+}
+
+Fault Access::conflict(const Touch& rival, int lane, Space space, u64 address) const {
+  const Pending& pending = context_.pending;
+  bool comes_late = pending.current && writes() && rival.kind == Touch::kRead;
+  Fault found = fault(pending.is_queue(rival.warp) ? "early"
+                      : comes_late                 ? "late"
+                                                   : "race",
+                      lane, space, address);
+  found.other_address = context_.code.numbered(rival.instruction).address;
+  found.other_thread =
+      pending.warp_of(rival.warp) % context_.launch.warps() * context_.launch.lanes + rival.lane;
+  found.other_writes = rival.kind != Touch::kRead;
+  return found;
 }
 
 bool Access::move_local(int lane, u64 address, u8* data) {

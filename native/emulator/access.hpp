@@ -25,8 +25,12 @@ class Access {
   bool writes() const { return kind_ != Touch::kRead && !is_peek; }
   Space resolve(u64& address) const;
   void move_run(int lane, int count, u64 address, u8* data);
-  bool move_global(Space space, u64 address, u32 bytes, u8* data);
+  bool move_global(Space space, int lane, u64 address, u32 bytes, u8* data);
   bool move_shared(int lane, int count, u64 address, u8* data);
+  bool move_in_block(Space space, int lane, int count, u64 address, u8* data);
+  void check_order(Space space, Races& races, Races::Span span, int lane, const u8* memory, const u8* data);
+  Touch touch(int lane) const;
+  Fault conflict(const Touch& rival, int lane, Space space, u64 address) const;
   bool move_local(int lane, u64 address, u8* data);
   Fault fault(const char* cause, int lane, Space space, u64 address) const;
 
@@ -35,5 +39,13 @@ class Access {
   u32 size_, alignment_;
   Touch::Kind kind_;
 };
+
+// Calls `visit` with a shared address: as it is, or with a mask of `ranks` in each of those blocks.
+template <class Visit>
+void each_block(u32 address, u32 ranks, Visit visit) {
+  if (!ranks) visit(address);
+  for (; ranks; ranks &= ranks - 1)
+    visit(u32(address & low_bits(kRankShift)) | first_lane(ranks) << kRankShift);
+}
 
 }  // namespace gpuasm::emulator

@@ -95,6 +95,7 @@ nb::tuple run_from_python(nb::handle plan, nb::handle host) {
   launch.workers = field<int>(plan, "workers");
   launch.vectors = field<int>(plan, "vectors");
   launch.finds_races = field<bool>(plan, "finds_races");
+  launch.finds_hazards = field<bool>(plan, "finds_hazards");
   launch.profiles = field<bool>(plan, "profiles");
   launch.traced = field<decltype(launch.traced)>(plan, "traced");
   std::deque<Pinned> pinned;

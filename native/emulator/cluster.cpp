@@ -5,6 +5,8 @@ namespace gpuasm::emulator {
 namespace {
 
 constexpr u32 kTurn = 2048;  // instructions
+// A longer loop is taken to do more than wait.
+constexpr u32 kLongestPoll = 64;
 
 Triple coordinates(u64 index, const Triple& shape) {
   return {u32(index % shape[0]), u32(index / shape[0] % shape[1]), u32(index / shape[0] / shape[1])};
@@ -21,6 +23,7 @@ void allocate(Context& context) {
   for (u32 rank = 0; rank < context.blocks.size(); ++rank) {
     Block& block = context.blocks[rank];
     block.rank = rank;
+    block.cluster = &context.blocks;
     block.shared.resize(launch.shared_end);
     block.warps.resize(launch.warps());
     for (u32 index = 0; index < launch.warps(); ++index) {
@@ -67,6 +70,7 @@ void start_cluster(Context& context, u64 index) {
   if (context.blocks.empty()) allocate(context);
   size_t cluster_warps = context.blocks.size() * launch.warps();
   context.signalled.reset(cluster_warps);
+  context.pending.reset(cluster_warps);
   Triple cluster = coordinates(index, clusters_of(launch));
   for (Block& block : context.blocks) {
     Triple inside = coordinates(block.rank, launch.cluster);
@@ -74,7 +78,9 @@ void start_cluster(Context& context, u64 index) {
     block.live_warps = launch.warps();
     block.reset_barriers(cluster_warps);
     fill_with_noise(block.shared.data(), block.shared.size(), 0);
-    if (launch.finds_races) block.races.reset(block.shared.size());
+    if (launch.finds_races) block.races.reset(block.shared.size(), cluster_warps);
+    block.tensor.clear();
+    block.words.fill(0);
     for (Warp& warp : block.warps) start_warp(context, warp, cluster_warps);
   }
 }
@@ -139,6 +145,7 @@ bool give_turn(Context& context, Warp& warp) {
   u32 done = is_observed ? interpret<true>(context, allowed) : interpret<false>(context, allowed);
   context.executed += done;
   warp.time += done;
+  if (!context.yields || done > kLongestPoll) context.pending.idle_polls = 0;
   warp.end_turn(context.yields);
   return true;
 }

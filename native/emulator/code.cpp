@@ -34,7 +34,8 @@ const std::vector<Primitive>& primitives() {
   static const std::vector<Primitive> all = [] {
     std::vector<Primitive> found;
     for (auto family : {integer_primitives, float_primitives, lane_primitives, register_primitives,
-                        memory_primitives, control_primitives, matrix_primitives, product_primitives})
+                        memory_primitives, control_primitives, matrix_primitives, product_primitives,
+                        tile_primitives, pending_primitives, phase_primitives})
       for (Primitive& primitive : family()) found.push_back(std::move(primitive));
     return found;
   }();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "emulator/memory.hpp"
+#include "emulator/pending.hpp"
 #include "emulator/warp.hpp"
 
 namespace gpuasm::emulator {
@@ -23,6 +24,7 @@ struct Context {
 
   std::vector<Block> blocks;  // of the cluster
   Clock signalled;            // what atomics and fences have made visible in it
+  Pending pending;
   Warp* warp = nullptr;
   const Instruction* instruction = nullptr;
   u64 lanes = 0;  // that the instruction's guard lets through

@@ -111,7 +111,7 @@ void fail(const Op* op, Frame frame, Context& context) {
 }
 
 // As `lanes.py` numbers them.
-enum State : u32 { kBlockX, kBlockY, kBlockZ, kWarp, kLive, kClock, kVotes, kVoters, kRank };
+enum State : u32 { kBlockX, kBlockY, kBlockZ, kWarp, kLive, kClock, kVotes, kVoters, kRank, kClusterSize };
 
 u64 state_of(Context& context, State state) {
   Warp& warp = *context.warp;
@@ -132,6 +132,8 @@ u64 state_of(Context& context, State state) {
       return warp.voters;
     case kRank:
       return warp.block->rank;
+    case kClusterSize:
+      return context.blocks.size();
   }
   return 0;
 }

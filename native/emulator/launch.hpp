@@ -13,7 +13,9 @@ namespace gpuasm::emulator {
 using Triple = std::array<u32, 3>;
 
 // As `effects.Space` numbers them.
-enum Space : u32 { kGlobal, kConstant, kShared, kLocal, kGeneric };
+enum Space : u32 { kGlobal, kConstant, kShared, kLocal, kGeneric, kTensor, kBlock };
+// As `effects.CLUSTER_RANK_SHIFT`.
+constexpr int kRankShift = 24;
 
 // Host memory that a kernel may reach at `address`.
 struct Region {
@@ -56,7 +58,7 @@ struct Launch {
   u32 mode = 0;
   u64 limit = 0;
   int workers = 1, vectors = kVectorLevels;
-  bool finds_races = true, profiles = false;
+  bool finds_races = true, finds_hazards = true, profiles = false;
   std::optional<std::pair<Triple, u32>> traced;  // a block, and a thread of it
 
   u32 warps() const { return (threads + lanes - 1) / lanes; }

@@ -51,12 +51,12 @@ struct Expansion {
   u32 result, packed, positions, group;
 };
 
-void expand(const Call&, const Expansion& how) {
+void expand(const Call& call, const Expansion& how) {
+  if (!call.lanes) return;
   Matrix& dense = matrix(how.result);
   const Matrix &packed = matrix(how.packed), &positions = matrix(how.positions);
   dense.resize(packed.rows, 2 * packed.columns);
-  std::fill(dense.values.begin(), dense.values.end(), 0);
-  std::fill(dense.units.begin(), dense.units.end(), 0);
+  dense.clear();
   size_t run = packed.columns / positions.columns, kept = how.group / 2;
   for (size_t n = 0; n < packed.size(); ++n) {
     size_t position = size_t(positions.values[n / run]) % how.group;
@@ -74,11 +74,24 @@ void scale(const Call&, const Scaling& how) {
   Matrix& scaled = matrix(how.result);
   const Matrix &given = matrix(how.given), &factors = matrix(how.factors);
   scaled.resize(given.rows, given.columns);
-  size_t run = given.columns / factors.columns;
+  size_t run = given.size() / factors.size();
   for (size_t n = 0; n < given.size(); ++n) {
     scaled.values[n] = given.values[n] * factors.values[n / run];
     scaled.units[n] = given.units[n] * factors.units[n / run];
   }
+}
+
+struct Stacking {
+  u32 result, upper, lower;
+};
+
+void stack(const Call&, const Stacking& how) {
+  Matrix& both = matrix(how.result);
+  const Matrix& lower = matrix(how.lower);
+  both = matrix(how.upper);
+  both.rows += lower.rows;
+  both.values.insert(both.values.end(), lower.values.begin(), lower.values.end());
+  both.units.insert(both.units.end(), lower.units.begin(), lower.units.end());
 }
 
 // result, up to nine words; the parameter is how many
@@ -109,8 +122,8 @@ u32 add_layout(std::vector<u32> places) {
 }
 
 std::vector<Primitive> matrix_primitives() {
-  return {plain("collect", collect), called<gather>("gather"), called<spread>("spread"),
-          called<expand>("expand"), called<scale>("scale_rows")};
+  return {plain("collect", collect), called<gather>("gather"),    called<spread>("spread"),
+          called<expand>("expand"),  called<scale>("scale_rows"), called<stack>("stack")};
 }
 
 }  // namespace gpuasm::emulator

@@ -21,6 +21,10 @@ struct Matrix {
     values.resize(size());
     units.resize(size());
   }
+  void clear() {
+    std::fill(values.begin(), values.end(), 0);
+    std::fill(units.begin(), units.end(), 0);
+  }
   size_t size() const { return size_t(rows) * columns; }
 };
 

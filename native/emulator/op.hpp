@@ -77,7 +77,8 @@ inline Primitive plain(std::string name, Handler run) { return {std::move(name),
 // All of them. Python finds each one's number by its name.
 const std::vector<Primitive>& primitives();
 std::vector<Primitive> integer_primitives(), float_primitives(), lane_primitives(), register_primitives(),
-    memory_primitives(), control_primitives(), matrix_primitives(), product_primitives();
+    memory_primitives(), control_primitives(), matrix_primitives(), product_primitives(), tile_primitives(),
+    pending_primitives(), phase_primitives();
 
 inline int first_lane(u64 lanes) { return __builtin_ctzll(lanes); }
 inline u64 lane_bit(int lane) { return u64(1) << lane; }

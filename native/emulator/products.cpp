@@ -39,7 +39,8 @@ void add_fused(const Factors& from, double* sums) {
 // Every step is exact in doubles, but for the truncations and the rounding that are asked for.
 void add_blocks(const Product& how, const Factors& from, double* sums) {
   const double least = power_of_two(1 - how.element.bias()), too_large = power_of_two(how.element.bias() + 1);
-  const double kept = power_of_two(how.kept_bits), last_place = power_of_two(-i32(how.fraction));
+  const double kept = power_of_two(how.kept_bits),
+               last_place = power_of_two(-i32(std::min<u32>(how.fraction, how.element.fraction)));
   for (u32 start = 0; start < from.depth; start += how.block) {
     u32 end = std::min(start + how.block, from.depth);
     double top[kStrip], scale[kStrip], total[kStrip];

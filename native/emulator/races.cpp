@@ -10,18 +10,22 @@ void note(Touch& place, const Touch& touch, int lane) {
   place.lane = lane;
 }
 
-void note_use(Touch (&uses)[2], const Touch& touch, int lane, const u32* known) {
-  if (is_before(uses[0], known))
-    note(uses[0], touch, lane);
-  else if (is_before(uses[1], known))
-    note(uses[1], touch, lane);
+// False if there is no room.
+bool note_use(Touch (&uses)[2], const Touch& touch, int lane, const u32* known) {
+  Touch& place = uses[!is_before(uses[0], known)];
+  if (!is_before(place, known)) return false;
+  note(place, touch, lane);
+  return true;
 }
 
 u64 warp_bit(const Touch& touch) { return lane_bit(touch.warp % 64); }
 
 }  // namespace
 
-void Races::reset(size_t bytes) { cells_.assign((bytes + 3) / 4, Cell()); }
+void Races::reset(size_t bytes, u32 warps) {
+  cells_.assign((bytes + 3) / 4, Cell());
+  warps_ = warps;
+}
 
 void Races::split(u32 word) {
   Cell whole = cells_[word];
@@ -51,8 +55,9 @@ void Races::each_cell(Span span, int lane, Visit visit) {
 Races::Verdict Races::read(Span span, const Touch& touch, const Clock& clock) {
   Verdict verdict;
   const u32* known = clock.counts.data();
+  bool is_queue = touch.warp >= warps_;
   each_cell(span, touch.lane, [&](Cell& cell, int lane, u32, u32) {
-    if (!is_before(cell.change, known) && !(cell.writers & warp_bit(touch))) {
+    if (!is_before(cell.change, known) && (is_queue || !(cell.writers & warp_bit(touch)))) {
       if (cell.change.kind != Touch::kSignal) {
         verdict = {&cell.change, lane};
         return false;
@@ -61,7 +66,8 @@ Races::Verdict Races::read(Span span, const Touch& touch, const Clock& clock) {
     }
     // An earlier use by this warp at the same count says as much.
     bool is_noted = cell.uses[0].count == touch.count && cell.uses[0].warp == touch.warp;
-    if (!is_noted) note_use(cell.uses, touch, lane, known);
+    // Many queues read a factor at once. The last is kept, as the one most likely to be overtaken.
+    if (!is_noted && !note_use(cell.uses, touch, lane, known) && is_queue) note(cell.uses[1], touch, lane);
     return true;
   });
   return verdict;
@@ -78,9 +84,15 @@ Races::Verdict Races::write(Span span, const Touch& touch, const Clock& clock, c
   };
   each_cell(span, touch.lane, [&](Cell& cell, int lane, u32 offset, u32 size) {
     if (size == 4 ? !std::memcmp(old + offset, fresh + offset, 4) : old[offset] == fresh[offset]) {
+      if (touch.warp >= warps_ && is_before(cell.change, known)) {
+        // Asynchronous work must be waited for, whatever it happens to write.
+        note(cell.change, touch, lane);
+        cell.writers = 0;
+        return true;
+      }
       // It changes nothing, but would if another change came first.
       note_use(cell.uses, touch, lane, known);
-      if (touch.kind == Touch::kWrite) cell.writers |= warp_bit(touch);
+      if (touch.kind == Touch::kWrite && touch.warp < warps_) cell.writers |= warp_bit(touch);
       return true;
     }
     for (const Touch* other : {&cell.change, &cell.uses[0], &cell.uses[1]}) {

@@ -11,13 +11,14 @@
 
 namespace gpuasm::emulator {
 
-// By the warp's number in its cluster.
+// By the warp's number in its cluster. Queues of asynchronous work come after the warps.
 struct Clock {
   std::vector<u32> counts;
 
   void reset(size_t warps) { counts.assign(warps, 0); }
   void learn(const Clock& other) {
-    for (size_t warp = 0; warp < counts.size(); ++warp)
+    if (counts.size() < other.counts.size()) counts.resize(other.counts.size());
+    for (size_t warp = 0; warp < other.counts.size(); ++warp)
       counts[warp] = std::max(counts[warp], other.counts[warp]);
   }
 };
@@ -50,7 +51,7 @@ class Races {
     bool saw_signal = false;
   };
 
-  void reset(size_t bytes);
+  void reset(size_t bytes, u32 warps);
   // Note an access, whose first lane `touch` has. A write gives the bytes that are there, and the new ones.
   Verdict read(Span span, const Touch& touch, const Clock& clock);
   Verdict write(Span span, const Touch& touch, const Clock& clock, const u8* old, const u8* fresh);
@@ -69,6 +70,7 @@ class Races {
   void split(u32 word);
 
   std::vector<Cell> cells_;
+  u32 warps_ = 0;
 };
 
 }  // namespace gpuasm::emulator

@@ -95,6 +95,8 @@ void Warp::end_turn(bool is_spinning) {
 void Block::arrive(Warp& warp, u32 number, u64 lanes, u32 expected, u64 votes) {
   Barrier& barrier = barriers[number];
   used_barriers |= 1u << number;
+  if (number == kClusterBarrier)
+    for (Block& block : *cluster) block.used_barriers |= 1u << number;
   barrier.expected = expected;
   barrier.votes += __builtin_popcountll(votes);
   barrier.voters += __builtin_popcountll(lanes);
@@ -110,6 +112,7 @@ void Block::settle(Warp& warp, u32 number) {
     warp.publish(barrier.gathered);
     ++barrier.arrived;
   }
+  if (number == kClusterBarrier) return settle_cluster();
   if (!barrier.arrived || barrier.arrived < (barrier.expected ? barrier.expected : live_warps)) return;
   if (!barrier.expected) barrier.gathered.learn(ended);
   barrier.passed = barrier.gathered;
@@ -117,6 +120,26 @@ void Block::settle(Warp& warp, u32 number) {
   barrier.last_voters = std::exchange(barrier.voters, 0);
   barrier.arrived = 0;
   ++barrier.round;
+}
+
+void Block::settle_cluster() {
+  auto has_arrived = [](const Block& block) {
+    auto is_there = [&](const Warp& warp) {
+      bool is_in_round = warp.round[kClusterBarrier] == block.barriers[kClusterBarrier].round;
+      return !warp.live || (is_in_round && !warp.arrived[kClusterBarrier]);
+    };
+    return std::all_of(block.warps.begin(), block.warps.end(), is_there);
+  };
+  if (!std::all_of(cluster->begin(), cluster->end(), has_arrived)) return;
+  Clock all;
+  for (const Block& block : *cluster) {
+    all.learn(block.barriers[kClusterBarrier].gathered);
+    all.learn(block.ended);
+  }
+  for (Block& block : *cluster) {
+    block.barriers[kClusterBarrier].passed = all;
+    ++block.barriers[kClusterBarrier].round;
+  }
 }
 
 void Block::reset_barriers(size_t cluster_warps) {

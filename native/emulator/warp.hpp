@@ -8,6 +8,8 @@
 namespace gpuasm::emulator {
 
 constexpr u32 kBarriers = 32;
+// It opens for all blocks of a cluster at once.
+constexpr u32 kClusterBarrier = kBarriers - 1;
 
 struct Block;
 
@@ -91,6 +93,10 @@ struct Block {
   u32 live_warps = 0;
   std::vector<u8> shared;
   Races races;
+  std::vector<u8> tensor;  // empty until it is used
+  Races tensor_races;
+  std::array<u8, 64> words{};
+  std::vector<Block>* cluster = nullptr;
   Barrier barriers[kBarriers];
   u32 used_barriers = ~0u;
   Clock ended;  // what the warps that have ended did
@@ -99,6 +105,9 @@ struct Block {
   // Counts a warp's arrival once all its lanes are there, and opens the barrier once all warps are.
   void settle(Warp& warp, u32 number);
   void reset_barriers(size_t cluster_warps);
+
+ private:
+  void settle_cluster();
 };
 
 }  // namespace gpuasm::emulator

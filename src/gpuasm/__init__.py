@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from gpuasm.isa.forms import Form
     from gpuasm.isa.instruction import Control, Instruction
     from gpuasm.isa.operands import BranchTarget, Constant, Immediate, Memory, Operand, Register, RegisterList
+    from gpuasm.nvidia.semantics.tensor_maps import TensorMap
     from gpuasm.program.draft import Line
     from gpuasm.program.findings import Finding
     from gpuasm.program.model import Block, Function, Loop
@@ -68,6 +69,7 @@ __all__ = [
     "Report",
     "RunError",
     "TargetError",
+    "TensorMap",
     "asm",
     "build",
     "diff",
@@ -109,6 +111,7 @@ _HOMES = {
     ),
     "api.patch": ("replace",),
     "api.module": ("Module", "Program", "load"),
+    "nvidia.semantics.tensor_maps": ("TensorMap",),
     "program.draft": ("Line",),
     "program.findings": ("Finding",),
     "program.model": ("Block", "Function", "Loop"),

@@ -21,7 +21,7 @@ def row_in_each_lane(rows, columns, bits):
 
 
 def given(toy, array, type, columns=None):
-    """A function that describes the matrix whose rows are those of an array, packed as tightly as the type allows."""
+    """A function that describes the matrix whose rows are those of an array, tightly packed."""
     data = np.ascontiguousarray(array).view(np.uint8)
     padded = np.zeros((toy.width, -(-data.shape[1] // 4) * 4), np.uint8)
     padded[: len(data), : data.shape[1]] = data

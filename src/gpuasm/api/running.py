@@ -24,6 +24,8 @@ _MOST_LISTED = 8
 class RunOptions(TypedDict, total=False):
     """What else `Module.run` takes. Only the emulator has these."""
 
+    #: The blocks of a cluster, for a kernel that does not declare them.
+    cluster: Shape
     ignore: Collection[Ignorable]
     #: Whether to count sectors and bank conflicts.
     profile: bool
@@ -87,6 +89,8 @@ def run(
         raise LaunchError(f"unknown device {device!r}; use 'cpu' for the emulator, or 'gpu'")
     vendor, kernel, buffers = loaded.vendor, loaded.kernel(name), arguments.Buffers()
     request = _request(grid, block, shared, arguments.pack(kernel, list(args), buffers.place))
+    if "cluster" in options:
+        request = request._replace(cluster=_triple("cluster", options["cluster"], 1))
     launch = vendor.launch(loaded.binary, kernel, request)
     return running.run(launch, request, buffers.regions, _emulator_options(loaded, request, limit, options))
 
@@ -101,7 +105,7 @@ def _run_on_gpu(
             f"only NVIDIA's kernels can be run on a GPU; the emulator runs {loaded.vendor.VENDOR}'s"
         )
     with Gpu() as gpu:
-        request = _request(grid, block, shared, arguments.pack(kernel, list(args), gpu.place))
+        request = _request(grid, block, shared, arguments.pack(kernel, list(args), gpu.place, gpu))
         values = [request.parameters[each.offset : each.offset + each.size] for each in kernel.parameters]
         gpu.launch(loaded.data, kernel.name, request.grid, request.block, request.shared, values)
 

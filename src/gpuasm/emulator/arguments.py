@@ -2,12 +2,14 @@
 
 import re
 import struct
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from gpuasm.emulator.launch import FIRST_ARGUMENT, Region
 from gpuasm.errors import LaunchError
-from gpuasm.program.routine import Parameter, Routine
+from gpuasm.host.cuda import Gpu
+from gpuasm.program.routine import Routine
 
 POINTER_BYTES = 8
 #: Buffers lie this far apart, so that no 32-bit index, even of 16-byte items, reaches from one to another.
@@ -15,6 +17,16 @@ _SPACING = 1 << 37
 #: In the format of a buffer.
 _FIELD_NAMES = re.compile(":[^:]*:")
 _FLOATS = {2: "<e", 4: "<f", 8: "<d"}
+
+
+class Opaque(ABC):
+    """An argument whose bytes depend on the device, and on where its buffers lie there."""
+
+    alignment = 64
+
+    @abstractmethod
+    def encode(self, address_of: Callable[[object], int], gpu: Gpu | None) -> bytes:
+        """Without a GPU, for the emulator."""
 
 
 class Buffers:
@@ -29,7 +41,12 @@ class Buffers:
         return address
 
 
-def pack(kernel: Routine, arguments: Sequence[object], place: Callable[[str, memoryview], int]) -> bytes:
+def pack(
+    kernel: Routine,
+    arguments: Sequence[object],
+    place: Callable[[str, memoryview], int],
+    gpu: Gpu | None = None,
+) -> bytes:
     """The explicit parameters. `place` gives an address to each buffer, from its name and bytes."""
     parameters = kernel.parameters
     if len(arguments) != len(parameters):
@@ -39,24 +56,69 @@ def pack(kernel: Routine, arguments: Sequence[object], place: Callable[[str, mem
             f"{kernel.name} takes {wanted}{f' (of {sizes} bytes)' if sizes else ''}, not {len(arguments)}"
         )
     packed = bytearray(max((parameter.offset + parameter.size for parameter in parameters), default=0))
-    addresses: dict[int, int] = {}
-
+    packer = _Packer(place, gpu)
     for number, (argument, parameter) in enumerate(zip(arguments, parameters, strict=True)):
-        name = f"argument {number}"
-        data = _by_value(name, argument, parameter)
-        if data is None:
-            if id(argument) not in addresses:
-                addresses[id(argument)] = place(name, _buffer(name, argument, parameter))
-            data = addresses[id(argument)].to_bytes(POINTER_BYTES, "little")
+        data = packer.argument(f"argument {number}", argument, parameter.size)
         packed[parameter.offset : parameter.offset + parameter.size] = data
     return bytes(packed)
 
 
-def _by_value(name: str, argument: Any, parameter: Parameter) -> bytes | None:
+class _Packer:
+    def __init__(self, place: Callable[[str, memoryview], int], gpu: Gpu | None) -> None:
+        self._place, self._gpu = place, gpu
+        #: By the `id` of each buffer, so that one that is passed twice has one address.
+        self._addresses: dict[int, int] = {}
+
+    def argument(self, name: str, argument: object, size: int) -> bytes:
+        if isinstance(argument, tuple):
+            data = self._structure(name, argument)
+            if len(data) > size:
+                raise LaunchError(f"{name} has {len(data)} bytes, but its parameter has {size}")
+            return data.ljust(size, b"\0")
+        if isinstance(argument, Opaque):
+            argument = self._encoded(name, argument)
+            if size == POINTER_BYTES:
+                return self._place(name, memoryview(argument)).to_bytes(POINTER_BYTES, "little")
+            if len(argument) != size:
+                raise LaunchError(f"{name} has {len(argument)} bytes, but its parameter has {size}")
+        value = _by_value(name, argument, size)
+        return (
+            self._address(name, argument, size).to_bytes(POINTER_BYTES, "little") if value is None else value
+        )
+
+    def _structure(self, name: str, members: tuple[Any, ...]) -> bytes:
+        """Each member is aligned as in C. `bytes` are not, so they can be padding."""
+        data = b""
+        for index, member in enumerate(members):
+            label = f"member {index} of {name}"
+            if isinstance(member, int | float | tuple):
+                raise LaunchError(f"{label} has no size; give bytes, an array or a NumPy scalar")
+            if isinstance(member, Opaque):
+                part, alignment = self._encoded(label, member), member.alignment
+            elif isinstance(member, bytes):
+                part, alignment = member, 1
+            else:
+                alignment = member.nbytes if _is_numpy_scalar(member) else POINTER_BYTES
+                part = self.argument(label, member, alignment)
+            data += bytes(-len(data) % alignment) + part
+        return data
+
+    def _encoded(self, name: str, argument: Opaque) -> bytes:
+        return argument.encode(lambda array: self._address(f"the array of {name}", array), self._gpu)
+
+    def _address(self, name: str, argument: object, size: int = POINTER_BYTES) -> int:
+        if id(argument) not in self._addresses or size != POINTER_BYTES:
+            self._addresses[id(argument)] = self._place(name, _buffer(name, argument, size))
+        return self._addresses[id(argument)]
+
+
+def _is_numpy_scalar(argument: Any) -> bool:
+    return getattr(argument, "shape", None) == () and memoryview(argument).readonly
+
+
+def _by_value(name: str, argument: Any, size: int) -> bytes | None:
     """None for a buffer."""
-    size = parameter.size
-    is_numpy_scalar = getattr(argument, "shape", None) == () and memoryview(argument).readonly
-    if is_numpy_scalar or isinstance(argument, bytes):
+    if _is_numpy_scalar(argument) or isinstance(argument, bytes):
         data = memoryview(argument).tobytes()
         if len(data) != size:
             hint = "; to pass a pointer, give a bytearray or an array" if isinstance(argument, bytes) else ""
@@ -72,17 +134,15 @@ def _by_value(name: str, argument: Any, parameter: Parameter) -> bytes | None:
     return None
 
 
-def _buffer(name: str, argument: Any, parameter: Parameter) -> memoryview:
+def _buffer(name: str, argument: Any, size: int) -> memoryview:
     try:
         view = memoryview(argument)
     except (TypeError, ValueError):
         raise LaunchError(
             f"{name} is of type {type(argument).__name__}; give a number, bytes or an array"
         ) from None
-    if parameter.size != POINTER_BYTES:
-        raise LaunchError(
-            f"{name} is an array, but its parameter has {parameter.size} bytes and is no pointer"
-        )
+    if size != POINTER_BYTES:
+        raise LaunchError(f"{name} is an array, but its parameter has {size} bytes and is no pointer")
     if "O" in _FIELD_NAMES.sub("", view.format):
         raise LaunchError(f"{name} holds Python objects, which a kernel cannot use")
     if not view.c_contiguous:

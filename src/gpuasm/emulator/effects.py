@@ -28,10 +28,17 @@ class Space(IntEnum):
     LOCAL = 3
     #: Shared or local memory inside the launch's windows, and else global.
     GENERIC = 4
+    #: A block's 128 rows of 2 KiB, `TENSOR_ROW_STRIDE` apart. The high word of an address is its rank.
+    TENSOR = 5
+    #: 64 bytes that start as zeros, for what the hardware keeps count of in a block. Addressed as `TENSOR`.
+    BLOCK = 6
 
 
 #: In a cluster, the bits of a shared address from here up are the rank of the block that it belongs to.
 CLUSTER_RANK_SHIFT = 24
+TENSOR_ROW_STRIDE = 1 << 18
+#: This barrier opens once all warps of the cluster that still run have arrived.
+CLUSTER_BARRIER = 31
 
 
 class Effect(NamedTuple):
@@ -68,6 +75,8 @@ class Body:
     #: The lanes that its guard lets through.
     guarded: Value = field(default_factory=lambda: ACTIVE)
     effects: list[Effect] = field(default_factory=list)
+    #: How many of the first effects happen even if it lets none through.
+    before_guard: int = 0
     #: Whether the hardware's result may differ from this one, within a documented error.
     is_approximate: bool = False
     #: The lanes that are on, in each scope that is open while it is described.

@@ -25,6 +25,8 @@ def explain(fault: Fault, launch: Launch, regions: Sequence[Region], limit: int)
             return "memory", f"{access} is outside the block's shared memory, which {extent}"
         case "outside" if space is Space.LOCAL:
             return "memory", f"{access} is outside the thread's {_bytes(launch.local_size)} of local memory"
+        case "outside" if space in (Space.TENSOR, Space.BLOCK):
+            return "memory", f"{deed} is outside the tensor memory of the cluster's blocks"
         case "outside":
             return "memory", _outside(deed, access, fault.detail, fault.size, regions)
         case "no code" if fault.detail in launch.externals:
@@ -36,6 +38,19 @@ def explain(fault: Fault, launch: Launch, regions: Sequence[Region], limit: int)
         case "race":
             other = "write" if fault.other_writes else "read"
             return "race", f"{access} races with another warp's {other}; no barrier orders them"
+        case "early" if fault.other_writes:
+            return "hazard", f"{access} is not ordered after an asynchronous write there; a wait is missing"
+        case "early":
+            return (
+                "hazard",
+                f"{access} overwrites what asynchronous work may still be reading; a wait is missing",
+            )
+        case "late":
+            return "hazard", f"{access} is asynchronous, and nothing orders it with another warp's read there"
+        case "surplus":
+            return "hazard", f"the mbarrier at {fault.detail:#x} gets more arrivals than its phase expects"
+        case "polling":
+            return "deadlock", "no warp can go on: this one keeps testing for what none will bring about"
         case "barrier":
             return "deadlock", "no warp can go on: this one waits at a barrier that too few will reach"
         case "lanes":

@@ -6,7 +6,7 @@ from gpuasm.emulator.effects import lanes_on
 from gpuasm.emulator.values import BOOL, U32, U64, Value, idiom, like, select
 
 #: What the `state` primitive can read, as the interpreter numbers it.
-STATES = ("block.x", "block.y", "block.z", "warp", "live", "clock", "votes", "voters", "rank")
+STATES = ("block.x", "block.y", "block.z", "warp", "live", "clock", "votes", "voters", "rank", "cluster")
 
 
 def lane_id() -> Value:
@@ -25,6 +25,10 @@ def block_id(axis: int) -> Value:
 def block_rank() -> Value:
     """The block's number in its cluster."""
     return _state("rank").low
+
+
+def cluster_size() -> Value:
+    return _state("cluster").low
 
 
 def live() -> Value:

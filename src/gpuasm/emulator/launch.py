@@ -35,6 +35,8 @@ class Request(NamedTuple):
     shared: int
     #: The explicit arguments, each at its offset.
     parameters: bytes
+    #: The blocks of a cluster along each axis, for a kernel that does not declare them.
+    cluster: Triple | None = None
 
     @property
     def threads(self) -> int:

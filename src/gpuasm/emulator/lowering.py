@@ -29,9 +29,11 @@ class Lowered(NamedTuple):
 
 def lower(body: Body, architecture: Architecture, address: int, size: int) -> Lowered:
     lowering = _Lowering(architecture, address)
+    for effect in body.effects[: body.before_guard]:
+        lowering.add(effect)
     if body.guarded is not ACTIVE:
         lowering.emit("guard", True, lowering.place(body.guarded))
-    for effect in body.effects:
+    for effect in body.effects[body.before_guard :]:
         lowering.add(effect)
     lowering.finish()
     return Lowered(

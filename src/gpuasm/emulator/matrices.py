@@ -13,11 +13,12 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gpuasm.emulator import _machine, effects
-from gpuasm.emulator.values import FALSE, TF32, U32, Type, Value, constant
+from gpuasm.emulator.values import F64, FALSE, TF32, U32, Type, Value, constant
 
 U1, U2 = Type("u1", 1, "unsigned"), Type("u2", 2, "unsigned")
 U4, I4 = Type("u4", 4, "unsigned"), Type("i4", 4, "signed")
 U8, I8 = Type("u8", 8, "unsigned"), Type("i8", 8, "signed")
+U16 = Type("u16", 16, "unsigned")
 #: A power of two with a bias of 127, by which a block of elements is scaled.
 E8M0 = Type("e8m0", 8, "float", 0, "nan")
 
@@ -26,9 +27,9 @@ _KINDS = ("unsigned", "signed", "ieee", "nan", "none", "fnuz", "power")
 
 
 class Matrix(NamedTuple):
-    """It lasts until the end of its instruction."""
+    """It lasts until the end of its instruction. `select` can pick one by its number."""
 
-    number: int
+    number: Value | int
 
 
 class Layout(NamedTuple):
@@ -49,13 +50,13 @@ class Sum(NamedTuple):
     its factors'. The total is then rounded, to nearest unless it `truncates`. At most 45 bits can be kept.
     """
 
-    block: int = 0
+    block: Value | int = 0
     kept_bits: int = 45
-    truncates: bool = False
+    truncates: Value | bool = False
     #: The bits after the point that the rounding keeps, if they are fewer than the result has.
-    fraction: int | None = None
+    fraction: int = F64.fraction
     #: Whether a sum of integers is clamped at the end. If not, it wraps.
-    saturates: bool = False
+    saturates: Value | bool = False
 
 
 def layout(rows: int, columns: int, place: Callable[[int, int], tuple[int, int]]) -> Layout:
@@ -66,6 +67,10 @@ def layout(rows: int, columns: int, place: Callable[[int, int], tuple[int, int]]
     places = [place(row, column) for row in range(rows) for column in range(columns)]
     table = array("I", [lane | bit << 8 for lane, bit in places])
     return Layout(rows, columns, _machine.add_layout(table.tolist()), max(table) >> 8)
+
+
+#: A single element, at the start of the first lane's word.
+ONE = layout(1, 1, lambda row, column: (0, 0))
 
 
 def element(type: Type, shift: int = 0) -> Value:
@@ -94,7 +99,7 @@ def spread(matrix: Matrix, layout: Layout, type: Type, nan: int | None = None) -
     return effects.call("spread", arguments, results=count)
 
 
-def expand(packed: Matrix, positions: Matrix, group: int = 4) -> Matrix:
+def expand(packed: Matrix, positions: Matrix, group: Value | int = 4) -> Matrix:
     """The dense form of a sparse matrix, which holds half of each `group` of neighbours in a row.
 
     Each position tells where in its group an element belongs. If there are half as many positions as
@@ -106,24 +111,32 @@ def expand(packed: Matrix, positions: Matrix, group: int = 4) -> Matrix:
 
 
 def scale(given: Matrix, factors: Matrix) -> Matrix:
-    """Cuts each row into as many equal parts as `factors` has columns, and multiplies each by its own."""
+    """Cuts each row into as many equal parts as `factors` has columns, and multiplies each by its own.
+
+    A single factor scales the whole.
+    """
     scaled = fresh()
     effects.call("scale_rows", [scaled.number, given.number, factors.number])
     return scaled
 
 
+def stack(upper: Matrix, lower: Matrix) -> Matrix:
+    both = fresh()
+    effects.call("stack", [both.number, upper.number, lower.number])
+    return both
+
+
 def product(
-    a: Matrix, b: Matrix, c: Matrix, type: Type, how: Sum, *, batches: int = 1, negated: Value = FALSE
+    a: Matrix, b: Matrix, c: Matrix, type: Type | Value, how: Sum, *, batches: int = 1, negated: Value = FALSE
 ) -> Matrix:
     """`c` plus `a` times the transpose of `b`, or minus that where floats are `negated`.
 
     With `batches`, each of the matrices is that many separate ones, one below the other.
     """
     result = fresh()
-    fraction = type.fraction if how.fraction is None else min(how.fraction, type.fraction)
     matrices = [result.number, a.number, b.number, c.number]
-    rule = [how.block, how.kept_bits, fraction, how.truncates, how.saturates]
-    effects.call("matrix_product", [*matrices, element(type), batches, negated, *rule])
+    rule = [how.block, how.kept_bits, how.fraction, how.truncates, how.saturates]
+    effects.call("matrix_product", [*matrices, _format(type), batches, negated, *rule])
     return result
 
 
@@ -133,5 +146,8 @@ def fresh() -> Matrix:
 
 
 def _placed(matrix: Matrix, layout: Layout, type: Type | Value) -> list[Value | int]:
-    format = type if isinstance(type, Value) else element(type)
-    return [matrix.number, layout.rows, layout.columns, layout.number, format]
+    return [matrix.number, layout.rows, layout.columns, layout.number, _format(type)]
+
+
+def _format(type: Type | Value) -> Value:
+    return type if isinstance(type, Value) else element(type)

@@ -130,6 +130,7 @@ def run(launch: Launch, request: Request, buffers: Sequence[Region], options: Op
         workers=options.workers or len(os.sched_getaffinity(0)),
         vectors=options.vectors,
         finds_races=options.finds_races,
+        finds_hazards=options.checker is not None,
         profiles=options.profiles,
         traced=(trace.block, trace.thread) if trace else None,
     )

@@ -8,6 +8,8 @@ from typing import Any
 
 from gpuasm.errors import Error, LaunchError
 
+_TENSOR_MAP_BYTES = 128
+
 
 class Gpu(ExitStack):
     """A context that frees what was put on the GPU. Raises `LaunchError` if there is none."""
@@ -45,6 +47,19 @@ class Gpu(ExitStack):
             self._call("cuMemcpyHtoD", address, data, len(data))
         self._buffers.append((address, data))
         return int(address)
+
+    def tensor_map(
+        self, data_type: int, address: int, shape: Sequence[Sequence[int]], choices: Sequence[int]
+    ) -> bytes:
+        """Calls `cuTensorMapEncodeTiled`. `shape` has its four arrays, and `choices` what follows them."""
+        driver = self._driver
+        widths = driver.cuuint64_t, driver.cuuint64_t, driver.cuuint32_t, driver.cuuint32_t
+        arrays = [list(map(width, numbers)) for width, numbers in zip(widths, shape, strict=True)]
+        kinds = "Interleave", "Swizzle", "L2promotion", "FloatOOBfill"
+        chosen = [getattr(driver, f"CUtensorMap{kind}")(n) for kind, n in zip(kinds, choices, strict=True)]
+        type = driver.CUtensorMapDataType(data_type)
+        made = self._call("cuTensorMapEncodeTiled", type, len(shape[0]), address, *arrays, *chosen)
+        return ctypes.string_at(made.getPtr(), _TENSOR_MAP_BYTES)
 
     def launch(
         self,

@@ -155,9 +155,9 @@ def give_way(op: Operation) -> None:
         effects.give_way()
 
 
-@meaning("NOP DEPBAR ERRBAR CGAERRBAR ENDCOLLECTIVE PMTRIG PREEXIT ACQBULK ACQSHMINIT USETSHMSZ FENCE")
+@meaning("NOP ERRBAR CGAERRBAR ENDCOLLECTIVE PMTRIG PREEXIT ACQBULK ACQSHMINIT USETSHMSZ")
 def no_effect(op: Operation) -> None:
     """These wait for something, or tell the chip something, and change no result."""
-    op.allow({"LE", "FLUSH", "VIEW", "ASYNC", "S", "G", "T"})
+    op.allow({"FLUSH"})
     for slot in op.slots:
         op.operand(slot, Operand)

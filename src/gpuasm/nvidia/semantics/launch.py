@@ -10,7 +10,7 @@ from gpuasm.emulator.launch import Launch, Region, Request, Triple
 from gpuasm.errors import LaunchError, printable
 from gpuasm.nvidia.binary import attributes, cubin, driver, stack
 from gpuasm.nvidia.binary.lift import Cubin, SassRoutine
-from gpuasm.nvidia.semantics import loader, machine
+from gpuasm.nvidia.semantics import loader, machine, tensor_memory, waits
 from gpuasm.nvidia.semantics.instructions import semantics
 
 _LARGEST_BLOCK, _LARGEST_GRID = (1024, 1024, 64), ((1 << 31) - 1, 65535, 65535)
@@ -18,6 +18,7 @@ _LARGEST_BANK = 1 << 16
 #: A module does not tell how deep its recursion or its `alloca` goes.
 _SPARE_STACK = 16 << 10
 _STACK_ALIGNMENT = 16
+_REGISTER_UNIT = 8
 
 
 def prepare(module: Cubin, kernel: SassRoutine, request: Request) -> Launch:
@@ -29,16 +30,18 @@ def prepare(module: Cubin, kernel: SassRoutine, request: Request) -> Launch:
     cluster = _cluster(kernel, request)
     layout = driver.bank_layout(generation)
     bank = _bank_zero(kernel, request, layout, cluster, local_size)
+    functions = [routine for routine in module.routines if not routine.is_kernel]
     return Launch(
         semantics(module.codec),
         image.code(module),
         entry=image.address(kernel),
-        prologue=_prologue(request.block, shared.stop),
+        prologue=_prologue(kernel, request.block, shared),
         regions=[Region("constant bank 0", machine.bank_address(0), bank), *image.regions(kernel)],
         shared=shared,
         local_size=local_size,
         shared_window=machine.SHARED_WINDOW,
         local_window=machine.LOCAL_WINDOW,
+        mode=waits.mode_for([kernel, *functions], generation).word,
         cluster=cluster,
         externals=image.externals,
     )
@@ -81,7 +84,10 @@ def _require_launchable(kernel: SassRoutine, request: Request) -> None:
 
 
 def _cluster(kernel: SassRoutine, request: Request) -> Triple:
-    shape = _declared_shape(kernel, attributes.CTA_PER_CLUSTER) or (1, 1, 1)
+    declared = _declared_shape(kernel, attributes.CTA_PER_CLUSTER)
+    shape = request.cluster or declared or (1, 1, 1)
+    if declared and shape != declared:
+        raise LaunchError(f"{printable(kernel.name)} requires a cluster of {_spelt(declared)}")
     if not 0 < prod(shape) <= driver.LARGEST_CLUSTER:
         raise LaunchError(f"a cluster cannot have {prod(shape)} blocks")
     if any(blocks % size for blocks, size in zip(request.grid, shape, strict=True)):
@@ -132,7 +138,7 @@ def _bank_zero(
         (layout.constant_window, "Q", (machine.bank_address(3),)),
         (layout.bank_window, "Q", (machine.bank_address(0),)),
         (layout.parameter_window, "Q", (machine.bank_address(0) + start,)),
-        (layout.has_clusters, "I", (kernel.attribute(attributes.CTA_PER_CLUSTER) is not None,)),
+        (layout.has_clusters, "I", (bool(request.cluster or kernel.attribute(attributes.CTA_PER_CLUSTER)),)),
         (layout.cluster, "3I", cluster),
         (layout.cluster_inverse, "3f", tuple(map(_inverse, cluster))),
         (
@@ -156,12 +162,15 @@ def _inverse(size: int) -> float:
     return 1 / size if is_power_of_two else (1 + 2**-23) / size
 
 
-def _prologue(block: Triple, shared_size: int) -> Body:
+def _prologue(kernel: SassRoutine, block: Triple, shared: range) -> Body:
     with effects.describing() as body:
         rest = lanes.warp_id() * machine.LANES + lanes.lane_id()
         for axis, size in enumerate(block):
             is_last = prod(block[axis + 1 :]) == 1
             machine.THREAD_ID[axis] = rest if is_last else rest % size
             rest = rest * 0 if is_last else rest // size
-        machine.SHARED_SIZE[0] = shared_size
+        machine.SHARED_SIZE[0] = shared.stop
+        machine.REGISTER_COUNT[0] = records.align_up(kernel.declared(attributes.REGCOUNT), _REGISTER_UNIT)
+        if kernel.find("UTCATOMSWS") and not shared.start:
+            tensor_memory.prepare_allocator()
     return body

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from functools import partial
 
-from gpuasm.emulator import effects, floats, lanes
+from gpuasm.emulator import asynchronous, effects, floats, lanes
 from gpuasm.emulator.effects import CLUSTER_RANK_SHIFT, Space
 from gpuasm.emulator.values import (
     BF16,
@@ -25,6 +25,7 @@ from gpuasm.emulator.values import (
     select,
     widened,
 )
+from gpuasm.nvidia.semantics import waits
 from gpuasm.nvidia.semantics.integers import COMBINATIONS, Binary
 from gpuasm.nvidia.semantics.machine import LOCAL_WINDOW, SHARED_WINDOW
 from gpuasm.nvidia.semantics.operands import Operation, meaning
@@ -78,6 +79,8 @@ def load(op: Operation) -> None:
     op.allow(HINTS)
     space, address, (size, signed) = _SPACES[op.mnemonic], op.address(), op.choice(_SIZES, (4, False))
     is_wanted = op.truth_or("psrc0", TRUE)
+    if op.mode.has_plain_mbarriers and space in (Space.SHARED, Space.GENERIC) and size in (4, 8):
+        asynchronous.notice_phase(address.to(U32) & ~7)
     with effects.when(is_wanted):
         if size == 32:
             op.require("src0", _WHOLE_MASK)
@@ -114,7 +117,7 @@ def store(op: Operation) -> None:
         effects.store(space, address, op.words("src0", -(-size // 4)), size)
 
 
-_UPDATES: dict[str, Binary] = {
+UPDATES: dict[str, Binary] = {
     **COMBINATIONS,
     "ADD": operator.add,
     "MIN": minimum,
@@ -141,7 +144,9 @@ def atomic(op: Operation) -> None:
     element, count = op.choice(_ATOMIC_VECTORS, (U32, 0))
     type = op.choice(_ATOMIC_TYPES, U32)
     is_done = TRUE
-    if count:
+    if op.has("ARRIVE"):
+        waits.arrive_plainly(op)
+    elif count:
         update = _float_update(op, element)
         updates = [partial(update, given=word) for word in op.words("src0", count)]
         op.write_words([effects.atomic(space, address + 4 * n, U32, each) for n, each in enumerate(updates)])
@@ -154,14 +159,13 @@ def atomic(op: Operation) -> None:
         op.write(old if kind == "CAS" else (old == expected).to(U32))
         is_done = TRUE if "dst" in op.slots else old == expected
     else:
-        name = op.word("ADD" if type is F64 else " ".join(_UPDATES))
+        name = op.word("ADD" if type is F64 else " ".join(UPDATES))
         if name == "INC" and op.has("POPC"):
             name, given = "ADD", constant(1, type)
         else:
             given = op.read("src0", type)
-        op.write(
-            effects.atomic(space, address, type, lambda old: _UPDATES[name](old, given), swaps=name == "EXCH")
-        )
+        is_polled = name == "EXCH" or op.mode.has_plain_mbarriers
+        op.write(effects.atomic(space, address, type, lambda old: UPDATES[name](old, given), swaps=is_polled))
     op.write(is_done, "pdst0")
 
 
@@ -170,7 +174,7 @@ def _float_update(op: Operation, type: Type) -> Callable[..., Value]:
 
     def combine(a: Value, b: Value) -> Value:
         if name != "ADD":
-            return floats.convert(_UPDATES[name](widened(a), widened(b)), type)
+            return floats.convert(UPDATES[name](widened(a), widened(b)), type)
         return floats.flush(floats.add(floats.flush(a), floats.flush(b))) if flushes else floats.add(a, b)
 
     def update(old: Value, given: Value) -> Value:

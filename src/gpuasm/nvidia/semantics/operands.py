@@ -9,10 +9,10 @@ from typing import TypeVar
 
 from gpuasm.emulator import effects, lanes
 from gpuasm.emulator.effects import Space, Unsupported
-from gpuasm.emulator.values import BOOL, FALSE, I32, TRUE, U32, U64, Type, Value, constant, join
+from gpuasm.emulator.values import BOOL, FALSE, I32, TRUE, U32, U64, Type, Value, constant, join, like, select
 from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import BranchTarget, Constant, Immediate, Memory, Operand, Register
-from gpuasm.nvidia.semantics.machine import FILES, bank_address
+from gpuasm.nvidia.semantics.machine import FILES, Mode, bank_address
 
 _Choice = TypeVar("_Choice")
 _Kind = TypeVar("_Kind", bound=Operand)
@@ -34,9 +34,21 @@ def meaning(mnemonics: str) -> Callable[[Meaning], Meaning]:
     return register
 
 
+def look_up(table: Sequence[Value | int] | Mapping[int, Value | int], index: Value) -> Value:
+    """An entry that is picked at run time. One that the table lacks gives the first."""
+    (_, first), *others = table.items() if isinstance(table, Mapping) else enumerate(table)
+    found = like(first, U32)
+    for key, entry in others:
+        found = select(index == key, entry, found)
+    return found
+
+
 class Operation:
-    def __init__(self, instruction: Instruction) -> None:
+    def __init__(self, instruction: Instruction, generation: int, mode: int = 0) -> None:
         self.instruction = instruction
+        #: Such as 90, for sm_90a.
+        self.generation = generation
+        self.mode = Mode.of(mode)
         self.mnemonic = instruction.mnemonic
         self.slots = instruction.slots
         self._modifiers = list(instruction.modifiers)
@@ -105,6 +117,10 @@ class Operation:
             self._decorations[slot] = set(operand.modifiers) - {"reuse"}
         return operand
 
+    def ignore(self, *slots: str) -> None:
+        """Accepts operands that change no result."""
+        self._decorations.update({slot: set() for slot in slots})
+
     def sources(self) -> list[str]:
         return [slot for slot in ("src0", "src1", "src2") if slot in self.slots]
 
@@ -163,10 +179,10 @@ class Operation:
         slots = [slot for slot in ("psrc0", "psrc1") if is_extended and slot in self.slots]
         return [self.truth_or(slot, FALSE).to(U32) for slot in slots]
 
-    def address(self, slot: str = "addr") -> Value:
+    def address(self, slot: str = "addr", space: str = "") -> Value:
         """Of 64 bits if one of its registers is a pair, and else of 32."""
         memory = self.operand(slot, Memory)
-        if memory.space:
+        if memory.space != space:
             raise self.refusal(memory)
         type = U64 if any(register.count == 2 for register in memory.registers) else U32
         total = constant(0, type)
@@ -177,6 +193,13 @@ class Operation:
             term = join(*words) if len(words) == 2 else words[0].to(type)
             total += term * next((_SCALES[each] for each in register.modifiers if each in _SCALES), 1)
         return total + memory.offset
+
+    def bracketed(self, slot: str, count: int) -> list[Value]:
+        """The registers from the one in an operand's brackets up, where they hold more than an address."""
+        memory = self.operand(slot, Memory)
+        if len(memory.registers) != 1 or memory.offset:
+            raise self.refusal(memory)
+        return self._registers(memory.registers[0], count)
 
     def constant_address(self, slot: str) -> Value:
         operand = self.operand(slot, Constant)
