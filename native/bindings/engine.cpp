@@ -31,6 +31,7 @@ struct SpanCopy {
   std::string node, label, kind, access;
   int depth = 0, start = 0, end = 0, count = 0;
   Bits mask, hidden;
+  std::shared_ptr<const Node> origin;
   std::shared_ptr<const Field> field;
   int64_t value = 0;
   bool is_signed = false;
@@ -170,6 +171,16 @@ nb::object field_tuple(const SpanCopy& part) {
   return nb::make_tuple(nb::tuple(slices), part.field->is_signed, part.field->scale, part.field->bias);
 }
 
+nb::int_ reach(const SpanCopy& part) {
+  Bits bits;
+  for_each_node(part.origin.get(), [&](const Node& node) {
+    bool is_name = node.kind == Kind::kNames && node.as<Names>().field.width > 1;  // not a suffix
+    if (is_name || node.kind == Kind::kRegister || node.kind == Kind::kConst)
+      bits |= node.as<FieldNode>().field.mask;
+  });
+  return as_int(bits & ~kModes);
+}
+
 std::vector<SpanCopy> spans(const Engine& engine, nb::handle object, int64_t address) {
   Buffer code(object, address);
   Printer printer(engine);
@@ -180,6 +191,7 @@ std::vector<SpanCopy> spans(const Engine& engine, nb::handle object, int64_t add
     SpanCopy part = describe(span, printer.line.trimmed());
     if (span.arm && !part.mask.any()) continue;
     if (const Field* field = field_of(*span.node)) part.field = {engine.table, field};
+    part.origin = {engine.table, span.node};
     enclosing.resize(span.depth);
     if (span.node->kind != Kind::kRequire) {
       for (size_t operand : enclosing) parts[operand].mask |= part.mask;
@@ -316,6 +328,8 @@ void bind_records(nb::module_& module) {
       .def_ro("access", &SpanCopy::access)
       .def_ro("count", &SpanCopy::count)
       .def_prop_ro("field", field_tuple)
+      .def_prop_ro("reach", reach)
+      .def_prop_ro("identity", [](const SpanCopy& part) { return uintptr_t(part.origin.get()); })
       .def_prop_ro("mask", [](const SpanCopy& part) { return as_int(part.mask); })
       .def_prop_ro("value", [](const SpanCopy& part) {
         return part.hidden.any() ? as_int(part.hidden)

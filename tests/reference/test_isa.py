@@ -94,29 +94,46 @@ def test_an_encoder_can_be_made_from_the_json(arch, key, settings, text):
     assert word.to_bytes(form["size"], "little") == gpuasm.asm(text, arch)
 
 
+def notes(arch, key, other):
+    (group,) = (each for each in forms(arch, key)[key]["targets"] if other in each["targets"])
+    return group["notes"]
+
+
 def test_targets_tell_where_the_encoding_changes():
     groups = forms("gfx900", "v_add_f32_e32")["v_add_f32_e32_vdst_src0_src1"]["targets"]
     by_target = {name: group for group in groups for name in group["targets"]}
-    assert (by_target["gfx803"]["changes"], by_target["gfx803"]["opcode"]) == ([], 1)
-    assert (by_target["gfx1100"]["changes"], by_target["gfx1100"]["opcode"]) == (["opcode"], 3)
+    assert (by_target["gfx906"]["changes"], by_target["gfx906"]["opcode"]) == ([], 1)
+    assert (by_target["gfx1100"]["changes"], by_target["gfx1100"]["opcode"]) == (["opcode", "src0"], 3)
     (form,) = forms("gfx1100", "s_delay_alu").values()
     assert "gfx900" not in {name for group in form["targets"] for name in group["targets"]}
 
 
-def test_another_wave_size_is_no_change_of_encoding():
-    changed = json.loads(isa("gfx1030", "v_cmp_eq_f32_e32", "--since", "gfx900", "--json"))
-    assert [each["fields"] for each in changed] == [["opcode"]]
+@pytest.mark.parametrize(
+    ("arch", "key", "other", "note"),
+    [
+        ("sm_90a", "VIMNMX_R_R_R_P", "sm_120", "mod1 gains a bit, .U8x4 and .S8x4"),
+        ("sm_120", "VIMNMX_R_R_R_P", "sm_90a", "mod1 loses a bit, .U8x4 and .S8x4"),
+        ("sm_90a", "UMOV_UR_UR", "sm_120", "the UR fields op0 and op1 widen from 6 to 8 bits"),
+        ("gfx1100", "v_add_f32_e64_dpp_vdst_src0_src1", "gfx1150", "src1 gains s0 \u2026 s105"),
+        ("gfx942", "global_load_dword_vdst_vaddr_off", "gfx90a", "sc0 becomes glc"),
+    ],
+)
+def test_a_change_is_told_in_the_fields_own_terms(arch, key, other, note):
+    assert notes(arch, key, other)[0].startswith(note)
 
 
-def test_wider_uniform_registers_are_a_change():
-    assert "op0" in forms("sm_120a", "UMOV_UR_I", "--since", "sm_90a")["UMOV_UR_I"]["fields"]
+def test_another_spelling_is_no_change_of_encoding():
+    wave = notes("gfx1030", "v_cmp_eq_f32_e64_vdst_src0_src1", "gfx900")
+    assert wave[0] == "opcode becomes 0x42"
+    assert "dst" not in " ".join(wave)
+    assert notes("gfx1100", "v_add_f16_e32_vdst_src0_src1", "gfx1200") == []
 
 
 def test_since():
     listed = isa("gfx1100", "s_*_b32", "--since", "gfx900")
     assert "\n+ s_and_not1_b32_sdst_ssrc0_ssrc1 " in listed
     assert "\n- s_andn2_b32_sdst_ssrc0_ssrc1 " in listed
-    assert "\n~ s_or_b32_sdst_ssrc0_ssrc1  opcode" in listed
+    assert "\n~ s_or_b32_sdst_ssrc0_ssrc1  opcode becomes 0x18" in listed
     assert isa("gfx1101", "--since", "gfx1100").endswith("0 added, 0 removed, 0 changed\n")
     assert isa("gfx1101", "--since", "gfx1100", "--json") == "[]\n"
     assert "- s_cbranch_join_" in isa("gfx1100", "s_cbranch_join", "--since", "gfx900")

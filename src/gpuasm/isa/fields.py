@@ -24,6 +24,26 @@ class Value(NamedTuple):
     step: int = 1
     #: What else it changes, such as the width of an operand.
     note: str = ""
+    #: Other fields, each with the raw value that it must have for this one to be legal.
+    needs: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def raws(self) -> range:
+        return range(self.raw, self.last + 1, self.step)
+
+    def members(self) -> list[tuple[int, str]]:
+        """Each raw value with its text. Inside a run that does not count evenly, the text is only a label."""
+        raws = self.raws
+        if len(raws) == 1:
+            return [(self.raw, self.text)]
+        (words, first), (_, last) = _apart(self.text), _apart(self.last_text)
+        members = [(self.raw, self.text)]
+        for at, raw in enumerate(raws[1:-1], 1):
+            numbers = [a + (b - a) * at // (len(raws) - 1) for a, b in zip(first, last, strict=True)]
+            spell = hex if "0x" in self.last_text else str
+            text = words[0] + "".join(spell(n) + word for n, word in zip(numbers, words[1:], strict=True))
+            members.append((raw, text))
+        return [*members, (self.last, self.last_text)]
 
 
 class Field(NamedTuple):

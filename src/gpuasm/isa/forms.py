@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 #: In a form's traits, this comes before the target that it was inferred from.
 INFERRED_FROM = "inferred from "
+#: Neighbouring targets have many forms in common, so their layouts are kept in one place.
+_layouts: dict[Hashable, "Layout"] = {}
 
 
 class _Signature(NamedTuple):
@@ -91,6 +93,11 @@ class Form:
     def fields(self) -> tuple[Field, ...]:
         """They cover every bit of the example, in order."""
         return self._catalog.layout(self).fields
+
+    @property
+    def rules(self) -> list[str]:
+        """What the assembler demands across operands, in sentences."""
+        return self._catalog.notation.rules(self._catalog.codec.table.traits(self._sample.number))
 
     @property
     def signature(self) -> str:
@@ -196,14 +203,22 @@ class Catalog:
         return line
 
     def layout(self, form: Form) -> "Layout":
-        from gpuasm.isa.layout import lay_out
-
         shape = self.shape(form)
         if shape not in self._layouts:
-            self._layouts[shape] = lay_out(self.codec, form.bytes)
+            self._layouts[shape] = self._shared_layout(form)
         return self._layouts[shape]
 
-    def shape(self, form: Form) -> Hashable:
+    def _shared_layout(self, form: Form) -> "Layout":
+        from gpuasm.isa.layout import lay_out
+        from gpuasm.isa.tablefile import tree_key
+
+        tree = tree_key(self.codec.path, form._sample.number)
+        key = tree, self.codec.modes, self.shape(form)[1:], tuple(form.rules)
+        if key not in _layouts:
+            _layouts[key] = lay_out(self.codec, form.bytes)
+        return _layouts[key]
+
+    def shape(self, form: Form) -> tuple[Hashable, ...]:
         """Equal for the forms that differ only in their name and the values of their fixed bits."""
         return self._shape(*form._sample[:3])
 
@@ -224,7 +239,7 @@ class Catalog:
     def encoding(self, number: int) -> str:
         return " ".join(trait for trait in self.codec.table.traits(number) if trait.isupper())
 
-    def _shape(self, number: int, code: bytes, text: str) -> Hashable:
+    def _shape(self, number: int, code: bytes, text: str) -> tuple[Hashable, ...]:
         table = self.codec.table
         mask, rest = table.pattern(number)[1], text.replace(self.codec.mnemonics[number], "", 1)
         return table.root(number), mask, int.from_bytes(code, "little") & ~mask, rest

@@ -88,6 +88,9 @@ class Notation(Protocol):
     def opcode(self, traits: Sequence[str], fixed: int) -> tuple[tuple[int, int], ...]:
         """The slices of a form's fixed bits that are its opcode."""
 
+    def rules(self, traits: Sequence[str]) -> list[str]:
+        """A sentence for each rule across operands that the assembler holds a form to."""
+
     def spell_number(self, number: float) -> str: ...
 
     def spell_target(self, target: int, end: int) -> str:

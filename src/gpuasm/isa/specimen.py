@@ -1,42 +1,45 @@
-"""One instruction under experiment: what it prints with other bits, and what a field's values spell."""
+"""One instruction under experiment: what it prints with other bits, and which of those words are legal.
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import lru_cache
+A word is legal if it is of the same reference form, and its text assembles back to the bits that were
+changed. The decoder alone cannot tell: like the vendors' tools, it prints much that no assembler takes.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from functools import cached_property
 
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.fields import Slices, Value, in_runs, place
+from gpuasm.isa.fields import Slices, each_bit, place
 from gpuasm.isa.notation import Line, is_unnamed, read_line
+from gpuasm.isa.operands import Operand, Register
 
-#: The longest list of a modifier's values that is not folded into runs.
-_UNFOLDED = 32
 #: Follows each word, for one that grows a literal.
 _PADDING = bytes.fromhex("78563412") * 2
-#: The spellings of a value that asks for a literal, and of one that is invalid.
-LITERAL, _INVALID = "literal", "\0"
-
-#: Most forms share their operands' values. They are kept by the texts of a field, its role and its class.
-_known_values: dict[tuple[tuple[str, ...], str, str], tuple[Value, ...]] = {}
+#: In an AMD source, this is the constant 0. In a register's number, it is a long way off.
+_HALFWAY = 128
 
 
 class Specimen:
     """`code` is one valid instruction."""
 
     def __init__(self, codec: Codec, code: bytes) -> None:
-        self.codec, self.notation, self.size = codec, codec.notation, len(code)
+        self.codec = codec
+        self.notation = codec.notation
+        self.size = len(code)
         self.word = int.from_bytes(code, "little")
         line = read_line(codec.reader, code)
         assert line, "a specimen is an instruction"
         self.line = line
-        self._classes = list(map(self.notation.form_class, line.operands))
+        self.spans = codec.engine.spans(code)
+        self.classes = list(map(self.notation.form_class, line.operands))
+        self._rules = tuple(self.notation.rules(codec.table.traits(line.form)))
         self._lines: dict[str, Line | None] = {line.text: line, "": None}
 
     def code(self, word: int) -> bytes:
         return word.to_bytes(self.size, "little") + _PADDING
 
-    def each_word(self, slices: Slices) -> list[int]:
-        """The instruction with each value in these slices, in order."""
-        words = [self.word & ~place(slices, -1)]
+    def each_word(self, slices: Slices, base: int | None = None) -> list[int]:
+        """The instruction, or the word `base`, with each value in these slices, in order."""
+        words = [(self.word if base is None else base) & ~place(slices, -1)]
         for start, width in slices:
             for bit in range(start, start + width):
                 mask = 1 << bit
@@ -45,7 +48,9 @@ class Specimen:
 
     def texts(self, words: Sequence[int]) -> list[str]:
         """Empty for a word that is invalid."""
-        return [answer[1] if answer else "" for answer in self._decode(words)]
+        size = self.size
+        codes = [word.to_bytes(size, "little") + _PADDING for word in words]
+        return [answer[1] if answer else "" for answer in self.codec.engine.decode_each(codes)]
 
     def kindred(self, word: int, text: str) -> Line | None:
         """The word's text in pieces, if it is of the same reference form and has a name for every value."""
@@ -55,110 +60,86 @@ class Specimen:
             self._lines[text] = read_line(self.codec.reader, code) if is_kin else None
         return self._lines[text]
 
+    def legal(self, words: Sequence[int], mask: int = 0) -> dict[int, Line]:
+        """Those that are `kindred`, and assemble."""
+        texts = self.texts(words)
+        lines = {word: self.kindred(word, text) for word, text in zip(words, texts, strict=True)}
+        kin = {word: line for word, line in lines.items() if line}
+        accepted = self.accepted(list(kin), [line.text for line in kin.values()], mask)
+        return {word: line for word, line in kin.items() if word in accepted}
+
+    def accepted(self, words: Sequence[int], texts: Sequence[str], mask: int = 0) -> set[int]:
+        """Those whose text assembles to this form of the table, with the changed bits and those of `mask`.
+
+        One that only breaks a rule across operands counts, if it passes once another operand gives way.
+        """
+        found = self._assembling(words, texts, mask)
+        if not self._rules or len(found) == len(words):
+            return found
+        refused = {word: text for word, text in zip(words, texts, strict=True) if text and word not in found}
+        failures = self.codec.engine.encode_each(list(refused.values()))
+        pairs = zip(refused, failures, strict=True)
+        unruly = [word for word, why in pairs if not isinstance(why, bytes) and why.kind == "rule"]
+        for moved, bits in self._ways_out:
+            trials = {word & ~moved | bits: word for word in unruly if not moved & (mask | word ^ self.word)}
+            found.update(trials[each] for each in self._assembling([*trials], self.texts([*trials]), mask))
+            unruly = [word for word in unruly if word not in found]
+            if not unruly:
+                break
+        return found
+
+    def circumstances(self, mask: int) -> Hashable:
+        """All that decides which values these bits of an operand can have, apart from its own node."""
+        table = self.codec.table
+        patterns = map(table.pattern, table.forms(self.line.name.text))
+        claimed = frozenset((fixed & mask, value & mask) for _, fixed, value, _ in patterns)
+        slots = self.codec.reader.slots(self.code(self.word), 0).values() if self._rules else ()
+        scalars = tuple(each.text for each in slots if _may_be_scalar_source(each))
+        return self.codec.modes, claimed, self._rules, scalars
+
     def _has_own_form(self, code: bytes) -> bool:
         operands = self.codec.reader.operands(code, 0)
-        if len(operands) != len(self._classes) or self.codec.scan(code).forms[0] != self.line.form:
+        if len(operands) != len(self.classes) or self.codec.scan(code).forms[0] != self.line.form:
             return False
-        return list(map(self.notation.form_class, operands)) == self._classes
+        return list(map(self.notation.form_class, operands)) == self.classes
 
-    def legal(self, words: list[int]) -> dict[int, Line]:
-        """Those that are `kindred`."""
-        return {words[raw]: line for raw, line in self._kin(words).items()}
+    def _assembling(self, words: Sequence[int], texts: Sequence[str], mask: int) -> set[int]:
+        engine = self.codec.engine
+        assembled = [each for each in zip(words, texts, engine.try_each(texts), strict=True) if each[2]]
+        codes = [code or b"" for _, _, code in assembled]
+        forms = self.codec.scan(b"".join(codes)).forms
+        found = set()
+        for (word, text, _), code, form in zip(assembled, codes, forms, strict=True):
+            if form == self.line.form:
+                is_kept = not (int.from_bytes(code, "little") ^ word) & (mask | word ^ self.word)
+            else:  # the assembler may prefer another encoding of the same text
+                is_kept = engine.text(code) == text and self._has_own_form(self.code(word))
+            if is_kept:
+                found.add(word)
+        return found
 
-    def guard_values(self, slices: Slices) -> tuple[Value, ...]:
-        words = self.each_word(slices)
-        parts = self._isolated(words, 0, self.line.name.start)
-        if parts:
-            return _listed(parts)
-        return in_runs(tuple((raw, line.guard.text) for raw, line in self._kin(words).items()))
+    @cached_property
+    def _ways_out(self) -> list[tuple[int, int]]:
+        return list(self._moves())
 
-    def operand_values(self, slices: Slices, position: int, part: range | None) -> tuple[Value, ...]:
-        """Each spells the whole operand, or only the `part` of the line where that is given."""
-        words = self.each_word(slices)
-        parts = self._isolated(words, part.start, part.stop) if part else ()
-        if parts:
-            return _listed(parts)
-        codes = list(map(self.code, words))
-        role, wanted = self.line.operands[position].role, self._classes[position]
-        texts = self.codec.reader.texts_at(position, codes, self.code(self.word), LITERAL)
-        key = texts, role, wanted
-        if key not in _known_values:
-            named = []
-            for raw, text in enumerate(texts):
-                if not text or is_unnamed(text):
-                    continue
-                operand = replace(self.codec.reader.operands(codes[raw], 0)[position], role=role)
-                if self.notation.form_class(operand) == wanted:
-                    named.append((raw, text))
-            _known_values[key] = in_runs(tuple(named))
-        return _known_values[key]
-
-    def modifier_values(self, slices: Slices, where: range, registers: dict[int, str]) -> tuple[Value, ...]:
-        """`where` is the modifier in the line. `registers` names the register fields by their masks."""
-        words = self.each_word(slices)
-        if len(words) > _UNFOLDED:
-            parts = self._isolated(words, len(self.line.text[: where.start].rstrip()), where.stop)
-            if parts and len(set(parts)) > _UNFOLDED:
-                return _listed(parts)
-        lines = self._kin(words)
-        spellings = tuple((raw, self._own_modifiers(line, where)) for raw, line in lines.items())
-        if len(spellings) > _UNFOLDED:
-            return in_runs(spellings)
-        notes = self._notes([words[raw] for raw in lines], list(lines.values()), registers)
-        return tuple(Value(*pair, *pair, note=note) for pair, note in zip(spellings, notes, strict=True))
-
-    def _decode(self, words: Sequence[int]) -> list[tuple[int, str] | None]:
-        size = self.size
-        return self.codec.engine.decode_each([word.to_bytes(size, "little") + _PADDING for word in words])
-
-    def _kin(self, words: list[int]) -> dict[int, Line]:
-        lines = enumerate(map(self.kindred, words, self.texts(words)))
-        return {raw: line for raw, line in lines if line}
-
-    def _isolated(self, words: list[int], start: int, end: int) -> tuple[str, ...]:
-        """What each word prints in place of this part of the line; nothing if one changes more than that.
-
-        It is far quicker than taking each line apart.
-        """
-        before, after, size = self.line.text[:start], self.line.text[end:], self.size
-        invalid, literal = (before + text + after for text in (_INVALID, LITERAL))
-        texts = [
-            invalid if not each else literal if each[0] > size else each[1] for each in self._decode(words)
-        ]
-        parts = "\n".join([after, *texts, before]).split(f"{after}\n{before}")[1:-1]
-        return tuple(parts) if len(parts) == len(words) else ()
-
-    def _own_modifiers(self, line: Line, where: range) -> str:
-        """The modifiers of `line`, less those that other fields give the specimen."""
-        modifiers = [piece.text for piece in line.modifiers]
-        for piece in self.line.modifiers:
-            if piece.start < where.start and piece.text in modifiers:
-                modifiers.remove(piece.text)
-            elif piece.start >= where.stop and piece.text in modifiers:
-                del modifiers[-1 - modifiers[::-1].index(piece.text)]
-        return ("" if self.notation.DOTTED else " ").join(modifiers)
-
-    def _notes(self, words: list[int], lines: list[Line], registers: dict[int, str]) -> list[str]:
-        """For each of a modifier's values, what it does to the width or the spelling of registers."""
-        effects = map(self.codec.engine.effects, map(self.code, words))
-        widths = [{mask: width for _, _, width, _, mask in each} for each in effects]
-        varying = [mask for mask in registers if len({each[mask] for each in widths if mask in each}) > 1]
-        roles = {name.partition(".")[0] for name in registers.values()}
-        notes = []
-        for own, line in zip(widths, lines, strict=True):
-            changed = (
-                new
-                for new, old in zip(line.operands, self.line.operands, strict=True)
-                if new.text != old.text
-            )
-            respelled = [f"{new.role} is {new.text}" for new in changed if new.role in roles]
-            resized = [f"{registers[mask]} \u00d7{own[mask]}" for mask in varying if mask in own]
-            notes.append(", ".join(respelled or resized))
-        return notes
+    def _moves(self) -> Iterator[tuple[int, int]]:
+        """Changes of one operand or modifier that may satisfy a rule, each as a mask and its new bits."""
+        owner, earlier = 0, dict[str, int]()
+        for span in self.spans:
+            if span.node == "operand":
+                owner = span.mask
+                if span.kind == "modifier":
+                    yield owner, 0
+            elif span.node == "register" and span.field:
+                far = place(span.field[0], _HALFWAY)
+                for bit in (far, *list(each_bit(span.mask))[:2]):
+                    yield span.mask, (self.word ^ bit) & span.mask
+                yield owner, far
+                yield span.mask, place(span.field[0], earlier.get(span.label, 0))
+                earlier[span.label] = span.value
 
 
-@lru_cache(maxsize=1 << 10)
-def _listed(parts: tuple[str, ...]) -> tuple[Value, ...]:
-    """The values with a name."""
-    named = [(raw, text.strip()) for raw, text in enumerate(parts) if text != _INVALID]
-    return in_runs(tuple(pair for pair in named if not is_unnamed(pair[1])))
+def _may_be_scalar_source(operand: Operand) -> bool:
+    if isinstance(operand, Register):
+        return operand.file not in ("v", "a") and operand.access != "w"
+    return True

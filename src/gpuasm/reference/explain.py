@@ -12,8 +12,8 @@ from gpuasm.isa.instruction import Control, Instruction
 from gpuasm.isa.layout import lay_out
 from gpuasm.isa.notation import is_unnamed
 from gpuasm.isa.operands import BranchTarget, registers_in
-from gpuasm.isa.specimen import LITERAL
-from gpuasm.reference import pasted, terminal, wording
+from gpuasm.isa.spellings import LITERAL
+from gpuasm.reference import pasted, phrases, terminal, wording
 from gpuasm.reference.nearest import nearest
 from gpuasm.reference.summaries import summary
 from gpuasm.reference.terminal import Screen
@@ -66,7 +66,7 @@ def in_words(control: Control) -> Iterator[str]:
         yield f"It holds scoreboard {control.read_barrier} until it has read its sources."
     if control.write_barrier is not None:
         yield f"It holds scoreboard {control.write_barrier} until it has written its results."
-    yield f"The warp stalls {wording.counted(control.stall, 'cycle')} before its next instruction."
+    yield f"The warp stalls {phrases.counted(control.stall, 'cycle')} before its next instruction."
     yield (
         "The scheduler may prefer another warp."
         if control.yields
@@ -85,7 +85,7 @@ def _heading(screen: Screen, catalog: Catalog, ins: Instruction) -> Iterator[str
     yield from screen.item("meaning", summary(ins.mnemonic) or wording.UNKNOWN)
     form = ins.form
     if form:
-        yield from screen.item("form", wording.with_note(form.key, form.encoding, "  "))
+        yield from screen.item("form", phrases.with_note(form.key, form.encoding, "  "))
         if form.inferred_from:
             yield from screen.item("inferred", wording.INFERRED.format(form.inferred_from))
     if is_unnamed(ins.text):
@@ -117,7 +117,7 @@ def _invalid(screen: Screen, isa: ISA, catalog: Catalog, code: bytes, address: i
             "cut short", f"It needs {ins.size} bytes; zeros stand for those that are missing."
         )
     if wrong:
-        bits = wording.bit_ranges(slices_of(wrong))
+        bits = phrases.bit_ranges(slices_of(wrong))
         yield from screen.item("misfit", f"bits {bits}" if wrong.bit_count() > 1 else f"bit {bits}")
     yield from ("", screen.paint(f"Nearest: {ins.text}", "title"), *_heading(screen, catalog, ins), "")
     yield from _fields(screen, catalog, ins, given)
@@ -134,10 +134,10 @@ def _fields(screen: Screen, catalog: Catalog, ins: Instruction, given: bytes | N
         if field.mask & wrong:
             style, meaning = (
                 "wrong",
-                f"does not fit; {wording.number(field.read(ins.bytes))} would: {meaning}",
+                f"does not fit; {phrases.number(field.read(ins.bytes))} would: {meaning}",
             )
         rows.append(
-            (style, (name, wording.bit_ranges(field.slices), wording.number(field.read(code)), meaning))
+            (style, (name, phrases.bit_ranges(field.slices), phrases.number(field.read(code)), meaning))
         )
     yield from screen.table(rows)
 
@@ -163,7 +163,7 @@ def _meaning(catalog: Catalog, ins: Instruction, field: Field) -> str:
     if field.kind == "hidden":
         plain = engine.encode_each([text], [ins.address])[0]
         default = field.read(plain) if isinstance(plain, bytes) else raw
-        verdict = "the default" if default == raw else f"the default is {wording.number(default)}"
+        verdict = "the default" if default == raw else f"the default is {phrases.number(default)}"
         register = f"{field.type}{raw}, " if field.type else ""
         return f"{register}not shown in the text; {verdict} ({field.origin})"
     if field.kind == "flag":
@@ -187,9 +187,9 @@ def _meaning(catalog: Catalog, ins: Instruction, field: Field) -> str:
         part = next(filter(None, parts), whole) if "." in field.name else whole
         return part if part == whole else f"{part} in {whole}"
     if value:
-        return wording.spelling(value)
+        return phrases.spelling(value)
     owners = (text[span.start : span.end] for span in spans if span.node == "operand")
-    return next(owners, "") or wording.NOTHING
+    return next(owners, "") or phrases.NOTHING
 
 
 def _flag(catalog: Catalog, ins: Instruction, field: Field) -> str:
@@ -206,5 +206,5 @@ def _scheduling(name: str, raw: int) -> str:
     if name in ("wait_mask", "reuse"):
         return _listed("scoreboard" if name == "wait_mask" else "source slot", raw) if raw else "none"
     if name == "stall":
-        return wording.counted(raw, "cycle")
+        return phrases.counted(raw, "cycle")
     return "no" if raw else "yes"

@@ -1,21 +1,18 @@
-"""Compares a form across targets: which have it, and in which bits they read it differently.
-
-Two targets agree on a form if its example, and each word that is one bit away, print the same on both.
-"""
+"""Compares a form across targets: which have it, and how they encode it differently."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cache
 from typing import NamedTuple
 
+from gpuasm.amd.isa.modes import TRUE16, WAVE64
+from gpuasm.amd.isa.processors import processor
 from gpuasm.api import backend
-from gpuasm.isa import _engine
-from gpuasm.isa.codec import word_bytes
-from gpuasm.isa.fields import each_bit
 from gpuasm.isa.forms import Catalog, Form, catalog_of
+from gpuasm.reference import changes
+from gpuasm.reference.changes import Change
 
-#: Stands for a change that is not confined to some fields.
-LAYOUT = "layout"
+_FIRST_WITH_TRUE16 = 11
 
 
 class Family(NamedTuple):
@@ -26,10 +23,10 @@ class Family(NamedTuple):
 
 
 class Support(NamedTuple):
-    """Targets that have a form, the fields that they encode differently, and the opcode there."""
+    """Targets that have a form, how they encode it differently, and the opcode there."""
 
     targets: tuple[str, ...]
-    changes: tuple[str, ...]
+    changes: tuple[Change, ...]
     opcode: int | None
 
 
@@ -38,7 +35,7 @@ class Difference(NamedTuple):
 
     change: str
     form: Form
-    fields: tuple[str, ...] = ()
+    changes: tuple[Change, ...] = ()
 
 
 @cache
@@ -55,71 +52,49 @@ class History:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._changed: dict[Hashable, int | None] = {}
-        self._neighbours: tuple[Hashable, dict[int, list[tuple[int, str] | None]]] = None, {}
+        self._changes: dict[Hashable, tuple[Change, ...]] = {}
 
     def support(self, form: Form) -> list[Support]:
         """Every target that has the form. Those that agree with this one come first."""
         nvidia = backend.is_nvidia(self._catalog.codec.arch)
-        groups: dict[tuple[tuple[str, ...], int | None], list[str]] = {((), self._catalog.opcode(form)): []}
-        for names, there in families(nvidia):
+        groups: dict[tuple[tuple[Change, ...], int | None], list[str]] = {}
+        groups[(), self._catalog.opcode(form)] = []
+        for names, catalog in families(nvidia):
+            there = _spelled_as(self._catalog, catalog)
             other = there.find(form.mnemonic, form.key)
             if other:
                 groups.setdefault((self.changes(form, there, other), there.opcode(other)), []).extend(names)
         order = _order(nvidia).__getitem__
         return [Support(tuple(sorted(names, key=order)), *key) for key, names in groups.items() if names]
 
-    def changes(self, form: Form, there: Catalog, other: Form) -> tuple[str, ...]:
-        """The fields of `form` that hold other values, or mean something else, in `other`."""
+    def changes(self, form: Form, there: Catalog, other: Form) -> tuple[Change, ...]:
+        """What becomes of `form` as `other`."""
         here = self._catalog
         if here.codec.path == there.codec.path:
             return ()
-        (mask, value), (other_mask, other_value) = here.pattern(form), there.pattern(other)
-        moved = (value ^ other_value) & mask & other_mask
-        key = (here.shape(form), there, there.shape(other))
-        if key not in self._changed:
-            self._changed[key] = self._changed_bits(form, there, moved)
-        changed = self._changed[key]
-        if changed is None:
-            return (LAYOUT,)
-        changed = changed | moved
-        if not changed:
-            return ()
-        return tuple(dict.fromkeys(field.name for field in form.fields if field.mask & changed))
-
-    def _changed_bits(self, form: Form, there: Catalog, moved: int) -> int | None:
-        """None if the example itself, with the other's opcode, is another instruction there."""
-        here, word = self._catalog, int.from_bytes(form.bytes, "little")
-        bits = [0, *each_bit(_probed_bits(here, form))]
-        if self._neighbours[0] != form:
-            self._neighbours = form, {}
-        known = self._neighbours[1]
-        # Modes change only spellings, such as `vcc_lo` for `vcc`, and a table may know just its own.
-        for modes in dict.fromkeys((here.codec.modes, there.codec.modes)):
-            ours, theirs = (_engine_for(catalog.codec.table, modes) for catalog in (here, there))
-            example = ours.decode_each([form.bytes])
-            if example[0] and theirs.decode_each([word_bytes(word ^ moved)]) == example:
-                if modes not in known:
-                    known[modes] = ours.decode_each([word_bytes(word ^ bit) for bit in bits])
-                others = theirs.decode_each([word_bytes(word ^ moved ^ bit) for bit in bits])
-                answers = zip(bits, known[modes], others, strict=True)
-                return sum(bit for bit, own, other in answers if own != other)
-        return None
-
-
-def _probed_bits(catalog: Catalog, form: Form) -> int:
-    """All that the table does not fix, but for the scheduling and the middle of a number."""
-    probed = (1 << 8 * len(form.bytes)) - 1 & ~catalog.pattern(form)[0]
-    for field in form.fields:
-        if field.type or field.kind == "guard":
-            mask = field.mask
-            probed &= ~(mask & mask << 1 & mask >> 1)
-    return probed & ~sum(catalog.notation.SCHEDULING.values())
+        key = id(here.layout(form)), id(there.layout(other))
+        if key not in self._changes:
+            same_lanes = not (here.codec.modes ^ there.codec.modes) & WAVE64
+            self._changes[key] = changes.between(form, other, same_lanes=same_lanes)
+        found = self._changes[key]
+        if form.bytes != other.bytes and changes.fixed_bits_differ(form, other):
+            found = (Change("fixed", "", "values"), *found)
+        opcode = there.opcode(other)
+        if opcode is not None and opcode != here.opcode(form):
+            found = (Change("opcode", "become", f"{opcode:#x}"), *found)
+        return found
 
 
 @cache
-def _engine_for(table: _engine.Table, modes: int) -> _engine.Engine:
-    return _engine.Engine(table, modes)
+def _spelled_as(model: Catalog, catalog: Catalog) -> Catalog:
+    """`catalog`, with the model's spelling of 16-bit registers if both targets have a choice of it."""
+    codecs = model.codec, catalog.codec
+    if not (model.codec.modes ^ catalog.codec.modes) & TRUE16:
+        return catalog
+    if any(processor(codec.arch).major < _FIRST_WITH_TRUE16 for codec in codecs):
+        return catalog
+    sign = "+" if model.codec.modes & TRUE16 else "-"
+    return catalog_of(backend.codec(catalog.codec.arch, f"{sign}real-true16"))
 
 
 @cache
@@ -129,14 +104,14 @@ def _order(nvidia: bool) -> dict[str, int]:
 
 def differences(new: Catalog, old: Catalog, mnemonics: list[str]) -> Iterator[Difference]:
     """What `new` added, removed or changed among the forms of these mnemonics."""
-    history = History(new)
+    old = _spelled_as(new, old)
+    history = History(old)
     for mnemonic in mnemonics:
         for form in new.forms(mnemonic):
             other = old.find(mnemonic, form.key)
-            if not other:
-                yield Difference("added", form)
-            elif fields := history.changes(form, old, other):
-                yield Difference("changed", form, fields)
+            found = history.changes(other, new, form) if other else ()
+            if found or not other:
+                yield Difference("changed" if other else "added", form, found)
         yield from (
             Difference("removed", form) for form in old.forms(mnemonic) if not new.find(mnemonic, form.key)
         )

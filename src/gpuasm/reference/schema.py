@@ -9,7 +9,8 @@ import msgspec
 from gpuasm.isa.fields import Field, Value
 from gpuasm.isa.forms import Catalog, Form
 from gpuasm.isa.operands import Operand
-from gpuasm.reference.history import Difference, History
+from gpuasm.reference.changes import Change, sentences
+from gpuasm.reference.history import Difference, History, Support
 from gpuasm.reference.stream import array
 from gpuasm.reference.summaries import summary
 from gpuasm.reference.usage import Use, usage
@@ -31,9 +32,10 @@ def differences(found: Iterable[Difference]) -> Iterator[bytes]:
             "mnemonic": form.mnemonic,
             "example": form.example,
             "change": change,
-            "fields": fields,
+            "fields": _changed_fields(changes),
+            "notes": sentences(changes),
         }
-        for change, form, fields in found
+        for change, form, changes in found
     )
     return array(map(msgspec.json.encode, records))
 
@@ -57,9 +59,19 @@ def _form(catalog: Catalog, history: History, form: Form) -> Record:
         "reads": list(map(_use, used.reads)),
         "writes": list(map(_use, used.writes)),
         "unknown_access": [use.role for use in used.unknown],
+        "rules": form.rules,
         "fields": [_field(field, code) for field in fields],
-        "targets": [support._asdict() for support in history.support(form)],
+        "targets": list(map(_support, history.support(form))),
     }
+
+
+def _support(support: Support) -> Record:
+    changes = {"changes": _changed_fields(support.changes), "notes": sentences(support.changes)}
+    return {"targets": support.targets, **changes, "opcode": support.opcode}
+
+
+def _changed_fields(changes: tuple[Change, ...]) -> list[str]:
+    return list(dict.fromkeys(change.field for change in changes))
 
 
 def _field(field: Field, code: bytes) -> Record:
@@ -75,7 +87,11 @@ def _values(values: tuple[Value, ...]) -> msgspec.Raw:
         record: Record = {"raw": value.raw, "text": value.text}
         if value.last != value.raw:
             record |= {"last": value.last, "last_text": value.last_text, "step": value.step}
-        records.append(record | {"note": value.note} if value.note else record)
+        if value.note:
+            record["note"] = value.note
+        if value.needs:
+            record["needs"] = dict(value.needs)
+        records.append(record)
     return msgspec.Raw(msgspec.json.encode(records))
 
 

@@ -8,7 +8,7 @@ from textwrap import wrap
 from gpuasm.api import backend
 from gpuasm.isa.fields import Field
 from gpuasm.isa.forms import Catalog, Form
-from gpuasm.reference import diagram, wording
+from gpuasm.reference import diagram, phrases, wording
 from gpuasm.reference.history import Difference, History
 from gpuasm.reference.summaries import summary
 from gpuasm.reference.usage import usage
@@ -80,31 +80,34 @@ def pages(screen: Screen, catalog: Catalog, forms: Iterable[Form]) -> Iterator[s
 
 def differences(screen: Screen, found: Iterable[Difference], new: str, old: str) -> Iterator[str]:
     counts = dict.fromkeys(_SIGNS, 0)
-    for change, form, fields in found:
+    for change, form, changes in found:
         counts[change] += 1
-        yield f"{screen.paint(f'{_SIGNS[change]} {form.key}', change)}  {', '.join(fields) or form.example}"
+        key = screen.paint(f"{_SIGNS[change]} {form.key}", change)
+        yield f"{key}  {wording.differences(changes) or form.example}"
     yield f"Forms of {new} since {old}: " + ", ".join(f"{count} {change}" for change, count in counts.items())
 
 
 def _form(screen: Screen, catalog: Catalog, history: History, form: Form) -> Iterator[str]:
     yield screen.paint(form.signature, "title")
-    yield from screen.item("key", wording.with_note(form.key, form.encoding, "  "))
+    yield from screen.item("key", phrases.with_note(form.key, form.encoding, "  "))
     if form.inferred_from:
         yield from screen.item("inferred", wording.INFERRED.format(form.inferred_from))
     yield from screen.item("example", form.example)
     yield from byte_items(screen, catalog, form.bytes)
     for label, registers in wording.accesses(usage(catalog, form, form.operands)):
         yield from screen.item(label, registers)
+    for rule in form.rules:
+        yield from screen.item("rule", rule)
     for support in history.support(form):
         targets = wording.target_list(support.targets)
         if support.changes:
-            yield from screen.item("differs", f"{targets}: {wording.changes(support)}")
+            yield from screen.item("differs", f"{targets}: {wording.differences(support.changes)}")
         else:
             yield from screen.item("same on", targets)
     yield ""
     yield from bit_diagram(screen, form.fields, form.bytes)
     rows = [
-        (field.kind, (name, wording.bit_ranges(field.slices), _contents(field, form.bytes)))
+        (field.kind, (name, phrases.bit_ranges(field.slices), _contents(field, form.bytes)))
         for field, name in zip(form.fields, row_names(form.fields), strict=True)
         if field.kind != "fixed" or field.name != "fixed"
     ]
@@ -117,14 +120,14 @@ def byte_items(screen: Screen, catalog: Catalog, code: bytes) -> Iterator[str]:
 
 
 def _contents(field: Field, code: bytes) -> str:
-    raw = wording.number(field.read(code))
+    raw = phrases.number(field.read(code))
     if field.kind == "hidden":
         default = f"default {raw}, {field.origin}"
         return f"{default}; {wording.field_type(field)}" if field.type else default
     if field.kind in ("opcode", "fixed"):
         return raw if field.kind == "opcode" else f"always {raw}"
     values = (
-        wording.with_note(f"{wording.raw_range(value)}={wording.spelling(value)}", value.note)
+        phrases.with_note(f"{phrases.raw_range(value)}={phrases.spelling(value)}", phrases.remark(value))
         for value in field.values
     )
     return "  ".join(each.replace(" ", wording.HELD_SPACE) for each in values) or wording.field_type(field)

@@ -5,13 +5,12 @@ from functools import cache, lru_cache
 from itertools import groupby
 
 from gpuasm.api import backend
-from gpuasm.isa.fields import Field, Slices, Value
-from gpuasm.reference.history import LAYOUT, Support
+from gpuasm.isa.fields import Field
+from gpuasm.reference.changes import Change, sentences
 from gpuasm.reference.usage import Usage, Use
 
 UNKNOWN = "Its meaning is not known: no description by the vendor was found."
 INFERRED = "nvdisasm accepts this form here but prints nothing. Its text and registers are those of {}."
-NOTHING = "(none)"
 #: A space at which no line breaks.
 HELD_SPACE = "\u00a0"
 
@@ -28,15 +27,6 @@ _ZERO_REGISTERS = {"R": "RZ", "UR": "URZ", "P": "PT", "UP": "UPT"}
 _TYPES = {"float": "floating-point number", "literal": "literal constant"}
 
 
-def bit_ranges(slices: Slices) -> str:
-    """Most significant first: `91, 11:0`."""
-    return ", ".join(f"{at + width - 1}:{at}" if width > 1 else str(at) for at, width in reversed(slices))
-
-
-def number(raw: int) -> str:
-    return str(raw) if raw < 10 else f"{raw:#x}"
-
-
 def spaced_bytes(code: bytes) -> str:
     return code.hex(" ")
 
@@ -46,16 +36,6 @@ def vendor_words(code: bytes, nvidia: bool) -> str:
     size, spelling = (8, "{:#018x}") if nvidia else (4, "{:08X}")
     words = (int.from_bytes(code[at : at + size], "little") for at in range(0, len(code), size))
     return " ".join(map(spelling.format, words))
-
-
-def raw_range(value: Value) -> str:
-    if value.last == value.raw:
-        return str(value.raw)
-    return f"{value.raw}-{value.last}" + (f" by {value.step}" if value.step > 1 else "")
-
-
-def spelling(value: Value) -> str:
-    return f"{value.text} \u2026 {value.last_text}" if value.last != value.raw else value.text or NOTHING
 
 
 def field_type(field: Field) -> str:
@@ -89,14 +69,6 @@ def _uses(uses: Sequence[Use]) -> str:
     )
 
 
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
-
-
-def with_note(text: str, note: str, gap: str = " ") -> str:
-    return f"{text}{gap}({note})" if note else text
-
-
 @cache
 def target_runs(targets: tuple[str, ...]) -> list[tuple[str, ...]]:
     """Splits targets of one vendor where the list of all its targets has others between them."""
@@ -109,13 +81,9 @@ def target_list(targets: tuple[str, ...]) -> str:
     return ", ".join(f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(run) for run in runs)
 
 
-def changes(support: Support) -> str:
+def differences(found: tuple[Change, ...]) -> str:
     """How other targets encode a form."""
-    opcode = f"opcode {support.opcode:#x}" if support.opcode is not None else "opcode"
-    if support.changes == (LAYOUT,):
-        return f"another layout, {opcode}"
-    names = {"opcode": opcode, "fixed": "fixed bits", "hidden": "hidden bits"}
-    return ", ".join(names.get(name, name) for name in support.changes)
+    return "; ".join(sentences(found))
 
 
 @lru_cache(maxsize=1 << 12)

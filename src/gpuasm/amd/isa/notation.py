@@ -24,6 +24,17 @@ _VARIANTS = ("DPP8", "NSA")
 #: The sources of an export, any of which may be `off`.
 _EXPORTED = "vsrc"
 _OPCODE_TRAIT = "opcode="
+_SOURCES = ("src0", "src1", "src2")
+_RULES = {
+    "bus:1": "It reads at most one scalar register or literal, implicit ones included.",
+    "bus:2": "It reads at most two different scalar registers or literals, implicit ones included.",
+    **{f"whole:{each}": f"{each} is vdst itself, or shares no register with it." for each in _SOURCES},
+    **{f"low:{each}": f"If {each} is scalar, its op_sel and op_sel_hi are 0." for each in _SOURCES},
+    "VOPD": "One of vdstx and vdsty is even, and the other odd.",
+    "VOPD3": "vdstx and vdsty share no register.",
+    "banks:src0": "As VGPRs, src0x and src0y are in different banks, and so are third sources.",
+    "banks:src1": "As VGPRs, src1x and src1y are in different banks.",
+}
 
 
 def key(mnemonics: Sequence[str], classes: Sequence[str], traits: Sequence[str]) -> str:
@@ -47,6 +58,11 @@ def opcode(traits: Sequence[str], fixed: int) -> tuple[tuple[int, int], ...]:
     declared = "".join(trait for trait in traits if trait.startswith(_OPCODE_TRAIT))
     slices = ((int(start), int(width)) for start, width in re.findall(r"(\d+):(\d+)", declared))
     return tuple((start, width) for start, width in slices if not ~fixed >> start & (1 << width) - 1)
+
+
+def rules(traits: Sequence[str]) -> list[str]:
+    """`native/amd/legality.hpp` defines these traits."""
+    return [sentence for trait, sentence in _RULES.items() if trait in traits]
 
 
 def spell_number(number: float) -> str:

@@ -82,6 +82,10 @@ def opcode(traits: Sequence[str], fixed: int) -> tuple[tuple[int, int], ...]:
     return tuple((start, width) for start, width in _OPCODE if not ~fixed >> start & (1 << width) - 1)
 
 
+def rules(traits: Sequence[str]) -> list[str]:
+    return []
+
+
 def spell_number(number: float) -> str:
     if isfinite(number):
         return repr(number)

@@ -5,7 +5,7 @@ from functools import cache
 import jinja2
 
 from gpuasm import __version__
-from gpuasm.reference import wording
+from gpuasm.reference import phrases, wording
 
 
 @cache
@@ -23,5 +23,5 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.globals |= {"version": __version__, "wording": wording}
+    environment.globals |= {"version": __version__, "phrases": phrases, "wording": wording}
     return environment

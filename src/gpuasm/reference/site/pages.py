@@ -12,8 +12,8 @@ from gpuasm.api import backend
 from gpuasm.isa.fields import Field, Slices, Value
 from gpuasm.isa.forms import Catalog, Form
 from gpuasm.isa.layout import Layout
-from gpuasm.isa.specimen import LITERAL
-from gpuasm.reference import diagram, wording
+from gpuasm.isa.spellings import LITERAL
+from gpuasm.reference import diagram, phrases, wording
 from gpuasm.reference.history import History
 from gpuasm.reference.site.markup import template
 from gpuasm.reference.summaries import stem, summary
@@ -154,7 +154,7 @@ def _named(targets: tuple[str, ...]) -> list[tuple[str, str]]:
 
 def _digest(values: tuple[Value, ...]) -> list[str]:
     longest = sorted(values, key=lambda value: (value.raw - value.last) // value.step)[:3]
-    return [wording.spelling(value) for value in values if value in longest or value.text == LITERAL]
+    return [phrases.spelling(value) for value in values if value in longest or value.text == LITERAL]
 
 
 def _joined(parts: Iterable[Markup]) -> Markup:
