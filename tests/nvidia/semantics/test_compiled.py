@@ -69,3 +69,18 @@ def test_faults(module, kernel, kind, thread):
     assert (caught.value.kind, caught.value.kernel, caught.value.thread) == (kind, kernel, (thread, 0, 0))
     if kernel == "underrun":
         assert "the line of the fault" in SOURCE.splitlines()[caught.value.line - 1]
+
+
+@pytest.mark.parametrize("arch", ["sm_86", "sm_120"])
+def test_reserved_shared_memory_lies_apart_from_the_kernels(nvcc, arch):
+    source = f""".version 8.8\n.target {arch}\n.address_size 64
+        .visible .entry both(.param .u64 out) {{
+            .reg .b32 at, a, b; .reg .b64 o; .shared .b32 own;
+            mov.u32 at, %reserved_smem_offset_1;
+            st.volatile.shared.b32 [own], 5; st.volatile.shared.b32 [at], 7;
+            ld.volatile.shared.b32 a, [own]; ld.volatile.shared.b32 b, [at];
+            ld.param.u64 o, [out]; st.v2.b32 [o], {{a, b}};
+        }}"""
+    out = np.zeros(2, np.int32)
+    nvcc(source, arch, suffix="ptx").run("both", 1, 1, [out])
+    assert out.tolist() == [5, 7]

@@ -50,13 +50,16 @@ class BankLayout(NamedTuple):
     cluster_inverse: int | None = None
     clusters: int | None = None
     cluster_blocks: int | None = None
+    #: Of the shared memory that the driver reserves: its size, its end, and the part for cooperative groups.
     reserved_shared: int | None = None
+    reserved_end: int | None = None
+    group_scratch: int | None = None
     #: The descriptor of global memory.
     descriptor: int | None = None
 
 
 _TURING = BankLayout(0x160, 0, 0xC, 0x28, 0x2C, 0x30, 0x10C, 0x20, 0x50, bank_window=0x40, shared_window=0x18)
-_AMPERE = _TURING._replace(descriptor=0x118)
+_AMPERE = _TURING._replace(descriptor=0x118, reserved_shared=0x114, reserved_end=0x120, group_scratch=0x124)
 _HOPPER = _TURING._replace(
     parameters=0x210,
     constant_window=0xD0,
@@ -68,6 +71,8 @@ _HOPPER = _TURING._replace(
     clusters=0x15C,
     cluster_blocks=0x188,
     reserved_shared=0x114,
+    reserved_end=0x68,
+    group_scratch=0x6C,
     descriptor=0x208,
 )
 _BLACKWELL = BankLayout(
@@ -87,6 +92,8 @@ _BLACKWELL = BankLayout(
     clusters=0x2C0,
     cluster_blocks=0x2CC,
     reserved_shared=0x16C,
+    reserved_end=0x278,
+    group_scratch=0x27C,
     descriptor=0x358,
 )
 

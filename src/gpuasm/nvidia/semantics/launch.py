@@ -18,6 +18,9 @@ _LARGEST_BANK = 1 << 16
 #: A module does not tell how deep its recursion or its `alloca` goes.
 _SPARE_STACK = 16 << 10
 _STACK_ALIGNMENT = 16
+_RESERVED_ALIGNMENT = 128
+#: Where in the reserved shared memory cooperative groups keep their state. Code only learns this from bank 0.
+_GROUP_SCRATCH = 0x100
 _REGISTER_UNIT = 8
 
 
@@ -26,10 +29,11 @@ def prepare(module: Cubin, kernel: SassRoutine, request: Request) -> Launch:
     generation = int(cubin.processor(module.elf.header).removeprefix("sm_"))
     image = loader.load(module)
     _require_launchable(kernel, request)
-    shared, local_size = _shared_memory(kernel, request, generation), _stack_size(kernel)
+    shared, reserved = _shared_memory(kernel, request, generation)
+    local_size = _stack_size(kernel)
     cluster = _cluster(kernel, request)
     layout = driver.bank_layout(generation)
-    bank = _bank_zero(kernel, request, layout, cluster, local_size)
+    bank = _bank_zero(kernel, request, layout, cluster, local_size, reserved)
     functions = [routine for routine in module.routines if not routine.is_kernel]
     return Launch(
         semantics(module.codec),
@@ -97,15 +101,24 @@ def _cluster(kernel: SassRoutine, request: Request) -> Triple:
     return shape
 
 
-def _shared_memory(kernel: SassRoutine, request: Request, generation: int) -> range:
-    """Dynamic shared memory follows the static."""
+def _shared_memory(kernel: SassRoutine, request: Request, generation: int) -> tuple[range, range]:
+    """The addresses that a block may use, and those that the driver reserves.
+
+    Dynamic shared memory follows the static. The driver's comes first from sm_90, and before that last.
+    """
     reserved = driver.reserved_shared(generation)
     static = max(kernel.member_size("shared") or 0, reserved)
     most = driver.most_shared(generation)
     if static - reserved + request.shared > most:
         wanted = f"{static - reserved} static and {request.shared} dynamic bytes of shared memory"
         raise LaunchError(f"{wanted} are too many; sm_{generation} has {most} for a block")
-    return range(0 if kernel.attribute(attributes.RESERVED_SMEM_USED) else reserved, static + request.shared)
+    end = static + request.shared
+    if not kernel.attribute(attributes.RESERVED_SMEM_USED):
+        return range(reserved, end), range(reserved)
+    if reserved:
+        return range(end), range(reserved)
+    start = records.align_up(end, _RESERVED_ALIGNMENT)
+    return range(start + driver.RESERVED_SHARED), range(start, start + driver.RESERVED_SHARED)
 
 
 def _stack_size(kernel: SassRoutine) -> int:
@@ -119,7 +132,12 @@ def _stack_size(kernel: SassRoutine) -> int:
 
 
 def _bank_zero(
-    kernel: SassRoutine, request: Request, layout: driver.BankLayout, cluster: Triple, local_size: int
+    kernel: SassRoutine,
+    request: Request,
+    layout: driver.BankLayout,
+    cluster: Triple,
+    local_size: int,
+    reserved: range,
 ) -> bytearray:
     start = kernel.parameter_span.start if kernel.parameter_span is not None else layout.parameters
     end = max(start + len(request.parameters), layout.parameters, kernel.member_size("constant0") or 0)
@@ -147,7 +165,9 @@ def _bank_zero(
             tuple(blocks // size for blocks, size in zip(request.grid, cluster, strict=True)),
         ),
         (layout.cluster_blocks, "I", (prod(cluster),)),
-        (layout.reserved_shared, "I", (driver.RESERVED_SHARED,)),
+        (layout.reserved_shared, "I", (len(reserved),)),
+        (layout.reserved_end, "I", (reserved.stop,)),
+        (layout.group_scratch, "I", (reserved.start + _GROUP_SCRATCH,)),
     ]
     for offset, format, numbers in provided:
         if offset is not None:
