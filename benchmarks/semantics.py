@@ -22,10 +22,9 @@ from gpuasm.isa.instruction import Instruction
 from gpuasm.program.routine import Routine
 
 GOAL = 0.999
-#: Matrix and asynchronous instructions, textures, ray tracing and graphics.
+#: Textures, ray tracing and graphics.
 OUT_OF_SCOPE = re.compile(
-    r".*MMA|LDSM|STSM|MOVM|LDGSTS|LDGDEPBAR|ARRIVES|SYNCS|STAS|REDAS|UTMA.*|UBLK.*|UTC.*|LDTM|STTM|WARPGROUP.*"
-    r"|USETMAXREG|UCGABAR.*|UVIRTCOUNT|UGETNEXTWORKID|TEX|TLD.*|TX[DQ]|TMML|SU[A-Z]+"
+    r"TEX|TLD.*|TX[DQ]|TMML|SU[A-Z]+"
     r"|v_s?mfma.*|v_s?wmma.*|image_.*|exp|export|v_interp.*"
 )
 KEY_BYTES = 16

@@ -5,8 +5,10 @@ from typing import NamedTuple
 from gpuasm.emulator import floats
 from gpuasm.emulator.effects import Unsupported
 from gpuasm.emulator.floats import Rounding
+from gpuasm.emulator.matrices import E8M0
 from gpuasm.emulator.values import (
     BF16,
+    E2M1,
     E2M3,
     E3M2,
     E4M3,
@@ -49,7 +51,7 @@ class Integer(NamedTuple):
 _INTEGERS = {f"{sign}{bits}": Integer(bits, sign == "S") for sign in "US" for bits in (8, 16, 32, 64)}
 _FLOATS = {"F16": F16, "BF16": BF16, "F32": F32, "F64": F64}
 #: Those of 6 bits take a byte each too.
-_BYTE_FLOATS = {"E5M2": E5M2, "E4M3": E4M3, "E3M2": E3M2, "E2M3": E2M3}
+_BYTE_FLOATS = {"E5M2": E5M2, "E4M3": E4M3, "E3M2": E3M2, "E2M3": E2M3, "E8": E8M0}
 _TO_WHOLE = {"TRUNC": Rounding.ZERO, "FLOOR": Rounding.DOWN, "CEIL": Rounding.UP}
 _HALVES = {"H0": 0, "H1": 16}
 
@@ -143,10 +145,25 @@ def floats_to_packed_integers(op: Operation) -> None:
     op.write(_merged(op, low, high, integer.bits))
 
 
+def _to_power(value: Value, rounding: Rounding, is_finite: bool) -> Value:
+    """The magnitude as a power of two. Code 0 is 2**-127, which lies among the denormals of a single."""
+    if rounding not in (Rounding.ZERO, Rounding.UP):
+        raise Unsupported("rounding to the nearest power of two has no semantics")
+    magnitude = abs(floats.convert(value, F32)).bits
+    code = magnitude >> F32.fraction
+    if rounding == Rounding.UP:
+        code = select(magnitude <= 1 << F32.fraction - 1, 0, magnitude + (1 << F32.fraction) - 1 >> F32.fraction)
+    return select(floats.is_nan(value), 0xFF, clamp(code, 0, 0xFE if is_finite else 0xFF))
+
+
+def _from_power(code: Value) -> Value:
+    return select(code == 0xFF, 0x7FFF, maximum(code << BF16.fraction, 1 << BF16.fraction - 1)).view(BF16)
+
+
 @meaning("F2FP UF2FP")
 def floats_to_packed(op: Operation) -> None:
     """The first source goes to the high position."""
-    formats = {**_FLOATS, **_BYTE_FLOATS, "TF32": TF32}
+    formats = {**_FLOATS, **_BYTE_FLOATS, "TF32": TF32, "E2M1": E2M1}
     type, source = op.choice(formats, F16), op.choice(formats, F32)
     rounding, is_finite, is_rectified = (
         op.choice(ROUNDINGS, Rounding.NEAREST),
@@ -154,7 +171,13 @@ def floats_to_packed(op: Operation) -> None:
         op.has("RELU"),
     )
 
+    width = 4 if E2M1 in (type, source) else 8
+
     def converted(value: Value) -> Value:
+        if source is E8M0:
+            return _from_power(value.bits)
+        if type is E8M0:
+            return _to_power(value, rounding, is_finite)
         return floats.convert(rectified(value) if is_rectified else value, type, rounding, finite=is_finite)
 
     match op.word("PACK_AB PACK_B PACK_AB_MERGE_C UNPACK_B UNPACK_B_MERGE_C"), type.bits, source.bits:
@@ -162,13 +185,13 @@ def floats_to_packed(op: Operation) -> None:
             op.write(pack([converted(op.read(slot, F32)) for slot in ("src1", "src0")], 16))
         case "PACK_B", TF32.bits, 32:
             op.write(converted(op.read("src1", F32)).bits << 32 - TF32.bits)
-        case "PACK_AB_MERGE_C", 6 | 8, 32:
-            op.write(_merged(op, converted(op.read("src1", F32)), converted(op.read("src0", F32)), 8))
-        case "UNPACK_B_MERGE_C", 6 | 8, 16:
+        case "PACK_AB_MERGE_C", 4 | 6 | 8, 32:
+            op.write(_merged(op, converted(op.read("src1", F32)), converted(op.read("src0", F32)), width))
+        case "UNPACK_B_MERGE_C", 4 | 6 | 8, 16:
             low, high = (converted(op.read("src1").part(index, source)) for index in range(2))
-            op.write(_merged(op, low, high, 8))
-        case "UNPACK_B", 16, 6 | 8:
-            pair = op.read("src1") >> op.mark("src1", _HALVES, 0)
-            op.write(pack([converted((pair >> offset).view(source)) for offset in (0, 8)], 16))
+            op.write(_merged(op, low, high, width))
+        case "UNPACK_B", 16, 4 | 6 | 8:
+            pair = op.read("src1") >> op.mark("src1", BYTES if width == 4 else _HALVES, 0)
+            op.write(pack([converted((pair >> offset).view(source)) for offset in (0, width)], 16))
         case _:
             raise Unsupported(f"{op.mnemonic} from {source} to {type} has no semantics")

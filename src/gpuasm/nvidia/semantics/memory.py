@@ -205,7 +205,7 @@ def fence(op: Operation) -> None:
 def control_cache(op: Operation) -> None:
     """Prefetching, writing back and invalidating change nothing where there is no cache."""
     op.word("PF1 PF2 WB IV IVALL IVALLP WBALL WBALLP PML2 DML2")
-    op.allow({"E", "U", "C", "I"})
+    op.allow({"E", "U", "C", "I", "LDCU", "DEEP", "SHALLOW"})
     op.require("src0", constant(0))
     if "addr" in op.slots:
         op.address()

@@ -6,7 +6,7 @@ from gpuasm.emulator import asynchronous, effects, lanes
 from gpuasm.emulator.asynchronous import PhasedBarrier
 from gpuasm.emulator.effects import CLUSTER_BARRIER, Space
 from gpuasm.emulator.values import Value
-from gpuasm.isa.operands import Operand, Register
+from gpuasm.isa.operands import Register
 from gpuasm.nvidia.binary.lift import SassRoutine
 from gpuasm.nvidia.semantics.machine import Mode
 from gpuasm.nvidia.semantics.operands import Operation, meaning
@@ -28,6 +28,8 @@ MULTIPLY_GROUPS, _TENSOR_STORES = SCOREBOARDS, SCOREBOARDS + 1
 MBARRIER = PhasedBarrier(expected=range(1, 21), missing=range(43, 63), bytes=range(21, 42))
 #: Before sm_90, code sets one up, changes it and tests it with ordinary accesses.
 _PLAIN_MBARRIER = PhasedBarrier(expected=range(30), missing=range(32, 63))
+#: The byte of a `DEPBAR` that has them as a mask.
+_LISTED_SCOREBOARDS = 4
 _COMMITS = {"LDGDEPBAR": Queue.LOADS, "UTMACMDFLUSH": Queue.BULK_STORES}
 
 
@@ -74,8 +76,8 @@ def wait_for_count(op: Operation) -> None:
     if op.has("LE"):
         asynchronous.wait(op.operand("src0", Register).number or 0, op.read("src1"))
     if "keyword" in op.slots:
-        listed = op.operand("keyword", Operand).text
-        wait_for_scoreboards(op, sum(1 << number for number in range(SCOREBOARDS) if str(number) in listed))
+        op.ignore("keyword")
+        wait_for_scoreboards(op, op.instruction.bytes[_LISTED_SCOREBOARDS])
 
 
 @meaning("FENCE")

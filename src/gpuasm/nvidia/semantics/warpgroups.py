@@ -3,8 +3,6 @@
 Each warp computes its 16 rows by itself. That their registers are not used too early is the checker's rule.
 """
 
-import re
-
 from gpuasm.emulator import asynchronous, effects, lanes, matrices
 from gpuasm.emulator.effects import Space, Unsupported
 from gpuasm.emulator.matrices import U1, Matrix, Sum
@@ -20,7 +18,7 @@ from gpuasm.nvidia.semantics.waits import MULTIPLY_GROUPS, Queue, in_one_lane
 _WARPS, _ROWS = 4, 16
 #: `BAR` has the barriers below.
 _FIRST_BARRIER = 16
-_SHAPE = re.compile(r"64x(\d+)x(\d+)")
+_SHAPES = {f"64x{columns}x{1 << power}": (columns, 1 << power) for columns in range(8, 257, 8) for power in range(3, 9)}
 #: What a row of A takes.
 _ROW_BITS = 256
 
@@ -40,8 +38,7 @@ def multiply(op: Operation) -> None:
             op.allow({"AND", "POPC"})
             left, right, how = U1, U1, Sum()
     result = I32 if how else op.choice(RESULTS)
-    shapes = map(_SHAPE.fullmatch, op.instruction.modifiers)
-    columns, depth = op.choice({found[0]: (int(found[1]), int(found[2])) for found in shapes if found})
+    columns, depth = op.choice(_SHAPES)
     if op.wants("dst"):
         _multiply(op, left, right, result, columns, depth, how)
     else:
