@@ -88,3 +88,9 @@ def test_a_wrong_argument_is_named(run, argument, problem):
 
 def test_a_file_with_several_kernels_needs_a_choice(run):
     assert "with --kernel" in run("old.cubin", "--block 1").stderr
+
+
+def test_a_trace_uses_the_names_of_registers(run):
+    lines = [".target sm_90", ".kernel k", ".reg pair[2]", "MOV pair[1], 0x7 ;", "EXIT ;", ".end_kernel"]
+    Path("named.s").write_text("\n".join(lines))
+    assert "pair[1] = 0x7" in run("named.s --trace", "--block 1").stdout

@@ -44,6 +44,7 @@ class Loaded:
         self.data = data
         self.binary = vendor.lift(data)
         self._kernels = {routine.name: routine for routine in self.binary.routines if routine.is_kernel}
+        self._routines = {routine.name: routine for routine in self.binary.routines}
         self._source = source
 
     def kernel(self, name: str) -> Routine:
@@ -53,6 +54,16 @@ class Loaded:
         which = "it has" if len(nearest) == len(self._kernels) else "the nearest are"
         hint = f"; {which} {', '.join(nearest)}" if nearest else ""
         raise LaunchError(printable(f"the module has no kernel '{name}'{hint}"))
+
+    def with_names(self, step: Step) -> Step:
+        """The step with its registers called what its line of source calls them."""
+        routine = self._routines.get(step.function)
+        if not self._source or not routine:
+            return step
+        names = self._source.names(routine, step.instruction.address)
+        return step._replace(
+            written={names.get(register, register): value for register, value in step.written.items()}
+        )
 
     def locate(self, routine: Routine, address: int) -> tuple[str, int] | None:
         """An instruction's line in the source that was just built, or else by the module's line table."""
@@ -120,7 +131,9 @@ def _emulator_options(loaded: Loaded, request: Request, limit: int | None, optio
         checker=None if "hazard" in ignored else loaded.vendor.check_path,
         finds_races="race" not in ignored,
         profiles=options.get("profile", False),
-        trace=_trace(request, options.get("traced", (0, 0)), show) if show else None,
+        trace=_trace(request, options.get("traced", (0, 0)), lambda step: show(loaded.with_names(step)))
+        if show
+        else None,
         progress=options.get("progress"),
         locate=loaded.locate,
     )
