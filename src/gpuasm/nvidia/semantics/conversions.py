@@ -156,6 +156,10 @@ def _to_power(value: Value, rounding: Rounding, is_finite: bool) -> Value:
     return select(floats.is_nan(value), 0xFF, clamp(code, 0, 0xFE if is_finite else 0xFF))
 
 
+def _scaled(value: Value, power: Value) -> Value:
+    return floats.convert(value, F64) * floats.convert(_from_power(power), F64)
+
+
 def _from_power(code: Value) -> Value:
     return select(code == 0xFF, 0x7FFF, maximum(code << BF16.fraction, 1 << BF16.fraction - 1)).view(BF16)
 
@@ -192,6 +196,10 @@ def floats_to_packed(op: Operation) -> None:
             op.write(_merged(op, low, high, width))
         case "UNPACK_B", 16, 4 | 6 | 8:
             pair = op.read("src1") >> op.mark("src1", BYTES if width == 4 else _HALVES, 0)
-            op.write(pack([converted((pair >> offset).view(source)) for offset in (0, width)], 16))
+            values = [(pair >> offset).view(source) for offset in (0, width)]
+            if "src2" in op.slots and source is not E8M0:
+                powers = op.read("src2") >> op.mark("src2", _HALVES, 0)
+                values = [_scaled(value, powers.field(8 * n, 8)) for n, value in enumerate(values)]
+            op.write(pack([converted(value) for value in values], 16))
         case _:
             raise Unsupported(f"{op.mnemonic} from {source} to {type} has no semantics")

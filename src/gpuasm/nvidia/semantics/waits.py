@@ -28,8 +28,8 @@ MULTIPLY_GROUPS, _TENSOR_STORES = SCOREBOARDS, SCOREBOARDS + 1
 MBARRIER = PhasedBarrier(expected=range(1, 21), missing=range(43, 63), bytes=range(21, 42))
 #: Before sm_90, code sets one up, changes it and tests it with ordinary accesses.
 _PLAIN_MBARRIER = PhasedBarrier(expected=range(30), missing=range(32, 63))
-#: The byte of a `DEPBAR` that has them as a mask.
-_LISTED_SCOREBOARDS = 4
+#: Where a `DEPBAR` has the mask of the scoreboards in its braces.
+_LISTED, _LISTED_AFTER_REGISTER = 32, 38
 _COMMITS = {"LDGDEPBAR": Queue.LOADS, "UTMACMDFLUSH": Queue.BULK_STORES}
 
 
@@ -77,7 +77,8 @@ def wait_for_count(op: Operation) -> None:
         asynchronous.wait(op.operand("src0", Register).number or 0, op.read("src1"))
     if "keyword" in op.slots:
         op.ignore("keyword")
-        wait_for_scoreboards(op, op.instruction.bytes[_LISTED_SCOREBOARDS])
+        lowest = _LISTED_AFTER_REGISTER if isinstance(op.slots.get("src1"), Register) else _LISTED
+        wait_for_scoreboards(op, int.from_bytes(op.instruction.bytes, "little") >> lowest)
 
 
 @meaning("FENCE")
