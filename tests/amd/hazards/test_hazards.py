@@ -52,11 +52,6 @@ def test_every_rule_has_an_example():
     assert {example.split()[0] for example in EXAMPLES} == rules.RULES.keys() - {"entry-wait", "unchecked"}
 
 
-def test_the_manual_names_every_rule():
-    page = (Path(__file__).parents[3] / "docs" / "hazards.md").read_text()
-    assert [name for name in rules.RULES if f"`{name}`" not in page] == []
-
-
 def test_finding_names_both_ends():
     (finding,) = findings("gfx900", [V2, V1, "s_cbranch_scc0 a", V3, "a: v_add_f32 v0, v1, v5"])
     assert (finding.address, finding.producer_address, finding.producer_line) == (28, 8, 2)

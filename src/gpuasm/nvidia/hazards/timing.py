@@ -1,7 +1,14 @@
 """A target's latencies, as mined from compiler output, and what follows from them for any two ports.
 
 The least distance that ptxas leaves between two ports is safe. It is also needed only if it is *firm*: met
-so often that the compiler was plainly waiting for it. A thinly sampled distance reads too high.
+so often that the compiler was plainly waiting for it. A thinly sampled distance reads too high. So:
+
+- A firm pair warns below its distance. It is an error below that, or its writer's usual one, less a margin.
+- Another pair warns below its writer's least firm distance. It is an error below the least of either port,
+  less the margin.
+- A writer with no firm reader never gives an error, and neither does an overwrite.
+
+Plain 32-bit arithmetic has no margin. A processor that borrows from a relative has the margin twice.
 """
 
 import json
