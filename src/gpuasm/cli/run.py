@@ -237,6 +237,7 @@ def _launch(
     )
     if report and report.approximate:
         told += f"; a GPU's results may differ in the last bits, through {', '.join(report.approximate)}"
+    sys.stdout.flush()  # in a pipe too, this line must end its own trace
     click.echo(told, err=True)
 
 
