@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gpuasm.elf.records import Kernel
     from gpuasm.emulator.launch import Launch, Semantics
     from gpuasm.emulator.launch import Request as LaunchRequest
+    from gpuasm.exact.revision import ParameterPlace
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
     from gpuasm.program.allocation.rules import Rules
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from gpuasm.program.request import Request
     from gpuasm.program.routine import Binary, Routine
     from gpuasm.source.built import Built
+    from gpuasm.source.signature import Parameter
 
 VENDOR = "AMD"
 HAS_PREFIXES = False
@@ -140,6 +142,12 @@ def register_rules(routine: Routine) -> Rules:
     from gpuasm.amd.binary.allocation import rules
 
     return rules(cast("AmdRoutine", routine))
+
+
+def place_parameter(kernel: Routine, added: Sequence[Parameter], size: int, alignment: int) -> ParameterPlace:
+    from gpuasm.amd.exact.parameters import place
+
+    return place(cast("AmdRoutine", kernel), added, size, alignment)
 
 
 def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:

@@ -47,6 +47,12 @@ class Assembly:
         assert codec
         return self.reading.vendor.lift_code(codec, code, self.reading.source.address)
 
+    def is_block(self, routine: Routine) -> bool:
+        """Whether it is a `.kernel` or a `.function`."""
+        blocks = self.reading.built.blocks
+        place = self.map.locate(routine, routine.address) if blocks else None
+        return place is not None and place[0].index in blocks
+
     def patch(self, edits: Sequence[tuple[Routine, Edit]]) -> None:
         """Takes in changes that move nothing."""
         patched = bytearray(self.data)
@@ -69,7 +75,7 @@ def assemble(source: Source, *, schedule: bool = False, check: bool = False) -> 
     if check:
         _require_checkable(trial)
     declarations = trial.reading.built.assembler.names.declarations
-    if not any(declaration.file for declaration in declarations):
+    if not any(declarations[use.declaration].file for use in trial.map.uses):
         return _scheduled(trial, afresh=schedule, may_default=not check)
     from gpuasm.api.allocating import Allocation
 
@@ -90,7 +96,7 @@ def _scheduled(first: Assembly, *, afresh: bool, may_default: bool) -> Assembly:
     notes = [
         first.map.diagnostic(routine, edit.address, edit.message, edit.severity)
         for routine, edit in edits
-        if edit.message and (afresh or not edit.inserted or not _is_always_scheduled(first, routine))
+        if edit.message and (afresh or not edit.inserted or not first.is_block(routine))
     ]
     if any(note.severity == "error" for note in notes):
         raise AsmError([*first.messages, *(note for note in notes if note.severity == "error")])
@@ -136,8 +142,8 @@ def _schedule(assembly: Assembly, *, afresh: bool, may_default: bool) -> list[tu
             problem = f"the source passes the limit of {_MAX_UNPREFIXED} lines without a scheduling prefix"
             raise assembly.reading.source.error(problem)
         omitted = assembly.map.omitted(assembly.routines, assembly.reading.derived)
-    elif afresh or assembly.reading.built.scheduled:
-        omitted = [Omitted(afresh=_is_always_scheduled(assembly, each)) for each in assembly.routines]
+    elif afresh or assembly.reading.built.blocks:
+        omitted = [Omitted(afresh=assembly.is_block(each)) for each in assembly.routines]
     else:
         return []
     work = [
@@ -147,11 +153,6 @@ def _schedule(assembly: Assembly, *, afresh: bool, may_default: bool) -> list[tu
     ]
     results = vendor.schedule(work) if work else []
     return [(routine, edit) for (routine, _), edits in zip(work, results, strict=True) for edit in edits]
-
-
-def _is_always_scheduled(assembly: Assembly, routine: Routine) -> bool:
-    place = assembly.map.locate(routine, routine.address)
-    return place is not None and place[0].index in assembly.reading.built.scheduled
 
 
 def _insertions(assembly: Assembly, edits: Sequence[tuple[Routine, Edit]]) -> list[tuple[SourceLine, bytes]]:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gpuasm.elf.records import Kernel
     from gpuasm.emulator.launch import Launch, Semantics
     from gpuasm.emulator.launch import Request as LaunchRequest
+    from gpuasm.exact.revision import ParameterPlace
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
     from gpuasm.program.allocation.rules import Rules
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from gpuasm.program.request import Request
     from gpuasm.program.routine import Binary, Routine
     from gpuasm.source.built import Built
+    from gpuasm.source.signature import Parameter
 
 
 class Backend(Protocol):
@@ -72,6 +74,11 @@ class Backend(Protocol):
 
     def register_rules(self, routine: Routine) -> Rules:
         """What the allocator must know of a routine."""
+
+    def place_parameter(
+        self, kernel: Routine, added: Sequence[Parameter], size: int, alignment: int
+    ) -> ParameterPlace:
+        """For one after the kernel's own and those `added`. Raises `Error` if there is no room."""
 
     def schedule(self, work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:
         """For each routine, the changes that fill in what its source has left out."""

@@ -19,6 +19,7 @@ class Lifted:
     def __init__(self, vendor: Backend, data: bytes) -> None:
         self._vendor = vendor
         self._data = data
+        self.place_parameter = vendor.place_parameter
         self._binary = vendor.lift(data)
         self._drafts = [Draft(routine, self) for routine in self._binary.routines]
         self.functions = [Function(draft) for draft in self._drafts]

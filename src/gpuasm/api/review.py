@@ -119,8 +119,17 @@ def _compare(
     has_record = originals is not None
     for each in (*_of_module(assembly, has_record), *_of_routines(assembly, routines, originals or {})):
         is_sure_to_be_new = each.is_new and has_record and not assembly.reading.source.bare
+        is_sure_to_be_new |= _is_in_block(assembly, each)
         if (is_sure_to_be_new or not each.finding.if_new) and not _is_allowed(assembly, each):
             yield each
+
+
+def _is_in_block(assembly: Assembly, found: _Found) -> bool:
+    """Nothing in a `.kernel` is a compiler's habit. A `.function` may still read its arguments."""
+    finding, routine, _ = found
+    if not routine or not assembly.is_block(routine):
+        return False
+    return routine.is_kernel or finding.rule != "unwritten"
 
 
 def _of_module(assembly: Assembly, has_record: bool) -> Iterator[_Found]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gpuasm.exact.data import INDENT, print_data
 from gpuasm.exact.places import Layer
 from gpuasm.isa.code import Code
+from gpuasm.source.signature import Parameter
 
 
 class Arrival(NamedTuple):
@@ -37,12 +38,24 @@ class Entry(NamedTuple):
     guest_of: int | None = None
 
 
+class ParameterPlace(NamedTuple):
+    """Where a parameter that an edit adds will lie."""
+
+    offset: int
+    #: What its name stands for in source: an operand, or a number.
+    meaning: str | int
+    #: The pair of registers that points to the parameters when the kernel starts, where there is one.
+    pointer: str = ""
+
+
 class Revision(NamedTuple):
     original: Code
     #: What to print, in order. A range of indices stands for places and instructions that are as they were.
     items: Sequence[range | Arrival | Entry]
     #: The labels that new branches go to, by their offset in the section.
     labels: Mapping[int, str]
+    #: Those that a kernel gains.
+    parameters: Sequence[Parameter] = ()
 
 
 class RevisedText:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from gpuasm.elf.records import Kernel
     from gpuasm.emulator.launch import Launch, Semantics
     from gpuasm.emulator.launch import Request as LaunchRequest
+    from gpuasm.exact.revision import ParameterPlace
     from gpuasm.exact.view import View
     from gpuasm.isa.codec import Codec
     from gpuasm.nvidia.binary.lift import Cubin, SassRoutine
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from gpuasm.program.request import Request
     from gpuasm.program.routine import Binary, Routine
     from gpuasm.source.built import Built
+    from gpuasm.source.signature import Parameter
 
 VENDOR = "NVIDIA"
 HAS_PREFIXES = True
@@ -125,6 +127,12 @@ def register_rules(routine: Routine) -> Rules:
     from gpuasm.nvidia.binary.allocation import rules
 
     return rules(_as_sass(routine))
+
+
+def place_parameter(kernel: Routine, added: Sequence[Parameter], size: int, alignment: int) -> ParameterPlace:
+    from gpuasm.nvidia.exact.parameters import place
+
+    return place(_as_sass(kernel), added, size, alignment)
 
 
 def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:

@@ -11,7 +11,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Protocol
 
 from gpuasm.errors import Error, printable
-from gpuasm.exact.revision import Arrival, Entry, Machine, Revision
+from gpuasm.exact.revision import Arrival, Entry, Machine, ParameterPlace, Revision
 from gpuasm.isa import _engine
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import Instruction
@@ -21,6 +21,7 @@ from gpuasm.program.graph import Graph, Transfer
 from gpuasm.program.liveness import Usage
 from gpuasm.program.routine import Routine
 from gpuasm.program.scratch import Scratch, StandIn
+from gpuasm.source.signature import Parameter
 
 if TYPE_CHECKING:
     from gpuasm.elf.dwarf.locations import Location
@@ -93,6 +94,10 @@ class Surroundings(Protocol):
 
     def has_lines(self) -> bool: ...
 
+    def place_parameter(
+        self, kernel: Routine, added: Sequence[Parameter], size: int, alignment: int
+    ) -> ParameterPlace: ...
+
     def location(self, routine: Routine, index: int) -> "Location | None": ...
 
 
@@ -106,6 +111,8 @@ class Draft:
         self.version = 0
         self._flow: _Flow | None = None
         self.scratch = Scratch(routine)
+        #: Those that have been added.
+        self.parameters: list[Parameter] = []
         #: Each line with names has an address of its own, by which a copy of its instruction finds them.
         self._stand_ins: dict[int, tuple[StandIn, ...]] = {}
         self._free_address = routine.address + len(routine.data)
@@ -241,6 +248,12 @@ class Draft:
             self._open(line)
             line._become(changed[line._code], line._index)
 
+    def add_parameter(self, name: str, size: int, alignment: int, *, is_pointer: bool) -> None:
+        place = self.module.place_parameter(self.routine, self.parameters, size, alignment)
+        self.scratch.name_parameter(name, place)
+        self.parameters.append(Parameter(name, place.offset, size, alignment, is_pointer))
+        self._open(self.originals[0])
+
     def revision(self) -> Revision:
         """The edits, for a printer of exact source."""
         return _Reviser(self).revision()
@@ -266,12 +279,15 @@ class _Reviser:
         done = 0
         for number, slot in sorted(self._draft.slots.items()):
             items += range(done, number), Arrival(number)
+            if number == 0:
+                items += map(Entry, self._draft.scratch.prologue)
             if self._draft.originals[number]._slot == _REMOVED:
                 items.append(Entry("", heir_of=number))
             for item in slot:
                 items += [Entry(f"{self._name(item)}:")] if isinstance(item, Label) else self._entries(item)
             done = number + 1
-        return Revision(self._routine, [*items, range(done, self._routine.count)], self._places)
+        items.append(range(done, self._routine.count))
+        return Revision(self._routine, items, self._places, self._draft.parameters)
 
     def _name(self, label: Label) -> str:
         routine = self._routine

@@ -9,6 +9,7 @@ from gpuasm.isa.instruction import Instruction
 from gpuasm.program import loops, renaming
 from gpuasm.program.draft import Draft, Line
 from gpuasm.program.routine import Parameter
+from gpuasm.source import signature
 
 
 class Block:
@@ -63,7 +64,8 @@ class Function:
     @property
     def parameters(self) -> tuple[Parameter, ...]:
         """The arguments that a launch passes; none but for a kernel."""
-        return tuple(self._draft.routine.parameters)
+        added = (Parameter(each.offset, each.size) for each in self._draft.parameters)
+        return *self._draft.routine.parameters, *added
 
     @property
     def lines(self) -> tuple[Line, ...]:
@@ -141,6 +143,28 @@ class Function:
         old_mask = sum(1 << bit for bit in bits)
         used = zip(flow.lines, flow.usage.read, flow.usage.written, strict=True)
         self._draft.rename([line for line, read, written in used if (read | written) & old_mask], numbers)
+
+    def add_parameter(self, name: str, type: str = "", *, size: int = 0, align: int = 0) -> Parameter:
+        """Gives a kernel a last parameter: of a type such as `ptr` or `u32`, or with a `size` and `align`.
+
+        Source that is inserted from now on may use the name, as a `.kernel` does that of a `.param`.
+        """
+        if not self.is_kernel:
+            raise Error(f"{printable(self.name)} is no kernel, so no launch passes it parameters")
+        if not (isinstance(name, str) and name.isascii() and name.isidentifier()):
+            raise Error(f"{name!r} cannot name a parameter; use letters, digits and _")
+        if bool(type) == bool(size or align):
+            raise Error("give either a type, or size= and align=")
+        if type:
+            if type not in signature.TYPE_SIZES:
+                raise Error(signature.unknown_type(str(type)))
+            size = align = signature.TYPE_SIZES[type]
+        elif size < 1 or not 1 <= align <= signature.MAX_ALIGNMENT or align.bit_count() != 1:
+            raise Error(
+                f"size= must be at least 1, and align= a power of two up to {signature.MAX_ALIGNMENT}"
+            )
+        self._draft.add_parameter(name, size, align, is_pointer=type == signature.POINTER)
+        return self.parameters[-1]
 
     def _neighbour(self, before: Line | None, after: Line | None) -> Line:
         if (before is None) == (after is None):

@@ -3,9 +3,14 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from gpuasm.errors import Error, printable
+from gpuasm.exact.revision import ParameterPlace
 from gpuasm.program.routine import Routine
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.names import DIRECTIVES, Declaration
+from gpuasm.source.statement import NOWHERE
+
+_POINTER = "kernarg"
 
 
 class StandIn(NamedTuple):
@@ -40,10 +45,33 @@ class Scratch:
         self._meanings: dict[str, _Meaning] = {}
         #: The directives that declare its variables.
         self.declarations: list[str] = []
+        self._parameters: dict[str, str | int] = {}
+        #: The variable behind `kernarg` and the registers that it copies, once there is an added parameter.
+        self._pointer = "", ""
+        #: The lines that go before all others.
+        self.prologue: list[str] = []
+
+    def name_parameter(self, name: str, place: ParameterPlace) -> None:
+        """Raises `Error` if the name is taken.
+
+        Compiled code soon reuses the registers that point to its parameters, so `kernarg` names a copy.
+        """
+        if name in self._parameters or name in self._meanings or name == _POINTER:
+            raise Error(f"{name} is already declared in {printable(self._routine.name)}")
+        self._parameters[name] = place.meaning
+        if place.pointer and not any(self._pointer):
+            declaration = Declaration(_POINTER, NOWHERE, "s", length=2, is_array=True)
+            self._pointer = self._declare(declaration), place.pointer
+            self._meanings[_POINTER] = _Meaning(declaration, self._pointer[0])
 
     def prepare(self, assembler: Assembler) -> None:
         assembler.directives |= dict.fromkeys(DIRECTIVES, assembler.names.read)
         assembler.names.inherit(meaning.declaration for meaning in self._meanings.values())
+        for name, meaning in self._parameters.items():
+            if isinstance(meaning, str):
+                assembler.names.define_operand(name, meaning)
+            else:
+                assembler.names.define_number(name, meaning, NOWHERE)
 
     def adopt(self, assembler: Assembler) -> dict[int, tuple[StandIn, ...]]:
         """Takes over the names of source that was read, and gives the stand-ins by their lines' offsets."""
@@ -61,6 +89,8 @@ class Scratch:
         found = defaultdict(list)
         for use in assembler.names.uses():
             declaration, variable, start = meanings[use.declaration]
+            if variable and variable == self._pointer[0]:
+                self.prologue = [f"s_mov_b64 {variable}, {self._pointer[1]}"]
             if variable:
                 first, is_element = start + use.first, bool(use.is_element)
                 found[use.offset].append(

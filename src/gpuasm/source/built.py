@@ -26,5 +26,5 @@ class Built(NamedTuple):
     messages: Sequence[Diagnostic]
     #: The indices of the assembler's sections that are known to differ from what `dis` printed.
     edited: Collection[int] = ()
-    #: The indices of those that get the waits which they lack, without being asked and without a note.
-    scheduled: Collection[int] = ()
+    #: The indices of those that are a `.kernel` or a `.function`, which is always scheduled.
+    blocks: Collection[int] = ()

@@ -12,8 +12,8 @@ from typing import Literal, NamedTuple
 
 from gpuasm.elf.records import align_up
 from gpuasm.source.assembler import Assembler
-from gpuasm.source.diagnostics import nearest
 from gpuasm.source.sections import Fixup, Section
+from gpuasm.source.signature import MAX_ALIGNMENT, POINTER, TYPE_SIZES, Parameter, unknown_type
 from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement
 
 Shape = tuple[int, int, int]
@@ -21,19 +21,8 @@ Shape = tuple[int, int, int]
 Storage = Literal["constant", "device", "zeroed"]
 
 MAX_THREADS = 1024
-POINTER = "ptr"
-#: The size of each type of parameter, which is also its alignment.
-TYPE_SIZES = {
-    **{f"{kind}{bits}": bits // 8 for kind in "ui" for bits in (8, 16, 32, 64)},
-    "f16": 2,
-    "bf16": 2,
-    "f32": 4,
-    "f64": 8,
-    POINTER: 8,
-}
 #: No instruction needs more, so memory that names no alignment gets at most this.
 _WIDEST_ACCESS = 16
-_MAX_ALIGNMENT = 1024
 _MAX_SIZE = 1 << 30
 _MAX_BLOCKS = 4096
 
@@ -47,15 +36,6 @@ class Limits(NamedTuple):
     registers: int
     #: The blocks of a cluster; 0 where there are no clusters.
     cluster: int = 0
-
-
-class Parameter(NamedTuple):
-    name: str
-    #: Counts from the first parameter.
-    offset: int
-    size: int
-    alignment: int
-    is_pointer: bool
 
 
 @dataclass
@@ -185,6 +165,10 @@ class Blocks(ABC):
     @property
     def kernels(self) -> list[Block]:
         return [block for block in self.blocks.values() if block.is_kernel]
+
+    @property
+    def section_indices(self) -> set[int]:
+        return {block.section.index for block in self.blocks.values()}
 
     def surveyed(self, block: Block) -> Block:
         """The block as it will be once it has been read. In the survey, it is what has been read so far."""
@@ -324,7 +308,7 @@ class Blocks(ABC):
 
     def _read_parameter(self, statement: Statement, kernel: Block) -> None:
         name, place = _read_name(statement)
-        size, alignment, is_pointer = read_type(statement)
+        size, alignment, is_pointer = _read_type(statement)
         start = self.parameters_start(kernel)
         offset = align_up(start + kernel.parameters_size, alignment) - start
         self.name_parameter(name, start + offset, place)
@@ -369,7 +353,7 @@ class Blocks(ABC):
         kernel.cluster = _read_shape(statement, self._limits.cluster, "a cluster", "blocks")
 
 
-def read_type(statement: Statement) -> tuple[int, int, bool]:
+def _read_type(statement: Statement) -> tuple[int, int, bool]:
     """The size and alignment of a parameter, and whether it is a pointer."""
     if statement.accept("size"):
         statement.expect("=")
@@ -384,11 +368,6 @@ def read_type(statement: Statement) -> tuple[int, int, bool]:
     return TYPE_SIZES[name], TYPE_SIZES[name], name == POINTER
 
 
-def unknown_type(name: str) -> str:
-    known = "; a type is u8 to u64, i8 to i64, f16 to f64, bf16, ptr, or size=N, align=N"
-    return f"unknown type of parameter{nearest(name, TYPE_SIZES) or known}"
-
-
 def _read_name(statement: Statement) -> tuple[str, Place]:
     name, place = statement.symbol(), statement.last
     statement.expect(",")
@@ -398,7 +377,7 @@ def _read_name(statement: Statement) -> tuple[str, Place]:
 def _read_alignment(statement: Statement) -> int:
     """What follows `align`."""
     statement.expect("=")
-    alignment = statement.integer(1, _MAX_ALIGNMENT)
+    alignment = statement.integer(1, MAX_ALIGNMENT)
     if alignment.bit_count() != 1:
         raise statement.error("an alignment is a power of two")
     return alignment

@@ -237,6 +237,11 @@ def enabled_user_sgprs(fields: Mapping[str, int]) -> dict[str, range]:
     return found
 
 
+def least_set_sgprs(chip: Processor, wave_size: int) -> int:
+    """A few processors start a wave wrongly, unless it has this many user SGPRs and workgroup ids in all."""
+    return 16 if chip.name in ("gfx1100", "gfx1102", "gfx11-generic") and wave_size == 32 else 0
+
+
 def preset_registers(fields: Mapping[str, int], chip: Processor) -> list[str]:
     """The SGPRs and VGPRs that hold a value when a wave starts."""
     user = sum(map(len, enabled_user_sgprs(fields).values()))

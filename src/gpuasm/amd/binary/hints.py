@@ -29,6 +29,11 @@ class Lines:
         """Whether LLVM's compiler wrote the source, by the label that it ends a function with."""
         return self._built.assembler.symbol(".Lfunc_end0").kind == "label"
 
+    @property
+    def has_blocks(self) -> bool:
+        """Whether the source has a `.kernel`."""
+        return bool(self._built.blocks)
+
     def labels(self, at: Location) -> dict[str, int]:
         """The address of each label in the sources of the instruction at a place."""
         operands, found = _OPERANDS.search(self._text(at)), {}

@@ -11,14 +11,15 @@ from gpuasm.amd.binary import descriptor, metadata
 from gpuasm.amd.binary.lift import AmdRoutine
 from gpuasm.elf.records import align_up
 from gpuasm.errors import Error, printable
-from gpuasm.source.kernels import Parameter
+from gpuasm.exact.revision import ParameterPlace
+from gpuasm.source.signature import Parameter
 
 _POINTER = "user_sgpr_kernarg_segment_ptr"
 _WORD = 4
 
 
-def place(kernel: AmdRoutine, added: Sequence[Parameter], size: int, alignment: int) -> int:
-    """The offset of a new parameter, after all of the kernel's and those `added` so far. Raises `Error`."""
+def place(kernel: AmdRoutine, added: Sequence[Parameter], size: int, alignment: int) -> ParameterPlace:
+    """A new parameter goes after all of the kernel's and those `added` so far. Raises `Error`."""
     name = printable(kernel.name)
     if len(kernel.descriptors) != 1 or not kernel.metadata:
         raise Error(f"{name} needs one descriptor and its metadata to get a parameter")
@@ -27,13 +28,9 @@ def place(kernel: AmdRoutine, added: Sequence[Parameter], size: int, alignment: 
     ends = [offset + length for _, offset, length in metadata.arguments(kernel.metadata)]
     ends += [each.offset + each.size for each in added]
     declared = metadata.number(kernel.metadata, ".kernarg_segment_size") or 0
-    return align_up(max([declared, *ends]), alignment)
-
-
-def declarations(kernel: AmdRoutine, added: Sequence[Parameter]) -> list[str]:
-    """The lines of source that name them, and the SGPRs that point to the arguments at the start."""
+    offset = align_up(max([declared, *ends]), alignment)
     pointer = descriptor.enabled_user_sgprs(kernel.descriptors[0].fields)[_POINTER]
-    return [f".ureg kernarg[2] = s{pointer.start}", *(f"{each.name} = {each.offset:#x}" for each in added)]
+    return ParameterPlace(offset, offset, f"s[{pointer[0]}:{pointer[1]}]")
 
 
 def segment_size(added: Sequence[Parameter]) -> int:

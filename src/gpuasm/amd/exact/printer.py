@@ -11,7 +11,7 @@ from gpuasm.amd.binary.addresses import Reference
 from gpuasm.amd.binary.bodies import Body
 from gpuasm.amd.binary.codeobject import Descriptor, Function, Location, between
 from gpuasm.amd.binary.lift import LiftedCodeObject
-from gpuasm.amd.exact import dynamic, registers, segments, side_tables
+from gpuasm.amd.exact import dynamic, parameters, registers, segments, side_tables
 from gpuasm.amd.exact.dialect import DIALECT
 from gpuasm.amd.isa.lengths import WORD
 from gpuasm.elf import records
@@ -56,6 +56,12 @@ class CodeObjectPrinter(Printer):
         self._pinned: set[int] = set()
         self._entry_fields = {each.entry_field for each in module.descriptors}
         routines = [body.routine for bodies in self._bodies.values() for body in bodies]
+        #: The parameters that edits add, by the symbol of the kernel's descriptor.
+        self._added = {
+            routine.descriptors[0].symbol: revision.parameters
+            for routine in routines
+            if (revision := view.revisions.get((routine.section, routine.offset))) and revision.parameters
+        }
         with meanwhile(lambda routine: routine.counts, routines, lambda routine: len(routine.data)):
             super().__init__(module.elf, DIALECT, view)
             notes = self.indices(records.SHT_NOTE) if self._is_whole else []
@@ -299,6 +305,8 @@ class CodeObjectPrinter(Printer):
     def _descriptor(self, each: Descriptor) -> Field:
         index, offset = each.location
         fields = dict(each.fields)
+        if each.symbol in self._added:
+            fields["kernarg_size"] = parameters.segment_size(self._added[each.symbol])
         is_relocated = offset + descriptor.ENTRY_OFFSET in self._relocated.get(index, {})
         is_computed = each.entry and not is_relocated and (self.has_addresses or each.entry.section == index)
         if not is_computed:
@@ -359,6 +367,8 @@ class CodeObjectPrinter(Printer):
             if not data.startswith(packed, offset):
                 return
             text = metadata.to_yaml(note.data) if metadata.is_metadata(note) else None
+            if text and self._added:
+                text = metadata.to_yaml(parameters.with_parameters(note.data, self._added))
             if text and ".end_metadata" not in text.lower():
                 yield offset, Field(len(packed), f".metadata\n{text}{INDENT}.end_metadata")
             offset += len(packed)

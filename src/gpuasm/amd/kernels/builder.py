@@ -40,7 +40,7 @@ def build(request: Request) -> Built:
         _pad_end(blocks)
     elif not program.hsa.kernels:
         blocks.report_no_kernel("add a .kernel")
-    return linker.link(program)._replace(scheduled={block.section.index for block in blocks.blocks.values()})
+    return linker.link(program)._replace(blocks=blocks.section_indices)
 
 
 def _read(

@@ -26,8 +26,6 @@ NAMES = (
 )
 #: Stands among the names that a kernel uses, if it may reach its local memory other than through a buffer.
 FLAT_SCRATCH = "flat_scratch"
-#: These start a wave of 32 wrongly, unless the hardware sets this many SGPRs.
-_PADDED_PROCESSORS, _PADDED_SGPRS = ("gfx1100", "gfx1102", "gfx11-generic"), 16
 _ID_BITS = 10
 _HIDDEN_ALIGNMENT = 8
 #: Among the hidden arguments, the counts of blocks are three words, and the block's sizes three halves.
@@ -85,9 +83,8 @@ class Entry:
         for field, name in _POINTERS.items():
             if field in user:
                 self.registers[name] = f"s{user[field].start}", len(user[field])
-        self.sgprs = sum(map(len, user.values()))
-        if self._chip.name in _PADDED_PROCESSORS and self._target.wave_size == 32:
-            self.sgprs = max(self.sgprs, _PADDED_SGPRS - len(self._axes))
+        least = descriptor.least_set_sgprs(self._chip, self._target.wave_size) - len(self._axes)
+        self.sgprs = max(sum(map(len, user.values())), least)
         self.fields["user_sgpr_count"] = self.sgprs
         return user
 

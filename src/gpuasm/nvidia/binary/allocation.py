@@ -13,7 +13,8 @@ from gpuasm.program.allocation.rules import Rules, Spread
 
 #: A kernel's count includes two registers past the highest that it names.
 _GENERAL = (1 << 253) - 1
-_UNIFORM = (1 << 63) - 1
+#: ptxas leaves the first four to the driver.
+_UNIFORM = (1 << 63) - (1 << 4)
 _PREDICATES = (1 << 7) - 1
 _STACK_POINTER = 1 << 1
 #: The first descriptor that a global access takes where its text names none.

@@ -9,8 +9,6 @@ from gpuasm.elf.records import encode_name
 from gpuasm.nvidia.binary import attributes, cubin
 
 _PAIR = Struct("<II")
-_PARTS = cubin.CALLS, cubin.POINTED_TO, cubin.POINTER_CALLS, cubin.REFERENCES
-EMPTY_GRAPH = b"".join(_PAIR.pack(0, part) for part in _PARTS)
 
 
 def fingerprint(code: bytes | memoryview, callees: Iterable[str]) -> int:
@@ -60,6 +58,11 @@ class CallGraph:
         for caller, callee in self._calls:
             found.setdefault(callee, []).append(caller)
         return found
+
+
+def pack_graph(pairs: Mapping[int, Iterable[tuple[int, int]]]) -> bytes:
+    """From the pairs of each part, such as `cubin.CALLS`."""
+    return b"".join(_PAIR.pack(*pair) for part, own in pairs.items() for pair in ((0, part), *own))
 
 
 def reach(starts: Iterable[int], edges: Mapping[int, Sequence[int]]) -> list[int]:

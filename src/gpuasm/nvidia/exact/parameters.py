@@ -4,15 +4,16 @@ from collections.abc import Sequence
 
 from gpuasm.elf.records import align_up
 from gpuasm.errors import Error, printable
+from gpuasm.exact.revision import ParameterPlace
 from gpuasm.nvidia.binary import attributes, cubin, driver
 from gpuasm.nvidia.binary.attributes import HALF, Attribute
 from gpuasm.nvidia.binary.lift import SassRoutine
 from gpuasm.nvidia.exact.info import Records
-from gpuasm.source.kernels import Parameter
+from gpuasm.source.signature import Parameter
 
 
-def place(kernel: SassRoutine, added: Sequence[Parameter], size: int, alignment: int) -> int:
-    """The offset of a new parameter, after the kernel's own and those `added` so far. Raises `Error`."""
+def place(kernel: SassRoutine, added: Sequence[Parameter], size: int, alignment: int) -> ParameterPlace:
+    """A new parameter goes after the kernel's own and those `added` so far. Raises `Error`."""
     name, span = printable(kernel.name), _span(kernel)
     if kernel.member_size("constant0") != span.stop:
         raise Error(f"constant bank 0 of {name} does not end with its parameters, so none can be added")
@@ -21,12 +22,9 @@ def place(kernel: SassRoutine, added: Sequence[Parameter], size: int, alignment:
     most = driver.LARGEST_PARAMETERS if _is_large(kernel) else driver.USUAL_PARAMETERS
     if offset + size > most:
         raise Error(f"the parameters of {name} would take {offset + size} bytes, and it has room for {most}")
-    return offset
-
-
-def declarations(kernel: SassRoutine, added: Sequence[Parameter]) -> list[str]:
-    """The lines of source that name them."""
-    return [f".reg {each.name} = c[0x0][{_span(kernel).start + each.offset:#x}]" for each in added]
+    if kernel.parameter_span is None:
+        _bank_symbol(kernel)  # raises now, and not when the program is built
+    return ParameterPlace(offset, f"c[0x0][{span.start + offset:#x}]")
 
 
 def growth(kernel: SassRoutine, added: Sequence[Parameter]) -> int:

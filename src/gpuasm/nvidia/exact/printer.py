@@ -15,7 +15,8 @@ from gpuasm.nvidia.binary.attributes import Attribute
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE, PADDING
 from gpuasm.nvidia.binary.dialect import ATTRIBUTE_NAMES, CALL_RELOCATIONS, DIALECT
 from gpuasm.nvidia.binary.lift import Cubin, SassRoutine
-from gpuasm.nvidia.exact import second_form
+from gpuasm.nvidia.exact import parameters, second_form
+from gpuasm.source.signature import Parameter
 
 _CODE_ALIGNMENT = 128
 #: The parts of a call graph in which the second word of a pair is a symbol too.
@@ -108,6 +109,10 @@ class CubinPrinter(Printer):
 
     def body(self, index: int) -> Text:
         kind = self.sections[index].type
+        added = self._added_parameters(index)
+        if added and self.sections[index].name.startswith(".nv.constant0."):
+            growth = parameters.growth(self._owners[index], added)
+            return f"{self.data(index)}{INDENT}.zero {growth}\n"
         if index in self._functions:
             return self._print_code(self._functions[index])
         if index in self._fields:
@@ -221,13 +226,21 @@ class CubinPrinter(Printer):
 
     # Attributes.
 
+    def _added_parameters(self, index: int) -> Sequence[Parameter]:
+        """Those that an edit gives the kernel to which a section belongs."""
+        owner = self._owners.get(index)
+        revision = self.revisions.get((owner.section, 0)) if owner else None
+        return revision.parameters if revision else ()
+
     def _print_attributes(self, index: int) -> str:
         data, owner = self._module.contents(index), self._owners.get(index)
         found, marks = attributes.parse(data), self.marks(index)
         if marks or sum(attribute.size for attribute in found) < len(data):
             self._pin_candidates(owner, data, "its attributes cannot be read")
             return print_data(data, marks, {})
-        section_type = self.sections[index].type
+        section_type, added = self.sections[index].type, self._added_parameters(index)
+        if added:
+            found = parameters.with_parameters(self._owners[index], added)
         return "".join([self._attribute_line(attribute, section_type, owner) for attribute in found])
 
     def _attribute_line(self, attribute: Attribute, section_type: int, owner: SassRoutine | None) -> str:

@@ -1,6 +1,7 @@
 """Reads the `.kernel` blocks of SASS source, and gives each its prologue and its padding."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from gpuasm.elf.records import align_up
 from gpuasm.nvidia.binary import cubin, driver
@@ -28,6 +29,13 @@ _DATA_SECTIONS: dict[Storage, str] = {
 }
 
 
+class JumpTable(NamedTuple):
+    place: Place
+    #: Its bytes in the bank. It serves the first indirect branch from this offset of the code.
+    entries: range
+    code_offset: int
+
+
 def frame_size(kernel: Block) -> int:
     return align_up(kernel.local.size, max(kernel.local.alignment, _FRAME_ALIGNMENT))
 
@@ -40,6 +48,9 @@ class SassBlocks(Blocks):
         self.conventions = CONVENTIONS[self.sm]
         self.is_relocatable = False
         self.data_sections: dict[Storage, Section] = {}
+        #: The bank that holds a kernel's jump tables, and those tables.
+        self.table_banks: dict[Block, Section] = {}
+        self.jump_tables: dict[Block, list[JumpTable]] = {}
         self._bank = driver.bank_layout(self.sm)
         self._nowhere = assembler.add_section("")
         self._nowhere.pad_with(cubin.PADDING)
@@ -58,6 +69,7 @@ class SassBlocks(Blocks):
         assembler.names.imply_descriptor(DESCRIPTOR, accesses, is_hidden=is_hidden)
         if self.sm >= _FIRST_PRINTING_CARRIES:
             assembler.names.imply_carries()
+        self.add_declaration(".jump_table", self._read_jump_table)
         assembler.directives[".relocatable"] = self._read_relocatable
 
     def code_section(self, name: str, place: Place) -> Section:
@@ -88,6 +100,8 @@ class SassBlocks(Blocks):
             names.define_operand(f"grid_dim.{axis}", _in_bank(self._bank.grid + 4 * index))
         surveyed = self.surveyed(block)
         prologue = [*self._workarounds(block), *self._stack(surveyed)] if block.is_kernel else []
+        if surveyed.dynamic_alignment:
+            prologue.insert(0, ".allow_in_function shared-memory")  # the launch decides how much there is
         if self._bank.descriptor is not None:
             if self.is_relocatable and block.is_kernel:
                 names.provide(DESCRIPTOR, _PRESERVED_PAIR, 2)
@@ -123,6 +137,7 @@ class SassBlocks(Blocks):
             yield "@!PT SHFL.IDX PT, RZ, RZ, RZ, RZ ;"
         if self.conventions.resets_barriers:
             done, last = f".Lreset{kernel.section.index}", _CONVERGENCE_BARRIERS - 1
+            yield ".allow unwritten"  # the driver sets UR2
             yield "ISETP.NE.U32.AND P0, PT, RZ, UR2, PT ;"
             yield f"@P0 BRA `({done}) ;"
             yield "BMOV.32 B0, 0xffffffff ;"
@@ -138,6 +153,28 @@ class SassBlocks(Blocks):
             yield f"{self.conventions.load} R1, {_in_bank(self._bank.stack_top)} ;"
         if kernel.local.size:
             yield f"IADD3 R1, R1, -{frame_size(kernel):#x}, RZ ;"
+
+    def _read_jump_table(self, statement: Statement, kernel: Block) -> None:
+        if self.is_relocatable:
+            raise statement.error("a relocatable module cannot have a jump table")
+        name, place = statement.symbol(), statement.last
+        statement.expect(",")
+        targets = [statement.expression()]
+        while statement.accept(","):
+            targets.append(statement.expression())
+        if kernel not in self.table_banks:
+            self.table_banks[kernel] = self.assembler.add_section(f"{cubin.TABLE_BANK}.{kernel.name}")
+        bank = self.table_banks[kernel]
+        start = bank.size
+        self.assembler.names.define_number(name, start, place)
+        self.assembler.switch(bank)
+        try:
+            for target in targets:
+                self.assembler.emit_expression(target, 4)
+        finally:
+            self.assembler.switch(kernel.section)
+        table = JumpTable(place, range(start, bank.size), kernel.section.size)
+        self.jump_tables.setdefault(kernel, []).append(table)
 
     def _read_relocatable(self, statement: Statement) -> None:
         if self.blocks or self.variables:

@@ -49,7 +49,7 @@ def build(request: Request) -> tuple[Built, Cubin]:
     module = _Module(blocks, references)
     data = module.file()
     pieces = {module.sections[each.section.name]: [Piece(0, each.section)] for each in blocks.blocks.values()}
-    return Built(data, assembler, pieces, assembler.finish()), Cubin(data)
+    return Built(data, assembler, pieces, assembler.finish(), blocks=blocks.section_indices), Cubin(data)
 
 
 def _read(
@@ -101,6 +101,7 @@ class _Module(Image):
         blocks = self._blocks
         names = [block.section.name for block in blocks.blocks.values()]
         names += [section.name for section in blocks.data_sections.values()]
+        names += [section.name for section in blocks.table_banks.values()]
         names += [f".nv.constant0.{kernel.name}" for kernel in blocks.kernels]
         names += [f".nv.shared.{kernel.name}" for kernel in blocks.kernels if _has_shared(kernel)]
         for name in names:
@@ -232,6 +233,9 @@ class _Module(Image):
         self.add_section(
             Section(f".nv.constant0.{kernel.name}", kind, SHF_ALLOC, align=4), bank, info=kernel.section.name
         )
+        if tables := self._blocks.table_banks.get(kernel):
+            header = Section(tables.name, records.SHT_PROGBITS, SHF_ALLOC, align=4)
+            self.add_section(header, tables.data, info=kernel.section.name)
         if _has_shared(kernel):
             kind = self._type(records.SHT_NOBITS, records.SHT_CUDA_SHARED)
             size = kernel.shared_size + (self._blocks.shared_start() if self._is_linked else 0)

@@ -81,11 +81,22 @@ class Declarations:
         return records.records
 
     def call_graph(self) -> bytes:
-        graph = calls.CallGraph(calls.EMPTY_GRAPH)
+        """All functions that are called through pointers count as having one prototype."""
+        taken = self._pointed_to()
+        pairs: dict[int, list[tuple[int, int]]] = {
+            cubin.CALLS: [],
+            cubin.POINTED_TO: [(self._symbols[name], 0) for name in taken],
+            cubin.POINTER_CALLS: [],
+            cubin.REFERENCES: [],
+        }
         for block, callees in self._callees.items():
-            for name in (*self._calls(block), *(callee.name for callee in callees)):
-                graph.add(self._symbols[block.name], self._symbols[name])
-        return graph.data
+            own = self._symbols[block.name]
+            pairs[cubin.CALLS] += [(own, self._symbols[name]) for name in self._calls(block)]
+            held = [(own, self._symbols[callee.name]) for callee in callees if callee.name in taken]
+            pairs[cubin.REFERENCES] += held
+            if held:
+                pairs[cubin.POINTER_CALLS].append((own, 0))
+        return calls.pack_graph(pairs)
 
     def of_block(self, block: Block, *, has_barrier_count: bool) -> list[Attribute]:
         """The records of its own `.nv.info`."""
@@ -104,12 +115,36 @@ class Declarations:
         info.set_words(attributes.EXTERNS, [self._symbols[name] for name in externals])
         if block.is_kernel and self._conventions.starts_with_shuffle:
             info.set_words(_WARP_WIDE, [0])
+        info.set_words(attributes.INDIRECT_BRANCH_TARGETS, self._branch_targets(block))
         routine = self._routines[block]
         lists.update(info, routine, None, self._blocks.sm, range(len(routine.data)))
         return info.records
 
     def _calls(self, block: Block) -> Sequence[str]:
         return list(self._called.get(block.section.index, ()))
+
+    def _pointed_to(self) -> dict[str, None]:
+        """The functions whose addresses are taken. One that names itself only makes a return address."""
+        found: dict[str, None] = {}
+        for each in self._references.relocations:
+            block = self._blocks.blocks.get(each.symbol)
+            if block and not block.is_kernel and not each.is_call and each.section is not block.section:
+                found[block.name] = None
+        return found
+
+    def _branch_targets(self, block: Block) -> list[int]:
+        """For each jump table: the offset of its branch, no flags, the count of its targets, and those."""
+        words: list[int] = []
+        for place, entries, start in self._blocks.jump_tables.get(block, ()):
+            branches = [
+                offset for offset in self._routines[block].offsets_of("BRX", "BRXU") if offset >= start
+            ]
+            targets = memoryview(self._blocks.table_banks[block].read(entries.start, len(entries))).cast("I")
+            if branches:
+                words += branches[0], 0, len(targets), *targets
+            else:
+                self._blocks.assembler.error(place, "no BRX follows this jump table")
+        return words
 
     def _with_callees(self, block: Block) -> list[Block]:
         return [block] if self._blocks.is_relocatable else [block, *self._callees[block]]

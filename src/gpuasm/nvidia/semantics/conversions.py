@@ -152,7 +152,9 @@ def _to_power(value: Value, rounding: Rounding, is_finite: bool) -> Value:
     magnitude = abs(floats.convert(value, F32)).bits
     code = magnitude >> F32.fraction
     if rounding == Rounding.UP:
-        code = select(magnitude <= 1 << F32.fraction - 1, 0, magnitude + (1 << F32.fraction) - 1 >> F32.fraction)
+        code = select(
+            magnitude <= 1 << F32.fraction - 1, 0, magnitude + (1 << F32.fraction) - 1 >> F32.fraction
+        )
     return select(floats.is_nan(value), 0xFF, clamp(code, 0, 0xFE if is_finite else 0xFF))
 
 

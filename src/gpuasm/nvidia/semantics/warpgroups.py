@@ -18,7 +18,11 @@ from gpuasm.nvidia.semantics.waits import MULTIPLY_GROUPS, Queue, in_one_lane
 _WARPS, _ROWS = 4, 16
 #: `BAR` has the barriers below.
 _FIRST_BARRIER = 16
-_SHAPES = {f"64x{columns}x{1 << power}": (columns, 1 << power) for columns in range(8, 257, 8) for power in range(3, 9)}
+_SHAPES = {
+    f"64x{columns}x{1 << power}": (columns, 1 << power)
+    for columns in range(8, 257, 8)
+    for power in range(3, 9)
+}
 #: What a row of A takes.
 _ROW_BITS = 256
 

@@ -62,7 +62,10 @@ def _check(module: LiftedCodeObject, routine: AmdRoutine, original: AmdRoutine |
         found += memory.arguments(routine, kernel, entry)
         found += memory.scratch(routine, kernel, entry)
         found += memory.callee_scratch(routine, kernel, entry, reached)
-    # Only an edit's unwritten reads are shown, and not if the wrong registers at the entry cause them.
-    if (module.hints.original or module.hints.is_original) and not is_misdeclared:
+    # Unwritten reads are shown only for an edit or a `.kernel`, and not if a wrong entry causes them.
+    hints = module.hints
+    if (
+        hints.original or hints.is_original or (hints.lines and hints.lines.has_blocks)
+    ) and not is_misdeclared:
         found += values.unwritten(routine, original)
     return found

@@ -43,7 +43,9 @@ def user_sgprs(routine: AmdRoutine, kernel: Descriptor) -> Iterator[Finding]:
     """Compilers count more than are enabled, to get round a fault of some gfx11 processors."""
     count = kernel.fields.get("user_sgpr_count", 0)
     enabled = sum(map(len, descriptor.enabled_user_sgprs(kernel.fields).values()))
-    if count != enabled:
+    ids = sum(kernel.fields.get(f"system_sgpr_workgroup_id_{axis}", 0) for axis in "xyz")
+    padded = max(enabled, descriptor.least_set_sgprs(routine.chip, wave_size=32) - ids)
+    if count not in (enabled, padded):
         relation = "more" if count > enabled else "fewer"
         message = f"user_sgpr_count of {kernel.name} is {count}, which is {relation} than are enabled"
         fix = f"make it {enabled}, and mind that the system SGPRs start there"
