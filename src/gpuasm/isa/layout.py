@@ -83,7 +83,7 @@ class _Describer:
     def completed(self, field: Field, group: Group, fields: list[Field]) -> Field:
         """With what depends on the other fields."""
         values = list(field.values)
-        if not values:
+        if not values and (field.type or not group.settings):
             return field
         specimen = self._specimen
         for setting in group.settings:

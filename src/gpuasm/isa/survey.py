@@ -5,7 +5,6 @@ tree of guards, so each other bit is flipped to see what it changes. Bits that s
 together with their neighbours, with each other, and beside other values of the other groups.
 """
 
-from collections import deque
 from collections.abc import Hashable, Iterator
 from functools import cache, reduce
 from itertools import combinations
@@ -243,29 +242,37 @@ class Survey:
         self._take(self._group(mask, "modifier", name, min(places)[0], end), mask)
 
     def _free_the_dependent(self) -> None:
-        """Finds the bits that can vary once another group has another value, as `.PHYS` needs no offset."""
-        specimen = self._specimen
-        doubtful = [run for run in _runs(self.fixed) if not self._picks_another_form(run)]
+        """Finds the bits that can vary once others have changed, as `.PHYS` needs a register."""
+        specimen, runs = self._specimen, _runs(self.fixed)
+        doubtful = [run for run in runs if not self._picks_another_form(run)]
         if not doubtful:
             return
-        settings = deque(specimen.legal([self._word, *self._other_settings()]).items())
-        while settings:
-            setting, line = settings.popleft()
-            for run in doubtful:
-                left = run & self.fixed
-                found = specimen.legal(self._variations(left, setting)) if left else {}
-                changed = {word ^ setting: new for word, new in found.items() if word != setting}
-                if not changed:
-                    continue
-                simplest = min(changed, key=int.bit_count)
-                settings.append((setting ^ simplest, changed[simplest]))
-                group = self._changed_by(simplest, line, changed[simplest])
-                if group.kind == "modifier" and not group.mask and setting == self._word:
-                    self._join([group], found)
-                    continue
-                self._take(group, reduce(or_, changed))
-                if setting != self._word:
-                    group.settings.append(setting)
+        pairs = [self._word ^ bit ^ run & -run for bit in each_bit(sum(doubtful)) for run in runs]
+        coupled = specimen.legal([word for word in pairs if word != self._word])
+        searched = runs if coupled else doubtful
+        for setting, line in (specimen.legal([self._word, *self._other_settings()]) | coupled).items():
+            for run in searched:
+                self._vary(run & self.fixed, setting, line)
+            left = (setting ^ self._word) & self.fixed
+            if left:
+                group = self._changed_by(left, self._line, line)
+                self._take(group, left)
+                group.settings.append(setting)
+
+    def _vary(self, bits: int, setting: int, line: Line) -> None:
+        """Gives a group those of these fixed bits that can change in the word `setting`."""
+        found = self._specimen.legal(self._variations(bits, setting)) if bits else {}
+        changed = {word ^ setting: new for word, new in found.items() if word != setting}
+        if not changed:
+            return
+        simplest = min(changed, key=int.bit_count)
+        group = self._changed_by(simplest, line, changed[simplest])
+        if group.kind == "modifier" and not group.mask and setting == self._word:
+            self._join([group], found)
+            return
+        self._take(group, reduce(or_, changed))
+        if setting != self._word:
+            group.settings.append(setting)
 
     def _find_settings(self) -> None:
         """Finds room for the values of a modifier that print but do not assemble.
