@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gpuasm.api.building import build
     from gpuasm.api.comparing import Difference, diff
     from gpuasm.api.instruction_set import ISA, asm, disasm
+    from gpuasm.api.measuring import Stats, stats
     from gpuasm.api.module import Module, Program, load
     from gpuasm.api.patch import replace
     from gpuasm.elf.dwarf.locations import Location
@@ -68,6 +69,7 @@ __all__ = [
     "RegisterList",
     "Report",
     "RunError",
+    "Stats",
     "TargetError",
     "TensorMap",
     "asm",
@@ -76,6 +78,7 @@ __all__ = [
     "disasm",
     "load",
     "replace",
+    "stats",
 ]
 
 # A name is imported on its first use, so that a command pays only for the parts that it runs.
@@ -89,7 +92,6 @@ _HOMES = {
         "AsmError",
         "AsmWarning",
         "Diagnostic",
-        "Difference",
         "Error",
         "FormatError",
         "LaunchError",
@@ -109,6 +111,7 @@ _HOMES = {
         "Register",
         "RegisterList",
     ),
+    "api.measuring": ("Stats", "stats"),
     "api.patch": ("replace",),
     "api.module": ("Module", "Program", "load"),
     "nvidia.semantics.tensor_maps": ("TensorMap",),

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gpuasm.program.findings import Edit, Finding, Omitted
     from gpuasm.program.request import Request
     from gpuasm.program.routine import Binary, Routine
+    from gpuasm.program.stats.costs import Costs
     from gpuasm.source.built import Built
     from gpuasm.source.signature import Parameter
 
@@ -148,6 +149,10 @@ def place_parameter(kernel: Routine, added: Sequence[Parameter], size: int, alig
     from gpuasm.amd.exact.parameters import place
 
     return place(cast("AmdRoutine", kernel), added, size, alignment)
+def costs(routine: Routine) -> Costs:
+    from gpuasm.amd.stats.costs import AmdCosts
+
+    return AmdCosts(cast("AmdRoutine", routine))
 
 
 def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gpuasm.program.findings import Edit, Finding, Omitted
     from gpuasm.program.request import Request
     from gpuasm.program.routine import Binary, Routine
+    from gpuasm.program.stats.costs import Costs
     from gpuasm.source.built import Built
     from gpuasm.source.signature import Parameter
 
@@ -79,6 +80,8 @@ class Backend(Protocol):
         self, kernel: Routine, added: Sequence[Parameter], size: int, alignment: int
     ) -> ParameterPlace:
         """For one after the kernel's own and those `added`. Raises `Error` if there is no room."""
+    def costs(self, routine: Routine) -> Costs:
+        """What `stats` must know of a routine."""
 
     def schedule(self, work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:
         """For each routine, the changes that fill in what its source has left out."""

@@ -12,6 +12,7 @@ from gpuasm.program.findings import Finding
 from gpuasm.program.routine import Binary, Routine
 
 if TYPE_CHECKING:
+    from gpuasm.api.sourcemap import SourceMap
     from gpuasm.api.sources import Source
 
 #: The rule of a module that cannot be decoded.
@@ -34,6 +35,8 @@ class Subject(NamedTuple):
     binary: Binary | None = None
     #: Why a library's module has no routines, if it cannot be decoded.
     refusal: str = ""
+    #: The line of each instruction, for code that was just built.
+    source: "SourceMap | None" = None
 
 
 def of_source(source: "Source") -> Subject:
@@ -43,7 +46,8 @@ def of_source(source: "Source") -> Subject:
     from gpuasm.api.sources import describes_module
 
     assembly = assemble(source._replace(bare=not describes_module(source)), check=True)
-    return Subject("", assembly.routines, partial(review.findings, assembly), assembly.binary)
+    check = partial(review.findings, assembly)
+    return Subject("", assembly.routines, check, assembly.binary, source=assembly.map)
 
 
 def of_bare_code(code: bytes, arch: str, features: str, address: int) -> Subject:
@@ -66,7 +70,8 @@ def of_module(module: Module, file: str, name: str, *, is_alone: bool) -> Subjec
     binary = None
     try:
         binary = vendor.lift(data)
-        return Subject(name, binary.routines, partial(backend.findings, vendor, binary), binary)
+        check = partial(backend.findings, vendor, binary)
+        return Subject(name, binary.routines, check, binary, source=module._source)
     except (FormatError, TargetError) as error:
         if is_alone or isinstance(error, FormatError):
             raise type(error)(": ".join(filter(None, [printable(file), name, str(error)]))) from None

@@ -23,6 +23,7 @@ _COMMANDS = {
     "mc": "Stand in for llvm-mc on AMD targets.",
     "check": "Find missing waits and short stalls.",
     "diff": "Prove two versions equivalent, or show where they part.",
+    "stats": "Show occupancy, register pressure, instruction mix and cycles.",
     "cfg": "Write the control-flow graph as Graphviz text.",
     "run": "Run a kernel without a GPU, and stop at its first fault.",
     "isa": "List a target's instruction forms.",

@@ -74,8 +74,12 @@ class Options:
 class Report:
     """What a kernel did."""
 
-    def __init__(self, host: "_Host", counts: list[tuple[int, int, int, int, int]]) -> None:
+    def __init__(
+        self, host: "_Host", counts: list[tuple[int, int, int, int, int]], is_profiled: bool
+    ) -> None:
         self._code, self._fetched = host.code, host.fetched
+        #: Whether it counted sectors and conflicts.
+        self.is_profiled = is_profiled
         self._counts: dict[int, list[int]] = {}
         for address, *numbers in sorted(counts):
             earlier = self._counts.get(address, [0] * len(numbers))
@@ -138,7 +142,7 @@ def run(launch: Launch, request: Request, buffers: Sequence[Region], options: Op
     fault, counts = _machine.run(plan, host)
     if fault:
         raise host.error(fault, regions, limit)
-    return Report(host, counts)
+    return Report(host, counts, options.profiles)
 
 
 class _Host:

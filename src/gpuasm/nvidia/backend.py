@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from gpuasm.program.findings import Edit, Finding, Omitted
     from gpuasm.program.request import Request
     from gpuasm.program.routine import Binary, Routine
+    from gpuasm.program.stats.costs import Costs
     from gpuasm.source.built import Built
     from gpuasm.source.signature import Parameter
 
@@ -133,6 +134,10 @@ def place_parameter(kernel: Routine, added: Sequence[Parameter], size: int, alig
     from gpuasm.nvidia.exact.parameters import place
 
     return place(_as_sass(kernel), added, size, alignment)
+def costs(routine: Routine) -> Costs:
+    from gpuasm.nvidia.stats.costs import SassCosts
+
+    return SassCosts(_as_sass(routine))
 
 
 def schedule(work: Sequence[tuple[Routine, Omitted]]) -> list[list[Edit]]:

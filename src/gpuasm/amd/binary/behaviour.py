@@ -105,7 +105,7 @@ def _conduct(codec: Codec, instruction: Instruction) -> Conduct:
     changes_lanes = any(name.startswith("exec") for name in writes)
     if operation.unit not in ("salu", "smem"):
         reads += ["exec_lo", "exec_hi"] if codec.modes & modes.WAVE64 else ["exec_lo"]
-    if _is_ordered(operation, instruction):
+    if is_ordered(operation, instruction):
         reads += *MEMORY, ORDER
         writes += *MEMORY, ORDER
     elif operation.access:
@@ -123,7 +123,7 @@ def _conduct(codec: Codec, instruction: Instruction) -> Conduct:
     )
 
 
-def _is_ordered(operation: facts.Operation, instruction: Instruction) -> bool:
+def is_ordered(operation: facts.Operation, instruction: Instruction) -> bool:
     """Whether it keeps its place among all accesses to memory."""
     if operation.access == "store" or (operation.access == "load" and not operation.has_effects):
         settings = instruction.settings
@@ -152,7 +152,7 @@ def _timing(operation: facts.Operation, instruction: Instruction) -> Timing:
         return Timing()
     returns = operation.access == "atomic" and any(name[0] in "va" for name in instruction.regs_write)
     counters = operation.returning_counters if returns else operation.counters
-    is_plain_load = operation.access in ("load", "") and not _is_ordered(operation, instruction)
+    is_plain_load = operation.access in ("load", "") and not is_ordered(operation, instruction)
     raises = tuple(name for name in counters if name in _COUNTERS)
     return Timing((), raises, _COUNTERS, is_plain_load)
 

@@ -52,9 +52,13 @@ def _fields(chip: Processor) -> dict[str, Field]:
     }
 
 
+def depth(chip: Processor, name: str) -> int:
+    """A counter's largest value. A wait for that holds nothing up."""
+    return _SPLIT[name] if chip.major >= 12 else (1 << sum(width for _, width in _fields(chip)[name])) - 1
+
+
 def _queue(chip: Processor, name: str, members: When) -> Queue:
-    depth = _SPLIT[name] if chip.major >= 12 else (1 << sum(width for _, width in _fields(chip)[name])) - 1
-    return Queue(counter(chip, name), depth, members)
+    return Queue(counter(chip, name), depth(chip, name), members)
 
 
 @cache

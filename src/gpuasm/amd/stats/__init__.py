@@ -1,0 +1,1 @@
+"""What AMD code takes of a compute unit, for `gpuasm stats`."""

@@ -1,0 +1,1 @@
+"""Shows the figures of `gpuasm stats`: on a terminal, and as a page."""

@@ -1,0 +1,1 @@
+"""What SASS code takes of an SM, for `gpuasm stats`."""
