@@ -149,6 +149,8 @@ def place_parameter(kernel: Routine, added: Sequence[Parameter], size: int, alig
     from gpuasm.amd.exact.parameters import place
 
     return place(cast("AmdRoutine", kernel), added, size, alignment)
+
+
 def costs(routine: Routine) -> Costs:
     from gpuasm.amd.stats.costs import AmdCosts
 

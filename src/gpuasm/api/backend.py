@@ -80,6 +80,7 @@ class Backend(Protocol):
         self, kernel: Routine, added: Sequence[Parameter], size: int, alignment: int
     ) -> ParameterPlace:
         """For one after the kernel's own and those `added`. Raises `Error` if there is no room."""
+
     def costs(self, routine: Routine) -> Costs:
         """What `stats` must know of a routine."""
 

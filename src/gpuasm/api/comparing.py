@@ -1,24 +1,23 @@
 """`gpuasm.diff`: pairs the functions of two files, and judges each pair."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
-from gpuasm.api import backend, checking
+from gpuasm.api import backend, checking, measuring
 from gpuasm.api.checking import Subject
 from gpuasm.api.globs import matches, no_kernel_error
-from gpuasm.api.module import File, Module, load
-from gpuasm.api.sources import UNNAMED, Source
+from gpuasm.api.measuring import Setting, Stats
+from gpuasm.api.module import File, Module
+from gpuasm.api.sources import Source
 from gpuasm.errors import TargetError, printable
-from gpuasm.host import whole
 from gpuasm.isa.instruction import Instruction
 from gpuasm.program.comparison.changes import Changes
 from gpuasm.program.comparison.verdict import Comparison, Verdict
 from gpuasm.program.routine import Routine
-from gpuasm.source.target import SNIFFED_BYTES, is_text
 
 _Item = TypeVar("_Item")
 
@@ -63,9 +62,38 @@ class Difference:
         """How many lines differ only in their scheduling."""
         return self._changes.rescheduled
 
+    def stats(self, block: int | None = None) -> tuple[Stats, Stats] | None:
+        """The old and the new figures, for blocks of so many threads. None unless both were compared."""
+        if not self._comparison:
+            return None
+        old, new = self._comparison.old, self._comparison.new
+        return Stats(old, Setting(block)), Stats(new, Setting(block))
+
+    def figures(self, block: int | None = None) -> dict[str, tuple[int, int]]:
+        """The old and the new value of its registers, memory, spills, occupancy and instruction mix."""
+        sides = self.stats(block)
+        if not sides or not all(side.instructions for side in sides):
+            return {}
+        old, new = map(_figures, sides)
+        return {name: (old.get(name, 0), new.get(name, 0)) for name in {**old, **new}}
+
     @cached_property
     def _changes(self) -> Changes:
         return self._comparison.changes() if self._comparison else Changes()
+
+
+def _figures(stats: Stats) -> dict[str, int]:
+    found = stats.resources
+    if stats.occupancy:
+        found["occupancy"] = getattr(stats.occupancy, stats.occupancy.measure)
+    return found | {
+        "peak pressure": stats.pressure.peak,
+        "spill stores": stats.spills.stores,
+        "spill loads": stats.spills.loads,
+        "issue cycles": stats.issue_cycles,
+        "instructions": stats.instructions,
+        **{f"{unit} instructions": count for unit, count in stats.mix.items()},
+    }
 
 
 class Part(NamedTuple):
@@ -100,16 +128,9 @@ def diff(
     sides = []
     for given in old, new:
         name = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
-        found = [given] if isinstance(given, Module) else _read(given, name, arch)
+        found = [given] if isinstance(given, Module) else measuring.read(given, name, arch)
         sides.append(parts(found, name, [arch] if arch else []))
     return list(differences(sides[0], sides[1], [kernels] if isinstance(kernels, str) else list(kernels)))
-
-
-def _read(file: File, name: str, arch: str | None) -> list[Module] | Source:
-    data = whole.view(file) if isinstance(file, str | os.PathLike) else memoryview(file)
-    if is_text(bytes(data[:SNIFFED_BYTES])):
-        return Source(bytes(data), name or UNNAMED, arch)
-    return load(file)
 
 
 def differences(old: Sequence[Part], new: Sequence[Part], globs: Sequence[str]) -> Iterator[Difference]:
@@ -179,30 +200,34 @@ class _Judge:
         self._module = module
         #: By name, and by number among those of that name.
         self.pairs: dict[tuple[str, int], tuple[Routine | None, Routine | None]] = {}
+        self._counts = Counter[str]()
         for old, new in pairs:
             routine = new or old
             assert routine
-            number = 0
-            while (routine.name, number) in self.pairs:
-                number += 1
-            self.pairs[routine.name, number] = old, new
+            self.pairs[routine.name, self._counts[routine.name]] = old, new
+            self._counts[routine.name] += 1
         self._own: dict[tuple[str, int], Difference] = {}
 
     def with_callees(self, key: tuple[str, int]) -> Difference:
         """A function computes the same only if all that it may call does."""
         own = self._by_itself(key)
-        if not own.is_same or not own._comparison:
-            return own
-        callees = own._comparison.behaviours[1].callees
-        for other in self._functions if callees is None else [(name, 0) for name in callees]:
-            if other in self.pairs and not self._by_itself(other).is_same:
-                reason = f"it may call {printable(other[0])}, which is {self._own[other].verdict}"
+        pending, seen = [key], {key}
+        while pending and own.is_same:
+            other = self._by_itself(pending.pop())
+            if not other.is_same:
+                reason = f"it may call {printable(other.name)}, which is {other.verdict}"
                 return Difference(own.name, self._module, "different", reason, own._comparison)
+            callees = [each for each in self._callees(other) if each not in seen]
+            pending += callees
+            seen.update(callees)
         return own
 
-    @cached_property
-    def _functions(self) -> list[tuple[str, int]]:
-        return [key for key, (old, _) in self.pairs.items() if old and not old.is_kernel]
+    def _callees(self, caller: Difference) -> list[tuple[str, int]]:
+        assert caller._comparison
+        names = caller._comparison.behaviours[1].callees
+        if names is None:
+            return [key for key, (old, _) in self.pairs.items() if old and not old.is_kernel]
+        return [(name, number) for name in names for number in range(self._counts[name])]
 
     def _by_itself(self, key: tuple[str, int]) -> Difference:
         if key not in self._own:

@@ -37,7 +37,7 @@ class Setting(NamedTuple):
 class Stats(Figures):
     """The figures of one kernel or function. Each is worked out when it is first asked for."""
 
-    def __init__(self, routine: Routine, subject: Subject, setting: Setting) -> None:
+    def __init__(self, routine: Routine, setting: Setting, subject: Subject | None = None) -> None:
         costs = backend.for_target(routine.codec.arch).costs(routine)
         report, counts = setting.report, None
         if report:
@@ -47,13 +47,13 @@ class Stats(Figures):
         super().__init__(Study(routine, costs, partial(_locate, subject, routine), counts))
         self.name = routine.name
         #: The name of its module, in a library.
-        self.module = subject.name or None
+        self.module = subject.name if subject and subject.name else None
         self.arch = routine.codec.arch
         #: The method behind each figure that is an estimate. All others are exact.
         self.estimates = dict(costs.estimates)
         if report:
             self.estimates["shared_conflicts"] = _CONFLICTS_METHOD
-        self._subject, self._setting = subject, setting
+        self._setting = setting
 
     def __repr__(self) -> str:
         return f"<Stats {printable(self.name)}: {self.instructions} instructions>"
@@ -155,11 +155,13 @@ def measure(
         else:
             picked = [each for each in picked if each.is_kernel] or picked
         for routine in picked:
-            yield Stats(routine, subject, setting)
+            yield Stats(routine, setting, subject)
 
 
-def _locate(subject: Subject, routine: Routine, address: int) -> tuple[str, int] | None:
+def _locate(subject: Subject | None, routine: Routine, address: int) -> tuple[str, int] | None:
     """By the module's line table, or else in the source that was just built."""
+    if not subject:
+        return None
     with suppress(FormatError):
         if subject.binary and subject.binary.locations:
             found = subject.binary.locations.at(routine.section, routine.offset + address - routine.address)

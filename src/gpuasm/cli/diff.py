@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import click
@@ -28,6 +28,9 @@ _NAMED_RENAMINGS = 12
 @options.kernels
 @options.include_dirs
 @options.constants
+@click.option(
+    "--block", type=click.IntRange(1), metavar="N", help="The threads of a block, for the occupancy."
+)
 @click.option("-q", "--brief", is_flag=True, help="Give only the verdicts and their reasons.")
 @click.option("--json", "as_json", is_flag=True, help="Write the verdicts as a JSON list.")
 def command(
@@ -37,6 +40,7 @@ def command(
     kernels: tuple[str, ...],
     include_dirs: tuple[str, ...],
     constants: dict[str, int],
+    block: int | None,
     brief: bool,
     as_json: bool,
 ) -> None:
@@ -62,9 +66,9 @@ def command(
     for difference in differences(sides[0], sides[1], kernels):
         counts[difference.verdict] += 1
         if as_json:
-            found.append(_as_json(difference, brief))
+            found.append(_as_json(difference, brief, block))
         elif difference.verdict != "identical":
-            click.echo("\n".join(_lines(difference, brief)), color=colour)
+            click.echo("\n".join(_lines(difference, brief, block)), color=colour)
     if as_json:
         import json
 
@@ -76,7 +80,7 @@ def command(
         sys.exit(1)
 
 
-def _lines(difference: "Difference", brief: bool) -> Iterator[str]:
+def _lines(difference: "Difference", brief: bool, block: int | None) -> Iterator[str]:
     title = printable(": ".join(filter(None, [difference.module, difference.name])))
     verdict = click.style(difference.verdict, fg=_COLOURS[difference.verdict], bold=True)
     yield f"{click.style(title, bold=True)}: {verdict}"
@@ -93,6 +97,17 @@ def _lines(difference: "Difference", brief: bool) -> Iterator[str]:
         yield f"  renamed: {names if len(renamed) <= _NAMED_RENAMINGS else f'{len(renamed)} registers'}"
     if difference.rescheduled:
         yield f"  lines with other scheduling: {difference.rescheduled}"
+    yield from _figures(difference.figures(block))
+
+
+def _figures(figures: Mapping[str, tuple[int, int]]) -> Iterator[str]:
+    """Those that have changed, and the occupancy in any case."""
+    changed = {name: (old, new) for name, (old, new) in figures.items() if old != new or name == "occupancy"}
+    for name, (old, new) in changed.items():
+        change = f"{new - old:+,}" if old != new else "same"
+        yield f"  {name:30}{old:>7,} → {new:<7,} {change}"
+    if figures:
+        yield ""
 
 
 def _row(old: "Instruction | None", new: "Instruction | None") -> str:
@@ -104,7 +119,7 @@ def _row(old: "Instruction | None", new: "Instruction | None") -> str:
     return click.style(f"- {addresses}  {old}", fg="red")
 
 
-def _as_json(difference: "Difference", brief: bool) -> dict[str, object]:
+def _as_json(difference: "Difference", brief: bool, block: int | None) -> dict[str, object]:
     found: dict[str, object] = {
         key: getattr(difference, key) for key in ("name", "module", "verdict", "reason")
     }
@@ -113,4 +128,6 @@ def _as_json(difference: "Difference", brief: bool) -> dict[str, object]:
         found["removed"] = [{"address": old.address, "text": old.text} for old, _ in changed if old]
         found["added"] = [{"address": new.address, "text": new.text} for _, new in changed if new]
         found |= {"renamed": difference.renamed, "rescheduled": difference.rescheduled}
+        figures = difference.figures(block) if difference.verdict != "identical" else {}
+        found["figures"] = {name: {"old": old, "new": new} for name, (old, new) in figures.items()}
     return found

@@ -134,6 +134,8 @@ def place_parameter(kernel: Routine, added: Sequence[Parameter], size: int, alig
     from gpuasm.nvidia.exact.parameters import place
 
     return place(_as_sass(kernel), added, size, alignment)
+
+
 def costs(routine: Routine) -> Costs:
     from gpuasm.nvidia.stats.costs import SassCosts
 

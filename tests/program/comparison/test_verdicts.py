@@ -27,9 +27,8 @@ def module(lines):
         " | .amdhsa_user_sgpr_kernarg_segment_ptr 1 | .amdhsa_group_segment_fixed_size 64"
         " | .end_amdhsa_kernel"
     )
-    return gpuasm.build(
-        text.replace(" | ", "\n"), arch="gfx900", check=False, schedule="waitcnt" not in lines
-    )
+    text, schedule = text.replace(" | ", "\n"), "waitcnt" not in lines
+    return gpuasm.build(text, arch="gfx900", check=False, schedule=schedule, warn=lambda message: None)
 
 
 def judged(old, new):
@@ -44,6 +43,7 @@ MAYBE = "ISETP.LT.AND P0, PT, R0, R1, PT | @P0 BRA `(1f) | MOV {0}, 1 | 1: @!P0 
 MASKED = "v_mov_b32 {0}, 7 | v_cmp_lt_u32 vcc, 5, v0 | s_and_saveexec_b64 s[4:5], vcc | v_mov_b32 {1}, 8"
 MASKED += " | s_or_b64 exec, exec, s[4:5] | global_store_dword v0, {2}, s[0:1]"
 LOADS = "global_load_dword v1, v0, s[0:1] | global_load_dword v2, v0, s[0:1] offset:4"
+GROUP = "NOP | [B------:R-:W0:-:S02] LDGDEPBAR | [B------:R-:W{}:-:S02] LDS R4, [R0] | DEPBAR.LE SB0, 0x1"
 
 EQUIVALENT = {
     "a no-op": ("MOV R4, 1" + STORE + "R4", "NOP | MOV R4, 1 | NOP" + STORE + "R4"),
@@ -109,6 +109,38 @@ DIFFERENT = {
         "ds_write_b32 v0, v0 | s_waitcnt vmcnt(0) | s_barrier",
         "`s_barrier` at .* no longer waits",
     ),
+    "a flag that is set before its data": (
+        "global_store_dword v0, v0, s[0:1] | s_waitcnt vmcnt(0) | ds_write_b32 v0, v0",
+        "ds_write_b32 v0, v0 | s_waitcnt lgkmcnt(0) | global_store_dword v0, v0, s[0:1]",
+        "`ds_write_b32` at .* no longer waits",
+    ),
+    "a scalar load that may finish first": (
+        "ds_write_b32 v0, v0 | s_waitcnt lgkmcnt(0) | s_load_dword s2, s[0:1], 0 | s_sendmsg 1",
+        "ds_write_b32 v0, v0 | s_load_dword s2, s[0:1], 0 | s_waitcnt lgkmcnt(1) | s_sendmsg 1",
+        "no longer waits",
+    ),
+    "a register that the hardware fills": ("s_mov_b32 s4, ttmp7", "s_mov_b32 s4, ttmp9", "reads ttmp9"),
+    "LDS as an operand": (
+        "v_mov_b32 v1, src_lds_direct | ds_write_b32 v0, v0",
+        "ds_write_b32 v0, v0 | v_mov_b32 v1, src_lds_direct",
+        "shared memory",
+    ),
+    "the bounds of GDS": (
+        "s_mov_b32 m0, 4 | s_nop 0 | ds_add_u32 v0, v0 gds",
+        "ds_add_u32 v0, v0 gds | s_mov_b32 m0, 4",
+        "reads m0",
+    ),
+    "a move to some lanes": (
+        "MOV R4, 1 | MOV R5, 2 | MOV R4, R0, 0x1" + STORE + "R4",
+        "MOV R4, 1 | MOV R5, 2 | MOV R5, R0, 0x1" + STORE + "R5",
+        "reads R5",
+    ),
+    "a write past a warpgroup's fence": (
+        "MOV R4, 1 | WARPGROUP.ARRIVE",
+        "WARPGROUP.ARRIVE | MOV R4, 1",
+        "follows",
+    ),
+    "a count that a DEPBAR relies on": (GROUP.format(0), GROUP.format(5), "signals otherwise"),
     "a missing wait": (
         f"{LOADS} | s_waitcnt vmcnt(0) | v_not_b32 v2, v2",
         f"{LOADS} | s_waitcnt vmcnt(1) | v_not_b32 v2, v2",

@@ -1,7 +1,7 @@
 """What a comparison must know about an AMD function: see `program.comparison.behaviour`."""
 
 from collections.abc import Hashable, Iterator
-from functools import partial
+from functools import lru_cache, partial
 
 from gpuasm.amd.binary import calls, descriptor
 from gpuasm.amd.binary.codeobject import Location, Relocation
@@ -41,8 +41,12 @@ _COUNTERS = (
     *("vmcnt", "lgkmcnt", "vscnt", "loadcnt", "storecnt", "samplecnt", "bvhcnt", "dscnt", "kmcnt"),
     *("asynccnt", "tensorcnt"),
 )
+#: Scalar and flat accesses finish in any order. They have counters of their own here, which end in this, and
+#: which only a wait for 0 tells anything about.
+_ANY_ORDER = " in any order"
 #: The registers behind the names that stand for a part, or for a test, of another.
 _BEHIND = {"src_scc": "scc", "src_vccz": "vcc", "vccz": "vcc", "src_execz": "exec", "execz": "exec"}
+_ON_QUADS = "MIMG", "LDSDIR"
 _PAIRS = "vcc", "exec", "flat_scratch", "xnack_mask", "tba", "tma"
 #: The fields of a descriptor that change no result.
 _COUNTS = "vgpr_count", "sgpr_count", "accum_offset", "inst_pref_size"
@@ -58,6 +62,9 @@ def behaviour(routine: AmdRoutine) -> Behaviour:
         if each.target is None and not only_prefetches(routine, each.instruction)
     ]
     return Behaviour(
+        data=_data(routine.module) if routine.module else None,
+        may_use_data=lambda: bool(routine.references or routine.relocations),
+        junk_files=("v", "a", "s"),
         uses=partial(uses, codec),
         conduct=partial(_conduct, codec),
         timing=dict(_timings(routine)),
@@ -66,7 +73,7 @@ def behaviour(routine: AmdRoutine) -> Behaviour:
         callees=callees(routine),
         masked_files=("v", "a"),
         lane_mask=("exec_lo", "exec_hi") if codec.modes & modes.WAVE64 else ("exec_lo",),
-        inherits_accesses=not routine.is_kernel,
+        inherits_accesses=True,
         is_rigid=bool(routine.where(lambda operation: operation.renumbers)),
         obstacle=f"the address that `{routine.text(unfollowed[0])}` reads cannot be followed"
         if unfollowed
@@ -93,11 +100,13 @@ def uses(codec: Codec, code: bytes) -> list[Use]:
 
 def _conduct(codec: Codec, instruction: Instruction) -> Conduct:
     operation = _operation(codec, instruction.bytes)
-    if operation.idle:
+    if _is_idle(operation, instruction):
         return Conduct(is_idle=True)
     reads, writes = list[str](), list[str]()
+    if "m0" in instruction.regs_read:
+        reads.append("m0")
     for operand in instruction.slots.values():
-        if isinstance(operand, Register) and operand.file == "special":
+        if isinstance(operand, Register) and operand.file == "special" and operand.name != "null":
             name = _BEHIND.get(operand.name, operand.name)
             halves = [f"{name}_lo", f"{name}_hi"] if name in _PAIRS else [name]
             reads += halves if operand.access != "w" or operation.may_write_part else ()
@@ -105,7 +114,9 @@ def _conduct(codec: Codec, instruction: Instruction) -> Conduct:
     changes_lanes = any(name.startswith("exec") for name in writes)
     if operation.unit not in ("salu", "smem"):
         reads += ["exec_lo", "exec_hi"] if codec.modes & modes.WAVE64 else ["exec_lo"]
-    if is_ordered(operation, instruction):
+    if "src_lds_direct" in reads:
+        reads += SHARED, ORDER
+    if operation.idle or is_ordered(operation, instruction):
         reads += *MEMORY, ORDER
         writes += *MEMORY, ORDER
     elif operation.access:
@@ -118,9 +129,17 @@ def _conduct(codec: Codec, instruction: Instruction) -> Conduct:
     return Conduct(
         reads=tuple(reads),
         writes=tuple(writes),
-        crosses_lanes=operation.crosses_lanes,
-        wakes_lanes=changes_lanes and not operation.narrows_lanes,
+        # Samples and parameters work on whole quads of lanes.
+        crosses_lanes=operation.crosses_lanes or not operation.traits.isdisjoint(_ON_QUADS),
+        wakes_lanes=changes_lanes and not (operation.narrows_lanes and writes.count("exec_lo") == 1),
     )
+
+
+def _is_idle(operation: facts.Operation, instruction: Instruction) -> bool:
+    """To run the padding is a fault, and a wait for the count in a register is not known."""
+    if operation.idle == "wait":
+        return not instruction.regs_read
+    return bool(operation.idle) and operation.name != "s_code_end"
 
 
 def is_ordered(operation: facts.Operation, instruction: Instruction) -> bool:
@@ -132,29 +151,37 @@ def is_ordered(operation: facts.Operation, instruction: Instruction) -> bool:
 
 
 def _timings(routine: AmdRoutine) -> Iterator[tuple[int, Timing]]:
+    used = {
+        name for each in routine.operations.values() for name in (*each.counters, *each.returning_counters)
+    }
+    meets_other_code = not routine.is_kernel or routine.find(*facts.CALLS)
+    names = [name for name in _COUNTERS if name in used or meets_other_code]
+    follows = (*names, *(name + _ANY_ORDER for name in names))
     known: dict[bytes, Timing] = {}
     for index in routine.where(lambda each: each.idle == "wait" or each.counters or each.has_effects):
         code = routine.bytes_of(index)
         if code not in known:
-            known[code] = _timing(routine.operation(index), routine.instruction(index))
-        if known[code] != Timing():
-            yield index, known[code]
+            known[code] = _timing(routine.operation(index), routine.instruction(index), follows)
+        yield index, known[code]
 
 
-def _timing(operation: facts.Operation, instruction: Instruction) -> Timing:
+def _timing(operation: facts.Operation, instruction: Instruction, follows: tuple[str, ...]) -> Timing:
     if operation.idle:
         settings = instruction.settings
         counts = [(name, settings.get(name)) for name in _COUNTERS]
         if operation.name == "s_wait_idle":
             counts = [(name, 0) for name in _COUNTERS]
-        return Timing(waits=tuple((name, count) for name, count in counts if isinstance(count, int)))
+        waits = [(name, count) for name, count in counts if isinstance(count, int)]
+        waits += [(name + _ANY_ORDER, 0) for name, count in waits if count == 0]
+        return Timing(waits=tuple(waits) if _is_idle(operation, instruction) else ())
     if operation.control and operation.control.kind in ("jump", "end"):
         return Timing()
     returns = operation.access == "atomic" and any(name[0] in "va" for name in instruction.regs_write)
     counters = operation.returning_counters if returns else operation.counters
     is_plain_load = operation.access in ("load", "") and not is_ordered(operation, instruction)
-    raises = tuple(name for name in counters if name in _COUNTERS)
-    return Timing((), raises, _COUNTERS, is_plain_load)
+    suffix = _ANY_ORDER if operation.unit in ("smem", "salu") or operation.space == "flat" else ""
+    raises = tuple(name + suffix for name in counters if name in _COUNTERS)
+    return Timing((), raises, follows, is_plain_load)
 
 
 def _references(routine: AmdRoutine) -> dict[int, Reference]:
@@ -219,12 +246,15 @@ def _setting(routine: AmdRoutine) -> dict[str, Hashable]:
         "rules for a launch": repr([routine.metadata.get(key) for key in _LAUNCH]),
     }
     setting |= {f"descriptor's {name}": value for name, value in fields.items() if name not in _COUNTS}
-    if routine.module and (routine.references or routine.relocations):
-        setting["module's data"] = tuple(_data(routine.module))
     return setting
 
 
-def _data(module: LiftedCodeObject) -> Iterator[Hashable]:
+@lru_cache(maxsize=2)
+def _data(module: LiftedCodeObject) -> Hashable:
+    return tuple(_variables(module))
+
+
+def _variables(module: LiftedCodeObject) -> Iterator[Hashable]:
     """All variables, with the addresses that the loader puts among them, and without the descriptors."""
     for index, section in enumerate(module.elf.sections):
         is_data = section.type in (records.SHT_PROGBITS, records.SHT_NOBITS) and not records.is_code(section)

@@ -1,17 +1,18 @@
 """What a comparison must know about a SASS function: see `program.comparison.behaviour`."""
 
 from collections.abc import Hashable, Iterator
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 from gpuasm.elf import records
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import Instruction
-from gpuasm.isa.operands import Constant, Register
-from gpuasm.nvidia.binary import attributes, cubin
+from gpuasm.isa.operands import Constant, Immediate, Register
+from gpuasm.nvidia.binary import attributes, cubin, driver
 from gpuasm.nvidia.binary.addresses import CALLS, RETURNS
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.binary.lift import Cubin, SassRoutine
 from gpuasm.nvidia.isa import control, facts
+from gpuasm.nvidia.isa.registers import LAYOUT
 from gpuasm.program.comparison.behaviour import (
     GLOBAL,
     LOCAL,
@@ -40,6 +41,7 @@ _SPACES = {
 _ORDERED = frozenset({"STRONG", "MMIO", "VOLATILE", "SYS", "GPU"})
 _UNIFORM_FILES = "UR", "UP"
 _SCHEDULING_BITS = sum(control.FIELDS.values())
+_BARRIER_BITS = control.WAIT_MASK | control.READ_BARRIER | control.WRITE_BARRIER
 _SCOREBOARDS = 6
 #: Each scoreboard stands for two counters. Any access must follow a copy, but only a fence the others.
 _ACCESSES = tuple(f"accesses on scoreboard {number}" for number in range(_SCOREBOARDS))
@@ -48,12 +50,17 @@ _COPIES = tuple(f"copies on scoreboard {number}" for number in range(_SCOREBOARD
 _LAUNCH = attributes.codes(
     "MAX_THREADS REQNTID CTA_PER_CLUSTER EXPLICIT_CLUSTER MAX_CLUSTER_RANK BLOCKS_ARE_CLUSTERS"
 )
+#: The mask of a `MOV` that does not print one.
+_WHOLE_MOVE = 0xF
 _DATA_NAMES = ".nv.constant", ".nv.global"
 
 
 def behaviour(routine: SassRoutine) -> Behaviour:
     addresses = routine.addresses
     return Behaviour(
+        data=_data(routine.module) if routine.module else None,
+        may_use_data=partial(_may_use_data, routine),
+        junk_files=tuple(LAYOUT.files),
         uses=partial(uses, routine.codec),
         conduct=_conduct,
         timing=dict(_timings(routine)),
@@ -90,23 +97,31 @@ def _conduct(instruction: Instruction) -> Conduct:
     if (
         known is facts.UNKNOWN
         or known.sets_register_count
+        or known.fences_registers
         or (known.unit == "special" and known.changes_state)
     ):
         writes += (MODE,)
     guard = instruction.guard
     is_guarded = guard is not None and (guard.number is not None or "not" in guard.modifiers)
-    return Conduct(False, reads, writes, is_guarded, crosses_lanes=known.cross_lane)
+    mask = instruction.slots.get("mask") if known.copies else None
+    writes_part = isinstance(mask, Immediate) and mask.value != _WHOLE_MOVE
+    return Conduct(False, reads, writes, is_guarded, writes_part, known.cross_lane)
 
 
 def _timings(routine: SassRoutine) -> Iterator[tuple[int, Timing]]:
-    for index in range(routine.count):
-        scheduling = int.from_bytes(routine.bytes_of(index), "little") & _SCHEDULING_BITS
-        if timing := _timing(routine.mnemonic(index), scheduling & ~(control.STALL | control.REUSE)):
+    words = [int.from_bytes(routine.bytes_of(index), "little") for index in range(routine.count)]
+    commits = routine.find(*facts.having(lambda each: each.commits))
+    groups = frozenset(
+        getattr(control.read(words[index]), facts.of(routine.mnemonic(index)).commits) for index in commits
+    )
+    for index, word in enumerate(words):
+        if timing := _timing(routine.mnemonic(index), word & _BARRIER_BITS, groups):
             yield index, timing
 
 
 @cache
-def _timing(mnemonic: str, scheduling: int) -> Timing | None:
+def _timing(mnemonic: str, scheduling: int, groups: frozenset[int | None]) -> Timing | None:
+    """`groups` are the scoreboards that count groups of copies."""
     known, fields = facts.of(mnemonic), control.read(scheduling)
     waited = [number for number in range(_SCOREBOARDS) if fields.wait_mask >> number & 1]
     waits = tuple((counters[number], 0) for number in waited for counters in (_ACCESSES, _COPIES))
@@ -118,8 +133,11 @@ def _timing(mnemonic: str, scheduling: int) -> Timing | None:
         elif known.touches_memory:
             raises = (_ACCESSES[barrier],)
     follows = _COPIES + _ACCESSES if known.fence else _COPIES if known.touches_memory else ()
-    # A `DEPBAR` names the scoreboard of a group of copies, so that one must keep its number.
-    mark = barrier if known.commits else bool(known.signals) and barrier is not None
+    # A `DEPBAR` names the scoreboard of such groups and a count, so what counts there must stay.
+    counted = [
+        each for each in (fields.read_barrier, fields.write_barrier) if each is not None and each in groups
+    ]
+    mark = (*counted, "signals") if known.signals and barrier is not None else tuple(counted)
     timing = Timing(waits, raises, follows, is_plain_load=False, mark=mark or None)
     return timing if timing != Timing() else None
 
@@ -155,10 +173,15 @@ def _references(routine: SassRoutine) -> dict[int, Reference]:
 
 
 def callees(routine: SassRoutine) -> list[str] | None:
-    escaping_calls = [block for block in routine.graph.blocks if block.kind == "call" and block.escapes]
-    if escaping_calls and not routine.callees:
-        return None
-    return [each.name for each in routine.callees]
+    """A call that no relocation names may lead to any function."""
+    symbols = routine.module.symbols if routine.module else []
+    named = [symbols[number] for _, _, number, _ in routine.own.relocations if number < len(symbols)]
+    relocated = {each.offset // INSTRUCTION_SIZE for each in routine.own.relocations}
+    for block in routine.graph.blocks:
+        if block.kind in ("call", "jump") and block.escapes and block.end - 1 not in relocated:
+            return None
+    functions = [each.name for each in named if each.type == records.STT_FUNC]
+    return [*(each.name for each in routine.callees), *functions]
 
 
 def _setting(routine: SassRoutine) -> dict[str, Hashable]:
@@ -166,7 +189,7 @@ def _setting(routine: SassRoutine) -> dict[str, Hashable]:
     for section, offset, size, _ in routine.addresses.entries:
         if section in banks:
             banks[section][offset : offset + size] = bytes(size)
-    setting: dict[str, Hashable] = {
+    return {
         "parameters": (*routine.parameters, routine.parameter_span),
         "shared memory": routine.member_size("shared") or 0,
         "stack": (routine.declared(attributes.FRAME_SIZE), routine.declared(attributes.MIN_STACK_SIZE)),
@@ -175,19 +198,20 @@ def _setting(routine: SassRoutine) -> dict[str, Hashable]:
         ),
         "constants": (*map(bytes, banks.values()), *(entry.offset for entry in routine.addresses.entries)),
     }
-    if routine.module and (data := _data(routine.module)) and _may_use_data(routine):
-        setting["module's data"] = data
-    return setting
 
 
 def _may_use_data(routine: SassRoutine) -> bool:
-    """Variables are reached through a relocation, or through a constant bank other than the parameters'."""
+    """Variables are reached through a relocation, a bank of their own, or that bank's generic address."""
     if routine.own.relocations:
         return True
-    operands = (each for index in range(routine.count) for each in routine.instruction(index).operands)
-    return any(isinstance(each, Constant) and each.bank != 0 for each in operands)
+    window = (
+        driver.bank_layout(cubin.sm(routine.module.elf.header)).constant_window if routine.module else None
+    )
+    operands = (each for instruction in routine.instructions() for each in instruction.operands)
+    return any(isinstance(each, Constant) and (each.bank != 0 or each.offset == window) for each in operands)
 
 
+@lru_cache(maxsize=2)
 def _data(module: Cubin) -> Hashable:
     """The variables that all functions share, with the addresses that the loader puts among them."""
     elf, found = module.elf, list[Hashable]()

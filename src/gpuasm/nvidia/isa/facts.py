@@ -53,6 +53,8 @@ class Facts(NamedTuple):
     asynchronous: bool = False
     #: It lets other threads or units at what this thread has loaded or stored, through no register.
     fence: bool = False
+    #: Multiplies of a warpgroup see only those writes to their registers that come before it.
+    fences_registers: bool = False
     #: It changes state that is neither a register nor the memory in `stores`, such as a barrier or a cache.
     changes_state: bool = False
 
@@ -178,8 +180,8 @@ _define(
     read_queue="warpgroup",
     write_queue="warpgroup",
 )
-_define("WARPGROUP", "control", fence=True)
-_vary("WARPGROUP", "DEPBAR", waits_by_operand=True)
+_define("WARPGROUP", "control", fence=True, fences_registers=True)
+_vary("WARPGROUP", "DEPBAR", waits_by_operand=True, fences_registers=False)
 _define("WARPGROUPSET", "control", changes_state=True)
 _define(
     "UTCHMMA UTCIMMA UTCQMMA UTCOMMA",

@@ -107,7 +107,11 @@ class _Search:
         for index, fields in enumerate(self._controls):
             if fields.wait_mask:
                 waited, touched = _members(fields.wait_mask), usage.read[index] | usage.written[index]
-                doubtful = [each for each in waited if not (results[each] & touched or sources[each] & usage.written[index])]
+                doubtful = [
+                    each
+                    for each in waited
+                    if not (results[each] & touched or sources[each] & usage.written[index])
+                ]
                 if doubtful and index in self._pure:
                     yield index, doubtful
                 for scoreboard in waited:

@@ -37,6 +37,8 @@ class Conduct(NamedTuple):
     writes: tuple[str, ...] = ()
     #: Whether a predicate may switch it off.
     is_guarded: bool = False
+    #: It may leave some of its destinations as they were, even where it runs.
+    writes_part: bool = False
     #: It may read or write lanes other than the active ones.
     crosses_lanes: bool = False
     #: It writes the mask of active lanes, and may switch some on.
@@ -72,8 +74,13 @@ class Behaviour(NamedTuple):
     #: By the index of the instruction. One that is missing neither waits nor counts.
     timing: Mapping[int, Timing]
     references: Mapping[int, Reference]
-    #: All else that its results depend on, such as its parameters and its data, by what to call each.
+    #: All else that its results depend on, such as its parameters, by what to call each.
     setting: Mapping[str, Hashable]
+    #: The variables of its module, and a test of whether it can reach them, which may be slow.
+    data: Hashable
+    may_use_data: Callable[[], bool]
+    #: The files whose registers start a kernel with no value, unless the routine says that they are preset.
+    junk_files: Collection[str]
     #: The places that its tables of addresses lead to, in order.
     tables: Sequence[int] = ()
     #: The names of the functions that it may call. None if that may be any.
@@ -87,7 +94,7 @@ class Behaviour(NamedTuple):
     shared_files: Collection[str] = ()
     #: Whether instructions use registers that they do not name, so that none may be renamed or moved.
     is_rigid: bool = False
-    #: Whether it may start before its caller's accesses have finished.
+    #: Whether a call or a return may leave accesses unfinished, for the code that follows to wait for.
     inherits_accesses: bool = False
     #: Why nothing can be proved of it, if so.
     obstacle: str = ""

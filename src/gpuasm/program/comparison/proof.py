@@ -68,7 +68,7 @@ def _junk(old: Version, new: Version, vocabulary: Vocabulary) -> set[int]:
         return set()
     preset = routine.preset | new.routine.preset
     given = {vocabulary.slots.get(name) for name in routine.usage.layout.members(preset)} if preset else set()
-    return set(vocabulary.files) - given
+    return {slot for slot, file in vocabulary.files.items() if file in old.behaviour.junk_files} - given
 
 
 def _pairing(partners: Mapping[tuple[int, int], None], junk: set[int]) -> dict[int, int]:
@@ -122,10 +122,11 @@ class _Proof:
     def _start(self, renamed: Mapping[int, int], is_trial: bool = False) -> list[int]:
         new = [renamed.get(slot, slot) for slot in range(self._size)]
         old = new.copy() if is_trial else list(range(self._size))
+        inherits = self._old.behaviour.inherits_accesses and not self._old.routine.is_kernel
         for state in old, new:
             for slot, active in self._vocabulary.active.items():
                 state[active] = state[slot]
-            for slot in () if self._old.behaviour.inherits_accesses else self._counters:
+            for slot in () if inherits else self._counters:
                 state[slot] = NOTHING
         return _common(old + new, old + new)
 
@@ -137,15 +138,31 @@ class _Proof:
         pairs, unmatched = _pair(old, new)
         if unmatched.old or unmatched.new:
             return unmatched
+        if overtaking := self._overtaking([pair for pair in pairs if pair[0].pending]):
+            return overtaking
         for first, second in pairs:
-            timing = self._new.timing(second.instruction)
-            if first.pending != second.pending and _overtakes(first, second, timing.is_plain_load):
-                return Overtaking(second.instruction)
             named = self._old.steps[first.instruction].named, self._new.steps[second.instruction].named
             self.partners.update(dict.fromkeys(zip(*named, strict=True)))
         if self._old.graph.blocks[number].escapes:
             return self._hand_over(number, before, after)
         return before + after
+
+    def _overtaking(self, accesses: Sequence[tuple[Done, Done]]) -> Overtaking | None:
+        """What an access waited for must still come before it, and have finished. They have the old order."""
+        moved = {first.instruction: second.instruction for first, second in accesses}
+        # Where the last of all that was waited for now stands, and the last that is no plain load.
+        last = last_ordered = -1
+        for first, second in accesses:
+            for index in filter(moved.__contains__, first.awaited):
+                last = max(last, moved[index])
+                if not self._old.timing(index).is_plain_load:
+                    last_ordered = max(last_ordered, moved[index])
+            is_plain_load = self._new.timing(second.instruction).is_plain_load
+            if second.instruction < (last_ordered if is_plain_load else last):
+                return Overtaking(second.instruction)
+            if first.pending != second.pending and _overtakes(first, second, is_plain_load):
+                return Overtaking(second.instruction)
+        return None
 
     def _hand_over(self, number: int, before: list[int], after: list[int]) -> list[int] | Parting:
         """Unknown code may read any register, and write any."""
@@ -156,6 +173,10 @@ class _Proof:
             if before[slot] != after[slot]:
                 return Handover(number, slot)
             before[slot] = after[slot] = next(self._fresh)
+        for slot in self._counters if self._old.behaviour.inherits_accesses else ():
+            is_same = before[slot] == after[slot]
+            before[slot] = next(self._fresh)
+            after[slot] = before[slot] if is_same else next(self._fresh)
         for slot, own in self._vocabulary.active.items():
             before[own] = after[own] = before[slot]
         return before + after

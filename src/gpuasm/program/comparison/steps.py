@@ -166,7 +166,7 @@ class Version:
             is_masked = use.file in behaviour.masked_files
             row = vocabulary.row(use, is_masked)
             named += row
-            if "r" in use.access:
+            if "r" in use.access or conduct.writes_part:
                 sees_all_lanes = conduct.crosses_lanes or not is_masked
                 reads += row if sees_all_lanes else map(vocabulary.active.__getitem__, row)
             if "w" in use.access:

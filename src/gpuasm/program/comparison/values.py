@@ -4,6 +4,7 @@ A value gets its number from the operation and the numbers of its inputs. Both v
 `Numbering`, so they get the same numbers just where they compute the same.
 """
 
+from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
@@ -35,6 +36,8 @@ class Done(NamedTuple):
     inputs: Sequence[int]
     #: What was unfinished then, of what it must not overtake.
     pending: Sequence[Pending]
+    #: The instructions of the block that it has waited for, unless an earlier one did so too.
+    awaited: Sequence[int]
 
 
 class _Merge(NamedTuple):
@@ -77,6 +80,9 @@ class Run:
         self._state = state
         self._lane_mask = [vocabulary.slots[name] for name in version.behaviour.lane_mask]
         self._pending: dict[str, Pending] = {}
+        #: By counter: the instructions of this block that it counts, and those that have since finished.
+        self._counted = defaultdict[str, deque[int]](deque)
+        self._finished = defaultdict[str, list[int]](list)
 
     def block(self, number: int) -> list[Done]:
         version, done = self._version, []
@@ -88,9 +94,14 @@ class Run:
                 continue
             inputs = self._inputs(step)
             value = self._numbering.of((step.operation, timing.mark, version.places(index), *inputs))
-            done.append(Done(index, value, inputs, [*map(self._unfinished, timing.follows)]))
+            if timing.follows:
+                awaited = [each for counter in timing.follows for each in self._finished.pop(counter, ())]
+                done.append(Done(index, value, inputs, [*map(self._unfinished, timing.follows)], awaited))
+            else:
+                done.append(Done(index, value, inputs, (), ()))
             self._write(step, value)
-            self._count(timing, value)
+            if timing.raises:
+                self._count(index, timing, value)
         for counter, pending in self._pending.items():
             self._state[self._vocabulary.slots[counter]] = self._summed_up(pending)
         return done
@@ -137,6 +148,9 @@ class Run:
         return self._pending.get(counter) or Pending(self._state[self._vocabulary.slots[counter]])
 
     def _wait(self, counter: str, allowed: int) -> None:
+        counted = self._counted[counter]
+        while len(counted) > allowed:
+            self._finished[counter].append(counted.popleft())
         earlier, operations = self._unfinished(counter)
         if allowed <= len(operations):
             self._pending[counter] = Pending(NOTHING, operations[len(operations) - allowed :])
@@ -144,8 +158,9 @@ class Run:
             fewer = self._numbering.of(("waited", earlier, allowed - len(operations)))
             self._pending[counter] = Pending(fewer, operations)
 
-    def _count(self, timing: Timing, value: int) -> None:
+    def _count(self, index: int, timing: Timing, value: int) -> None:
         for counter in timing.raises:
+            self._counted[counter].append(index)
             pending = self._unfinished(counter)
             if len(pending.operations) == _MAX_PENDING:
                 pending = Pending(self._summed_up(pending))

@@ -69,6 +69,9 @@ class Comparison:
         for name in {**before, **after}:
             if before.get(name) != after.get(name):
                 return f"there is a change in its {printable(name)}"
+        first, second = self.behaviours
+        if first.data != second.data and (first.may_use_data() or second.may_use_data()):
+            return "there is a change in its module's data"
         return None if self.old.is_kernel == self.new.is_kernel else "only one of the two is a kernel"
 
     def _other_flow(self) -> str | None:
