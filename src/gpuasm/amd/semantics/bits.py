@@ -58,10 +58,11 @@ def move(op: Operation) -> None:
     op.write(op.source(0))
 
 
-@meaning("v_pk_mov_b32")
+@meaning("v_pk_mov", "b32")
 def move_pair(op: Operation) -> None:
+    """Each part comes from its own source, and `op_sel` picks both."""
     op.setting("op_sel_hi")
-    op.write_words("vdst", [op.element(index, B32, 0) for index in (0, 1)])
+    op.write(op.element(op.part, B32, 0))
 
 
 @meanings(

@@ -36,7 +36,7 @@ def _target(op: Operation) -> Value:
     target = op.operand("simm16")
     if not isinstance(target, BranchTarget):
         raise op.refusal("simm16")
-    return lanes.instruction_address() + (target.address - op.address)
+    return lanes.instruction_address() + (target.address - op.instruction.address)
 
 
 @meanings(_CONDITIONS)
@@ -47,7 +47,7 @@ def branch(op: Operation, condition: Callable[[Operation], Value]) -> None:
 
 @meaning("s_getpc", "b64")
 def next_address(op: Operation) -> None:
-    op.write(lanes.instruction_address() + op.size)
+    op.write(lanes.instruction_address() + op.instruction.size)
 
 
 @meaning("s_setpc", "b64")
@@ -156,7 +156,7 @@ def read_hardware_register(op: Operation) -> None:
     name, offset, width = _hardware_field(op)
     windows = machine.SHARED_WINDOW >> 32 | machine.LOCAL_WINDOW >> machine.WINDOW_SHIFT
     registers = {
-        "MODE": constant(op.mode & ~Mode.HAS_ECC),
+        "MODE": constant(op.mode & ~Mode.OUR_OWN),
         "SH_MEM_BASES": constant(windows),
         "FLAT_SCR_LO": FLAT_SCRATCH[0],
         "FLAT_SCR_HI": FLAT_SCRATCH[1],
@@ -185,7 +185,7 @@ def write_hardware_register(op: Operation) -> None:
 
 def _change_mode(op: Operation, value: Value, offset: int, width: int) -> None:
     changed = insert(constant(op.mode), value, offset, width)
-    effects.set_mode(changed & ~Mode.HAS_ECC | op.mode & Mode.HAS_ECC)
+    effects.set_mode(changed & ~Mode.OUR_OWN | op.mode & Mode.OUR_OWN)
 
 
 @meanings({"s_round_mode": Mode.ROUNDING, "s_denorm_mode": Mode.DENORMALS})

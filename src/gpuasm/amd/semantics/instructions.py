@@ -9,6 +9,7 @@ from gpuasm.amd.semantics import (
     comparisons,
     control,
     conversions,
+    copies,
     division,
     dots,
     exchanges,
@@ -56,31 +57,21 @@ def _describe(codec: Codec, listed: Instruction, mode: int) -> Body:
     wave = Wave(processors.processor(codec.arch), _lanes(codec), Mode(mode))
     if wave.chip.version >= _FIRST_UNKNOWN:
         raise Unsupported(f"the instructions of {codec.arch} have no semantics")
-    if known.name not in MEANINGS and (known.idle or known.access in ("cache", "prefetch")):
+    is_vector = known.unit not in ("salu", "smem")
+    if is_vector and wave.mode.has(Mode.SKIPS_VECTORS):
         return Body()
-    if known.unit not in ("salu", "smem") and wave.mode.has(Mode.SKIPS_VECTORS):
-        return Body()
-    operations = [
-        Operation(half.mnemonic.replace("v_dual_", "v_"), half.slots, instruction.settings, wave)
-        for half in instruction.halves
-    ] or [Operation(known.name, instruction.slots, instruction.settings, wave)]
 
-    # An instruction that writes a scalar does so even if `exec` is 0, so it cannot have `exec` as its guard.
-    is_masked = known.unit not in ("salu", "smem") and "exec" in instruction.slots
-    is_on = lanes.lanes_of(operations[0].lane_mask(EXEC)) if is_masked else TRUE
-    writes_scalar = "sdst" in instruction.slots or known.name.startswith(("v_cmp", "v_readfirstlane", "v_s_"))
-    guard, mask = (TRUE, is_on) if writes_scalar else (is_on, TRUE)
+    operations = _operations(instruction, known, wave)
+    first = operations[0]
+    is_counted = copies.is_counted(first, known)
+    is_on = lanes.lanes_of(first.lane_mask(EXEC)) if is_vector and "exec" in first.slots else TRUE
+    # `exec` is the guard, unless the instruction does something even where that is 0.
+    guard, mask = (TRUE, is_on) if is_counted or _writes_scalar(first) else (is_on, TRUE)
     with effects.describing(guard) as body, effects.when(mask):
         for op in operations:
-            op.size, op.address = instruction.size, instruction.address
-            if known.pipe in ("mfma", "wmma"):
-                matrices.multiply(op)
-            else:
-                _apply(op)
-    for op in operations:
-        if instruction.halves:
-            op.ignore("literal")  # it may be the other half's
-        op.require_understood()
+            _apply(op, known)
+        if is_counted:
+            copies.count(first)
     return body
 
 
@@ -88,11 +79,31 @@ def _lanes(codec: Codec) -> int:
     return 64 if codec.modes & modes.WAVE64 else 32
 
 
-def _apply(op: Operation) -> None:
-    if op.name not in MEANINGS:
-        raise Unsupported(f"{op.name} has no semantics")
-    meaning, op.result, op.format = MEANINGS[op.name]
-    if op.name.startswith("v_pk_") and op.name != "v_pk_mov_b32":
-        op.describe(lambda op: op.describe_packed(meaning))
-    else:
+def _operations(instruction: Instruction, known: facts.Operation, wave: Wave) -> list[Operation]:
+    """A dual instruction has two."""
+    if not instruction.halves:
+        return [Operation(known.name, instruction.slots, instruction, wave)]
+    halves = [Operation(name.replace("v_dual_", "v_"), slots, instruction, wave) for name, slots in instruction.halves]
+    for half in halves:
+        half.ignore("literal")  # it may be the other's
+    return halves
+
+
+def _writes_scalar(op: Operation) -> bool:
+    return "sdst" in op.slots or op.name.startswith(("v_cmp", "v_readfirstlane", "v_s_"))
+
+
+def _apply(op: Operation, known: facts.Operation) -> None:
+    if known.pipe in ("mfma", "wmma"):
+        matrices.multiply(op)
+    elif op.settings.get("lds"):
+        copies.copy_by_modifier(op)
+    elif op.name in MEANINGS:
+        meaning, op.result, op.format = MEANINGS[op.name]
         op.describe(meaning)
+    elif known.idle or known.access in ("cache", "prefetch"):
+        copies.wait(op)
+        return  # whatever their operands say, these change no result
+    else:
+        raise Unsupported(f"{op.name} has no semantics")
+    op.require_understood()

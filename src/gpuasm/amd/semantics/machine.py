@@ -56,8 +56,12 @@ class Mode(int):
 
     ROUNDING, DENORMALS = 0, 4
     CLAMPS_NAN, IEEE, CLAMPS_OVERFLOW, INDEXES_REGISTERS, SKIPS_VECTORS = (1 << n for n in (8, 9, 23, 27, 28))
-    #: Not the hardware's bit. Where registers have error correction, a load of one half clears the other.
+    #: Where registers have error correction, a load of one half clears the other.
     HAS_ECC = 1 << 31
+    #: The wave has loaded into LDS, so that its waits matter.
+    COUNTS_ACCESSES = 1 << 30
+    #: These bits are the emulator's, and code does not see them.
+    OUR_OWN = HAS_ECC | COUNTS_ACCESSES
 
     def has(self, flag: int) -> bool:
         return bool(self & flag)

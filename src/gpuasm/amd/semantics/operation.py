@@ -13,8 +13,8 @@ from gpuasm.amd.semantics.operands import Operands, insert, joined, split
 from gpuasm.emulator import effects, floats, lanes
 from gpuasm.emulator.effects import Unsupported
 from gpuasm.emulator.floats import Rounding
-from gpuasm.emulator.values import F16, F32, F64, I32, I64, Value, constant, pack, select
-from gpuasm.isa.notation import Setting
+from gpuasm.emulator.values import F16, F32, F64, I32, I64, TRUE, Value, constant, pack, select
+from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import Immediate, Operand
 
 #: The offset and width of what SDWA selects.
@@ -29,14 +29,11 @@ _FLOATS = {16: F16, 32: F32, 64: F64}
 
 
 class Operation(Operands):
-    def __init__(
-        self, name: str, slots: Mapping[str, Operand], settings: Mapping[str, Setting], wave: Wave
-    ) -> None:
-        super().__init__(name, slots, settings, wave)
+    def __init__(self, name: str, slots: Mapping[str, Operand], instruction: Instruction, wave: Wave) -> None:
+        super().__init__(name, slots, instruction.settings, wave)
+        self.instruction = instruction
         #: The formats that its name gives to its result and to its sources.
         self.result = self.format = B32
-        #: Its length in bytes, and its address in the listing.
-        self.size = self.address = 0
         self.is_scalar = name.startswith("s_")
         self.destination = "sdst" if self.is_scalar else "vdst"
         self._route: dpp.Route | None = None
@@ -48,19 +45,21 @@ class Operation(Operands):
         return self.mode.rounding(self.result.type)
 
     def describe(self, meaning: Callable[["Operation"], None]) -> None:
+        """A packed operation applies the meaning of one number to each of two."""
         self._route = dpp.route(self, lanes.lanes_of(self.lane_mask(EXEC)))
-        if self._route:
-            with effects.when(self._route.is_enabled):
+        with effects.when(self._route.is_enabled if self._route else TRUE):
+            if not self.name.startswith("v_pk_"):
                 meaning(self)
-        else:
+                return
+            parts = self._parts = []
             meaning(self)
+            meaning(self)
+            self.write_words(self.destination, parts if self.result.bits == 32 else [pack(parts, 16)])
 
-    def describe_packed(self, meaning: Callable[["Operation"], None]) -> None:
-        """Applies the meaning of one number to each of two."""
-        parts = self._parts = []
-        meaning(self)
-        meaning(self)
-        self.write_words(self.destination, parts if self.result.bits == 32 else [pack(parts, 16)])
+    @property
+    def part(self) -> int:
+        """Which of the two parts of a packed operation is being described."""
+        return len(self._parts or ())
 
     # Sources.
 
@@ -78,7 +77,7 @@ class Operation(Operands):
         """As `source`, but a denormal stays in any mode."""
         format = format or self.format
         if self._parts is not None:
-            return self.element(index, format, len(self._parts))
+            return self.element(index, format, self.part)
         slot = self.slot(index)
         if format.bits == 64:
             value = self.fetch(index, 2).view(format.type)
@@ -125,7 +124,7 @@ class Operation(Operands):
         slot, format = self.destination, self.result
         if format.bits == 64:
             return self.flushed(self.pair(slot).view(format.type))
-        part = len(self._parts) if self._parts is not None else format.bits == 16 and self.is_high(slot, -1)
+        part = self.part or (format.bits == 16 and self.is_high(slot, -1))
         return self.flushed(format.part(self.word(slot), part))
 
     def literal(self) -> Value:
