@@ -108,7 +108,9 @@ def wave():
             local_window=machine.LOCAL_WINDOW,
             mode=mode,
         )
-        running.run(launch, Request((1, 1, 1), (width, 1, 1), 0, b""), [], running.Options(limit=10_000))
+        # These lines have no waits for their registers, so only memory is watched for hazards.
+        options = running.Options(limit=10_000, checker=lambda routine, path: [])
+        running.run(launch, Request((1, 1, 1), (width, 1, 1), 0, b""), [], options)
         return state
 
     return run

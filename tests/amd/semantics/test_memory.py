@@ -102,3 +102,29 @@ def test_an_atomic_sum_of_two_halves(wave):
     memory = np.array([1, 2], "f2")
     wave("gfx942", "global_atomic_pk_add_f16 v0, v1, s[14:15]", memory=memory, v1=0xBC003800)
     assert memory.tolist() == [33, -62]
+
+
+#: Two loads into LDS, an ordinary one that no lane takes part in, a wait, and a read of the second's target.
+COPIES = """s_mov_b32 m0, 0 | global_load_lds_dword v0, s[14:15]
+    s_mov_b32 m0, 240 | buffer_load_dword v0, s[0:3], 0 offen offset:16 lds
+    s_mov_b64 exec, 0 | global_load_dword v2, v0, s[14:15] | s_mov_b64 exec, -1
+    s_waitcnt vmcnt({}) | ds_read_b32 v1, v0 offset:256"""
+
+
+def test_a_load_into_lds_fills_it_in_order_and_with_zeros_past_the_buffer(wave):
+    memory = np.arange(64, dtype="u4")
+    state = wave("gfx942", buffer(256) + COPIES.format(1), memory=memory, shared=512, v0=LANES * 4)
+    assert state("v1").tolist() == [*range(4, 64), 0, 0, 0, 0]
+
+
+def test_a_load_into_lds_is_complete_only_after_its_wait(wave):
+    with pytest.raises(gpuasm.RunError) as caught:
+        wave("gfx942", buffer(256) + COPIES.format(2), memory=np.zeros(64, "u4"), shared=512, v0=LANES * 4)
+    assert caught.value.kind == "hazard"
+    assert caught.value.other.instruction.startswith("buffer_load_dword")
+
+
+def test_m0_bounds_lds_on_gfx8(wave):
+    wave("gfx803", "ds_write_b32 v0, v0", shared=256, v0=LANES * 4, m0=256)
+    with pytest.raises(gpuasm.RunError, match="limit in m0"):
+        wave("gfx803", "ds_write_b32 v0, v0", shared=256, v0=LANES * 4, m0=252)

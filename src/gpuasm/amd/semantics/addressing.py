@@ -71,7 +71,7 @@ def place(op: Operation) -> Place:
         return _buffer(op)
     offset = op.setting("offset")
     if op.name.startswith("ds_"):
-        return Place(Space.SHARED, shared_base(op) + offset)
+        return in_shared(op, offset)
     if op.name.startswith("scratch_"):
         return Place(Space.LOCAL, _optional(op, "vaddr") + _optional(op, "saddr") + offset)
     space = Space.GENERIC if op.name.startswith("flat_") else Space.GLOBAL
@@ -82,12 +82,15 @@ def place(op: Operation) -> Place:
     return Place(space, op.pair("vaddr") + offset)
 
 
-def shared_base(op: Operation) -> Value:
-    """The address in LDS before an offset is added."""
-    if "addr" in op.slots:
-        return op.word("addr")
-    start = M0[0] & 0xFFFF
-    return start + lanes.lane_id() * WORD if "addtid" in op.name else start
+def in_shared(op: Operation, offset: int) -> Place:
+    if "addr" not in op.slots:
+        start = (M0[0] & 0xFFFF) + offset
+        return Place(Space.SHARED, start + lanes.lane_id() * WORD if "addtid" in op.name else start)
+    address = op.word("addr") + offset
+    if op.chip.major == 8:
+        with effects.when(address >= M0[0]):
+            effects.fault("memory", "an address in LDS is past the limit in m0")
+    return Place(Space.SHARED, address)
 
 
 def _optional(op: Operation, slot: str) -> Value:

@@ -83,7 +83,10 @@ def _operations(instruction: Instruction, known: facts.Operation, wave: Wave) ->
     """A dual instruction has two."""
     if not instruction.halves:
         return [Operation(known.name, instruction.slots, instruction, wave)]
-    halves = [Operation(name.replace("v_dual_", "v_"), slots, instruction, wave) for name, slots in instruction.halves]
+    halves = [
+        Operation(name.replace("v_dual_", "v_"), slots, instruction, wave)
+        for name, slots in instruction.halves
+    ]
     for half in halves:
         half.ignore("literal")  # it may be the other's
     return halves

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from gpuasm.amd.semantics.addressing import WORD, Place, place, shared_base
+from gpuasm.amd.semantics.addressing import WORD, Place, in_shared, place
 from gpuasm.amd.semantics.machine import Mode
 from gpuasm.amd.semantics.operands import insert
 from gpuasm.amd.semantics.operation import Operation
 from gpuasm.amd.semantics.registry import meaning, meanings
 from gpuasm.emulator import effects, lanes
-from gpuasm.emulator.effects import Space
 from gpuasm.emulator.values import TRUE, Value, constant
 
 
@@ -92,7 +91,7 @@ def _accept_half(op: Operation, slot: str) -> None:
 def two_places(op: Operation, stride: int) -> list[Place]:
     """The two offsets count items, or runs of `stride` items."""
     step = stride * op.format.bits // 8
-    return [Place(Space.SHARED, shared_base(op) + op.setting(name) * step) for name in ("offset0", "offset1")]
+    return [in_shared(op, op.setting(name) * step) for name in ("offset0", "offset1")]
 
 
 @meanings({"ds_read2 ds_load_2addr": 1, "ds_read2st64 ds_load_2addr_stride64": 64}, "b32 b64")
