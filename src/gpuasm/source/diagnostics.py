@@ -66,7 +66,8 @@ def with_declaration(reader: _reader.Reader, diagnostic: Diagnostic, declared: i
 
 def _undeclared(line: str, failure: Failure, names: Collection[str]) -> str:
     """The cause, in a source that uses names, where an operand is a word that means nothing."""
-    word, before = line[failure.start : failure.end], line[: failure.start].rstrip()
+    word = line[failure.start : failure.end].removesuffix(".64")
+    before = line[: failure.start].rstrip()
     is_operand = before.endswith((",", "[", "@", "!", "-", "|")) or len(before.split("]")[-1].split()) == 1
     looks_physical = re.fullmatch(r"(?i:U?R|U?P|[vsa])\d+|[A-Z_0-9]+|vcc\w*|exec\w*|m0|off|null", word)
     if not names or failure.kind == "mnemonic" or not word.isidentifier() or before.endswith("."):

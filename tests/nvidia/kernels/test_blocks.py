@@ -161,6 +161,7 @@ def test_a_kernel_that_trades_registers_declares_its_own_count():
         (kernel("MOV R0, 32@lo(nowhere) ;"), "undefined symbol nowhere"),
         (kernel("", ".constant t, 70000"), "the constants pass the limit of 65536"),
         (kernel("", "NOP ;"), "2:1: error: this stands outside any .kernel"),
+        (kernel("LDG.E R0, [q.64] ;"), "q is not declared"),
         (kernel(".byte 1"), "no whole number of instructions"),
         (kernel(".jump_table t, k"), "no BRX follows"),
         (kernel("USETMAXREG.DEALLOC.CTAPOOL 0x28 ;"), "max_registers must give its count"),
