@@ -176,7 +176,7 @@ JsonWriter::JsonWriter(const Engine& engine, Bits scheduling, ShapeOf shape_of, 
 size_t JsonWriter::write(std::string_view code, int64_t address, size_t offset, std::string_view head,
                          size_t room, std::string& out) {
   if (bodies_.size() > kMaxBodies) bodies_.clear(), memo_purpose_ = fresh_purpose();
-  auto& memo = Memo<Body>::of(engine_, memo_purpose_);
+  Memo<Body> memo(engine_, code.size() - offset, memo_purpose_);
   for (size_t first = offset; offset < code.size() && out.size() < room;) {
     std::string_view rest = code.substr(offset);
     auto* bytes = reinterpret_cast<const uint8_t*>(rest.data());
@@ -187,11 +187,7 @@ size_t JsonWriter::write(std::string_view code, int64_t address, size_t offset, 
     offset += body.size;
     if (known) continue;
     bool is_reusable = decoder_.form && !decoder_.has_target();
-    if (Body* kept = is_reusable ? memo.keep(bytes, rest.size(), decoder_.reach()) : nullptr) {
-      *kept = body;
-    } else {
-      bodies_.resize(body.start);
-    }
+    if (!is_reusable || !memo.keep(bytes, rest.size(), decoder_.reach(), body)) bodies_.resize(body.start);
   }
   return offset;
 }

@@ -58,6 +58,11 @@ struct Recipe {
 // An instruction's line, without what depends on its address. Its text is right behind it.
 struct Body {
   uint16_t size, length;
+  // Where the text of a branch has a gap for its target's label, and the distance to that target.
+  uint16_t gap = kNoGap;
+  int32_t distance = 0;
+
+  static constexpr uint16_t kNoGap = UINT16_MAX;
 
   std::string_view text() const { return {reinterpret_cast<const char*>(this + 1), length}; }
 };
@@ -96,7 +101,7 @@ class Lister {
 
   void list(std::string_view code, int64_t address) {
     out_.reserve(code.size() * (style_ == Style::kDump ? 20 : 6));
-    auto& memo = Memo<Body>::of(engine_, int(style_));
+    Memo<Body> memo(engine_, code.size(), int(style_));
     for (; !code.empty(); code.remove_prefix(size_), address += size_) {
       auto* bytes = reinterpret_cast<const uint8_t*>(code.data());
       address_ = address;
@@ -104,27 +109,18 @@ class Lister {
       int64_t next_mark = before_.first_from(address + 1);
       const std::string* operand = operands_.at(address);
       const Body* known = operand ? nullptr : memo.find(bytes, code.size());
-      if (known && address + known->size <= next_mark) {
-        item_ = code.substr(0, size_ = known->size);
-        start_line(), out_.append(known->text()), end_line();
-        continue;
-      }
+      if (known && address + known->size <= next_mark && put_known(*known, code)) continue;
       form_ = is_source() ? printer_.decode<Printer::kNothing>(bytes, code.size(), address)
                           : printer_.decode<Printer::kText>(bytes, code.size(), address);
       item_ = code.substr(0, form_ ? printer_.size : syntax_.unit);
       word_ = printer_.word, size_ = item_.size();
       size_t reach = printer_.reach;
-      bool reusable = !operand && !printer_.has_target;
       if (address + int64_t(size_) > next_mark) form_ = nullptr;
       if (!form_ || !put_instruction(operand)) {
         put_data();
         continue;
       }
-      std::string_view text = std::string_view(out_).substr(body_start_);
-      bool fits = reusable && text.size() <= UINT16_MAX;
-      if (Body* body = fits ? memo.keep(bytes, code.size(), reach, text.size()) : nullptr) {
-        body->size = size_, body->length = text.copy(reinterpret_cast<char*>(body + 1), text.size());
-      }
+      if (!known && !operand) remember(memo, code, reach);
       end_line();
     }
     if (const std::string* lines = before_.at(address)) put_lines(*lines);
@@ -134,6 +130,42 @@ class Lister {
   void put_lines(const std::string& lines) {
     out_ += lines;
     if (!lines.empty() && lines.back() != '\n') out_ += '\n';
+  }
+
+  // False for a branch whose target has no label.
+  bool put_known(const Body& body, std::string_view code) {
+    item_ = code.substr(0, size_ = body.size);
+    if (body.gap == Body::kNoGap) {
+      start_line(), out_.append(body.text()), end_line();
+      return true;
+    }
+    auto label = marks_.labels.find(uint64_t(address_) + body.distance);
+    if (label == marks_.labels.end()) return false;
+    start_line();
+    out_.append(body.text().substr(0, body.gap));
+    put_label(label->second);
+    out_.append(body.text().substr(body.gap));
+    end_line();
+    return true;
+  }
+
+  // Keeps the line that `put_instruction` has just left open.
+  void remember(Memo<Body>& memo, std::string_view code, size_t reach) {
+    std::string_view text = std::string_view(out_).substr(body_start_);
+    if (text.size() >= Body::kNoGap) return;
+    Body body{uint16_t(size_), 0};
+    if (printer_.has_target) {
+      int64_t distance = uint64_t(printer_.target) - address_;
+      if (printer_.target < 0 || distance != int32_t(distance)) return;
+      body.gap = target_start_ - body_start_, body.distance = distance;
+      text = trial_.assign(text).erase(body.gap, target_end_ - target_start_);
+    }
+    body.length = text.size();
+    memo.keep(reinterpret_cast<const uint8_t*>(code.data()), code.size(), reach, body, text);
+  }
+
+  void put_label(std::string_view name) {
+    out_.append(syntax_.label_open).append(name).append(syntax_.label_close);
   }
 
   bool is_source() const { return style_ == Style::kExact || style_ == Style::kPlain; }
@@ -153,18 +185,28 @@ class Lister {
       size_t width = style_ == Style::kExact ? kGuardWidth : kCommentedGuardWidth;
       out_.append(guard < width ? width - guard : 1, ' ');
     }
-    auto label = printer_.has_target ? marks_.labels.find(printer_.target) : marks_.labels.end();
     if (operand) {
       splice(text, number_.start, number_.end, *operand, out_);
-    } else if (label != marks_.labels.end()) {
-      std::string marked = std::string(syntax_.label_open) + label->second + std::string(syntax_.label_close);
-      splice(text, printer_.target_start, printer_.target_end, marked, out_);
+    } else if (printer_.has_target) {
+      put_branch(text);
     } else {
       out_ += text;
     }
     if (recipe.annotation.any()) put_annotation(recipe.annotation, out_);
     out_ += syntax_.terminator;
     return true;
+  }
+
+  void put_branch(std::string_view text) {
+    out_ += text.substr(0, printer_.target_start);
+    target_start_ = out_.size();
+    if (auto label = marks_.labels.find(printer_.target); label != marks_.labels.end()) {
+      put_label(label->second);
+    } else {
+      out_ += text.substr(printer_.target_start, printer_.target_end - printer_.target_start);
+    }
+    target_end_ = out_.size();
+    out_ += text.substr(std::min(printer_.target_end, text.size()));
   }
 
   // Data is cut wherever lines must go before a part of it.
@@ -296,7 +338,7 @@ class Lister {
   Cursor before_, operands_, after_, trailers_;
   std::string& out_;
   std::string prefix_, trial_;
-  size_t line_start_ = 0, body_start_ = 0;
+  size_t line_start_ = 0, body_start_ = 0, target_start_ = 0, target_end_ = 0;  // in `out_`
 
   // The item being listed.
   std::string_view item_;

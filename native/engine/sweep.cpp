@@ -1,6 +1,7 @@
 #include "engine/sweep.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "engine/memo.hpp"
 #include "engine/printer.hpp"
@@ -8,44 +9,61 @@
 namespace gpuasm {
 namespace {
 
+// An item of a scan.
 struct Scanned {
-  int32_t form, size;
+  int64_t form : 24, size : 7, is_branch : 1;
+  int64_t distance : 32;  // from a branch to its target
 };
 
-// How far one instruction reaches into each file that it names.
+// None if its target is too far away.
+std::optional<Scanned> scanned(const Form& form, const Printer& printer, int64_t address) {
+  int64_t distance = printer.has_target ? uint64_t(printer.target) - address : 0;
+  if (distance != int32_t(distance)) return {};
+  return Scanned{form.number, printer.size, -printer.has_target, distance};
+}
+
+// One past the last register that an instruction names in a file.
+struct FileEnd {
+  const std::string_view* name;
+  uint32_t short_name;  // the same as a number, or 0 if it is too long for that
+  int32_t end;
+
+  bool is_in_file_of(const FileEnd& other) const {
+    return short_name == other.short_name && (short_name || *name == *other.name);
+  }
+};
+
+// An instruction's size, and how many `FileEnd` records are right behind this one.
 struct Reach {
-  struct File {
-    const std::string_view* name;
-    int32_t end;
-  };
-  static constexpr int kMostFiles = 6;
+  uint32_t size, count;
 
-  File files[kMostFiles];
-  uint8_t count = 0, size = 0;
-
-  void add(const std::string_view& name, int64_t first, int registers, int limit) {
-    if (first < 0 || first >= limit) return;
-    int32_t end = std::min<int64_t>(first + registers, limit);
-    File* known = std::find_if(files, files + count, [&](const File& file) { return *file.name == name; });
-    if (known != files + count) {
-      known->end = std::max(known->end, end);
-    } else if (count < kMostFiles) {
-      files[count++] = {&name, end};
-    }
-  }
-
-  void add(const std::vector<Span>& spans) {
-    for (const Span& span : spans) {
-      if (span.node->kind == Kind::kRegister) {
-        auto& reg = span.node->as<Register>();
-        add(reg.file.printed, span.value, reg.count, reg.limit);
-      } else if (span.node->kind == Kind::kAccess) {
-        auto& access = span.node->as<Access>();
-        add(access.file, span.value, access.count, access.limit);
-      }
-    }
-  }
+  const FileEnd* ends() const { return reinterpret_cast<const FileEnd*>(this + 1); }
 };
+
+void add_end(const std::string_view& name, int64_t first, int count, int limit, std::vector<FileEnd>& ends) {
+  if (first < 0 || first >= limit) return;
+  FileEnd added{&name, 0, int32_t(std::min<int64_t>(first + count, limit))};
+  if (name.size() <= sizeof added.short_name)
+    name.copy(reinterpret_cast<char*>(&added.short_name), name.size());
+  auto known = std::find_if(ends.begin(), ends.end(), [&](auto& each) { return each.is_in_file_of(added); });
+  if (known == ends.end()) {
+    ends.push_back(added);
+  } else {
+    known->end = std::max(known->end, added.end);
+  }
+}
+
+void add_ends(const std::vector<Span>& spans, std::vector<FileEnd>& ends) {
+  for (const Span& span : spans) {
+    if (span.node->kind == Kind::kRegister) {
+      auto& reg = span.node->as<Register>();
+      add_end(reg.file.printed, span.value, reg.count, reg.limit, ends);
+    } else if (span.node->kind == Kind::kAccess) {
+      auto& access = span.node->as<Access>();
+      add_end(access.file, span.value, access.count, access.limit, ends);
+    }
+  }
+}
 
 }  // namespace
 
@@ -54,22 +72,21 @@ Scan scan(const Engine& engine, const uint8_t* code, size_t size, int64_t addres
   items.offsets.reserve(size / engine.syntax().unit + 2);
   items.forms.reserve(size / engine.syntax().unit + 1);
   Printer printer(engine);
-  auto& memo = Memo<Scanned>::of(engine);
+  Memo<Scanned> memo(engine, size);
   for (size_t at = 0; at < size;) {
-    Scanned item{-1, engine.syntax().unit};
+    int32_t number = -1, length = engine.syntax().unit;
     if (const Scanned* known = memo.find(code + at, size - at)) {
-      item = *known;
+      number = known->form, length = known->size;
+      if (known->is_branch) items.targets.emplace_back(address + at, address + at + known->distance);
     } else if (const Form* form = printer.decode<Printer::kNothing>(code + at, size - at, address + at)) {
-      item = {form->number, printer.size};
-      if (printer.has_target) {
-        items.targets.emplace_back(address + at, printer.target);
-      } else if (Scanned* room = memo.keep(code + at, size - at, printer.reach)) {
-        *room = item;
-      }
+      number = form->number, length = printer.size;
+      if (printer.has_target) items.targets.emplace_back(address + at, printer.target);
+      if (auto item = scanned(*form, printer, address + at))
+        memo.keep(code + at, size - at, printer.reach, *item);
     }
     items.offsets.push_back(at);
-    items.forms.push_back(item.form);
-    at += item.size;
+    items.forms.push_back(number);
+    at += length;
   }
   items.offsets.push_back(size);
   return items;
@@ -91,42 +108,50 @@ Targets targets(const Engine& engine, const uint8_t* code, size_t size, int64_t 
 }
 
 Extents extents(const Engine& engine, const uint8_t* code, size_t size) {
-  // There are so few files that a list is quicker to search than the map.
-  std::vector<std::pair<std::string_view, Extents::mapped_type>> found;
+  // There are so few files that a list is quicker to search than the map. Each has the offset of its end's
+  // use.
+  std::vector<std::pair<FileEnd, size_t>> found;
+  std::vector<FileEnd> fresh;
+  auto note = [&](const FileEnd& file, size_t at) {
+    auto known =
+        std::find_if(found.begin(), found.end(), [&](auto& each) { return each.first.is_in_file_of(file); });
+    if (known == found.end()) {
+      found.emplace_back(file, at);
+    } else if (file.end > known->first.end) {
+      *known = {file, at};
+    }
+  };
+
   Printer printer(engine);
-  auto& memo = Memo<Reach>::of(engine);
-  auto& scans = Memo<Scanned>::of(engine);
+  Memo<Reach> memo(engine, size);
+  Memo<Scanned> scans(engine, size);
   for (size_t at = 0; at < size;) {
-    Reach fresh;
-    const Reach* reach = memo.find(code + at, size - at);
-    if (!reach) {
-      reach = &fresh;
-      fresh.size = engine.syntax().unit;
-      if (const Form* form = printer.decode<Printer::kSpans>(code + at, size - at, 0)) {
-        size_t depends_on = printer.reach;
-        fresh.size = printer.size;
-        // A scan often follows, and then need not decode this word again.
-        Scanned* scanned = printer.has_target ? nullptr : scans.keep(code + at, size - at, depends_on);
-        if (scanned) *scanned = {form->number, printer.size};
-        fresh.add(printer.spans);
-        if (printer.walk<Printer::kSpans>(*form, form->effects, Bits(printer.word), 0) == Printer::kPrinted) {
-          fresh.add(printer.spans);
-        }
-        if (Reach* room = memo.keep(code + at, size - at, depends_on)) *room = fresh;
-      }
+    if (const Reach* known = memo.find(code + at, size - at)) {
+      for (size_t index = 0; index < known->count; ++index) note(known->ends()[index], at);
+      at += known->size;
+      continue;
     }
-    for (const Reach::File* file = reach->files; file < reach->files + reach->count; ++file) {
-      auto known =
-          std::find_if(found.begin(), found.end(), [&](auto& each) { return each.first == *file->name; });
-      if (known == found.end()) {
-        found.push_back({*file->name, {file->end, at}});
-      } else if (file->end > known->second.first) {
-        known->second = {file->end, at};
-      }
+    const Form* form = printer.decode<Printer::kSpans>(code + at, size - at, 0);
+    if (!form) {
+      at += engine.syntax().unit;
+      continue;
     }
-    at += reach->size;
+    const uint32_t length = printer.size, depends_on = printer.reach;
+    // A scan often follows, and then need not decode this word again.
+    if (auto item = scanned(*form, printer, 0)) scans.keep(code + at, size - at, depends_on, *item);
+    fresh.clear();
+    add_ends(printer.spans, fresh);
+    if (printer.walk<Printer::kSpans>(*form, form->effects, Bits(printer.word), 0) == Printer::kPrinted)
+      add_ends(printer.spans, fresh);
+    std::string_view packed(reinterpret_cast<const char*>(fresh.data()), fresh.size() * sizeof(FileEnd));
+    memo.keep(code + at, size - at, depends_on, {length, uint32_t(fresh.size())}, packed);
+    for (const FileEnd& file : fresh) note(file, at);
+    at += length;
   }
-  return {found.begin(), found.end()};
+
+  Extents extents;
+  for (auto& [file, offset] : found) extents[*file.name] = {file.end, offset};
+  return extents;
 }
 
 }  // namespace gpuasm

@@ -1,6 +1,8 @@
 // The tokens of a statement.
 #include "source/cursor.hpp"
 
+#include "source/search.hpp"
+
 namespace gpuasm::source {
 
 size_t wide_space_length(std::string_view text, size_t at) {
@@ -24,9 +26,9 @@ std::string_view trim(std::string_view text) {
 }
 
 size_t string_end(std::string_view text, size_t at) {
-  for (++at; at < text.size() && text[at] != '\n'; ++at) {
+  while ((at = find_any<'"', '\\', '\n'>(text, at + 1)) < text.size() && text[at] != '\n') {
     if (text[at] == '"') return at + 1;
-    if (text[at] == '\\' && at + 1 < text.size() && text[at + 1] != '\n') ++at;
+    if (at + 1 < text.size() && text[at + 1] != '\n') ++at;
   }
   return std::string_view::npos;
 }
@@ -69,8 +71,10 @@ std::string Cursor::string() {
   if (end == std::string_view::npos) fail("this string has no closing quote");
   std::string contents;
   for (++at; at < end - 1;) {
-    char c = text[at++];
-    contents += c == '\\' ? escape() : c;
+    size_t plain = find_any<'\\'>(text.substr(0, end - 1), at);
+    contents.append(text, at, plain - at);
+    at = plain + 1;
+    if (plain < end - 1) contents += escape();
   }
   at = end;
   token_from(start);

@@ -1,6 +1,8 @@
 // Splits text into statements, and maps places back to lines.
 #include "source/input.hpp"
 
+#include "source/search.hpp"
+
 namespace gpuasm::source {
 namespace {
 
@@ -9,17 +11,12 @@ constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr size_t kChunkBytes = 1 << 20;
 constexpr int kMaxSelfInclusions = 20;  // a guard such as `.ifndef` may end the circle
 
-// Bytes that may end a statement, or start a comment, a string or a wide space.
-constexpr auto kStops = [] {
-  std::array<bool, 256> table{};
-  for (unsigned char c : std::string_view("\n\r;/\"'(\xC2\xE2")) table[c] = true;
-  return table;
-}();
-
-size_t line_end(std::string_view text, size_t at) {
-  while (at < text.size() && text[at] != '\n' && text[at] != '\r') ++at;
-  return at;
+// The next byte that may end a statement, or start a comment, a string or a wide space.
+size_t next_stop(std::string_view text, size_t at) {
+  return find_any<'\n', '\r', ';', '/', '"', '\'', '(', '\xC2', '\xE2'>(text, at);
 }
+
+size_t line_end(std::string_view text, size_t at) { return find_any<'\n', '\r'>(text, at); }
 
 size_t next_line(std::string_view text, size_t at) {
   at = line_end(text, at);
@@ -94,6 +91,11 @@ bool Input::leave_expansion() {
     if (frames_[stack_[index].frame].origin.frame()) return stack_.resize(index), true;
   }
   return false;
+}
+
+std::string_view Input::next_name() const {
+  if (stack_.empty()) return {};
+  return Cursor{frames_[stack_.back().frame].text.substr(stack_.back().at), {}}.bare_name();
 }
 
 std::string_view Input::keep(std::string_view text) {
@@ -175,8 +177,7 @@ bool Input::next_in(Open& open, Cursor& statement) {
     copied = at = after;
   };
   while (true) {
-    while (at < text.size() && !kStops[static_cast<unsigned char>(text[at])]) ++at;
-    end = at;
+    end = at = next_stop(text, at);
     if (at >= text.size() || text[at] == '\n' || text[at] == '\r') break;
     char c = text[at];
     if (c == ';' && is_sass_) {
@@ -241,12 +242,12 @@ Body Input::raw_block(std::string_view end, Place opened_at) {
 }
 
 size_t Input::lines_before(Place place) {
-  auto [entry, is_new] = newlines_.try_emplace(place.frame());
-  std::vector<uint32_t>& newlines = entry->second;
+  std::vector<uint32_t>& newlines = newlines_[place.frame()];
   std::string_view text = frames_[place.frame()].text;
-  if (is_new) {
-    for (size_t at = next_line(text, 0); at <= text.size(); at = next_line(text, at))
-      newlines.push_back(at - 1);
+  // Lines are counted only as far as a place has been asked for.
+  for (size_t at = newlines.empty() ? 0 : newlines.back() + 1; at <= std::min(place.offset(), text.size());) {
+    at = next_line(text, at);
+    if (at <= text.size()) newlines.push_back(at - 1);
   }
   return std::lower_bound(newlines.begin(), newlines.end(), place.offset()) - newlines.begin();
 }

@@ -50,6 +50,9 @@ class Input {
     return stack_.empty() ? "" : frames_[stack_[0].frame].text.substr(stack_[0].at);
   }
 
+  // The name that the next line starts with, if any.
+  std::string_view next_name() const;
+
   // A copy that lives as long as this object.
   std::string_view keep(std::string_view text);
 

@@ -36,13 +36,6 @@ nb::bytes to_bytes(const Items& items) {
   return nb::bytes(items.data(), items.size() * sizeof(items[0]));
 }
 
-// A directive for Python, which may keep it after the reader has moved on.
-struct KeptCursor : Cursor {
-  explicit KeptCursor(const Cursor& cursor) : storage(cursor.text) { text = storage, place = cursor.place; }
-  KeptCursor(const KeptCursor&) = delete;
-  std::string storage;
-};
-
 struct Files {
   std::vector<nb::bytes> files;
 };
@@ -79,6 +72,51 @@ struct Session : Files, Reader {
                           name_of(base), symbol.place.bits);
   }
 };
+
+// A directive for Python, which may keep it after the reader has moved on.
+struct Statement : Cursor {
+  Statement(nb::object reader, const Cursor& cursor) : reader(std::move(reader)), storage(cursor.text) {
+    text = storage, place = cursor.place;
+    std::string quoted;
+    std::string folded(name(quoted));
+    std::transform(folded.begin(), folded.end(), folded.begin(), lower);
+    directive = to_python(folded), directive_place = last();
+  }
+  Statement(const Statement&) = delete;
+
+  Session& session() const { return *nb::inst_ptr<Session>(reader); }
+
+  nb::object reader;
+  std::string storage;
+  nb::str directive;
+  Place directive_place;
+};
+
+// Reads up to a directive for Python. It becomes an instance of `type`, a subclass of `Statement`.
+nb::object run(nb::pointer_and_handle<Session> self, nb::type_object type) {
+  Cursor directive;
+  {
+    // A table is one directive after another, and getting the GIL back may take longer than reading one.
+    std::optional<nb::gil_scoped_release> released;
+    if (!self.p->is_reserved_next()) released.emplace();
+    if (!self.p->run(directive)) return released.reset(), nb::none();
+  }
+  nb::object statement = nb::inst_alloc(type);
+  new (nb::inst_ptr<Statement>(statement)) Statement(nb::borrow(self.h), directive);
+  nb::inst_mark_ready(statement);
+  return statement;
+}
+
+nb::int_ read_integer(Statement& statement, const nb::int_& low, const nb::int_& high) {
+  const int64_t bits = statement.session().expressions.integer(statement);
+  const bool is_unsigned = bits < 0 && low >= nb::int_(0) && high > nb::int_(INT64_MAX);
+  nb::int_ value = is_unsigned ? nb::int_(uint64_t(bits)) : nb::int_(bits);
+  if (value < low || value > high) {
+    nb::str message = nb::str("{} is out of range; {} takes {} to {}");
+    statement.fail_last(to_native(message.format(value, statement.directive, low, high)));
+  }
+  return value;
+}
 
 // The ordinal, offset and place of the last line that starts at or before `offset`; or None.
 nb::object line_at(const Section& section, size_t offset) {
@@ -122,23 +160,33 @@ nb::object assemble_plain(const Engine& engine, const nb::bytes& text, int64_t a
   return is_plain ? nb::object(to_bytes(reader.output.sections[0].bytes)) : nb::none();
 }
 
-void bind_cursor(nb::module_& module) {
-  nb::class_<KeptCursor>(module, "Cursor")
-      .def("at_end", [](KeptCursor& self) { return self.at_end(); })
-      .def("peek",
-           [](KeptCursor& self) { return self.skip_space(), to_python(self.text.substr(self.at, 1)); })
-      .def("accept", [](KeptCursor& self, const char* token) { return self.accept(std::string_view(token)); })
-      .def("expect", [](KeptCursor& self, const char* token) { self.expect(token); })
-      .def("finish", [](KeptCursor& self) { self.finish(); })
-      .def("name",
-           [](KeptCursor& self) {
+void bind_statement(nb::module_& module) {
+  using namespace nb::literals;
+  nb::class_<Statement>(module, "Statement")
+      .def_ro("name", &Statement::directive)
+      .def_prop_ro("place", [](Statement& self) { return self.directive_place.bits; })
+      .def_prop_ro("last", [](Statement& self) { return self.last().bits; })
+      .def("at_end", [](Statement& self) { return self.at_end(); })
+      .def("peek", [](Statement& self) { return self.skip_space(), to_python(self.text.substr(self.at, 1)); })
+      .def("accept", [](Statement& self, const char* token) { return self.accept(std::string_view(token)); })
+      .def("expect", [](Statement& self, const char* token) { self.expect(token); })
+      .def("finish", [](Statement& self) { self.finish(); })
+      .def("symbol",
+           [](Statement& self) {
              std::string storage;
              return to_python(self.name(storage));
            })
-      .def("word", [](KeptCursor& self) { return to_python(self.word()); })
-      .def("string", [](KeptCursor& self) { return to_bytes(self.string()); })
-      .def("rest", [](KeptCursor& self) { return to_python(self.rest()); })
-      .def("last_place", [](KeptCursor& self) { return self.last().bits; });
+      .def("word", [](Statement& self) { return to_python(self.word()); })
+      .def("string", [](Statement& self) { return to_bytes(self.string()); })
+      .def("rest", [](Statement& self) { return to_python(self.rest()); })
+      .def("unread", [](Statement& self) { return to_python(self.text.substr(self.at)); })
+      .def("integer", read_integer, "low"_a = INT64_MIN, "high"_a = UINT64_MAX)
+      .def("store_expression", [](Statement& self) {
+        Session& session = self.session();
+        Term term = session.expressions.parse(self);
+        session.symbols.list_used(term, self.last());
+        return session.symbols.store(term, self.last());
+      });
 }
 
 void bind_reading(nb::class_<Session>& reader) {
@@ -168,12 +216,7 @@ void bind_reading(nb::class_<Session>& reader) {
              self.files.push_back(text);
              self.input.open_file(view(text), self.input.keep(to_native(name)), {included_at});
            })
-      .def("run",
-           [](Session& self) -> KeptCursor* {
-             nb::gil_scoped_release released;
-             Cursor directive;
-             return self.run(directive) ? new KeptCursor(directive) : nullptr;
-           })
+      .def("run", run)
       .def("raw_block",
            [](Session& self, const nb::str& end, uint64_t opened_at) {
              std::string name = to_native(end);
@@ -182,13 +225,6 @@ void bind_reading(nb::class_<Session>& reader) {
              self.note("block", body.text), self.note("directive", name);
              return nb::make_tuple(to_bytes(body.text), body.place.bits);
            })
-      .def("expression",
-           [](Session& self, KeptCursor& cursor) {
-             Term term = self.expressions.parse(cursor);
-             self.symbols.list_used(term, cursor.last());
-             return self.symbols.store(term, cursor.last());
-           })
-      .def("integer", [](Session& self, KeptCursor& cursor) { return self.expressions.integer(cursor); })
       .def("known_names", [](Session& self) {
         nb::list names;
         for (const auto& some : {directive_names(), self.macros.names()}) {
@@ -449,7 +485,7 @@ NB_MODULE(_reader, module) {
   using namespace gpuasm::source;
   nb::module_::import_("gpuasm.isa._engine");
   bind_error(module);
-  bind_cursor(module);
+  bind_statement(module);
   nb::class_<Session> reader(module, "Reader");
   bind_reading(reader);
   bind_sections(reader);

@@ -33,6 +33,8 @@ class Reader {
   // Leaves a directive, named in lower case, to the caller even if it is built in.
   void reserve_directive(std::string_view name) { reserved_.insert(input.keep(name)); }
 
+  bool is_reserved_next() const { return reserved_.count(input.next_name()); }
+
   // Reads up to a directive that is the caller's. False at the end of the source.
   bool run(Cursor& directive);
 

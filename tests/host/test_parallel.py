@@ -5,7 +5,7 @@ from itertools import count, islice
 
 import pytest
 
-from gpuasm.host.parallel import in_order, meanwhile
+from gpuasm.host.parallel import ahead, in_order, meanwhile
 
 pytestmark = pytest.mark.usefixtures("four_cores")
 
@@ -29,6 +29,21 @@ def test_it_runs_only_a_little_ahead_and_stops_when_closed():
     assert next(results) == "0"
     results.close()
     assert (next(items), threading.active_count()) == (4, threads)
+
+
+@pytest.mark.parametrize("size", [0, 1 << 20])
+def test_work_ahead_gives_its_result_or_its_error(size):
+    assert ahead(lambda: "done", size)() == "done"
+    result = ahead(lambda: 1 / 0, size)
+    with pytest.raises(ZeroDivisionError):
+        result()
+
+
+def test_work_beside_a_block_may_be_dropped_at_its_end():
+    done = []
+    with meanwhile(done.append, range(40), lambda _: 1, finish=False):
+        pass
+    assert not done
 
 
 def test_work_beside_a_block_is_done_by_its_end():

@@ -5,9 +5,12 @@ counts against the edit. Both are judged by today's rules, however old the sourc
 """
 
 import re
+from binascii import hexlify
 from collections.abc import Iterable, Iterator
+from functools import partial
 from zlib import crc32
 
+from gpuasm.host.parallel import ahead
 from gpuasm.source.assembler import Assembler, Block
 from gpuasm.source.statement import Statement
 from gpuasm.source.target import find_directives
@@ -26,13 +29,17 @@ _SOURCE_DIRECTIVE = re.compile(rb"\.(gpuasm|amdgcn_target|kernel|amdhsa_kernel|m
 
 def recorded(chunks: Iterable[bytes], data: bytes) -> Iterator[bytes]:
     """The source of a module or of bare code, and then its record."""
+    record = ahead(partial(_pack, data), len(data))
+    yield from chunks
+    yield record()
+
+
+def _pack(data: bytes) -> bytes:
     import zstandard
 
-    yield from chunks
     packed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
-    letters = packed.hex().encode().translate(bytes.maketrans(_HEX_DIGITS, _LETTERS))
-    lines = [letters[start : start + _LINE_LENGTH] for start in range(0, len(letters), _LINE_LENGTH)]
-    yield b"%b.original\n%b\n.end_original\n" % (_HEADING, b"\n".join(lines))
+    letters = hexlify(packed, b"\n", -_LINE_LENGTH // 2).translate(bytes.maketrans(_HEX_DIGITS, _LETTERS))
+    return b"%b.original\n%b\n.end_original\n" % (_HEADING, letters)
 
 
 class Record:

@@ -51,13 +51,28 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def _can_share_work() -> bool:
+    return core_count() > 1 and not isinstance(threading.current_thread(), _Worker)
+
+
+def ahead(work: Callable[[], Result], size: int) -> Callable[[], Result]:
+    """Starts `work` on another core, if `size` bytes are worth that. Call the answer once for its result."""
+    if size < _BATCH_SIZE or not _can_share_work():
+        return work
+    batch: _Batch[None, Result] = _Batch()
+    batch.items.append(None)
+    _Worker(target=batch.run, args=[lambda _: work()], daemon=True).start()
+    return lambda: list(batch.results()).pop()
+
+
 @contextmanager
 def meanwhile(
-    work: Callable[[Item], object], items: Iterable[Item], size: Callable[[Item], int]
+    work: Callable[[Item], object], items: Iterable[Item], size: Callable[[Item], int], *, finish: bool = True
 ) -> Iterator[None]:
-    """Does `work` on the items, on the other cores, while the `with` block runs. Its end waits for that.
+    """Does `work` on the items, on the other cores, while the `with` block runs.
 
-    The work only fills caches. So an error is dropped, and comes again when its result is asked for.
+    The work only fills caches. So an error is dropped, and comes again when its result is asked for. The end
+    of the block does the items that are left; or, without `finish`, drops them.
     """
     pending = deque(items)
 
@@ -66,13 +81,14 @@ def meanwhile(
             while pending:
                 work(pending.popleft())
 
-    count = min(core_count() - 1, sum(map(size, pending)) // _BATCH_SIZE)
+    count = min(core_count() - 1, sum(map(size, pending)) // _BATCH_SIZE) if _can_share_work() else 0
     workers = [_Worker(target=serve, daemon=True) for _ in range(count)]
     for worker in workers:
         worker.start()
     try:
         yield
-        serve()
+        if finish:
+            serve()
     finally:
         pending.clear()
         for worker in workers:
@@ -84,7 +100,7 @@ def in_order(
 ) -> Iterator[Result]:
     """As `map(work, items)`, in bounded memory. `size` gives the bytes of code in an item."""
     cores = core_count()
-    if cores == 1 or isinstance(threading.current_thread(), _Worker):
+    if not _can_share_work():
         yield from map(work, items)
         return
     waiting: SimpleQueue[_Batch[Item, Result] | None] = SimpleQueue()

@@ -1,11 +1,11 @@
 """A run of machine code, split into instructions once."""
 
-from array import array
 from bisect import bisect_left
+from collections.abc import Iterable
 from functools import lru_cache
 
 from gpuasm.host.caching import cached_property
-from gpuasm.isa._engine import Table
+from gpuasm.isa import _scans
 from gpuasm.isa.codec import Codec, Scan
 from gpuasm.isa.instruction import Instruction, batch
 
@@ -59,24 +59,36 @@ class Code:
 
     def find(self, *mnemonics: str) -> list[int]:
         """The indices of the instructions that have one of these mnemonics, in order."""
-        packed, found = self._packed_forms, []
-        for pattern in _packed_forms_of(self.codec.table, mnemonics):
-            at = packed.find(pattern)
-            while at >= 0:
-                index, within = divmod(at, len(pattern))
-                if not within:
-                    found.append(index)
-                at = packed.find(pattern, at + 1)
-        return sorted(found)
+        return self.find_forms(_marked_mnemonics(self.codec, mnemonics))
+
+    def find_forms(self, marked: bytes) -> list[int]:
+        """The indices of the instructions whose forms `mark_forms` has marked, in order."""
+        forms = self.scan.forms
+        return _scans.find(forms, forms.itemsize, marked)
 
     @cached_property
-    def _packed_forms(self) -> bytes:
-        """Bytes are searched far more quickly than an array is."""
-        return self.scan.forms.tobytes()
+    def used_forms(self) -> list[int]:
+        """Each form number of the scan, once."""
+        forms = self.scan.forms
+        return _scans.distinct(forms, forms.itemsize)
+
+    def rehearse(self) -> None:
+        """Has the engine prove each line of exact source, so that printing it later is quick."""
+        self.codec.engine.render(self.data, self.address, "exact")
+
+
+def mark_forms(codec: Codec, forms: Iterable[int]) -> bytes:
+    """A byte for each form. The last is that of data, whose form is -1."""
+    marked = bytearray(1 << len(codec.mnemonics).bit_length())
+    for form in forms:
+        marked[form] = True
+    return bytes(marked)
 
 
 @lru_cache(maxsize=1 << 10)
-def _packed_forms_of(table: Table, mnemonics: tuple[str, ...]) -> list[bytes]:
-    """The empty mnemonic is that of data, whose form is -1."""
-    names = enumerate(["", *table.names()], -1)
-    return [array("i", [form]).tobytes() for form, name in names if name in mnemonics]
+def _marked_mnemonics(codec: Codec, mnemonics: tuple[str, ...]) -> bytes:
+    """The empty mnemonic is that of data."""
+    forms = [-1] if "" in mnemonics else []
+    for mnemonic in mnemonics:
+        forms += [form for form in codec.table.forms(mnemonic) if codec.mnemonics[form] == mnemonic]
+    return mark_forms(codec, forms)

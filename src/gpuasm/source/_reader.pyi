@@ -1,9 +1,10 @@
 """The native reader of source. It returns to Python for each directive that it does not know."""
 
-from typing import Literal, NoReturn
+from typing import Literal, NoReturn, TypeVar
 
 from gpuasm.isa._engine import Engine, Failure
 
+_Statement = TypeVar("_Statement", bound=Statement)
 _Symbol = tuple[str, Literal["label", "constant", "undefined"], int, int, str, int]
 _Value = tuple[int, str, str, str]
 _FixupKind = Literal["data", "operand", "target"]
@@ -11,19 +12,43 @@ _FixupKind = Literal["data", "operand", "target"]
 class SourceError(Exception):
     """Its arguments are a place and a message. Raising it abandons one statement."""
 
-class Cursor:
-    """A position in a statement. Each method skips white space first, and may raise SourceError."""
+class Statement:
+    """A directive, and a cursor over its arguments, which hold no comments.
 
+    Each method skips white space, and raises `SourceError` where the text is not what it reads.
+    """
+
+    @property
+    def name(self) -> str:
+        """In lower case."""
+    @property
+    def place(self) -> int: ...
+    @property
+    def last(self) -> int: ...
     def at_end(self) -> bool: ...
-    def peek(self) -> str: ...
-    def accept(self, token: str) -> bool: ...
+    def peek(self) -> str:
+        """The next character, or "" at the end."""
+    def accept(self, token: str) -> bool:
+        """Skips `token` if it is next. A token that ends in a letter matches only a whole word."""
     def expect(self, token: str) -> None: ...
-    def finish(self) -> None: ...
-    def name(self) -> str: ...
-    def word(self) -> str: ...
-    def string(self) -> bytes: ...
+    def finish(self) -> None:
+        """Fails if any text is left."""
+    def symbol(self) -> str:
+        """A name: bare, of letters, digits, `_`, `.` and `$`, or any text in double quotes."""
+    def word(self) -> str:
+        """A quoted string, or else everything up to a comma or white space: `gfx90a:xnack-`, `@function`."""
+    def string(self) -> bytes:
+        """A string in double quotes, with C's escapes."""
     def rest(self) -> str: ...
-    def last_place(self) -> int: ...
+    def unread(self) -> str:
+        """The text that is left. This reads none of it."""
+    def integer(self, low: int = ..., high: int = ...) -> int:
+        """An expression whose value is known by now, and lies from `low` to `high` inclusive.
+
+        Arithmetic is signed and 64 bits wide; with `low` of 0 and `high` past 2**63, the result is unsigned.
+        """
+    def store_expression(self) -> int:
+        """Reads an expression, and gives the handle by which the reader evaluates it."""
 
 class Reader:
     def __init__(self) -> None: ...
@@ -40,11 +65,9 @@ class Reader:
         """The expression, place and assumed value of each size that waited for later lines."""
     def count_registers(self, file: str, symbol: str) -> None: ...
     def open(self, text: bytes, name: str, included_at: int) -> None: ...
-    def run(self) -> Cursor | None:
+    def run(self, kind: type[_Statement]) -> _Statement | None:
         """Reads up to a directive for Python, and returns it; None at the end of the source."""
     def raw_block(self, end: str, opened_at: int) -> tuple[bytes, int]: ...
-    def expression(self, cursor: Cursor) -> int: ...
-    def integer(self, cursor: Cursor) -> int: ...
     def add_section(self, has_bytes: bool) -> int: ...
     def switch_section(self, section: int) -> None: ...
     def set_padding(self, section: int, pattern: bytes) -> None: ...

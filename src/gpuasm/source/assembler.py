@@ -132,8 +132,8 @@ class Assembler:
             self._reader.open(text, name, NOWHERE)
         except SourceError as error:
             self.error(*error.args)
-        while cursor := self._reader.run():
-            self.dispatch(Statement(self._reader, cursor))
+        while statement := self._reader.run(Statement):
+            self.dispatch(statement)
         if self._reader.has_stopped():  # what was read may be huge, and nothing will come of it
             self.check()
         if not self.codec:
@@ -162,8 +162,7 @@ class Assembler:
 
         Macros, conditionals and assignments work inside, and an error skips only its own statement.
         """
-        while cursor := self._reader.run():
-            statement = Statement(self._reader, cursor)
+        while statement := self._reader.run(Statement):
             if statement.name == end:
                 return statement.finish()
             self.dispatch(statement, None if statement.name == ".include" else handler)

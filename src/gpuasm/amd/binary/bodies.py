@@ -1,9 +1,8 @@
 """Writes a function's data, instructions and padding between the lines of its labels."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from functools import cached_property, partial
+from functools import partial
 from typing import Literal
 
 from gpuasm.amd.binary import descriptor, prefetch
@@ -15,6 +14,8 @@ from gpuasm.amd.isa import facts, undecoded
 from gpuasm.amd.isa.lengths import WORD
 from gpuasm.errors import damage
 from gpuasm.exact.data import INDENT, Field, print_data
+from gpuasm.host.caching import cached_property
+from gpuasm.isa import _scans
 from gpuasm.isa.codec import LONGEST
 
 _COMMENTS = {S_NOP: "  // s_nop 0", S_CODE_END: "  // s_code_end", bytes(WORD): ""}
@@ -62,10 +63,9 @@ class Body:
         """An item where data has put the decoding out of step, so that an address may go unseen."""
         routine = self.routine
         computed = [each.target - self.base for each in self.references if each.target is not None]
-        offsets, start = routine.scan.offsets, self.start
-        for entry in (*self.branches, *computed):
-            if start <= entry < self.stop and offsets[bisect_left(offsets, entry - start)] != entry - start:
-                return self.instruction_at(entry)
+        astray = _scans.inside_items(routine.scan.offsets, self.start, [*self.branches, *computed])
+        if astray:
+            return self.instruction_at(astray[0])
         if routine.has_data:
             inner = sorted(set(range(0, len(routine.data), WORD)).difference(routine.scan.offsets))
             for at in inner:

@@ -8,7 +8,7 @@ from gpuasm.amd.binary import addresses, banks
 from gpuasm.amd.binary.padding import unpadded_size
 from gpuasm.amd.isa import facts, processors, undecoded
 from gpuasm.host.caching import cached_property
-from gpuasm.isa.code import Code
+from gpuasm.isa.code import Code, mark_forms
 from gpuasm.isa.codec import Scan
 
 
@@ -31,7 +31,7 @@ class AmdCode(Code):
     @cached_property
     def has_data(self) -> bool:
         """Whether any word is no instruction."""
-        return undecoded.has_data(self.scan.forms.tobytes())
+        return -1 in self.used_forms
 
     @property
     def chip(self) -> processors.Processor:
@@ -46,15 +46,13 @@ class AmdCode(Code):
 
     def where(self, fits: Callable[[facts.Operation], object]) -> list[int]:
         """The indices of the instructions whose operations fit, in order."""
-        forms = {form for form, operation in self.operations.items() if fits(operation)}
-        if not forms:
-            return []
-        return [index for index, form in enumerate(self.scan.forms) if form in forms]
+        forms = [form for form, operation in self.operations.items() if fits(operation)]
+        return self.find_forms(mark_forms(self.codec, forms)) if forms else []
 
     @cached_property
     def operations(self) -> dict[int, facts.Operation]:
         """Those that it uses, by form."""
-        return {form: facts.operation(self.codec, form) for form in set(self.scan.forms)}
+        return {form: facts.operation(self.codec, form) for form in self.used_forms}
 
     @cached_property
     def references(self) -> list[addresses.Reference]:

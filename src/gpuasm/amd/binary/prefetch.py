@@ -11,7 +11,7 @@ def _is_prefetch(operation: Operation) -> bool:
 
 def only_prefetches(routine: AmdRoutine, start: int) -> bool:
     """Whether what the instruction `start` writes, and all that is computed from it, reaches nothing else."""
-    if not routine.operation(start).reads_pc or not routine.where(_is_prefetch):
+    if not routine.operation(start).reads_pc or not any(map(_is_prefetch, routine.operations.values())):
         return False
     graph, usage = routine.graph, routine.usage
     is_used = False

@@ -42,7 +42,7 @@ def may_lack_room_for_vcc(routine: AmdRoutine) -> bool:
     # Most functions show it by a short comparison, which is far quicker to find.
     names = routine.codec.mnemonics
     compares = any(
-        names[form].startswith("v_cmp_") and names[form].endswith("_e32") for form in set(routine.scan.forms)
+        names[form].startswith("v_cmp_") and names[form].endswith("_e32") for form in routine.used_forms
     )
     return compares or bool(routine.named & VCC)
 

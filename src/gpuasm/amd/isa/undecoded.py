@@ -14,6 +14,7 @@ from typing import Literal
 from gpuasm.amd.isa import processors
 from gpuasm.amd.isa.facts import FINAL
 from gpuasm.amd.isa.lengths import WORD, length
+from gpuasm.isa import _scans
 from gpuasm.isa.codec import LONGEST, Codec, Scan
 
 Code = bytes | memoryview
@@ -21,15 +22,15 @@ Texts = Mapping[int, str]
 
 #: A word of these bytes is of no family on any processor.
 _BLANK = b"\xff"
-_DATA = array("i", [-1]).tobytes()
+_FORM_SIZE = array("i").itemsize
 _NONE: Texts = MappingProxyType({})
 #: Where the engine starts the comment of a line in its `dump` style.
 _COMMENT_COLUMN = 60
 
 
-def has_data(forms: bytes) -> bool:
-    """Of the packed form numbers of a scan."""
-    return _DATA in forms
+def has_data(forms: "bytes | array[int]") -> bool:
+    """Of the form numbers of a scan."""
+    return -1 in _scans.distinct(forms, _FORM_SIZE)
 
 
 def find(codec: Codec, code: Code) -> list[range]:
@@ -42,7 +43,7 @@ def _find(codec: Codec, code: Code, plain: Scan, address: int) -> Iterator[range
 
     So is a word that control does not run into, and any word after it may be an entry.
     """
-    if not has_data(plain.forms.tobytes()):
+    if not has_data(plain.forms):
         return
     chip, at = processors.processor(codec.arch), 0
     starts, entries = set(plain.offsets), {target - address for _, target in plain.targets}
@@ -103,7 +104,7 @@ def words(codec: Codec, code: Code) -> list[bytes]:
 
 def without_data(code: Code, known: Scan) -> Code:
     """Only the instructions of code that has been scanned."""
-    if not has_data(known.forms.tobytes()):
+    if not has_data(known.forms):
         return code
     spans = compress(pairwise(known.offsets), (form >= 0 for form in known.forms))
     return b"".join(code[start:stop] for start, stop in spans)

@@ -5,6 +5,7 @@ from functools import cache
 from struct import pack
 
 from gpuasm.host.caching import cached_property
+from gpuasm.isa import _scans
 from gpuasm.isa.code import Code
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import Instruction, decode
@@ -33,15 +34,7 @@ class SassCode(Code):
 
     def offsets_of(self, *mnemonics: str) -> list[int]:
         """The words that have an opcode of these mnemonics, in order. Some may not be valid."""
-        found = []
-        for low, highs in _opcodes(self.codec, mnemonics).items():
-            index = self._low_bytes.find(low)
-            while index >= 0:
-                offset = index * INSTRUCTION_SIZE
-                if self.data[offset + 1] & (_OPCODE_MASK >> 8) in highs:
-                    found.append(offset)
-                index = self._low_bytes.find(low, index + 1)
-        return sorted(found)
+        return _scans.find(self.data, INSTRUCTION_SIZE, _opcodes(self.codec, mnemonics), INSTRUCTION_SIZE)
 
     def instructions_of(self, *mnemonics: str) -> dict[int, Instruction]:
         """The valid ones, by offset."""
@@ -75,10 +68,6 @@ class SassCode(Code):
         return len(self.data) - len(self.data) % INSTRUCTION_SIZE
 
     @cached_property
-    def _low_bytes(self) -> bytes:
-        return self.data[: self.whole_size : INSTRUCTION_SIZE]
-
-    @cached_property
     def _immediates(self) -> list[bytes]:
         """Four bytes of each instruction, for each place where a constant may start."""
         padded = memoryview(self.data + bytes(INSTRUCTION_SIZE))
@@ -97,12 +86,11 @@ def find_all(data: bytes, part: bytes, alignment: int) -> Iterator[int]:
 
 
 @cache
-def _opcodes(codec: Codec, mnemonics: tuple[str, ...]) -> dict[int, set[int]]:
-    """The high parts of the opcodes, by their low byte."""
-    opcodes: dict[int, set[int]] = {}
+def _opcodes(codec: Codec, mnemonics: tuple[str, ...]) -> bytes:
+    """For each opcode, whether it is one of theirs."""
+    marked = bytearray(_OPCODE_MASK + 1)
     for mnemonic in mnemonics:
         for form in codec.table.forms(mnemonic):
             _, _, value, _ = codec.table.pattern(form)
-            high, low = divmod(value & _OPCODE_MASK, 256)
-            opcodes.setdefault(low, set()).add(high)
-    return opcodes
+            marked[value & _OPCODE_MASK] = True
+    return bytes(marked)
