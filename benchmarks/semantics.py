@@ -25,7 +25,7 @@ GOAL = 0.999
 #: Textures, ray tracing and graphics.
 OUT_OF_SCOPE = re.compile(
     r"TEX|TLD.*|TX[DQ]|TMML|SU[A-Z]+"
-    r"|v_s?mfma.*|v_s?wmma.*|image_.*|exp|export|v_interp.*"
+    r"|image_.*|exp|export|v_interp.*"
 )
 KEY_BYTES = 16
 

@@ -202,7 +202,7 @@ class CodeObjectPrinter(Printer):
     def _pin_second_entry(self, index: int, body: Body) -> None:
         start, entry = body.function.start, body.function.start + descriptor.PRELOAD_PROLOGUE
         if entry < body.stop and body.instruction_at(entry) == entry:
-            reason = "a wave with preloaded arguments starts here; make up for it in the s_nop lines above"
+            reason = "a wave with preloaded arguments starts here; make up for it in the no-ops above"
             self.pin(index, entry, reason, origin=(self.name(index, start), start))
 
     def _place(self, index: int, offset: int) -> tuple[int, int] | None:

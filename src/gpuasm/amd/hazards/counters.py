@@ -132,7 +132,8 @@ def _vector_holds(chip: Processor) -> Iterator[Hold]:
     drains = invalidates | _BARRIER if _barrier_drains(chip) else invalidates
     yield Hold(counted & _raises(names.load) & ~invalidates, loads, (User(drains, rules.DRAIN),))
     accesses_lds = ((DS & ~sides.gds(chip)) | FLAT) & (sides.LOAD | sides.STORE | sides.ATOMIC)
-    yield Hold(sides.LOAD_TO_LDS & _raises(names.load), loads, (User(accesses_lds, rules.LDS_COPY),))
+    readers = User(accesses_lds, rules.LDS_COPY), User(_BARRIER, rules.LDS_COPY_AT_BARRIER)
+    yield Hold(sides.LOAD_TO_LDS & _raises(names.load), loads, readers)
 
     if chip.major < 10:
         # A flat access that goes to LDS lowers `vmcnt` ahead of the accesses before it.

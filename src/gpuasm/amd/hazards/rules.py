@@ -95,11 +95,12 @@ LDS_COPY = _uncertain(
     _manual(
         "lds-copy-wait",
         _WAIT,
-        "LDS is accessed while a load into LDS is unfinished",
+        "LDS is accessed, or a barrier is reached, while a load into LDS is unfinished",
         "may access LDS before {producer} has written it",
     ),
     is_on_purpose=True,
 )
+LDS_COPY_AT_BARRIER = LDS_COPY._replace(says="lets other waves read LDS before {producer} has written it")
 DRAIN = _uncertain(
     _llvm(
         "drain-wait",

@@ -25,8 +25,6 @@ _LARGEST_STACK, _LARGEST_ARGUMENTS = 256 << 10, 1 << 20
 _SPARE_STACK = 16 << 10
 #: Compilers widen a scalar load of the last arguments up to this boundary.
 _ARGUMENT_ALIGNMENT = 16
-#: Firmware that preloads arguments skips this much code, which loads them for firmware that does not.
-_PRELOAD_FALLBACK = 256
 #: A queue's size, and where it holds the upper words of the windows for shared and local memory.
 _QUEUE_SIZE, _QUEUE_WINDOWS = 256, 0x40
 _KERNEL_DISPATCH = 2
@@ -55,7 +53,7 @@ def prepare(module: LiftedCodeObject, kernel: AmdRoutine, request: Request) -> L
 
     entry = image.address(kernel.location(kernel.address))
     if fields.get("user_sgpr_kernarg_preload_length") and chip.major == 9:
-        entry += _PRELOAD_FALLBACK
+        entry += descriptor.PRELOAD_PROLOGUE
     mode = sum(fields.get(name, 0) << start for name, start in _MODE_FIELDS.items())
     if chip.sramecc and module.target.sramecc is not False:
         mode |= Mode.HAS_ECC
