@@ -7,6 +7,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 
 #include "emulator/memory.hpp"
 #include "emulator/races.hpp"
@@ -47,6 +48,7 @@ class Pending {
  public:
   struct Phases {
     Clock gathered, passed;
+    std::set<u32> waiting;  // the warps that have tested this phase
   };
 
   void reset(u32 cluster_warps);

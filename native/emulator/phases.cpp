@@ -1,6 +1,6 @@
 // Phased barriers, which lie in shared memory and count arrivals and bytes. Each lane gives an address.
 //
-// Work signals one as late as can be: when a warp has tested it in vain, or later work has been waited for.
+// Work signals one as late as can be: when one warp has tested it twice in vain, or later work is waited for.
 #include "emulator/access.hpp"
 #include "emulator/call.hpp"
 
@@ -10,6 +10,7 @@ namespace {
 constexpr u32 kBytes = sizeof(u64);
 constexpr int kPhaseBit = 63;
 
+// To the search for races, every use of a barrier is a read of what set it up.
 u64 read_state(Context& context, int lane, u32 address) {
   u64 state;
   Access(context, kShared, kBytes, kBytes, Touch::kRead)
@@ -38,6 +39,7 @@ u64 count(Context& context, u32 address, BarrierFormat format, u64 state, u32 ar
   if (format.missing.get(state) || format.bytes.get(state)) return state;
   Pending::Phases& phases = context.pending.barriers[address];
   phases.passed = phases.gathered;
+  phases.waiting.clear();
   format.missing.set(state, format.expected.get(state));
   return state ^ lane_bit(kPhaseBit);
 }
@@ -61,8 +63,7 @@ void arrive_at_phase(const Call& call, const Arrival& how) {
     if (how.leaves) how.format.expected.set(state, how.format.expected.get(state) - arrivals);
     context.pending.barriers[address].gathered.learn(context.warp->clock);
     state = count(context, address, how.format, state, arrivals, call.word(2, lane));
-    Access(context, kShared, kBytes, kBytes, Touch::kSignal)
-        .move_one(lane, address, reinterpret_cast<u8*>(&state));
+    std::memcpy(state_at(context, address), &state, kBytes);
   }
   ++context.warp->clock.counts[context.warp->number];
   context.warp->has_fenced = false;
@@ -84,8 +85,10 @@ void test_phase(const Call& call, const u32&) {
       (is_over ? any_passes : any_fails) = true;
       rest &= ~lane_bit(lane);
     }
-    if (any_passes) context.warp->clock.learn(context.pending.barriers[address].passed);
-    if (any_fails) context.pending.hasten(context, address);
+    Pending::Phases& phases = context.pending.barriers[address];
+    if (any_passes) context.warp->clock.learn(phases.passed);
+    if (any_fails && !phases.waiting.insert(context.warp->number).second)
+      context.pending.hasten(context, address);
   }
 }
 

@@ -113,7 +113,9 @@ class TensorMap(Opaque):
         l2_promotion: Choice = "none",
         oob_fill: Choice = "none",
     ) -> None:
-        (self._rank,) = _numbers("rank", [rank], 1, 1, _MOST_RANK)
+        if rank not in range(1, _MOST_RANK + 1):
+            raise LaunchError(f"rank is {rank!r}; give a whole number from 1 to {_MOST_RANK}")
+        self._rank = rank = int(rank)
         self._array = global_address
         self._dimensions = _numbers("global_dim", global_dim, rank, 1, 1 << 32)
         self._strides = _numbers("global_strides", global_strides, rank - 1, 0, (1 << 40) - 1)
@@ -178,7 +180,7 @@ def _numbers(name: str, given: Sequence[int], count: int, least: int, most: int)
     except TypeError:
         numbers = [-1]
     if len(numbers) != count or not all(least <= number <= most for number in numbers):
-        raise LaunchError(f"{name} is {given!r}; give {count} whole number(s) from {least} to {most}")
+        raise LaunchError(f"{name} is {given!r}; give a sequence of {count}, each from {least} to {most}")
     return numbers
 
 

@@ -6,6 +6,7 @@ from gpuasm.emulator import asynchronous, effects, lanes
 from gpuasm.emulator.asynchronous import PhasedBarrier
 from gpuasm.emulator.effects import CLUSTER_BARRIER, Space
 from gpuasm.emulator.values import Value
+from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import Register
 from gpuasm.nvidia.binary.lift import SassRoutine
 from gpuasm.nvidia.semantics.machine import Mode
@@ -38,7 +39,8 @@ def mode_for(routines: list[SassRoutine], generation: int) -> Mode:
     scoreboards, has_plain_mbarriers = 0, False
     for routine in routines:
         for index in routine.find(*_COMMITS):
-            for number in _scoreboards(Operation(routine.instruction(index), generation)):
+            number = _scoreboard(routine.instruction(index))
+            if number is not None:
                 scoreboards |= 1 << number
         if 80 <= generation < 90:
             found = map(routine.instruction, routine.find("ARRIVES", "ATOMS"))
@@ -46,10 +48,10 @@ def mode_for(routines: list[SassRoutine], generation: int) -> Mode:
     return Mode(scoreboards, has_plain_mbarriers)
 
 
-def _scoreboards(op: Operation) -> list[int]:
-    control = op.instruction.control
-    assert control
-    return [number for number in (control.write_barrier, control.read_barrier) if number is not None]
+def _scoreboard(commit: Instruction) -> int | None:
+    """Loads are counted until they have written, and stores until they have read."""
+    assert commit.control
+    return commit.control.write_barrier if commit.mnemonic == "LDGDEPBAR" else commit.control.read_barrier
 
 
 def wait_for_scoreboards(op: Operation, mask: int) -> None:
@@ -66,7 +68,8 @@ def in_one_lane() -> Value:
 @meaning(" ".join(_COMMITS))
 def commit(op: Operation) -> None:
     """Its scoreboard counts it until the copies before it are complete."""
-    for number in _scoreboards(op):
+    number = _scoreboard(op.instruction)
+    if number is not None:
         asynchronous.commit(_COMMITS[op.mnemonic], number)
 
 
@@ -134,7 +137,6 @@ def _arrive(op: Operation) -> None:
 
 def arrive_plainly(op: Operation) -> None:
     """`ATOMS.ARRIVE`."""
-    op.word("64")
     op.write(_PLAIN_MBARRIER.arrive(op.address(), 1))
 
 
