@@ -44,8 +44,6 @@ def load(module: Cubin) -> "Image":
 
 class Image:
     def __init__(self, module: Cubin) -> None:
-        if not module.is_linked:
-            raise LaunchError("this cubin is relocatable; link it first, with `nvcc -dlink -cubin`")
         self._sections = module.elf.sections
         #: By section.
         self._addresses: dict[int, int] = {}
@@ -55,6 +53,9 @@ class Image:
         self._lay_out(module)
         for table in filter(cubin.is_pending, self._sections):
             if table.info in self._contents:
+                # Many of cuBLAS's cubins are relocatable, but have nothing that a linker would fill in.
+                if not module.is_linked:
+                    raise LaunchError("this cubin is relocatable; link it first, with `nvcc -dlink -cubin`")
                 for relocation in module.elf.relocations(table):
                     self._relocate(module, table.info, relocation)
         self._functions = {index: bytes(self._contents.pop(index)) for index in module.functions}
