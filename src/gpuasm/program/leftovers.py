@@ -2,12 +2,17 @@
 
 Compilers use each register many times. So when the line that wrote a value is deleted, or given another
 destination, its readers seldom read a register that nothing wrote. They read what was left in it.
+
+Deleting a line that only makes the same value again is a common optimisation. Where the line may have been
+such a one, the finding is a warning.
 """
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from itertools import islice
 
+from gpuasm.isa.instruction import Instruction
+from gpuasm.isa.operands import Constant, Immediate, Memory
 from gpuasm.program.findings import Finding
 from gpuasm.program.novelty import pair_lines
 from gpuasm.program.routine import Routine
@@ -41,11 +46,18 @@ def findings(original: Routine, edited: Routine) -> list[Finding]:
                 continue
             before = set(_writers(original, readers[0], register))
             now = list(_writers(edited, unchanged[readers[0]], register))
-            # A line that is the same as the lost one has left the same value.
             stale = [each for each in now if each in in_old and in_old[each] not in before]
-            if stale and new.texts[stale[0]] != old.texts[lost]:
-                finding = _finding(edited, unchanged[readers[0]], stale[0], name, old.texts[lost])
-                found.setdefault(lost, finding if stale == now else finding._replace(severity="warning"))
+            if not stale:
+                continue
+            may_repeat = _may_repeat(original, in_old[stale[0]], lost, register, unchanged)
+            has_same_text = new.texts[stale[0]] == old.texts[lost]
+            if may_repeat and has_same_text:
+                continue
+            finding = _finding(edited, unchanged[readers[0]], stale[0], name, old.texts[lost])
+            if may_repeat or has_same_text or stale != now:
+                fix = f"{finding.fix}, unless that is the same value"
+                finding = finding._replace(severity="warning", fix=fix)
+            found.setdefault(lost, finding)
     return list(found.values())
 
 
@@ -58,6 +70,41 @@ def _has_lost_a_write(original: Routine, edited: Routine) -> bool:
         if left[word] < 0 and original.instruction(index).regs_write:
             return True
     return False
+
+
+def _may_repeat(routine: Routine, earlier: int, lost: int, register: int, kept: Container[int]) -> bool:
+    """Whether the lost line may have put into a register what the earlier one had put there."""
+    read, written = routine.usage.read, routine.usage.written
+    sources = read[lost]
+    are_sources_intact = True
+    for index in range(earlier + 1, lost):
+        if read[index] & register:
+            others = read[index] & ~register
+            is_copied_back = sources & written[index] and sources & ~written[index] == others
+            is_loaded_back = sources and not written[index] and not sources & ~read[index]
+            if is_copied_back or is_loaded_back:
+                return True
+        if written[index] & sources and index in kept:
+            are_sources_intact = False
+    if not are_sources_intact:
+        return False
+    if sources == read[earlier]:
+        first, second = routine.instruction(earlier), routine.instruction(lost)
+        is_same_operation = first.mnemonic == second.mnemonic and written[earlier] == written[lost]
+        return not is_same_operation or _numbers(first) == _numbers(second)
+    # A test of the earlier line's result, such as `s_cmp` after `s_and`, may repeat the flag that it set.
+    return bool(sources & written[earlier]) and not sources & ~written[earlier] & ~read[earlier]
+
+
+def _numbers(instruction: Instruction) -> set[object]:
+    """Its immediates and offsets. Zero is left out, since a register or an omission can spell it too."""
+    numbers: set[object] = {instruction.settings.get("offset", 0)}
+    for operand in instruction.operands:
+        if isinstance(operand, Immediate):
+            numbers.add(operand.bits)
+        elif isinstance(operand, Constant | Memory):
+            numbers.add(operand.offset)
+    return numbers - {0}
 
 
 def _readers(routine: Routine, writer: int, register: int) -> Iterator[int]:
