@@ -1,4 +1,4 @@
-"""NVIDIA's compiler, and the driver of the fuzz tests, which are quick unless `--fuzz-seconds` is given."""
+"""NVIDIA's compiler, a browser, and the fuzz tests' driver, which is quick without `--fuzz-seconds`."""
 
 import random
 import shutil
@@ -55,3 +55,24 @@ def nvcc(tmp_path_factory):
         return gpuasm.load(folder / "kernels.cubin")[0]
 
     return compiled
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on any message in the console, and on any request that fails."""
+    page, problems = browser.new_page(offline=True), []
+    page.set_default_timeout(120_000)  # for a busy machine
+    for event in ("console", "pageerror", "requestfailed"):
+        page.on(event, lambda problem: problems.append(problem))
+    yield page
+    page.close()
+    assert problems == []

@@ -11,6 +11,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [page for page in sorted(ROOT.glob("docs/*.md")) if "```console" in page.read_text()]
+TOOLS = "cc", "git"
 STATUS = "==== exit status "
 #: A command may fail only where the manual shows why.
 FAILURE = re.compile("error:|differ")
@@ -27,14 +28,19 @@ def test_the_tasks_cover_the_whole_loop():
     assert {"extract", "dis", "asm", "diff", "run", "replace"} <= set(re.findall(r"gpuasm (\w+)", commands))
 
 
-@pytest.mark.skipif(sys.platform != "linux" or not shutil.which("cc"), reason="needs Linux and a C compiler")
+@pytest.mark.skipif(
+    sys.platform != "linux" or not all(map(shutil.which, TOOLS)), reason=f"needs Linux and {TOOLS}"
+)
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_commands(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     script = 'gpuasm() { "$PYTHON" -m gpuasm "$@"; }\n'
     for command, _ in steps(page):
         script += f'{{ {command}\n}} 2>&1\necho "{STATUS}$?"\n'
-    environment = os.environ | {"PYTHON": sys.executable}
+    environment = os.environ | {
+        "PYTHON": sys.executable,
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+    }
     output = subprocess.check_output(["sh", "-c", script], cwd=tmp_path, env=environment, text=True)
     results = re.findall(rf"(.*?){STATUS}(\d+)\n", output, re.S)
     for (command, shown), (printed, status) in zip(steps(page), results, strict=True):

@@ -18,6 +18,7 @@ ELSEWHERE = {
     "libraries.md": ["Module", "Kernel"],
     "running.md": ["LaunchError", "Report", "RunError"],
     "scheduling.md": ["Control"],
+    "stats.md": ["Stats", "stats"],
     "scripting.md": ["Program", "Function", "Block", "Loop", "Line", "Location", "Parameter"],
 }
 

@@ -104,8 +104,7 @@ def _figures(figures: Mapping[str, tuple[int, int]]) -> Iterator[str]:
     """Those that have changed, and the occupancy in any case."""
     changed = {name: (old, new) for name, (old, new) in figures.items() if old != new or name == "occupancy"}
     for name, (old, new) in changed.items():
-        change = f"{new - old:+,}" if old != new else "same"
-        yield f"  {name:30}{old:>7,} → {new:<7,} {change}"
+        yield f"  {name}: {old:,} → {new:,} ({new - old:+,})" if old != new else f"  {name}: still {old}"
     if figures:
         yield ""
 

@@ -89,11 +89,12 @@ def uses(codec: Codec, code: bytes) -> list[Use]:
     keeps = _operation(codec, code).may_write_part
     found, access = [], ""
     for span in codec.engine.spans(code):
-        if span.node == "operand" and span.access:
+        node = span.node
+        if node == "operand" and span.access:
             access = "rw" if keeps and span.access == "w" else span.access
-        elif span.node == "operand" and not span.depth:
+        elif node == "operand" and not span.depth:
             access = "rw"
-        elif span.node == "register":
+        elif node == "register":
             found.append(Use(span.label, span.value, span.count, access, span.mask))
     return found
 

@@ -61,7 +61,7 @@ def behaviour(routine: SassRoutine) -> Behaviour:
         data=_data(routine.module) if routine.module else None,
         may_use_data=partial(_may_use_data, routine),
         junk_files=tuple(LAYOUT.files),
-        uses=partial(uses, routine.codec),
+        uses=routine.codec.engine.effects,
         conduct=_conduct,
         timing=dict(_timings(routine)),
         references={offset // INSTRUCTION_SIZE: each for offset, each in _references(routine).items()},

@@ -27,6 +27,10 @@ class Use(NamedTuple):
     field: int
 
 
+#: A `Use`, or its fields as the engine gives them. The proof reads too many to wrap each.
+PlainUse = tuple[str, int, int, str, int]
+
+
 class Conduct(NamedTuple):
     """What an instruction does beside using the registers that it names."""
 
@@ -68,7 +72,7 @@ class Reference(NamedTuple):
 
 
 class Behaviour(NamedTuple):
-    uses: Callable[[bytes], Sequence[Use]]
+    uses: Callable[[bytes], Sequence[PlainUse]]
     #: Is asked once for all instructions that differ only in the numbers of their registers.
     conduct: Callable[[Instruction], Conduct]
     #: By the index of the instruction. One that is missing neither waits nor counts.

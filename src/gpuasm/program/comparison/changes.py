@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from gpuasm.isa.instruction import Instruction
@@ -64,9 +65,9 @@ def _unpadded(version: Version) -> int:
 
 def _renaming(old: Version, new: Version, pairs: Sequence[tuple[int, int]]) -> dict[int, int]:
     """The likeliest new slot of each register. No two get the same."""
-    votes: Counter[tuple[int, int]] = Counter()
-    for here, there in pairs:
-        votes.update(zip(old.steps[here].named, new.steps[there].named, strict=True))
+    before = chain.from_iterable(old.steps[here].named for here, _ in pairs)
+    after = chain.from_iterable(new.steps[there].named for _, there in pairs)
+    votes = Counter(zip(before, after, strict=True))
     found: dict[int, int] = {}
     taken = set()
     for (slot, other), _ in sorted(votes.items(), key=lambda vote: (-vote[1], vote[0][0] != vote[0][1])):
@@ -78,7 +79,7 @@ def _renaming(old: Version, new: Version, pairs: Sequence[tuple[int, int]]) -> d
 
 def _key(version: Version, index: int, renamed: dict[int, int]) -> Hashable:
     step, reference = version.steps[index], version.behaviour.references.get(index)
-    return step.operation, reference and reference.name, *(renamed.get(slot, slot) for slot in step.named)
+    return step.operation, reference and reference.name, *map(renamed.get, step.named, step.named)
 
 
 def _without_redirected(equal: list[tuple[int, int]], old: Version, new: Version) -> list[tuple[int, int]]:
@@ -94,11 +95,16 @@ def _without_redirected(equal: list[tuple[int, int]], old: Version, new: Version
         )
         return None if target is None else bisect_left(shared, target)
 
-    return [pair for pair in equal if place(old, pair[0], lines[0]) == place(new, pair[1], lines[1])]
+    return [
+        (here, there)
+        for here, there in equal
+        if here not in old.leading or place(old, here, lines[0]) == place(new, there, lines[1])
+    ]
 
 
 def _scheduling(version: Version, index: int) -> int:
-    return int.from_bytes(version.routine.bytes_of(index), "little") & version.behaviour.scheduling_bits
+    bits = version.behaviour.scheduling_bits
+    return bits and int.from_bytes(version.routine.bytes_of(index), "little") & bits
 
 
 def _hunks(pairs: Sequence[_Pair]) -> list[Sequence[_Pair]]:

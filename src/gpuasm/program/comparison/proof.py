@@ -9,10 +9,10 @@ The registers of a kernel start with junk, which a partial write keeps in the ot
 pair the junk too. A first pass that takes all junk for equal finds that pairing, and a second one proves it.
 """
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from heapq import heappop, heappush
-from itertools import count
+from itertools import chain, count
 from typing import NamedTuple
 
 from gpuasm.program.comparison.steps import Version, Vocabulary
@@ -54,11 +54,18 @@ def parting(old: Version, new: Version, vocabulary: Vocabulary) -> Parting | Non
         vocabulary.slot(name)
     found = _Proof(old, new, vocabulary).run({})
     junk = _junk(old, new, vocabulary)
-    if not found or not junk:
+    # Junk can be the cause only if some operation has other registers than before.
+    if not found or not junk or not _has_other_registers(old, new):
         return found
     trial = _Proof(old, new, vocabulary)
     found = trial.run(dict.fromkeys(junk, min(junk)), is_trial=True)
     return found or _Proof(old, new, vocabulary).run(_pairing(trial.partners, junk))
+
+
+def _has_other_registers(old: Version, new: Version) -> bool:
+    before, after = (Counter((step.operation, step.named) for step in each.steps) for each in (old, new))
+    gone, come = ({operation for operation, _ in only} for only in (before - after, after - before))
+    return not gone.isdisjoint(come)
 
 
 def _junk(old: Version, new: Version, vocabulary: Vocabulary) -> set[int]:
@@ -140,9 +147,9 @@ class _Proof:
             return unmatched
         if overtaking := self._overtaking([pair for pair in pairs if pair[0].pending]):
             return overtaking
-        for first, second in pairs:
-            named = self._old.steps[first.instruction].named, self._new.steps[second.instruction].named
-            self.partners.update(dict.fromkeys(zip(*named, strict=True)))
+        old_named = chain.from_iterable(self._old.steps[first.instruction].named for first, _ in pairs)
+        new_named = chain.from_iterable(self._new.steps[second.instruction].named for _, second in pairs)
+        self.partners.update(dict.fromkeys(zip(old_named, new_named, strict=True)))
         if self._old.graph.blocks[number].escapes:
             return self._hand_over(number, before, after)
         return before + after
@@ -201,13 +208,15 @@ def _common(first: Sequence[int], second: Sequence[int]) -> list[int]:
 
 
 def _pair(old: Sequence[Done], new: Sequence[Done]) -> tuple[list[tuple[Done, Done]], Unmatched]:
-    waiting: defaultdict[int, deque[Done]] = defaultdict(deque)
-    for each in new:
+    if [each.value for each in old] == [each.value for each in new]:
+        return list(zip(old, new, strict=True)), Unmatched((), ())
+    waiting = defaultdict[int, list[Done]](list)
+    for each in reversed(new):
         waiting[each.value].append(each)
     pairs, gone = [], []
     for each in old:
         if waiting[each.value]:
-            pairs.append((each, waiting[each.value].popleft()))
+            pairs.append((each, waiting[each.value].pop()))
         else:
             gone.append(each)
     return pairs, Unmatched(gone, sorted(each for left in waiting.values() for each in left))

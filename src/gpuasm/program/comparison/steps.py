@@ -1,11 +1,12 @@
 """A function as the proof reads it: blocks of steps, with no no-ops and no addresses."""
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from gpuasm.program import graph
-from gpuasm.program.comparison.behaviour import MODE, Behaviour, Conduct, Reference, Timing, Use
+from gpuasm.program.comparison.behaviour import MODE, Behaviour, Conduct, PlainUse, Reference, Timing
 from gpuasm.program.graph import Transfer
 from gpuasm.program.routine import Routine
 
@@ -33,6 +34,20 @@ class Step(NamedTuple):
     wakes_lanes: bool
 
 
+class Slots(NamedTuple):
+    """Those of one `Use`."""
+
+    #: All of the use but the first register's number.
+    shape: Hashable
+    field: int
+    whole: tuple[int, ...]
+    #: Those that hold its values in the active lanes.
+    active: tuple[int, ...]
+    is_masked: bool
+    is_read: bool
+    is_written: bool
+
+
 class Vocabulary:
     """Numbers the slots and the operations of two versions of a function alike."""
 
@@ -44,25 +59,26 @@ class Vocabulary:
         #: For each register with a value in each lane, the slot of its active lanes.
         self.active: dict[int, int] = {}
         self.steps: dict[Hashable, Step] = {}
-        self.conducts: dict[int, Conduct] = {}
-        self._operations: dict[Hashable, int] = {}
-        self._rows: dict[tuple[str, int, int], tuple[int, ...]] = {}
+        self.uses: dict[PlainUse, Slots] = {}
+        #: For each operation, its conduct, and a step that has all but the registers that it names.
+        self.operations: dict[Hashable, tuple[Conduct, Step]] = {}
 
     def slot(self, name: str) -> int:
         return self.slots.setdefault(name, len(self.slots))
 
-    def operation(self, *key: Hashable) -> int:
-        return self._operations.setdefault(key, len(self._operations))
-
-    def row(self, use: Use, is_masked: bool) -> tuple[int, ...]:
-        key = use.file, use.first, use.width
-        if key not in self._rows:
-            names = [f"{use.file}{number}" for number in range(use.first, use.first + use.width)]
-            self._rows[key] = tuple(map(self.slot, names))
-            self.files.update(dict.fromkeys(self._rows[key], use.file))
-            for name in names if is_masked else ():
-                self.active[self.slot(name)] = self.slot(name + ACTIVE)
-        return self._rows[key]
+    def add_use(self, use: PlainUse, masked_files: Collection[str]) -> Slots:
+        file, first, width, access, field = use
+        names = [f"{file}{number}" for number in range(first, first + width)]
+        whole = active = tuple(map(self.slot, names))
+        self.files.update(dict.fromkeys(whole, file))
+        if file in masked_files:
+            active = tuple(self.slot(name + ACTIVE) for name in names)
+            self.active.update(zip(whole, active, strict=True))
+        shape = file, width, access, field
+        self.uses[use] = Slots(
+            shape, field, whole, active, file in masked_files, "r" in access, "w" in access
+        )
+        return self.uses[use]
 
 
 class Version:
@@ -76,7 +92,9 @@ class Version:
         self._vocabulary = vocabulary
         self._is_rigid = is_rigid
         #: By the index of the instruction. They leave out where a branch or an address leads.
-        self.steps = [self._step(index) for index in range(routine.count)]
+        self.steps = list(self._steps())
+        #: The instructions that have `places`.
+        self.leading = {*behaviour.references, *routine.transfers}
         #: The instructions that compute or wait. The graph knows them by their position here.
         self.kept = [
             index for index, step in enumerate(self.steps) if not step.is_idle or self.timing(index).waits
@@ -129,15 +147,18 @@ class Version:
             found[bisect_left(self.kept, index)] = transfer._replace(targets=targets)
         return found
 
-    def _step(self, index: int) -> Step:
-        data = self.routine.bytes_of(index)
-        word = int.from_bytes(data, "little") & ~self.behaviour.scheduling_bits
-        if index in self.behaviour.references:
-            word &= ~self._address_bits(index)
-        key = word, len(data)
-        if key not in self._vocabulary.steps:
-            self._vocabulary.steps[key] = self._new_step(index, data, word)
-        return self._vocabulary.steps[key]
+    def _steps(self) -> Iterator[Step]:
+        known, references = self._vocabulary.steps, self.behaviour.references
+        meaning, code = ~self.behaviour.scheduling_bits, self.routine.data
+        for index, (start, end) in enumerate(pairwise(self.routine.scan.offsets)):
+            data = code[start:end]
+            word = int.from_bytes(data, "little") & meaning
+            if index in references:
+                word &= ~self._address_bits(index)
+            step = known.get((word, end - start))
+            if not step:
+                step = known[word, end - start] = self._new_step(index, data, word)
+            yield step
 
     def _address_bits(self, index: int) -> int:
         """Those of its target, or else of its widest number."""
@@ -147,40 +168,42 @@ class Version:
         return max(targets or numbers, key=int.bit_count, default=0)
 
     def _new_step(self, index: int, data: bytes, word: int) -> Step:
-        vocabulary, behaviour = self._vocabulary, self.behaviour
-        uses = behaviour.uses(data)
+        vocabulary, masked_files = self._vocabulary, self.behaviour.masked_files
+        uses = [
+            vocabulary.uses.get(use) or vocabulary.add_use(use, masked_files)
+            for use in self.behaviour.uses(data)
+        ]
         for use in () if self._is_rigid else uses:
             word &= ~use.field
-        shape = tuple((use.file, use.width, use.access, use.field) for use in uses)
-        operation = vocabulary.operation(word, len(data), shape)
-        if operation not in vocabulary.conducts:
-            vocabulary.conducts[operation] = behaviour.conduct(self.routine.instruction(index))
-        conduct = vocabulary.conducts[operation]
+        key = word, len(data), *[use.shape for use in uses]
+        conduct, bare = vocabulary.operations.get(key) or self._new_operation(key, index)
 
-        named, merges = list[int](), list[int]()
-        reads = [*map(vocabulary.slot, (MODE, *conduct.reads))]
-        writes = [*map(vocabulary.slot, conduct.writes)]
-        if self._is_rigid:
-            writes.append(vocabulary.slot(MODE))
-        for use in uses:
-            is_masked = use.file in behaviour.masked_files
-            row = vocabulary.row(use, is_masked)
-            named += row
-            if "r" in use.access or conduct.writes_part:
-                sees_all_lanes = conduct.crosses_lanes or not is_masked
-                reads += row if sees_all_lanes else map(vocabulary.active.__getitem__, row)
-            if "w" in use.access:
-                (merges if is_masked or conduct.is_guarded else writes).extend(row)
+        operation, is_idle, named, reads, writes, merges, guard, crosses_lanes, wakes_lanes = bare
+        for _, _, whole, active, is_masked, is_read, is_written in uses:
+            named += whole
+            if is_read or conduct.writes_part:
+                reads += whole if crosses_lanes else active
+            if is_written and (is_masked or conduct.is_guarded):
+                merges += whole
+            elif is_written:
+                writes += whole
         predicate = self.routine.instruction(index).guard if conduct.is_guarded else None
-        guard = (vocabulary.slot(predicate.name), "not" in predicate.modifiers) if predicate else None
-        return Step(
-            operation,
-            conduct.is_idle,
-            tuple(named),
-            tuple(reads),
-            tuple(writes),
-            tuple(merges),
-            guard,
-            conduct.crosses_lanes,
-            conduct.wakes_lanes,
+        if predicate:
+            guard = vocabulary.slot(predicate.name), "not" in predicate.modifiers
+        return Step(operation, is_idle, named, reads, writes, merges, guard, crosses_lanes, wakes_lanes)
+
+    def _new_operation(self, key: Hashable, index: int) -> tuple[Conduct, Step]:
+        vocabulary, conduct = self._vocabulary, self.behaviour.conduct(self.routine.instruction(index))
+        bare = Step(
+            operation=len(vocabulary.operations),
+            is_idle=conduct.is_idle,
+            named=(),
+            reads=tuple(map(vocabulary.slot, (MODE, *conduct.reads))),
+            writes=tuple(map(vocabulary.slot, (*conduct.writes, MODE) if self._is_rigid else conduct.writes)),
+            merges=(),
+            guard=None,
+            crosses_lanes=conduct.crosses_lanes,
+            wakes_lanes=conduct.wakes_lanes,
         )
+        vocabulary.operations[key] = conduct, bare
+        return conduct, bare

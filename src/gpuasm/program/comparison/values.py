@@ -86,6 +86,7 @@ class Run:
 
     def block(self, number: int) -> list[Done]:
         version, done = self._version, []
+        leading = version.leading
         for index in version.instructions(number):
             step, timing = version.steps[index], version.timing(index)
             for counter, allowed in timing.waits:
@@ -93,7 +94,8 @@ class Run:
             if step.is_idle:
                 continue
             inputs = self._inputs(step)
-            value = self._numbering.of((step.operation, timing.mark, version.places(index), *inputs))
+            places = version.places(index) if index in leading else None
+            value = self._numbering.of((step.operation, timing.mark, places, *inputs))
             if timing.follows:
                 awaited = [each for counter in timing.follows for each in self._finished.pop(counter, ())]
                 done.append(Done(index, value, inputs, [*map(self._unfinished, timing.follows)], awaited))
