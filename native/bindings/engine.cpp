@@ -232,7 +232,7 @@ Extents code_extents(const Engine& engine, nb::handle object) {
 
 nb::bytes render_code(const Engine& engine, nb::handle object, int64_t address, std::string_view style,
                       Marks::Map labels, Marks::Map before, Marks::Map operands, Marks::Map after,
-                      Marks::Map trailers) {
+                      Marks::Map trailers, const std::vector<int64_t>& numbered, std::string_view prefix) {
   constexpr std::string_view kStyles[] = {"exact", "plain", "commented", "dump"};
   auto found = std::find(std::begin(kStyles), std::end(kStyles), style);
   if (found == std::end(kStyles)) throw nb::value_error("unknown style");
@@ -242,6 +242,7 @@ nb::bytes render_code(const Engine& engine, nb::handle object, int64_t address, 
     nb::gil_scoped_release unlocked;
     Marks marks{std::move(labels), std::move(before), std::move(operands), std::move(after),
                 std::move(trailers)};
+    marks.add_labels(numbered, prefix);
     render(engine, code.view(), address, Style(found - kStyles), marks, out);
   }
   nb::bytes text(out.data(), out.size());
@@ -368,5 +369,5 @@ NB_MODULE(_engine, module) {
       .def("extents", code_extents, "code"_a)
       .def("render", render_code, "code"_a, "address"_a, "style"_a, "labels"_a = nb::dict(),
            "before"_a = nb::dict(), "operands"_a = nb::dict(), "after"_a = nb::dict(),
-           "trailers"_a = nb::dict());
+           "trailers"_a = nb::dict(), "numbered"_a = nb::list(), "prefix"_a = "");
 }

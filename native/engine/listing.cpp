@@ -351,6 +351,14 @@ class Lister {
 
 }  // namespace
 
+void Marks::add_labels(const std::vector<int64_t>& addresses, std::string_view prefix) {
+  for (int64_t address : addresses) {
+    std::string& name = labels[address] = prefix;
+    append_hex(address, 1, name);
+    before[address].append(name).append(":\n");
+  }
+}
+
 void append_data(std::string_view code, std::string& out) {
   out += data_directive(code);
   if (!code.empty()) out += ' ';

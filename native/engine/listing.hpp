@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "engine/table.hpp"
 
@@ -15,6 +16,9 @@ enum class Style { kExact, kPlain, kCommented, kDump };
 struct Marks {
   using Map = std::map<int64_t, std::string>;
   Map labels, before, operands, after, trailers;
+
+  // Names each address with `prefix` and its hex digits, and defines that label there.
+  void add_labels(const std::vector<int64_t>& addresses, std::string_view prefix);
 };
 
 // Sets `out`. Throws std::invalid_argument where an entry of `marks.operands` has no number to stand for.

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 VENDOR = "AMD"
 HAS_PREFIXES = False
+#: The modules that take long to import, and that the check of a build will need.
+_CHECKER = ("hazards.check", "hazards.soundness.check", "binary.usage", "isa.notation", "isa.settings")
 codec = targets.codec
 names = targets.names
 
@@ -98,6 +100,17 @@ def build(request: Request) -> tuple[Built, Binary]:
 
         built = kernel_builder.build(request)
     return built, LiftedCodeObject(built.data, Hints(Lines(built)))
+
+
+def study(original: Binary) -> None:
+    from importlib import import_module
+
+    from gpuasm.amd.binary.lift import LiftedCodeObject
+
+    assert isinstance(original, LiftedCodeObject)
+    original.read_declarations()
+    for name in _CHECKER:
+        import_module(f"gpuasm.amd.{name}")
 
 
 def rules() -> Mapping[str, str]:

@@ -55,6 +55,9 @@ class Backend(Protocol):
     def build(self, request: Request) -> tuple[Built, Binary]:
         """The file, and the same lifted. Raises `AsmError`."""
 
+    def study(self, original: Binary) -> None:
+        """Runs on another core while the source of this module is read, and does what the build will need."""
+
     def rules(self) -> Mapping[str, str]:
         """What each rule of `check` finds, by the rule's name."""
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from gpuasm.api import backend
 from gpuasm.api.globs import matches, no_kernel_error
-from gpuasm.containers import search as containers
-from gpuasm.containers.container import Entry, Kind
+from gpuasm.containers.bare import Bare, machine_code_kind
+from gpuasm.containers.container import Entry, Found, Kind
 from gpuasm.elf.records import Kernel
 from gpuasm.errors import Diagnostic, Error, FormatError, NotFoundError, TargetError, printable
 from gpuasm.host import whole
@@ -262,7 +262,7 @@ class Library(NamedTuple):
 
     path: str
     data: memoryview
-    containers: list[containers.Found]
+    containers: list[Found]
     modules: list[Module]
 
 
@@ -276,7 +276,7 @@ def open_library(file: File, name: str = "") -> Library:
             memoryview(file if isinstance(file, bytes) else memoryview(file).tobytes()),
         )
     with _errors_of(printable(name)):
-        found = containers.find(data, name)
+        found = _find_containers(data, name)
     entries = (entry for each in found for entry in each.container.entries)
     stem = _safe(os.path.basename(name).partition(".")[0]).lstrip("-") or "module"
     modules = [
@@ -284,6 +284,15 @@ def open_library(file: File, name: str = "") -> Library:
         for i, entry in enumerate(entries, 1)
     ]
     return Library(printable(name), data, found, modules)
+
+
+def _find_containers(file: memoryview, name: str) -> list[Found]:
+    kind = machine_code_kind(file)
+    if kind:
+        return [Found(Bare(file, 0, len(file), kind), None)]
+    from gpuasm.containers import search
+
+    return search.find(file, name)
 
 
 def _safe(text: str) -> str:
@@ -301,6 +310,8 @@ def load(file: File, *, name: str = "") -> list[Module]:
 
 def for_arches(modules: Sequence[Module], arches: Sequence[str]) -> list[Module]:
     """The modules whose processor or target id fits one of the globs; all of them if there is no glob."""
+    if not arches and modules:
+        return list(modules)
     from gpuasm.amd.isa.processors import ALIASES
 
     spelled = (_NVIDIA_PREFIX.sub("sm_", arch.strip().lower()) for arch in arches)

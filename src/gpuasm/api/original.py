@@ -6,21 +6,25 @@ counts against the edit. Both are judged by today's rules, however old the sourc
 
 import re
 from binascii import hexlify
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import TYPE_CHECKING
 from zlib import crc32
 
 from gpuasm.host.parallel import ahead
-from gpuasm.source.assembler import Assembler, Block
-from gpuasm.source.statement import Statement
 from gpuasm.source.target import find_directives
+
+if TYPE_CHECKING:
+    from gpuasm.source.assembler import Assembler
+    from gpuasm.source.statement import Statement
 
 #: The record's digits are letters of which no register, number or mnemonic is made. So a search and replace
 #: over the whole source leaves it alone.
 _HEX_DIGITS, _LETTERS = b"0123456789abcdef", b"hjkqwxyzHJKQWXYZ"
 _LINE_LENGTH = 1024
 _MAX_SIZE = 1 << 30
-_HEADING = b"\n// The code as it was, compressed. `asm` reports only the findings that an edit adds to it.\n"
+_HEADING = b"\n// The code as it was, compressed. `asm` reports only the findings that an edit adds to it."
+_OPENING, _CLOSING = b"\n.original\n", b"\n.end_original\n"
 _STAMP = b"// Checksum %08x: `dis -o` overwrites this file only while it is unedited.\n"
 _STAMP_SIZE = len(_STAMP % 0)
 #: No listing has one of these.
@@ -39,30 +43,38 @@ def _pack(data: bytes) -> bytes:
 
     packed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
     letters = hexlify(packed, b"\n", -_LINE_LENGTH // 2).translate(bytes.maketrans(_HEX_DIGITS, _LETTERS))
-    return b"%b.original\n%b\n.end_original\n" % (_HEADING, letters)
+    return b"".join([_HEADING, _OPENING, letters, _CLOSING])
+
+
+def find_record(text: bytes) -> str:
+    """The block of a record that ends a source just as `dis` wrote it; else nothing."""
+    end = text.rfind(_CLOSING, -2 * _STAMP_SIZE)
+    start = text.rfind(_OPENING, 0, end) if end > 0 else -1
+    return text[start + len(_OPENING) : end + 1].decode(errors="replace") if start >= 0 else ""
 
 
 class Record:
-    """Reads the record of one source."""
+    """Reads the record of one source. `unpack` gives the module that a block holds."""
 
-    def __init__(self, assembler: Assembler) -> None:
-        self._assembler = assembler
+    def __init__(self, assembler: "Assembler", unpack: Callable[[str], bytes | None]) -> None:
+        self._assembler, self._unpack = assembler, unpack
         #: None if the source has no record that can be read.
         self.data: bytes | None = None
         assembler.directives[".original"] = self._read
 
-    def _read(self, statement: Statement) -> None:
+    def _read(self, statement: "Statement") -> None:
         statement.finish()
-        self.data = _unpack(self._assembler.raw_block(statement, ".end_original"))
+        self.data = self._unpack(self._assembler.raw_block(statement, ".end_original").text)
         if self.data is None:
             problem = "this record is damaged, so the findings that the original had count too"
             self._assembler.warning(statement.place, problem)
 
 
-def _unpack(block: Block) -> bytes | None:
+def unpack(block: str) -> bytes | None:
+    """None if it is damaged."""
     import zstandard
 
-    digits = block.text.encode(errors="replace").translate(bytes.maketrans(_LETTERS, _HEX_DIGITS))
+    digits = block.encode(errors="replace").translate(bytes.maketrans(_LETTERS, _HEX_DIGITS))
     try:
         packed = bytes.fromhex(digits.decode())
         if zstandard.frame_content_size(packed) > _MAX_SIZE:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from gpuasm.api.module import File, Library, Module, load, open_library
 from gpuasm.containers import ptx, signatures
+from gpuasm.containers.bare import machine_code_kind
 from gpuasm.containers.container import Caveat
 from gpuasm.containers.rewrite import Change, rewrite
-from gpuasm.containers.search import machine_code_kind
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
 from gpuasm.errors import Error, FormatError, TargetError, printable, warn_caller

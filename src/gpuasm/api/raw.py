@@ -25,7 +25,7 @@ def disassemble(
     if style == "llvm":
         return [listing("plain")]
     from gpuasm.api import original
-    from gpuasm.source.assembler import FORMAT_VERSION
+    from gpuasm.source.target import FORMAT_VERSION
 
     target = codec.arch + (f', "{"".join(features.split())}"' if features else "")
     header = f".gpuasm {FORMAT_VERSION}\n.target {target}\n\n".encode()

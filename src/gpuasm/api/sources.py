@@ -1,16 +1,18 @@
 """Tells what kind a source is, and has the right builder read it."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from types import MappingProxyType
 from typing import NamedTuple, NoReturn
 
 from gpuasm.api import backend
 from gpuasm.api.allowances import Allowances
-from gpuasm.api.original import Record
+from gpuasm.api.original import Record, find_record, unpack
 from gpuasm.elf.reader import is_elf
 from gpuasm.errors import AsmError, Diagnostic, Error, TargetError, printable
+from gpuasm.host.parallel import ahead
 from gpuasm.isa.codec import Codec
 from gpuasm.program.request import Request
 from gpuasm.program.routine import Binary
@@ -28,6 +30,8 @@ _MODULE_DIRECTIVES = (".elf", ".kernel", ".function")
 _MODULE_DIRECTIVE = re.compile(rb"\.(elf|kernel|function)\b", re.IGNORECASE)
 #: Most sources have such a line within this many bytes, and need not be read to tell.
 _HEAD_SIZE = 4096
+#: Reading so many bytes takes long enough for other work to be done meanwhile.
+_LONG_SOURCE = 1 << 20
 
 
 class Source(NamedTuple):
@@ -106,6 +110,14 @@ def _define_constants(assembler: Assembler, source: Source) -> None:
         assembler.define_constant(name, value, listed=True)
 
 
+class _Studied(NamedTuple):
+    """A record, its module, and the same lifted."""
+
+    block: str
+    data: bytes | None
+    binary: Binary | None
+
+
 class Reading:
     """One pass over a source. Raises `AsmError`.
 
@@ -117,6 +129,8 @@ class Reading:
     allowances: Allowances
     #: None for bare code.
     binary: Binary | None = None
+    _study: Callable[[], _Studied] | None = None
+    _studied: _Studied | None = None
 
     def __init__(
         self,
@@ -145,10 +159,30 @@ class Reading:
         """The same lifted. A record of another vendor's module, or of none, counts for nothing."""
         if self.original_data is None or self.source.bare:
             return None
+        if self._studied and self._studied.data is self.original_data:
+            return self._studied.binary
+        return self._lift(self.original_data)
+
+    def _lift(self, data: bytes) -> Binary | None:
         try:
-            return self.vendor.lift(self.original_data)
+            return self.vendor.lift(data)
         except Error:
             return None
+
+    def _study_original(self) -> _Studied:
+        """The record ends the source, so another core can unpack it and look into it while the code is read."""
+        block = find_record(self.source.text)
+        data = unpack(block)
+        binary = self._lift(data) if data else None
+        if binary:
+            with suppress(Error):  # it comes again if it matters
+                self.vendor.study(binary)
+        return _Studied(block, data, binary)
+
+    def _unpack(self, block: str) -> bytes | None:
+        if self._study and not self._studied:
+            self._studied = self._study()
+        return self._studied.data if self._studied and self._studied.block == block else unpack(block)
 
     def _prepare(self, assembler: Assembler) -> None:
         self._add_directives(assembler)
@@ -166,7 +200,7 @@ class Reading:
         _define_constants(assembler, self.source)
         assembler.directives |= dict.fromkeys(DIRECTIVES, assembler.names.read)
         assembler.directives[".stand_in"] = assembler.names.read_stand_in
-        self._record = Record(assembler)
+        self._record = Record(assembler, self._unpack)
         self.allowances = Allowances(assembler, lambda: backend.rules(self.vendor))
         #: The lines that `.derive` stands before, as section and offset, by what they leave to scheduling.
         self.derived: dict[str, list[tuple[int, int]]] = {"prefix": [], "hidden": []}
@@ -210,6 +244,8 @@ class Reading:
             problem = "there is no .elf or .kernel line, so this is not the source of a whole module"
             raise source.error(f"{problem}; --raw builds bare code")
         self.vendor = backend.for_target(target)
+        if len(source.text) > _LONG_SOURCE:
+            self._study = ahead(self._study_original, len(source.text))
         request = Request(
             source.text,
             source.name,

@@ -59,5 +59,5 @@ def command(
         with progress_bar() as show:
             mined = mine.mine(found[name], instructions, kernels, partial(show, name))
         text = timing.dumps(mined.timing, target=name, modules=mined.modules, instructions=mined.instructions)
-        atomic.write_text((output or timing.FOLDER) / f"{name}.json", text)
+        atomic.write_text(Path(output or timing.FOLDER, f"{name}.json"), text)
         click.echo(f"{name}: {mined.instructions:,} instructions of {mined.modules:,} modules")

@@ -60,3 +60,12 @@ class Container(Protocol):
 
     def repack(self, modules: Mapping[int, bytes], room: int | None) -> Repacked:
         """The container with the entries of these indices replaced, in at most `room` bytes if set."""
+
+
+class Found(NamedTuple):
+    """A container, and the bytes that it may take. `room` is None where it is the whole file."""
+
+    container: Container
+    room: int | None
+    #: What follows from its place, for one who changes it.
+    caveats: tuple[Caveat, ...] = ()

@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from gpuasm.containers.container import Caveat, NoRoomError
-from gpuasm.containers.search import Found
+from gpuasm.containers.container import Caveat, Found, NoRoomError
 from gpuasm.errors import Error
 
 

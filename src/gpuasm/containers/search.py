@@ -5,17 +5,17 @@ sections that gpuasm knows, all of it is searched for the first bytes of a conta
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuasm.containers import bundle, fatbin, hosts, offload
-from gpuasm.containers.container import Caveat, Container, Entry, Kind, NoRoomError, Repacked
+from gpuasm.containers.bare import MACHINES, Bare, machine_code_kind
+from gpuasm.containers.container import Caveat, Container, Found
 from gpuasm.containers.hosts import Host, Span
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf, is_elf
 from gpuasm.errors import FormatError, damage
 
-_MACHINES: dict[int, Kind] = {records.EM_CUDA: "cubin", records.EM_AMDGPU: "code object"}
 _MAGICS = (fatbin.MAGIC, bundle.MAGIC, bundle.COMPRESSED_MAGIC)
 _KPACK_MAGIC = b"KPAK"
 _PTX, _PTX_HEADER_SIZE = rb"\.version \d+\.\d+\s+\.target ", 4096
@@ -25,7 +25,7 @@ _SIGNATURES = (
     re.escape(fatbin.MAGIC) + rb"\x01\0\x10\0",
     bundle.MAGIC + rb"[^\0].\0{6}",
     bundle.COMPRESSED_MAGIC + rb"[\x02\x03]\0[\0\x01]\0",
-    re.escape(records.IDENTITY) + rb".{11}[%s]\0" % bytes(_MACHINES),
+    re.escape(records.IDENTITY) + rb".{11}[%s]\0" % bytes(MACHINES),
 )
 #: nvcc's link adds modules without code, which are smaller. A file with no others may keep its code as data.
 _STUB_SIZE = 4096
@@ -45,27 +45,12 @@ _SIGNED = Caveat("the file's signature no longer holds; sign it again where Wind
 _UNKNOWN_HOST = Caveat("gpuasm does not know this kind of file; any checksum in it is left as it was")
 
 
-class Found(NamedTuple):
-    """A container, and the bytes that it may take. `room` is None where it is the whole file."""
-
-    container: Container
-    room: int | None
-    #: What follows from its place, for one who changes it.
-    caveats: tuple[Caveat, ...] = ()
-
-
 class _Member(NamedTuple):
     """A file, or a member of an archive, with the containers at the places that its format gives."""
 
     span: Span
     host: Host | None
     found: list[Found]
-
-
-def machine_code_kind(data: bytes | memoryview) -> Kind | None:
-    """Which vendor's module `data` is, if any."""
-    machine = int.from_bytes(data[records.MACHINE_AT : records.MACHINE_AT + 2], "little")
-    return _MACHINES.get(machine) if is_elf(data) else None
 
 
 def find(file: memoryview, path: str = "") -> list[Found]:
@@ -100,7 +85,7 @@ def _why_no_code(file: memoryview, members: list[_Member]) -> str:
 def _read_member(file: memoryview, span: Span, path: str) -> _Member:
     kind = machine_code_kind(file[span.start : span.end])
     if kind:
-        return _Member(span, None, [Found(_Bare(file, span, kind), span.end - span.start)])
+        return _Member(span, None, [Found(Bare(file, span.start, span.end, kind), span.end - span.start)])
     if _starts_container(file[span.start : span.end]):
         return _Member(span, None, list(_in_a_row(file, span)))
     host = hosts.read(file, span, (*_CODE_SECTIONS, *_UNLINKED_SECTIONS, _KPACK_SECTION))
@@ -197,7 +182,7 @@ def _open(file: memoryview, at: int, end: int) -> Container:
     """What starts at `at`, and may be followed by something else."""
     kind = machine_code_kind(file[at:end])
     if kind:
-        return _Bare(file, Span(at, at + Elf(file[at:end], at).extent()), kind)
+        return Bare(file, at, at + Elf(file[at:end], at).extent(), kind)
     is_fatbin = file[at : at + len(fatbin.MAGIC)] == fatbin.MAGIC
     return fatbin.Fatbin(file, at, end) if is_fatbin else bundle.Bundle(file, at, end)
 
@@ -205,29 +190,3 @@ def _open(file: memoryview, at: int, end: int) -> Container:
 def _skip_zeros(file: memoryview, start: int, end: int) -> int:
     found = _NOT_ZERO.search(file, start, end)
     return found.start() if found else end
-
-
-class _Bare:
-    """A module with no container around it."""
-
-    def __init__(self, file: memoryview, span: Span, kind: Kind) -> None:
-        data = file[span.start : span.end]
-        self.offset, self.size = span.start, len(data)
-        self.entries = [
-            Entry(kind, _target(kind, data), span.start, len(data), len(data), None, data.tobytes)
-        ]
-
-    def repack(self, modules: Mapping[int, bytes], room: int | None) -> Repacked:
-        if room is not None and len(modules[0]) > room:
-            raise NoRoomError(len(modules[0]) - room)
-        return Repacked(modules[0])
-
-
-def _target(kind: Kind, module: memoryview) -> str:
-    if kind == "cubin":
-        from gpuasm.nvidia.binary import cubin
-
-        return cubin.target(cubin.read(module))
-    from gpuasm.amd.binary.codeobject import target_id
-
-    return target_id(Elf(module).header)

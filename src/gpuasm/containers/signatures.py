@@ -7,8 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from gpuasm.containers import ptx
+from gpuasm.containers.bare import machine_code_kind
 from gpuasm.containers.container import Caveat
-from gpuasm.containers.search import machine_code_kind
 from gpuasm.errors import printable
 
 #: The offset and the size of each.

@@ -91,6 +91,11 @@ class Section(NamedTuple):
     def stored_type(self) -> int:
         return self.vendor_type or self.type
 
+    def placed(self, offset: int, size: int) -> "Section":
+        if offset == self.offset and size == self.size:
+            return self
+        return Section(self.name, self.type, self.flags, self.address, offset, size, *self[6:])
+
     def with_standard_type(self, machine: int) -> "Section":
         if machine == EM_CUDA and self.type in _CUDA_TYPES:
             return self._replace(type=_CUDA_TYPES[self.type], vendor_type=self.type)

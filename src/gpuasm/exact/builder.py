@@ -175,7 +175,9 @@ class Builder(Contents):
             align=get("align", 1),
         ).with_standard_type(self.dialect.machine)  # fmt: skip
         kind = header.type
-        header = header._replace(entry_size=get("entry_size", words.ENTRY_SIZES.get(kind, 0)))
+        entry_size = get("entry_size", words.ENTRY_SIZES.get(kind, 0))
+        if entry_size:
+            header = header._replace(entry_size=entry_size)
         body = self.assembler.add_section(key, has_bytes=kind not in (records.SHT_NOBITS, records.SHT_NULL))
         self.part = self.part_of[body.index] = Part(key, header, body, options, place)
         if key[:1] not in ("", "@"):
@@ -229,7 +231,8 @@ class Builder(Contents):
             part.index = index
         for part in ordered:
             link, info = self._number(part.options.get("link", 0)), self._number(part.options.get("info", 0))
-            part.header = part.header._replace(link=link, info=info)
+            if link or info:
+                part.header = part.header._replace(link=link, info=info)
             if "size" in part.options and part.header.type not in (records.SHT_NOBITS, records.SHT_NULL):
                 self.assembler.error(part.place, "only a section without bytes takes size=")
 
@@ -276,7 +279,7 @@ class Builder(Contents):
             align = part.header.align if part else layout.TABLE_ALIGNMENT if key in sizes else 1
             offset = layout.next_offset(end, align, placement)
             if part:
-                placed = part.header = part.header._replace(offset=offset, size=part.size)
+                placed = part.header = part.header.placed(offset, part.size)
             else:
                 placed = headers.table_part(offset, sizes.get(key, 0), self.has_addresses)
             if isinstance(placement.gap, bytes):

@@ -25,6 +25,8 @@ def print_data(
     data: bytes, marks: Mapping[int, str], fields: Mapping[int, Field], *, strings: bool = False
 ) -> str:
     """`marks` are whole lines to put at offsets. A field with a mark inside it is written as its bytes."""
+    if not marks and not fields:
+        return "".join(_plain(data, 0, strings))
     lines, at = list[str](), 0
     stops = sorted({*marks, *fields, len(data)})
     for stop, following in zip(stops, [*stops[1:], len(data)], strict=True):
@@ -47,7 +49,7 @@ def print_zeros(size: int, marks: Mapping[int, str]) -> str:
 
 
 def _plain(data: bytes, offset: int, strings: bool) -> Iterator[str]:
-    if data.count(0) == len(data):
+    if data == bytes(len(data)):
         yield f"{INDENT}.zero {len(data)}\n" if data else ""
         return
     at = 0

@@ -4,7 +4,10 @@
 over DWARF serves both directions: it finds the addresses that need anchors, and it replaces them.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from gpuasm.elf import records
 from gpuasm.elf.dwarf.editor import LINKED, DwarfError, Editor, Link
@@ -12,9 +15,11 @@ from gpuasm.elf.dwarf.walk import LINE_TABLES, is_debug, require_plain, walk
 from gpuasm.elf.records import Relocation, Symbol
 from gpuasm.exact import vocabulary as words
 from gpuasm.exact.anchors import Addresses, SectionMap, function_starts
-from gpuasm.exact.contents import Contents
-from gpuasm.exact.parts import Part
-from gpuasm.exact.places import Places
+
+if TYPE_CHECKING:
+    from gpuasm.exact.contents import Contents
+    from gpuasm.exact.parts import Part
+    from gpuasm.exact.places import Places
 
 __all__ = ["anchors", "follow_code", "is_debug"]
 

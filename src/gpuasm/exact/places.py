@@ -1,7 +1,9 @@
 """The places of an ELF file that is being written as source, and the labels and lines that mark them."""
 
 from bisect import bisect_right
+from collections.abc import Sequence, Set
 from enum import IntEnum
+from typing import NamedTuple
 
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
@@ -29,6 +31,14 @@ class Layer(IntEnum):
     TAG = 5  # labels that name one instruction, and so must stay next to it
 
 
+class BranchLabels(NamedTuple):
+    """As the engine's `render` takes them."""
+
+    named: dict[int, str]
+    numbered: Sequence[int] = ()
+    prefix: str = ""
+
+
 class Places:
     """Sections are known by index, and a place is a section and an offset in it."""
 
@@ -40,6 +50,11 @@ class Places:
         self._keys = words.unique_keys([section.name for section in self.sections])
         self._parts = headers.parts(elf, self._keys, self.has_addresses)
         self._placements = layout.explain(self._parts, elf.data)
+        self._label_limits = {
+            index: section.size
+            for index, section in enumerate(self.sections)
+            if index and self._takes_labels(index)
+        }
         self._mapped = sorted(
             (section.address, section.size, index)
             for index, section in enumerate(self.sections)
@@ -96,12 +111,13 @@ class Places:
         return (index, address - start) if self.can_label(index, address - start) else None
 
     def can_label(self, index: int, offset: int) -> bool:
-        if not 0 < index < len(self.sections) or not 0 <= offset <= self.sections[index].size:
-            return False
-        kind = self.sections[index].type
-        if kind == records.SHT_NOBITS:
-            return self.sections[index].size < MAX_ZEROS
-        return kind not in _WITHOUT_LABELS and not self._placements[self._keys[index]].same_as
+        return 0 <= offset <= self._label_limits.get(index, -1)
+
+    def _takes_labels(self, index: int) -> bool:
+        section = self.sections[index]
+        if section.type == records.SHT_NOBITS:
+            return section.size < MAX_ZEROS
+        return section.type not in _WITHOUT_LABELS and not self._placements[self._keys[index]].same_as
 
     def place_of(self, symbol: Symbol) -> tuple[int, int] | None:
         """The section and offset of a symbol, if a label can stand there."""
@@ -129,6 +145,15 @@ class Places:
     def name(self, index: int, offset: int) -> str:
         """The symbol at a place if an instruction can use its name; else a local label."""
         return self._usable_names.get((index, offset)) or self.label(index, offset)
+
+    def branch_labels(self, index: int, targets: Set[int]) -> BranchLabels:
+        """Names the targets of branches. Call it once all other places of the section have their lines.
+
+        Most targets have no other line, and the engine labels those at a small part of the cost.
+        """
+        marked = set(filter(self._marks.get(index, {}).__contains__, targets))
+        named = {target: self.name(index, target) for target in marked}
+        return BranchLabels(named, list(targets - marked), f".L{index}_")
 
     def pin(
         self,

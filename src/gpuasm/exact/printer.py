@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
+from functools import cache
+from itertools import chain, islice
 from typing import NamedTuple
 
 from gpuasm.elf import records
@@ -16,8 +17,8 @@ from gpuasm.exact.revision import RevisedText
 from gpuasm.exact.strings import Strings, print_strings
 from gpuasm.exact.view import View
 from gpuasm.host.parallel import in_order
-from gpuasm.source.assembler import FORMAT_VERSION
 from gpuasm.source.statement import quote, quote_bytes
+from gpuasm.source.target import FORMAT_VERSION
 
 #: Text is handed on after a section of this size, or after this many pieces.
 _CHUNK_SIZE, _CHUNK_PIECES = 1 << 16, 128
@@ -216,10 +217,8 @@ class Printer(Places):
                 if number
             ]
             contents, strings = bytes(self.elf.contents(self.sections[index])), Strings(b"")
-            if (
-                all(strings.offset(name) == offset for _, _, name, offset in named)
-                and strings.data == contents
-            ):
+            is_in_order = all(strings.offset(name) == offset for _, _, name, offset in named)
+            if is_in_order and strings.data == contents:
                 self._listed[index] = b""
                 continue
             self._listed[index], strings = contents, Strings(contents)
@@ -230,19 +229,22 @@ class Printer(Places):
         return odd
 
     def _print_symbols(self, table: int) -> str:
-        lines = []
-        for number, symbol in enumerate(self.symbols[table][1:], 1):
-            key, spelled = self._symbol_keys[table][number], self.symbol_names[table][number]
-            line = [f"{INDENT}.symbol {spelled}"]
-            line += self._name_options(key, symbol.name, self._odd_names.get((table, number)))
-            if symbol.type:
-                line.append(f"type={words.SYMBOL_TYPES.spell(symbol.type)}")
-            if symbol.binding:
-                line.append(f"bind={words.BINDINGS.spell(symbol.binding)}")
-            if symbol.other:
-                line.append(f"other={self.dialect.symbol_other.spell(symbol.other)}")
-            lines.append(", ".join(line + self._place_options(key, spelled, symbol)) + "\n")
+        lines, spell_kind = [], cache(self._spell_kind)
+        rows = zip(self.symbols[table], self._symbol_keys[table], self.symbol_names[table], strict=True)
+        for number, (symbol, key, spelled) in islice(enumerate(rows), 1, None):
+            options = self._name_options(key, symbol.name, self._odd_names.get((table, number)))
+            options += spell_kind(symbol.type, symbol.binding, symbol.other)
+            options += self._place_options(key, spelled, symbol)
+            lines.append(f"{INDENT}.symbol {', '.join([spelled, *options])}\n")
         return "".join(lines)
+
+    def _spell_kind(self, kind: int, binding: int, other: int) -> list[str]:
+        options = [f"type={words.SYMBOL_TYPES.spell(kind)}"] if kind else []
+        if binding:
+            options.append(f"bind={words.BINDINGS.spell(binding)}")
+        if other:
+            options.append(f"other={self.dialect.symbol_other.spell(other)}")
+        return options
 
     def _place_options(self, key: str, spelled: str, symbol: Symbol) -> list[str]:
         size = [f"size={symbol.size}"] if symbol.size else []
@@ -253,7 +255,8 @@ class Printer(Places):
                 if key == self._keys[symbol.section]
                 else [f"section={self.section_names[symbol.section]}", *size]
             )
-        if not (place := self.place_of(symbol)):
+        place = self.place_of(symbol) if is_known else None
+        if not place:
             where = (
                 self.section_names[symbol.section]
                 if is_known

@@ -26,11 +26,12 @@ class Strings:
     def listed_offset(self, name: str) -> int | None:
         """The name's first entry, or else the first that ends with it."""
         raw = encode_name(name)
-        if raw not in self._offsets and self._searches > 0:
+        offset = self._offsets.get(raw)
+        if offset is None and self._searches > 0:
             self._searches -= 1
             if (found := self._listed.find(raw + b"\0")) >= 0:
-                self._offsets[raw] = found
-        return self._offsets.get(raw)
+                offset = self._offsets[raw] = found
+        return offset
 
     def first_entries(self) -> set[int]:
         """The offset of each entry that repeats no earlier one."""

@@ -1,5 +1,8 @@
 """Builds the symbol, relocation and string tables of a module from `.symbol` and `.reloc` lines."""
 
+import re
+from typing import Any
+
 from gpuasm.elf import records, writer
 from gpuasm.elf.records import Relocation, Symbol
 from gpuasm.exact import headers
@@ -12,6 +15,8 @@ from gpuasm.source.sections import signed
 from gpuasm.source.statement import Place, SourceError, Statement
 
 _ADDENDS = -(1 << 63), (1 << 63) - 1
+#: Options of `.symbol` that mean the same on any line. Thousands of symbols may share them.
+_CONSTANT_OPTIONS = re.compile(r"(, (type=|bind=|other=|section=@)\w+|, value=0x[0-9a-f]+)*")
 _RELOCATION_OPTIONS: dict[str, words.Reader] = {
     "addend": lambda statement: statement.integer(*_ADDENDS),
     "to": Statement.expression,
@@ -26,6 +31,7 @@ class Tables:
         self._builder, self._assembler = builder, builder.assembler
         self._strings: dict[Part, Strings] = {}
         self._by_index: dict[int, Part] = {}
+        self._known_options: dict[str, dict[str, Any]] = {}
         self._symbol_options: dict[str, words.Reader] = {
             "type": words.SYMBOL_TYPES.read,
             "bind": words.BINDINGS.read,
@@ -47,13 +53,22 @@ class Tables:
         line = SymbolLine(key, {"section": records.SHN_UNDEF}, place)
         table.symbol_lines.append(line)  # stands in if the options are wrong, to spare its users an error
         table.symbol_indices[key] = len(table.symbol_lines)
+        table.symbol_lines[-1] = SymbolLine(key, self._read_symbol_options(statement, place), place)
+
+    def _read_symbol_options(self, statement: Statement, place: Place) -> dict[str, Any]:
+        text = statement.unread()
+        if text in self._known_options:
+            statement.rest()
+            return self._known_options[text]
         options = words.read_options(statement, self._symbol_options)
         for one, other in ("at", "section"), ("end", "size"), ("end", "section"):
             if one in options and other in options:
                 raise SourceError(place, f"a symbol takes {one}= or {other}=, not both")
         if "value" in options and "section" not in options:
             raise SourceError(place, "value= needs section=")
-        table.symbol_lines[-1] = SymbolLine(key, options, place)
+        if _CONSTANT_OPTIONS.fullmatch(text):
+            self._known_options[text] = options
+        return options
 
     def read_relocation(self, statement: Statement) -> None:
         table = self._builder.current(statement, *words.RELOCATION_TABLES)
@@ -104,10 +119,8 @@ class Tables:
     def fill(self) -> None:
         for table in self._builder.of_type(*words.SYMBOL_TABLES):
             for number, line in enumerate(table.symbol_lines, 1):
-                section, value, size = self._locate(line)
-                table.symbols[number] = table.symbols[number]._replace(
-                    section=section, value=value, size=size
-                )
+                name, binding, kind, other, _, _, _, name_offset = table.symbols[number]
+                table.symbols[number] = Symbol(name, binding, kind, other, *self._locate(line), name_offset)
         for table in self._builder.of_type(*words.RELOCATION_TABLES):
             table.relocations = [self._relocation(table, line) for line in table.relocation_lines]
 

@@ -1,6 +1,8 @@
 """The words that exact source has for an ELF file's numbers, and the `key=value` options that hold them."""
 
 from collections.abc import Callable, Mapping
+from functools import lru_cache
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 from gpuasm.elf import records
@@ -46,7 +48,14 @@ class Words:
 class Flags(Words):
     """Names for single bits, joined by `|`."""
 
+    def __init__(self, bits: int, names: Mapping[int, str]) -> None:
+        super().__init__(bits, names)
+        self._spelled = lru_cache(self._spell)
+
     def spell(self, value: int) -> str:
+        return self._spelled(value)
+
+    def _spell(self, value: int) -> str:
         rest = value & ~sum(self.names)
         words = [name for bit, name in self.names.items() if value & bit]
         return "|".join([*words, hex(rest)] if rest or not words else words)
@@ -168,7 +177,7 @@ def read_options(
 
 def unsigned(bits: int) -> Reader:
     high = (1 << bits) - 1
-    return lambda statement: statement.integer(0, high)
+    return methodcaller("integer", 0, high)
 
 
 def reference(statement: Statement) -> Reference:

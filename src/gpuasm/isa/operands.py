@@ -3,14 +3,16 @@
 `native/bindings/objects.cpp` makes them, and names each of their fields.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields
+from functools import cache
+from operator import attrgetter
 from typing import ClassVar, Literal
 
 Access = Literal["", "r", "w", "rw"]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Operand:
     """An operand of any kind. One of exactly this class is a keyword, such as `2D`, `off` or `vmcnt(0)`."""
 
@@ -27,8 +29,31 @@ class Operand:
     def __str__(self) -> str:
         return self.text
 
+    # `dataclass` would compile these for each class, at the start of most commands.
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+    def __repr__(self) -> str:
+        values = ", ".join(f"{each.name}={getattr(self, each.name)!r}" for each in fields(self))
+        return f"{type(self).__name__}({values})"
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Operand) or type(other) is not type(self):
+            return NotImplemented
+        return self._meaning() == other._meaning()
+
+    def __hash__(self) -> int:
+        return hash(self._meaning())
+
+    def _meaning(self) -> tuple[object, ...]:
+        kind: type = type(self)
+        return _compared_fields(kind)(self)
+
+
+@cache
+def _compared_fields(kind: type[Operand]) -> Callable[[object], tuple[object, ...]]:
+    return attrgetter(*(each.name for each in fields(kind) if each.compare))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Register(Operand):
     """One register, or `count` of them from `name` up."""
 
@@ -44,7 +69,7 @@ class Register(Operand):
     access: Access = field(default="", compare=False)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class RegisterList(Operand):
     """Registers that need not be adjacent, as in the address `[v2, v9]` of an AMD image instruction."""
 
@@ -52,7 +77,7 @@ class RegisterList(Operand):
     registers: tuple[Register, ...]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Immediate(Operand):
     """A number."""
 
@@ -65,7 +90,7 @@ class Immediate(Operand):
     typed: int | float | tuple[float, float] = field(default=0, compare=False)
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Constant(Operand):
     """`c[bank][index + offset]`. The bank of `cx[UR4][0x10]` is a register."""
 
@@ -75,7 +100,7 @@ class Constant(Operand):
     offset: int
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class Memory(Operand):
     """A SASS address: the sum of `registers` and `offset`."""
 
@@ -88,7 +113,7 @@ class Memory(Operand):
     offset: int
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@dataclass(frozen=True, slots=True, kw_only=True, eq=False, repr=False)
 class BranchTarget(Operand):
     """A code address that the instruction holds as a distance from itself."""
 

@@ -71,9 +71,15 @@ def disassemble(binary: Binary, view: View) -> Iterator[bytes]:
         from gpuasm.nvidia.binary.listing import print_listing
 
         return print_listing(binary, functions, view.remarks)
-    from gpuasm.nvidia.exact.printer import CubinPrinter
+    from gpuasm.host.parallel import meanwhile
 
-    return CubinPrinter(binary, functions if view.kernels else None, view).print()
+    routines = [binary.functions[index] for index in functions]
+    with meanwhile(
+        lambda routine: routine.rehearse(), routines, lambda routine: len(routine.data), finish=False
+    ):
+        from gpuasm.nvidia.exact.printer import CubinPrinter
+
+        return CubinPrinter(binary, functions if view.kernels else None, view).print()
 
 
 def build(request: Request) -> tuple[Built, Binary]:
@@ -83,6 +89,10 @@ def build(request: Request) -> tuple[Built, Binary]:
         from gpuasm.nvidia.kernels.builder import build as build_cubin
 
     return build_cubin(request)
+
+
+def study(original: Binary) -> None:
+    """Reading a cubin's source runs Python nearly all the time, so there is none to spare."""
 
 
 def rules() -> Mapping[str, str]:

@@ -28,9 +28,8 @@ from gpuasm.source.includes import Includes
 from gpuasm.source.names import Names
 from gpuasm.source.sections import Fixup, LabelUse, Section, Symbol, SymbolKind, Value, signed
 from gpuasm.source.statement import NOWHERE, Expression, Place, SourceError, Statement
+from gpuasm.source.target import FORMAT_VERSION
 
-#: The newest `.gpuasm` version that this release reads, and the one that it writes.
-FORMAT_VERSION = 2
 _LISTED_AT_ONCE = 1 << 16
 _NO_BREAK_INDENT = re.compile("^[ \u00a0]+", re.MULTILINE)
 

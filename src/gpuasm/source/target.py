@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+#: The newest `.gpuasm` version that this release reads, and the one that it writes.
+FORMAT_VERSION = 2
 _TARGET = re.compile(
     rb"""\.(?:
         target[ \t\xc2\xa0]+"?([\w:+-]+)"?(?:[ \t\xc2\xa0]*,[ \t\xc2\xa0]*"?([\w,+-]*))?

@@ -14,6 +14,7 @@ from gpuasm.amd.isa import facts, undecoded
 from gpuasm.amd.isa.lengths import WORD
 from gpuasm.errors import damage
 from gpuasm.exact.data import INDENT, Field, print_data
+from gpuasm.exact.places import BranchLabels
 from gpuasm.host.caching import cached_property
 from gpuasm.isa import _scans
 from gpuasm.isa.codec import LONGEST
@@ -49,7 +50,8 @@ class Body:
     @cached_property
     def branches(self) -> dict[int, int]:
         """By each offset that a branch leads to, that of a branch."""
-        return {target - self.base: at - self.base for at, target in self.routine.scan.targets}
+        base = self.base
+        return {target - base: at - base for at, target in self.routine.scan.targets}
 
     @cached_property
     def references(self) -> list[Reference]:
@@ -79,21 +81,27 @@ class Body:
         style: Literal["exact", "plain"],
         marks: Mapping[int, str],
         fields: Mapping[int, Field],
-        labels: Mapping[int, str],
+        labels: BranchLabels,
         operands: Mapping[int, str],
         comments: Mapping[int, str],
     ) -> bytes:
-        """All but the padding that `padding` gives. `marks` are the lines before the function's limit."""
+        """All but the padding that `padding` gives. `marks` are the lines before the function's limit.
+
+        Code that has data in it must have all of its labels named.
+        """
         first, data = self.function.start, ""
         if first < self.start:
             inner = {at - first: lines for at, lines in marks.items() if at < self.start}
             known = {at - first: field for at, field in fields.items() if first <= at < self.start}
             data = print_data(bytes(self._contents[first : self.start]), inner, known)
         code = self._contents[self.start : self.padding_start(marks)]
-        has_data = self.routine.has_data
-        render = partial(undecoded.render, self.codec) if has_data else self.codec.engine.render
+        named, numbered, prefix = labels
         try:
-            text = render(code, self.start, style, labels, marks, operands, comments)
+            if self.routine.has_data:
+                text = undecoded.render(self.codec, code, self.start, style, named, marks, operands, comments)
+            else:
+                render = partial(self.codec.engine.render, numbered=numbered, prefix=prefix)
+                text = render(code, self.start, style, named, marks, operands, comments)
         except ValueError as error:
             raise damage(self._section.offset + first, f"in this function's section, {error}") from None
         return data.encode() + text

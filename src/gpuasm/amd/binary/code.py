@@ -2,14 +2,17 @@
 
 from bisect import bisect_right
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from gpuasm.amd.binary import addresses, banks
+from gpuasm.amd.binary import banks
 from gpuasm.amd.binary.padding import unpadded_size
 from gpuasm.amd.isa import facts, processors, undecoded
 from gpuasm.host.caching import cached_property
 from gpuasm.isa.code import Code, mark_forms
 from gpuasm.isa.codec import Scan
+
+if TYPE_CHECKING:
+    from gpuasm.amd.binary.addresses import Reference
 
 
 class Counts(NamedTuple):
@@ -55,9 +58,11 @@ class AmdCode(Code):
         return {form: facts.operation(self.codec, form) for form in self.used_forms}
 
     @cached_property
-    def references(self) -> list[addresses.Reference]:
+    def references(self) -> list["Reference"]:
         """The addresses that it computes from the program counter, in order."""
-        return addresses.references(self)
+        from gpuasm.amd.binary.addresses import references
+
+        return references(self)
 
     @cached_property
     def counts(self) -> Counts:

@@ -3,7 +3,6 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
 from enum import IntEnum
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
@@ -14,6 +13,7 @@ from gpuasm.elf import records
 from gpuasm.elf.reader import Buffer, Elf
 from gpuasm.elf.records import Header, Section, Symbol, is_code
 from gpuasm.errors import FormatError, TargetError, printable
+from gpuasm.host.caching import cached_property
 from gpuasm.host.parallel import in_order
 from gpuasm.isa.codec import Codec
 
@@ -197,7 +197,7 @@ class CodeObject:
                 section = sections[symbol.section]
                 offset = symbol.value - section.address if self.is_linked else symbol.value
                 if 0 <= offset <= section.size:
-                    inside.append(symbol._replace(value=offset))
+                    inside.append(Symbol(*symbol[:5], offset, symbol.size, symbol.name_offset))
         return inside
 
     def is_pending(self, relocations: Section) -> bool:
@@ -338,7 +338,7 @@ class CodeObject:
         for section in self.elf.of_type(records.SHT_NOTE):
             for note in filter(metadata.is_metadata, self.elf.notes(section)):
                 try:
-                    documents.append(metadata.decode(note.data))
+                    documents.append(metadata.shared(note.data))
                 except FormatError as error:
                     start = bytes(self.elf.contents(section)).find(note.data)
                     raise self.elf.damage(section.offset + start, str(error)) from None

@@ -2,24 +2,25 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Mapping, Sequence
-from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from gpuasm.amd.binary import descriptor, metadata, unnamed
-from gpuasm.amd.binary.addresses import Reference
 from gpuasm.amd.binary.code import AmdCode
 from gpuasm.amd.binary.codeobject import CodeObject, Descriptor, Function, Location, Pending, Relocation
 from gpuasm.amd.binary.hints import Hints
 from gpuasm.amd.binary.padding import unpadded_size
 from gpuasm.amd.isa import facts
 from gpuasm.amd.isa.lengths import WORD
-from gpuasm.amd.isa.registers import LAYOUT
 from gpuasm.elf.reader import Buffer
 from gpuasm.errors import FormatError
+from gpuasm.host.caching import cached_property
 from gpuasm.isa.codec import ADDRESS_LIMIT, Codec
 from gpuasm.program.graph import Transfer
 from gpuasm.program.liveness import Usage
 from gpuasm.program.routine import Binary, Parameter, Routine
+
+if TYPE_CHECKING:
+    from gpuasm.amd.binary.addresses import Reference
 
 #: The keys of a kernel's metadata that its findings depend on.
 _CHECKED_KEYS = (*descriptor.COPIED_FIELDS.values(), ".wavefront_size", ".max_flat_workgroup_size")
@@ -105,6 +106,21 @@ class LiftedCodeObject(CodeObject, Binary):
         """The keys of `relocations`, in order."""
         return sorted(self.relocations)
 
+    @cached_property
+    def notes_by_yaml(self) -> Mapping[str, bytes]:
+        """The MessagePack of each note of metadata, by the YAML that exact source has for it."""
+        try:
+            notes = filter(metadata.is_metadata, self.elf.notes())
+        except FormatError:
+            return {}
+        texts = {metadata.to_yaml(note.data): note.data for note in notes}
+        return {text.strip(): packed for text, packed in texts.items() if text}
+
+    def read_declarations(self) -> None:
+        """Works out now all that does not depend on `hints`."""
+        for part in ("spans", "described", "notes_by_yaml"):
+            getattr(self, part)
+
     def with_declarations(self, data: bytes, hints: Hints) -> "LiftedCodeObject":
         """The same code with other descriptors and metadata. What has been decoded is not decoded again."""
         module = LiftedCodeObject(data, hints)
@@ -163,6 +179,8 @@ class AmdRoutine(AmdCode, Routine):
 
     @cached_property
     def preset(self) -> int:  # type: ignore[override]
+        from gpuasm.amd.isa.registers import LAYOUT
+
         names = descriptor.preset_registers(self.descriptor.fields, self.chip) if self.descriptor else []
         return LAYOUT.mask([name for name in names if name in LAYOUT.bits])
 
@@ -190,7 +208,7 @@ class AmdRoutine(AmdCode, Routine):
             self.address + at.offset - self.offset: self.module.relocations[at] for at in places[first:stop]
         }
 
-    def destination(self, reference: Reference) -> Location | None:
+    def destination(self, reference: "Reference") -> Location | None:
         """Where a computed address leads, or will lead once the linker has filled it in."""
         if reference.target is None:
             return None

@@ -4,7 +4,6 @@ There are two readings of the YAML. Exact source keeps the order of keys and let
 that any document comes back as it was. llvm-mc sorts keys, and guesses each type from the text alone.
 """
 
-import json
 import re
 import struct
 from collections.abc import Callable, Iterable, Mapping
@@ -20,9 +19,9 @@ MAX_DEPTH = 32
 _MAX_KEY_LENGTH = 1000
 
 _INTEGERS = range(-(1 << 63), 1 << 64)
-_INTEGER = re.compile(r"-?(?:0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,80}|0o?[0-7]{1,40}|0|[1-9][0-9]{0,39})")
-_PLAIN = re.compile(r"[A-Za-z_.$][\w.$@*-]*(?: [\w.$@*-]+)*", re.ASCII)
-_FLOAT = re.compile(r"\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity|nan)", re.ASCII | re.I)
+_INTEGER = r"-?(?:0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,80}|0o?[0-7]{1,40}|0|[1-9][0-9]{0,39})"
+_PLAIN = r"(?a)[A-Za-z_.$][\w.$@*-]*(?: [\w.$@*-]+)*"
+_FLOAT = r"(?ai)\s*[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?|inf|infinity|nan)"
 _WORDS = {"true": True, "false": False, "null": None}
 
 #: Gives a scalar its value from its text, its tag and whether it is in quotes. Raises ValueError.
@@ -53,6 +52,12 @@ def decode(packed: bytes) -> Any:
         return msgpack.decode(packed)
     except (DecodeError, RecursionError, ValueError, TypeError, OverflowError) as error:
         raise FormatError(f"the metadata that starts here is damaged: {error}") from None
+
+
+@lru_cache(maxsize=1)
+def shared(packed: bytes) -> Any:
+    """As `decode`, for a reader that changes nothing. An edited module mostly has its original's metadata."""
+    return decode(packed)
 
 
 def encode(document: Any) -> bytes:
@@ -96,7 +101,7 @@ def to_yaml(packed: bytes, *, llvm: bool = False) -> str | None:
     With `llvm`, strings that llvm-mc would take for something else are tagged.
     """
     try:
-        document = decode(packed)
+        document = shared(packed)
         if not isinstance(document, dict) or not document or encode(document) != packed:
             return None
         return _Writer(_llvm_text if llvm else _text).mapping(document, 0, "")
@@ -106,8 +111,10 @@ def to_yaml(packed: bytes, *, llvm: bool = False) -> str | None:
 
 @lru_cache(maxsize=4096, typed=True)
 def _text(value: object) -> str:
-    if isinstance(value, str) and _PLAIN.fullmatch(value) and value not in _WORDS:
+    if isinstance(value, str) and re.fullmatch(_PLAIN, value) and value not in _WORDS:
         return value
+    import json
+
     if isinstance(value, str):
         # JSON writes a character outside the basic plane as two halves, which YAML refuses.
         return re.sub(r"[^ -~]", lambda c: f"\\U{ord(c[0]):08x}", json.dumps(value, ensure_ascii=False))
@@ -129,16 +136,20 @@ class _Writer:
 
     def __init__(self, text: Callable[[object], str]) -> None:
         self._text = text
+        self._key = lru_cache(typed=True)(self._spell_key)
         #: What follows a key whose value is a collection. Many kernels have the same arguments.
         self._values: dict[tuple[bytes, int], str] = {}
 
     def mapping(self, node: dict[Any, Any], depth: int, lead: str) -> str:
         indent, lines = _indent(depth), []
         for key, value in node.items():
-            if isinstance(value, (dict, list)):
-                lines.append(f"{lead}{self._key(key)}:{self._collection(value, depth)}")
+            name = self._key(key)
+            if type(value) is int:
+                lines.append(f"{lead}{name}: {value}\n")
+            elif isinstance(value, (dict, list)):
+                lines.append(f"{lead}{name}:{self._collection(value, depth)}")
             else:
-                lines.append(f"{lead}{self._key(key)}: {self._text(value)}\n")
+                lines.append(f"{lead}{name}: {self._text(value)}\n")
             lead = indent
         return "".join(lines)
 
@@ -179,7 +190,7 @@ class _Writer:
             "{" + ", ".join([f"{self._key(key)}: {self._text(value)}" for key, value in node.items()]) + "}"
         )
 
-    def _key(self, key: object) -> str:
+    def _spell_key(self, key: object) -> str:
         written = self._text(key)
         if len(written) > _MAX_KEY_LENGTH:
             raise ValueError("YAML limits the length of a key")
@@ -198,7 +209,7 @@ def from_yaml(text: str) -> Any:
 
 
 def _integer(text: str) -> int | None:
-    if not _INTEGER.fullmatch(text):
+    if not re.fullmatch(_INTEGER, text):
         return None
     digits = text.lstrip("-")
     return int(text, 8 if digits.isdigit() and digits[0] == "0" else 0)
@@ -224,7 +235,7 @@ def _llvm_scalar(text: str, tag: str | None, _quoted: bool) -> Any:
         return value
     if (guess or tag == "!bool") and text in ("true", "false"):
         return text == "true"
-    if (guess or tag == "!float") and (not text or _FLOAT.fullmatch(text)):
+    if (guess or tag == "!float") and (not text or re.fullmatch(_FLOAT, text)):
         return float(text or 0)
     if tag in ("!int", "!bool", "!float"):
         raise ValueError(f"'{printable(text)}' is no {tag[1:]}")

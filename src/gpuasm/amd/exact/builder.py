@@ -243,23 +243,13 @@ class CodeObjectBuilder(Builder):
 
     def _pack(self, block: Block) -> bytes:
         """Reading YAML is slow, so a block that is still the original's is taken from there."""
-        packed = self._original_metadata.get(block.text.strip())
+        packed = self.original.notes_by_yaml.get(block.text.strip()) if self.original else None
         try:
             return packed or metadata.encode(metadata.from_yaml(block.text))
         except metadata.MetadataError as error:
             index = sum(len(line) + 1 for line in block.text.split("\n")[: error.line]) + error.column
             self.assembler.error(self.assembler.within(block, index), str(error))
             return b""
-
-    @cached_property
-    def _original_metadata(self) -> dict[str | None, bytes]:
-        """By its YAML."""
-        original = self.original
-        try:
-            notes = filter(metadata.is_metadata, original.elf.notes() if original else ())
-        except FormatError:
-            return {}
-        return {(metadata.to_yaml(note.data) or "").strip() or None: note.data for note in notes}
 
     def _check_overlap(self, parts: Sequence[Part]) -> None:
         """Zeros take no room in the file, so bytes after them in a segment would get their addresses."""

@@ -1,16 +1,20 @@
 """The loader's tables in exact source: `.dynamic` entries, and the two hash tables of the dynamic symbols."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from struct import Struct
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from gpuasm.elf import hashes, records
 from gpuasm.exact import vocabulary as words
-from gpuasm.exact.builder import Builder
 from gpuasm.exact.data import INDENT, Field
 from gpuasm.exact.parts import Part
-from gpuasm.exact.printer import Printer
 from gpuasm.source.statement import SourceError, Statement
+
+if TYPE_CHECKING:
+    from gpuasm.exact.builder import Builder
+    from gpuasm.exact.printer import Printer
 
 _ENTRY = Struct("<QQ")
 _GNU_HEADER = Struct("<4I")

@@ -4,7 +4,8 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import filterfalse, pairwise
+from operator import attrgetter
 
 from gpuasm.amd.binary import descriptor, metadata
 from gpuasm.amd.binary.addresses import Reference
@@ -20,11 +21,12 @@ from gpuasm.elf.writer import pack_note
 from gpuasm.errors import FormatError, printable
 from gpuasm.exact import layout
 from gpuasm.exact.data import INDENT, Field
-from gpuasm.exact.places import Layer
+from gpuasm.exact.places import BranchLabels, Layer
 from gpuasm.exact.printer import Printer, Text
 from gpuasm.exact.view import View
 from gpuasm.host.parallel import in_order, meanwhile
 from gpuasm.isa import errata
+from gpuasm.isa.code import Code
 from gpuasm.source.statement import quote, quote_bytes
 
 #: A label that names one instruction shares its line, so that nothing is inserted between them by mistake.
@@ -62,23 +64,28 @@ class CodeObjectPrinter(Printer):
             for routine in routines
             if (revision := view.revisions.get((routine.section, routine.offset))) and revision.parameters
         }
-        with meanwhile(lambda routine: routine.counts, routines, lambda routine: len(routine.data)):
+        # The other cores decode the code in the order in which it will be needed.
+        tasks = [(work, routine) for work in (attrgetter("counts"), Code.rehearse) for routine in routines]
+        with meanwhile(lambda task: task[0](task[1]), tasks, lambda task: len(task[1].data), finish=False):
             super().__init__(module.elf, DIALECT, view)
             notes = self.indices(records.SHT_NOTE) if self._is_whole else []
             self._note_fields = {index: dict(self._notes(index)) for index in notes}
+            self._name_all_places()
+        self._has_usual_addresses = self._check_addresses()
+
+    def _name_all_places(self) -> None:
         self._find_relocated()
         for index, bodies in self._bodies.items():
             if not self.can_label(index, 0):
                 raise self.elf.damage(self.sections[index].offset, "this code overlaps another section")
             for body in bodies:
                 self._name_places(index, body)
-        for each in module.descriptors:
+        for each in self.module.descriptors:
             self._add_descriptor(each)
         for index in self.indices(records.SHT_DYNAMIC):
             self._fields[index] = dict(dynamic.entry_fields(self, index))
         for index in side_tables.candidates(self):
             self._follow_side_table(index)
-        self._has_usual_addresses = self._check_addresses()
 
     @cached_property
     def _literals(self) -> dict[Location, tuple[Body, Reference]]:
@@ -166,14 +173,15 @@ class CodeObjectPrinter(Printer):
             self.insert(index, body.start, _registers_line(body), Layer.SYMBOL)
             if any(each.fields.get("user_sgpr_kernarg_preload_length") for each in body.routine.descriptors):
                 self._pin_second_entry(index, body)
-        # Most branches stay within their function. `_branch_labels` names those at a small part of the cost.
-        for target, offset in body.branches.items():
-            if not body.start < target < body.stop or (index, body.start) in self.revisions:
-                place = self._place(index, target)
-                if place:
-                    self._labels[body][target] = self.name(*place)
-                else:
-                    self._pin_all(index, offset, "branch")
+        # Most branches stay within their function, and `_branch_labels` names those.
+        is_plain = not body.routine.has_data and (index, body.start) not in self.revisions
+        inside = range(body.start + 1, body.stop if is_plain else 0)
+        for target in filterfalse(inside.__contains__, body.branches):
+            place = self._place(index, target)
+            if place:
+                self._labels[body][target] = self.name(*place)
+            else:
+                self._pin_all(index, body.branches[target], "branch")
         faulty = errata.faulty_distance(body.codec.arch)
         for at, target in body.routine.scan.targets if faulty else ():
             if target - at == faulty:
@@ -186,18 +194,13 @@ class CodeObjectPrinter(Printer):
         if hidden is not None:
             self._pin_all(index, hidden, "code hidden in the words")
 
-    def _branch_labels(self, index: int, body: Body) -> dict[int, str]:
-        """Names the rest of the branches' targets. Gives the lines of those that no other line joins."""
-        labels, marked, alone = self._labels[body], self._marks.get(index, {}), {}
-        for target in body.branches.keys() - labels.keys():
-            if not body.start < target < body.stop:
-                continue  # it leads out of the file, and keeps its number
-            if target in marked:
-                labels[target] = self.name(index, target)
-            else:
-                labels[target] = name = f".L{index}_{target:x}"
-                alone[target] = name + ":\n"
-        return alone
+    def _branch_labels(self, index: int, body: Body) -> BranchLabels:
+        """A branch that leads out of the file keeps its number."""
+        named, inside = self._labels[body], range(body.start + 1, body.stop)
+        rest = self.branch_labels(
+            index, set(filter(inside.__contains__, body.branches.keys() - named.keys()))
+        )
+        return rest._replace(named=named | rest.named)
 
     def _pin_second_entry(self, index: int, body: Body) -> None:
         start, entry = body.function.start, body.function.start + descriptor.PRELOAD_PROLOGUE
@@ -375,7 +378,7 @@ class CodeObjectPrinter(Printer):
 
     def _code(self, index: int) -> Iterator[bytes]:
         bodies = self._bodies[index]
-        alone = {body: self._branch_labels(index, body) for body in bodies}
+        branch_labels = {body: self._branch_labels(index, body) for body in bodies}
         closing, marks = self._split_marks(index)
         relocated, remarks = self._relocated.get(index, {}), self._remarks(index) if self._remarks else {}
         offsets, commented = sorted({*closing, *marks}), sorted({*relocated, *remarks})
@@ -385,7 +388,6 @@ class CodeObjectPrinter(Printer):
             """This runs on any core, and so leaves the printer alone."""
             start, limit, following = body.function.start, body.function.limit, successors.get(body)
             own = {at: closing.get(at, "") + marks.get(at, "") for at in between(offsets, start, limit)}
-            own |= alone[body]
             if start > 0:  # what ends here belongs to the function before
                 own[start] = marks.get(start, "")
             comments: dict[int, str] = {}
@@ -393,10 +395,12 @@ class CodeObjectPrinter(Printer):
                 line = body.instruction_at(at)
                 comments[line] = comments.get(line, "") + remarks.get(at, "") + relocated.get(at, "")
             fields = self._fields.get(index, {})
-            labels, operands = self._labels[body], self._operands[body]
+            labels, operands = branch_labels[body], self._operands[body]
             if (index, body.start) in self.revisions:
                 stop = body.padding_start(own)
-                code = self.revised(index, body.start, stop, labels, operands) + own.get(stop, "").encode()
+                code = (
+                    self.revised(index, body.start, stop, labels.named, operands) + own.get(stop, "").encode()
+                )
             else:
                 code = body.text("exact", own, fields, labels, operands, comments)
             padding, end = "".join(body.padding(body.padding_start(own), following)), closing.get(limit, "")

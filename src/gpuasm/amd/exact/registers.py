@@ -4,7 +4,9 @@ A `.registers` line records what a function used when it was disassembled. Only 
 a kernel that declares less than it seems to use, or more, keeps what it has.
 """
 
+import re
 from collections.abc import Mapping
+from functools import cache
 from typing import NamedTuple
 
 from gpuasm.amd.binary import descriptor
@@ -14,6 +16,10 @@ from gpuasm.amd.isa import facts
 from gpuasm.amd.isa.processors import Target
 from gpuasm.amd.isa.registers import VCC
 from gpuasm.elf.records import align_up
+from gpuasm.isa.code import mark_forms
+from gpuasm.isa.codec import Codec
+
+_USES_VCC = r"v_cmp_\w+_e32|s_cbranch_vccn?z"
 
 
 class Use(NamedTuple):
@@ -39,12 +45,14 @@ def may_lack_room_for_vcc(routine: AmdRoutine) -> bool:
     has_room = routine.limits.get("s", 0) >= routine.counts.sgprs + descriptor.VCC_SIZE
     if has_room and not routine.find(*facts.CALLS):
         return False
-    # Most functions show it by a short comparison, which is far quicker to find.
-    names = routine.codec.mnemonics
-    compares = any(
-        names[form].startswith("v_cmp_") and names[form].endswith("_e32") for form in routine.used_forms
-    )
-    return compares or bool(routine.named & VCC)
+    # Most functions show it by a short comparison or a branch, which is far quicker to find.
+    return bool(routine.find_forms(_forms_with_vcc(routine.codec)) or routine.named & VCC)
+
+
+@cache
+def _forms_with_vcc(codec: Codec) -> bytes:
+    names = enumerate(codec.mnemonics)
+    return mark_forms(codec, [form for form, name in names if re.fullmatch(_USES_VCC, name)])
 
 
 def needed(fields: Mapping[str, int], use: Use, target: Target) -> dict[str, int]:

@@ -126,11 +126,11 @@ def render(
     def decoded(start: int, stop: int) -> bytes:
         run, first = code[start:stop], address + start
         named = {to: labels[to] for _, to in codec.engine.targets(run, first) if to in labels}
-        own = [
+        own_before, own_operands, own_after = [
             {at: texts[at] for at in keys[bisect_left(keys, first) : bisect_left(keys, address + stop + 1)]}
             for texts, keys in keyed
         ]
-        return codec.engine.render(run, first, style, named, *own)
+        return codec.engine.render(run, first, style, named, own_before, own_operands, own_after)
 
     def data(each: range) -> Iterator[str]:
         first = address + each.start

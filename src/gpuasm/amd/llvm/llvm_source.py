@@ -29,6 +29,7 @@ from gpuasm.amd.llvm.segments import RELRO_PADDING
 from gpuasm.elf import records
 from gpuasm.elf.records import Remarks, Section, Symbol, is_code
 from gpuasm.exact.data import INDENT, Field, print_data, print_zeros
+from gpuasm.exact.places import BranchLabels
 from gpuasm.source.statement import quote
 
 _OLDEST_VERSION = 4  # that LLVM still writes
@@ -347,7 +348,9 @@ class _Source:
             }
             after = {at: comments[at] for at in between(commented, start, limit)}
             marked = {at: f"\0{expression}\0" for at, expression in operands.items()}
-            text = body.text("plain", own, self._fields.get(index, {}), self._labels[body], marked, after)
+            text = body.text(
+                "plain", own, self._fields.get(index, {}), BranchLabels(self._labels[body]), marked, after
+            )
             yield _SYMBOL_IN_LITERAL.sub(lambda found: found[1] or found[2], text) if operands else text
             yield "".join([*body.padding(body.padding_start(own), following), "\n"]).encode()
         yield marks.get(self._sections[index].size, "").encode()

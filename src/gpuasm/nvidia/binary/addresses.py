@@ -9,15 +9,20 @@ Whatever is not recognised with certainty is pinned, so that an edit which moves
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import islice
-from typing import NamedTuple
+from itertools import filterfalse, islice
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm.host.caching import cached_property
+from gpuasm.host.deferred import Deferred
 from gpuasm.isa.instruction import Instruction
-from gpuasm.nvidia.binary import idioms
 from gpuasm.nvidia.binary.code import SassCode, find_all
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE, TABLE_BANK_NUMBER
 from gpuasm.nvidia.isa import facts
+
+if TYPE_CHECKING:
+    from gpuasm.nvidia.binary import idioms
+else:
+    idioms = Deferred("gpuasm.nvidia.binary.idioms")  # most kernels have no call and no jump table
 
 CALLS = facts.having(lambda each: each.transfer == "call")
 RETURNS = facts.having(lambda each: each.transfer == "return")
@@ -78,8 +83,7 @@ class Addresses:
         self.pins: dict[int, str] = {}
         self._is_frozen = False
 
-        unfollowed = [offset for offset in code.offsets_of(*_RELATIVE) if offset not in code.branches]
-        for offset in unfollowed:
+        for offset in filterfalse(code.branches.__contains__, code.offsets_of(*_RELATIVE)):
             if not code.at(offset).valid:
                 self._pin_everything(f"the word at {offset:#x} looks like a branch, and cannot be decoded")
         if code.offsets_of(*CALLS, *INDIRECT_BRANCHES, "LEPC"):
@@ -149,7 +153,7 @@ class Addresses:
                 register = move.source
         return None
 
-    def _table_load(self, offset: int) -> idioms.ConstantRead | None:
+    def _table_load(self, offset: int) -> "idioms.ConstantRead | None":
         """The load from a table that gives this branch or call its register, if one does."""
         setter = self._setter(offset, _before(offset))
         if not setter or facts.of(setter[1].mnemonic).loads != "constant":

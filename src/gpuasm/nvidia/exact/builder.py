@@ -1,5 +1,6 @@
 """Builds a cubin from exact source."""
 
+import re
 from typing import NamedTuple
 
 from gpuasm.elf.reader import Elf
@@ -27,6 +28,8 @@ _WINDOWS = ".nv.constant", ".nv.shared", ".nv.local"
 _SMALL_VALUES = {"byte": (attributes.BYTE, 0xFF), "half": (attributes.HALF, 0xFFFF)}
 #: The start of the labels that end the line of an instruction which something names.
 _TRAILER = ".Lpast"
+#: The text of an attribute that names nothing, and so gives the same bytes on any line.
+_ONLY_NUMBERS = re.compile(r" \w+(, (?!symbol|every)([a-z_]+=)?(0x[0-9a-f]+|[0-9]+))*")
 
 
 def build(request: Request) -> tuple[Built, Cubin]:
@@ -69,6 +72,8 @@ class CubinBuilder(Builder):
         self._every: dict[Part, list[_Every]] = {}
         #: Each with the section and the offset that its value goes to.
         self._listed: list[tuple[Part, int, _Listed]] = []
+        #: The bytes of attributes, by the type of their section and their text.
+        self._known_attributes: dict[tuple[int, str], bytes] = {}
         self.header_readers["note"] = words.reference
         self.section_readers |= {
             "symbol": words.reference,
@@ -228,7 +233,19 @@ class CubinBuilder(Builder):
                 statement.expect(separator)
 
     def _read_attribute(self, statement: Statement) -> None:
+        """Most lines are the same in every kernel."""
         part = self.current(statement, *ATTRIBUTE_NAMES)
+        text, start = statement.unread(), part.body.size
+        known = self._known_attributes.get((part.header.type, text))
+        if known:
+            statement.rest()
+            self.assembler.emit(known, statement.place)
+            return
+        self._read_new_attribute(statement, part)
+        if _ONLY_NUMBERS.fullmatch(text) and statement.at_end():
+            self._known_attributes[part.header.type, text] = part.body.read(start, part.body.size - start)
+
+    def _read_new_attribute(self, statement: Statement, part: Part) -> None:
         code = ATTRIBUTE_NAMES[part.header.type].read(statement)
         if statement.at_end():
             return self.assembler.emit(attributes.RECORD.pack(attributes.FLAG, code, 0), statement.place)

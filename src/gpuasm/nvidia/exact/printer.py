@@ -1,22 +1,32 @@
 """Writes a cubin as exact source."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
+from functools import partial
 from struct import iter_unpack
+from typing import TYPE_CHECKING
 
 from gpuasm.elf import records
 from gpuasm.errors import printable
 from gpuasm.exact.data import INDENT, Field, print_data
-from gpuasm.exact.places import Layer
+from gpuasm.exact.places import BranchLabels, Layer
 from gpuasm.exact.printer import Printer, Text
 from gpuasm.exact.view import View
+from gpuasm.host.deferred import Deferred
 from gpuasm.nvidia.binary import attributes, calls, cubin
 from gpuasm.nvidia.binary.addresses import CALLS, JUMP_ENTRY_SIZE, TableEntry
 from gpuasm.nvidia.binary.attributes import Attribute
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE, PADDING
 from gpuasm.nvidia.binary.dialect import ATTRIBUTE_NAMES, CALL_RELOCATIONS, DIALECT
 from gpuasm.nvidia.binary.lift import Cubin, SassRoutine
-from gpuasm.nvidia.exact import parameters, second_form
-from gpuasm.source.signature import Parameter
+from gpuasm.nvidia.exact import second_form
+
+if TYPE_CHECKING:
+    from gpuasm.nvidia.exact import parameters
+    from gpuasm.source.signature import Parameter
+else:
+    parameters = Deferred("gpuasm.nvidia.exact.parameters")
 
 _CODE_ALIGNMENT = 128
 #: The parts of a call graph in which the second word of a pair is a symbol too.
@@ -48,7 +58,6 @@ class CubinPrinter(Printer):
         self._bodies: dict[int, str] = {}
         self._fields: dict[int, dict[int, Field]] = {}
         self._operands: dict[int, dict[int, str]] = {}
-        self._targets: dict[int, dict[int, str]] = {}
         for index in self._functions if only is None else only:
             self._name_places(self._functions[index])
 
@@ -174,8 +183,6 @@ class CubinPrinter(Printer):
         self._operands[index] = operands
         for entry in found.entries:
             self._name_entry(index, entry)
-        targets = {target for offset, target in routine.branches.items() if offset not in operands}
-        self._targets[index] = {each: self.name(index, each) for each in targets if _is_place(routine, each)}
 
         for call, counter in found.spans.items():
             reason = "the callee returns to a fixed distance from the LEPC"
@@ -198,22 +205,32 @@ class CubinPrinter(Printer):
 
     def _print_code(self, routine: SassRoutine) -> Text:
         index, data = routine.section, routine.data
+        targets, numbered, prefix = self._branch_targets(routine)
         marks, trailers = self.marks(index), self._trailers.get(index, {})
         for offset, label in trailers.items():
             marks[offset] = marks[offset].removeprefix(f"{label}\n")
         tail = marks.pop(len(data), "")
         end = len(data)
         if data and len(data) % _CODE_ALIGNMENT == 0:
-            end = _start_of_padding(data, floor=max([0, *marks, *trailers]))
+            end = _start_of_padding(data, floor=max([0, *marks, *trailers, *numbered]))
             tail = _print_padding(len(data) - end) + tail
-        targets, operands = self._targets[index], self._operands[index]
+        operands = self._operands[index]
         if (index, 0) in self.revisions:
             return self.revised(index, 0, end, targets, operands) + tail.encode()
         comments = cubin.with_remarks(self._relocation_comments(routine), self._remarks, index)
-        render = routine.codec.engine.render
-        return lambda: (
-            render(data[:end], 0, "exact", targets, marks, operands, comments, trailers) + tail.encode()
-        )
+        render = partial(routine.codec.engine.render, memoryview(data)[:end], 0, "exact", targets, marks)
+        return lambda: render(operands, comments, trailers, numbered, prefix) + tail.encode()
+
+    def _branch_targets(self, routine: SassRoutine) -> BranchLabels:
+        index, size, operands = routine.section, len(routine.data), self._operands[routine.section]
+        targets = {target for offset, target in routine.branches.items() if offset not in operands}
+        places = set(filter(range(0, size, INSTRUCTION_SIZE).__contains__, targets))
+        if size in targets:
+            places.add(size)
+            self.name(index, size)  # its line follows any padding
+        if (index, 0) in self.revisions:
+            return BranchLabels({place: self.name(index, place) for place in places})
+        return self.branch_labels(index, places)
 
     def _relocation_comments(self, routine: SassRoutine) -> dict[int, str]:
         comments = {}
@@ -235,7 +252,8 @@ class CubinPrinter(Printer):
     def _print_attributes(self, index: int) -> str:
         data, owner = self._module.contents(index), self._owners.get(index)
         found, marks = attributes.parse(data), self.marks(index)
-        if marks or sum(attribute.size for attribute in found) < len(data):
+        size = attributes.RECORD.size * len(found) + sum([len(each.payload) for each in found])
+        if marks or size < len(data):
             self._pin_candidates(owner, data, "its attributes cannot be read")
             return print_data(data, marks, {})
         section_type, added = self.sections[index].type, self._added_parameters(index)

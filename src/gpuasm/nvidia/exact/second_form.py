@@ -5,12 +5,15 @@ refers to sections, symbols and names by number, and holds its own copy of the v
 """
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 from zlib import crc32
 
 from gpuasm.elf.records import ET_REL, SHT_SYMTAB, STT_FUNC, STT_NOTYPE, Header, Section, Symbol, encode_name
-from gpuasm.exact.builder import Builder
 from gpuasm.nvidia.binary import attributes, cubin
 from gpuasm.nvidia.exact.info import Info
+
+if TYPE_CHECKING:
+    from gpuasm.exact.builder import Builder
 
 SHT_SYMBOLS = 0x70000085
 _IN_CODE = STT_FUNC, STT_NOTYPE
@@ -28,7 +31,7 @@ def fingerprint(
     return crc32(encode_name("\0".join(names)), crc32(strings))
 
 
-def is_stale(builder: Builder, file: bytes) -> bool:
+def is_stale(builder: "Builder", file: bytes) -> bool:
     """Whether a module that has been built into `file` has a second form, and has changed around its code."""
     table = next(iter(builder.of_type(SHT_SYMBOLS)), None)
     if table is None or "original" not in table.options:
@@ -40,7 +43,7 @@ def is_stale(builder: Builder, file: bytes) -> bool:
     return bool(now != table.options["original"])
 
 
-def leave_out(builder: Builder) -> None:
+def leave_out(builder: "Builder") -> None:
     """Makes the module as nvlink does one that has only machine code. Its sections are yet to be numbered."""
     parts = [part for part in builder.parts.values() if cubin.is_second_form(part.header)]
     if not parts:

@@ -12,17 +12,17 @@ Plain 32-bit arithmetic has no margin. A processor that borrows from a relative 
 """
 
 import json
+import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from gpuasm.errors import FormatError
 from gpuasm.nvidia.isa.operations import facts_of
 
 FORMAT = 1
-FOLDER = Path(__file__).with_name("latencies")
+FOLDER = os.path.join(os.path.dirname(__file__), "latencies")
 #: For a target of which no compiler output was mined, or too little: the one whose pipelines are most alike.
 RELATIVES = {
     "sm_72": "sm_70",
@@ -225,11 +225,12 @@ def processor(arch: str) -> str:
 def for_target(arch: str) -> Timing:
     name = processor(arch)
     relative = for_target(RELATIVES[name]) if name in RELATIVES else None
-    path = FOLDER / f"{name}.json"
-    if not path.exists():
+    path = os.path.join(FOLDER, f"{name}.json")
+    if not os.path.exists(path):
         return Timing({}, {}, relative)
     try:
-        return loads(path.read_text(encoding="utf-8"), relative)
+        with open(path, encoding="utf-8") as file:
+            return loads(file.read(), relative)
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise FormatError(f"{path}: damaged latency file: {error}") from None
 
