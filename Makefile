@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 EXTRAS ?= test
-NATIVE := $(wildcard native/*/*.cpp native/*/*.hpp)
+NATIVE := $(shell find native -name "*.?pp")
 
 .PHONY: install demo test lint clean
 
@@ -19,7 +19,7 @@ demo: install
 	$(BIN)/python examples/demo.py build/demo
 
 test: install
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q --numprocesses=auto --dist=loadfile
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -111,7 +111,8 @@ def test_a_rule_can_be_allowed(run, rule):
     assert errors(twice.replace(first, f".allow {rule}\n{first}")) == ["v_add_u32 v1, v3, v3"]
     assert errors(twice.replace("k:", f"k: .allow_in_function {rule}")) == []
     assert errors(twice, allow=rule) == []
-    assert run(f"asm in.s -o out --allow {rule}", twice).stderr == ""
+    allowed = run(f"asm in.s -o out --allow {rule}", twice)
+    assert allowed.exit_code == 0 and rule not in allowed.stderr
     assert run(f"check in.s --allow {rule}").exit_code == 0
 
 

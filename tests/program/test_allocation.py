@@ -143,7 +143,8 @@ class RandomProgram:
         self.add(result, inner[-1], count)
         self.block(inner, 2, 0)
         self.emit(
-            f"IADD3 {count}, PT, PT, {count}, -1, RZ; | ISETP.GE.AND {again}, PT, {count}, RZ, PT; | @{again} BRA {top};",
+            f"IADD3 {count}, PT, PT, {count}, -1, RZ; | ISETP.GE.AND {again}, PT, {count}, RZ, PT;"
+            f" | @{again} BRA {top};",
             f"v_add3_u32 {count}, {count}, -1, 0 | v_cmp_ge_i32 {again}, {count}, 0"
             f" | s_and_b{bits} {mask}, {mask}, {again} | s_cbranch_execnz {top}"
             f" | s_or_b{bits} {mask}, {mask}, {saved}",
@@ -249,8 +250,9 @@ def test_the_halves_of_a_dual_instruction_get_different_banks():
 def test_pins_parts_macros_and_expressions():
     found = places(
         "sm_90",
-        ".reg t = R8, acc[8], high[4] = acc[4:7] | .macro bump n | .reg own | MOV own, \\n; | MOV R[acc + \\n], own;"
-        " | .endm | .set i, 0 | .rept 8 | bump i | .set i, i + 1 | .endr | MOV t, RZ; | STS.128 [t], high;",
+        ".reg t = R8, acc[8], high[4] = acc[4:7] | .macro bump n | .reg own | MOV own, \\n;"
+        " | MOV R[acc + \\n], own; | .endm"
+        " | .set i, 0 | .rept 8 | bump i | .set i, i + 1 | .endr | MOV t, RZ; | STS.128 [t], high;",
     )
     assert found["t"] == "R8"
     assert number(found["high"]) == number(found["acc"]) + 4

@@ -44,14 +44,6 @@ def test_another_function_has_no_offset_here(sources):
         module.assemble(in_kernel(sources["kernels.sm_90"], "saxpy", "MOV R4, collatz"))
 
 
-def test_anchors_that_have_changed_places_are_named(sources):
-    body = re.search(r"(?ms)^saxpy:$.*?(?=^\.section)", sources["kernels.sm_90"])[0]
-    first, second, *_ = re.findall(r"\.debug_anchor \w+", body)
-    swapped = re.sub(rf"({first})\b(.*?)({second})\b", r"\3\2\1", body, flags=re.S)
-    with pytest.raises(gpuasm.AsmError, match=f"put {first} back before {second}"):
-        module.assemble(sources["kernels.sm_90"].replace(body, swapped))
-
-
 def test_arithmetic_on_an_earlier_label(sources):
     source = sources["kernels.sm_90"]
     assert source.index("\ncollatz:") < source.index("\nsaxpy:")

@@ -266,7 +266,7 @@ APPROXIMATE = {
 def kernel(arch, bodies):
     lines = [
         f".version 8.8\n.target {arch}\n.address_size 64",
-        ".visible .entry cases(.param .u64 given, .param .u64 out) {{",
+        ".visible .entry cases(.param .u64 given, .param .u64 out) {",
         ".reg .b16 e, h; .reg .b32 a, b, c, d, t; .reg .b64 A, B, C, D, I, O; .reg .pred p, q;",
         "mov.u32 t, %tid.x; ld.param.u64 I, [given]; ld.param.u64 O, [out];",
         "mad.wide.u32 I, t, 48, I; mad.wide.u32 O, t, 8, O;",

@@ -26,6 +26,9 @@ def open_end(routine: AmdRoutine) -> Iterator[Finding]:
         return
     if not routine.has_name and not unpadded_size(routine.data):
         return  # a linker leaves this of an object that had no code
+    hints = routine.module.hints
+    if not routine.has_name and hints.lines and not hints.original:
+        return  # a fragment of source, which nothing can launch or call
     end = routine.address + len(routine.data)
     padding = range(end, routine.address + routine.function.limit - routine.offset)
     # A jump to the very end may also be one into the next function, which has a symbol of its own.
@@ -42,7 +45,7 @@ def open_end(routine: AmdRoutine) -> Iterator[Finding]:
     for number in sorted(graph.reachable()):
         index = graph.blocks[number].end - 1
         if runs_on and index == routine.count - 1:
-            yield _runs_on(routine, routine.module.hints)
+            yield _runs_on(routine, hints)
             return
         if index in leaving:
             yield at_instruction(
