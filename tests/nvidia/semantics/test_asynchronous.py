@@ -109,6 +109,11 @@ def test_tensor_memory_holds_a_product():
         ("warpgroup", {"change": ("MOV bytes, 9216", "MOV bytes, 9232")}, ("deadlock", "SYNCS")),
         ("warpgroup", {"change": ("gsb0, 0x0", "gsb0, 0x1")}, ("hazard", "UTMALDG", "HGMMA")),
         ("warpgroup", {"change": ("// multiplying", "MOV R9, R24 ;")}, ("hazard", "MOV", "HGMMA")),
+        (
+            "warpgroup",
+            {"change": ("// multiplying", "LDS t, [RZ+out] ;\nIADD3 R24, t, t, RZ ;")},
+            ("hazard", "IADD", "HGMMA"),
+        ),
         ("warpgroup", {"without": "until stored"}, ("hazard", "STS", "UTMASTG")),
         ("warpgroup", {"without": "until set up"}, ("race", "SYNCS", "SYNCS")),
         ("warpgroup", {"change": ("UTMALDG.2D", "UTMALDG.1D")}, ("memory", "UTMALDG")),

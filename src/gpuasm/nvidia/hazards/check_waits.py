@@ -70,7 +70,8 @@ def severity_of(timeline: Timeline, race: Race) -> Severity | None:
     if race.has_met and not is_straight:
         return "warning"
     if race.producer_writes:
-        is_plain = has_barrier and has_queue and is_straight
+        # No wait for a scoreboard covers a warpgroup's multiply.
+        is_plain = is_straight and (head.facts.unit == "warpgroup" or (has_barrier and has_queue))
         return "error" if is_plain or not race.overtaken else "warning"
     both_have_queues = has_queue and _has_queue(timeline.head(race.consumer).facts)
     if not both_have_queues and timeline.control(race.consumer).write_barrier is not None:
