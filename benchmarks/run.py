@@ -92,6 +92,24 @@ static unsigned tiled_item(const unsigned* in, unsigned i) {
 EACH(tiled)
 #endif
 """
+MULTIPLY_SECONDS = 1
+MULTIPLY = """
+#include <mma.h>
+using namespace nvcuda::wmma;
+
+extern "C" __global__ void multiply(const half* a, const half* b, float* out) {
+  fragment<matrix_a, 16, 16, 16, half, row_major> left;
+  fragment<matrix_b, 16, 16, 16, half, row_major> right;
+  fragment<accumulator, 16, 16, 16, float> sum;
+  fill_fragment(sum, 0);
+  for (int k = 0; k < 256; k += 16) {
+    load_matrix_sync(left, a + blockIdx.y * 16 * 256 + k, 256);
+    load_matrix_sync(right, b + k * 256 + blockIdx.x * 16, 256);
+    mma_sync(sum, left, right, sum);
+  }
+  store_matrix_sync(out + blockIdx.y * 16 * 256 + blockIdx.x * 16, sum, 256, mem_row_major);
+}
+"""
 
 
 def compiled(arch: str, source: Path) -> Path:
@@ -141,6 +159,21 @@ def measure(arches: list[str], source: Path) -> bool:
     return holds
 
 
+def measure_multiply(arch: str, source: Path) -> bool:
+    """The first run counts, with all that it has to check and to describe."""
+    source.write_text(MULTIPLY)
+    (module,) = gpuasm.load(compiled(arch, source))
+    a, b = np.random.default_rng(0).integers(-4, 5, (2, 256, 256)).astype(np.float16)
+    out = np.zeros((256, 256), np.float32)
+    start = time.process_time()
+    module.run("multiply", (16, 16), 32, [a, b, out])
+    spent = time.process_time() - start
+    if not np.array_equal(out, a.astype(np.float32) @ b):
+        sys.exit(f"the multiply gives a wrong result on {arch}")
+    print(f"\nA 256x256x256 multiply of halves takes {spent:.2f} s on {arch}.")
+    return spent < MULTIPLY_SECONDS
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("--arch", action="append", help="by default sm_90, gfx942 and gfx1100")
@@ -148,4 +181,6 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "kernels.cu")
         path.write_text(SOURCE)
-        sys.exit(not measure(arches, path))
+        results = [measure(arches, path)]
+        results += [measure_multiply(arch, path) for arch in arches if arch.startswith("sm_")]
+        sys.exit(not all(results))

@@ -1,4 +1,6 @@
 // The matrix product, with each of the ways in which hardware adds it up. See `matrices.Sum`.
+#include <cfenv>
+
 #include "emulator/lanewise.hpp"
 #include "emulator/matrix.hpp"
 
@@ -12,7 +14,7 @@ struct Product {
   u32 result, a, b, c;
   Element element;
   u32 batches, negates;
-  u32 block, kept_bits, fraction, truncates, saturates;
+  u32 block, kept_bits, fraction, truncates, saturates, rounding;
 };
 
 // A row of A, and a strip of B with its index along K outermost.
@@ -93,6 +95,8 @@ void multiply(const Call&, const Product& how) {
   u32 rows = a.rows / how.batches, columns = b.rows / how.batches, depth = a.columns;
   result.resize(a.rows, columns);
   strip.resize(depth, kStrip);
+  constexpr int kModes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
+  if (how.rounding) std::fesetround(kModes[how.rounding & 3]);
   for (u32 batch = 0; batch < how.batches; ++batch) {
     for (u32 first = 0; first < columns; first += kStrip) {
       u32 count = std::min(kStrip, columns - first);
@@ -117,6 +121,7 @@ void multiply(const Call&, const Product& how) {
       }
     }
   }
+  if (how.rounding) std::fesetround(FE_TONEAREST);
 }
 
 }  // namespace

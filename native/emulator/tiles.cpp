@@ -225,7 +225,7 @@ void store_box(const Call& call, const BoxStore& store) {
       access.is_peek = true;
       access.move_one(first_lane(call.lanes), address, old.data());
       access.is_peek = false;
-      for (u32 at = 0, each = store.element.bits / 8; at + each <= size; at += each) {
+      for (u32 at = 0, each = (store.element.bits + 7) / 8; at + each <= size; at += each) {
         u64 found = 0, given = 0;
         std::memcpy(&found, &old[at], each);
         std::memcpy(&given, &bytes[offset + at], each);

@@ -26,6 +26,7 @@ _LIKELY_EXPONENTS = range(127 - 40, 127 + 40)
 @click.option("--kernel", metavar="GLOB", help="The kernel, where the file has several.")
 @launching.shape_option("--grid", default="1", help="How many blocks.  [default: 1]")
 @launching.shape_option("--block", required=True, help="How many threads in each.")
+@launching.shape_option("--cluster", help="How many blocks run together, unless the kernel says so.")
 @launching.shared
 @click.option(
     "--against", "other", type=options.FILE, metavar="OTHER", help="Run this too, and compare the arrays."
@@ -119,6 +120,7 @@ def _launch(
     *,
     grid: list[int],
     block: list[int],
+    cluster: list[int] | None,
     shared: int,
     trace: bool,
     trace_thread: list[int] | None,
@@ -128,6 +130,8 @@ def _launch(
     device: Literal["cpu", "gpu"],
 ) -> None:
     extras: RunOptions = {"ignore": ignore} if ignore else {}
+    if cluster:
+        extras["cluster"] = cluster
     if trace or trace_thread or trace_block:
         extras["trace"] = _print_step
         extras["traced"] = (trace_block or 0, trace_thread or 0)

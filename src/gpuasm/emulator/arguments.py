@@ -25,7 +25,7 @@ class Opaque(ABC):
     alignment = 64
 
     @abstractmethod
-    def encode(self, address_of: Callable[[object], int], gpu: Gpu | None) -> bytes:
+    def __kernel_bytes__(self, address_of: Callable[[object], int], gpu: Gpu | None) -> bytes:
         """Without a GPU, for the emulator."""
 
 
@@ -104,7 +104,9 @@ class _Packer:
         return data
 
     def _encoded(self, name: str, argument: Opaque) -> bytes:
-        return argument.encode(lambda array: self._address(f"the array of {name}", array), self._gpu)
+        return argument.__kernel_bytes__(
+            lambda array: self._address(f"the array of {name}", array), self._gpu
+        )
 
     def _address(self, name: str, argument: object, size: int = POINTER_BYTES) -> int:
         if id(argument) not in self._addresses or size != POINTER_BYTES:

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from gpuasm.emulator import _machine, effects
+from gpuasm.emulator.floats import Rounding
 from gpuasm.emulator.values import F64, FALSE, TF32, U32, Type, Value, constant
 
 U1, U2 = Type("u1", 1, "unsigned"), Type("u2", 2, "unsigned")
@@ -57,6 +58,8 @@ class Sum(NamedTuple):
     fraction: int = F64.fraction
     #: Whether a sum of integers is clamped at the end. If not, it wraps.
     saturates: Value | bool = False
+    #: Of each `fma`, where there are no blocks.
+    rounding: Rounding = Rounding.NEAREST
 
 
 def layout(rows: int, columns: int, place: Callable[[int, int], tuple[int, int]]) -> Layout:
@@ -135,7 +138,7 @@ def product(
     """
     result = fresh()
     matrices = [result.number, a.number, b.number, c.number]
-    rule = [how.block, how.kept_bits, how.fraction, how.truncates, how.saturates]
+    rule = [how.block, how.kept_bits, how.fraction, how.truncates, how.saturates, how.rounding]
     effects.call("matrix_product", [*matrices, _format(type), batches, negated, *rule])
     return result
 

@@ -12,13 +12,14 @@ KERNELS = Path(__file__).parent / "asynchronous"
 RANDOM = np.random.default_rng(0)
 
 
-def run(name, args, block, *, without=None, change=None, grid=1, **options):
-    """`without` takes out the lines that have this comment, and `change` is an old and a new text."""
+def run(name, args, block, *, without=None, change=(), grid=1, **options):
+    """`without` takes out the lines that have this comment, and `change` has old and new texts in turn."""
     source = edited = (KERNELS / f"{name}.sass").read_text()
     if without:
         edited = re.sub(rf"(?m)^.*// {without}$", "", source)
-    if change:
-        edited = edited.replace(*change)
+    for old, new in zip(change[::2], change[1::2], strict=True):
+        assert old in edited
+        edited = edited.replace(old, new)
     assert (edited != source) == bool(without or change)
     return gpuasm.build(edited, check=False).run(name, grid, block, args, **options)
 
@@ -82,13 +83,13 @@ def half_map(array, rows, swizzle="128B", **options):
     )
 
 
-def multiplied(name, **options):
+def multiplied(name, dense=lambda a: a, **options):
     """A has fewer rows and columns than its boxes, so the rest is filled with zeros."""
     a, b = (RANDOM.integers(-4, 5, shape).astype("f2") for shape in ((61, 120), (8, 128)))
     out = np.zeros((61, 8), "f4")
     out_map = gpuasm.TensorMap("float32", 2, out, (8, 61), (32,), (8, 64))
     report = run(name, [half_map(a, 64), half_map(b, 8), out_map], 128, **options)
-    assert np.array_equal(out, a.astype("f4") @ b[:, :120].T)
+    assert np.array_equal(out, dense(np.pad(a, [(0, 0), (0, 8)])).astype("f4") @ b.T)
     return report
 
 
@@ -98,6 +99,42 @@ def test_a_warpgroup_multiplies_what_tensor_copies_bring():
 
 def test_tensor_memory_holds_a_product():
     assert multiplied("tensor").approximate == ["UTCHMMA"]
+
+
+def expanded(a):
+    """The first half of each 64 columns, in places 0 and 3 of each four; from row 8 of 16, in 1 and 2."""
+    packed, dense = a.reshape(-1, 2, 2, 16, 2)[:, :, 0], np.zeros((len(a), 2, 16, 4))
+    is_lower = np.arange(len(a)) % 16 >= 8
+    for rows, places in ((~is_lower, slice(0, 4, 3)), (is_lower, slice(1, 3))):
+        dense[rows, ..., places] = packed[rows]
+    return dense.reshape(len(a), -1)
+
+
+HALF_THE_PARTS = ("0, 2, 4, 6", "0, 2", "b / 16 + \\part", "b / 16 + 2 * \\part")
+
+
+def test_a_warpgroup_multiplies_a_sparse_factor():
+    change = (
+        *HALF_THE_PARTS,
+        *(
+            "< 6",
+            "< 2",
+            "HGMMA.64x8x16",
+            "HGMMA.SP.64x8x32",
+            "16], R24 ;",
+            "16], R24, R30, 1 ;",
+            "gsb0 ;",
+            "R30, 1, gsb0 ;",
+        ),
+        *("CS2R R24", "MOV R30, 0x9999cccc ;\nCS2R R24"),
+    )
+    multiplied("warpgroup", expanded, change=change)
+
+
+def test_tensor_memory_holds_the_metadata_of_a_sparse_factor():
+    metadata = "MOV R30, 0x9999cccc ;\nSTTM tmem[UR30+9], R30 ;\nFENCE"
+    change = (*HALF_THE_PARTS, "FENCE", metadata, "UR20, 0 ;", "UR20, 8 ;", "0x4020010", "0x4020015")
+    multiplied("tensor", expanded, change=change)
 
 
 @pytest.mark.parametrize(

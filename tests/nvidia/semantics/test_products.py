@@ -134,6 +134,13 @@ def test_terms_are_truncated_below_the_largest(arch, gain):
     assert found[:, :4].view("f4").tolist() == [[1 + gain] * 4] * 32
 
 
+@pytest.mark.parametrize(("mode", "expected"), [("", 1), (".RM", 1), (".RP", 1 + 4 * 2**-52)])
+def test_doubles_are_rounded_at_each_step(mode, expected):
+    tiny, ones = factor(np.full((8, 4), 2.0**-40), "F64"), accumulator(np.ones((8, 8)), "F64")
+    found, _ = after("sm_80", f"DMMA.884{mode} R8, R16, R16, R40", R16=tiny, R40=ones)
+    assert np.all(found[:, :4].view("f8") == expected)
+
+
 def sparse(depth, type):
     """A dense A, its packed form, and its metadata as a nibble for each group of a row."""
     run = {32: 1, 4: 2}.get(WIDTHS[type], 1)

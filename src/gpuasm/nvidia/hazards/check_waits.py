@@ -67,11 +67,12 @@ def severity_of(timeline: Timeline, race: Race) -> Severity | None:
         return "warning"  # the code may be for a chip on which this unit needs none
     # Shipped hand-written kernels leave an access unwaited on paths that their data rule out.
     is_straight = timeline.native.is_straight(race.producer, race.consumer)
+    if is_straight and head.facts.unit == "warpgroup" and race.register < _GENERAL_REGISTERS:
+        return "error"  # no wait for a scoreboard covers such a multiply
     if race.has_met and not is_straight:
         return "warning"
     if race.producer_writes:
-        # No wait for a scoreboard covers a warpgroup's multiply.
-        is_plain = is_straight and (head.facts.unit == "warpgroup" or (has_barrier and has_queue))
+        is_plain = has_barrier and has_queue and is_straight
         return "error" if is_plain or not race.overtaken else "warning"
     both_have_queues = has_queue and _has_queue(timeline.head(race.consumer).facts)
     if not both_have_queues and timeline.control(race.consumer).write_barrier is not None:

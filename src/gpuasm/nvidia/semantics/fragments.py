@@ -8,7 +8,7 @@ from functools import cache
 
 from gpuasm.emulator import effects, matrices
 from gpuasm.emulator.matrices import I4, I8, U1, U2, U4, U8, Layout, Matrix, Sum
-from gpuasm.emulator.values import BF16, E2M1, E2M3, E3M2, E4M3, E5M2, F16, F32, F64, TF32, Type, Value
+from gpuasm.emulator.values import BF16, E2M1, E2M3, E3M2, E4M3, E5M2, F16, F32, TF32, Type, Value
 from gpuasm.nvidia.semantics.machine import ARCHITECTURE
 
 QUAD, QUADS = 4, 8
@@ -85,8 +85,6 @@ def summation(generation: int, bits: int, result: Type, is_sparse: bool = False)
     """For floats of `bits` bits. Wherever the rule has not been measured, it is marked as approximate."""
     if bits != 16 or result is not F32 or is_sparse or generation not in _MEASURED:
         effects.approximate()
-    if result is F64:
-        return Sum()
     block = (256 if generation >= 90 else 128) // bits * (2 if is_sparse else 1)
     if bits == 8 and generation <= 90:
         return Sum(block, kept_bits=13, truncates=result is not F16, fraction=13)

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 from gpuasm.emulator import effects, lanes, matrices
 from gpuasm.emulator.effects import Space, Unsupported
+from gpuasm.emulator.floats import Rounding
 from gpuasm.emulator.matrices import E8M0, U1, U4, U8, U16, Layout, Matrix, Sum
 from gpuasm.emulator.values import E2M1, E4M3, F16, F32, F64, I32, TF32, TRUE, Type, Value, join, like
 from gpuasm.nvidia.semantics import fragments
 from gpuasm.nvidia.semantics.fragments import HALVES, INTEGERS, QUAD, QUADS, SMALL_FLOATS
 from gpuasm.nvidia.semantics.operands import Operation, meaning
+from gpuasm.nvidia.semantics.reals import ROUNDINGS
 
 RESULTS = {"F16": F16, "F32": F32}
 _U6 = Type("u6", 6, "unsigned")
@@ -134,7 +136,9 @@ def multiply_doubles(op: Operation) -> None:
         gather("src0", fragments.factor(rows, depth, 64)),
         gather("src1", fragments.factor(_COLUMNS, depth, 64)),
     )
-    product = matrices.product(a, b, gather("src2", sums), F64, fragments.summation(op.generation, 64, F64))
+    effects.approximate()
+    how = Sum(rounding=op.choice(ROUNDINGS, Rounding.NEAREST))
+    product = matrices.product(a, b, gather("src2", sums), F64, how)
     op.write_words(fragments.spread(product, sums, F64))
 
 

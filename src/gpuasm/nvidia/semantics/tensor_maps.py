@@ -132,11 +132,11 @@ class TensorMap(Opaque):
         self._kind = [kind.name for kind in KINDS].index(name.removeprefix("t"))
         self._require_consistent()
 
-    def encode(self, address_of: Callable[[object], int], gpu: Gpu | None) -> bytes:
+    def __kernel_bytes__(self, address_of: Callable[[object], int], gpu: Gpu | None) -> bytes:
         address = address_of(self._array)
         if gpu is None:
             return self._for_emulator(address)
-        shape = self._dimensions, self._strides, self._box, self._steps
+        shape = self._dimensions, self._strides or [0], self._box, self._steps
         choices = self._interleave, self._swizzle, self._promotion, self._fill
         return gpu.tensor_map(self._data_type, address, shape, choices)
 

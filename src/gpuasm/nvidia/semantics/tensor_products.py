@@ -60,7 +60,7 @@ def _require(holds: Value, what: str) -> None:
         effects.fault("unsupported", f"{what} has no semantics")
 
 
-def _among(number: Value, allowed: "dict[int, object] | tuple[int, ...]") -> Value:
+def _among(number: Value, allowed: tuple[int, ...]) -> Value:
     return constant(sum(1 << each for each in allowed)).bit(number)
 
 
@@ -75,7 +75,7 @@ class _Multiply:
         #: Of each block.
         self.rows = word.field(24, 5) << 4 >> len(self.ranks) - 1
         self.formats = word.field(7, 3), word.field(10, 3)
-        self.bits = look_up({n: bits for n, (_, bits) in self.family.types.items()}, self.formats[0])
+        self.bits = self._bits(self.formats[0])
         self.kept = constant(256) // self.bits
         #: With 64 rows in each of two blocks, the rows from 64 hold the second half of the columns.
         self.is_folded = self.rows == 64 if len(self.ranks) == 2 else FALSE
@@ -83,10 +83,13 @@ class _Multiply:
         spread = (self.rows == 64) & ~self.is_folded
         self.lines = Steps(16, _ROW, group_stride=select(spread, 32 * _ROW, 16 * _ROW))
 
+    def _bits(self, format: Value) -> Value:
+        return look_up({number: bits for number, (_, bits) in self.family.types.items()}, format)
+
     def require_known(self) -> None:
         is_known = _among(self.result, tuple(self.family.results)) & ((self.rows == 64) | (self.rows == 128))
         for format in self.formats:
-            is_known &= _among(format, tuple(self.family.types))
+            is_known &= _among(format, tuple(self.family.types)) & (self._bits(format) == self.bits)
         _require(is_known & (self.columns != 0) & (self.columns <= 256), "this instruction descriptor")
         if self.is_scaled:
             _require((self.rows == 128) & ~self.word.bit(31), "this shape of a scaled multiply")
