@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from gpuasm.api.assembly import assemble
+from gpuasm.api.review import approve
 from gpuasm.api.sources import Source
 
 with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
@@ -22,4 +23,6 @@ with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
 def test_a_stored_source_builds_what_it_did(name):
     source = Source(FILES[f"{name}.s"], name, bare=name.startswith("bare/"))
     assert source.text.startswith(b".gpuasm 1\n")
-    assert assemble(source).data == FILES[f"{name}.bin"]
+    assembly = assemble(source, check=True)
+    approve(assembly)
+    assert assembly.data == FILES[f"{name}.bin"]
