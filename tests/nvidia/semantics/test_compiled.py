@@ -84,3 +84,12 @@ def test_reserved_shared_memory_lies_apart_from_the_kernels(nvcc, arch):
     out = np.zeros(2, np.int32)
     nvcc(source, arch, suffix="ptx").run("both", 1, 1, [out])
     assert out.tolist() == [5, 7]
+
+
+def test_a_relocatable_cubin_runs_only_with_nothing_to_link(nvcc):
+    source = '__device__ int step = 2;\nextern "C" __global__ void k(int* out) { *out += %s; }'
+    out = np.zeros(1, np.int32)
+    nvcc(source % "3", "sm_80", "-rdc=true").run("k", 1, 1, [out])
+    assert out.tolist() == [3]
+    with pytest.raises(gpuasm.LaunchError, match="link it first"):
+        nvcc(source % "step", "sm_80", "-rdc=true").run("k", 1, 1, [out])
