@@ -180,3 +180,19 @@ def test_a_read_of_what_an_unrelated_line_left(old, new, is_refused):
     module = gpuasm.build(re.sub(r"(?s)s_mov_b64.*s_endpgm", lines.replace(" | ", "\n"), FLAWED))
     source = module.disasm().replace("v2, 7\n    v_not", "v2, 7 // again\n    v_not")
     assert errors(source.replace(old, new)) == (["v_not_b32_e32 v1, v1"] if is_refused else [])
+
+
+def test_data_that_puts_an_instruction_out_of_step():
+    source = (Path(__file__).parents[2] / "examples/cuda/kernels.sm_90.s").read_text()
+    assert errors(source.replace("\nsaxpy:\n", "\nsaxpy:\n.long 1\nNOP\n.balign 16\n"))[0] == "NOP"
+
+
+def test_the_target_is_found_in_any_letter_case():
+    source = ".target sm_90\n.kernel K\nEXIT\n.end_kernel\n"
+    assert gpuasm.build(source.upper().replace("SM_", "sm_")).data == gpuasm.build(source).data
+
+
+def test_tabs_in_metadata_are_named():
+    source = (Path(__file__).parents[2] / "examples/amd/kernels.gfx942.s").read_text()
+    with pytest.raises(gpuasm.AsmError, match="not with tabs"):
+        gpuasm.build(re.sub(r"(?m)^    ", "\t", source))

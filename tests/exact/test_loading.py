@@ -1,7 +1,10 @@
 """Labels that need a relocation, and sections that need a segment."""
 
+from pathlib import Path
+
 import pytest
 
+import gpuasm
 from gpuasm.elf.reader import Elf
 from gpuasm.errors import AsmError
 from gpuasm.program.segments import unloaded
@@ -62,3 +65,18 @@ def test_thread_local_storage_needs_no_such_segment(neutral):
         )
         == []
     )
+
+
+@pytest.mark.parametrize(
+    ("example", "first_lost"),
+    [
+        ("cuda/kernels.sm_90.s", ".segment phdr"),
+        ("amd/kernels.gfx942.s", ".segment phdr"),
+        ("amd/kernels.gfx942.s", ".segment load, flags=read|exec"),
+        ("amd/kernels.gfx942.s", ".segment note"),
+    ],
+)
+def test_a_source_that_is_cut_short(example, first_lost):
+    whole = (Path(__file__).parents[2] / "examples" / example).read_text()
+    with pytest.raises(AsmError, match="unloaded-section"):
+        gpuasm.build(whole[: whole.index(first_lost)])

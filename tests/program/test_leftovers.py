@@ -5,7 +5,7 @@ import pytest
 import gpuasm
 
 SASS = "S2R R0, SR_TID.X \n LDC.64 R6, data \n {} \n STG.E [R6.64], R8 \n EXIT"
-AMD = "s_load_dwordx2 s[8:9], kernarg, data \n s_waitcnt lgkmcnt(0) \n {} \n s_cselect_b32 s13, s12, 1 \n s_endpgm"
+AMD = "s_load_dwordx2 s[8:9], kernarg, data \n {} \n s_cselect_b32 s13, s12, 1 \n s_endpgm"
 
 
 def severities(arch, lines):

@@ -57,3 +57,7 @@ def test_one_call_of_a_subroutine_says_nothing_of_another():
     assert reads(call(5), (A, 0), call(5), (0, A | B), END, (B, 0), RETURN) == []
     assert reads(call(6), (0, A), (A, 0), call(6), (0, A), END, (B, 0), RETURN) == [(1, A, True)]
     assert reads(call(2), END, (0, B), RETURN) == [(2, B, True)]
+
+
+def test_padding_that_nothing_reaches_casts_no_doubt():
+    assert reads((0, 0, Transfer("jump", (2,))), (0, 0), (0, A), END) == [(2, A, True)]

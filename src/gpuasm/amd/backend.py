@@ -132,6 +132,10 @@ def check(routines: Sequence[Routine], edited: Container[Routine] = ()) -> list[
     ]
 
 
+def check_edit(original: Routine, edited: Routine) -> list[Finding]:
+    return []
+
+
 def check_path(routine: Routine, path: Sequence[int] | None) -> list[Finding]:
     from gpuasm.amd.hazards import check
 

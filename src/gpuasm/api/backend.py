@@ -67,6 +67,9 @@ class Backend(Protocol):
         Findings that count only after an edit need be looked for only in the routines that are `edited`.
         """
 
+    def check_edit(self, original: Routine, edited: Routine) -> list[Finding]:
+        """The findings that only a comparison of the two shows."""
+
     def check_path(self, routine: Routine, path: Sequence[int] | None) -> list[Finding]:
         """The hazards of the instructions with these indices, as one straight line; or else of any path."""
 

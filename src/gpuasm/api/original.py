@@ -28,7 +28,9 @@ _OPENING, _CLOSING = b"\n.original\n", b"\n.end_original\n"
 _STAMP = b"// Checksum %08x: `dis -o` overwrites this file only while it is unedited.\n"
 _STAMP_SIZE = len(_STAMP % 0)
 #: No listing has one of these.
-_SOURCE_DIRECTIVE = re.compile(rb"\.(gpuasm|amdgcn_target|kernel|amdhsa_kernel|macro|include)\b")
+_SOURCE_DIRECTIVE = re.compile(
+    rb"\.(gpuasm|amdgcn_target|original|kernel|function|amdhsa_kernel|macro|include)\b", re.IGNORECASE
+)
 
 
 def recorded(chunks: Iterable[bytes], data: bytes) -> Iterator[bytes]:

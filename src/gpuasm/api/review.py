@@ -162,7 +162,7 @@ def _of_routines(
         original = originals.get(routine)
         if original and original.data != routine.data:
             named = {(finding.address, finding.register) for finding in found}
-            for finding in leftovers.findings(original, routine):
+            for finding in *leftovers.findings(original, routine), *vendor.check_edit(original, routine):
                 if (finding.address, finding.register) not in named:
                     yield _Found(finding, routine, True)
 

@@ -114,6 +114,12 @@ def check(routines: Sequence[Routine], edited: Container[Routine] = ()) -> list[
     return list(in_order(findings, map(_as_sass, routines), lambda routine: len(routine.data)))
 
 
+def check_edit(original: Routine, edited: Routine) -> list[Finding]:
+    from gpuasm.nvidia.hazards.descriptors import overwritten
+
+    return list(overwritten(_as_sass(original), _as_sass(edited)))
+
+
 def check_path(routine: Routine, path: Sequence[int] | None) -> list[Finding]:
     from gpuasm.nvidia.hazards.check import check_pairs
 

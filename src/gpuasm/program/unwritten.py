@@ -40,7 +40,9 @@ def unwritten_reads(
     entry. `guarded` has the indices of the instructions that a predicate may switch off.
     """
     paths, callee_writes = _step_over_calls(graph, written)
-    unknown_entries = set(graph.roots[1:])
+    # Without a jump to unknown places, no path from the entry goes through them. Padding is one such part.
+    may_jump_anywhere = any(block.kind == "jump" and block.escapes for block in graph.blocks)
+    unknown_entries = set(graph.roots[1:]) if may_jump_anywhere else set()
     found: dict[int, list[UnwrittenRead]] = {}
 
     def step(number: int, state: _State) -> _State:

@@ -11,9 +11,9 @@ _TARGET = re.compile(
         target[ \t\xc2\xa0]+"?([\w:+-]+)"?(?:[ \t\xc2\xa0]*,[ \t\xc2\xa0]*"?([\w,+-]*))?
         | amdgcn_target[ \t\xc2\xa0]+"(?:[\w.]*-){4}([\w:+-]+)"
     )""",
-    re.VERBOSE,
+    re.VERBOSE | re.IGNORECASE,
 )
-_VERSION = re.compile(rb"\.gpuasm[ \t\xc2\xa0]")
+_VERSION = re.compile(rb"\.gpuasm[ \t\xc2\xa0]", re.IGNORECASE)
 #: The last two are the bytes of a no-break space.
 _INDENTATION = b" \t\xc2\xa0"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"

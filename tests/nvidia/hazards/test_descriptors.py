@@ -1,7 +1,10 @@
 """On sm_80 to sm_89, a global access that names no descriptor gets the register that holds it."""
 
+from pathlib import Path
+
 import pytest
 
+import gpuasm
 from gpuasm.nvidia.hazards.schedule import schedule
 from gpuasm.program.findings import Omitted
 
@@ -65,3 +68,24 @@ def test_every_sort_of_access_has_one(routine, access):
 
 def test_an_unchecked_build_keeps_the_default(routine):
     assert derived(routine, ACCESS, may_default=True) == "UR4"
+
+
+@pytest.mark.parametrize("arch", ["sm_80", "sm_90", "sm_120"])
+@pytest.mark.parametrize(
+    ("lines", "is_refused"),
+    [
+        ("UMOV UR4, 0x7", True),
+        ("UMOV UR5, 0x7", True),
+        ("UMOV UR20, 0x7", False),
+        ("UMOV UR20, UR4 \n UMOV UR4, 0x7 \n UMOV UR4, UR20", False),
+    ],
+)
+def test_an_edit_that_takes_the_registers_of_the_descriptor(arch, lines, is_refused):
+    program = gpuasm.build(Path(__file__).parents[3] / f"examples/cuda/kernels.{arch}.s").program()
+    kernel = program["saxpy"]
+    kernel.insert(lines, before=kernel.lines[kernel.mnemonics.index("STG")])
+    if is_refused:
+        with pytest.raises(gpuasm.AsmError, match=r"this overwrites UR[45], .*\[descriptor\]"):
+            program.build()
+    else:
+        assert program.build().check() == []

@@ -263,3 +263,16 @@ def test_a_build_is_refused_by_the_rule_s_name():
     source = gpuasm.build(KERNELS).disasm()
     with pytest.raises(gpuasm.AsmError, match=r"FADD reads R21.*\[unwritten\]"):
         gpuasm.build(before_store(source, "FADD R7, R7, R21"))
+
+
+@pytest.mark.parametrize(
+    ("line", "rule"),
+    [
+        ("@P0 BRA 0x4000", "past-end"),
+        ("@P0 BRA 0x94", "past-end"),
+        ("LDC R0, c[0x3][0x0]", "constant-bank"),
+        ("BSYNC B3", "unwritten"),
+    ],
+)
+def test_a_line_that_names_what_is_not_there(line, rule):
+    assert rules(KERNELS, before_store(KERNELS, line)) == [f"error {rule}"]

@@ -271,7 +271,9 @@ def _load(text: str, resolve: _Resolver) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         place = (mark.line, mark.column) if mark else ()
-        raise MetadataError(f"bad YAML: {error.problem}", *place) from None
+        is_at_tab = mark and "\t" in text[mark.index - mark.column : mark.index + 1]
+        problem = "it must be indented with spaces, and not with tabs" if is_at_tab else error.problem
+        raise MetadataError(f"bad YAML: {problem}", *place) from None
     except yaml.YAMLError:
         raise MetadataError("bad YAML: it holds a control character, or is not UTF-8") from None
     except ValueError as error:

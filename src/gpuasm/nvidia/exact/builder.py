@@ -197,6 +197,14 @@ class CubinBuilder(Builder):
         if part.size % cubin.INSTRUCTION_SIZE:
             problem = f"{part.key} holds {part.size} bytes, which is no whole number of instructions"
             self.assembler.error(part.place, problem)
+        lines = part.body.instructions()
+        for offset, place in zip(lines.offsets, lines.places, strict=True):
+            if offset % cubin.INSTRUCTION_SIZE:
+                problem = f"the data before this instruction puts it at {offset:#x}"
+                self.assembler.error(
+                    Place(place), f"{problem}, which is no multiple of {cubin.INSTRUCTION_SIZE}"
+                )
+                break
         own = self.assembler.symbol(part.options["symbol"].key) if "symbol" in part.options else None
         if own and own.value:
             reason = "from which returns and jump tables count"

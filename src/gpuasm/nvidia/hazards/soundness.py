@@ -5,6 +5,7 @@ Bare code may be any part of a function, and declares nothing, so none of this a
 
 from collections.abc import Iterator
 
+from gpuasm.isa.operands import Register
 from gpuasm.nvidia.binary import attributes, cubin, idioms
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.binary.lift import SassRoutine
@@ -15,6 +16,7 @@ from gpuasm.program.findings import Finding
 from gpuasm.program.unwritten import unwritten_reads
 
 _REGISTER_SETTERS = facts.having(lambda each: each.sets_register_count)
+_CONVERGENCE = facts.having(lambda each: each.convergence)
 
 
 def check(routine: SassRoutine, *, is_edited: bool) -> list[Finding]:
@@ -32,6 +34,7 @@ def check(routine: SassRoutine, *, is_edited: bool) -> list[Finding]:
         found += soundness_flow.check_edit(routine)
         found += soundness_memory.check_edit(routine)
         found += _unwritten(routine)
+        found += _unset_convergence(routine)
     return found
 
 
@@ -94,6 +97,23 @@ def _barriers(routine: SassRoutine) -> Iterator[Finding]:
             fix = f"give it `.attribute EIATTR_NUM_BARRIERS, byte={number + 1}`"
             yield finding(routine, offset, "barrier-count", message, fix)
             return
+
+
+def _unset_convergence(routine: SassRoutine) -> Iterator[Finding]:
+    """Convergence barriers are no part of a routine's usage, so this finds only those that no line sets."""
+    waits, others = dict[str, int](), set()
+    for offset, instruction in routine.instructions_of(*_CONVERGENCE).items():
+        for operand in instruction.operands:
+            if not isinstance(operand, Register) or operand.file != "B":
+                continue
+            if instruction.mnemonic in ("BSYNC", "BREAK"):
+                waits.setdefault(operand.name, offset)
+            else:
+                others.add(operand.name)
+    for name, offset in waits.items():
+        if name not in others and not routine.decoded.undecoded():
+            message = f"{routine.at(offset).mnemonic} uses {name}, which no BSSY has set"
+            yield finding(routine, offset, "unwritten", message, "set it, or delete this too", if_new=True)
 
 
 def _unwritten(routine: SassRoutine) -> Iterator[Finding]:

@@ -27,6 +27,7 @@ def check(routine: SassRoutine) -> Iterator[Finding]:
 
 
 def check_edit(routine: SassRoutine) -> Iterator[Finding]:
+    yield from _stray_branches(routine)
     yield from _lost_returns(routine)
     yield from _tables_of_callees(routine)
 
@@ -83,6 +84,17 @@ def _overruns(routine: SassRoutine) -> Iterator[Finding]:
             # ptxas puts nothing after a call that never returns.
             is_usual = routine.decoded.head(index).facts.transfer == "call"
             yield finding(routine, index * INSTRUCTION_SIZE, "past-end", message, fix, if_new=is_usual)
+
+
+def _stray_branches(routine: SassRoutine) -> Iterator[Finding]:
+    """A branch to the very end is among the overruns."""
+    relocated = {each.offset for each in routine.own.relocations}
+    for index, transfer in routine.transfers.items():
+        offset = index * INSTRUCTION_SIZE
+        for target in transfer.targets if offset not in relocated else ():
+            if routine.index_of(target) is None and target != routine.whole_size:
+                message = f"this leads to {target:#x}, where no instruction of {routine.name} starts"
+                yield finding(routine, offset, "past-end", message, "give its target a label", if_new=True)
 
 
 def _before_padding(routine: SassRoutine, end: int) -> int:

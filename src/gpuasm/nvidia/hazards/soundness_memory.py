@@ -16,6 +16,8 @@ from gpuasm.program.findings import Finding
 _SHARED_ACCESSES = facts.having(lambda each: "shared" in (each.loads, each.stores))
 #: Those whose address in shared memory may be a plain number.
 _PLAIN_SHARED_ACCESSES = "LDS", "STS", "ATOMS"
+#: The constant banks that hold only what the cubin gives them: tables, variables and addresses.
+_OWN_BANKS = 2, 3, 4
 #: Clears the three fields that hold general registers beside a constant.
 _WITHOUT_REGISTERS = ~(0xFFFF << 16 | 0xFF << 64)
 
@@ -80,7 +82,7 @@ def _constant_reads(kernel: SassRoutine, module: Cubin) -> Iterator[Finding]:
 
 def _bank_sizes(kernel: SassRoutine, module: Cubin) -> dict[int, int]:
     """Those that are known. A linker may add to all but bank 0."""
-    sizes = dict(module.shared_bank_sizes) if module.is_linked else {}
+    sizes = dict.fromkeys(_OWN_BANKS, 0) | module.shared_bank_sizes if module.is_linked else {}
     for bank in (0, cubin.TABLE_BANK_NUMBER) if module.is_linked else (0,):
         size = kernel.member_size(f"constant{bank}")
         if size is not None:

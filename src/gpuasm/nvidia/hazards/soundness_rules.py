@@ -8,12 +8,13 @@ from gpuasm.program.findings import Finding
 Severity = Literal["error", "warning"]
 
 RULES = {
-    "past-end": "Control can run past the end of a function",
+    "past-end": "Control can run past the end of a function, or branch to where no instruction starts",
     "return-address": "Nothing loads the offset that a call returns to",
     "jump-table": "An indirect branch is parted from its label, its table or its list of targets",
     "relocation": "An instruction and its relocation no longer fit each other",
     "call-graph": "The address of a function is taken, and the call graph does not list it",
     "unwritten": "A register or descriptor is read that nothing has written",
+    "descriptor": "An edit overwrites the descriptor of global memory before an access uses it",
     "register-count": "A kernel declares no registers, or a function needs more than a thread has",
     "callee-registers": "A kernel has fewer registers than a function that it calls",
     "launch-size": "A kernel has too many registers for the size of its blocks",
