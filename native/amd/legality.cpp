@@ -46,11 +46,13 @@ class Operands {
       } else if (!open || !span.depth || !open->file.empty()) {
         continue;
       } else if (node.kind == Kind::kRegister) {
-        open->file = node.as<Register>().file.printed, open->first = span.value;
+        open->file = node.as<Register>().file.printed;
+        open->first = span.value;
       } else if (node.kind == Kind::kNames && open->count) {
         open->file = node.as<Names>().find(span.value)->text.printed;
       } else if (node.kind == Kind::kLiteral) {
-        open->literal = true, open->count = node.as<Literal>().type_name.find("64") == 1 ? 2 : 1;
+        open->literal = true;
+        open->count = node.as<Literal>().type_name.find("64") == 1 ? 2 : 1;
       }
     }
   }

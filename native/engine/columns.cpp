@@ -48,7 +48,8 @@ void note(const Node& node, Contents& contents) {
   if (node.kind == Kind::kRegister) {
     auto& reg = node.as<Register>();
     if (has_suffix(reg.file.printed, "P")) {
-      contents.has_predicate = true, contents.predicate = &reg;
+      contents.has_predicate = true;
+      contents.predicate = &reg;
     } else {
       contents.has_data = true;
       if (!contents.first_register) contents.first_register = &reg;
@@ -81,7 +82,8 @@ class Namer {
   void name(Column& column) {
     Contents contents;
     for_each_node(column.operand, [&](const Node& node) { note(node, contents); });
-    column.bits = contents.bits, column.has_offset = contents.has_offset;
+    column.bits = contents.bits;
+    column.has_offset = contents.has_offset;
     if (column.operand->role != "operand") {
       column.slot = column.operand->role == "guard" ? "guard" : "desc";
       return;
@@ -152,7 +154,8 @@ Columns columns_of(const Form& form) {
   Namer namer(form);
   for (const Node* child : form.root->as<Seq>().children) {
     Column& column = columns.emplace_back();
-    column.node = child, column.operand = unnamed_operand(child);
+    column.node = child;
+    column.operand = unnamed_operand(child);
     if (column.operand) namer.name(column);
   }
   return columns;

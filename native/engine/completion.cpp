@@ -55,7 +55,9 @@ bool Parser::complete(size_t at) {
   }
   if (printed == Printer::kPrinted && !obeys_rules(word)) return false;
 
-  out_->word = word & bytes, out_->size = size, out_->form = form_;
+  out_->word = word & bytes;
+  out_->size = size;
+  out_->form = form_;
   out_->uses_address = false;
   for (const Decision& decision : trail_) {
     bool is_target = decision.node->kind == Kind::kTarget;
@@ -94,7 +96,10 @@ bool Parser::settle(Bits& word, Bits open, int flips) {
   for (Bits left = involved & open; flips && left.any() && --steps_left_ > 0; left = left & open) {
     Bits bit = Bits::at(left.lowest(), 1), flipped = word ^ bit;
     open = open & ~bit;
-    if (settle(flipped, open, flips - 1)) return word = flipped, true;
+    if (settle(flipped, open, flips - 1)) {
+      word = flipped;
+      return true;
+    }
   }
   return false;
 }

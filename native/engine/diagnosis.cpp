@@ -10,7 +10,10 @@ bool Parser::note_expected(size_t at, std::string_view what) {
   size_t first = what.find_first_not_of(' ');
   at = skip_spaces(at);
   if (first == what.npos || at < furthest_.start || cost_ >= kConflict) return false;
-  if (at > furthest_.start) furthest_.expected.clear(), before_furthest_ = refusal_;
+  if (at > furthest_.start) {
+    furthest_.expected.clear();
+    before_furthest_ = refusal_;
+  }
   if (!cost_) before_furthest_ = {};
   furthest_.start = at;
   what = what.substr(first, what.find_last_not_of(' ') + 1 - first);

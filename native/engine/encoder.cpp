@@ -43,10 +43,19 @@ bool Parser::encode(std::string_view line, int64_t address, Evaluator& evaluator
 }
 
 bool Parser::run(std::string_view line, int64_t address, Evaluator& evaluator, Encoded& out) {
-  line_ = line, address_ = address, evaluator_ = &evaluator, out_ = &out;
-  out.fixups.clear(), out.warning.clear(), readings_.clear(), trail_.clear();
-  known_ = kModes, bits_ = engine_.modes;
-  prefix_end_ = 0, cost_ = 0, steps_left_ = kMaxSteps;
+  line_ = line;
+  address_ = address;
+  evaluator_ = &evaluator;
+  out_ = &out;
+  out.fixups.clear();
+  out.warning.clear();
+  readings_.clear();
+  trail_.clear();
+  known_ = kModes;
+  bits_ = engine_.modes;
+  prefix_end_ = 0;
+  cost_ = 0;
+  steps_left_ = kMaxSteps;
   symbols_allowed_ = saw_symbol_ = false;
   if (!read_suffixes(line)) return false;
 
@@ -76,7 +85,10 @@ bool Parser::run(std::string_view line, int64_t address, Evaluator& evaluator, E
 
   if (diagnosing_) steps_left_ = kMaxDiagnosingSteps;
   bool matched = try_forms(found->second, start);
-  if (!matched && saw_symbol_) symbols_allowed_ = true, matched = try_forms(found->second, start);
+  if (!matched && saw_symbol_) {
+    symbols_allowed_ = true;
+    matched = try_forms(found->second, start);
+  }
   return matched && (!annotation_.any() || apply_annotation());
 }
 
@@ -114,7 +126,9 @@ bool Parser::read_prefix() {
   if (!diagnosing_ && !prefixes_.empty()) {
     std::string_view guess = line.substr(0, prefix_length_);
     if (const KnownPrefix& prefix = slot_of(guess); prefix.text == guess) {
-      known_ = prefix.known, bits_ = prefix.bits, prefix_end_ = guess.size();
+      known_ = prefix.known;
+      bits_ = prefix.bits;
+      prefix_end_ = guess.size();
       return true;
     }
   }
@@ -125,7 +139,9 @@ bool Parser::read_prefix() {
     prefixes_.resize(kKnownPrefixes);
     std::string_view text = line.substr(0, prefix_length_ = prefix_end_);
     KnownPrefix& prefix = slot_of(text);
-    prefix.text = text, prefix.known = known_, prefix.bits = bits_;
+    prefix.text = text;
+    prefix.known = known_;
+    prefix.bits = bits_;
   }
   return true;
 }

@@ -36,7 +36,11 @@ void FloatFormat::print(uint64_t raw, bool with_payload, Line& line) const {
   if ((raw & infinity()) == infinity()) {
     line.put(raw & sign() ? '-' : '+');
     line.put(!is_nan(raw) ? "INF" : raw & quiet_bit() ? "QNAN" : "SNAN");
-    if (with_payload && is_nan(raw)) line.put('('), line.put_integer(raw, false, true), line.put(')');
+    if (with_payload && is_nan(raw)) {
+      line.put('(');
+      line.put_integer(raw, false, true);
+      line.put(')');
+    }
     return line.put(' ');
   }
   if (raw == sign()) return line.put("-0.0 ");

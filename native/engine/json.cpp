@@ -32,7 +32,8 @@ class Out {
       if (c == '"' || c == '\\') text_.push_back('\\');
       text_.push_back(c);
     }
-    return text_.push_back('"'), *this;
+    text_.push_back('"');
+    return *this;
   }
 
   template <class Words>
@@ -175,7 +176,10 @@ JsonWriter::JsonWriter(const Engine& engine, Bits scheduling, ShapeOf shape_of, 
 
 size_t JsonWriter::write(std::string_view code, int64_t address, size_t offset, std::string_view head,
                          size_t room, std::string& out) {
-  if (bodies_.size() > kMaxBodies) bodies_.clear(), memo_purpose_ = fresh_purpose();
+  if (bodies_.size() > kMaxBodies) {
+    bodies_.clear();
+    memo_purpose_ = fresh_purpose();
+  }
   Memo<Body> memo(engine_, code.size() - offset, memo_purpose_);
   for (size_t first = offset; offset < code.size() && out.size() < room;) {
     std::string_view rest = code.substr(offset);
@@ -231,8 +235,10 @@ void JsonWriter::put_instruction(std::string_view item) {
     out.raw(position ? "," : "");
     OperandWriter(out, record, position++).write();
   }
-  out.raw(R"(],"regs_read":)"), put_registers('r', known.read);
-  out.raw(R"(,"regs_write":)"), put_registers('w', known.written);
+  out.raw(R"(],"regs_read":)");
+  put_registers('r', known.read);
+  out.raw(R"(,"regs_write":)");
+  put_registers('w', known.written);
   out.raw(R"(,"control":)").raw(control->second).raw(R"(,"form":)").raw(known.form).raw("}");
 }
 

@@ -29,14 +29,17 @@ bool is_wrapper(std::string_view name) {
 }
 
 void set_integer(Part& part, int64_t value, bool is_unsigned) {
-  part.integer = value, part.is_unsigned = is_unsigned;
+  part.integer = value;
+  part.is_unsigned = is_unsigned;
 }
 
 // `spelling` is a table's own, of an inline constant.
 void set_spelled(Part& part, std::string_view spelling) {
   Value value;
   read_number(spelling, value);
-  part.is_real = value.kind == Value::kReal, part.real = value.real, part.integer = value.integer;
+  part.is_real = value.kind == Value::kReal;
+  part.real = value.real;
+  part.integer = value.integer;
 }
 
 void set_number(Part& part, const Field& field, int64_t value) {
@@ -48,7 +51,8 @@ void set_number(Part& part, const Field& field, int64_t value) {
 
 void set_float(Part& part, const Float& real, uint64_t raw) {
   FloatFormat format{real.exponent, real.field.width - 1 - real.exponent};
-  part.is_real = true, part.real = format.any_value(raw);
+  part.is_real = true;
+  part.real = format.any_value(raw);
   int width = real.exponent == 11 ? 64 : real.field.width;
   part.type = {NumberType::kFloat, uint8_t(width), uint8_t(real.exponent)};
   part.bits = raw << (width - real.field.width);
@@ -69,7 +73,8 @@ void Decoder::read_operand(size_t index, Record::Presence presence) {
   auto& operand = whole.node->as<Operand>();
   auto open = [&] {
     records.emplace_back().presence = presence;
-    open_bracket_ = 0, has_keyword_ = is_target_ = takes_suffix_ = false;
+    open_bracket_ = 0;
+    has_keyword_ = is_target_ = takes_suffix_ = false;
   };
   open();
   size_t start = whole.start;
@@ -80,7 +85,8 @@ void Decoder::read_operand(size_t index, Record::Presence presence) {
         std::string_view words = span.node->as<Text>().text.printed;
         if (words == " " && operand.role == "operand" && !open_bracket_) {  // as in `RET R20 0x0`
           finish_operand(start, span.start);
-          open(), start = span.end;
+          open();
+          start = span.end;
         } else if (words == "@") {
           start = span.end;
         } else {
@@ -154,8 +160,13 @@ void Decoder::read_name(std::string_view name, const Span& span, const Operand& 
   takes_suffix_ = !file.empty();
   if (!file.empty()) {
     Part& part = add_part(name);
-    part.is_register = true, part.file = file, part.name = name;
-    if (is_labelled) part.access = operand.access, part.count = amd::count_of_named(name);
+    part.is_register = true;
+    part.file = file;
+    part.name = name;
+    if (is_labelled) {
+      part.access = operand.access;
+      part.count = amd::count_of_named(name);
+    }
   } else if (name == "0" || name == "0x0") {
     add_part(name);
   } else if (!open_bracket_) {
@@ -166,9 +177,13 @@ void Decoder::read_name(std::string_view name, const Span& span, const Operand& 
 void Decoder::read_register(const Span& span, const Operand& operand) {
   auto& reg = span.node->as<Register>();
   Part& part = add_part(text_of(span.start, span.end));
-  part.is_register = true, part.file = reg.file.printed, part.name = part.text;
-  part.number = span.value, part.field = reg.field.start();
-  part.access = operand.access, part.count = reg.count;
+  part.is_register = true;
+  part.file = reg.file.printed;
+  part.name = part.text;
+  part.number = span.value;
+  part.field = reg.field.start();
+  part.access = operand.access;
+  part.count = reg.count;
   takes_suffix_ = true;
   for (const Effect& effect : effects) {
     if (effect.field->mask != reg.field.mask) continue;
@@ -193,9 +208,11 @@ void Decoder::read_numeral(const Span& span) {
   } else if (node.kind == Kind::kConst) {
     const Entry* entry = node.as<Names>().find(span.value);
     set_spelled(part, entry->text.printed);
-    part.bits = entry->pattern, part.type = number_type(node.as<Names>().type);
+    part.bits = entry->pattern;
+    part.type = number_type(node.as<Names>().type);
   } else {
-    part.bits = part.integer = span.value, part.type = {NumberType::kSigned, 64};
+    part.bits = part.integer = span.value;
+    part.type = {NumberType::kSigned, 64};
     is_target_ = true;
   }
 }

@@ -63,7 +63,8 @@ Parser::Reading Parser::read_value(size_t at) {
       bool marked = !open.empty() && rest.substr(0, open.size()) == open;
       size_t inner = marked ? skip_spaces(start + open.size()) - start : 0, before = start;
       while (before && is_space(peek(before - 1))) --before;
-      read.value = {}, read.is_marked = marked;
+      read.value = {};
+      read.is_marked = marked;
       length = evaluator_->read(rest.substr(inner), syntax_, before && peek(before - 1) == '|', read.value);
       if (length && marked) {
         size_t end = match_text(syntax_.label_close, start + inner + length);

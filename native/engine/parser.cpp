@@ -63,7 +63,10 @@ bool Parser::match_node(const Node* node, size_t at, const Next* next) {
 
 bool Parser::resume(const Next* next, size_t at) {
   if (!next) return complete(at);
-  if (!next->parent) return prefix_end_ = at, true;
+  if (!next->parent) {
+    prefix_end_ = at;
+    return true;
+  }
   if (next->parent->kind == Kind::kSeq) return match_children(*next->parent, next->index, at, next->up);
   auto& set = next->parent->as<Set>();
   bool empty = true;

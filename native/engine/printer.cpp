@@ -28,8 +28,12 @@ const Form* Printer::decode(const uint8_t* code, size_t available, int64_t addre
 
 template <int kOutput>
 Printer::Result Printer::walk(const Form& form, const Node* node, const Bits& bits, int64_t address) {
-  form_ = &form, word = bits, address_ = address, size = form.size;
-  depth_ = steps_ = 0, has_target = false;
+  form_ = &form;
+  word = bits;
+  address_ = address;
+  size = form.size;
+  depth_ = steps_ = 0;
+  has_target = false;
   if (kOutput & kText) line.clear();
   if (kOutput & kSpans) spans.clear();
   if (kOutput & kWords) columns.clear();
@@ -91,7 +95,10 @@ Printer::Result Printer::visit(const Node* node) {
   } else if ((result = visit_leaf<kOutput>(node, value))) {
     culprit = node;
   }
-  if (kOutput & kSpans) spans[index].end = line.size(), spans[index].value = value;
+  if (kOutput & kSpans) {
+    spans[index].end = line.size();
+    spans[index].value = value;
+  }
   return result;
 }
 
@@ -102,7 +109,8 @@ Printer::Result Printer::visit_choice(const Choice& choice) {
   bool had_target = has_target;
   for (const Arm& arm : choice.arms) {
     if (!word.matches(arm.mask, arm.value) || arm.use == Use::kParse) continue;
-    size = std::max(size_before, arm.size), reach = std::max(reach, size);
+    size = std::max(size_before, arm.size);
+    reach = std::max(reach, size);
     if (kOutput & kSpans) spans.push_back({&choice, &arm, depth_, int(length), 0, 0});
     Result result = visit<kOutput>(arm.node);
     if (kOutput & kSpans) spans[index].end = line.size();
@@ -136,7 +144,10 @@ Printer::Result Printer::visit_leaf(const Node* node, int64_t& value) {
       if (text) line.put(node->as<Text>().text.printed);
       return kPrinted;
     case Kind::kMnemonic:
-      if (text) mnemonic_start = line.size(), line.put(form_->name);
+      if (text) {
+        mnemonic_start = line.size();
+        line.put(form_->name);
+      }
       return kPrinted;
     case Kind::kNumber: {
       auto& number = node->as<Number>();
@@ -170,7 +181,11 @@ Printer::Result Printer::visit_leaf(const Node* node, int64_t& value) {
       bool several = reg.ranged && reg.count > 1;
       if (several) line.put('[');
       line.put_number(value, 10);
-      if (several) line.put(':'), line.put_number(value + reg.count - 1, 10), line.put(']');
+      if (several) {
+        line.put(':');
+        line.put_number(value + reg.count - 1, 10);
+        line.put(']');
+      }
       return kPrinted;
     }
     case Kind::kNames:

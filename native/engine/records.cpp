@@ -28,7 +28,10 @@ void name_zero_register(Record& record, Part& part) {
   } else {
     return;
   }
-  part.text = part.name, part.number = -1, part.count = 1, part.access = "";
+  part.text = part.name;
+  part.number = -1;
+  part.count = 1;
+  part.access = "";
 }
 
 }  // namespace
@@ -51,11 +54,18 @@ Decoder::Decoder(const Engine& engine) : engine_(engine), printer_(engine), spar
 }
 
 const Form* Decoder::decode(const uint8_t* code, size_t available, int64_t address) {
-  records.clear(), modifiers.clear(), effects.clear(), parts_.clear();
-  text = mnemonic = second_mnemonic = {}, has_settings_ = false, own_spans_ = 0;
+  records.clear();
+  modifiers.clear();
+  effects.clear();
+  parts_.clear();
+  text = mnemonic = second_mnemonic = {};
+  has_settings_ = false;
+  own_spans_ = 0;
   form = printer_.decode<Printer::kEverything>(code, available, address);
   if (!form) return nullptr;
-  word = printer_.word, size = printer_.size, text = printer_.line.trimmed();
+  word = printer_.word;
+  size = printer_.size;
+  text = printer_.line.trimmed();
   mnemonic = text.substr(0, 0);
   own_spans_ = printer_.spans.size();
   read_effects();
@@ -112,7 +122,8 @@ Part& Decoder::add_part(std::string_view part_text) {
   Part& part = parts_.back();
   if (!record.parts.count) record.parts.data = &part;
   record.parts.count = &part - record.parts.data + 1;
-  part.text = part_text, part.bracket = open_bracket_;
+  part.text = part_text;
+  part.bracket = open_bracket_;
   return part;
 }
 
@@ -177,7 +188,9 @@ void Decoder::read_omitted(const Column& column) {
 
 void Decoder::add_omitted_zero() {
   Record& record = records.emplace_back();
-  record.kind = Record::kImmediate, record.presence = Record::kOmitted, record.text = "0x0";
+  record.kind = Record::kImmediate;
+  record.presence = Record::kOmitted;
+  record.text = "0x0";
   add_part(record.text).type = {NumberType::kSigned, 64};
 }
 
@@ -209,11 +222,14 @@ void Decoder::join_halves() {
     std::string_view first = records[i].text, last = records[i + 1].text;
     records[i + 1].slot = kLowSlots[source];
     Record& pair = records.emplace_back();
-    pair.kind = Record::kImmediate, pair.presence = Record::kOmitted, pair.slot = kSourceSlots[source];
+    pair.kind = Record::kImmediate;
+    pair.presence = Record::kOmitted;
+    pair.slot = kSourceSlots[source];
     pair.text = text_of(place(first), place(last) + last.size());
     Part& part = add_part(pair.text);
     part.integer = part.bits = high.bits << low.type.width | low.bits;
-    part.type = low.type, part.type.is_pair = true;
+    part.type = low.type;
+    part.type.is_pair = true;
     return;
   }
 }
@@ -235,11 +251,15 @@ void Decoder::read_labelled(size_t index) {
     read_operand(index, Record::kPrinted);
   } else if (operand.type == "implicit") {
     Record& record = records.emplace_back();
-    record.kind = Record::kRegister, record.presence = Record::kImplicit;
+    record.kind = Record::kRegister;
+    record.presence = Record::kImplicit;
     record.text = amd::implicit_name(operand.role, operand.count);
     Part& part = add_part(record.text);
-    part.is_register = true, part.file = "special", part.name = record.text;
-    part.access = operand.access, part.count = operand.count;
+    part.is_register = true;
+    part.file = "special";
+    part.name = record.text;
+    part.access = operand.access;
+    part.count = operand.count;
   } else if (operand.type == "immediate") {
     add_omitted_zero();
   }

@@ -14,7 +14,8 @@ class SettingReader {
 
   void read(const Operand& operand) {
     size_t first = settings_.size();
-    is_open_ = false, first_shown_ = "";
+    is_open_ = false;
+    first_shown_ = "";
     visit(operand.node, true);
     // Where the operand prints as a plain number, its counters are still in it.
     if (const Node* parts = settings_.size() == first ? first_set(operand) : nullptr) visit(parts, false);
@@ -115,7 +116,8 @@ class SettingReader {
     if (is_open_ && !is_name) return add(word_item(is_true ? word : ""));
     if (is_shown && first_shown_.empty()) first_shown_ = word;
     Setting& setting = open(word);
-    is_open_ = is_name, setting.is_flag = !is_name;
+    is_open_ = is_name;
+    setting.is_flag = !is_name;
     if (setting.is_flag) setting.items.add(number_item(is_shown));
   }
 
@@ -132,7 +134,8 @@ class SettingReader {
 
 const std::vector<Setting>& Decoder::settings() {
   if (has_settings_) return settings_;
-  has_settings_ = true, settings_.clear();
+  has_settings_ = true;
+  settings_.clear();
   for (size_t index = 0; index < own_spans_; ++index) {
     const Node& node = *printer_.spans[index].node;
     if (node.kind != Kind::kOperand) continue;

@@ -76,10 +76,12 @@ Scan scan(const Engine& engine, const uint8_t* code, size_t size, int64_t addres
   for (size_t at = 0; at < size;) {
     int32_t number = -1, length = engine.syntax().unit;
     if (const Scanned* known = memo.find(code + at, size - at)) {
-      number = known->form, length = known->size;
+      number = known->form;
+      length = known->size;
       if (known->is_branch) items.targets.emplace_back(address + at, address + at + known->distance);
     } else if (const Form* form = printer.decode<Printer::kNothing>(code + at, size - at, address + at)) {
-      number = form->number, length = printer.size;
+      number = form->number;
+      length = printer.size;
       if (printer.has_target) items.targets.emplace_back(address + at, printer.target);
       if (auto item = scanned(*form, printer, address + at))
         memo.keep(code + at, size - at, printer.reach, *item);

@@ -50,7 +50,10 @@ bool cover(std::vector<Entry>& entries, const Entry& entry) {
     entries.push_back(entry);
   } else if (twin->age == entry.age) {
     twin->known.keep_common(entry.known);
-    if (twin->is_chosen && !entry.is_chosen) twin->is_chosen = false, twin->producer = entry.producer;
+    if (twin->is_chosen && !entry.is_chosen) {
+      twin->is_chosen = false;
+      twin->producer = entry.producer;
+    }
   } else {
     *twin = entry;
   }
@@ -88,7 +91,10 @@ class Walk {
       if (rules.queues[number].depth) react(rules.queues[number].members).ages |= queues & 1ull << number;
     }
     for (const Wait& wait : rules.waits) {
-      if (wait.queues & queues) waits_[wait.side].push_back(&wait), waiting_sides_.add(wait.side);
+      if (wait.queues & queues) {
+        waits_[wait.side].push_back(&wait);
+        waiting_sides_.add(wait.side);
+      }
     }
   }
 
@@ -233,9 +239,11 @@ class Walk {
 
   void forget_finished(const Word& word) {
     auto is_used = [&](const Finished& finished) {
-      return std::any_of(word.uses.begin(), word.uses.end(), [&](const Usage& use) { return use.touches(finished.range); });
+      return std::any_of(word.uses.begin(), word.uses.end(),
+                         [&](const Usage& use) { return use.touches(finished.range); });
     };
-    state_.finished.erase(std::remove_if(state_.finished.begin(), state_.finished.end(), is_used), state_.finished.end());
+    state_.finished.erase(std::remove_if(state_.finished.begin(), state_.finished.end(), is_used),
+                          state_.finished.end());
   }
 
   // Some path from the producer has the wait. The others may never run.
@@ -280,7 +288,10 @@ class Walk {
         }
       }
       is_found = youngest.amount != kLater;
-      if (is_found) report(youngest), is_stale = false;
+      if (is_found) {
+        report(youngest);
+        is_stale = false;
+      }
     }
     if (is_stale) refresh();
   }
@@ -337,7 +348,10 @@ class Walk {
       return entry.age && entry.age >= rules_.queues[entry.queue].depth;
     };
     for (Entry& entry : state_.entries) {
-      if (queues >> entry.queue & 1) ++entry.age, is_full |= is_over(entry);
+      if (queues >> entry.queue & 1) {
+        ++entry.age;
+        is_full |= is_over(entry);
+      }
     }
     if (is_full) drop(is_over);
   }

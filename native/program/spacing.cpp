@@ -69,16 +69,19 @@ class Search {
     for (const Edge& edge : paths_.edges_of(node)) {
       // A branch that is taken lasts longer than it counts for, and shipped code relies on that.
       if (edge.is_taken && is_sure) continue;
-      at.node = edge.node, at.step = paths_.nodes[edge.node].first;
+      at.node = edge.node;
+      at.step = paths_.nodes[edge.node].first;
       if (is_new({at.node, at.left, at.outlasts, at.stage, at.last})) stack_.push_back(at);
     }
   }
 
   // Also goes on with `word` taken for the next of the `via` sides.
   void branch_off(Position at, const Word& word) {
-    ++at.step, ++at.stage;
+    ++at.step;
+    ++at.stage;
     if (at.stage == spacing_->via.size() && spacing_->distance_after_via) {
-      at.left = spacing_->distance_after_via, at.last = &word;
+      at.left = spacing_->distance_after_via;
+      at.last = &word;
     } else if (!pass(at, word)) {
       return;
     }

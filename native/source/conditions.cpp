@@ -15,16 +15,26 @@ bool Conditions::read(std::string_view directive, Cursor& cursor) {
     std::string_view test = directive.substr(3);
     if (std::find(std::begin(kTests), std::end(kTests), test) == std::end(kTests)) return false;
     open_.push_back({cursor.last(), input_.depth(), false, is_skipping(), false});
-    return enter_branch(test, cursor), true;
+    enter_branch(test, cursor);
+    return true;
   }
   if (directive != ".else" && directive != ".elseif" && directive != ".endif") return false;
   if (open_.empty()) cursor.fail_last(std::string(directive) + " has no .if");
-  if (directive == ".endif") return open_.pop_back(), cursor.finish(), true;
+  if (directive == ".endif") {
+    open_.pop_back();
+    cursor.finish();
+    return true;
+  }
   Open& open = open_.back();
   if (open.has_else) cursor.fail_last(std::string(directive) + " cannot follow .else");
-  if (directive == ".elseif") return enter_branch("", cursor), true;
-  open.has_else = true, open.is_taken = !open.is_done;
-  return cursor.finish(), true;
+  if (directive == ".elseif") {
+    enter_branch("", cursor);
+    return true;
+  }
+  open.has_else = true;
+  open.is_taken = !open.is_done;
+  cursor.finish();
+  return true;
 }
 
 void Conditions::enter_branch(std::string_view test, Cursor& cursor) {

@@ -84,7 +84,10 @@ std::string Cursor::string() {
 char Cursor::escape() {
   constexpr std::string_view kLetters = "bfnrt\"'\\", kMeanings = "\b\f\n\r\t\"'\\";
   size_t start = at - 1;
-  if (size_t index = kLetters.find(ahead()); index != kLetters.npos) return ++at, kMeanings[index];
+  if (size_t index = kLetters.find(ahead()); index != kLetters.npos) {
+    ++at;
+    return kMeanings[index];
+  }
   bool is_hex = lower(ahead()) == 'x';
   int base = is_hex ? 16 : 8, value = 0, digits = 0;
   for (at += is_hex; digit_value(ahead()) < base && (is_hex || digits < 3); ++at, ++digits) {

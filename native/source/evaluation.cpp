@@ -70,10 +70,14 @@ Relocatable Symbols::evaluate_node(NodeId id, Place place, int depth) {
     return evaluate_binary(node.op, left, evaluate_node(node.right, place, depth + 1), place);
   }
   if (left.specifier != kNone) throw SourceError{place, "an expression takes one specifier"};
-  if (specifiers_[node.right] != "srel") return left.specifier = node.right, left;
+  if (specifiers_[node.right] != "srel") {
+    left.specifier = node.right;
+    return left;
+  }
   // A label's offset in its own section.
   if (left.plus == kNone || left.minus != kNone || left.is_blocked || symbols_[left.plus].section == kNone) {
-    return left.is_blocked = !left.is_number(), left;
+    left.is_blocked = !left.is_number();
+    return left;
   }
   return {wrapping_add(left.addend, symbols_[left.plus].offset), kNone, kNone, kNone, true};
 }
@@ -100,7 +104,8 @@ Relocatable Symbols::evaluate_symbol(SymbolId id, Place place, int depth) {
   if (!is_address || symbols_[value.plus].section == kNone) return remembered_[id] = value;
   // Labels never move, so this is a label from now on.
   const Symbol& label = symbols_[value.plus];
-  symbol.section = label.section, symbol.offset = wrapping_add(label.offset, value.addend);
+  symbol.section = label.section;
+  symbol.offset = wrapping_add(label.offset, value.addend);
   symbol.base = label.kind == Symbol::kLabel ? value.plus : label.base;
   return evaluate_symbol(id, place, depth);
 }
@@ -123,7 +128,8 @@ std::optional<Relocatable> Symbols::sum(Relocatable left, Relocatable right, boo
   if ((left.plus != kNone && right.plus != kNone) || (left.minus != kNone && right.minus != kNone)) {
     return std::nullopt;
   }
-  result.plus = std::max(left.plus, right.plus), result.minus = std::max(left.minus, right.minus);
+  result.plus = std::max(left.plus, right.plus);
+  result.minus = std::max(left.minus, right.minus);
   return result;
 }
 
@@ -132,13 +138,16 @@ Relocatable Symbols::evaluate_binary(Op op, Relocatable left, Relocatable right,
   if (right.is_blocked) return right;
   Relocatable spent = left.has_spent() ? left : right;
   auto with_spent = [&](Relocatable result) {
-    return result.spent_plus = spent.spent_plus, result.spent_minus = spent.spent_minus, result;
+    result.spent_plus = spent.spent_plus;
+    result.spent_minus = spent.spent_minus;
+    return result;
   };
   bool is_sum = op == Op::kAdd || op == Op::kSubtract;
   if (auto result = is_sum ? sum(left, right, op == Op::kSubtract) : std::nullopt) return with_spent(*result);
   if (const Relocatable& side = left.is_number() ? right : left; !spent.has_spent())
     spent.spent_plus = side.plus, spent.spent_minus = side.minus;
-  left = placed(left), right = placed(right);
+  left = placed(left);
+  right = placed(right);
   if (auto result = is_sum ? sum(left, right, op == Op::kSubtract) : std::nullopt) return with_spent(*result);
   for (const Relocatable& side : {left, right}) {
     if (side.is_number()) continue;

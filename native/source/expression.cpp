@@ -64,7 +64,10 @@ class ExpressionParser {
       size_t end = cursor_.at;
       char first = cursor_.peek();
       Operator found = binary_operator(first, cursor_.ahead(1));
-      if (found.precedence < lowest) return cursor_.at = end, true;
+      if (found.precedence < lowest) {
+        cursor_.at = end;
+        return true;
+      }
       Place place = cursor_.place.part(cursor_.at, found.length);
       cursor_.at += found.length;
       past_operator_ = true;
@@ -85,10 +88,14 @@ class ExpressionParser {
     bool follows_name =
         bracket != name.npos && bracket && (is_name_char(name[bracket - 1]) || name[bracket - 1] == '>');
     if (!follows_name || is_digit(name[0])) return false;
-    return cursor_.at = end, symbol(name, 0, term);
+    cursor_.at = end;
+    return symbol(name, 0, term);
   }
 
-  [[noreturn]] void fail() { cursor_.at = error_at_, cursor_.fail(error_); }
+  [[noreturn]] void fail() {
+    cursor_.at = error_at_;
+    cursor_.fail(error_);
+  }
 
  private:
   bool refuse(const char* message, size_t at) { return error_ = message, error_at_ = at, false; }
@@ -124,8 +131,15 @@ class ExpressionParser {
     size_t start = cursor_.at;
     if (is_digit(c)) return numeral(term);
     if (c == '.' && is_digit(cursor_.ahead(1)) && real(term)) return true;
-    if (c == '(') return ++cursor_.at, past_operator_ = true, enclosed(term, ')');
-    if (c == '[' && (!operand_ || !operand_->is_sass)) return ++cursor_.at, enclosed(term, ']');
+    if (c == '(') {
+      ++cursor_.at;
+      past_operator_ = true;
+      return enclosed(term, ')');
+    }
+    if (c == '[' && (!operand_ || !operand_->is_sass)) {
+      ++cursor_.at;
+      return enclosed(term, ']');
+    }
     if (c == '\'') return character(term);
     if (c == '"') {
       std::string name = cursor_.string();
@@ -136,10 +150,14 @@ class ExpressionParser {
     if (cursor_.ahead() == '(') return call(name, start, term);
     if (name == ".") {
       if (operand_) operand_->names.push_back(kNone);
-      return term = symbols_.here(since(start)), true;
+      term = symbols_.here(since(start));
+      return true;
     }
     for (size_t i = 0; function_ && i < arguments_->size(); ++i) {
-      if (name == function_->parameters[i]) return term = (*arguments_)[i], true;
+      if (name == function_->parameters[i]) {
+        term = (*arguments_)[i];
+        return true;
+      }
     }
     return symbol(name, start, term);
   }
@@ -162,7 +180,8 @@ class ExpressionParser {
 
   bool reference(SymbolId id, size_t start, Term& term) {
     if (operand_) operand_->names.push_back(id);
-    return term = symbols_.reference(id, since(start)), true;
+    term = symbols_.reference(id, since(start));
+    return true;
   }
 
   bool enclosed(Term& term, char closer) {
@@ -188,11 +207,18 @@ class ExpressionParser {
       // nvdisasm's spelling of the halves of an address.
       cursor_.at += 6;
       if (!enclosed(term, ')')) return false;
-      return term = symbols_.specify(term, text[3] == 'l' ? "abs32@lo" : "abs32@hi", since(start)), true;
+      term = symbols_.specify(term, text[3] == 'l' ? "abs32@lo" : "abs32@hi", since(start));
+      return true;
     }
     int base = text[0] == '0' ? 8 : 10;
-    if (base == 8 && lower(cursor_.ahead(1)) == 'x') base = 16, cursor_.at += 2;
-    if (base == 8 && lower(cursor_.ahead(1)) == 'b' && is_digit(cursor_.ahead(2))) base = 2, cursor_.at += 2;
+    if (base == 8 && lower(cursor_.ahead(1)) == 'x') {
+      base = 16;
+      cursor_.at += 2;
+    }
+    if (base == 8 && lower(cursor_.ahead(1)) == 'b' && is_digit(cursor_.ahead(2))) {
+      base = 2;
+      cursor_.at += 2;
+    }
     uint64_t value = 0;
     const char* digits = cursor_.text.data() + cursor_.at;
     auto [end, error] = std::from_chars(digits, text.data() + text.size(), value, base);
@@ -200,10 +226,14 @@ class ExpressionParser {
 
     char suffix = cursor_.ahead();
     if (error == std::errc() && (suffix == 'b' || suffix == 'f') && !is_name_char(cursor_.ahead(1))) {
-      return ++cursor_.at, numbered_label(value, suffix == 'f', start, term);
+      ++cursor_.at;
+      return numbered_label(value, suffix == 'f', start, term);
     }
     for (char letter : {'u', 'l', 'l'}) cursor_.at += lower(cursor_.ahead()) == letter;
-    if (error == std::errc() && !is_name_char(cursor_.ahead())) return term = number(value), true;
+    if (error == std::errc() && !is_name_char(cursor_.ahead())) {
+      term = number(value);
+      return true;
+    }
     cursor_.at = start;
     if (real(term)) return true;
     if (error == std::errc::result_out_of_range) cursor_.fail("this number does not fit in 64 bits");
@@ -267,7 +297,8 @@ class ExpressionParser {
     for (Term argument : arguments) shared.push_back(symbols_.share(argument, place));
     Cursor body{function.body, place};
     ExpressionParser inner(owner_, body, nullptr);
-    inner.function_ = &function, inner.arguments_ = &shared;
+    inner.function_ = &function;
+    inner.arguments_ = &shared;
     try {
       if (!inner.parse(term)) inner.fail();
     } catch (SourceError& error) {

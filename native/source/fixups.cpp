@@ -67,7 +67,10 @@ std::optional<int64_t> Fixups::settle(Term term, Unresolved field) {
   field.value = value;
   auto settled = [&](int64_t number) {
     if (field.kind == Unresolved::kTarget) return number;
-    if (value.is_number()) field.value.plus = value.spent_plus, field.value.minus = value.spent_minus;
+    if (value.is_number()) {
+      field.value.plus = value.spent_plus;
+      field.value.minus = value.spent_minus;
+    }
     if (field.value.plus == kNone) std::swap(field.value.plus, field.value.minus);
     if (field.value.plus != kNone) addressed.push_back(field);
     return number;

@@ -88,7 +88,10 @@ void Input::open_expansion(std::string_view text, const Body& body, size_t count
 
 bool Input::leave_expansion() {
   for (size_t index = stack_.size(); index--;) {
-    if (frames_[stack_[index].frame].origin.frame()) return stack_.resize(index), true;
+    if (frames_[stack_[index].frame].origin.frame()) {
+      stack_.resize(index);
+      return true;
+    }
   }
   return false;
 }
@@ -123,9 +126,13 @@ void Input::refuse_statements(Place place) {
 bool Input::next(Cursor& statement) {
   while (!stack_.empty()) {
     Open& open = stack_.back();
-    if (next_in(open, statement)) return charge_statements(1, statement.whole()), true;
+    if (next_in(open, statement)) {
+      charge_statements(1, statement.whole());
+      return true;
+    }
     if (open.repeats) {
-      --open.repeats, open.at = 0;
+      --open.repeats;
+      open.at = 0;
     } else {
       stack_.pop_back();
     }
@@ -150,7 +157,10 @@ bool Input::next_in(Open& open, Cursor& statement) {
   size_t at = open.at;
   while (true) {
     while (size_t length = space_length(text, at)) at += length;
-    if (at >= text.size()) return open.at = text.size(), false;
+    if (at >= text.size()) {
+      open.at = text.size();
+      return false;
+    }
     char c = text[at];
     if (c == ';' && is_sass_) {
       ++at;

@@ -1,21 +1,14 @@
-// Joins the engine's encoder to the source's expressions and sections.
+// Joins the engine's encoder to the source's expressions and sections. Lines that wait for a symbol are
+// finished in instructions_waiting.cpp, and faulty ones are explained in instructions_errors.cpp.
 #include "source/instructions.hpp"
 
-#include <charconv>
 #include <utility>
 
 #include "engine/printer.hpp"
+#include "source/instruction_line.hpp"
 
 namespace gpuasm::source {
 namespace {
-
-int64_t address_in(const Section& section, size_t offset) {
-  return wrapping_add(section.address.value_or(0), offset);
-}
-
-std::string_view code_of(const Encoded& encoded) {
-  return {reinterpret_cast<const char*>(encoded.word.bytes()), static_cast<size_t>(encoded.size)};
-}
 
 // The length of the real at the start of `text`, or 0. Macros leave spaces behind a minus sign.
 size_t read_real(std::string_view text, Value& value) {
@@ -27,18 +20,6 @@ size_t read_real(std::string_view text, Value& value) {
   return sign + length;
 }
 
-// Whether `at` follows `v[`, `offset:` or the like.
-bool must_be_number(std::string_view line, size_t at) {
-  std::string_view before = trim(line.substr(0, at));
-  return before.size() > 1 &&
-         (before.back() == ':' || (before.back() == '[' && is_letter(before[before.size() - 2])));
-}
-
-bool follows(std::string_view line, size_t at, std::string_view mark) {
-  std::string_view before = trim(line.substr(0, at));
-  return !mark.empty() && before.size() >= mark.size() && before.substr(before.size() - mark.size()) == mark;
-}
-
 // Whether the line has a part such as `{desc=UR6}`. A set of numbers is none, and nor is `{xor=0x1}`.
 bool names_hidden_field(std::string_view line) {
   for (size_t at = line.find('{'); at != line.npos; at = line.find('{', at + 1)) {
@@ -48,45 +29,7 @@ bool names_hidden_field(std::string_view line) {
   return false;
 }
 
-// Whether the constants of an AMD instruction are floats. Its name ends in the type of its sources.
-bool takes_floats(std::string_view name) {
-  auto has = [&](std::string_view part) { return name.find(part) != name.npos; };
-  if (has("ldexp") || has("class") || has("preop") || has("atomic")) return false;
-  for (size_t at = name.rfind('_'); at && at != name.npos; at = name.rfind('_', at - 1)) {
-    std::string_view type = name.substr(at + 1, 3);
-    if (type == "f16" || type == "f32" || type == "f64" || type == "bf1") return true;
-    if (type.size() > 1 && type.find_first_of("biu") == 0 && is_digit(type[1])) return false;
-  }
-  return false;
-}
-
-std::string spelled_number(int64_t value) {
-  constexpr int64_t kLargestDecimal = 1 << 20;
-  if (value <= kLargestDecimal) return std::to_string(value);
-  char digits[16];
-  return "0x" + std::string(digits, std::to_chars(digits, std::end(digits), value, 16).ptr);
-}
-
 }  // namespace
-
-// Answers the encoder as the first pass did, since symbols may have been assigned again since.
-class Instructions::Replay : public Evaluator {
- public:
-  Replay(std::string_view line, const Reading* readings, size_t count)
-      : line_(line), readings_(readings), count_(count) {}
-
-  size_t read(std::string_view text, const Syntax&, bool, Value& value) override {
-    for (const Reading* reading = readings_; reading < readings_ + count_; ++reading) {
-      if (line_.data() + reading->start == text.data()) return value = reading->value, reading->length;
-    }
-    return 0;
-  }
-
- private:
-  std::string_view line_;
-  const Reading* readings_;
-  size_t count_;
-};
 
 Instructions::Instructions(Input& input, Expressions& expressions, Fixups& fixups, ListedAddresses& addresses,
                            Output& output, Problems& problems)
@@ -104,9 +47,9 @@ void Instructions::set_engine(const Engine& engine) {
     return known->engine.table == engine.table && known->engine.modes == engine.modes;
   };
   auto found = std::find_if(targets_.begin(), targets_.end(), is_same);
-  Target* chosen =
-      (found != targets_.end() ? *found : targets_.emplace_back(std::make_unique<Target>(engine))).get();
-  engine_changes_ += chosen != target_;
+  if (found == targets_.end()) found = targets_.insert(found, std::make_unique<Target>(engine));
+  Target* chosen = found->get();
+  if (chosen != target_) ++engine_changes_;
   target_ = chosen;
   input_.set_sass(engine.syntax().terminator.find(';') != std::string_view::npos);
 }
@@ -158,8 +101,11 @@ size_t Instructions::read_expression(Cursor cursor, const Syntax& syntax, bool i
 }
 
 void Instructions::begin(std::string_view line, Place place) {
-  line_ = line, place_ = place;
-  readings_.clear(), names_.clear(), error_.reset();
+  line_ = line;
+  place_ = place;
+  readings_.clear();
+  names_.clear();
+  error_.reset();
 }
 
 void Instructions::append(std::string_view code, bool has_prefix, bool is_annotated, Place place) {
@@ -251,22 +197,6 @@ const Instructions::Reading* Instructions::spoiled_reading() const {
   return found == readings_.end() ? nullptr : &*found;
 }
 
-// `1/2` is 0, which no one who writes it as a float operand means.
-void Instructions::require_true_floats() {
-  const Reading* spoiled = spoiled_reading();
-  if (!spoiled) return;
-  Printer& printer = target_->printer;
-  printer.decode<Printer::kSpans>(encoded_.word.bytes(), encoded_.size, 0);
-  auto is_float = [](const Span& span) { return span.node->kind == Kind::kFloat; };
-  bool has_float = input_.is_sass() ? std::any_of(printer.spans.begin(), printer.spans.end(), is_float)
-                                    : takes_floats(encoded_.form->name);
-  if (!has_float) return;
-  const std::string text(line_.substr(spoiled->start, spoiled->length));
-  problems_.error(spoiled->place, "this operand is a float, but arithmetic is on integers, so " + text +
-                                      " is " + spelled_number(spoiled->value.integer) +
-                                      "; write a real such as 0.5, or (" + text + ")|0 for that integer");
-}
-
 // Whether the line's text alone decides its bits, for as long as its keywords are no symbols.
 bool Instructions::is_repeatable() {
   if (encoded_.uses_address || !encoded_.warning.empty() || spoiled_reading()) return false;
@@ -285,169 +215,11 @@ LineCache::Hit Instructions::encode_alone(std::string_view line) {
   return {code_of(encoded_), encoded_.has_prefix};
 }
 
-void Instructions::wait(size_t offset) {
-  input_.charge_statements(kSlowStatementCost, place_);
-  for (const Fixup& fixup : encoded_.fixups) {
-    const Reading& reading = readings_.at(fixup.tag);
-    symbols_.list_used({reading.node}, reading.place);
-  }
-  waiting_.push_back({input_.keep(line_), place_, target_, output_.current_index, uint32_t(offset),
-                      uint32_t(encoded_.size), uint32_t(kept_readings_.size()), uint32_t(readings_.size()),
-                      uint32_t(kept_fixups_.size()), uint32_t(encoded_.fixups.size()),
-                      uint32_t(output_.current(place_).instructions.size() - 1)});
-  kept_readings_.insert(kept_readings_.end(), readings_.begin(), readings_.end());
-  kept_fixups_.insert(kept_fixups_.end(), encoded_.fixups.begin(), encoded_.fixups.end());
-}
-
-bool Instructions::recognises(std::string_view line) const {
-  std::string mnemonic;
-  for (size_t at = 0; at < line.size() && is_word(line[at]); ++at) mnemonic += lower(line[at]);
-  if (mnemonic.empty()) return starts_with(line, "[") || starts_with(line, "@");
-  return target_ && target_->engine.table->by_spelling.count(mnemonic);
-}
-
-void Instructions::report(std::string_view line, Place place) {
-  const Section& section = output_.current(place);
-  begin(line, place);
-  Failure failure = target_->encoder.diagnose(line, address_in(section, section.size()), *this);
-  if (error_) throw *error_;
-  for (const Reading& reading : readings_) {
-    bool is_whole = reading.start == failure.start && reading.start + reading.length >= failure.end;
-    if (reading.node != kNone && is_whole && failure.kind == Failure::kValue) {
-      SymbolId id = symbols_.evaluate({reading.node}, place).plus;
-      if (id != kNone && symbols_[id].kind == Symbol::kUndefined) {
-        failure.message += "; " + std::string(symbols_[id].name) + " is not defined before this line";
-      }
-    }
-    // A register's index cannot wait for its symbols, and saying so is more help than a syntax error.
-    bool is_culprit = reading.start + reading.length >= failure.start && reading.start <= failure.end;
-    if (reading.node == kNone || !is_culprit || line[reading.start - 1] == ':' || input_.is_sass()) continue;
-    if (must_be_number(line, reading.start)) symbols_.number({reading.node}, reading.place);
-  }
-  fail(std::move(failure), line, place, evaluated_line());
-}
-
-// The line that was read last, with its value in place of each expression that is more than a number.
-std::string Instructions::evaluated_line() const {
-  std::vector<Reading> readings = readings_;
-  std::sort(readings.begin(), readings.end(), [](auto& a, auto& b) { return a.start < b.start; });
-  std::string text;
-  size_t copied = 0;
-  for (const auto& [start, length, value, node, is_spoiled, place] : readings) {
-    std::string_view written = line_.substr(start, length), rest = line_.substr(start + length);
-    // The parser also tries a register's file and a keyword as symbols.
-    bool is_keyword = starts_with(rest, "[") || starts_with(rest, "(") ||
-                      (starts_with(rest, ":") && !follows(line_, start, "["));
-    Value plain;
-    if (start < copied || value.kind != Value::kInteger || is_keyword ||
-        read_number(written, plain) == length)
-      continue;
-    text.append(line_, copied, start - copied).append(spelled_number(value.integer));
-    copied = start + length;
-  }
-  return text.append(line_, copied);
-}
-
-void Instructions::fail(Failure failure, std::string_view line, Place place, std::string evaluated) {
-  const Place at = part(place, failure.start, failure.end - failure.start);
-  const Place declared = respelling_ ? respelling_->declaration_in(failure.start, failure.end) : Place{};
-  problems_.add({at, std::string(line), true, std::move(failure), std::move(evaluated), declared});
-}
-
 Place Instructions::part(Place line, size_t start, size_t length) const {
   if (respelling_) return respelling_->place_of(line, start, length);
   // A line that waited may have been respelled, and then be longer than what was written.
   const bool is_past_end = line.length() && line.length() < Place::kMaxLength && start > line.length();
   return is_past_end ? line : line.part(start, length);
-}
-
-std::vector<BranchEnds> Instructions::waiting_branches() {
-  std::vector<BranchEnds> branches;
-  for (const Waiting& waiting : waiting_) {
-    for (size_t i = 0; i < waiting.fixup_count; ++i) {
-      const Fixup& fixup = kept_fixups_[waiting.first_fixup + i];
-      if (!fixup.is_target) continue;
-      try {
-        NodeId node = kept_readings_[waiting.first_reading + fixup.tag].node;
-        Relocatable value = symbols_.evaluate({node}, waiting.place);
-        if (value.plus == kNone || value.minus != kNone) continue;
-        const Symbol& label = symbols_[value.plus];
-        branches.push_back(
-            {waiting.section, waiting.offset, label.section, wrapping_add(value.addend, label.offset)});
-      } catch (const SourceError&) {  // `resolve` reports it
-      }
-    }
-  }
-  return branches;
-}
-
-void Instructions::resolve() {
-  for (const Waiting& waiting : waiting_) {
-    if (problems_.stopped()) break;
-    try {
-      finish(waiting);
-    } catch (const SourceError& error) {
-      problems_.error(error.place, error.message);
-    }
-  }
-  waiting_.clear();
-}
-
-void Instructions::finish(const Waiting& waiting) {
-  Reading* readings = &kept_readings_[waiting.first_reading];
-  for (size_t i = 0; i < waiting.fixup_count; ++i) {
-    const Fixup& fixup = kept_fixups_[waiting.first_fixup + i];
-    Reading& reading = readings[fixup.tag];
-    Unresolved field{waiting.section,
-                     waiting.offset,
-                     fixup.start,
-                     fixup.width,
-                     fixup.is_target ? Unresolved::kTarget : Unresolved::kOperand,
-                     reading.place};
-    std::optional<int64_t> number = fixups_.settle({reading.node}, field);
-    reading.value.known = number.has_value(), reading.value.integer = number.value_or(0);
-  }
-  Section& section = output_.sections[waiting.section];
-  int64_t address = address_in(section, waiting.offset);
-  Replay replay(waiting.line, readings, waiting.reading_count);
-  Encoder& encoder = waiting.target->encoder;
-  if (!encoder.encode(waiting.line, address, replay, encoded_)) {
-    return fail(encoder.diagnose(waiting.line, address, replay), waiting.line, waiting.place,
-                std::string(waiting.line));
-  }
-  if (static_cast<uint32_t>(encoded_.size) != waiting.size) {
-    throw SourceError{waiting.place,
-                      "this value needs a longer encoding; define its symbols before this line"};
-  }
-  if (waiting.listed != kNone && adopt_listed(waiting.target->printer, kept_words_[waiting.listed], encoded_))
-    section.prefixed[waiting.ordinal] = section.annotated[waiting.ordinal] = true;
-  code_of(encoded_).copy(&section.bytes[waiting.offset], waiting.size);
-  if (!input_.is_sass()) check_relocated(waiting);
-}
-
-// A linker overwrites a literal. So no other operand may share it, and no modifier may be folded into it.
-// Both show when the line is encoded with stand-ins for the values that are still unknown.
-void Instructions::check_relocated(const Waiting& waiting) {
-  constexpr int64_t kStandIn = -0x5a5a;  // fits every literal, and has the sign that `abs` would clear
-  Reading* readings = &kept_readings_[waiting.first_reading];
-  const Fixup* relocated = nullptr;
-  auto text_of = [&](const Reading& reading) { return waiting.line.substr(reading.start, reading.length); };
-  for (size_t i = 0; i < waiting.fixup_count; ++i) {
-    const Fixup& fixup = kept_fixups_[waiting.first_fixup + i];
-    Reading& reading = readings[fixup.tag];
-    if (reading.value.known || fixup.width < 32) continue;
-    if (!relocated) relocated = &fixup;
-    reading.value.known = true;
-    reading.value.integer = kStandIn + (text_of(reading) != text_of(readings[relocated->tag]));
-  }
-  if (!relocated) return;
-  Place place = readings[relocated->tag].place;
-  Replay replay(waiting.line, readings, waiting.reading_count);
-  if (!waiting.target->encoder.encode(waiting.line, 0, replay, encoded_))
-    throw SourceError{place, "an instruction holds only one literal, and this address cannot share it"};
-  uint64_t changed = encoded_.word.get(relocated->start, relocated->width) ^ kStandIn;
-  if (changed & low_mask(relocated->width))
-    throw SourceError{place, "a linker fills in this literal, so it cannot be negated, made absolute or cut"};
 }
 
 void Instructions::count_registers(std::string file, SymbolId symbol) {

@@ -31,11 +31,15 @@ size_t name_end(std::string_view text, size_t at) {
 // Reads `<text>`, in which `!` escapes a character.
 bool read_bracketed(Cursor& cursor, std::string& argument) {
   for (size_t at = cursor.at + 1; at < cursor.text.size(); ++at) {
-    if (cursor.text[at] == '>') return cursor.at = at + 1, true;
+    if (cursor.text[at] == '>') {
+      cursor.at = at + 1;
+      return true;
+    }
     at += cursor.text[at] == '!' && at + 1 < cursor.text.size();
     argument += cursor.text[at];
   }
-  return argument.clear(), false;
+  argument.clear();
+  return false;
 }
 
 // The name before a `=`, if the argument is given by name.
@@ -43,8 +47,12 @@ std::string_view read_keyword(Cursor& cursor) {
   size_t start = cursor.at;
   std::string_view name = cursor.bare_name();
   bool is_name = !name.empty() && !is_digit(name[0]);
-  if (is_name && cursor.peek() == '=' && cursor.ahead(1) != '=') return ++cursor.at, name;
-  return cursor.at = start, "";
+  if (is_name && cursor.peek() == '=' && cursor.ahead(1) != '=') {
+    ++cursor.at;
+    return name;
+  }
+  cursor.at = start;
+  return "";
 }
 
 }  // namespace
@@ -59,7 +67,8 @@ void Macros::define(Cursor& header) {
   // The body is skipped first, so that a fault in the header does not let it be read as code.
   std::string saved(header.text), storage;
   Cursor cursor = header;
-  cursor.text = saved, header.at = header.text.size();
+  cursor.text = saved;
+  header.at = header.text.size();
   Macro macro;
   macro.body = input_.block({".macro"}, {".endm", ".endmacro"}, cursor.last());
   input_.charge_bytes(input_.depth() > 1 ? macro.body.text.size() : 0, cursor.last());
@@ -147,7 +156,8 @@ void Macros::read_arguments(const Macro& macro, Cursor& cursor) {
   for (size_t position = 0; !cursor.at_end(); ++position, cursor.accept(',')) {
     size_t index = position;
     if (std::string_view keyword = read_keyword(cursor); !keyword.empty()) {
-      by_name = true, index = parameter_index(macro, keyword);
+      by_name = true;
+      index = parameter_index(macro, keyword);
       if (index == count)
         cursor.fail_last("macro " + std::string(name) + " has no parameter " + std::string(keyword));
     } else if (by_name) {
@@ -258,7 +268,10 @@ void Macros::repeat_for_each(Cursor& header, bool by_character) {
   if (by_character) {
     read_plain_argument(cursor, storage = "");
     cursor.finish();
-    for (char c : storage) arguments_[0] = c, substitute(macro, true, place);
+    for (char c : storage) {
+      arguments_[0] = c;
+      substitute(macro, true, place);
+    }
   }
   for (; !cursor.at_end(); cursor.accept(',')) {
     read_argument(cursor, arguments_[0]);

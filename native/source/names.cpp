@@ -33,8 +33,10 @@ bool has_two_brackets(Cursor cursor) {
 }  // namespace
 
 bool Names::find_in(const Cursor& line) {
-  line_ = line.text, place_ = line.place;
-  mentions_.clear(), physical_.clear();
+  line_ = line.text;
+  place_ = line.place;
+  mentions_.clear();
+  physical_.clear();
   line_stand_ins_ = std::exchange(stand_ins, {});
   Cursor cursor{line.text, line.place};
   if (cursor.peek() == '[') cursor.at = std::min(line_.find(']'), line_.size());  // a scheduling prefix

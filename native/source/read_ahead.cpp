@@ -113,7 +113,8 @@ void ReadAhead::enter(size_t index) {
   {
     std::unique_lock lock(mutex_);
     chunks_[current_] = {};
-    current_ = index, next_line_ = 0;
+    current_ = index;
+    next_line_ = 0;
     changed_.notify_all();
     while (!chunk.is_done) {
       if (!scout_next(*scouts_[0], lock)) changed_.wait(lock);

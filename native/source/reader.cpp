@@ -178,25 +178,38 @@ bool Reader::read_statement(Cursor& cursor) {
                                           std::to_string(kMaxListedStatements) + " statements");
     }
   }
-  if (conditions_.is_skipping()) return read_conditional(cursor.bare_name(), cursor), false;
+  if (conditions_.is_skipping()) {
+    read_conditional(cursor.bare_name(), cursor);
+    return false;
+  }
   std::string_view name;
   for (bool is_label = true; is_label;) {
     if (cursor.at_end() || cursor.peek() == '#') return false;
     cursor = {cursor.text.substr(cursor.at), cursor.place.part(cursor.at, 0)};
     bool is_quoted = cursor.ahead() == '"';
     name = is_quoted ? cursor.name(quoted_) : cursor.bare_name();
-    if (name.empty()) return read_instruction(cursor), false;
+    if (name.empty()) {
+      read_instruction(cursor);
+      return false;
+    }
     is_label = read_label(cursor, name, is_quoted);
   }
 
   if (cursor.peek() == '=' && cursor.ahead(1) != '=' && !is_digit(cursor.text[0])) {
     if (input.is_sass() && read_pasted(cursor.text, true).kind == Pasted::kHeading) return false;
     ++cursor.at;
-    return read_assignment(cursor, name, cursor.last()), false;
+    read_assignment(cursor, name, cursor.last());
+    return false;
   }
   if (read_conditional(name, cursor)) return false;
-  if (Macro* macro = macros.find(name)) return macros.invoke(*macro, cursor), false;
-  if (cursor.text[0] != '.') return read_instruction(cursor), false;
+  if (Macro* macro = macros.find(name)) {
+    macros.invoke(*macro, cursor);
+    return false;
+  }
+  if (cursor.text[0] != '.') {
+    read_instruction(cursor);
+    return false;
+  }
   return read_directive(folded(name), cursor);
 }
 

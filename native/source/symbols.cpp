@@ -71,7 +71,9 @@ void Symbols::define_label(SymbolId id, Place place) {
   }
   becomes_defined(symbol);
   list(id, place);
-  symbol.kind = Symbol::kLabel, symbol.section = output_.current_index, symbol.offset = offset,
+  symbol.kind = Symbol::kLabel;
+  symbol.section = output_.current_index;
+  symbol.offset = offset;
   symbol.place = place;
 }
 
@@ -93,13 +95,17 @@ void Symbols::assign(SymbolId id, Term value, Place place, bool is_listed) {
     SymbolId old = id;
     id = make(symbols_[old].name, place);
     symbols_[id] = symbols_[old];
-    symbols_[old].is_superseded = true, symbols_[id].is_captured = false;
+    symbols_[old].is_superseded = true;
+    symbols_[id].is_captured = false;
     if (!remembered_.empty()) remembered_ = {};
   } else {
     remembered_.erase(id);
   }
   Symbol& symbol = symbols_[id];
-  symbol.kind = Symbol::kVariable, symbol.value = value, symbol.section = kNone, symbol.place = place;
+  symbol.kind = Symbol::kVariable;
+  symbol.value = value;
+  symbol.section = kNone;
+  symbol.place = place;
 }
 
 std::string Symbols::undefined(SymbolId id) const {

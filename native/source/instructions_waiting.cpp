@@ -1,0 +1,132 @@
+// Keeps the instructions that name a symbol of unknown value, and encodes them again at the end.
+#include "source/instruction_line.hpp"
+#include "source/instructions.hpp"
+
+namespace gpuasm::source {
+
+// Answers the encoder as the first pass did, since symbols may have been assigned again since.
+class Instructions::Replay : public Evaluator {
+ public:
+  Replay(std::string_view line, const Reading* readings, size_t count)
+      : line_(line), readings_(readings), count_(count) {}
+
+  size_t read(std::string_view text, const Syntax&, bool, Value& value) override {
+    for (const Reading* reading = readings_; reading < readings_ + count_; ++reading) {
+      if (line_.data() + reading->start != text.data()) continue;
+      value = reading->value;
+      return reading->length;
+    }
+    return 0;
+  }
+
+ private:
+  std::string_view line_;
+  const Reading* readings_;
+  size_t count_;
+};
+
+void Instructions::wait(size_t offset) {
+  input_.charge_statements(kSlowStatementCost, place_);
+  for (const Fixup& fixup : encoded_.fixups) {
+    const Reading& reading = readings_.at(fixup.tag);
+    symbols_.list_used({reading.node}, reading.place);
+  }
+  waiting_.push_back({input_.keep(line_), place_, target_, output_.current_index, uint32_t(offset),
+                      uint32_t(encoded_.size), uint32_t(kept_readings_.size()), uint32_t(readings_.size()),
+                      uint32_t(kept_fixups_.size()), uint32_t(encoded_.fixups.size()),
+                      uint32_t(output_.current(place_).instructions.size() - 1)});
+  kept_readings_.insert(kept_readings_.end(), readings_.begin(), readings_.end());
+  kept_fixups_.insert(kept_fixups_.end(), encoded_.fixups.begin(), encoded_.fixups.end());
+}
+
+std::vector<BranchEnds> Instructions::waiting_branches() {
+  std::vector<BranchEnds> branches;
+  for (const Waiting& waiting : waiting_) {
+    for (size_t i = 0; i < waiting.fixup_count; ++i) {
+      const Fixup& fixup = kept_fixups_[waiting.first_fixup + i];
+      if (!fixup.is_target) continue;
+      try {
+        NodeId node = kept_readings_[waiting.first_reading + fixup.tag].node;
+        Relocatable value = symbols_.evaluate({node}, waiting.place);
+        if (value.plus == kNone || value.minus != kNone) continue;
+        const Symbol& label = symbols_[value.plus];
+        branches.push_back(
+            {waiting.section, waiting.offset, label.section, wrapping_add(value.addend, label.offset)});
+      } catch (const SourceError&) {  // `resolve` reports it
+      }
+    }
+  }
+  return branches;
+}
+
+void Instructions::resolve() {
+  for (const Waiting& waiting : waiting_) {
+    if (problems_.stopped()) break;
+    try {
+      finish(waiting);
+    } catch (const SourceError& error) {
+      problems_.error(error.place, error.message);
+    }
+  }
+  waiting_.clear();
+}
+
+void Instructions::finish(const Waiting& waiting) {
+  Reading* readings = &kept_readings_[waiting.first_reading];
+  for (size_t i = 0; i < waiting.fixup_count; ++i) {
+    const Fixup& fixup = kept_fixups_[waiting.first_fixup + i];
+    Reading& reading = readings[fixup.tag];
+    Unresolved field{waiting.section,
+                     waiting.offset,
+                     fixup.start,
+                     fixup.width,
+                     fixup.is_target ? Unresolved::kTarget : Unresolved::kOperand,
+                     reading.place};
+    std::optional<int64_t> number = fixups_.settle({reading.node}, field);
+    reading.value.known = number.has_value();
+    reading.value.integer = number.value_or(0);
+  }
+  Section& section = output_.sections[waiting.section];
+  int64_t address = address_in(section, waiting.offset);
+  Replay replay(waiting.line, readings, waiting.reading_count);
+  Encoder& encoder = waiting.target->encoder;
+  if (!encoder.encode(waiting.line, address, replay, encoded_)) {
+    return fail(encoder.diagnose(waiting.line, address, replay), waiting.line, waiting.place,
+                std::string(waiting.line));
+  }
+  if (static_cast<uint32_t>(encoded_.size) != waiting.size) {
+    throw SourceError{waiting.place,
+                      "this value needs a longer encoding; define its symbols before this line"};
+  }
+  if (waiting.listed != kNone && adopt_listed(waiting.target->printer, kept_words_[waiting.listed], encoded_))
+    section.prefixed[waiting.ordinal] = section.annotated[waiting.ordinal] = true;
+  code_of(encoded_).copy(&section.bytes[waiting.offset], waiting.size);
+  if (!input_.is_sass()) check_relocated(waiting);
+}
+
+// A linker overwrites a literal. So no other operand may share it, and no modifier may be folded into it.
+// Both show when the line is encoded with stand-ins for the values that are still unknown.
+void Instructions::check_relocated(const Waiting& waiting) {
+  constexpr int64_t kStandIn = -0x5a5a;  // fits every literal, and has the sign that `abs` would clear
+  Reading* readings = &kept_readings_[waiting.first_reading];
+  const Fixup* relocated = nullptr;
+  auto text_of = [&](const Reading& reading) { return waiting.line.substr(reading.start, reading.length); };
+  for (size_t i = 0; i < waiting.fixup_count; ++i) {
+    const Fixup& fixup = kept_fixups_[waiting.first_fixup + i];
+    Reading& reading = readings[fixup.tag];
+    if (reading.value.known || fixup.width < 32) continue;
+    if (!relocated) relocated = &fixup;
+    reading.value.known = true;
+    reading.value.integer = kStandIn + (text_of(reading) != text_of(readings[relocated->tag]));
+  }
+  if (!relocated) return;
+  Place place = readings[relocated->tag].place;
+  Replay replay(waiting.line, readings, waiting.reading_count);
+  if (!waiting.target->encoder.encode(waiting.line, 0, replay, encoded_))
+    throw SourceError{place, "an instruction holds only one literal, and this address cannot share it"};
+  uint64_t changed = encoded_.word.get(relocated->start, relocated->width) ^ kStandIn;
+  if (changed & low_mask(relocated->width))
+    throw SourceError{place, "a linker fills in this literal, so it cannot be negated, made absolute or cut"};
+}
+
+}  // namespace gpuasm::source
