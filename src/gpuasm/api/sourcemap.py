@@ -98,9 +98,10 @@ class SourceMap:
         for position, _ in self.uses_in(routine, range(address, address + 1)):
             use = self.uses[position]
             declaration = self._assembler.names.declarations[use.declaration]
-            for step in range(declaration.size) if declaration.file else ():
-                register = f"{declaration.file}{use.number - use.first + step}"
-                found.setdefault(register, []).append((use.declaration, step))
+            if declaration.file:
+                for step in range(declaration.size):
+                    register = f"{declaration.file}{use.number - use.first + step}"
+                    found.setdefault(register, []).append((use.declaration, step))
         return found
 
     def names(self, routine: Routine, address: int) -> dict[str, str]:

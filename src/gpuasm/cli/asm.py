@@ -63,8 +63,9 @@ def command(
         click.echo(str(message).encode(errors="replace"), err=True)
     with streams.output(output) as file:
         file.write(assembly.data)
-    for routine in assembly.routines if shows_map else ():
-        _show_map(routine.name, assembly.map.register_map(routine), to_stderr=output == "-")
+    if shows_map:
+        for routine in assembly.routines:
+            _show_map(routine.name, assembly.map.register_map(routine), to_stderr=output == "-")
 
 
 def _show_map(function: str, rows: list[tuple[str, str]], *, to_stderr: bool) -> None:

@@ -59,10 +59,12 @@ def _report_arches(modules: Sequence[Module], arches: Sequence[str], what: str) 
 
 
 def _report_kernels(names: Iterable[str], kernels: Sequence[str]) -> None:
-    if len(idle := list(dict.fromkeys(kernels))) < 2:
+    idle = list(dict.fromkeys(kernels))
+    if len(idle) < 2:
         return
     for name in names:
-        if not (idle := [glob for glob in idle if not matches(name, [glob])]):
+        idle = [glob for glob in idle if not matches(name, [glob])]
+        if not idle:
             return
     for glob in idle:
         streams.warn(f"--kernel {printable(glob)} matches no kernel")

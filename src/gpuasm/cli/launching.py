@@ -1,7 +1,6 @@
 """What `run` and `stats` share: the options of a launch, the choice of its kernel, and its progress."""
 
 import math
-import os
 import re
 import sys
 import time
@@ -74,26 +73,18 @@ class Finder(NamedTuple):
         return found[0]
 
     def _modules(self, file: str) -> list["Module"]:
-        from gpuasm.api.module import for_arches, load
-        from gpuasm.source.target import SNIFFED_BYTES, is_text
+        from gpuasm.api.module import for_arches
 
-        name, is_mapped = streams.shown_name(file), file != "-" and os.path.isfile(file)
-        if is_mapped:
-            with open(file, "rb") as opened:
-                data = opened.read(SNIFFED_BYTES)
-        else:
-            data = streams.read_bytes(file)
-        if not is_text(data):
-            modules = for_arches(
-                load(file if is_mapped else data, name=name), [self.arch] if self.arch else []
-            )
-            return [module for module in modules if module.kind in ("cubin", "code object")]
+        arches = (self.arch,) if self.arch else ()
+        found = streams.read_modules_or_text(file)
+        if isinstance(found, list):
+            return [each for each in for_arches(found, arches) if each.kind in ("cubin", "code object")]
         from gpuasm.api.building import build
 
         module = build(
-            streams.read_bytes(file) if is_mapped else data,
+            found,
             arch=self.arch,
-            name=name,
+            name=streams.shown_name(file),
             include_dirs=self.include_dirs,
             constants=self.constants,
             warn=lambda message: (

@@ -50,7 +50,8 @@ def _tail(text: str, columns: int) -> str:
     """As much of the end as fits, since that is where a path has the file's name."""
     from rich.cells import cell_len
 
-    if cell_len(text := printable(text)) <= columns:
+    text = printable(text)
+    if cell_len(text) <= columns:
         return text
     while text and cell_len(text) + len("...") > columns:
         text = text[1:]

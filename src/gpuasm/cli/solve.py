@@ -34,12 +34,14 @@ def command(arch: str, corpus: Path | None, only: tuple[str, ...], output: Path 
 
     if only and not output:
         raise click.UsageError("--only makes a partial table; give it a name with -o")
-    solver = import_module(f"gpuasm.solver.{'nvidia' if is_nvidia(arch) else 'amd'}.solve")
+    vendor = "nvidia" if is_nvidia(arch) else "amd"
+    solver = import_module(f"gpuasm.solver.{vendor}.solve")
     stages: set[str] = set()
     with progress_bar() as show:
 
         def progress(stage: str, done: int, total: int) -> None:
             show(stage, done, total)
+            # A log has no progress bar, so it gets a line for each stage.
             if stage not in stages and not sys.stderr.isatty():
                 click.echo(f"{arch}: {stage}", err=True)
             stages.add(stage)

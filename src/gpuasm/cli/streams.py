@@ -60,6 +60,19 @@ def read_modules(path: Name) -> list["Module"]:
     return load(read_bytes(path) if os.fspath(path) == "-" else path, name=shown_name(path))
 
 
+def read_modules_or_text(path: str) -> "list[Module] | bytes":
+    """The modules of a binary file, or else its text. A binary file on disk is mapped, and not read whole."""
+    from gpuasm.api.module import load
+    from gpuasm.source.target import SNIFFED_BYTES, is_text
+
+    if path != "-" and os.path.isfile(path):
+        with open(path, "rb") as opened:
+            start = opened.read(SNIFFED_BYTES)
+        return read_bytes(path) if is_text(start) else read_modules(path)
+    data = read_bytes(path)
+    return data if is_text(data) else load(data, name=shown_name(path))
+
+
 def require_apart(source: Name, target: Name) -> None:
     """For a command whose output is another kind of file than its input, and so cannot stand in for it."""
     with suppress(OSError):
@@ -79,10 +92,13 @@ def output(path: Name, like: Name | None = None) -> Iterator[BinaryIO]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    old, number = _status(name), name.removeprefix("/dev/fd/").removeprefix("/proc/self/fd/")
-    descriptor = (
-        2 if name == "/dev/stderr" else int(number) if old and number != name and number.isdecimal() else None
-    )
+    old = _status(name)
+    number = name.removeprefix("/dev/fd/").removeprefix("/proc/self/fd/")
+    descriptor = None
+    if name == "/dev/stderr":
+        descriptor = 2
+    elif old and number != name and number.isdecimal():
+        descriptor = int(number)
     if descriptor is not None or (old and not stat.S_ISREG(old.st_mode)):
         with open(name if descriptor is None else os.dup(descriptor), "wb") as device:
             yield device

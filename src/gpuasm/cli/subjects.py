@@ -1,6 +1,5 @@
 """The input of `check` and `cfg`: their shared options, and the code that those pick."""
 
-import os
 from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import TYPE_CHECKING, Any
@@ -62,23 +61,15 @@ def read_input(
     file: str, arches: tuple[str, ...], include_dirs: tuple[str, ...], constants: dict[str, int]
 ) -> "list[Module] | Source":
     """The modules of a binary file, or else the source that it holds."""
-    from gpuasm.api.module import load
-    from gpuasm.source.target import SNIFFED_BYTES, is_text
-
-    name, is_mapped = streams.shown_name(file), file != "-" and os.path.isfile(file)
-    if is_mapped:
-        with open(file, "rb") as opened:
-            data = opened.read(SNIFFED_BYTES)
-    else:
-        data = streams.read_bytes(file)
-    if not is_text(data):
-        return load(file if is_mapped else data, name=name)
+    found = streams.read_modules_or_text(file)
+    if isinstance(found, list):
+        return found
     if len(arches) > 1:
         raise click.UsageError("a source has one target; give --arch at most once")
     from gpuasm.api.sources import Source
 
-    text = streams.read_bytes(file) if is_mapped else data
-    return Source(text, name, arches[0] if arches else None, include_dirs, constants=constants)
+    arch = arches[0] if arches else None
+    return Source(found, streams.shown_name(file), arch, include_dirs, constants=constants)
 
 
 def _open(

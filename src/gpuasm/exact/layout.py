@@ -47,7 +47,8 @@ def file_order(placements: Mapping[str, Placement]) -> list[str]:
             followers.setdefault(placement.after, []).append(key)
     order, pending = [], followers.pop("", [])[::-1]
     while pending:
-        order.append(key := pending.pop())
+        key = pending.pop()
+        order.append(key)
         if key in followers:
             pending += followers[key][::-1]
     return order
@@ -73,14 +74,18 @@ def explain(parts: Mapping[str, Section], image: memoryview) -> dict[str, Placem
                 shared[key] = Placement(same_as=owner)
     inner = [key for key in parts if key not in shared and key not in (HEADER, END)]
     order = [HEADER, *sorted(inner, key=lambda key: (parts[key].offset, file_size(parts[key]) > 0)), END]
-    placements, end, in_line = {HEADER: USUAL}, records.HEADER.size, HEADER
+    placements = {HEADER: USUAL}
+    end = records.HEADER.size
+    in_line = HEADER  # the last part that was in its usual place
     for previous, key, following in zip(order, order[1:], [*order[2:], END], strict=False):
         part = parts[key]
         is_usual = rank[in_line] < rank[key] <= rank[following]
-        in_line = key if is_usual else in_line
+        if is_usual:
+            in_line = key
         file_align = 1 if part.offset % (part.align or 1) or part.align > MAX_FILE_SIZE else None
         gap: int | bytes = 0
-        if part.offset > end and any(between := bytes(image[end : part.offset]).rstrip(b"\0")):
+        between = bytes(image[end : part.offset]).rstrip(b"\0")
+        if between:
             gap = between.ljust(part.offset - end, b"\0")
         elif align_up(end, file_align or part.align) != part.offset:
             gap = part.offset - end

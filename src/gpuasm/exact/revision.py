@@ -114,12 +114,13 @@ class RevisedText:
         forms = self._code.scan.forms
         data = [index for index in indices if forms[index] < 0]
         cuts = sorted({indices.start, indices.stop, *data, *(index + 1 for index in data)})
-        for first, stop in pairwise(cuts) if indices else ():
-            if forms[first] < 0:
-                yield self._place_marks(self._offset(first)).encode()
-                yield self._entry(Entry(Machine(self._code, first), heir_of=first))
-            else:
-                yield self._run(range(first, stop))
+        if indices:
+            for first, stop in pairwise(cuts):
+                if forms[first] < 0:
+                    yield self._place_marks(self._offset(first)).encode()
+                    yield self._entry(Entry(Machine(self._code, first), heir_of=first))
+                else:
+                    yield self._run(range(first, stop))
 
     def _run(self, indices: range) -> bytes:
         before, labels, operands = {}, {}, {}

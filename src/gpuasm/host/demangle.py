@@ -26,10 +26,14 @@ def demangle(names: Sequence[str]) -> list[str]:
 
     The runtime has no limits of its own, so it runs in a child process.
     """
-    if not any(name.startswith("_Z") for name in names) or not (runtime := _runtime()):
+    if not any(name.startswith("_Z") for name in names):
+        return list(names)
+    runtime = _runtime()
+    if not runtime:
         return list(names)
     reader, writer = os.pipe()
-    if not (child := os.fork()):
+    child = os.fork()
+    if not child:
         try:
             os.close(reader)
             _write_texts(runtime, names, os.fdopen(writer, "wb", buffering=0))
@@ -49,11 +53,9 @@ def _write_texts(runtime: ctypes.CDLL, names: Sequence[str], pipe: BinaryIO) -> 
     signal.signal(signal.SIGVTALRM, signal.SIG_DFL)
     for name in names:
         signal.setitimer(signal.ITIMER_VIRTUAL, _SECONDS_PER_NAME)
-        pointer = (
-            function(name.encode(errors="surrogateescape"), None, None, None)
-            if name.startswith("_Z")
-            else None
-        )
+        pointer = None
+        if name.startswith("_Z"):
+            pointer = function(name.encode(errors="surrogateescape"), None, None, None)
         text = ctypes.string_at(pointer) if pointer else b""
         runtime.free(ctypes.c_void_p(pointer))
         pipe.write((text if len(text) < _MAX_TEXT_SIZE else b"") + b"\0")

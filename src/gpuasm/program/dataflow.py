@@ -53,10 +53,14 @@ def _solve(
             for following in edges[block]:
                 if following not in states:
                     states[following] = state
-                elif state != (known := states[following]) and (joined := join(known, state)) != known:
-                    states[following] = joined
                 else:
-                    continue
+                    known = states[following]
+                    if state == known:
+                        continue
+                    joined = join(known, state)
+                    if joined == known:
+                        continue
+                    states[following] = joined
                 if following not in queued:
                     queued.add(following)
                     if rank[following] > position:

@@ -49,18 +49,18 @@ class _Formula(NamedTuple):
 
 
 _FORMULAS = {
-    Relocation.ABS32_LO: _Formula(4, False, 0),
-    Relocation.ABS32_HI: _Formula(4, False, 32),
+    Relocation.ABS32_LO: _Formula(4, shift=0),
+    Relocation.ABS32_HI: _Formula(4, shift=32),
     Relocation.ABS32: _Formula(4),
     Relocation.ABS64: _Formula(8),
-    Relocation.REL16: _Formula(2, True),
-    Relocation.REL32: _Formula(4, True),
-    Relocation.REL64: _Formula(8, True),
-    Relocation.REL32_LO: _Formula(4, True, 0),
-    Relocation.REL32_HI: _Formula(4, True, 32),
-    Relocation.GOTPCREL: _Formula(4, True, 0, True),
-    Relocation.GOTPCREL32_LO: _Formula(4, True, 0, True),
-    Relocation.GOTPCREL32_HI: _Formula(4, True, 32, True),
+    Relocation.REL16: _Formula(2, is_relative=True),
+    Relocation.REL32: _Formula(4, is_relative=True),
+    Relocation.REL64: _Formula(8, is_relative=True),
+    Relocation.REL32_LO: _Formula(4, is_relative=True, shift=0),
+    Relocation.REL32_HI: _Formula(4, is_relative=True, shift=32),
+    Relocation.GOTPCREL: _Formula(4, is_relative=True, shift=0, uses_got=True),
+    Relocation.GOTPCREL32_LO: _Formula(4, is_relative=True, shift=0, uses_got=True),
+    Relocation.GOTPCREL32_HI: _Formula(4, is_relative=True, shift=32, uses_got=True),
 }
 
 
@@ -145,6 +145,10 @@ def _by_priority(sections: list[tuple[int, Contents]]) -> list[tuple[int, Conten
         for at, section in zip(slots, sorted((sections[at] for at in slots), key=priority), strict=True):
             ordered[at] = section
     return ordered
+
+
+def _end_in_file(header: Section) -> int:
+    return header.offset if header.type == elf.SHT_NOBITS else header.offset + header.size
 
 
 class _Output:
@@ -251,12 +255,17 @@ class _Linker:
     def _define_bound(self, index: int, outputs: Mapping[str, _Output]) -> None:
         """Defines the symbol if it names the start or the end of a section."""
         symbol = self._code.symbols[index]
-        if found := re.fullmatch(r"__(init_array|fini_array)_(start|end)", symbol.name):
-            # Without the section, both are the start of the file.
-            output, edge = outputs.get(f".{found[1]}", _Output(Section())), found[2]
+        of_array = re.fullmatch(r"__(init_array|fini_array)_(start|end)", symbol.name)
+        of_section = re.fullmatch(r"__(start|stop)_(\w+)", symbol.name)
+        if of_array:
+            name, edge = of_array.groups()
+            # Without the section, both edges are the start of the file.
+            output = outputs.get(f".{name}", _Output(Section()))
             visibility = elf.STV_HIDDEN
-        elif (found := re.fullmatch(r"__(start|stop)_(\w+)", symbol.name)) and found[2] in outputs:
-            output, edge, visibility = outputs[found[2]], found[1], symbol.other or elf.STV_PROTECTED
+        elif of_section and of_section[2] in outputs:
+            edge, name = of_section.groups()
+            output = outputs[name]
+            visibility = symbol.other or elf.STV_PROTECTED
         else:
             return
         self._homes[index] = _Piece(output, 0 if edge == "start" else output.header.size)
@@ -295,11 +304,9 @@ class _Linker:
 
     def _needs_loader(self, reference: Reference, flags: int) -> bool:
         symbol, formula = self._code.symbols[reference.symbol], _FORMULAS[reference.type]
-        name = (
-            self._assembler.sections[symbol.section - 1].name
-            if symbol.type == elf.STT_SECTION
-            else symbol.name
-        )
+        name = symbol.name
+        if symbol.type == elf.STT_SECTION:
+            name = self._assembler.sections[symbol.section - 1].name
         if not flags & elf.SHF_ALLOC or (symbol.section == elf.SHN_ABS and not formula.is_relative):
             return False
         is_stored = reference.type == Relocation.ABS64
@@ -363,13 +370,12 @@ class _Linker:
         return loader.tables(exported, list(map(self._for_loader, self._dynamic)), sections)
 
     def _symbol_table(self, dynamic: _Output) -> list[Symbol]:
-        rows = [
-            self._linked(index)
-            for index, symbol in enumerate(self._code.symbols)
-            if symbol.type != elf.STT_SECTION
-            and not symbol.name.startswith(".L")
-            and (symbol.binding or index in self._homes or symbol.section == elf.SHN_ABS)
-        ]
+        rows = []
+        for index, symbol in enumerate(self._code.symbols):
+            is_temporary = symbol.type == elf.STT_SECTION or symbol.name.startswith(".L")
+            is_defined = index in self._homes or symbol.section == elf.SHN_ABS
+            if not is_temporary and (is_defined or symbol.binding != elf.STB_LOCAL):
+                rows.append(self._linked(index))
         directory = Symbol(
             "_DYNAMIC",
             other=elf.STV_HIDDEN,
@@ -406,10 +412,11 @@ class _Linker:
         headers = [header._replace(name_offset=names.add(header.name)) for header in headers]
         contents = [b"", *(output.take() for output in outputs), writer.pack_symbols(symbols, strings)]
         contents += [bytes(names.data), bytes(strings.data)]
-        end = max(header.offset + header.size * (header.type != elf.SHT_NOBITS) for header in headers)
+        end = max(_end_in_file(header) for header in headers)
         for index in range(len(outputs) + 1, len(headers)):
             offset, size = elf.align_up(end, headers[index].align), len(contents[index])
-            headers[index], end = headers[index]._replace(offset=offset, size=size), offset + size
+            headers[index] = headers[index]._replace(offset=offset, size=size)
+            end = offset + size
         check_size(end)
         file_header = self._code.platform.header(elf.ET_DYN)._replace(
             segments_offset=elf.HEADER.size,

@@ -152,8 +152,9 @@ class _File:
         if section.references:
             rows = (elf.Relocation(*reference[:4]) for reference in section.references)
             self.add(_relocations_header(section, number), writer.pack_relocations(rows))
-        for member in range(number, len(self.headers)) if section.group else ():
-            self.contents[self.groups[section.group]] += struct.pack("<I", member)
+        if section.group:
+            for member in range(number, len(self.headers)):
+                self.contents[self.groups[section.group]] += struct.pack("<I", member)
 
     def link_sections(self) -> None:
         """Turns each link to a section of the object into its number in the file."""

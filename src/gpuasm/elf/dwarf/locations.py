@@ -96,17 +96,18 @@ class Locations:
         tables = {table.offset: table for table in line_tables.read_tables(editor)}
         files: dict[int, dict[int, str]] = {}
         calls = defaultdict[int, list[_Call]](list)
-        for unit in units.read_units(editors) if ".debug_info" in editors else ():
-            entries = unit.entries()
-            root = next(entries, None)
-            table = tables.get(unit.line_table(root)) if root else None
-            if root is None or table is None:
-                continue
-            if table.offset not in files:
-                directory = unit.text(root, Attribute.COMP_DIR, strings.read)
-                files[table.offset] = read_files(editor, table, strings, directory)
-            if reads_calls:
-                self._find_calls(unit, entries, files[table.offset], calls)
+        if ".debug_info" in editors:
+            for unit in units.read_units(editors):
+                entries = unit.entries()
+                root = next(entries, None)
+                table = tables.get(unit.line_table(root)) if root else None
+                if root is None or table is None:
+                    continue
+                if table.offset not in files:
+                    directory = unit.text(root, Attribute.COMP_DIR, strings.read)
+                    files[table.offset] = read_files(editor, table, strings, directory)
+                if reads_calls:
+                    self._find_calls(unit, entries, files[table.offset], calls)
         runs = []
         for offset, table in tables.items():
             paths = files.get(offset) or read_files(editor, table, strings, "")

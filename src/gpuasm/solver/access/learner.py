@@ -60,9 +60,11 @@ class Learner:
         keys += self._walk(keys)
         keys += self._every_name(keys)
         keys += self._islands(keys)
-        keys += self._cells(self._shape.gates, keys, ()) if keys else []
+        if keys:
+            keys += self._cells(self._shape.gates, keys, ())
         for _ in range(_MAX_ROUNDS):
-            if not (keys := [key for key in dict.fromkeys(keys) if key not in self._asked]):
+            keys = [key for key in dict.fromkeys(keys) if key not in self._asked]
+            if not keys:
                 return
             self._asked |= dict.fromkeys(keys)
             yield from self._ask(keys)
@@ -85,12 +87,12 @@ class Learner:
 
     def _probes(self, keys: Iterable[int], wide: set[str]) -> list[_Probe]:
         alone: list[RegisterField | None] = [register for register in self.uses if register.file in wide]
-        return [
-            _Probe(key, self._shape.word(key, register), register)
-            for key in keys
-            for register in alone or [None]
-            if not register or not key & register.zero
-        ]
+        probes = []
+        for key in keys:
+            for register in alone or [None]:
+                if not register or not key & register.zero:
+                    probes.append(_Probe(key, self._shape.word(key, register), register))
+        return probes
 
     def _record(self, probe: _Probe, row: str) -> None:
         key, word, alone = probe
@@ -154,20 +156,25 @@ class Learner:
         return keys + self._valid([key ^ zero for zero in self._zeros for key in rng.sample(keys, 2)])
 
     def _every_name(self, keys: Sequence[int]) -> list[int]:
+        """A key for each named value of a modifier that none of `keys` has."""
+        if not keys:
+            return []
         found: list[int] = []
-        for mask, values in self._choices if keys else ():
+        for mask, values in self._choices:
             for value in sorted(set(values) - {key & mask for key in [*keys, *found]}):
                 found += self._valid([key & ~mask | value for key in self._some(keys, _TRIES_A_CELL)])[:1]
         return found
 
     def _islands(self, keys: Sequence[int]) -> list[int]:
         """Keys for the spellings that no walk reached, because several groups must change at once."""
+        if not keys:
+            return []
         found: list[int] = []
         rng, modifiers = random.Random(len(keys)), self._shape.modifiers
         stuck = modifiers
         for key in keys:
             stuck &= ~(key ^ keys[0])
-        for mask, value in self._shape.spellings if keys else ():
+        for mask, value in self._shape.spellings:
             if not any(key & mask == value for key in (*found, *keys)):
                 noise = [rng.getrandbits(WORD_BITS) for _ in range(_TRIES_AN_ISLAND)]
                 flips = [bits & (stuck if n % 2 else modifiers) for n, bits in enumerate(noise)]
@@ -203,7 +210,8 @@ class Learner:
         """Keys that lead from one to another a bit at a time, as far as legal ones do, and its neighbours."""
         path = self._neighbours(key)
         while steps := self._valid([key ^ 1 << bit for bit in set_bits(key ^ goal)]):
-            path.append(key := self._random.choice(steps))
+            key = self._random.choice(steps)
+            path.append(key)
         return path
 
     def _test(self) -> list[int]:
@@ -250,15 +258,21 @@ class Learner:
 def _proven_bits(uses: dict[int, Use]) -> int:
     """The bits whose flip alone was seen to change the use."""
     first = next(iter(uses))
-    varied = (1 << position for position in set_bits(union(key ^ first for key in uses)))
-    return union(bit for bit in varied if any(uses.get(key ^ bit, use) != use for key, use in uses.items()))
+    varied = union(key ^ first for key in uses)
+    proven = 0
+    for position in set_bits(varied):
+        bit = 1 << position
+        if any(uses.get(key ^ bit, use) != use for key, use in uses.items()):
+            proven |= bit
+    return proven
 
 
 def _unexplained(uses: dict[int, Use], bits: int) -> Iterator[tuple[int, int]]:
     """Pairs of keys that agree in the bits and differ in their use."""
     firsts: dict[int, int] = {}
     for key, use in uses.items():
-        if uses[first := firsts.setdefault(key & bits, key)] != use:
+        first = firsts.setdefault(key & bits, key)
+        if uses[first] != use:
             yield key, first
 
 

@@ -47,10 +47,9 @@ class LifeRanges:
     def ask(self, requests: Sequence[Sequence[int]]) -> list[list[str | None]]:
         """Each word's row, or None where nvdisasm refuses the word or cannot follow its request's flow."""
         self.probes += sum(map(len, requests))
-        return [
-            [None if row == _UNKNOWN else row for row in answer.decode().splitlines()]
-            for answer in self._cache.answers(list(map(layout.pack, requests)), self._answer)
-        ]
+        answers = self._cache.answers(list(map(layout.pack, requests)), self._answer)
+        tables = [answer.decode().splitlines() for answer in answers]
+        return [[None if row == _UNKNOWN else row for row in rows] for rows in tables]
 
     def _answer(self, requests: list[bytes]) -> list[bytes]:
         split = list(map(layout.split, requests))
@@ -65,18 +64,20 @@ class LifeRanges:
             result = self._run([[b"".join(function) + self._exit for function in functions]])
             if result.returncode == 0:
                 return rows | {words[address // WORD_BYTES]: row for address, row in _parse(result.stdout)}
-            if refused := {words[int(at, 16) // WORD_BYTES] for at in _REFUSAL.findall(result.stderr)}:
+            if refused := _blamed(words, _REFUSAL, result):
                 if self._exit in refused:
                     raise OracleError(f"nvdisasm refuses the table's EXIT on {self._arch}")
                 functions = [[word for word in function if word not in refused] for function in functions]
-            elif bad := {words[int(at, 16) // WORD_BYTES] for at in _BAD_BRANCH.findall(result.stderr)}:
+            elif bad := _blamed(words, _BAD_BRANCH, result):
                 # nvdisasm follows indirect branches only in a section that has no other kinds of flow.
                 branches = [function for function in functions if not bad.isdisjoint(function)]
                 functions = [function for function in functions if bad.isdisjoint(function)]
-                rows |= self._rows(branches) if functions else {}
+                if functions:
+                    rows |= self._rows(branches)
             elif lost := self._unfollowed(functions):
                 functions = [function for n, function in enumerate(functions) if n not in lost]
-            elif half := len(functions) // 2:
+            elif len(functions) > 1:
+                half = len(functions) // 2
                 return rows | self._rows(functions[:half]) | self._rows(functions[half:])
             else:
                 break
@@ -102,6 +103,11 @@ class LifeRanges:
 
     def _run(self, sections: list[list[bytes]]) -> Result:
         return self._tool.read(_cubin(self._arch, sections), "-c", "-plr", "-lrm", "narrow")
+
+
+def _blamed(words: list[bytes], error: re.Pattern[str], result: Result) -> set[bytes]:
+    """The words at the addresses that nvdisasm gives in errors of one kind."""
+    return {words[int(address, 16) // WORD_BYTES] for address in error.findall(result.stderr)}
 
 
 def _cubin(arch: str, code: list[list[bytes]]) -> bytes:
@@ -148,5 +154,6 @@ def _parse(listing: str) -> Iterator[tuple[int, str]]:
     cells = [places.get(name, slice(0)) for name in FILES]
     for line in listing.replace(":", UNUSED).splitlines():
         head, _, marks = line.partition("// |")
-        if (head := head.lstrip()).startswith("/*"):
+        head = head.lstrip()
+        if head.startswith("/*"):
             yield int(head[2 : head.index("*/")], 16), "|".join([marks[cell].rstrip() for cell in cells])

@@ -30,8 +30,13 @@ def solve_access(table: g.Table, arch: str, progress: Progress = quiet) -> g.Tab
     shapes = [Shape(form) for form in table.forms]
     learners = [_learner(engine, form, shape) for form, shape in zip(table.forms, shapes, strict=True)]
     oracle = ranges.LifeRanges(arch, _EXIT)
-    runs = (learner.run() for form, learner in zip(table.forms, learners, strict=True) if form.use != "parse")
-    asking = {run: words for run in runs if (words := next(run, None))}
+    # The learners advance together, so that a round of all their questions is one run of nvdisasm.
+    asking = {}
+    for form, learner in zip(table.forms, learners, strict=True):
+        if form.use != "parse":
+            run = learner.run()
+            if words := next(run, None):
+                asking[run] = words
     while asking:
         progress("register access", len(learners) - len(asking), len(learners))
         answered = zip(asking, oracle.ask(list(asking.values())), strict=True)
@@ -76,7 +81,8 @@ def _predicate_set(engine: _engine.Engine, shape: Shape) -> list[g.Node]:
     They are written if it comes first. An immediate picks them, a bit each; any other mask may pick all.
     """
     text = engine.text(layout.code(shape.examples[0] | layout.PLAIN))
-    if not (found := _PREDICATE_SET.search(text)):
+    found = _PREDICATE_SET.search(text)
+    if not found:
         return []
     access: Literal["r", "w"] = "r" if found[1] else "w"
     picks = [] if "[" in text else layout.set_bits(shape.widest_number)[:_PREDICATES]
@@ -88,7 +94,8 @@ def _predicate_set(engine: _engine.Engine, shape: Shape) -> list[g.Node]:
 
 def _tree(shape: Shape, register: RegisterField, cells: dict[int, Use], bits: list[int]) -> g.Node:
     """Splits on the bit that leaves the two sides purest. A cell never seen follows its neighbours."""
-    if len(uses := set(cells.values())) == 1:
+    uses = set(cells.values())
+    if len(uses) == 1:
         return _accesses(register, uses.pop())
 
     def agreement(bit: int) -> float:
@@ -124,4 +131,6 @@ def _accesses(register: RegisterField, use: Use) -> g.Node:
 
 
 def _join(nodes: Sequence[g.Node]) -> g.Node:
-    return g.seq(*nodes) if len(nodes) > 1 else nodes[0] if nodes else ""
+    if len(nodes) > 1:
+        return g.seq(*nodes)
+    return nodes[0] if nodes else ""

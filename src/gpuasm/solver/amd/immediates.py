@@ -63,7 +63,8 @@ async def _number(survey: Survey, position: int, field: Field) -> Node:
     arms = [Arm(node)]
     if accepted(negative) and field.width == 16:
         arms.append(Arm(Number(field, "dec", (-0x8000, 0xFFFF)), use="parse"))
-    if (zero := survey.same_but(absent, field.mask)) is not None:
+    zero = survey.same_but(absent, field.mask)
+    if zero is not None:
         (line,) = await survey.oracle.decode([zero])
         arms.insert(0, Arm("", field.mask, 0, use="parse" if line and line.operands else "both"))
     return one_of(arms)

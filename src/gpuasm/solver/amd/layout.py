@@ -42,7 +42,8 @@ def ones(start: int, width: int = 1) -> int:
 def each_bit(mask: int) -> Iterator[int]:
     """The set bits of `mask`, each as a mask, lowest first."""
     while mask:
-        yield (lowest := mask & -mask)
+        lowest = mask & -mask
+        yield lowest
         mask ^= lowest
 
 

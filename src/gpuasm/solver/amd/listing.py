@@ -88,7 +88,8 @@ def keyword(modifier: str) -> str:
 
 @cache
 def registers(operand: str) -> Registers | None:
-    if not (found := _REGISTER.fullmatch(operand)):
+    found = _REGISTER.fullmatch(operand)
+    if not found:
         return None
     first = int(found["index"] or found["first"])
     width = int(found["last"] or first) - first + 1

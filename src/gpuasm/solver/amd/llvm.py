@@ -31,7 +31,8 @@ _ENCODING = re.compile(r"encoding: \[(.*)\]")
 def version() -> str:
     """The name and version of the oracle, such as `LLVM 22.1.8`."""
     banner = subprocess.run([_assembler(), "--version"], capture_output=True, text=True, check=False).stdout
-    if not (found := re.search(r"LLVM version (\d[\d.]*)", banner)):
+    found = re.search(r"LLVM version (\d[\d.]*)", banner)
+    if not found:
         raise OracleError(f"{_ASSEMBLER} does not tell its version; re{_INSTALL}")
     return f"LLVM {found[1]}"
 
@@ -71,7 +72,8 @@ class Tools:
         with mmap.mmap(-1, count * _TEXT_BYTES) as shared:
             while len(rows) < count:
                 shared[0] = 0
-                if (child := os.fork()) == 0:
+                child = os.fork()
+                if child == 0:
                     try:
                         _write_rows(context, code[len(rows) * WORD_BYTES :], shared)
                     finally:

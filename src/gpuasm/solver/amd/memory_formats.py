@@ -100,17 +100,18 @@ def _flat(chip: Processor) -> Iterator[Format]:
     yield Format(
         ("FLAT",), 8, prefix | fixed(segment, 2, 0), bits(18, 7), slots[:3], seeds=seeds, switches=glc
     )
-    for number in (1, 2) if chip.major >= 9 else ():
-        pattern = prefix | fixed(segment, 2, number)
-        yield Format(
-            (_SEGMENTS[number],),
-            8,
-            pattern,
-            bits(18, 7),
-            slots,
-            variants=(*off, Pattern()),
-            switches=switches,
-        )
+    if chip.major >= 9:
+        for number in (1, 2):
+            pattern = prefix | fixed(segment, 2, number)
+            yield Format(
+                (_SEGMENTS[number],),
+                8,
+                pattern,
+                bits(18, 7),
+                slots,
+                variants=(*off, Pattern()),
+                switches=switches,
+            )
 
 
 def _gfx12_buffer_and_flat() -> Iterator[Format]:

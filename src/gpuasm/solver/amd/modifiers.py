@@ -34,9 +34,10 @@ _ROTATION = 0xC000
 
 
 async def probe(survey: Survey, shaped: int, halves: int) -> list[Modifier]:
-    changed: dict[str, dict[int, str]] = defaultdict(
-        dict, {keyword(token): {} for token in survey.line.modifiers}
-    )
+    # For each modifier's keyword, the bits that change it, and its text when that bit is flipped.
+    changed: dict[str, dict[int, str]] = defaultdict(dict)
+    for token in survey.line.modifiers:
+        changed[keyword(token)] = {}
     for bit, line in survey.flips.items():
         if line.modifiers != survey.line.modifiers:
             for key in sorted({keyword(token) for token in {*line.modifiers} ^ {*survey.line.modifiers}}):
@@ -65,7 +66,9 @@ async def _with_lacking_flags(
     cached = [key for key in order if key in _CACHE_POLICY]
     lines = {}
     for flag in _MAY_LACK:
-        for text in (flag, f"no{flag}") if flag not in order else ():
+        if flag in order:
+            continue
+        for text in (flag, f"no{flag}"):
             if flag in _CACHE_POLICY and cached:
                 both = f"{survey.line.modifier(cached[-1])} {text}"
                 lines[flag, text] = survey.line.with_modifier(cached[-1], both, order)
@@ -102,11 +105,20 @@ async def _order(survey: Survey, changed: dict[str, dict[int, str]]) -> tuple[st
     if len(shown) == len(switch) or len(switch) == 1:
         return shown or tuple(switch)
     (line,) = await survey.oracle.decode([survey.word ^ sum(set(switch.values()))])
-    if line and sorted(order := tuple(map(keyword, line.modifiers))) == sorted(switch):
-        return order
+    if line:
+        order = tuple(map(keyword, line.modifiers))
+        if sorted(order) == sorted(switch):
+            return order
     lines = await survey.oracle.decode([survey.word ^ (a | b) for a, b in combinations(switch.values(), 2)])
-    before = {pair for line in lines if line for pair in combinations(map(keyword, line.modifiers), 2)}
-    return tuple(sorted(switch, key=cmp_to_key(lambda a, b: ((b, a) in before) - ((a, b) in before))))
+    before: set[tuple[str, str]] = set()
+    for line in lines:
+        if line:
+            before.update(combinations(map(keyword, line.modifiers), 2))
+
+    def compare(first: str, second: str) -> int:
+        return ((second, first) in before) - ((first, second) in before)
+
+    return tuple(sorted(switch, key=cmp_to_key(compare)))
 
 
 async def _solve(group: Group, depends: int) -> Modifier:
@@ -168,7 +180,8 @@ async def _number(group: Group, field: Field) -> Modifier:
         group.survey, field, lambda line: line.modifier(group.key).partition(":")[2], group.shaped
     )
     label: Node = f"{group.key}:"
-    if (other := _OTHER_KEYS.get(group.key)) and await group.offer([f"{other}:0"], group.mask) != [None]:
+    other = _OTHER_KEYS.get(group.key)
+    if other and await group.offer([f"{other}:0"], group.mask) != [None]:
         label = choice(label, Arm(f"{other}:", use="parse"))
     arms = [Arm(seq(label, number), use=use)]
     if use == "print" and group.hidden is not None:
@@ -202,8 +215,9 @@ async def _printed_names(group: Group, value: int, depends: int) -> list[Arm]:
         for context, trial in zip(contexts, trials, strict=True)
         if trial
     }
-    if len(spelled) == len(contexts) and len(uniform := set(spelled.values())) == 1:
-        spelled = {ANY: uniform.pop()}
+    distinct = set(spelled.values())
+    if len(spelled) == len(contexts) and len(distinct) == 1:
+        spelled = {ANY: distinct.pop()}
     arms = []
     for context, (text, use) in spelled.items():
         if text:

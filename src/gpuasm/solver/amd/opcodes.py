@@ -45,14 +45,16 @@ def formats(chip: Processor) -> list[Format]:
 
 def sweep(chip: Processor) -> list[int]:
     """A few words of every opcode of every format, other than DPP and SDWA."""
-    return [
-        (layout.pattern | variant | holding(layout.opcode, opcode)).put(seed)
-        for layout in formats(chip)
-        if not layout.is_extended
-        for opcode in layout.opcodes
-        for variant in layout.variants
-        for seed in (*layout.seeds[:2], layout.seeds[-1])
-    ]
+    words = []
+    for layout in formats(chip):
+        if layout.is_extended:
+            continue
+        seeds = (*layout.seeds[:2], layout.seeds[-1])
+        for opcode in layout.opcodes:
+            for variant in layout.variants:
+                pattern = layout.pattern | variant | holding(layout.opcode, opcode)
+                words += [pattern.put(seed) for seed in seeds]
+    return words
 
 
 async def solve(

@@ -96,10 +96,13 @@ async def probe(survey: Survey, position: int) -> Source:
 def _changes(survey: Survey, position: int) -> dict[int, Registers]:
     """The free bits that change the operand, and what each makes of it."""
     old = survey.line.operands[position]
-    changed = {
-        bit: line.operands[position] for bit, line in survey.flips.items() if line.operands[position] != old
-    }
-    return {bit: shown for bit, text in changed.items() if (shown := registers(text))}
+    changes = {}
+    for bit, line in survey.flips.items():
+        text = line.operands[position]
+        shown = registers(text) if text != old else None
+        if shown:
+            changes[bit] = shown
+    return changes
 
 
 async def _decorations(survey: Survey, position: int, source: Source, shown: Registers) -> Source:

@@ -77,6 +77,7 @@ async def _banks(survey: Survey, sources: list[Source]) -> list[str]:
         return []
     words = {"banks:distinct": holding(slots["src0y"].field, slots["src0x"].sample).put(survey.word)}
     for name in ("src0", "src1"):
-        if (x := slots.get(f"{name}x")) and (y := slots.get(f"{name}y")):
+        x, y = slots.get(f"{name}x"), slots.get(f"{name}y")
+        if x and y:
             words[f"banks:{name}"] = holding(y.field, x.sample + _BANKS).put(survey.word)
     return await _refused(survey, words)

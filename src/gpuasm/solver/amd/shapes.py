@@ -95,7 +95,8 @@ def arms(survey: Survey, source: Source, shapes: list[Shape]) -> list[Sized]:
             message = _MESSAGES.get(source.slot.role, "the number of registers does not match the modifiers")
             condition = Require(field, runs(map(field.raw, shape.values)), message)
             made.append(Sized(Arm(seq(condition, operand), use=shape.use), width))
-    if source.slot.role == "vdata" and (widths := [width for _, width in made if width]):
+    widths = [width for _, width in made if width]
+    if source.slot.role == "vdata" and widths:
         # Where the data would run past the last register, LLVM prints the narrowest.
         narrowest = _operand(source, Shape((min(widths),), "print", ()), aligned)
         made.append(Sized(Arm(narrowest, use="print"), min(widths)))

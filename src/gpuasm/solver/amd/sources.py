@@ -53,7 +53,9 @@ def kind(source: Source) -> str:
 def node(source: Source) -> Node:
     named, constants = _registers(source), _constants(source)
     plain = one_of(named[:2] + constants + named[2:] + _folded(source) + _unextended(source))
-    (neg, neg_use), (absolute, abs_use), (sext, sext_use) = source.neg, source.abs, source.sext
+    neg, neg_use = source.neg
+    absolute, abs_use = source.abs
+    sext, sext_use = source.sext
     mask = neg | absolute | sext
     if not mask:
         unprinted = (
@@ -99,7 +101,7 @@ def vector(vectors: Vectors, width: int, parity: int = 0) -> Node:
 
 
 def _registers(source: Source) -> list[Arm]:
-    """The commonest come first."""
+    """An arm for each kind of register that the source may be, the commonest first."""
     arms = []
     if source.vectors:
         arms.append(Arm(vector(source.vectors, source.width, source.slot.parity), *source.slot.vector))
@@ -113,7 +115,8 @@ def _registers(source: Source) -> list[Arm]:
     entries: dict[tuple[Use, int], list[tuple[int, str]]] = {}
     for name in source.space.named(source.width):
         raw, rest = divmod(name.code, field.scale)
-        if not (use := groups.get(name.group)) or rest or raw >> field.width:
+        use = groups.get(name.group)
+        if not use or rest or raw >> field.width:
             continue
         spelled = [(raw, spelling) for spelling in name.spellings]
         if name.spellings[0].startswith("xnack_mask"):  # printed on all, taken only by those that have it
@@ -152,7 +155,8 @@ def _inline(field: Field, constants: Constants, suffix: str = "") -> Const:
 
 
 def _constants(source: Source, suffix: str = "", literals: bool = True) -> list[Arm]:
-    if not (constants := source.constants):
+    constants = source.constants
+    if not constants:
         return []
     inline = Arm(_inline(source.slot.field, constants, suffix), *source.slot.not_vector, use=constants.inline)
     if not literals:
@@ -168,20 +172,24 @@ def _literal(source: Source, constants: Constants, width: int, suffix: str) -> A
 
 def _marked(source: Source, suffix: str = "") -> list[Arm]:
     """`lit(...)` marks a literal whose bare value would be an inline constant, or a shorter literal."""
-    if not (constants := source.constants):
+    constants = source.constants
+    if not constants:
         return []
     arms = []
     for width, (mark, own_width) in product(constants.printed, _MARKS.items()):
         prints, parses = width == own_width, (mark, width) in constants.marks
         if prints or parses:
             arm = _literal(source, constants, width, (f".{mark}" if prints else ".lit") + suffix)
-            use: OneOf["both", "parse", "print"] = "print" if not parses else "both" if prints else "parse"
+            use: OneOf["both", "parse", "print"] = "print"
+            if parses:
+                use = "both" if prints else "parse"
             arms.append(replace(arm, node=seq(f"{mark}(", arm.node, ")"), use=use))
     return arms
 
 
 def _bare(source: Source, suffix: str = "") -> list[Arm]:
-    if not (constants := source.constants):
+    constants = source.constants
+    if not constants:
         return []
     arms = []
     for width in constants.printed:
@@ -193,7 +201,8 @@ def _bare(source: Source, suffix: str = "") -> list[Arm]:
 
 def _no_room(source: Source, suffix: str = "") -> list[Arm]:
     """Never assembles, and says why. LLVM writes a literal's code for this, and leaves the literal out."""
-    if not (constants := source.constants) or constants.bare:
+    constants = source.constants
+    if not constants or constants.bare:
         return []
     spelled = seq("lit(", _inline(source.slot.field, constants, suffix), ")", _NO_LITERAL)
     return [Arm(spelled, *source.slot.not_vector, use="parse")]

@@ -66,7 +66,10 @@ async def _probe(oracle: Oracle) -> Space:
             for (code, text), answer in zip(found.items(), answers, strict=True)
             if text
         )
-    files = {code: shown.file for code, text in texts[1].items() if (shown := registers(text))}
+    files = {}
+    for code, text in texts[1].items():
+        if shown := registers(text):
+            files[code] = shown.file
     ttmps = [code for code, file in files.items() if file == "ttmp"]
     return Space(len(files) - len(ttmps), ttmps[0], len(ttmps), names)
 

@@ -84,7 +84,8 @@ def _fits(layout: Format, line: Line) -> bool:
 
 
 async def find_base(oracle: Oracle, layout: Format, pattern: Pattern) -> Base | None:
-    if not (found := await first_line(oracle, layout, pattern)):
+    found = await first_line(oracle, layout, pattern)
+    if not found:
         return None
     seed, first = found
     slots = [slot for slot in layout.slots if not slot.mask & pattern.mask]
@@ -127,16 +128,15 @@ async def _with_suffix(oracle: Oracle, layout: Format, pattern: Pattern, base: B
 async def _with_other_word(oracle: Oracle, pattern: Pattern, base: Base, seeded: list[int]) -> Base | None:
     """Tries other seeds, a destination in another bank, a scalar or constant source, and `null` first."""
     words = seeded.copy()
-    if isinstance(base.answer, str) and "banks" in base.answer:
-        words += [holding(slot.field, slot.sample + 2).put(base.word) for slot in base.slots[:1] if slot]
-    words += [
-        slot.scalar(code).put(base.word)
-        for slot in base.slots
-        if slot and slot.field.width == 8 and "src" in slot.role
-        for code in (slot.sample, ONE)
-    ]
+    first = base.slots[0] if base.slots else None
+    if first and isinstance(base.answer, str) and "banks" in base.answer:
+        words.append(holding(first.field, first.sample + 2).put(base.word))
+    for slot in base.slots:
+        if slot and slot.field.width == 8 and "src" in slot.role:
+            words += [slot.scalar(code).put(base.word) for code in (slot.sample, ONE)]
     null = [name.code for name in space(oracle).named(1) if name.group == "null"]
-    words += [holding(slot.field, code).put(base.word) for slot in base.slots[:1] if slot for code in null]
+    if first:
+        words += [holding(first.field, code).put(base.word) for code in null]
     for word, trial in zip(words, await oracle.trials(words, base.line), strict=True):
         if trial and pattern.holds(trial.word):
             return Base(word, trial.line, base.slots, trial.answer)

@@ -57,19 +57,17 @@ def field_of(mask: int) -> g.Field:
 
 def join(*nodes: g.Node) -> g.Node:
     """The nodes in order, without needless nesting."""
-    flat = [
-        part
-        for node in nodes
-        for part in (node.children if isinstance(node, g.Seq) else [node])
-        if part != ""
-    ]
     merged: list[g.Node] = []
-    for node in flat:
-        if merged and isinstance(node, str) and isinstance(merged[-1], str):
-            merged[-1] += node
-        else:
-            merged.append(node)
-    return g.Seq(tuple(merged)) if len(merged) > 1 else merged[0] if merged else ""
+    for node in nodes:
+        parts = node.children if isinstance(node, g.Seq) else (node,)
+        for part in parts:
+            if merged and isinstance(part, str) and isinstance(merged[-1], str):
+                merged[-1] += part
+            elif part != "":
+                merged.append(part)
+    if len(merged) > 1:
+        return g.Seq(tuple(merged))
+    return merged[0] if merged else ""
 
 
 def spelling(tree: Split[str] | str, preference: Preference) -> g.Node:

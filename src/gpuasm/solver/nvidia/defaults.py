@@ -75,10 +75,12 @@ def solve_defaults(models: Mapping[int, Model], habits: Sequence[Sequence[int]])
     by_name: dict[str, list[_Habit]] = defaultdict(list)
     for rank, words in enumerate(habits):
         for word in words:
-            model = models.get(opcode := word & layout.OPCODE)
+            opcode = word & layout.OPCODE
+            model = models.get(opcode)
             if model and model.verdict(word) == Verdict.PRINTED:
                 habit = _Habit(word, layout.OPERANDS & ~model.shown(word))
-                (borrowed if rank else own)[opcode].append(habit)
+                by_opcode = own if rank == 0 else borrowed
+                by_opcode[opcode].append(habit)
                 by_name[model.spell(word)[0]].append(habit)
     found = {}
     for opcode, model in models.items():
@@ -114,11 +116,13 @@ def _defaults(
         word = word & ~descriptor.reader.mask | descriptor.reader.field.place(DEFAULT_DESCRIPTOR)
     habits = own or borrowed
     is_late = _is_late(model, [habit.word for habit in own + borrowed + named])
+    legal = own[0].word if own else model.specimen
+    descriptor_bits = descriptor.reader.mask if descriptor else 0
     return Defaults(
-        word | _scheduling(model, own[0].word if own else model.specimen, is_late),
+        word | _scheduling(model, legal, is_late),
         observed=union(habit.ignored for habit in own),
         ignored_always=layout.OPERANDS & ~fields & ~spelt,
-        exceptions=list(_exceptions(model, habits, word, descriptor.reader.mask if descriptor else 0)),
+        exceptions=list(_exceptions(model, habits, word, descriptor_bits)),
         habits=[habit.word for habit in habits or family],
         descriptor=descriptor,
     )
@@ -155,9 +159,8 @@ def _descriptor(model: Model) -> Descriptor | None:
             plain = relabel(restrict(described, cube, False), not_)
             hides = both(restrict(described, cube, True), plain)
             if cube.mask & layout.ANNOTATIONS and hides:
-                return Descriptor(
-                    next(filter(_is_described, column.labels())).readers[0], Split(cube, False, hides)
-                )
+                label = next(filter(_is_described, column.labels()))
+                return Descriptor(label.readers[0], Split(cube, False, hides))
     return None
 
 
@@ -172,7 +175,9 @@ def _is_late(model: Model, habits: list[int]) -> bool:
         return any(field.raw(habit) != layout.NO_BARRIER for habit in habits for field in barriers)
 
     def has(place: int, shape: str) -> bool:
-        return any(label.shape == shape for column in model.columns[place:][:1] for label in column.labels())
+        if place >= len(model.columns):
+            return False
+        return any(label.shape == shape for label in model.columns[place].labels())
 
     # Without compiler output, the sign is that it has no reuse cache. The uniform datapath never has one,
     # and there it is the lack of a register result.
@@ -184,8 +189,9 @@ def _is_late(model: Model, habits: list[int]) -> bool:
 def _scheduling(model: Model, legal: int, is_late: bool) -> int:
     """Safe in any sequence of such lines: wait for every barrier, stall longest, and set barriers if late."""
     schedule = layout.WAIT.mask | layout.STALL.mask | layout.WRITE_BARRIER.mask | layout.READ_BARRIER.mask
-    for field, barrier in layout.DEFAULT_BARRIERS.items() if is_late else ():
-        tried = schedule & ~field.mask | field.place(barrier)
-        if model.verdict(legal & layout.OPERATION | tried) == Verdict.PRINTED:
-            schedule = tried
+    if is_late:
+        for field, barrier in layout.DEFAULT_BARRIERS.items():
+            tried = schedule & ~field.mask | field.place(barrier)
+            if model.verdict(legal & layout.OPERATION | tried) == Verdict.PRINTED:
+                schedule = tried
     return schedule

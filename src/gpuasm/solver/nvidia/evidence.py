@@ -130,14 +130,20 @@ class Evidence:
             for sample in self.printed:
                 self._note_doubt(sample)
 
+    def _is_doubtful(self, sample: Sample) -> bool:
+        return self.labels.is_doubtful(sample.labels, sample.items, sample.word, sample.address)
+
     def _note_doubt(self, sample: Sample) -> None:
-        if self.labels.is_doubtful(sample.labels, sample.items, sample.word, sample.address):
+        if self._is_doubtful(sample):
             self.doubtful |= 1 << sample.number
 
     def _label(self, sample: Sample, guide: Sequence[Label], fitted: Fitted) -> bool:
         word, address, items = sample.word, sample.address, sample.items
         parent = sample.parent if sample.parent and sample.parent.labelled else None
-        guide, changed = (parent.labels, parent.word ^ word) if parent else (guide, 0)
+        changed = 0
+        if parent:
+            guide = parent.labels
+            changed = parent.word ^ word
         if not _keeps_labels(sample, guide, parent):  # mostly it does
             return self._relabel(sample, guide, parent, changed, fitted)
         line = parent.labels if parent else self.labels.settle(tuple(guide), items, word, address)
@@ -158,7 +164,8 @@ class Evidence:
         )
         if sample.unread:
             return False
-        if (line := self.labels.settle(tuple(filter(None, aligned.labels)), items, word, address)) is None:
+        line = self.labels.settle(tuple(filter(None, aligned.labels)), items, word, address)
+        if line is None:
             return False
         sample.labels = line
         if parent:
@@ -181,15 +188,17 @@ class Evidence:
     def _compare(self, parent: Sample, child: Sample, places: Sequence[int | None]) -> None:
         """Notes what the difference between two words did to their lines."""
         changed, cubes = parent.word ^ child.word, _cubes_between(parent, child, self.labels.readers)
-        if [item.shape for item in parent.items] == [item.shape for item in child.items] and any(
-            self.labels.is_doubtful(s.labels, s.items, s.word, s.address) for s in (parent, child)
-        ):
+        if _shapes(parent) == _shapes(child) and (self._is_doubtful(parent) or self._is_doubtful(child)):
             return
         for label in set(parent.labels).symmetric_difference(child.labels):
             label.cubes[0].update(cubes)
             if cubes or not label.causes:
                 label.causes |= changed
-        sureness = 1 + _SAME_LENGTH * (len(parent.items) == len(child.items)) + _ONE_CAUSE * bool(cubes)
+        sureness = 1
+        if len(parent.items) == len(child.items):
+            sureness += _SAME_LENGTH
+        if cubes:
+            sureness += _ONE_CAUSE
         for label, item, place in zip(child.labels, child.items, places, strict=True):
             if place is None:
                 continue
@@ -203,6 +212,10 @@ class Evidence:
                         label.cubes[facet].update(cubes)
 
 
+def _shapes(sample: Sample) -> list[str]:
+    return [item.shape for item in sample.items]
+
+
 def _trims(sample: Sample) -> tuple[Trim, ...]:
     return tuple([item.trim for item in sample.items])
 
@@ -213,7 +226,8 @@ def _keeps_labels(sample: Sample, guide: Sequence[Label], parent: Sample | None)
     if len(guide) != len(items):
         return False
     changed = parent.word ^ word if parent else 0
-    for label, item, before in zip(guide, items, parent.items if parent else items, strict=True):
+    earlier = parent.items if parent else items
+    for label, item, before in zip(guide, items, earlier, strict=True):
         is_shared = parent and item is before and not label.mask & changed
         if not is_shared and not label.matches(item, word, sample.address):
             return False

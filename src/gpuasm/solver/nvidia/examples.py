@@ -91,7 +91,8 @@ def _tidy(model: Model, word: int, defaults: Defaults) -> int:
                 break
     ignored = layout.OPERANDS & ~model.shown(word)
     for mask in (ignored | layout.SCHEDULING, ignored, defaults.ignored_always):
-        if fits(tried := word & ~mask | defaults.word & mask):
+        tried = word & ~mask | defaults.word & mask
+        if fits(tried):
             return tried
     return word
 

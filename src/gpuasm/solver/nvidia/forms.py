@@ -160,13 +160,11 @@ def _descriptor(defaults: Defaults) -> g.Node:
         return ""
     reader, hides = defaults.descriptor
     named = join(" {desc=", g.Operand(_number(reader, False), "descriptor"), "}")
-    arms = [
-        g.Arm(
-            join(*path.requires, *path.excludes, named), path.cube.mask | g.EXACT, path.cube.value | g.EXACT
-        )
-        for path in paths(hides, lambda hidden: named if hidden else "")
-        if path.node
-    ]
+    arms = []
+    for path in paths(hides, lambda hidden: named if hidden else ""):
+        if path.node:
+            node = join(*path.requires, *path.excludes, named)
+            arms.append(g.Arm(node, path.cube.mask | g.EXACT, path.cube.value | g.EXACT))
     return g.choice(*arms, "")
 
 

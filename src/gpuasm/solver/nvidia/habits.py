@@ -66,7 +66,8 @@ def sample(folder: Path, table: str, progress: Progress) -> list[int]:
             progress("reading the corpus", done, len(files))
             code = _code(file, table)
             for (low, high), number in dict(zip(_SHAPE.iter_unpack(code), count(), strict=False)).items():
-                modules[shape := (low & layout.OPCODE, high)] += 1
+                shape = low & layout.OPCODE, high
+                modules[shape] += 1
                 if len(words[shape]) < _WORDS_A_SHAPE:
                     words[shape][code[number * layout.WORD_BYTES : (number + 1) * layout.WORD_BYTES]] = None
         return [b"".join(word for shape, _ in modules.most_common() for word in words[shape])]
@@ -98,7 +99,8 @@ def distil(words: Iterable[int], models: Mapping[int, Model]) -> list[int]:
     known = []
     values: dict[tuple[int, int], set[int]] = defaultdict(set)
     for word in words:
-        model = models.get(opcode := word & layout.OPCODE)
+        opcode = word & layout.OPCODE
+        model = models.get(opcode)
         if model and model.verdict(word) == Verdict.PRINTED:
             blanked = _blanked(word, model)
             ignored = layout.OPERANDS & ~model.shown(blanked)
@@ -109,7 +111,8 @@ def distil(words: Iterable[int], models: Mapping[int, Model]) -> list[int]:
     for word, opcode, model, ignored in known:
         late = word & (layout.WRITE_BARRIER.mask | layout.READ_BARRIER.mask)
         news: list[object] = [(opcode, ignored, word & ignored), (opcode, late)]
-        news += [(opcode, ignored, model.spell(word))] * (len(values[opcode, ignored]) > 1)
+        if len(values[opcode, ignored]) > 1:
+            news.append((opcode, ignored, model.spell(word)))
         news += [(opcode, number, path_of(facet.tree, word)) for number, facet in enumerate(model.ambiguous)]
         if not seen.issuperset(news):
             seen.update(news)

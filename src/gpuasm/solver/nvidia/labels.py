@@ -156,17 +156,20 @@ class Labels:
         """Whether a field that the line is taken to leave out would print one of its items just as well."""
         key = line, len(self.all)
         if key not in self._rivals:
-            self._rivals[key] = [
-                (at, rival)
-                for at, label in enumerate(line)
-                for rival in self._by_shape[label.shape]
-                if rival not in line and not rival.mask & label.mask and _fits(rival, line, at)
-            ]
+            rivals = []
+            for at, label in enumerate(line):
+                for rival in self._by_shape[label.shape]:
+                    if rival not in line and not rival.mask & label.mask and _fits(rival, line, at):
+                        rivals.append((at, rival))
+            self._rivals[key] = rivals
         return any(rival.matches(items[at], word, address) for at, rival in self._rivals[key])
 
     def _borrow(self, item: Item, word: int, address: int, vacated: list[Label]) -> tuple[Reader, ...] | None:
         """Readers for a new shape, from the items that it replaces, or any that no coincidence explains."""
-        offered = [r for label in vacated if label.section == item.section for r in label.readers if r.mask]
+        offered: list[Reader] = []
+        for label in vacated:
+            if label.section == item.section:
+                offered += [reader for reader in label.readers if reader.mask]
         offered += [shared(Reader("raw", reader.field)) for reader in offered if reader.kind == "R"]
         if item.numbers:
             offered += [
@@ -177,12 +180,12 @@ class Labels:
             ]
         readers: list[Reader] = []
         for kind, number in zip(PLACEHOLDER.findall(item.shape), item.numbers, strict=True):
-            fitting = (
-                r for r in offered if r.kind == kind and r not in readers and r.read(word, address) == number
-            )
-            if (reader := next(fitting, None)) is None:
+            for reader in offered:
+                if reader.kind == kind and reader not in readers and reader.read(word, address) == number:
+                    readers.append(reader)
+                    break
+            else:
                 return None
-            readers.append(reader)
         return tuple(readers)
 
     def _add(self, item: Item, readers: tuple[Reader, ...]) -> Label:

@@ -65,6 +65,7 @@ def set_bits(mask: int) -> list[int]:
 
 def subsets(mask: int) -> Iterator[int]:
     """Every value of the bits in `mask`, in place, from 0 up."""
-    yield (value := 0)
+    value = 0
+    yield value
     while value := value - mask & mask:
         yield value

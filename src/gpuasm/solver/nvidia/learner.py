@@ -131,15 +131,15 @@ class Learner:
         covered = union(1 << sample.number for sample in self._evidence.printed if sample.surveyed)
         columns = [column.core for column in self._model.columns if column.section == Section.OPERAND]
         spellings = [f for f in self._model.head if any(cube.mask.bit_count() > 1 for cube in f.cubes)]
-        wanted = [
-            having
-            for facet in columns
-            for label, having in facet.outcomes
-            if not label or (label.mask and not ARTEFACT.search(label.shape))
-        ]
+        wanted = []
+        for facet in columns:
+            for label, having in facet.outcomes:
+                if not label or (label.mask and not ARTEFACT.search(label.shape)):
+                    wanted.append(having)
         wanted += [having for facet in spellings for _, having in facet.outcomes]
         wanted += self._islands()
         while wanted := [having for having in wanted if having and not having & covered]:
+            # Narrow the first set by each that overlaps it, so that one sample serves many.
             most = wanted[0]
             for having in wanted:
                 most = most & having or most

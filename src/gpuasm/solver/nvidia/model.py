@@ -29,7 +29,9 @@ from gpuasm.solver.nvidia.trees import (
 
 T = TypeVar("T")
 
-_CLOSING, _SUFFIX = (1 + Trim._fields.index(name) for name in ("closing", "suffix"))
+#: The numbers of two of a column's facets. Its core is facet 0, and the fields of `Trim` follow.
+_CLOSING = 1 + Trim._fields.index("closing")
+_SUFFIX = 1 + Trim._fields.index("suffix")
 
 
 @dataclass(slots=True)
@@ -80,10 +82,16 @@ class Model:
     @cached_property
     def ambiguous(self) -> list[Facet[Any]]:
         """The facets that reach one outcome in several ways."""
-        return [f for f in self.text_facets() if len(leaves := list(leaves_of(f.tree))) > len(set(leaves))]
+        found = []
+        for facet in self.text_facets():
+            leaves = list(leaves_of(facet.tree))
+            if len(leaves) > len(set(leaves)):
+                found.append(facet)
+        return found
 
     def spell(self, word: int) -> Head:
-        return tuple([text for facet in self.head if (text := decide(facet.tree, word))])
+        texts = [decide(facet.tree, word) for facet in self.head]
+        return tuple(filter(None, texts))
 
     def shown(self, word: int) -> int:
         """The bits that a word's text fixes."""
@@ -111,7 +119,8 @@ class Model:
         return Verdict.PRINTED
 
     def labels(self, word: int) -> list[Label]:
-        return [label for column in self.columns if (label := decide(column.core.tree, word))]
+        labels = [decide(column.core.tree, word) for column in self.columns]
+        return list(filter(None, labels))
 
     def explains(self, sample: Sample) -> bool:
         word = sample.word
@@ -172,14 +181,15 @@ class Fitter:
         # A doubtful sample may have the wrong labels, so it counts only if the others do not account for it.
         counted = shown & ~evidence.doubtful or shown
         model = Model(refusals, head, self._columns(counted, spare), evidence.printed[0].word)
-        while unexplained := union(
-            1 << number
-            for number in set_bits(shown & ~counted)
-            if not model.explains_items(evidence.samples[number])
-        ):
+        while True:
+            unexplained = 0
+            for number in set_bits(shown & ~counted):
+                if not model.explains_items(evidence.samples[number]):
+                    unexplained |= 1 << number
+            if not unexplained:
+                return model
             counted |= unexplained
             model.columns = self._columns(counted, spare)
-        return model
 
     def _columns(self, shown: int, spare: list[Cube]) -> list[Column]:
         lines = [labels for labels, samples in self._evidence.lines.items() if samples & shown]
@@ -273,7 +283,10 @@ def _remedies(
 
 
 def _one_a_cell(samples: int, cubes: Sequence[tuple[Cube, int]]) -> int:
-    """A sample from each cell: surveys crowd some cells, which should not decide the order of the tests."""
+    """One sample from each cell, which is a set of samples that the cubes do not tell apart.
+
+    Surveys crowd some cells, and that should not decide the order of a tree's tests.
+    """
     cells = [samples]
     for _, inside in cubes:
         cells = [part for cell in cells for part in (cell & inside, cell & ~inside) if part]

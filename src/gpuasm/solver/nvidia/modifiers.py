@@ -140,10 +140,10 @@ class _Aligner:
         self._learned += 1
         for at in reversed(range(len(numbers) - 1)):
             first, second = numbers[at : at + 2]
-            if not self.columns[first].followers >> second & 1:
+            if not self._precedes(first, second):
                 followers = self.columns[second].followers | 1 << second
                 for number, column in enumerate(self.columns):
-                    if number == first or column.followers >> first & 1:
+                    if number == first or self._precedes(number, first):
                         column.followers |= followers
 
     def known_placings(self, head: Head) -> list[tuple[int, ...]]:
@@ -151,16 +151,25 @@ class _Aligner:
         return list(self._placings([self._homes[word] for word in head], proven=True))
 
     def _placings(self, homes: Sequence[list[int]], proven: bool = False) -> Iterator[tuple[int, ...]]:
+        """The ways to give each word one of its columns. With `proven`, their order must have been seen."""
         placings: list[tuple[tuple[int, ...], int]] = [((), 0)]
         for options in homes:
-            placings = [
-                ((*placing, number), used | 1 << number)
-                for placing, used in placings
-                for number in options
-                if not used & (self.columns[number].followers | 1 << number)
-                and not (proven and placing and not self.columns[placing[-1]].followers >> number & 1)
-            ]
+            longer = []
+            for placing, used in placings:
+                for number in options:
+                    is_unproven = proven and placing and not self._precedes(placing[-1], number)
+                    if self._may_come_next(number, used) and not is_unproven:
+                        longer.append(((*placing, number), used | 1 << number))
+            placings = longer
         return (placing for placing, _ in placings)
+
+    def _precedes(self, first: int, second: int) -> bool:
+        """Whether the first column is known to print before the second."""
+        return bool(self.columns[first].followers >> second & 1)
+
+    def _may_come_next(self, number: int, used: int) -> bool:
+        """Whether the set `used` has neither this column nor one that prints after it."""
+        return not used & (self.columns[number].followers | 1 << number)
 
     def _offers(self, word: str, filled: list[int]) -> list[tuple[int | None, float]]:
         if not word.startswith("."):
@@ -177,13 +186,15 @@ class _Aligner:
         return list(offers.items())
 
     def _best(self, offers: Sequence[list[tuple[int | None, float]]]) -> Placing:
+        """The placing that is worth most, by a beam search from the first word to the last."""
         beam: list[tuple[float, Placing, int]] = [(0, (), 0)]
         for options in offers:
-            beam = [
-                (worth + gain, (*placing, number), used if number is None else used | 1 << number)
-                for worth, placing, used in beam
-                for number, gain in options
-                if number is None or not used & (self.columns[number].followers | 1 << number)
-            ]
-            beam = sorted(beam, key=lambda entry: -entry[0])[:_MAX_PLACINGS]
+            longer: list[tuple[float, Placing, int]] = []
+            for worth, placing, used in beam:
+                for number, gain in options:
+                    if number is None:
+                        longer.append((worth + gain, (*placing, None), used))
+                    elif self._may_come_next(number, used):
+                        longer.append((worth + gain, (*placing, number), used | 1 << number))
+            beam = sorted(longer, key=lambda entry: -entry[0])[:_MAX_PLACINGS]
         return beam[0][1]

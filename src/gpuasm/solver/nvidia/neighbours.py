@@ -44,8 +44,10 @@ def loans(table: str, silent: Mapping[int, list[int]]) -> Iterator[Loan]:
     Only whole opcodes are lent: where one is silent for some values alone, the neighbour often keeps another
     field in those bits.
     """
+    if not silent:
+        return
     wanted = dict(silent)
-    for lender in _neighbours(table) if wanted else ():
+    for lender in _neighbours(table):
         oracle, seeds = Borrowing(table, lender), Seeds()
         for opcode, answers in zip(list(wanted), oracle.ask(list(wanted.values())), strict=True):
             if all(answer.text and _MASKED not in answer.text for answer in answers):
@@ -60,8 +62,10 @@ def wrong_reuse_flags(table: str, learned: Mapping[int, Learned]) -> dict[int, i
     On sm_70, two flags mark the second of two registers. Compilers set the one that the neighbour prints.
     """
     twins = [pair for each in learned.values() for pair in _twin_flags(each)]
+    if not twins:
+        return {}
     wrong: dict[int, int] = {}
-    for neighbour in _neighbours(table)[:1] if twins else ():
+    for neighbour in _neighbours(table)[:1]:
         for pair, answers in zip(twins, Oracle(neighbour).ask(twins), strict=True):
             unmarked = [word for word, each in zip(pair, answers, strict=True) if ".reuse" not in each.text]
             if len(unmarked) == 1:

@@ -36,7 +36,8 @@ class Probe(NamedTuple):
     parent: Sample | None = None
 
 
-#: For each variable of a facet, its cubes and the one that holds, if any.
+#: One combination of a facet's variables. A variable is the cubes that share a mask; the cell gives those
+#: cubes, and the one that holds, if any.
 Cell = tuple[tuple[Sequence[Cube], Cube | None], ...]
 
 
@@ -170,15 +171,16 @@ class Prober:
         parents, complete = self._parents(facet), True
         gates = _gates(model) & support if reaching != Verdict.UNKNOWN else 0
         islands: dict[int, list[Sample]] = defaultdict(list)
-        for parent in parents if gates else ():
-            islands[parent.word & gates].append(parent)
+        if gates:
+            for parent in parents:
+                islands[parent.word & gates].append(parent)
         limit = _MAX_CELLS.get(reaching, _USUAL_MAX_CELLS)
         is_large = prod(len(cubes) + 1 for cubes in variables) > limit
-        cells = (
-            self._leaf_cells(variables, facet.tree, facet.shown & self._evidence.scattered, {})
-            if is_large
-            else self._empty_cells(variables, facet.shown)
-        )
+        cells: Iterable[Cell]
+        if is_large:
+            cells = self._leaf_cells(variables, facet.tree, facet.shown & self._evidence.scattered, {})
+        else:
+            cells = self._empty_cells(variables, facet.shown)
 
         def shows(word: int) -> bool:
             return model.verdict(word) >= reaching and (not column or bool(decide(column.core.tree, word)))
@@ -187,7 +189,8 @@ class Prober:
             key = tuple(cube for _, cube in cell if cube)
             if self._tried[support, key] >= _TRIES_A_CELL:
                 continue
-            # One bit of an island's cannot change alone, so the parent must be on the cell's island already.
+            # An island is a legal mix of the gate bits. Flipping one of those alone is refused, so the parent
+            # must be on the cell's island already.
             relatives = islands.get(union(cube.value for cube in key) & gates) or parents
             probe = self._vary(relatives, cell, shows)
             complete = complete and not probe
@@ -205,7 +208,8 @@ class Prober:
             parent = self._random.choice(parents)
             # The cell may not allow the parent's barriers.
             start = parent.word & layout.OPERATION | layout.PLAIN if attempt else parent.word
-            if (word := self._enter(start, cell)) and shows(word):
+            word = self._enter(start, cell)
+            if word and shows(word):
                 return Probe(word, parent)
         return None
 
@@ -239,7 +243,9 @@ class Prober:
             yield from self._leaf_cells(
                 variables, tree.outside, samples & ~inside, {**path, tree.cube: False}
             )
-        elif (leaf := frozenset(path.items())) not in self._drawn:
+            return
+        leaf = frozenset(path.items())
+        if leaf not in self._drawn:
             self._drawn.add(leaf)
             options: list[list[Cube | None]] = []
             for cubes in variables:
@@ -260,7 +266,8 @@ class Prober:
                 word = word & ~mask | self._ordinary(mask, [cube.value for cube in cubes])
         for cubes, cube in cell:
             held = cubes[0].mask, word & cubes[0].mask
-            if held != cube if cube else held in cubes:
+            is_inside = held == cube if cube else held not in cubes
+            if not is_inside:
                 return 0
         return word
 

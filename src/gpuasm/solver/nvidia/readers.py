@@ -48,7 +48,12 @@ class Reader:
             return lambda word, address: _float(field.raw(word), width, self.exponent)
         if field == Field(field.slices[:1]) and not self.relative:
             start, ones = field.slices[0][0], (1 << width) - 1
-            return lambda word, address: ZERO_REGISTER if (raw := word >> start & ones) == zero else raw
+
+            def read_plain(word: int, address: int) -> int:
+                raw = word >> start & ones
+                return ZERO_REGISTER if raw == zero else raw
+
+            return read_plain
 
         def read(word: int, address: int) -> int:
             number = _number(field, word)

@@ -117,7 +117,11 @@ def prune(tree: Split[T | None] | T | None) -> Split[T] | T | None:
     if not isinstance(tree, Split):
         return tree
     inside, outside = prune(tree.inside), prune(tree.outside)
-    return outside if inside is None else inside if outside is None else _split(tree.cube, inside, outside)
+    if inside is None:
+        return outside
+    if outside is None:
+        return inside
+    return _split(tree.cube, inside, outside)
 
 
 def restrict(tree: Split[T] | T, cube: Cube, holds: bool) -> Split[T] | T:
@@ -125,7 +129,9 @@ def restrict(tree: Split[T] | T, cube: Cube, holds: bool) -> Split[T] | T:
     if not isinstance(tree, Split):
         return tree
     inside, outside = restrict(tree.inside, cube, holds), restrict(tree.outside, cube, holds)
-    return _split(tree.cube, inside, outside) if tree.cube != cube else inside if holds else outside
+    if tree.cube == cube:
+        return inside if holds else outside
+    return _split(tree.cube, inside, outside)
 
 
 def fixed(tree: Split[T] | T, mask: int, word: int) -> Split[T] | T:
@@ -166,19 +172,31 @@ def grow(
 
     Where it cannot, the commonest wins and `conflicts` gains an entry. Only `weighed` samples choose splits.
     """
-    outcomes = [(outcome, part) for outcome, having in outcomes if (part := having & samples)]
+    outcomes = _among(outcomes, samples)
     for outcome, having in outcomes:
         if having == samples:
             return outcome
-    cubes = [(cube, part) for cube, inside in cubes if 0 != (part := inside & samples) != samples]
+    # A cube that holds all of the samples tells none of them apart.
+    cubes = [(cube, inside) for cube, inside in _among(cubes, samples) if inside != samples]
     if not cubes:
         outcome, having = max(outcomes, key=lambda pair: pair[1].bit_count())
         conflicts.append(Conflict(having, samples & ~having))
         return outcome
     groups = [having & weighed for _, having in outcomes]
     cube, inside = cubes[0] if len(cubes) == 1 else min(cubes, key=lambda pair: disorder(groups, pair[1]))
-    yes = grow(inside, outcomes, cubes, conflicts, weighed)
-    return _split(cube, yes, grow(samples & ~inside, outcomes, cubes, conflicts, weighed))
+    if_inside = grow(inside, outcomes, cubes, conflicts, weighed)
+    if_outside = grow(samples & ~inside, outcomes, cubes, conflicts, weighed)
+    return _split(cube, if_inside, if_outside)
+
+
+def _among(pairs: Sequence[tuple[T, int]], samples: int) -> list[tuple[T, int]]:
+    """Narrows each pair's set to `samples`, and drops the pairs that have none of them."""
+    narrowed = []
+    for key, having in pairs:
+        part = having & samples
+        if part:
+            narrowed.append((key, part))
+    return narrowed
 
 
 def disorder(groups: Sequence[int], inside: int) -> float:
