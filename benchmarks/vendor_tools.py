@@ -2,11 +2,12 @@
 
     python benchmarks/vendor_tools.py LIBRARY...
 
-The libraries supply the inputs: the sm_90 cubins and gfx942 code objects whose sizes are nearest to a usual
-one and to ten times that. Prints Markdown, and exits 1 if a floor is missed.
+The libraries supply the inputs: the largest sm_90 cubin under 4 MB, the largest gfx942 code object under
+9 MB, and the largest under 24 kB. Prints Markdown, and exits 1 if a floor is missed.
 """
 
 import argparse
+import compileall
 import os
 import re
 import shutil
@@ -22,8 +23,8 @@ from typing import NamedTuple
 
 import gpuasm
 
-CUBIN_SIZES = (400_000, 4_000_000)
-CODE_OBJECT_SIZES = (900_000, 9_000_000)
+LARGE_CUBIN, LARGE_CODE_OBJECT, SMALL_CODE_OBJECT = 4_000_000, 9_000_000, 24_000
+MC_FLAGS = ["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=obj"]
 #: Zero padding decodes as this, and no assembler takes it.
 PADDING = "v_cndmask_b32_e32 v0, s0, v0, vcc"
 Command = list[str | Path]
@@ -34,8 +35,9 @@ class Race(NamedTuple):
     input: Path
     ours: Command
     theirs: Command
-    #: The least ratio of their time to ours, at the larger size.
-    floor: float = 0
+    #: Ratios of their time to ours: the least that is acceptable, and the one to aim for.
+    floor: float
+    goal: float | None = None
 
 
 class Cost(NamedTuple):
@@ -54,7 +56,7 @@ def measure(command: Command) -> Cost:
     with tempfile.NamedTemporaryFile("r") as report:
         timed = [tool("time"), "-f", "%M", "-o", report.name, tool(command[0]), *command[1:]]
         start = time.perf_counter()
-        subprocess.run(timed, stdout=subprocess.DEVNULL, check=True)
+        subprocess.run(timed, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
         return Cost(time.perf_counter() - start, int(report.read()) / 1024)
 
 
@@ -62,52 +64,87 @@ def median(costs: tuple[Cost, ...]) -> Cost:
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
 
 
-def nearest(modules: list[gpuasm.Module], arch: str, size: int, folder: Path) -> Path:
-    code = [module for module in modules if module.arch == arch and module.kind != "ptx"]
-    if not code:
-        sys.exit(f"the libraries hold no module for {arch}")
-    module = min(code, key=lambda module: abs(module.size - size))
+def largest(modules: list[gpuasm.Module], arch: str, limit: int, folder: Path) -> Path:
+    fitting = [each for each in modules if each.arch == arch and each.kind != "ptx" and each.size < limit]
+    if not fitting:
+        sys.exit(f"the libraries hold no module for {arch} of under {limit} bytes")
+    module = max(fitting, key=lambda module: module.size)
     (folder / module.name).write_bytes(module.data)
     return folder / module.name
 
 
+def output(command: Command) -> str:
+    return subprocess.run([tool(command[0]), *command[1:]], capture_output=True, text=True, check=True).stdout
+
+
+def edited_source(module: Path, before: str, line: str) -> Path:
+    """Its exact source, with a new line before the first instruction that has the mnemonic `before`."""
+    source = module.with_suffix(".edited.s")
+    source.write_text(
+        re.sub(rf"(?m)^(?=.*\b{before} )", f"{line}\n", output(["gpuasm", "dis", module]), count=1)
+    )
+    return source
+
+
 def cubin_races(modules: list[gpuasm.Module], folder: Path) -> Iterator[Race]:
-    for size in CUBIN_SIZES:
-        cubin, large = nearest(modules, "sm_90", size, folder), size == max(CUBIN_SIZES)
-        source, nvdisasm = cubin.with_suffix(".s"), ["nvdisasm", "-c", cubin]
-        measure(["gpuasm", "dis", cubin, "-o", source])
-        yield Race(
-            "Disassemble a cubin", cubin, ["gpuasm", "dis", "--style", "vendor", cubin], nvdisasm, 15 * large
-        )
-        yield Race(
-            "The same, to exact source", cubin, ["gpuasm", "dis", cubin], ["cuobjdump", "-sass", cubin]
-        )
-        build = ["gpuasm", "asm", "--no-check", source, "-o", folder / "out"]
-        yield Race("Assemble a cubin", cubin, build, nvdisasm, 5 * large)
+    cubin = largest(modules, "sm_90", LARGE_CUBIN, folder)
+    nvdisasm = ["nvdisasm", "-c", cubin]
+    yield Race("Exact source of a cubin", cubin, ["gpuasm", "dis", cubin], nvdisasm, 15, 50)
+    build = ["gpuasm", "asm", edited_source(cubin, "S2R", "NOP ;"), "-o", folder / "out"]
+    yield Race("Checked build of a cubin", cubin, build, nvdisasm, 10, 25)
+    yield Race(
+        "Listing a large cubin", cubin, ["gpuasm", "dis", "--style", "vendor", cubin], nvdisasm, 15, 100
+    )
     word = folder / "word.bin"
     word.write_bytes(gpuasm.asm("FFMA R7, R2, R3, R7", "sm_90"))
     decode = ["gpuasm", "dis", "--raw", "--arch", "sm_90", word]
-    yield Race("Decode one word", word, decode, ["nvdisasm", "-b", "SM90", word], 2)
+    yield Race("Decoding one word", word, decode, ["nvdisasm", "-b", "SM90", word], 2)
 
 
 def code_object_races(modules: list[gpuasm.Module], folder: Path) -> Iterator[Race]:
-    for size in CODE_OBJECT_SIZES:
-        path, large = nearest(modules, "gfx942", size, folder), size == max(CODE_OBJECT_SIZES)
-        objdump = ["llvm-objdump-22", "-d", path]
-        yield Race(
-            "Disassemble a code object",
-            path,
-            ["gpuasm", "dis", "--style", "vendor", path],
-            objdump,
-            3 * large,
-        )
-        yield Race("The same, to exact source", path, ["gpuasm", "dis", path], objdump)
-        listing = subprocess.run([tool(objdump[0]), *objdump[1:]], capture_output=True, text=True, check=True)
-        lines = re.findall(r"^\t([a-z].*?) *//", listing.stdout, re.MULTILINE)
-        source = path.with_suffix(".s")
-        source.write_text("".join(f"{line}\n" for line in lines if line != PADDING))
-        flags = ["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=obj", source, "-o", folder / "out"]
-        yield Race("Assemble AMD source", source, ["gpuasm", "mc", *flags], ["llvm-mc-22", *flags], 2 * large)
+    path = largest(modules, "gfx942", LARGE_CODE_OBJECT, folder)
+    objdump = ["llvm-objdump-22", "-d", path]
+    yield Race("Exact source of a code object", path, ["gpuasm", "dis", path], objdump, 3, 10)
+    build = ["gpuasm", "asm", edited_source(path, "v_mov_b32_e32", "s_nop 0"), "-o", folder / "out"]
+    yield Race("Checked build of a code object", path, build, objdump, 3, 10)
+    yield Race(
+        "Listing a large code object", path, ["gpuasm", "dis", "--style", "vendor", path], objdump, 3, 20
+    )
+    lines = re.findall(r"^\t([a-z].*?) *//", output(objdump), re.MULTILINE)
+    source = path.with_suffix(".s")
+    source.write_text("".join(f"{line}\n" for line in lines if line != PADDING))
+    flags = [*MC_FLAGS, source, "-o", folder / "out"]
+    yield Race("`mc` on a large source", source, ["gpuasm", "mc", *flags], ["llvm-mc-22", *flags], 2)
+
+
+def small_races(modules: list[gpuasm.Module], folder: Path) -> Iterator[Race]:
+    path = largest(modules, "gfx942", SMALL_CODE_OBJECT, folder)
+    listing = ["gpuasm", "dis", "--style", "vendor", path]
+    yield Race("Listing a small code object", path, listing, ["llvm-objdump-22", "-d", path], 0.5, 1)
+    source = path.with_suffix(".s")
+    source.write_text(output(["gpuasm", "dis", "--style", "llvm", path]))
+    flags = [*MC_FLAGS, source, "-o", folder / "out"]
+    yield Race(
+        "`mc` on one ordinary source", source, ["gpuasm", "mc", *flags], ["llvm-mc-22", *flags], 0.5, 1
+    )
+
+
+def run(race: Race, runs: int) -> bool:
+    """Prints the race's row, and tells whether it reaches its floor."""
+    pairs = [(measure(race.ours), measure(race.theirs)) for _ in range(runs)]
+    ours, theirs = map(median, zip(*pairs, strict=True))
+    ratio = theirs.seconds / ours.seconds
+    cells = [
+        race.work,
+        f"{race.input.stat().st_size / 1e6:.2f} MB",
+        f"{ours.seconds:.3f} s, {ours.megabytes:.0f} MB",
+        f"{race.theirs[0]}: {theirs.seconds:.3f} s, {theirs.megabytes:.0f} MB",
+        f"{ratio:.2f}x" if ratio < 1 else f"{ratio:.1f}x",
+        f"{race.floor}x",
+        f"{race.goal}x" if race.goal else "",
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
+    return ratio >= race.floor
 
 
 def decode_rate() -> float:
@@ -126,23 +163,20 @@ def main() -> None:
     options = parser.parse_args()
     by_library = {library: gpuasm.load(library) for library in options.libraries}
     modules = [module for found in by_library.values() for module in found]
-    largest = max(by_library, key=lambda library: sum(m.kind == "cubin" for m in by_library[library]))
-    missed = []
-    print("| Work | Input | gpuasm | Peer | Peer's cost | Speed |\n|---|--:|--:|---|--:|--:|")
+    library = max(by_library, key=lambda each: sum(module.kind == "cubin" for module in by_library[each]))
+    # Where Python may not write bytecode, it would compile each changed file at every start.
+    compileall.compile_dir(Path(gpuasm.__file__).parent, quiet=1)
+    print("| Work | Input | gpuasm | Against | Speed | Floor | Goal |\n|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as name:
-        listing = Race(
-            "List a library", largest, ["gpuasm", "ls", largest], ["cuobjdump", "-lelf", largest], 1
+        races = [
+            race
+            for kind in (cubin_races, code_object_races, small_races)
+            for race in kind(modules, Path(name))
+        ]
+        races.append(
+            Race("`ls` of a library", library, ["gpuasm", "ls", library], ["cuobjdump", "-lelf", library], 1)
         )
-        for race in [*cubin_races(modules, Path(name)), *code_object_races(modules, Path(name)), listing]:
-            pairs = [(measure(race.ours), measure(race.theirs)) for _ in range(options.runs)]
-            ours, theirs = map(median, zip(*pairs, strict=True))
-            costs = [f"{cost.seconds:.3f} s, {cost.megabytes:.0f} MB" for cost in (ours, theirs)]
-            size, ratio = f"{race.input.stat().st_size / 1e6:.1f} MB", theirs.seconds / ours.seconds
-            print(
-                f"| {race.work} | {size} | {costs[0]} | {race.theirs[0]} | {costs[1]} | {ratio:.1f}x |",
-                flush=True,
-            )
-            missed += [race.work] * (ratio < race.floor)
+        missed = [race.work for race in races if not run(race, options.runs)]
     start = median(tuple(measure(["gpuasm", "--help"]) for _ in range(options.runs)))
     print(f"\n`gpuasm --help` takes {1000 * start.seconds:.0f} ms.")
     print(f"A Python loop over `isa.decode` reads {decode_rate() / 1e6:.1f} million mnemonics a second.")

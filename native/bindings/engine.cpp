@@ -254,7 +254,11 @@ void bind_table(nb::module_& module) {
   nb::class_<Table>(module, "Table")
       .def(
           "__init__",
-          [](Table* table, nb::bytes text) { new (table) Table(std::string(text.c_str(), text.size())); },
+          [](Table* table, const nb::bytes& text) {
+            std::string_view view(text.c_str(), text.size());
+            nb::gil_scoped_release unlocked;
+            new (table) Table(std::string(view));
+          },
           "text"_a)
       .def_prop_ro("unit", [](const Table& table) { return table.syntax.unit; })
       .def(

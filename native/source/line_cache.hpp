@@ -1,6 +1,7 @@
 // The bits of recent instruction lines, by their text. Real code repeats most of its lines.
 #pragma once
 
+#include <cstddef>
 #include <cstring>
 #include <functional>
 #include <string>
@@ -20,32 +21,30 @@ class LineCache {
     bool has_prefix = false;
   };
 
-  Hit find(std::string_view text, uint32_t epoch) const {
+  Hit find(std::string_view text, uint32_t epoch) {
     if (slots_.empty()) return {};
+    // Whole runs of lines recur, so the line that followed the last one before is tried first.
+    if (successor_ != kNoRecord && holds(successor_, text, epoch)) return enter(successor_);
     uint32_t hash = hash_of(text, epoch);
     for (size_t index = hash;; ++index) {
       const Slot& slot = slots_[index & (slots_.size() - 1)];
       if (!slot.hash) return {};
-      if (slot.hash != hash) continue;
-      Header header;
-      std::memcpy(&header, &records_[slot.offset], sizeof header);
-      const char* code = &records_[slot.offset + sizeof header];
-      if (header.epoch == epoch && std::string_view(code + header.size, header.length) == text) {
-        return {{code, header.size}, header.has_prefix};
-      }
+      if (slot.hash == hash && holds(slot.offset, text, epoch)) return enter(slot.offset);
     }
   }
 
   // For a line that `find` has just missed.
   void store(std::string_view text, uint32_t epoch, const Encoded& encoded) {
     if (++stores_ < kWarmUp || text.size() > UINT16_MAX) return;
-    if (records_.size() > kMaxBytesKept) records_.clear(), slots_.clear(), count_ = 0;
+    if (records_.size() > kMaxBytesKept) *this = LineCache();
     if (2 * ++count_ > slots_.size()) grow();
-    insert({hash_of(text, epoch), static_cast<uint32_t>(records_.size())});
-    Header header{epoch, static_cast<uint16_t>(text.size()), static_cast<uint8_t>(encoded.size),
+    const uint32_t offset = records_.size();
+    insert({hash_of(text, epoch), offset});
+    Header header{kNoRecord, epoch, static_cast<uint16_t>(text.size()), static_cast<uint8_t>(encoded.size),
                   encoded.has_prefix};
     records_.append(reinterpret_cast<const char*>(&header), sizeof header);
     records_.append(reinterpret_cast<const char*>(encoded.word.bytes()), encoded.size).append(text);
+    enter(offset);
   }
 
  private:
@@ -53,7 +52,10 @@ class LineCache {
   static constexpr size_t kWarmUp = 16;
   static constexpr size_t kFirstSlots = 256, kMaxBytesKept = 24 << 20;
 
+  static constexpr uint32_t kNoRecord = UINT32_MAX;
+
   struct Header {
+    uint32_t successor;
     uint32_t epoch;
     uint16_t length;
     uint8_t size;
@@ -65,6 +67,28 @@ class LineCache {
 
   static uint32_t hash_of(std::string_view text, uint32_t epoch) {
     return (std::hash<std::string_view>()(text) + epoch * 0x9E3779B1u) | 1u << 31;
+  }
+
+  Header header_at(uint32_t offset) const {
+    Header header;
+    std::memcpy(&header, &records_[offset], sizeof header);
+    return header;
+  }
+
+  bool holds(uint32_t offset, std::string_view text, uint32_t epoch) const {
+    const Header header = header_at(offset);
+    const char* kept = &records_[offset + sizeof header + header.size];
+    return header.epoch == epoch && std::string_view(kept, header.length) == text;
+  }
+
+  // Makes a record the successor of the one before.
+  Hit enter(uint32_t offset) {
+    if (last_ != kNoRecord)
+      std::memcpy(&records_[last_ + offsetof(Header, successor)], &offset, sizeof offset);
+    const Header header = header_at(offset);
+    last_ = offset, successor_ = header.successor;
+    if (successor_ != kNoRecord) __builtin_prefetch(&records_[successor_]);
+    return {{&records_[offset + sizeof header], header.size}, header.has_prefix};
   }
 
   void insert(Slot slot) {
@@ -84,6 +108,7 @@ class LineCache {
   std::vector<Slot> slots_;
   std::string records_;
   size_t count_ = 0, stores_ = 0;
+  uint32_t last_ = kNoRecord, successor_ = kNoRecord;
 };
 
 }  // namespace gpuasm::source

@@ -14,6 +14,7 @@ from gpuasm.containers.container import Entry, Found, Kind
 from gpuasm.elf.records import Kernel
 from gpuasm.errors import Diagnostic, Error, FormatError, NotFoundError, TargetError, printable
 from gpuasm.host import whole
+from gpuasm.host.parallel import prefetch
 
 if TYPE_CHECKING:
     from typing import Unpack
@@ -239,6 +240,7 @@ def printed(module: Module, style: Style, kernels: Sequence[str], beside: Beside
     vendor = module._vendor()
     if not has_kernel(module, kernels):
         raise no_kernel_error(kernels)
+    prefetch(partial(vendor.codec, module.target))
     data, remarks = module.data, None
     with _errors_of(module._place()):
         binary = vendor.lift(data)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import NamedTuple, NoReturn
 
@@ -12,7 +12,7 @@ from gpuasm.api.allowances import Allowances
 from gpuasm.api.original import Record, find_record, unpack
 from gpuasm.elf.reader import is_elf
 from gpuasm.errors import AsmError, Diagnostic, Error, TargetError, printable
-from gpuasm.host.parallel import ahead
+from gpuasm.host.parallel import ahead, prefetch
 from gpuasm.isa.codec import Codec
 from gpuasm.program.request import Request
 from gpuasm.program.routine import Binary
@@ -170,7 +170,7 @@ class Reading:
             return None
 
     def _study_original(self) -> _Studied:
-        """The record ends the source, so another core can unpack it and look into it while the code is read."""
+        """The record ends the source, so another core can look into it while the code is read."""
         block = find_record(self.source.text)
         data = unpack(block)
         binary = self._lift(data) if data else None
@@ -244,6 +244,7 @@ class Reading:
             problem = "there is no .elf or .kernel line, so this is not the source of a whole module"
             raise source.error(f"{problem}; --raw builds bare code")
         self.vendor = backend.for_target(target)
+        prefetch(partial(self.vendor.codec, target))
         if len(source.text) > _LONG_SOURCE:
             self._study = ahead(self._study_original, len(source.text))
         request = Request(

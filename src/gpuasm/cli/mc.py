@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -91,6 +92,11 @@ def command(
       gpuasm mc -triple=amdgcn-amd-amdhsa -mcpu=gfx942 -filetype=obj kernel.s -o kernel.o
       echo 'v_add_f32 v0, v1, v2' | gpuasm mc -mcpu=gfx1100 -show-encoding
     """
+    from gpuasm.amd.isa import targets
+    from gpuasm.host.parallel import prefetch
+
+    if mcpu:
+        prefetch(partial(targets.codec, mcpu))
     from gpuasm.amd.llvm.object import HSA_TRIPLE, triple_processor
     from gpuasm.amd.llvm.program import Options
     from gpuasm.source.target import declared_target

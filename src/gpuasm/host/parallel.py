@@ -55,6 +55,12 @@ def _can_share_work() -> bool:
     return core_count() > 1 and not isinstance(threading.current_thread(), _Worker)
 
 
+def prefetch(work: Callable[[], object]) -> None:
+    """Has another core do `work`, which fills a cache. An error is dropped, and comes again on first use."""
+    if _can_share_work():
+        ahead(work, _BATCH_SIZE)
+
+
 def ahead(work: Callable[[], Result], size: int) -> Callable[[], Result]:
     """Starts `work` on another core, if `size` bytes are worth that. Call the answer once for its result."""
     if size < _BATCH_SIZE or not _can_share_work():

@@ -1,5 +1,7 @@
 """A module as every pass reads it: its functions, each decoded at most once."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -8,12 +10,11 @@ from gpuasm.elf.reader import Elf
 from gpuasm.host.caching import cached_property
 from gpuasm.isa.code import Code
 from gpuasm.isa.codec import Codec
-from gpuasm.program import graph, liveness
-from gpuasm.program.graph import Graph, Transfer
-from gpuasm.program.liveness import Usage
 
 if TYPE_CHECKING:
     from gpuasm.elf.dwarf.locations import Locations
+    from gpuasm.program.graph import Graph, Transfer
+    from gpuasm.program.liveness import Usage
 
 
 class Parameter(NamedTuple):
@@ -81,11 +82,15 @@ class Routine(Code, ABC):
 
     @cached_property
     def graph(self) -> Graph:
+        from gpuasm.program import graph
+
         return graph.build(self.scan.offsets, self.address, self.transfers)
 
     @cached_property
     def live(self) -> list[int]:
         """By index, the registers that are not free there, as masks of `usage.layout`."""
+        from gpuasm.program import liveness
+
         return liveness.live(self.graph, self.usage)
 
     @abstractmethod
@@ -99,7 +104,7 @@ class Binary(ABC):
     elf: Elf
 
     @cached_property
-    def locations(self) -> "Locations":
+    def locations(self) -> Locations:
         """The source lines of its code. Raises `FormatError`."""
         from gpuasm.elf.dwarf.locations import Locations
 

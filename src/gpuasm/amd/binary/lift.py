@@ -15,15 +15,17 @@ from gpuasm.elf.reader import Buffer
 from gpuasm.errors import FormatError
 from gpuasm.host.caching import cached_property
 from gpuasm.isa.codec import ADDRESS_LIMIT, Codec
-from gpuasm.program.graph import Transfer
-from gpuasm.program.liveness import Usage
 from gpuasm.program.routine import Binary, Parameter, Routine
 
 if TYPE_CHECKING:
     from gpuasm.amd.binary.addresses import Reference
+    from gpuasm.program.graph import Transfer
+    from gpuasm.program.liveness import Usage
 
 #: The keys of a kernel's metadata that its findings depend on.
 _CHECKED_KEYS = (*descriptor.COPIED_FIELDS.values(), ".wavefront_size", ".max_flat_workgroup_size")
+#: From this generation on, how code is decoded depends on whether its source spells halves of registers.
+_FIRST_WITH_HALVES = 11
 
 
 class LiftedCodeObject(CodeObject, Binary):
@@ -120,6 +122,9 @@ class LiftedCodeObject(CodeObject, Binary):
         """Works out now all that does not depend on `hints`."""
         for part in ("spans", "described", "notes_by_yaml"):
             getattr(self, part)
+        if self.chip.major < _FIRST_WITH_HALVES:
+            for routine in self.routines:
+                hash(routine.fingerprint)
 
     def with_declarations(self, data: bytes, hints: Hints) -> "LiftedCodeObject":
         """The same code with other descriptors and metadata. What has been decoded is not decoded again."""
@@ -230,13 +235,13 @@ class AmdRoutine(AmdCode, Routine):
         return _Fingerprint(self)
 
     @cached_property
-    def transfers(self) -> Mapping[int, Transfer]:
+    def transfers(self) -> "Mapping[int, Transfer]":
         from gpuasm.amd.binary.flow import transfers
 
         return transfers(self)
 
     @cached_property
-    def usage(self) -> Usage:
+    def usage(self) -> "Usage":
         from gpuasm.amd.binary.usage import usage
 
         return usage(self, self.transfers)

@@ -68,6 +68,9 @@ class _Edit:
         self.old_kernels = {each.name: each for each in original.descriptors} if original else {}
         unedited = {routine.data for routine in original.routines} if original else set()
         edited = [routine for routine in module.routines if routine.data not in unedited]
+        if original:  # most of those only hold other distances
+            known = {routine.fingerprint for routine in original.routines}
+            edited = [routine for routine in edited if routine.fingerprint not in known]
         self._edited = dict(
             zip(edited, in_order(self._use, edited, lambda each: len(each.data)), strict=True)
         )

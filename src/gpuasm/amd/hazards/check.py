@@ -35,6 +35,9 @@ def check_path(routine: AmdRoutine, path: Sequence[int]) -> list[Finding]:
 
 
 def _check(routine: AmdRoutine) -> list[Finding]:
+    if routine.is_kernel:
+        # Its descriptor is checked against these. Counted first, they spare the scan all decoding.
+        _ = routine.counts
     return _findings(routine, checker.stream(routine), range(routine.count))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from gpuasm.amd.isa import modes, processors
@@ -77,4 +77,10 @@ def codec(name: str, features: str = "") -> Codec:
     path = table_path(chip)
     if not os.path.exists(path):
         raise TargetError(f"{chip.name} has no table; make one with: gpuasm solve --arch {chip.name}")
-    return _Codec(chip.name, path, modes.of(target), tables)
+    return _codec(chip.name, path, modes.of(target))
+
+
+@cache
+def _codec(arch: str, path: str, mode_bits: int) -> Codec:
+    """There is one of each, so that what is learned about its forms serves every module."""
+    return _Codec(arch, path, mode_bits, tables)

@@ -9,6 +9,7 @@ FLAG, BYTE, HALF, SIZED = 1, 2, 3, 4
 RECORD = Struct("<BBH")
 #: The payload of a record about one function, such as its count of registers.
 SYMBOL_VALUE = Struct("<II")
+_PARAMETER = Struct("<III")
 MAX_PAYLOAD = 0xFFFF
 
 ACCELERATOR_TARGET, CAN_FASTPATH_FINALIZE = 9, 11  # in .nv.compat
@@ -176,8 +177,8 @@ def parameters(found: Iterable[Attribute]) -> list[tuple[int, int]]:
     """The offset and size of each parameter, in order. A kernel with large ones has the second layout."""
     places = []
     for attribute in found:
-        if attribute.code in (KPARAM_INFO, KPARAM_INFO_V2) and len(attribute.words) == 3:
-            _, place, shape = attribute.words
+        if attribute.code in (KPARAM_INFO, KPARAM_INFO_V2) and len(attribute.payload) == _PARAMETER.size:
+            _, place, shape = _PARAMETER.unpack(attribute.payload)
             size = shape >> 18 if attribute.code == KPARAM_INFO else shape & 0xFFFF
             places.append((place >> 16, size))
     return sorted(places)

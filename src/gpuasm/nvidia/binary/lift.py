@@ -12,14 +12,14 @@ from gpuasm.nvidia.binary import attributes, cubin
 from gpuasm.nvidia.binary.attributes import Attribute
 from gpuasm.nvidia.binary.code import SassCode
 from gpuasm.nvidia.isa import facts, targets
-from gpuasm.program.graph import Transfer
-from gpuasm.program.liveness import Usage
 from gpuasm.program.routine import Binary, Parameter, Routine
 
 if TYPE_CHECKING:
     from gpuasm.nvidia.binary.addresses import Addresses
     from gpuasm.nvidia.binary.calls import CallGraph
     from gpuasm.nvidia.binary.decoded import Decoded
+    from gpuasm.program.graph import Transfer
+    from gpuasm.program.liveness import Usage
 
 #: Older compilers do not flag these as belonging to the section that their `sh_info` names.
 _MEMBER_NAMES = ".nv.info.", ".nv.constant", ".nv.shared.", ".nv.local."
@@ -285,13 +285,13 @@ class SassRoutine(SassCode, Routine):
         return self._decoded
 
     @cached_property
-    def transfers(self) -> Mapping[int, Transfer]:
+    def transfers(self) -> "Mapping[int, Transfer]":
         from gpuasm.nvidia.binary import flow
 
         return flow.transfers(self.decoded)
 
     @cached_property
-    def usage(self) -> Usage:
+    def usage(self) -> "Usage":
         from gpuasm.nvidia.binary.usage import usage
 
         return usage(self.decoded, self.limits.get("R"))

@@ -1,6 +1,7 @@
 """Checks a kernel's descriptor against its metadata, its code and the processor."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from gpuasm.amd.binary import descriptor, metadata, occupancy
@@ -9,6 +10,7 @@ from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
 from gpuasm.amd.hazards.soundness.rules import at_descriptor
 from gpuasm.elf import records
 from gpuasm.errors import FormatError
+from gpuasm.isa.codec import Codec
 from gpuasm.program.findings import Finding
 
 Entry = Mapping[Any, Any]
@@ -35,8 +37,12 @@ def wave_size(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator
 
 
 def _saves_exec(routine: AmdRoutine, lanes: int) -> bool:
-    ending = f"_saveexec_b{lanes}"
-    return any(operation.name.endswith(ending) for operation in routine.operations.values())
+    return bool(routine.find(*_savers_of_exec(routine.codec, lanes)))
+
+
+@lru_cache(maxsize=64)
+def _savers_of_exec(codec: Codec, lanes: int) -> set[str]:
+    return {name for name in codec.mnemonics if name.endswith(f"_saveexec_b{lanes}")}
 
 
 def user_sgprs(routine: AmdRoutine, kernel: Descriptor) -> Iterator[Finding]:

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from gpuasm.amd.binary import descriptor, metadata
 from gpuasm.amd.binary.calls import Call
+from gpuasm.amd.binary.code import AmdCode
 from gpuasm.amd.binary.codeobject import Descriptor
 from gpuasm.amd.binary.lift import AmdRoutine
 from gpuasm.amd.hazards.soundness.rules import at_instruction
 from gpuasm.amd.isa.facts import Operation
 from gpuasm.amd.isa.lengths import WORD
 from gpuasm.amd.isa.registers import LAYOUT
+from gpuasm.isa.codec import Codec
 from gpuasm.isa.operands import Immediate, Register
 from gpuasm.program import dataflow
 from gpuasm.program.findings import Finding
@@ -32,7 +35,7 @@ def arguments(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator
         return
     beyond = {}
     for index in routine.where(_is_scalar_load):
-        loaded = _loaded(routine, index)
+        loaded = _loaded(routine.codec, routine.bytes_of(index))
         if loaded and not 0 <= loaded[1].start <= size - len(loaded[1]):
             beyond[index] = loaded
     holders = _holders(routine, _bit(f"s{pointer.start}")) if beyond else {}
@@ -49,27 +52,37 @@ def _is_scalar_load(operation: Operation) -> bool:
     return (operation.unit, operation.space, operation.access) == ("smem", "global", "load")
 
 
+def _is_scratch(operation: Operation) -> bool:
+    return operation.space == "scratch"
+
+
+def _is_buffer(operation: Operation) -> bool:
+    return operation.space == "buffer" and operation.unit == "vmem"
+
+
 def _bit(register: str) -> int:
     return LAYOUT.mask([register])
 
 
-def _loaded(routine: AmdRoutine, index: int) -> tuple[int, range] | None:
+@lru_cache(maxsize=1 << 12)
+def _loaded(codec: Codec, word: bytes) -> tuple[int, range] | None:
     """The first register of a load's base, and the bytes that it reads. None if a register adds to that."""
-    slots = routine.instruction(index).slots
+    code = AmdCode(codec, word)
+    slots = code.instruction(0).slots
     base, offset = slots.get("sbase"), slots.get("offset")
     if not isinstance(base, Register) or base.file != "s" or not isinstance(offset, Immediate):
         return None
     start = int(offset.value)
-    return _bit(f"s{base.number}"), range(start, start + _size(routine, index))
+    return _bit(f"s{base.number}"), range(start, start + _size(code, 0))
 
 
-def _size(routine: AmdRoutine, index: int) -> int:
+def _size(code: AmdCode, index: int) -> int:
     """The bytes that a load or a store moves for each lane."""
-    name = routine.operation(index).name
+    name = code.operation(index).name
     for pattern, size in _NARROW.items():
         if re.search(pattern, name):
             return size
-    slots = routine.instruction(index).slots
+    slots = code.instruction(index).slots
     data = slots.get("sdata") or slots.get("vdata") or slots.get("vdst")
     return WORD * data.count if isinstance(data, Register) else WORD
 
@@ -145,8 +158,8 @@ def _lack_of_scratch(kernel: Descriptor, entry: Entry) -> tuple[str, str] | None
 
 def _scratch_accesses(routine: AmdRoutine, kernel: Descriptor) -> list[int]:
     """Before gfx942 and gfx11, compilers also reach scratch memory as a buffer, which s[0:3] describes."""
-    found = routine.where(lambda operation: operation.space == "scratch")
-    buffers = routine.where(lambda operation: operation.space == "buffer" and operation.unit == "vmem")
+    found = routine.where(_is_scratch)
+    buffers = routine.where(_is_buffer)
     if buffers and kernel.fields.get("user_sgpr_private_segment_buffer"):
         # Code adds the wave's offset to the first two registers, and leaves the others alone.
         usage, kept = routine.usage, LAYOUT.mask(["s2", "s3"])
