@@ -146,11 +146,11 @@ def _schedule(assembly: Assembly, *, afresh: bool, may_default: bool) -> list[tu
         omitted = [Omitted(afresh=assembly.is_block(each)) for each in assembly.routines]
     else:
         return []
-    work = [
-        (routine, each._replace(afresh=afresh or each.afresh, may_default=may_default))
-        for routine, each in zip(assembly.routines, omitted, strict=True)
-        if afresh or each.afresh or each.prefixes or each.hidden
-    ]
+    work = []
+    for routine, each in zip(assembly.routines, omitted, strict=True):
+        is_afresh = afresh or each.afresh
+        if is_afresh or each.prefixes or each.hidden:
+            work.append((routine, each._replace(afresh=is_afresh, may_default=may_default)))
     results = vendor.schedule(work) if work else []
     return [(routine, edit) for (routine, _), edits in zip(work, results, strict=True) for edit in edits]
 

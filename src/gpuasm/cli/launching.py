@@ -54,9 +54,8 @@ class Finder(NamedTuple):
 
         glob, name = self.glob or "*", printable(streams.shown_name(file))
         found = [(module, kernel.name) for module in self._modules(file) for kernel in module.kernels]
-        found = [each for each in found if each[1] == glob] or [
-            each for each in found if matches(each[1], [glob])
-        ]
+        exact = [(module, kernel) for module, kernel in found if kernel == glob]
+        found = exact or [(module, kernel) for module, kernel in found if matches(kernel, [glob])]
         if not found:
             raise Error(f"{name}: {no_kernel_error([glob])}")
         choices = {
@@ -66,9 +65,9 @@ class Finder(NamedTuple):
         for option, values in choices.items():
             distinct = list(dict.fromkeys(values))
             if len(distinct) > 1:
-                listed = ", ".join(distinct[:_MOST_LISTED]) + (
-                    ", ..." if len(distinct) > _MOST_LISTED else ""
-                )
+                listed = ", ".join(distinct[:_MOST_LISTED])
+                if len(distinct) > _MOST_LISTED:
+                    listed += ", ..."
                 raise Error(f"{name}: pick one of {printable(listed)} with {option}")
         return found[0]
 

@@ -90,9 +90,14 @@ def _definitions(
     constants = {}
     for text in texts:
         found = re.fullmatch(_DEFINITION, text)
-        if not found or (value := int(found[3], 8) if found[3] else int(found[4], 0)) >> 64:
-            raise click.BadParameter(f"{text!r} is not NAME=INTEGER, with an integer of 64 bits")
-        constants[found[1]] = -value if found[2] else value
+        refusal = click.BadParameter(f"{text!r} is not NAME=INTEGER, with an integer of 64 bits")
+        if not found:
+            raise refusal
+        name, minus, octal, digits = found.group(1, 2, 3, 4)
+        value = int(octal, 8) if octal else int(digits, 0)
+        if value >> 64:
+            raise refusal
+        constants[name] = -value if minus else value
     return constants
 
 

@@ -59,8 +59,10 @@ class _Cursor:
     def read(self, owner: object, restart: Callable[[], Iterator[bytes]], offset: int, size: int) -> bytes:
         with self._lock:
             if self._owner is not owner or offset < self._start:
-                self._chunks, self._chunk, self._start = restart(), b"", 0
-            self._owner, buffer = None, BytesIO()  # after an error the next read starts afresh
+                self._chunks = restart()
+                self._chunk, self._start = b"", 0
+            self._owner = None  # after an error the next read starts afresh
+            buffer = BytesIO()
             while True:
                 skip = offset + buffer.tell() - self._start
                 buffer.write(self._chunk[skip : skip + size - buffer.tell()])
@@ -81,9 +83,13 @@ class Bundle:
     """The bundle at `offset` of `file`, which must lie before `end`. Empty entries are not listed."""
 
     def __init__(self, file: memoryview, offset: int, end: int) -> None:
-        self._data, self.offset, self.size = file[offset:end], offset, 0
+        self._data = file[offset:end]
+        self.offset, self.size = offset, 0
         self._method: compression.Method | None = None
-        self._version, self._plain_size, self._key = _NEW_VERSION, end - offset, object()
+        self._version = _NEW_VERSION
+        self._plain_size = end - offset
+        #: Stands for this bundle in the cursor, which would otherwise keep the bundle itself alive.
+        self._key = object()
         if self._data[: len(COMPRESSED_MAGIC)] == COMPRESSED_MAGIC:
             self._open_compressed()
         self._rows = list(self._read_rows())
@@ -162,15 +168,17 @@ class Bundle:
         for row in rows:
             name = decode_name(row.id)
             is_gfx = "-gfx" in name
-            target = name[name.index("-gfx") + 1 :] if is_gfx else name.rpartition("-")[2] or "unknown"
-            kind = usual if is_gfx else "data"
+            if is_gfx:
+                kind, target = usual, name[name.index("-gfx") + 1 :]
+            else:
+                kind, target = "data", name.rpartition("-")[2] or "unknown"
             if not self._method or row.offset < _HEAD_SIZE:
                 kind = _KINDS.get(self._read(row.offset, min(row.size, len(ELF_MAGIC))), "data")
-                usual = kind if is_gfx else usual
+                if is_gfx:
+                    usual = kind
             place = (self.offset, self.size) if self._method else (self.offset + row.offset, row.size)
-            yield Entry(
-                kind, target, *place, row.size, self._method, partial(self._read, row.offset, row.size)
-            )
+            read = partial(self._read, row.offset, row.size)
+            yield Entry(kind, target, *place, row.size, self._method, read)
 
     def repack(self, modules: Mapping[int, bytes], room: int | None) -> Repacked:
         plain = self._plain({self._listed[i]: data for i, data in modules.items()})
@@ -201,8 +209,8 @@ class Bundle:
         alignment = min([_PAGE, *(offset & -offset for offset in used if offset)])
         rows, body = list(self._rows), BytesIO()
         body.seek(self._table_size())
-        for i in sorted(range(len(rows)), key=lambda i: rows[i][:2]):
-            data = modules[i] if i in modules else self._read(*rows[i][:2])
+        for i in sorted(range(len(rows)), key=lambda i: (rows[i].offset, rows[i].size)):
+            data = modules[i] if i in modules else self._read(rows[i].offset, rows[i].size)
             if data:
                 offset = max(rows[i].offset, align_up(body.tell(), alignment))
                 body.seek(offset)

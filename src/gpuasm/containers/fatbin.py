@@ -133,7 +133,9 @@ def _attempts(record: _Record, data: bytes) -> Iterator[_Stored]:
     """New contents stored as the old were, and then ever more tightly."""
     header = record.header
     if not record.method:
-        yield _Stored(header._replace(compressed_size=len(data)) if header.method else header, data)
+        # Bitcode has the flags of compression, so its size stands where a compressed size would.
+        plain = header._replace(compressed_size=len(data)) if header.method else header
+        yield _Stored(plain, data)
     if record.is_compressible:
         if record.method != "zstd":
             yield from _compressed(header, "lz4", data)
@@ -145,7 +147,9 @@ def _with_forms(header: _EntryHeader, old: bytes, new: bytes) -> _EntryHeader:
     had, has = (is_elf(each) and has_second_form(Elf(each).header) for each in (old, new))
     if had == has:
         return header
-    return header._replace(flags=header.flags | _SECOND_FORM if has else header.flags & ~_SECOND_FORM)
+    if has:
+        return header._replace(flags=header.flags | _SECOND_FORM)
+    return header._replace(flags=header.flags & ~_SECOND_FORM)
 
 
 def _in_turn(attempts: Mapping[int, Iterator[_Stored]]) -> Iterator[tuple[int, _Stored]]:
@@ -170,7 +174,12 @@ class Fatbin:
             raise damage(offset, problem)
         self._records = list(self._read_records())
         #: For each of `entries`, the index of its record, and which part of that it is.
-        self._places = [(i, place) for i, each in enumerate(self._records) for place in each.parts or [None]]
+        self._places: list[tuple[int, int | None]] = []
+        for i, record in enumerate(self._records):
+            if record.parts:
+                self._places += [(i, place) for place in record.parts]
+            else:
+                self._places.append((i, None))
         self.entries = [self._entry(self._records[i], place) for i, place in self._places]
 
     def _read_records(self) -> Iterator[_Record]:
@@ -251,8 +260,9 @@ class Fatbin:
         changes: dict[int, dict[int | None, bytes]] = {}
         for index, data in modules.items():
             i, place = self._places[index]
-            is_text = self.entries[index].kind == "ptx"
-            changes.setdefault(i, {})[place] = data.rstrip(b"\0") + b"\0" if is_text else data
+            if self.entries[index].kind == "ptx":
+                data = data.rstrip(b"\0") + b"\0"
+            changes.setdefault(i, {})[place] = data
         return changes
 
     def _rejoin(self, record: _Record, changes: Mapping[int | None, bytes], table: bytearray) -> bytes:

@@ -33,7 +33,8 @@ def print_data(
         lines += _plain(data[at:stop], at, strings)
         lines.append(marks.get(stop, ""))
         at = stop
-        if (field := fields.get(stop)) and stop + field.size <= following:
+        field = fields.get(stop)
+        if field and stop + field.size <= following:
             lines.append(f"{INDENT}{field.text}\n")
             at += field.size
     return "".join(lines)

@@ -14,6 +14,8 @@ from gpuasm.source.sections import signed
 from gpuasm.source.statement import Statement
 
 MAX_SEGMENTS = 256
+#: Where the file header holds these counts, for messages.
+_SEGMENT_COUNT_AT, _SECTION_COUNT_AT = 56, 60
 #: Header fields that are written only where they differ from `_usual_header`.
 _RARE_FIELDS = {"version": 32, "entry": 64, "size": 16, "segment_size": 16, "segments_offset": 64}
 
@@ -22,17 +24,18 @@ def check(elf: Elf, dialect: words.Dialect) -> None:
     """Raises FormatError for a file that source cannot describe."""
     header, sections = elf.header, elf.sections
     if header.machine != dialect.machine:
-        raise elf.damage(18, f"the file is for ELF machine {header.machine}, not {dialect.machine}")
+        problem = f"the file is for ELF machine {header.machine}, not {dialect.machine}"
+        raise elf.damage(records.MACHINE_AT, problem)
     if len(elf.data) > layout.MAX_FILE_SIZE:
         raise elf.damage(0, f"the module passes the limit of {layout.MAX_FILE_SIZE >> 20} MiB")
     if not 0 < header.section_count < records.SHN_LORESERVE or not sections:
-        raise elf.damage(60, f"a module must have 1 to {records.SHN_LORESERVE - 1} sections")
+        raise elf.damage(_SECTION_COUNT_AT, f"a module must have 1 to {records.SHN_LORESERVE - 1} sections")
     if len(elf.segments) > MAX_SEGMENTS:
-        raise elf.damage(56, f"a module may have at most {MAX_SEGMENTS} segments")
+        raise elf.damage(_SEGMENT_COUNT_AT, f"a module may have at most {MAX_SEGMENTS} segments")
     if any(sections[0][1:]):
         raise elf.damage(header.sections_offset, "the first section is not the null section")
     if header.names_section >= len(sections) or sections[header.names_section].type != records.SHT_STRTAB:
-        raise elf.damage(62, "the section names are in no string table")
+        raise elf.damage(records.NAMES_SECTION_AT, "the section names are in no string table")
     for section in sections:
         if section.offset + layout.file_size(section) > len(elf.data):
             raise elf.damage(
@@ -79,9 +82,10 @@ def print_header(header: Header, section_names: Sequence[str]) -> dict[str, str]
     usual = _usual_header(header.segment_count)
     if header.segment_count:
         usual = usual._replace(segments_offset=header.segments_offset)
-    options |= {
-        key: str(getattr(header, key)) for key in _RARE_FIELDS if getattr(header, key) != getattr(usual, key)
-    }
+    for key in _RARE_FIELDS:
+        value = getattr(header, key)
+        if value != getattr(usual, key):
+            options[key] = str(value)
     if any(header.padding):
         options["padding"] = hex(int.from_bytes(header.padding, "little"))
     return options
@@ -101,10 +105,11 @@ def print_placement(placement: Placement) -> list[str]:
     if placement.same_as:
         options.append(f"same_as={words.spell_key(placement.same_as)}")
     if placement.gap:
-        options.append(
-            f"gap={placement.gap}" if isinstance(placement.gap, int) else f'gap="{placement.gap.hex()}"'
-        )
-    return [*options, f"file_align={placement.file_align}"] if placement.file_align else options
+        gap = placement.gap if isinstance(placement.gap, int) else f'"{placement.gap.hex()}"'
+        options.append(f"gap={gap}")
+    if placement.file_align:
+        options.append(f"file_align={placement.file_align}")
+    return options
 
 
 def print_trailer(
@@ -125,12 +130,15 @@ def print_trailer(
         if held := layout.find_span(segment, ordered, has_addresses):
             spanned = layout.span(ordered[held.start : held.stop], has_addresses)
             line.append(f"from={words.spell_key(keys[held[0]])}")
-            line += [f"to={words.spell_key(keys[held[-1]])}"] if len(held) > 1 else []
+            if len(held) > 1:
+                line.append(f"to={words.spell_key(keys[held[-1]])}")
         for field in layout.SPANNED_FIELDS:
             if extra := signed(getattr(segment, field) - getattr(spanned, field)):
                 line.append(f"extra_{field}={extra:#x}")
         lines.append(", ".join(line))
-    return "".join(f"\n{line}" for line in lines) + "\n" if lines else ""
+    if not lines:
+        return ""
+    return "\n" + "\n".join(lines) + "\n"
 
 
 def _usual_header(segment_count: int) -> Header:

@@ -111,16 +111,17 @@ class RevisedText:
 
     def _unchanged(self, indices: range) -> Iterator[bytes]:
         """Data is printed apart, since the engine might split it otherwise than the lift has."""
+        if not indices:
+            return
         forms = self._code.scan.forms
         data = [index for index in indices if forms[index] < 0]
         cuts = sorted({indices.start, indices.stop, *data, *(index + 1 for index in data)})
-        if indices:
-            for first, stop in pairwise(cuts):
-                if forms[first] < 0:
-                    yield self._place_marks(self._offset(first)).encode()
-                    yield self._entry(Entry(Machine(self._code, first), heir_of=first))
-                else:
-                    yield self._run(range(first, stop))
+        for first, stop in pairwise(cuts):
+            if forms[first] < 0:
+                yield self._place_marks(self._offset(first)).encode()
+                yield self._entry(Entry(Machine(self._code, first), heir_of=first))
+            else:
+                yield self._run(range(first, stop))
 
     def _run(self, indices: range) -> bytes:
         before, labels, operands = {}, {}, {}

@@ -29,7 +29,8 @@ class Strings:
         offset = self._offsets.get(raw)
         if offset is None and self._searches > 0:
             self._searches -= 1
-            if (found := self._listed.find(raw + b"\0")) >= 0:
+            found = self._listed.find(raw + b"\0")
+            if found >= 0:
                 offset = self._offsets[raw] = found
         return offset
 

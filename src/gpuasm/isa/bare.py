@@ -26,8 +26,9 @@ def listing(
     labels = {target: f".L{number}" for number, target in enumerate(targets)}
     definitions = {at: f"{name}:" for at, name in labels.items()}
     faulty_distance = errata.faulty_distance(codec.arch)
-    for at, target in branches if faulty_distance and style == "exact" else ():
-        if target - at == faulty_distance and target in labels:
-            label = f"{definitions[at]}\n" if at in definitions else ""
-            definitions[at] = f"{label}    {errata.UNPADDED}"
+    if faulty_distance and style == "exact":
+        for at, target in branches:
+            if target - at == faulty_distance and target in labels:
+                label = f"{definitions[at]}\n" if at in definitions else ""
+                definitions[at] = f"{label}    {errata.UNPADDED}"
     return codec.engine.render(code, address, style, labels, definitions, after=after or {})

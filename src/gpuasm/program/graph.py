@@ -65,7 +65,8 @@ class Graph(NamedTuple):
         yield from range(index - 1, self.blocks[number].first - 1, -1)
         pending, seen = deque(self.blocks[number].predecessors), set[int]()
         while pending:
-            if (number := pending.popleft()) not in seen:
+            number = pending.popleft()
+            if number not in seen:
                 seen.add(number)
                 yield from range(self.blocks[number].end - 1, self.blocks[number].first - 1, -1)
                 pending += self.blocks[number].predecessors

@@ -37,7 +37,9 @@ class Lines:
     def labels(self, at: Location) -> dict[str, int]:
         """The address of each label in the sources of the instruction at a place."""
         operands, found = _OPERANDS.search(self._text(at)), {}
-        for name in _NAME.findall(operands[1]) if operands else ():
+        if not operands:
+            return {}
+        for name in _NAME.findall(operands[1]):
             symbol = self._built.assembler.symbol(name)
             if symbol.section and symbol.section.address is not None:
                 found[name] = symbol.section.address + symbol.value

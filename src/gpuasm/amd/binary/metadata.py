@@ -76,7 +76,9 @@ def kernels(documents: Iterable[Any]) -> dict[str, dict[Any, Any]]:
 def arguments(kernel: Mapping[Any, Any]) -> list[tuple[str, int, int]]:
     """The kind, offset and size of each argument in a kernel's entry."""
     entries, found = kernel.get(".args"), []
-    for each in entries if isinstance(entries, list) else ():
+    if not isinstance(entries, list):
+        return []
+    for each in entries:
         if isinstance(each, dict):
             offset, size = number(each, ".offset"), number(each, ".size")
             if offset is not None and size is not None:

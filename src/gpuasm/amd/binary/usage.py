@@ -38,8 +38,9 @@ def usage(code: AmdCode, transfers: Mapping[int, Transfer]) -> Usage:
     for indices, file in ((index_scalars, SGPRS), (index_vectors, VECTOR)):
         for index in indices:
             read[index] |= file & used
-    for index in sparing if sets_exec else ():
-        replaced[index] = 0
+    if sets_exec:
+        for index in sparing:
+            replaced[index] = 0
     if skips and code.chip.major < 10:
         for index in _skippable(code, transfers, skips, stops_skipping):
             replaced[index] = 0

@@ -52,8 +52,10 @@ def entry_fields(printer: Printer, index: int) -> Iterator[tuple[int, Field]]:
     """The lines of a section of type dynamic, by offset."""
     data = printer.elf.contents(printer.sections[index])
     entries = list(_ENTRY.iter_unpack(data[: len(data) - len(data) % _ENTRY.size]))
+    values = dict(entries)
+    # The section that starts at each address. Of several, the largest wins.
     loaded = [(s.size, s.address, i) for i, s in enumerate(printer.sections) if s.flags & records.SHF_ALLOC]
-    starts, values = {address: i for _, address, i in sorted(loaded)}, dict(entries)
+    starts = {address: i for _, address, i in sorted(loaded)}
     for number, (tag, value) in enumerate(entries):
         option = f", value={value:#x}" if value else ""
         sized = starts.get(values.get(_SIZE_TAGS[tag][1], -1)) if tag in _SIZE_TAGS else None
@@ -98,7 +100,8 @@ class LoaderTables:
 
     def _read_entry(self, statement: Statement) -> None:
         part, tag = self._builder.current(statement, records.SHT_DYNAMIC), _TAGS.read(statement)
-        if len(options := words.read_options(statement, _ENTRY_OPTIONS)) > 1:
+        options = words.read_options(statement, _ENTRY_OPTIONS)
+        if len(options) > 1:
             raise statement.error(f".dynamic takes one of {', '.join(_ENTRY_OPTIONS)}")
         self._builder.assembler.emit(bytes(_ENTRY.size), statement.place)
         self._entries.append((part, part.body.size - _ENTRY.size, tag, options))
@@ -106,7 +109,8 @@ class LoaderTables:
     def _read_hash_table(self, statement: Statement) -> None:
         part = self._builder.current(statement, records.SHT_HASH, records.SHT_GNU_HASH)
         readers = _HASH_OPTIONS if part.header.type == records.SHT_HASH else _GNU_HASH_OPTIONS
-        if (options := words.read_options(statement, readers, comma=False)).keys() != readers.keys():
+        options = words.read_options(statement, readers, comma=False)
+        if options.keys() != readers.keys():
             raise SourceError(statement.place, f"this .hash_table needs {', '.join(readers)}")
         self._hash_tables[part] = options
 
@@ -114,7 +118,8 @@ class LoaderTables:
         """The GNU table goes first, as it decides the order of the symbols."""
         tables = {part.index: part for part in self._builder.of_type(*words.SYMBOL_TABLES)}
         for part, options in sorted(self._hash_tables.items(), key=lambda item: "first" not in item[1]):
-            if not (table := tables.get(part.header.link)) or part.body.size:
+            table = tables.get(part.header.link)
+            if not table or part.body.size:
                 problem = "a hash table needs link= to its symbols, and no line but .hash_table"
                 self._builder.assembler.error(part.place, problem)
             elif "first" in options:
@@ -126,9 +131,13 @@ class LoaderTables:
 
     def fill_entries(self) -> None:
         for part, offset, tag, options in self._entries:
-            value = self._builder.assembler.number(options["value"], 0) if "value" in options else 0
-            if "value" not in options and options and (other := self._builder.find(*options.values())):
-                value = other.header.address if "address_of" in options else other.size
+            value = 0
+            if "value" in options:
+                value = self._builder.assembler.number(options["value"], 0)
+            elif options:
+                other = self._builder.find(*options.values())
+                if other:
+                    value = other.header.address if "address_of" in options else other.size
             part.body.patch(offset, _ENTRY.pack(tag, value))
 
 

@@ -155,7 +155,9 @@ class CodeObjectPrinter(Printer):
     def _find_relocated(self) -> None:
         for index, relocations in self.relocations.items():
             table = self.sections[index]
-            for offset, kind, number, _ in relocations if self.module.is_pending(table) else ():
+            if not self.module.is_pending(table):
+                continue
+            for offset, kind, number, _ in relocations:
                 where = self.locate(offset) if self.has_addresses else (table.info, offset)
                 if where and where[0] in self._bodies:
                     name = self.symbol_names[table.link][number] if number else ""
@@ -183,9 +185,10 @@ class CodeObjectPrinter(Printer):
             else:
                 self._pin_all(index, body.branches[target], "branch")
         faulty = errata.faulty_distance(body.codec.arch)
-        for at, target in body.routine.scan.targets if faulty else ():
-            if target - at == faulty:
-                self.insert(index, at - body.base, f"{INDENT}{errata.UNPADDED}\n", Layer.TAG)
+        if faulty:
+            for at, target in body.routine.scan.targets:
+                if target - at == faulty:
+                    self.insert(index, at - body.base, f"{INDENT}{errata.UNPADDED}\n", Layer.TAG)
         relocated = self._relocated.get(index, {})
         for reference in body.references:
             if not any(body.offset_of(part.instruction) + WORD in relocated for part in reference.parts):

@@ -49,7 +49,9 @@ def _parity(line: str, failure: _engine.Failure) -> str:
 
 
 def _modifier(codec: Codec, line: str, failure: _engine.Failure, evaluated: str) -> str:
-    for name, pattern in _MODIFIERS.items() if failure.kind == "syntax" else ():
+    if failure.kind != "syntax":
+        return ""
+    for name, pattern in _MODIFIERS.items():
         is_there = any(found.start() <= failure.start < found.end() for found in re.finditer(pattern, line))
         if is_there and _takes(codec, re.sub(pattern, lambda found: found[1] or found[2], evaluated)):
             return f"this instruction has no {name} modifier for this operand"

@@ -62,7 +62,8 @@ def length(chip: Processor, code: bytes | memoryview) -> int:
     top = f"{bits % (1 << 8 * WORD):032b}"
     family = next((each for each in _families(chip) if top.startswith(each.prefix)), _Family("", 1))
     if family.prefix.startswith("10"):  # a scalar source is a bit narrower, and has no DPP or SDWA
-        sources = [source for at in family.sources if (source := bits >> at & 0xFF) >= _LONG_LITERAL]
+        scalars = [bits >> at & 0xFF for at in family.sources]
+        sources = [source for source in scalars if source >= _LONG_LITERAL]
     else:
         sources = [bits >> at & 0x1FF for at in family.sources]
     extra = max((_extra_words(chip).get(source, 0) for source in sources), default=0)

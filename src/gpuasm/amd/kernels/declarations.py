@@ -123,5 +123,6 @@ class Declared:
                     ".value_kind": f"hidden_{name}_{axis}",
                 }
         yield {".offset": start + _GRID_DIMS_AT, ".size": 2, ".value_kind": "hidden_grid_dims"}
-        for name, offset in _APERTURES.items() if self._chip.major < 9 else ():
-            yield {".offset": start + offset, ".size": _WORD, ".value_kind": f"hidden_{name}"}
+        if self._chip.major < 9:
+            for name, offset in _APERTURES.items():
+                yield {".offset": start + offset, ".size": _WORD, ".value_kind": f"hidden_{name}"}

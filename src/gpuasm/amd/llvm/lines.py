@@ -111,7 +111,8 @@ class Lines:
                 values[word] = statement.integer(0, 1) if word == "is_stmt" else number()
             else:
                 raise statement.error(f"expected one of {', '.join([*_MARKS, *values])}")
-        self._is_stmt, section = values["is_stmt"], self._sections.current
+        self._is_stmt = values["is_stmt"]
+        section = self._sections.current
         row = _Row(section.size, file, line, column, **values, marks=b"".join(sorted(marks)))
         self._rows.setdefault(section, []).append(row)
 
@@ -123,7 +124,11 @@ class Lines:
         is_version_5 = 0 in self._files
         with self._sections.inside(".debug_line") as section:
             start = section.size
-            self._emit(bytes(4) + (struct.pack("<HBB", 5, 8, 0) if is_version_5 else struct.pack("<H", 4)))
+            self._emit(bytes(4))  # the length, which is patched below
+            if is_version_5:
+                self._emit(struct.pack("<HBB", 5, 8, 0))  # with the sizes of an address and of a selector
+            else:
+                self._emit(struct.pack("<H", 4))
             header = section.size
             self._emit(
                 struct.pack("<I3Bb2B", 0, INSTRUCTION_ALIGNMENT, 1, 1, _LINE_BASE, _LINE_RANGE, _OPCODE_BASE)

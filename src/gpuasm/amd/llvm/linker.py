@@ -147,10 +147,6 @@ def _by_priority(sections: list[tuple[int, Contents]]) -> list[tuple[int, Conten
     return ordered
 
 
-def _end_in_file(header: Section) -> int:
-    return header.offset if header.type == elf.SHT_NOBITS else header.offset + header.size
-
-
 class _Output:
     """A section of the linked file."""
 
@@ -412,7 +408,7 @@ class _Linker:
         headers = [header._replace(name_offset=names.add(header.name)) for header in headers]
         contents = [b"", *(output.take() for output in outputs), writer.pack_symbols(symbols, strings)]
         contents += [bytes(names.data), bytes(strings.data)]
-        end = max(_end_in_file(header) for header in headers)
+        end = max(header.offset + segments.size_in_file(header) for header in headers)
         for index in range(len(outputs) + 1, len(headers)):
             offset, size = elf.align_up(end, headers[index].align), len(contents[index])
             headers[index] = headers[index]._replace(offset=offset, size=size)

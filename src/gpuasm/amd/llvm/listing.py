@@ -128,9 +128,12 @@ class Disassembly:
         for token in _TOKEN.finditer(self._text):
             text = token[0]
             value = _byte(text)
-            if text == ("[" if opened_at is None else "]"):
-                runs.append(_Run(bytearray(), [], opened_at is None))
-                opened_at = token.start() if opened_at is None else None
+            if text == "[" and opened_at is None:
+                runs.append(_Run(bytearray(), [], is_bracketed=True))
+                opened_at = token.start()
+            elif text == "]" and opened_at is not None:
+                runs.append(_Run(bytearray(), []))
+                opened_at = None
             elif value is not None:
                 runs[-1].code.append(value)
                 runs[-1].starts.append(token.start())

@@ -16,7 +16,7 @@ from gpuasm.source.statement import Place
 CODE_OBJECT_VERSIONS = (4, 5, 6)
 HSA_TRIPLE = "amdgcn-amd-amdhsa"
 SHT_INIT_ARRAY, SHT_FINI_ARRAY = 14, 15
-SHF_GROUP, SHF_TLS, SHF_GNU_RETAIN, SHF_EXCLUDE = 0x200, 0x400, 0x200000, 0x80000000
+SHF_GROUP, SHF_GNU_RETAIN, SHF_EXCLUDE = 0x200, 0x200000, 0x80000000
 #: The section number of a variable in the LDS, whose address the linker or the loader picks.
 SHN_AMDGPU_LDS = 0xFF00
 
@@ -57,9 +57,9 @@ class Platform(NamedTuple):
         settings = (chip.xnack, self.target.xnack), (chip.sramecc, self.target.sramecc)
         for position, (exists, setting) in enumerate(settings):
             if exists and self.is_hsa:
-                flags |= _FEATURE_STATES[setting] << _FEATURES_SHIFT + 2 * position
+                flags |= _FEATURE_STATES[setting] << (_FEATURES_SHIFT + 2 * position)
             elif exists and setting is not False:
-                flags |= 1 << _FEATURES_SHIFT + position
+                flags |= 1 << (_FEATURES_SHIFT + position)
         if chip.generic and self.is_hsa:
             if self.version < _FIRST_GENERIC_VERSION:
                 raise TargetError(f"{chip.name} needs code object version {_FIRST_GENERIC_VERSION}")
@@ -229,10 +229,10 @@ def _relocations_header(section: Contents, number: int) -> elf.Section:
 def _shared_tails(names: Iterable[str]) -> tuple[bytes, dict[str, int]]:
     """A string table in which a name that ends another lies inside it, and the offset of each name."""
     table, offsets = bytearray(1), {"": 0}
-    for tail, name in sorted(
-        ((elf.encode_name(name)[::-1], name) for name in set(names) - {""}), reverse=True
-    ):
-        text = tail[::-1] + b"\0"
+    # Sorted by their reversed bytes, downward, a name comes right after one that it ends.
+    reversed_names = [(elf.encode_name(name)[::-1], name) for name in set(names) - {""}]
+    for backward, name in sorted(reversed_names, reverse=True):
+        text = backward[::-1] + b"\0"
         if not table.endswith(text):
             table += text
         offsets[name] = len(table) - len(text)

@@ -8,7 +8,6 @@ from gpuasm.amd.llvm.object import (
     SHF_EXCLUDE,
     SHF_GNU_RETAIN,
     SHF_GROUP,
-    SHF_TLS,
     SHT_FINI_ARRAY,
     SHT_INIT_ARRAY,
 )
@@ -25,7 +24,7 @@ _MAX_SECTIONS = 20_000
 _SHT_PREINIT_ARRAY, _SHF_LINK_ORDER = 16, 0x80
 _FLAGS = {
     "a": elf.SHF_ALLOC, "w": elf.SHF_WRITE, "x": elf.SHF_EXECINSTR, "M": elf.SHF_MERGE, "S": elf.SHF_STRINGS,
-    "G": SHF_GROUP, "T": SHF_TLS, "R": SHF_GNU_RETAIN, "e": SHF_EXCLUDE, "o": _SHF_LINK_ORDER,
+    "G": SHF_GROUP, "T": elf.SHF_TLS, "R": SHF_GNU_RETAIN, "e": SHF_EXCLUDE, "o": _SHF_LINK_ORDER,
 }  # fmt: skip
 _FLAG_WORDS = {"#alloc": "a", "#write": "w", "#execinstr": "x", "#tls": "T"}
 _TYPES = {
@@ -190,7 +189,9 @@ class Sections:
     def _ident(self, statement: Statement) -> None:
         text = statement.string()
         with self.inside(".comment", STRINGS) as comment:
-            self._assembler.emit(bytes(not comment.size) + text + b"\0", statement.place)
+            if not comment.size:  # the section starts with an empty string
+                text = b"\0" + text
+            self._assembler.emit(text + b"\0", statement.place)
 
 
 #: Of a section of strings that is not loaded.

@@ -39,6 +39,10 @@ def region(section: Section) -> Region:
     return Region.RELRO if is_relro else Region.DATA
 
 
+def size_in_file(section: Section) -> int:
+    return 0 if section.type == elf.SHT_NOBITS else section.size
+
+
 def rank(section: Section) -> tuple[Region, int]:
     """Sorts sections into their order: within a region, notes, the loader's tables, contents, zeros."""
     kinds = {elf.SHT_NOTE: 0, elf.SHT_PROGBITS: 2, elf.SHT_NOBITS: 3}
@@ -73,7 +77,7 @@ def lay_out(sections: list[Section]) -> tuple[list[Section], list[Segment]]:
                     offset = address - shift
             placed.append(section._replace(address=address, offset=offset))
             address += section.size
-            offset += section.size * (section.type != elf.SHT_NOBITS)
+            offset += size_in_file(section)
     return placed, _segments(placed, count)
 
 
@@ -90,14 +94,14 @@ def _segments(sections: list[Section], count: int) -> list[Segment]:
     segments.append(_covering(elf.PT_GNU_RELRO, elf.PF_R, regions[Region.RELRO])._replace(align=1))
     segments.append(Segment(elf.PT_GNU_STACK, elf.PF_R | elf.PF_W))
     notes = (section for section in regions[Region.CONSTANT] if section.type == elf.SHT_NOTE)
-    return segments + [
-        _covering(elf.PT_NOTE, elf.PF_R, list(run)) for _, run in groupby(notes, lambda s: s.align)
-    ]
+    for _, run in groupby(notes, lambda note: note.align):
+        segments.append(_covering(elf.PT_NOTE, elf.PF_R, list(run)))
+    return segments
 
 
 def _covering(kind: int, permissions: int, sections: list[Section], align: int = 1) -> Segment:
     first, last = sections[0], sections[-1]
-    file_size = last.offset + last.size * (last.type != elf.SHT_NOBITS) - first.offset
+    file_size = last.offset + size_in_file(last) - first.offset
     memory_size = last.address + last.size - first.address
     align = max(align, *(section.align for section in sections))
     return Segment(

@@ -107,7 +107,9 @@ def declared_values(elf: Elf) -> dict[tuple[int, int], int]:
     """What `.nv.info` declares about each function, by the attribute and the index of its symbol."""
     info = elf.find(".nv.info")
     found = {}
-    for attribute in attributes.parse(bytes(elf.contents(info))) if info else ():
+    if not info:
+        return {}
+    for attribute in attributes.parse(bytes(elf.contents(info))):
         if len(attribute.payload) == attributes.SYMBOL_VALUE.size:
             symbol, value = attributes.SYMBOL_VALUE.unpack(attribute.payload)
             found[attribute.code, symbol] = value
@@ -146,6 +148,7 @@ def most_threads(registers: int) -> int:
 
 
 def with_remarks(comments: dict[int, str], remarks: Remarks | None, section: int) -> dict[int, str]:
-    for offset, remark in remarks(section).items() if remarks else ():
-        comments[offset] = comments.get(offset, "") + remark
+    if remarks:
+        for offset, remark in remarks(section).items():
+            comments[offset] = comments.get(offset, "") + remark
     return comments

@@ -91,7 +91,9 @@ class _Declarations:
 
     def cover_new_callees(self) -> None:
         """Gives each kernel what a linker would have. Before linking, that is left to the linker."""
-        for caller, callee in self._new_calls if self._is_linked else ():
+        if not self._is_linked:
+            return
+        for caller, callee in self._new_calls:
             reached = self._parts(calls.reach([callee], self._callees))
             for kernel in self._kernels_reaching(caller):
                 self._raise_registers(kernel, max(map(self._registers, reached), default=0), caller.place)
@@ -211,10 +213,11 @@ class _Declarations:
             return
         self._stack_rises[part] = self._stack(part), part.place
         self._declare(FRAME_SIZE, part, frame)
-        for kernel in self._kernels_reaching(part) if self._is_linked else ():
-            # Its own section may hold subroutines with frames, which the call graph does not show.
-            own = self._declared(MIN_STACK_SIZE, kernel) + growth if kernel is part else 0
-            self._raise_stack(kernel, max(own, self._deepest_stack(kernel)), part.place)
+        if self._is_linked:
+            for kernel in self._kernels_reaching(part):
+                # Its own section may hold subroutines with frames, which the call graph does not show.
+                own = self._declared(MIN_STACK_SIZE, kernel) + growth if kernel is part else 0
+                self._raise_stack(kernel, max(own, self._deepest_stack(kernel)), part.place)
 
     def _deepest_stack(self, kernel: Part) -> int:
         def frame(symbol: int) -> int:
@@ -247,10 +250,11 @@ class _Declarations:
                 for each in [part, *self._kernels_reaching(part)] if self._is_linked else [part]:
                     self._raise_need(each, attribute, value)
         may_serve_callees = _symbol(part) in self._callees or function.callees
-        for attribute in needs.MAY_FALL if part.index in self._info_parts and not may_serve_callees else ():
-            value, info = new.get(attribute, 0), self._info(part)
-            if value < old.get(attribute, 0) == info.value(attribute):
-                info.put(attribute, *([needs.record(attribute, value)] if value else []))
+        if part.index in self._info_parts and not may_serve_callees:
+            for attribute in needs.MAY_FALL:
+                value, info = new.get(attribute, 0), self._info(part)
+                if value < old.get(attribute, 0) == info.value(attribute):
+                    info.put(attribute, *([needs.record(attribute, value)] if value else []))
 
     def _raise_need(self, function: Part, attribute: int, value: int) -> None:
         before = self._need(function, attribute)

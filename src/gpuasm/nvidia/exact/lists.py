@@ -158,8 +158,9 @@ def _operations(old: SassRoutine, lists: Mapping[int, Sequence[Entry]]) -> dict[
 
 def _candidates(code: SassRoutine, sm: int) -> Iterator[tuple[int, Entry]]:
     """The list and the entry for each instruction of a listed kind."""
-    for offset in code.offsets_of("EXIT") if code.is_kernel else ():
-        yield EXIT_INSTR_OFFSETS, Entry(offset)
+    if code.is_kernel:
+        for offset in code.offsets_of("EXIT"):
+            yield EXIT_INSTR_OFFSETS, Entry(offset)
     for offset in code.offsets_of(*CALLS):
         yield _SYSCALLS, Entry(offset)
     for offset in code.instructions_of("VOTEU"):

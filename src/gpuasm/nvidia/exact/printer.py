@@ -236,7 +236,9 @@ class CubinPrinter(Printer):
         comments = {}
         for member, section in routine.own.sections.items():
             names = self.symbol_names.get(section.link, ["0"])
-            for offset, kind, symbol, _ in self.relocations[member] if cubin.is_pending(section) else ():
+            if not cubin.is_pending(section):
+                continue
+            for offset, kind, symbol, _ in self.relocations[member]:
                 if offset < len(routine.data):
                     comments[offset] = f" // {DIALECT.relocation_types.spell(kind)} {names[symbol]}"
         return comments

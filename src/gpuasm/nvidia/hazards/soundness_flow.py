@@ -91,7 +91,9 @@ def _stray_branches(routine: SassRoutine) -> Iterator[Finding]:
     relocated = {each.offset for each in routine.own.relocations}
     for index, transfer in routine.transfers.items():
         offset = index * INSTRUCTION_SIZE
-        for target in transfer.targets if offset not in relocated else ():
+        if offset in relocated:
+            continue
+        for target in transfer.targets:
             if routine.index_of(target) is None and target != routine.whole_size:
                 message = f"this leads to {target:#x}, where no instruction of {routine.name} starts"
                 yield finding(routine, offset, "past-end", message, "give its target a label", if_new=True)

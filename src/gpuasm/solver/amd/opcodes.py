@@ -24,7 +24,11 @@ class Modes:
 
     @classmethod
     def of(cls, chip: Processor) -> "Modes":
-        mask = WAVE64 * (len(chip.wave_sizes) > 1) | TRUE16 * (chip.major >= 11)
+        mask = 0
+        if len(chip.wave_sizes) > 1:
+            mask |= WAVE64
+        if chip.major >= 11:
+            mask |= TRUE16
         memo: dict[Hashable, object] = {}
         oracles = {modes: Oracle(chip, _features(mask, modes), memo) for modes in each_value(mask)}
         return cls(chip, mask, oracles)
@@ -67,7 +71,8 @@ async def solve(
             # No mode has an opcode that both the plainest and the richest lack.
             for oracle in dict.fromkeys((modes.oracles[0], modes.oracles[modes.mask])):
                 if found := await first_line(oracle, layout, each):
-                    solved += await _by_spelling(modes, layout, each) if wanted(found[1].name) else []
+                    if wanted(found[1].name):
+                        solved += await _by_spelling(modes, layout, each)
                     break
     return solved
 
@@ -80,9 +85,10 @@ async def _switched(oracle: Oracle, layout: Format, pattern: Pattern) -> list[Pa
     for value in each_value(layout.switches):
         found = await first_line(oracle, layout, pattern | Pattern(layout.switches, value))
         seen[value] = found and (found[1].name, found[1].operands)
-    mask = sum(
-        bit for bit in each_bit(layout.switches) if any(seen[value] != seen[value ^ bit] for value in seen)
-    )
+    mask = 0
+    for bit in each_bit(layout.switches):
+        if any(seen[value] != seen[value ^ bit] for value in seen):
+            mask |= bit
     return [pattern | Pattern(mask, value) for value in each_value(mask) if seen[value]]
 
 
@@ -134,7 +140,8 @@ async def _by_wave(
     if not (modes.mask & WAVE64 and (layout.is_vector_alu or layout.traits[0] == "GLOBAL")):
         return await alone(oracle, base, mode)
     other = modes.oracles[mode.value | WAVE64]
-    if base and (shared := await _in_both_waves(oracle, other, layout, pattern, base)):
+    shared = await _in_both_waves(oracle, other, layout, pattern, base) if base else None
+    if shared:
         return [_in_mode(shared, mode, modes)]
     wave32 = await alone(oracle, base, mode | Pattern(WAVE64, 0))
     wave64 = await alone(other, await find_base(other, layout, pattern), mode | Pattern(WAVE64, WAVE64))
@@ -162,7 +169,11 @@ async def _in_both_waves(
 def _in_mode(solved: Solved, mode: Pattern, modes: Modes) -> Solved:
     """Limits a form to `mode`. Its example gets the processor's default for the modes that are left open."""
     form, chip = solved.form, modes.chip
-    defaults = WAVE64 * (chip.wave_sizes[0] == 64) | TRUE16 * (chip.major == 11)
+    defaults = 0
+    if chip.wave_sizes[0] == 64:
+        defaults |= WAVE64
+    if chip.major == 11:
+        defaults |= TRUE16
     examples = tuple(word | mode.put(defaults) for word in form.examples)
     limited = replace(form, mask=form.mask | mode.mask, value=form.value | mode.value, examples=examples)
     return solved._replace(form=limited)

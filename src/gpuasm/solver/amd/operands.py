@@ -73,9 +73,11 @@ class Source:
     @property
     def bits(self) -> int:
         """What it reads outside its slot."""
-        vectors = self.vectors
-        extra = (vectors.half or 0) | vectors.files[0].guard.mask if vectors else 0
-        return (self.neg.bit | self.abs.bit | self.sext.bit | extra) & ~self.slot.mask
+        bits = self.neg.bit | self.abs.bit | self.sext.bit
+        if self.vectors:
+            bits |= self.vectors.half or 0
+            bits |= self.vectors.files[0].guard.mask
+        return bits & ~self.slot.mask
 
 
 async def probe(survey: Survey, position: int) -> Source:
@@ -106,12 +108,11 @@ def _changes(survey: Survey, position: int) -> dict[int, Registers]:
 
 
 async def _decorations(survey: Survey, position: int, source: Source, shown: Registers) -> Source:
-    bits = {
-        name: bit
-        for bit, new in _changes(survey, position).items()
-        for name in _DECORATIONS
-        if getattr(new, name) != getattr(shown, name)
-    }
+    bits = {}
+    for bit, new in _changes(survey, position).items():
+        for name in _DECORATIONS:
+            if getattr(new, name) != getattr(shown, name):
+                bits[name] = bit
     if not bits and "SDWA" in survey.format.traits:
         return replace(source, unprinted=await _unprinted(survey, position))
     trials = await survey.oracle.retry([survey.flips[bit] for bit in bits.values()], survey.line)
@@ -158,8 +159,10 @@ async def _files(survey: Survey, shown: Registers, changes: dict[int, Registers]
     """`v` comes ahead of `a`."""
     bit = next((bit for bit, new in changes.items() if new.file != shown.file), 0)
     files = [VectorFile(shown.file, Pattern(bit, survey.word & bit), "both")]
-    if bit and (trial := (await survey.oracle.retry([survey.flips[bit]], survey.line))[0]):
-        files.append(VectorFile(changes[bit].file, Pattern(bit, ~survey.word & bit), trial.use))
+    if bit:
+        (trial,) = await survey.oracle.retry([survey.flips[bit]], survey.line)
+        if trial:
+            files.append(VectorFile(changes[bit].file, Pattern(bit, ~survey.word & bit), trial.use))
     return tuple(sorted(files, reverse=True))
 
 

@@ -45,11 +45,14 @@ async def probe(survey: Survey, wave64: Survey | None) -> Parts:
             continue
         source = parts.sources[position] = await operands.probe(survey, position)
         parts.decorating |= source.bits
-        parts.halves |= (source.vectors.half or 0) if source.vectors else 0
+        if source.vectors and source.vectors.half:
+            parts.halves |= source.vectors.half
         parts.ignored |= slot.mask & ~source.slot.mask
         if wave64 and wave64.line.operands[position] != survey.line.operands[position]:
             parts.lane_masks[position] = await operands.probe(wave64, position)
-        if (slot.shape or slot.role == "vaddr") and (found := await shapes.probe(survey, position, source)):
+        may_vary = slot.shape or slot.role == "vaddr"
+        found = await shapes.probe(survey, position, source) if may_vary else None
+        if found:
             parts.shapes[position] = found
             parts.shaped |= slot.shape & survey.free
     return parts
@@ -65,7 +68,8 @@ async def operand(survey: Survey, parts: Parts, position: int) -> Node:
 
     source = parts.sources[position]
     node = _labelled(survey, position, source, parts.shapes.get(position))
-    if parts.wave64 and (wide := parts.lane_masks.get(position)):
+    wide = parts.lane_masks.get(position)
+    if parts.wave64 and wide:
         found = await shapes.probe(parts.wave64, position, wide) if position in parts.shapes else None
         return _by_wave(node, _labelled(survey, position, wide, found))
     if (
@@ -106,8 +110,12 @@ def _access(survey: Survey, position: int, role: str) -> tuple[effects.Access, i
     name, traits = _names(survey.line, position + 1)[-1], survey.format.traits
     access = effects.access(name, traits, role)
     if effects.returns_in_place(name, traits, role):
-        return ("rw", 0) if _RETURNS.search(survey.line.text) else (access, returning_bit(survey))
-    return access, _bit_that_prints(survey, _PRESERVES) if role == "vdst" and access != "rw" else 0
+        if _RETURNS.search(survey.line.text):
+            return "rw", 0
+        return access, returning_bit(survey)
+    if role == "vdst" and access != "rw":
+        return access, _bit_that_prints(survey, _PRESERVES)
+    return access, 0
 
 
 def _labelled(survey: Survey, position: int, source: Source, found: list[Shape] | None) -> Node:
@@ -123,8 +131,9 @@ def _labelled(survey: Survey, position: int, source: Source, found: list[Shape] 
     if not found:
         return label(sources.node(source), source.width)
     arms = [replace(arm, node=label(arm.node, width)) for arm, width in shapes.arms(survey, source, found)]
-    is_repeat = survey.slots[position] in survey.slots[:position]
-    return choice(*arms, *([shapes.repeated()] if is_repeat else []))
+    if survey.slots[position] in survey.slots[:position]:
+        return choice(*arms, shapes.repeated())
+    return choice(*arms)
 
 
 def _named(register: str) -> Node:
@@ -152,7 +161,9 @@ async def _fixed(survey: Survey, wave64: Survey | None, position: int) -> Node:
     if text not in _LANE_MASKS:
         unused = [slot.role for slot in survey.format.slots if slot not in survey.slots]
         is_last = position == len(line.operands) - 1
-        role = "offset" if text != "off" else "saddr" if is_last and "saddr" in unused else "vaddr"
+        role = "offset"
+        if text == "off":
+            role = "saddr" if is_last and "saddr" in unused else "vaddr"
         return Operand(text, role, "fixed")
     follows_source = any(slot and slot.role.startswith("src") for slot in survey.slots[:position])
 

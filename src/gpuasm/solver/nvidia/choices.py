@@ -30,10 +30,12 @@ class Preference(NamedTuple):
     shunned: int = 0
 
     def rank(self, cube: Cube) -> tuple[bool, int, int]:
+        """The lowest is best: it sets no shunned flag, is emitted most, and is nearest to the default."""
         seen = 0
         if cube.mask & layout.OPERANDS:
             seen = sum(word & cube.mask == cube.value for word in self.habits)
-        return bool(cube.value & self.shunned), -seen, ((cube.value ^ self.default) & cube.mask).bit_count()
+        distance = ((cube.value ^ self.default) & cube.mask).bit_count()
+        return bool(cube.value & self.shunned), -seen, distance
 
 
 class Path(NamedTuple):
@@ -76,14 +78,21 @@ def spelling(tree: Split[str] | str, preference: Preference) -> g.Node:
     if cubes and all(cube.mask.bit_count() == 1 and cube.mask & layout.OPERANDS for cube in cubes):
         field = field_of(mask_of(cubes))
         if field.width <= _MAX_NAMES_BITS and 4 * len(list(leaves_of(tree))) > 1 << field.width:
-            raws: dict[str, list[int]] = {}
-            for raw in range(1 << field.width):
-                raws.setdefault(decide(tree, field.place(raw)), []).append(raw)
-            for twins in raws.values():
-                if len(twins) > 1:
-                    twins.sort(key=lambda raw: preference.rank(Cube(field.mask, field.place(raw))))
-            return g.Names(field, tuple((raw, text) for text, twins in raws.items() for raw in twins))
+            return _names(tree, field, preference)
     return choice(tree, lambda text: text, preference)
+
+
+def _names(tree: Split[str] | str, field: g.Field, preference: Preference) -> g.Names:
+    """The text of each value of the field. Of the values with one text, the preferred comes first."""
+    raws: dict[str, list[int]] = {}
+    for raw in range(1 << field.width):
+        raws.setdefault(decide(tree, field.place(raw)), []).append(raw)
+    entries = []
+    for text, twins in raws.items():
+        if len(twins) > 1:
+            twins.sort(key=lambda raw: preference.rank(Cube(field.mask, field.place(raw))))
+        entries += [(raw, text) for raw in twins]
+    return g.Names(field, tuple(entries))
 
 
 def modifier(tree: Split[str] | str, preference: Preference) -> g.Node:

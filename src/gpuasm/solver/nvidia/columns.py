@@ -33,13 +33,12 @@ def arrange(lines: Iterable[Sequence[Label]], swaps: Sequence[tuple[Label, Label
 def _kin(labels: list[Label], swaps: Sequence[tuple[Label, Label]]) -> Iterator[tuple[Label, Label]]:
     """Pairs that probably share a column, likeliest first."""
     numeric = [label for label in labels if label.mask]
+    overlapping: list[tuple[Label, Label]] = []
     for at, label in enumerate(numeric):
-        yield from (
-            (other, label) for other in numeric[:at] if other.mask & label.mask and other.shape == label.shape
-        )
+        overlapping += [(other, label) for other in numeric[:at] if other.mask & label.mask]
+    yield from ((first, second) for first, second in overlapping if first.shape == second.shape)
     yield from swaps
-    for at, label in enumerate(numeric):
-        yield from ((other, label) for other in numeric[:at] if other.mask & label.mask)
+    yield from overlapping
     names = [label for label in labels if not label.mask]
     by_causes: dict[int, Label] = {}
     for label in names:

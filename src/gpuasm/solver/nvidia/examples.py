@@ -55,7 +55,8 @@ def examples(model: Model, candidates: Iterable[int], defaults: Defaults) -> lis
 def _toggled(word: int, cube: Cube) -> int:
     """The word moved into a cube, or just out of it if it was inside."""
     inside = word & ~cube.mask | cube.value
-    return inside ^ cube.mask & -cube.mask if inside == word else inside
+    lowest_bit = cube.mask & -cube.mask
+    return inside ^ lowest_bit if inside == word else inside
 
 
 def _clutter(model: Model, word: int) -> _Clutter:
@@ -70,6 +71,7 @@ def _clutter(model: Model, word: int) -> _Clutter:
 
 
 def _tidy(model: Model, word: int, defaults: Defaults) -> int:
+    """A word of the same signature with fewer modifiers, pleasant numbers and the default hidden bits."""
     key, clutter = _signature(model, word), _clutter(model, word)
 
     def fits(tried: int) -> bool:
@@ -79,7 +81,10 @@ def _tidy(model: Model, word: int, defaults: Defaults) -> int:
     for _ in range(2):
         for mask, value in moves:
             tried = word & ~mask | value
-            if tried != word and (less := _clutter(model, tried)) < clutter and fits(tried):
+            if tried == word:
+                continue
+            less = _clutter(model, tried)
+            if less < clutter and fits(tried):
                 word, clutter = tried, less
     used: dict[str, int] = {}
     for reader in (r for label in model.labels(word) for r in label.readers if r.mask):
@@ -115,8 +120,12 @@ def _pleasant(reader: Reader, nth: int) -> int:
     """The raw value of the nth number of its kind in a line."""
     field = reader.field
     if reader.kind == "float":  # 0.5
-        return (1 << reader.exponent - 1) - 2 << field.width - 1 - reader.exponent
+        bias = (1 << (reader.exponent - 1)) - 1
+        mantissa_bits = field.width - 1 - reader.exponent
+        return (bias - 1) << mantissa_bits
     if reader.kind == "hex":
         return max(_OFFSET // abs(field.scale), 1) if field.width > _SELECTOR_BITS else 1
-    number = _STRIDES.get(reader.kind, 1) * (nth + (reader.kind == "UR"))
+    if reader.kind == "UR":
+        nth += 1
+    number = _STRIDES.get(reader.kind, 1) * nth
     return (number - field.bias) // field.scale

@@ -57,16 +57,18 @@ def forms(
 ) -> Iterator[g.Form]:
     """A form for each of the opcode's mnemonics. Where it has a choice, a line sets no `shunned` flag."""
     preference = Preference(defaults.habits, defaults.word, shunned)
-    guards = [_column(c, model, defaults, preference) for c in model.columns if c.section == Section.GUARD]
-    operands = [
-        _column(c, model, defaults, preference) for c in model.columns if c.section == Section.OPERAND
-    ]
-    modifiers = [
-        g.Operand(modifier(facet.tree, preference), "modifier")
-        if isinstance(facet.tree, Split)
-        else facet.tree
-        for facet in model.head[1:]
-    ]
+    guards, operands = [], []
+    modifiers: list[g.Node] = []
+    for column in model.columns:
+        if column.section == Section.GUARD:
+            guards.append(_column(column, model, defaults, preference))
+        elif column.section == Section.OPERAND:
+            operands.append(_column(column, model, defaults, preference))
+    for facet in model.head[1:]:
+        if isinstance(facet.tree, Split):
+            modifiers.append(g.Operand(modifier(facet.tree, preference), "modifier"))
+        else:
+            modifiers.append(facet.tree)
     rules = [node for refusal in model.refusals for node in requirements(refusal.tree, preference)]
     rest = join(*modifiers, *operands, _descriptor(defaults), *_hidden(defaults, preference), *rules)
     names = model.head[0].tree
@@ -111,16 +113,22 @@ def _same_sign(column: Column) -> list[g.Require]:
     """An offset that is signed after a register is unsigned alone, so `[RZ+-0x1]` is no `[0xffffff]`."""
     fields = [reader.field for label in column.labels() for reader in label.readers if reader.kind == "hex"]
     unsigned = {field.slices for field in fields if not field.signed}
-    return [
-        g.Require(g.Field(slices), ((0, (1 << g.Field(slices).width - 1) - 1),), _UNSIGNED)
-        for slices in sorted({field.slices for field in fields if field.signed} & unsigned)
-    ]
+    signed = {field.slices for field in fields if field.signed}
+    rules = []
+    for slices in sorted(signed & unsigned):
+        field = g.Field(slices)
+        largest_positive = (1 << (field.width - 1)) - 1
+        rules.append(g.Require(field, ((0, largest_positive),), _UNSIGNED))
+    return rules
 
 
 def _core(label: Label) -> g.Node:
     texts = PLACEHOLDER.split(label.shape)[::2]
     numbers = [_number(reader, label.shape == "<hex>") for reader in label.readers]
-    return join(*(part for pair in zip(texts, [*numbers, ""], strict=True) for part in pair))
+    parts: list[g.Node] = []
+    for text, number in zip(texts, [*numbers, ""], strict=True):
+        parts += [text, number]
+    return join(*parts)
 
 
 @cache
@@ -141,7 +149,10 @@ def _number(reader: Reader, alone: bool) -> g.Node:
         return g.Target(field)
     if kind == "hex":
         is_pattern = alone and field.width in _PATTERN_BITS and (field.scale, field.bias) == (1, 0)
-        return g.Number(field, accept=(-1 << field.width - 1, (1 << field.width) - 1) if is_pattern else None)
+        if not is_pattern:
+            return g.Number(field)
+        lowest, highest = -1 << (field.width - 1), (1 << field.width) - 1
+        return g.Number(field, accept=(lowest, highest))
     return _register(reader)
 
 

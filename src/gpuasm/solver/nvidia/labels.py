@@ -17,8 +17,8 @@ from gpuasm.solver.nvidia.trees import Cube
 FACETS = 1 + len(Trim._fields)
 #: A field this wide does not equal a number by chance often enough to matter.
 _TELLING_WIDTH = 6
-#: What an alignment gains by an item that stays, against 1 or 2 for one replaced in its place.
-_KEPT = 10
+#: What an alignment gains by an item that stays, and by one that is replaced in its place.
+_KEPT, _SAME_SHAPE, _OTHER_SHAPE = 10, 2, 1
 
 
 @dataclass(eq=False, slots=True)
@@ -41,7 +41,12 @@ class Label:
     followers: int = 0
     column: int = 0
 
+    def precedes(self, other: "Label") -> bool:
+        """Whether it is known to print before the other."""
+        return bool(self.followers >> other.number & 1)
+
     def matches(self, item: Item, word: int, address: int) -> bool:
+        """Whether it prints the item's core for this word."""
         if self.shape != item.shape or self.section != item.section:
             return False
         for reader, number in zip(self.readers, item.numbers, strict=True):
@@ -82,7 +87,10 @@ class Labels:
         changed: int,
         fitted: Fitted,
     ) -> Alignment:
-        """`changed` has the bits in which the guide's word differs, if any."""
+        """Gives each item a label: the guide's if that prints it, else another known one, else a new one.
+
+        `changed` has the bits in which the guide's word differs, if any.
+        """
         places = _line_up(items, word, address, guide, changed)
         labels: list[Label | None] = [
             guide[place] if place is not None and guide[place].matches(item, word, address) else None
@@ -134,8 +142,10 @@ class Labels:
             for label, some in zip(line, options, strict=True)
             for other in some
         )
-        if doubtful and not _is_proven(line) and (proven := _proven_line(line, options)):
-            return self.settle(proven, items, word, address)
+        if doubtful and not _is_proven(line):
+            proven = _proven_line(line, options)
+            if proven:
+                return self.settle(proven, items, word, address)
         labels: list[Label | None] = [None] * len(line)
         for at, label in sorted(enumerate(line), key=lambda pair: not pair[1].mask):
             twins = (twin for twin in options[at] if twin.readers == label.readers and twin not in labels)
@@ -143,14 +153,19 @@ class Labels:
             if not labels[at] and doubtful:
                 return None
             labels[at] = labels[at] or self._add(items[at], label.readers)
-        self._settled[line] = settled = tuple(filter(None, labels))
-        for second, first in pairwise(reversed(settled)):
-            if not first.followers >> second.number & 1:
+        settled = tuple(filter(None, labels))
+        self._settled[line] = settled
+        self._note_order(settled)
+        return settled
+
+    def _note_order(self, line: Line) -> None:
+        """Each label comes to precede the next in the line, and all that the next precedes."""
+        for second, first in pairwise(reversed(line)):
+            if not first.precedes(second):
                 followers = second.followers | 1 << second.number
                 for label in self.all:
-                    if label is first or label.followers >> first.number & 1:
+                    if label is first or label.precedes(first):
                         label.followers |= followers
-        return settled
 
     def is_doubtful(self, line: Line, items: Sequence[Item], word: int, address: int) -> bool:
         """Whether a field that the line is taken to leave out would print one of its items just as well."""
@@ -200,15 +215,18 @@ class Labels:
 
 
 def _affinity(label: Label, replaced: Label | None, changed: int) -> int:
-    related = replaced is not None and bool(replaced.column >> label.number & 1 or replaced.mask & label.mask)
-    return 2 * related + bool(changed & (label.causes | label.mask))
+    """How well a label suits a place. Being akin to the label that it replaces counts most."""
+    affinity = 0
+    if replaced and (replaced.column >> label.number & 1 or replaced.mask & label.mask):
+        affinity += 2
+    if changed & (label.causes | label.mask):
+        affinity += 1
+    return affinity
 
 
 def _is_proven(line: Line) -> bool:
-    return all(
-        first.section < second.section or first.followers >> second.number & 1
-        for first, second in pairwise(line)
-    )
+    """Whether the order of its labels has been seen before."""
+    return all(first.section < second.section or first.precedes(second) for first, second in pairwise(line))
 
 
 def _proven_line(line: Line, options: Sequence[Sequence[Label]]) -> Line | None:
@@ -222,9 +240,9 @@ def _proven_line(line: Line, options: Sequence[Sequence[Label]]) -> Line | None:
 def _fits(label: Label, labels: Sequence[Label | None], at: int) -> bool:
     """Whether the order of the lines so far allows `label` at this place."""
     before, after = filter(None, labels[:at]), filter(None, labels[at + 1 :])
-    if any(label.followers >> other.number & 1 for other in before):
+    if any(label.precedes(other) for other in before):
         return False
-    return not any(other.followers >> label.number & 1 for other in after)
+    return not any(other.precedes(label) for other in after)
 
 
 def _line_up(
@@ -241,6 +259,8 @@ def _line_up(
     while start < min(item_end, guide_end) and kept(guide[guide_end - 1], items[item_end - 1]):
         item_end, guide_end = item_end - 1, guide_end - 1
 
+    # What lies between the common ends is aligned as in an edit distance. `best[n]` is the score and the
+    # places of the items so far, against the first n labels.
     best: list[tuple[int, tuple[int | None, ...]]] = [(0, ())] * (guide_end - start + 1)
     for item in items[start:item_end]:
         row = [(0, (*best[0][1], None))]
@@ -248,7 +268,10 @@ def _line_up(
             score, path = best[column + 1]
             cell = row[-1] if row[-1][0] > score else (score, (*path, None))
             if label.section == item.section:
-                gain = _KEPT if label.matches(item, word, address) else 1 + (label.shape == item.shape)
+                if label.matches(item, word, address):
+                    gain = _KEPT
+                else:
+                    gain = _SAME_SHAPE if label.shape == item.shape else _OTHER_SHAPE
                 score, path = best[column]
                 if score + gain > cell[0]:
                     cell = score + gain, (*path, start + column)

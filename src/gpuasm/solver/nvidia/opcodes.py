@@ -37,7 +37,8 @@ EVERY_OPCODE = tuple(low | high for high in (0, layout.HIGH_OPCODE_BIT) for low 
 
 def number(opcode: int) -> int:
     """The opcode as it is written: its twelve low bits, with bit 91 as 0x1000."""
-    return opcode & 0xFFF | bool(opcode >> 12) << 12
+    low = opcode & 0xFFF
+    return low | 0x1000 if opcode >> 12 else low
 
 
 def discover(oracle: Oracle, candidates: Iterable[int] = EVERY_OPCODE) -> Discovered:

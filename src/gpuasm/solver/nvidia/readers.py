@@ -119,8 +119,10 @@ def shared(reader: Reader) -> Reader:
 def _fit_integer(
     kind: str, word: int, address: int, number: int, flips: Sequence[Flip], masked: set[int]
 ) -> Reader | None:
-    fixed = sum(flip.number == number for flip in flips)
-    relative = sum(flip.number == number - address + flip.address for flip in flips) > fixed
+    # Each flipped word lies at another address. A relative number mostly moves with it, and others stay.
+    staying = sum(flip.number == number for flip in flips)
+    moving = sum(flip.number == number - address + flip.address for flip in flips)
+    relative = moving > staying
 
     def plain(printed: Scalar, at: int, zero: int | None) -> int:
         if relative:
@@ -139,6 +141,7 @@ def _fit_integer(
 
 
 def _fit_field(word: int, value: int, moves: list[Flip], masked: set[int], zero: int | None) -> Field | None:
+    """The field that reads as `value`. The `number` of each move is how far its flip moved that value."""
     weights = {move.bit: int(move.number) * (-1 if word >> move.bit & 1 else 1) for move in moves}
     alone = {move.bit for move in moves if move.alone}
     chains = [_chain(bit, weights, alone, masked) for bit in weights]
@@ -153,6 +156,7 @@ def _fit_field(word: int, value: int, moves: list[Flip], masked: set[int], zero:
         fields.append(Field(field.slices, signed, step, value - _number(field, word)))
 
     def oddity(field: Field) -> tuple[bool, bool]:
+        """A usual field starts at 0, and a usual register field ends at the zero register."""
         lowest = field.bias + min(0, field.scale * ((1 << field.width) - 1))
         return lowest != 0, zero is not None and 1 << field.width != zero + 1
 
@@ -200,14 +204,15 @@ def _fit_float(word: int, number: Scalar, flips: Sequence[Flip]) -> Reader | Non
                 continue
             reader = Reader("float", Field(((top - width, width),)), exponent=exponent)
             inside = [flip for flip in flips if reader.mask >> flip.bit & 1]
-            if reader.read(word, 0) == number and all(
-                reader.read(word ^ 1 << flip.bit, 0) == flip.number for flip in inside
-            ):
+            if reader.read(word, 0) != number:
+                continue
+            if all(reader.read(word ^ 1 << flip.bit, 0) == flip.number for flip in inside):
                 return reader
     return None
 
 
 def slices_of(bits: list[int]) -> tuple[tuple[int, int], ...]:
+    """The start and the width of each run of neighbouring bits."""
     slices: list[tuple[int, int]] = []
     for bit in bits:
         if slices and sum(slices[-1]) == bit:
@@ -230,7 +235,11 @@ def _float(raw: int, width: int, exponent_bits: int) -> Scalar:
     negative = raw >> width - 1
     exponent, mantissa = raw >> mantissa_bits & top, raw & (1 << mantissa_bits) - 1
     if exponent == top:
-        return "+-"[negative] + ("QNAN" if mantissa >> mantissa_bits - 1 else "SNAN" if mantissa else "INF")
+        sign = "-" if negative else "+"
+        if not mantissa:
+            return f"{sign}INF"
+        is_quiet = mantissa >> (mantissa_bits - 1)
+        return f"{sign}QNAN" if is_quiet else f"{sign}SNAN"
     if exponent:
         mantissa |= 1 << mantissa_bits
     magnitude = math.ldexp(mantissa, max(exponent, 1) - (top >> 1) - mantissa_bits)

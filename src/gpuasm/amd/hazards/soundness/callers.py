@@ -67,7 +67,9 @@ class Callers:
         for caller in dict.fromkeys(caller for caller, _ in self._callers[routine]):
             # An edited kernel is checked itself.
             old = self._originals.get(caller)
-            for kernel in caller.descriptors if old and old.fingerprint == caller.fingerprint else ():
+            if not old or old.fingerprint != caller.fingerprint:
+                continue
+            for kernel in caller.descriptors:
                 entry = self._module.metadata_of(kernel)
                 found = [
                     *limits.callee_registers(routine, kernel, reached),
