@@ -196,3 +196,10 @@ def test_tabs_in_metadata_are_named():
     source = (Path(__file__).parents[2] / "examples/amd/kernels.gfx942.s").read_text()
     with pytest.raises(gpuasm.AsmError, match="not with tabs"):
         gpuasm.build(re.sub(r"(?m)^    ", "\t", source))
+
+
+@pytest.mark.parametrize("command", ["asm in.s", "cfg in.s"])
+def test_no_output_overwrites_an_edited_source(run, flawed, command):
+    Path("mine.s").write_text(flawed.disasm() + "// a note\n")
+    result = run(f"{command} -o mine.s", flawed.disasm())
+    assert (result.exit_code, Path("mine.s").read_text().endswith("// a note\n")) == (1, True)

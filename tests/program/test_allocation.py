@@ -307,3 +307,40 @@ def test_the_map_and_findings_use_the_names(tmp_path):
     command = ["asm", "--raw", "--arch", "gfx942", str(source), "-o", str(tmp_path / "k.bin"), "--map"]
     assert "(v3 is pair[1])" in CliRunner().invoke(main, command).output
     assert CliRunner().invoke(main, [*command, "--no-check"]).output == ".text:\n  x     v0\n  pair  v2-3\n"
+
+
+NESTED_CALLS = """
+.macro call target, back
+    MOV \\back[0], 32@lo(1f) ; MOV \\back[1], 32@hi(1f) ; CALL.ABS.NOINC \\target ; 1:
+.endm
+.reg value = R4, outer[2] = R20, inner[2] = R22
+.kernel k
+    .param data, ptr
+    .reg address[2], kept
+    LDC.64 address, data ; MOV kept, 100 ; MOV value, 1 ;
+    call middle, outer
+    IADD3 kept, kept, value, RZ ; STG.E [address.64], kept ; EXIT ;
+.end_kernel
+.function middle
+    .reg saved
+    MOV saved, 20 ;
+    call CALLEE, inner
+    IADD3 value, value, saved, RZ ; RET.ABS.NODEC outer 0x0 ;
+.end_function
+.function leaf
+    .reg step
+    MOV step, 2 ; IADD3 value, value, step, RZ ; RET.ABS.NODEC inner 0x0 ;
+.end_function
+"""
+
+
+def test_names_outlast_calls_by_address():
+    result = np.zeros(1, "u4")
+    module = gpuasm.build(NESTED_CALLS.replace("CALLEE", "leaf"), arch="sm_90", warn=lambda message: None)
+    module.run("k", grid=1, block=1, args=[result])
+    assert result[0] == 123
+
+
+def test_no_name_outlasts_a_recursive_call():
+    with pytest.raises(gpuasm.AsmError, match="saved must outlast this call"):
+        gpuasm.build(NESTED_CALLS.replace("CALLEE", "middle"), arch="sm_90")

@@ -142,6 +142,21 @@ def test_a_replaced_branch_goes_to_the_line_at_its_new_address():
     assert texts(built(program).loops[0]) == ["v_mov_b32_e32 v1, s0", "s_cbranch_scc0 65534"]
 
 
+def test_a_retyped_branch_counts_its_distance_from_the_line_that_it_replaces():
+    program, kernel = kernel_of(COUNTDOWN)
+    branch = first(kernel, "s_cbranch")
+    with pytest.raises(gpuasm.Error, match="counts from a place that it does not have yet"):
+        kernel.insert(branch.instruction.text, before=branch)
+    kernel.replace(branch, "s_nop 0\n" + branch.instruction.text.replace("scc0", "scc1"))
+    loop = texts(built(program).loops[0])
+    assert (loop[0], loop[-1]) == ("s_sub_u32 s0, s0, 1", "s_cbranch_scc1 65532")
+
+
+def test_a_parameter_cannot_have_the_name_of_a_register():
+    with pytest.raises(gpuasm.Error, match="R0 is a register's own name"):
+        module(SASS).program()["saxpy"].add_parameter("R0", "ptr")
+
+
 def test_inserted_sass_is_scheduled_and_a_replaced_instruction_keeps_its_prefix():
     program = module(SASS).program()
     saxpy = program["saxpy"]

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from zlib import crc32
 
 from gpuasm.host.parallel import ahead
-from gpuasm.source.target import find_directives
+from gpuasm.source.target import find_directives, is_text
 
 if TYPE_CHECKING:
     from gpuasm.source.assembler import Assembler
@@ -97,6 +97,6 @@ def stamped(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 def holds_work(text: bytes) -> bool:
     """Whether a file is a source that someone has written or edited, so that `dis` cannot write it again."""
-    if text.endswith(_STAMP % crc32(memoryview(text)[:-_STAMP_SIZE])):
+    if not is_text(text) or text.endswith(_STAMP % crc32(memoryview(text)[:-_STAMP_SIZE])):
         return False
     return any(find_directives(_SOURCE_DIRECTIVE, text))

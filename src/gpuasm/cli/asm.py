@@ -58,6 +58,7 @@ def command(
     assembly = assemble(given, schedule=schedule, check=not no_check)
     for path in assembly.reading.built.assembler.included:
         streams.require_apart(path, output)
+    streams.require_no_work(output)
     messages = assembly.messages if no_check else approve(assembly, strict=strict, allowed=allowed)
     for message in messages:
         click.echo(str(message).encode(errors="replace"), err=True)

@@ -27,6 +27,7 @@ def command(name: str, subjects: Iterable["Subject"], output: str) -> None:
     """
     from gpuasm.api.flow import graphviz
 
+    streams.require_no_work(output)
     graphs = (
         (f"{subject.name}: {routine.name}".removeprefix(": "), routine)
         for subject in subjects

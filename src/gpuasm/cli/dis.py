@@ -1,6 +1,5 @@
 """`gpuasm dis`."""
 
-import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Literal
 
@@ -9,7 +8,6 @@ import click
 from gpuasm.cli import options, streams
 from gpuasm.cli.progress import progress_bar
 from gpuasm.cli.terminal import wants_colour
-from gpuasm.errors import Error, printable
 
 if TYPE_CHECKING:
     from gpuasm.api.checking import Subject
@@ -64,7 +62,7 @@ def command(
         raise click.UsageError("--json takes no --style or --live")
     streams.require_apart(file, output)
     if not force:
-        _require_no_edits(output)
+        streams.require_no_work(output, "pick another name, or overwrite it with --force")
     name = streams.shown_name(file)
     with streams.output(output) as out, progress_bar(not raw and not out.isatty()) as show:
 
@@ -105,17 +103,6 @@ def command(
         from gpuasm.cli.filters import report_code
 
         report_code(modules, arches, () if as_json else kernels)
-
-
-def _require_no_edits(path: str) -> None:
-    """A listing, or a source that is as `dis` wrote it, can be written again. Any other source cannot."""
-    if path == "-" or path.startswith("/dev/") or not os.path.isfile(path):
-        return
-    from gpuasm.api.original import holds_work
-
-    if holds_work(streams.read_bytes(path)):
-        problem = "this source is not as `dis` wrote it; pick another name, or overwrite it with --force"
-        raise Error(f"{printable(path)}: {problem}")
 
 
 def _json(subjects: Iterable["Subject"]) -> Iterable[bytes]:

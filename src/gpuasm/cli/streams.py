@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from gpuasm.errors import printable
+from gpuasm.errors import Error, printable
 from gpuasm.host import atomic, whole
 
 if TYPE_CHECKING:
@@ -78,6 +78,16 @@ def require_apart(source: Name, target: Name) -> None:
     with suppress(OSError):
         if "-" not in (source, target) and os.path.isfile(source) and os.path.samefile(source, target):
             raise click.UsageError(f"the output would overwrite the input, {printable(os.fspath(source))}")
+
+
+def require_no_work(path: str, way_out: str = "pick another name, or delete it first") -> None:
+    """A listing, or a source that is as `dis` wrote it, can be overwritten. Any other source cannot."""
+    if path == "-" or path.startswith("/dev/") or not os.path.isfile(path):
+        return
+    from gpuasm.api.original import holds_work
+
+    if holds_work(read_bytes(path)):
+        raise Error(f"{printable(path)}: this source is not as `dis` wrote it; {way_out}")
 
 
 @contextmanager

@@ -159,7 +159,7 @@ class Draft:
         if line._slot == _REMOVED:
             raise Error(f"`{line.instruction.text}` has been removed from {name}")
 
-    def new_items(self, source: str | Instruction) -> list[Line | Label]:
+    def new_items(self, source: str | Instruction, replaced: Line | None = None) -> list[Line | Label]:
         """The lines of new code, which are in no slot yet, and the labels among them."""
         lift = partial(self.module.lift_code, self.routine.codec)
         if isinstance(source, Instruction):
@@ -178,14 +178,17 @@ class Draft:
         for line, new in zip(lines, new_lines, strict=True):
             line._omitted, line._source, line._stand_ins = new
         labels: dict[int, Label] = {}
-        for address, target in code.scan.targets:
-            line = lines[code.index_of(address) or 0]
+        for address, written in code.scan.targets:
+            line, target = lines[code.index_of(address) or 0], written
             own = code.count if target == code.address_of(code.count) else code.index_of(target)
             if line._source:
                 continue
             if has_own_places and own is not None:
                 line._target = labels.setdefault(own, Label())
-            elif self.routine.index_of(target) is None and target not in self._targets:
+                continue
+            if has_own_places and lift(line.instruction.bytes, 0).text(0) == line.instruction.text:
+                target = self._count_from(replaced if line is lines[-1] else None, line)
+            if self.routine.index_of(target) is None and target not in self._targets:
                 problem = f"no instruction of {printable(self.routine.name)} starts at {target:#x}"
                 raise Error(f"`{line.instruction.text}` cannot be followed: {problem}")
         items: list[Line | Label] = []
@@ -194,6 +197,20 @@ class Draft:
                 items.append(labels[index])
             items += lines[index : index + 1]
         return items
+
+    def _count_from(self, replaced: Line | None, branch: Line) -> int:
+        """Makes a branch whose number is a distance count it as the line that it replaces does.
+
+        Gives its target.
+        """
+        instruction = branch.instruction
+        if replaced is None or replaced._origin is None or replaced._target:
+            advice = "use a label, or `Instruction.replace(target=)` with a line's address"
+            raise Error(f"`{instruction.text}` counts from a place that it does not have yet; {advice}")
+        address = self.routine.address_of(replaced._origin + 1) - instruction.size
+        code = self.module.lift_code(self.routine.codec, instruction.bytes, address)
+        branch._become(code, 0)
+        return next(target for _, target in code.scan.targets)
 
     @cached_property
     def _targets(self) -> set[int]:

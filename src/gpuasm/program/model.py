@@ -126,7 +126,7 @@ class Function:
     def replace(self, line: Line, source: str | Instruction) -> list[Line]:
         """Puts other code in a line's place, and gives its lines, of which `line` is one."""
         self._draft.require_own(line)
-        return self._draft.exchange(line, self._draft.new_items(source))
+        return self._draft.exchange(line, self._draft.new_items(source, line))
 
     def rename(self, names: Mapping[str, str]) -> None:
         """Renames registers all at once, as by `{"R8": "R9", "R9": "R8"}`, unless a result could change."""

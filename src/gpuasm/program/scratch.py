@@ -1,6 +1,7 @@
 """The named registers of the edits to one function. They get their registers when the program is built."""
 
 from collections import defaultdict
+from string import digits
 from typing import NamedTuple
 
 from gpuasm.errors import Error, printable
@@ -58,6 +59,10 @@ class Scratch:
         """
         if name in self._parameters or name in self._meanings or name == _POINTER:
             raise Error(f"{name} is already declared in {printable(self._routine.name)}")
+        naming = self._routine.codec.naming
+        is_numbered = name[-1].isdigit() and any(name.rstrip(digits) == file.prefix for file in naming.files)
+        if is_numbered or name in naming.special:
+            raise Error(f"{name} is a register's own name, and cannot name a parameter")
         self._parameters[name] = place.meaning
         if place.pointer and not any(self._pointer):
             declaration = Declaration(_POINTER, NOWHERE, "s", length=2, is_array=True)

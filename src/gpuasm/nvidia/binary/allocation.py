@@ -6,6 +6,7 @@ from functools import partial
 from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import Register
 from gpuasm.nvidia.binary import behaviour
+from gpuasm.nvidia.binary.calls import reach
 from gpuasm.nvidia.binary.lift import SassRoutine
 from gpuasm.nvidia.isa import facts
 from gpuasm.nvidia.isa.registers import LAYOUT
@@ -42,9 +43,21 @@ def rules(routine: SassRoutine) -> Rules:
         reads_late=_reads_late,
         spreads=_spreads,
         scratch=_SCRATCH,
-        callees=behaviour.callees(routine),
+        callees=_callees(routine),
         shared_files=("UR", "UP"),
     )
+
+
+def _callees(routine: SassRoutine) -> list[str] | None:
+    """A function also names itself to make a return address, which is no call."""
+    names = behaviour.callees(routine)
+    if names is None or not routine.module:
+        return names
+    if any(behaviour.callees(each) is None for each in routine.callees):
+        return None
+    graph = routine.module.direct_callees
+    is_recursive = routine.own.symbol in reach(graph.get(routine.own.symbol, ()), graph)
+    return [name for name in names if name != routine.name or is_recursive]
 
 
 def _loads_stack_pointer(routine: SassRoutine) -> bool:
