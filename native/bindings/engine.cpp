@@ -9,6 +9,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <deque>
+
 #include "bindings/classes.hpp"
 #include "bindings/python.hpp"
 #include "engine/encoder.hpp"
@@ -87,6 +89,10 @@ std::string warning(const Engine& engine, std::string_view line, int64_t address
   return Encoder(engine).encode(line, address, numbers, encoded) ? encoded.warning : "";
 }
 
+nb::tuple as_tuple(const Scan& items) {
+  return nb::make_tuple(as_bytes(items.offsets), as_bytes(items.forms), items.targets);
+}
+
 nb::tuple scan_code(const Engine& engine, nb::handle object, int64_t address) {
   Buffer code(object, address);
   Scan items;
@@ -94,7 +100,7 @@ nb::tuple scan_code(const Engine& engine, nb::handle object, int64_t address) {
     nb::gil_scoped_release unlocked;
     items = scan(engine, code.bytes(), code.size(), address);
   }
-  return nb::make_tuple(as_bytes(items.offsets), as_bytes(items.forms), items.targets);
+  return as_tuple(items);
 }
 
 std::string text(const Engine& engine, nb::handle object, int64_t address, bool exact) {
@@ -228,6 +234,24 @@ Extents code_extents(const Engine& engine, nb::handle object) {
   Buffer code(object, 0);
   nb::gil_scoped_release unlocked;
   return extents(engine, code.bytes(), code.size());
+}
+
+// A thread that comes back from each of many small calls would spend longer waiting for the GIL than working.
+nb::list survey(const Engine& engine, const std::vector<std::tuple<nb::bytes, int64_t, size_t>>& runs) {
+  std::deque<Buffer> codes;
+  for (auto& [code, address, counted] : runs) codes.emplace_back(code, address);
+  std::vector<std::pair<Extents, Scan>> found(runs.size());
+  {
+    nb::gil_scoped_release unlocked;
+    for (size_t i = 0; i < runs.size(); ++i) {
+      auto& [code, address, counted] = runs[i];
+      found[i].first = extents(engine, codes[i].bytes(), std::min(counted, codes[i].size()));
+      found[i].second = scan(engine, codes[i].bytes(), codes[i].size(), address);
+    }
+  }
+  nb::list answers;
+  for (auto& [ends, items] : found) answers.append(nb::make_tuple(ends, as_tuple(items)));
+  return answers;
 }
 
 nb::bytes render_code(const Engine& engine, nb::handle object, int64_t address, std::string_view style,
@@ -371,6 +395,7 @@ NB_MODULE(_engine, module) {
       .def("effects", effects, "code"_a)
       .def("targets", code_targets, "code"_a, "address"_a = 0)
       .def("extents", code_extents, "code"_a)
+      .def("survey", survey, "runs"_a)
       .def("render", render_code, "code"_a, "address"_a, "style"_a, "labels"_a = nb::dict(),
            "before"_a = nb::dict(), "operands"_a = nb::dict(), "after"_a = nb::dict(),
            "trailers"_a = nb::dict(), "numbered"_a = nb::list(), "prefix"_a = "");

@@ -62,7 +62,8 @@ class Assembly:
             patched[start : start + len(edit.data)] = edit.data
         self.data = bytes(patched)
         if self.binary:
-            self.binary = self.reading.vendor.lift(self.data)
+            before, self.binary = self.binary, self.reading.vendor.lift(self.data)
+            self.binary.inherit(before)
         del self.routines
 
 

@@ -1,8 +1,10 @@
 """A run of machine code, split into instructions once."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import groupby
+from typing import TypeVar
 
 from gpuasm.host.caching import cached_property
 from gpuasm.isa import _scans
@@ -72,9 +74,32 @@ class Code:
         forms = self.scan.forms
         return _scans.distinct(forms, forms.itemsize)
 
-    def rehearse(self) -> None:
-        """Has the engine prove each line of exact source, so that printing it later is quick."""
-        self.codec.engine.render(self.data, self.address, "exact")
+
+_Code = TypeVar("_Code", bound=Code)
+_BATCH_SIZE = 128 << 10
+
+
+def batches(codes: Iterable[_Code]) -> Iterator[list[_Code]]:
+    """Neighbours that have one codec, and are together worth a call of the engine from another thread."""
+    for _, alike in groupby(codes, lambda code: code.codec):
+        found, size = [], 0
+        for code in alike:
+            found.append(code)
+            size += len(code.data)
+            if size >= _BATCH_SIZE:
+                yield found
+                found, size = [], 0
+        if found:
+            yield found
+
+
+def total_size(codes: Iterable[Code]) -> int:
+    return sum(len(code.data) for code in codes)
+
+
+def rehearse(codes: Sequence[Code]) -> None:
+    """Has the engine prove each line of one of the `batches`, so that printing its exact source is quick."""
+    codes[0].codec.engine.render(b"".join(code.data for code in codes), 0, "exact")
 
 
 def mark_forms(codec: Codec, forms: Iterable[int]) -> bytes:

@@ -72,11 +72,10 @@ def disassemble(binary: Binary, view: View) -> Iterator[bytes]:
 
         return print_listing(binary, functions, view.remarks)
     from gpuasm.host.parallel import meanwhile
+    from gpuasm.isa.code import batches, rehearse, total_size
 
     routines = [binary.functions[index] for index in functions]
-    with meanwhile(
-        lambda routine: routine.rehearse(), routines, lambda routine: len(routine.data), finish=False
-    ):
+    with meanwhile(rehearse, batches(routines), total_size, finish=False):
         from gpuasm.nvidia.exact.printer import CubinPrinter
 
         return CubinPrinter(binary, functions if view.kernels else None, view).print()

@@ -103,6 +103,10 @@ class Binary(ABC):
 
     elf: Elf
 
+    def inherit(self, other: Binary) -> None:
+        """Takes over what has been read from a module that differs only in the bytes of its instructions."""
+        self.elf.sections = other.elf.sections
+
     @cached_property
     def locations(self) -> Locations:
         """The source lines of its code. Raises `FormatError`."""

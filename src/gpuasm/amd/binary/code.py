@@ -1,7 +1,7 @@
 """AMD machine code, with what can be known of it without a module around it."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm.amd.binary import banks
@@ -65,9 +65,13 @@ class AmdCode(Code):
         return references(self)
 
     @cached_property
+    def _extents(self) -> dict[str, tuple[int, int]]:
+        """Ask for it before the scan, which then finds each word decoded."""
+        return self.codec.engine.extents(self.data[: unpadded_size(self.data)])
+
+    @cached_property
     def counts(self) -> Counts:
-        # This goes before the scan, which then finds each word decoded.
-        extents = self.codec.engine.extents(self.data[: unpadded_size(self.data)])
+        extents = self._extents
         if self.has_data:
             instructions = undecoded.without_data(self.data, self.scan)
             extents = self.codec.engine.extents(instructions[: unpadded_size(instructions)])
@@ -75,3 +79,11 @@ class AmdCode(Code):
         for registers in banks.high_registers(self).values():
             vgprs = max(vgprs, *(each.number + each.width for each in registers))
         return Counts(vgprs, agprs, sgprs)
+
+
+def survey(codes: Sequence[AmdCode]) -> None:
+    """Does the decoding for the `scan` and the `counts` of codes that have one codec, in one call."""
+    runs = [(code.data, code.address, unpadded_size(code.data)) for code in codes]
+    for code, (extents, plain) in zip(codes, codes[0].codec.engine.survey(runs), strict=True):
+        code._extents = extents
+        code.scan = undecoded.regrouped(code.codec, code.data, code.address, Scan.unpack(*plain))

@@ -5,11 +5,11 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import filterfalse, pairwise
-from operator import attrgetter
 
 from gpuasm.amd.binary import descriptor, metadata
 from gpuasm.amd.binary.addresses import Reference
 from gpuasm.amd.binary.bodies import Body
+from gpuasm.amd.binary.code import survey
 from gpuasm.amd.binary.codeobject import Descriptor, Function, Location, between
 from gpuasm.amd.binary.lift import LiftedCodeObject
 from gpuasm.amd.exact import dynamic, parameters, registers, segments, side_tables
@@ -26,7 +26,7 @@ from gpuasm.exact.printer import Printer, Text
 from gpuasm.exact.view import View
 from gpuasm.host.parallel import in_order, meanwhile
 from gpuasm.isa import errata
-from gpuasm.isa.code import Code
+from gpuasm.isa.code import batches, rehearse, total_size
 from gpuasm.source.statement import quote, quote_bytes
 
 #: A label that names one instruction shares its line, so that nothing is inserted between them by mistake.
@@ -65,8 +65,8 @@ class CodeObjectPrinter(Printer):
             if (revision := view.revisions.get((routine.section, routine.offset))) and revision.parameters
         }
         # The other cores decode the code in the order in which it will be needed.
-        tasks = [(work, routine) for work in (attrgetter("counts"), Code.rehearse) for routine in routines]
-        with meanwhile(lambda task: task[0](task[1]), tasks, lambda task: len(task[1].data), finish=False):
+        tasks = [(work, batch) for work in (survey, rehearse) for batch in batches(routines)]
+        with meanwhile(lambda task: task[0](task[1]), tasks, lambda task: total_size(task[1]), finish=False):
             super().__init__(module.elf, DIALECT, view)
             notes = self.indices(records.SHT_NOTE) if self._is_whole else []
             self._note_fields = {index: dict(self._notes(index)) for index in notes}

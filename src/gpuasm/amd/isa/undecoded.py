@@ -85,7 +85,11 @@ def starts_item(offsets: Sequence[int], found: Sequence[range]) -> list[bool]:
 
 
 def scan(codec: Codec, code: Code, address: int = 0) -> Scan:
-    plain = codec.scan(code, address)
+    return regrouped(codec, code, address, codec.scan(code, address))
+
+
+def regrouped(codec: Codec, code: Code, address: int, plain: Scan) -> Scan:
+    """As `scan`, from the engine's own."""
     found = list(_find(codec, code, plain, address))
     if not found:
         return plain

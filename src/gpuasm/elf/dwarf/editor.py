@@ -84,8 +84,11 @@ class Editor:
         self.at += size
 
     def number(self, size: int) -> int:
-        self.skip(size)
-        return int.from_bytes(self.data[self.at - size : self.at], "little")
+        start, end = self.at, self.at + size
+        if end > len(self.data):
+            raise self.error("it is cut short")
+        self.at = end
+        return int.from_bytes(self.data[start:end], "little")
 
     def signed(self, size: int) -> int:
         self.skip(size)

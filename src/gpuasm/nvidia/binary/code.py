@@ -59,8 +59,8 @@ class SassCode(Code):
 
     @property
     def guarded_opcodes(self) -> list[int]:
-        """The first two bytes of each word, which hold its opcode and its guard."""
-        return memoryview(self.data)[: self.whole_size].cast("H")[:: INSTRUCTION_SIZE // 2].tolist()
+        """The first two bytes of each word, which hold its opcode and its guard, as a signed number."""
+        return memoryview(self.data)[: self.whole_size].cast("h")[:: INSTRUCTION_SIZE // 2].tolist()
 
     @property
     def whole_size(self) -> int:

@@ -116,9 +116,11 @@ def declared_values(elf: Elf) -> dict[tuple[int, int], int]:
     return found
 
 
-def kernels(elf: Elf, symbols: list[Symbol]) -> dict[int, Kernel]:
-    """Each kernel, by the index of its code's section."""
-    declared = declared_values(elf)
+def kernels(
+    elf: Elf, symbols: list[Symbol], declared: dict[tuple[int, int], int] | None = None
+) -> dict[int, Kernel]:
+    """Each kernel, by the index of its code's section. Give the `declared_values` if they are at hand."""
+    declared = declared or declared_values(elf)
     found = {}
     for number, symbol in enumerate(symbols):
         if is_entry(symbol) and symbol.section < len(elf.sections):

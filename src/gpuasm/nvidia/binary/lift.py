@@ -73,7 +73,7 @@ class Cubin(Binary):
     @cached_property
     def kernels(self) -> dict[int, records.Kernel]:
         """By the section of their code."""
-        return cubin.kernels(self.elf, self.symbols)
+        return cubin.kernels(self.elf, self.symbols, self.declared)
 
     @cached_property
     def declared(self) -> dict[tuple[int, int], int]:
@@ -136,6 +136,11 @@ class Cubin(Binary):
         """By number, the constant banks that all functions share."""
         sections = {bank: self.elf.find(f".nv.constant{bank}") for bank in range(cubin.CONSTANT_BANKS)}
         return {bank: section.size for bank, section in sections.items() if section}
+
+    def inherit(self, other: Binary) -> None:
+        assert isinstance(other, Cubin)
+        super().inherit(other)
+        self.symbols, self.kernels, self.declared = other.symbols, other.kernels, other.declared
 
     def contents(self, index: int) -> bytes:
         return bytes(self.elf.contents(self.elf.sections[index]))

@@ -4,9 +4,12 @@ Bare code may be any part of a function, and declares nothing, so none of this a
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 
+from gpuasm.isa.codec import Codec
 from gpuasm.isa.operands import Register
 from gpuasm.nvidia.binary import attributes, cubin, idioms
+from gpuasm.nvidia.binary.code import SassCode
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.binary.lift import SassRoutine
 from gpuasm.nvidia.hazards import soundness_flow, soundness_memory
@@ -90,8 +93,8 @@ def _callee_counts(routine: SassRoutine) -> Iterator[Finding]:
 
 def _barriers(routine: SassRoutine) -> Iterator[Finding]:
     declared = routine.barriers
-    for offset, instruction in routine.instructions_of("BAR").items():
-        number = idioms.barrier(instruction)
+    for offset in routine.offsets_of("BAR"):
+        number = _barrier_of(routine.codec, routine.data[offset : offset + INSTRUCTION_SIZE])
         if number is not None and number >= declared:
             message = f"barrier {number} is not among the {declared} that {routine.name} declares"
             fix = f"give it `.attribute EIATTR_NUM_BARRIERS, byte={number + 1}`"
@@ -114,6 +117,12 @@ def _unset_convergence(routine: SassRoutine) -> Iterator[Finding]:
         if name not in others and not routine.decoded.undecoded():
             message = f"{routine.at(offset).mnemonic} uses {name}, which no BSSY has set"
             yield finding(routine, offset, "unwritten", message, "set it, or delete this too", if_new=True)
+
+
+@lru_cache(maxsize=1 << 12)
+def _barrier_of(codec: Codec, word: bytes) -> int | None:
+    instruction = SassCode(codec, word).at(0)
+    return idioms.barrier(instruction) if instruction.mnemonic == "BAR" else None
 
 
 def _unwritten(routine: SassRoutine) -> Iterator[Finding]:

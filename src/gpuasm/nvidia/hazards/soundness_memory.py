@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from functools import cache
-from itertools import compress
 
+from gpuasm.isa import _scans
 from gpuasm.isa.codec import Codec
 from gpuasm.nvidia.binary import attributes, cubin, idioms, stack
 from gpuasm.nvidia.binary.code import SassCode
@@ -18,8 +18,9 @@ _SHARED_ACCESSES = facts.having(lambda each: "shared" in (each.loads, each.store
 _PLAIN_SHARED_ACCESSES = "LDS", "STS", "ATOMS"
 #: The constant banks that hold only what the cubin gives them: tables, variables and addresses.
 _OWN_BANKS = 2, 3, 4
-#: Clears the three fields that hold general registers beside a constant.
-_WITHOUT_REGISTERS = ~(0xFFFF << 16 | 0xFF << 64)
+#: For each half of a word: without its guard, its scheduling, and the general registers beside a constant.
+_LOW_WITHOUT_REGISTERS = ~(0xF000 | 0xFFFF << 16)
+_HIGH_WITHOUT_REGISTERS = (1 << 41) - 1 & ~0xFF
 
 
 def check(routine: SassRoutine) -> Iterator[Finding]:
@@ -94,26 +95,41 @@ def _bank_sizes(kernel: SassRoutine, module: Cubin) -> dict[int, int]:
 
 def _suspects(code: SassCode, sizes: dict[int, int]) -> Iterator[int]:
     """The instructions whose constant lies outside its bank. One is decoded for all that look alike."""
-    opcodes = code.guarded_opcodes
-    offsets = range(0, code.whole_size, INSTRUCTION_SIZE)
-    has_constant, reads = _seen(code.codec)
-    for opcode in set(opcodes) - has_constant.keys():
-        example = code.at(offsets[opcodes.index(opcode)])
-        if example.valid:
-            has_constant[opcode] = idioms.has_constant(example)
-    for offset in compress(offsets, map(has_constant.get, opcodes)):
-        key = code.operation(offset) & _WITHOUT_REGISTERS
-        if key not in reads:
-            reads[key] = idioms.constant_read(code.at(offset))
-        read = reads[key]
+    seen = _seen(code.codec)
+    halves = memoryview(code.data)[: code.whole_size].cast("Q")
+    for index in _scans.find(code.data, INSTRUCTION_SIZE, seen.with_constants(code)):
+        key = halves[2 * index] & _LOW_WITHOUT_REGISTERS, halves[2 * index + 1] & _HIGH_WITHOUT_REGISTERS
+        if key not in seen.reads:
+            seen.reads[key] = idioms.constant_read(code.at(index * INSTRUCTION_SIZE))
+        read = seen.reads[key]
         if read and read.bank in sizes and read.offset + read.size > sizes[read.bank]:
-            yield offset
+            yield index * INSTRUCTION_SIZE
+
+
+class _Seen:
+    """What `_suspects` has learnt about one target. An opcode here includes its guard."""
+
+    def __init__(self) -> None:
+        #: By a word without its registers.
+        self.reads: dict[tuple[int, int], idioms.ConstantRead | None] = {}
+        self._opcodes: set[int] = set()
+        self._has_constant = bytearray(1 << 16)
+
+    def with_constants(self, code: SassCode) -> bytes:
+        """For each opcode, whether it reads a constant. It is right for those of `code`."""
+        new = set(_scans.distinct(code.data, INSTRUCTION_SIZE)) - self._opcodes
+        opcodes = code.guarded_opcodes if new else []
+        for opcode in new:
+            example = code.at(opcodes.index(opcode) * INSTRUCTION_SIZE)
+            if example.valid:
+                self._has_constant[opcode] = idioms.has_constant(example)
+                self._opcodes.add(opcode)
+        return bytes(self._has_constant)
 
 
 @cache
-def _seen(codec: Codec) -> tuple[dict[int, bool], dict[int, idioms.ConstantRead | None]]:
-    """What `_suspects` has learnt about each opcode, and about each word without its registers."""
-    return {}, {}
+def _seen(codec: Codec) -> _Seen:
+    return _Seen()
 
 
 # The stack.
