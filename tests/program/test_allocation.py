@@ -344,3 +344,51 @@ def test_names_outlast_calls_by_address():
 def test_no_name_outlasts_a_recursive_call():
     with pytest.raises(gpuasm.AsmError, match="saved must outlast this call"):
         gpuasm.build(NESTED_CALLS.replace("CALLEE", "middle"), arch="sm_90")
+
+
+FIVES = "v_mov_b32 a, 5 | v_mov_b32 junk, 77 | v_add_nc_u32 junk, junk, junk"
+IN_LANE_0 = "s_mov_b32 exec_lo, 1 | v_mov_b32 a, 6"
+
+
+@pytest.mark.parametrize("pin", ["", "= v1"])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        f"s_mov_b32 old, exec_lo | {IN_LANE_0} | s_mov_b32 mask, old | s_mov_b32 exec_lo, mask",
+        f"s_mov_b32 s20, exec_lo | {IN_LANE_0} | s_mov_b32 s21, s20 | s_mov_b32 exec_lo, s21",
+        f"{IN_LANE_0} | s_not_b32 s20, exec_lo | s_or_b32 exec_lo, exec_lo, s20",
+        f"{IN_LANE_0} | s_mov_b32 mask, -1 | s_mov_b32 exec_lo, mask",
+    ],
+)
+def test_idle_lanes_keep_their_values_however_the_mask_is_made(lines, pin):
+    assert stored(f".reg a {pin} | {FIVES} | {lines} | v_mov_b32 result, a")[:2] == [6, 5]
+
+
+def test_a_read_of_an_idle_lane():
+    lines = f"{IN_LANE_0} | v_readlane_b32 s20, a, 3 | s_mov_b32 exec_lo, -1 | v_mov_b32 result, s20"
+    assert stored(f".reg a | {FIVES} | {lines}")[0] == 5
+
+
+def test_an_element_that_is_picked_at_run_time():
+    lines = "v_mov_b32 row[0], 0 | v_mov_b32 row[1], 1 | v_mov_b32 row[2], 2"
+    picked = "s_mov_b32 m0, 2 | v_movrels_b32 result, row[0]"
+    assert stored(f".reg a, row[3] | {lines} | {FIVES} | {picked}")[0] == 2
+
+
+def test_a_recursive_macro_cannot_take_its_own_name_away():
+    macro = r".macro m n | .reg t | v_mov_b32 t, 1 | .if \n | m 0 | .endif | v_mov_b32 result, t | .endm"
+    with pytest.raises(gpuasm.AsmError, match="t is already declared"):
+        stored(f"{macro} | m 1")
+
+
+def stored(lines):
+    """What each lane of a wave on gfx1100 leaves in `result`."""
+    source = (
+        ".kernel k | .param data, ptr | .reg junk, result, slot | .ureg base[2] | .pred old, mask"
+        f" | s_load_b64 base, kernarg, data | {lines}"
+        " | v_lshlrev_b32 slot, 2, workitem_id.x | global_store_b32 slot, result, base"
+        " | s_endpgm | .end_kernel"
+    )
+    results = np.zeros(32, "u4")
+    gpuasm.build(source.replace(" | ", "\n"), arch="gfx1100").run("k", grid=1, block=32, args=[results])
+    return results.tolist()

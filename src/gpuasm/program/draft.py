@@ -406,7 +406,13 @@ class _Flow:
             replaced.append(0 if stand_ins else own.replaced[index])
             if index in own.wakes:
                 wakes[position] = own.wakes[index]
-        return usage._replace(read=read, written=written, replaced=replaced, wakes=wakes, escaping=escaping)
+
+        def notes_active_lanes(position: int) -> bool:
+            line = self.lines[position]
+            return line._code.usage.notes_active_lanes(line._index)
+
+        usage = usage._replace(read=read, written=written, replaced=replaced, escaping=escaping)
+        return usage._replace(wakes=wakes, notes_active_lanes=notes_active_lanes)
 
     @cached_property
     def live(self) -> list[int]:

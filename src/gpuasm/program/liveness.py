@@ -1,6 +1,6 @@
 """Which registers hold a value that some path still reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 from operator import or_
 from types import MappingProxyType
@@ -25,6 +25,8 @@ class Usage(NamedTuple):
     #: each with the registers in which those lanes were noted; and the registers that have a value per lane.
     wakes: Mapping[int, int] = MappingProxyType({})
     per_lane: int = 0
+    #: Whether the mask that an instruction writes has only lanes that are active there.
+    notes_active_lanes: Callable[[int], bool] = lambda index: True
 
 
 #: The live registers; and those that sleeping lanes will need, by the registers in which the lanes are noted.
@@ -35,10 +37,12 @@ def live(graph: Graph, usage: Usage) -> list[int]:
     """For each instruction, the registers that are not free there: those live before it, or written by it.
 
     A write leaves a sleeping lane's value alone. So what is live where lanes wake stays live back to the
-    instruction that noted them, whatever is written between.
+    instruction that noted them, whatever is written between. A mask that is made from others is followed
+    to those.
     """
     read, written, replaced, wakes = usage.read, usage.written, usage.replaced, usage.wakes
     taken = [0] * len(read)
+    nowhere = 1 << len(usage.layout.names)
 
     def step(number: int, state: _State) -> _State:
         block, (mask, asleep) = graph.blocks[number], state
@@ -47,8 +51,12 @@ def live(graph: Graph, usage: Usage) -> list[int]:
         notes, held = reduce(or_, asleep, 0), reduce(or_, asleep.values(), 0)
         for index in range(block.end - 1, block.first - 1, -1):
             if notes and (noted := replaced[index] & ~read[index] & notes):
-                mask |= reduce(or_, (kept for note, kept in asleep.items() if note & noted))
+                needed = reduce(or_, (kept for note, kept in asleep.items() if note & noted))
+                mask |= needed
                 asleep = {note: kept for note, kept in asleep.items() if not note & noted}
+                if not usage.notes_active_lanes(index):
+                    sources = read[index] or nowhere
+                    asleep[sources] = asleep.get(sources, 0) | needed
                 notes, held = reduce(or_, asleep, 0), reduce(or_, asleep.values(), 0)
             if note := wakes.get(index):
                 asleep = asleep | {note: asleep.get(note, 0) | mask & usage.per_lane}

@@ -325,12 +325,25 @@ class Names:
         if number < self._inherited:
             return True
         if old.place and new.place and self._line(old) == self._line(new):
-            return number < self._before_statement
+            return number < self._before_statement and not self._is_recursive(old, new)
         if self._scopes or new.name not in self._positions:
             return False
         (old_section, start), (section, end) = self._positions[new.name], self._position()
         labels = (row for row in self._reader.symbols(False) if row[1] == "label" and row[2] == section)
         return old_section != section or any(start < row[3] <= end for row in labels)
+
+    def _is_recursive(self, old: Declaration, new: Declaration) -> bool:
+        """Whether a macro has used itself in between, so that its outer expansion may still need the name."""
+        outer, inner = self._expansions(old.place), self._expansions(new.place)
+        return len(inner) > len(outer) and inner[len(inner) - len(outer) :] == outer and bool(outer)
+
+    def _expansions(self, place: int) -> list[tuple[str, int]]:
+        """The lines that have led to a place, the innermost first."""
+        lines = []
+        while place:
+            file, number, _, _, _, place, _ = self._reader.locate(place)
+            lines.append((file, number))
+        return lines[1:]
 
     def _line(self, declaration: Declaration) -> tuple[str, int]:
         file, number, *_ = self._reader.locate(declaration.place)

@@ -35,7 +35,21 @@ def rules(routine: AmdRoutine) -> Rules:
         spreads=partial(_spreads, routine.chip),
         scratch=_SCRATCH,
         callees=behaviour.callees(routine),
+        indexed_files=[file for file in "sv" if _indexes(routine, file)],
+        reads_idle_lanes=_reads_idle_lanes,
     )
+
+
+def _indexes(routine: AmdRoutine, file: str) -> bool:
+    prefix = f"{file}_movrel"
+    return bool(
+        routine.where(lambda operation: operation.indexes == file or operation.name.startswith(prefix))
+    )
+
+
+def _reads_idle_lanes(instruction: Instruction) -> bool:
+    """`fi` asks a permutation to fetch from inactive lanes."""
+    return instruction.mnemonic.startswith("v_readlane") or bool(instruction.settings.get("fi"))
 
 
 def _alignment(chip: Processor, file: str, width: int) -> int:

@@ -1,13 +1,14 @@
 """What AMD instructions mean for liveness."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 
 from gpuasm.amd.binary.code import AmdCode
 from gpuasm.amd.isa import registers, vocabulary
 from gpuasm.amd.isa.registers import AGPRS, BANK_SIZE, EXEC, LAYOUT, SCALAR, SGPRS, VECTOR, VGPRS
 from gpuasm.amd.isa.vocabulary import named
 from gpuasm.isa.codec import Codec
+from gpuasm.isa.operands import Immediate, Register
 from gpuasm.program import dataflow, graph
 from gpuasm.program.analysis import Analysis, Stream
 from gpuasm.program.graph import Transfer
@@ -48,7 +49,24 @@ def usage(code: AmdCode, transfers: Mapping[int, Transfer]) -> Usage:
         anything = _all_registers(code, used)
         for index in code.find(""):
             read[index] = anything
-    return Usage(LAYOUT, read, written, replaced, used, wakes, VECTOR)
+    return Usage(LAYOUT, read, written, replaced, used, wakes, VECTOR, partial(_notes_active_lanes, code))
+
+
+def _notes_active_lanes(code: AmdCode, index: int) -> bool:
+    name = code.operation(index).name
+    if name.startswith("v_"):
+        return not name.startswith("v_read")
+    if "saveexec" in name:
+        return True
+    if not name.startswith(("s_mov_", "s_and")):
+        return False
+    sources = code.instruction(index).operands[1:]
+    # The second source of `s_andn2` and `s_and_not1` is inverted.
+    for source in sources if name.startswith("s_and_b") else sources[:1]:
+        is_exec = isinstance(source, Register) and source.name.startswith("exec")
+        if is_exec or (isinstance(source, Immediate) and not source.bits):
+            return True
+    return False
 
 
 @cache

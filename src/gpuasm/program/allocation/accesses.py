@@ -17,7 +17,7 @@ Cell = tuple[int, int]
 class History:
     """The indices of the instructions that do each thing to a cell, in order."""
 
-    __slots__ = ("kills", "late_reads", "reads", "writes")
+    __slots__ = ("is_read_in_idle_lanes", "kills", "late_reads", "reads", "writes")
 
     def __init__(self) -> None:
         self.reads: list[int] = []
@@ -26,6 +26,7 @@ class History:
         self.writes: list[int] = []
         #: The writes that leave nothing of the old value.
         self.kills: list[int] = []
+        self.is_read_in_idle_lanes = False
 
 
 class Banking(NamedTuple):
@@ -157,6 +158,16 @@ class Accesses:
                 return False
         return True
 
+    def _add_any_element(self, index: int, variable: int, *, is_read: bool, is_written: bool) -> None:
+        size = self._variables[variable].size
+        for step in range(size) if size > 1 else ():
+            history = self.histories[variable, step]
+            history.kills.clear()
+            if is_read:
+                history.reads.append(index)
+            if is_written:
+                history.writes.append(index)
+
     def _add_use(self, index: int, mention: Mention, use: Use, reads_late: bool) -> None:
         trial = self._trial
         first_bit = trial.layout.ranges[use.file][0] + use.first
@@ -170,12 +181,18 @@ class Accesses:
                 history.reads.append(index)
                 if reads_late:
                     history.late_reads.append(index)
+                if trial.wakes and self._rules.reads_idle_lanes(self._routine.instruction(index)):
+                    history.is_read_in_idle_lanes = True
                 if index in trial.wakes:
                     self.notes[index].append(cell)
             if written >> step & 1:
                 history.writes.append(index)
                 if replaced >> step & 1:
                     history.kills.append(index)
+        if use.file in self._rules.indexed_files:
+            self._add_any_element(
+                index, mention.variable, is_read=bool(read & 1), is_written=bool(written & 1)
+            )
         if use.width > 1:
             multiple = self._rules.alignment(use.file, use.width)
             self.alignments[mention.variable].setdefault((mention.first, multiple), index)

@@ -47,7 +47,7 @@ class Lifetimes:
 
     def of(self, history: History, *, is_per_lane: bool, is_shared: bool) -> list[Stretch]:
         """In order, and apart from each other."""
-        kills, birth = history.kills, 0
+        kills, birth = [] if history.is_read_in_idle_lanes and is_per_lane else history.kills, 0
         if history.writes:
             # Nothing is lost by a first write that leaves a part of the register, or some lanes, alone.
             first_write = min(history.writes, key=self._order)
@@ -128,7 +128,11 @@ class Lifetimes:
         if wake not in self._sleeps:
             notings = self._notings(wake)
             stretches = self._back_from([wake], notings, 0, set())
-            self._sleeps[wake] = _Sleep(stretches, [start // 2 for start, _ in stretches if start % 2])
+            starts = [start // 2 for start, _ in stretches if start % 2]
+            # A mask that is made from others may have lanes that were switched off at any earlier place.
+            if not all(map(self._routine.usage.notes_active_lanes, starts)):
+                stretches, starts = self._back_from([wake], (), 0, set()), []
+            self._sleeps[wake] = _Sleep(stretches, starts)
         return self._sleeps[wake]
 
     def _notings(self, wake: int) -> Sequence[int]:

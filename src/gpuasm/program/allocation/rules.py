@@ -57,6 +57,10 @@ class Rules(NamedTuple):
     callees: Sequence[str] | None
     #: The files that all threads of a warp share, even while they are on different paths.
     shared_files: Sequence[str] = ()
+    #: The files in which the routine picks registers at run time, so that an element may mean any other.
+    indexed_files: Sequence[str] = ()
+    #: Whether an instruction may read lanes that are switched off.
+    reads_idle_lanes: Callable[[Instruction], bool] = lambda instruction: False
 
 
 class AllocationError(Exception):

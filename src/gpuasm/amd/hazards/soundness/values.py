@@ -69,6 +69,6 @@ def _unwritten_reads(routine: AmdRoutine) -> list[UnwrittenRead]:
     read = list(usage.read)
     for index in routine.where(lambda operation: operation.keeps_destination or operation.unit == "data"):
         read[index] = 0 if routine.scan.forms[index] < 0 else read[index] & ~usage.written[index]
-    for index in routine.where(lambda operation: operation.name.startswith("s_sendmsg")):
-        read[index] &= ~LAYOUT.mask(["m0"])  # most messages ignore it
+    for index in routine.where(lambda operation: operation.name.startswith(("s_sendmsg", "s_set_gpr_idx"))):
+        read[index] &= ~LAYOUT.mask(["m0"])  # most messages ignore it, and the others replace a part
     return unwritten_reads(routine.graph, read, usage.written, given | ~checked)
