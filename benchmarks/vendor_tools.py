@@ -2,8 +2,8 @@
 
     python benchmarks/vendor_tools.py LIBRARY...
 
-The libraries supply the inputs: the largest sm_90 cubin under 4 MB, the largest gfx942 code object under
-9 MB, and the largest under 24 kB. Prints Markdown, and exits 1 if a floor is missed.
+The libraries supply the large inputs: the largest sm_90 cubin under 4 MB, and the largest gfx942 code object
+under 9 MB. The small ones come from `examples/`. Prints Markdown, and exits 1 if a floor is missed.
 """
 
 import argparse
@@ -23,7 +23,8 @@ from typing import NamedTuple
 
 import gpuasm
 
-LARGE_CUBIN, LARGE_CODE_OBJECT, SMALL_CODE_OBJECT = 4_000_000, 9_000_000, 24_000
+LARGE_CUBIN, LARGE_CODE_OBJECT = 4_000_000, 9_000_000
+SMALL_SOURCE = Path(__file__).parent.parent / "examples/amd/kernels.gfx942.s"
 MC_FLAGS = ["-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=obj"]
 #: Zero padding decodes as this, and no assembler takes it.
 PADDING = "v_cndmask_b32_e32 v0, s0, v0, vcc"
@@ -117,8 +118,9 @@ def code_object_races(modules: list[gpuasm.Module], folder: Path) -> Iterator[Ra
     yield Race("`mc` on a large source", source, ["gpuasm", "mc", *flags], ["llvm-mc-22", *flags], 2)
 
 
-def small_races(modules: list[gpuasm.Module], folder: Path) -> Iterator[Race]:
-    path = largest(modules, "gfx942", SMALL_CODE_OBJECT, folder)
+def small_races(folder: Path) -> Iterator[Race]:
+    path = folder / "small.co"
+    output(["gpuasm", "asm", SMALL_SOURCE, "-o", path])
     listing = ["gpuasm", "dis", "--style", "vendor", path]
     yield Race("Listing a small code object", path, listing, ["llvm-objdump-22", "-d", path], 0.5, 1)
     source = path.with_suffix(".s")
@@ -168,14 +170,10 @@ def main() -> None:
     compileall.compile_dir(Path(gpuasm.__file__).parent, quiet=1)
     print("| Work | Input | gpuasm | Against | Speed | Floor | Goal |\n|---|--:|--:|--:|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as name:
-        races = [
-            race
-            for kind in (cubin_races, code_object_races, small_races)
-            for race in kind(modules, Path(name))
-        ]
-        races.append(
-            Race("`ls` of a library", library, ["gpuasm", "ls", library], ["cuobjdump", "-lelf", library], 1)
-        )
+        folder = Path(name)
+        races = [*cubin_races(modules, folder), *code_object_races(modules, folder), *small_races(folder)]
+        listers: tuple[Command, Command] = ["gpuasm", "ls", library], ["cuobjdump", "-lelf", library]
+        races.append(Race("`ls` of a library", library, *listers, 1))
         missed = [race.work for race in races if not run(race, options.runs)]
     start = median(tuple(measure(["gpuasm", "--help"]) for _ in range(options.runs)))
     print(f"\n`gpuasm --help` takes {1000 * start.seconds:.0f} ms.")
