@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 import gpuasm
 from gpuasm.cli import main
+from gpuasm.reference import lookup
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "reference.md").read_text()
 
@@ -33,6 +34,18 @@ def test_a_glob_lists_and_a_key_picks_one_form():
     assert {form["mnemonic"][:6] for form in forms("gfx1100", "V_DOT2*").values()} == {"v_dot2"}
     assert list(forms("sm_90a", "LDG_R_desc[UR][R+I]")) == ["LDG_R_desc[UR][R+I]"]
     assert list(forms("sm_90a", "IMAD_R_R_R_R.WIDE")) == ["IMAD_R_R_R_R.WIDE"]
+
+
+@pytest.mark.parametrize(
+    ("name", "mnemonics"),
+    [
+        ("ldmatrix", {"LDSM"}),
+        ("mbarrier", {"SYNCS"}),
+        ("cp.async.bulk.tensor.2d.shared::cluster", {"UTMALDG"}),
+    ],
+)
+def test_a_ptx_name_finds_the_sass(name, mnemonics):
+    assert {form.mnemonic for form in lookup.select("sm_90a", "", name).forms} == mnemonics
 
 
 def test_a_page_has_the_diagram_and_the_values():
@@ -156,3 +169,12 @@ def test_bad_input(arguments, cause):
     message = isa(*arguments, status=1)
     assert cause in message
     assert "\x1b" not in message
+
+
+def test_an_inferred_form_says_so():
+    assert re.search(r"inferred +nvdisasm accepts this form here but prints nothing", isa("sm_75", "F2FP"))
+
+
+def test_a_page_tells_what_a_form_does():
+    page = isa("sm_70", "FFMA_R_R_R_R").replace("  ", " ")
+    assert all(part in page for part in ("R0 = fma(R4.f32, R8.f32, R12.f32)", "R12: addend", "4 cycles"))

@@ -3,8 +3,7 @@
 import html
 import os
 import re
-import shutil
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 import pytest
 from click.testing import CliRunner
@@ -12,7 +11,7 @@ from click.testing import CliRunner
 import gpuasm
 from gpuasm.cli import main
 
-TARGETS = ("sm_90a", "gfx1100", "gfx1101")
+TARGETS = ("sm_90a", "sm_120", "gfx1100", "gfx1101")
 DPP8 = "gfx1100/v_fma_f32_e64_dpp.html"
 
 
@@ -82,27 +81,6 @@ def test_bad_input_writes_nothing(tmp_path):
     assert "Not a directory" in docs(tmp_path / "file", "sm_90a", status=1)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs Chromium")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on any message in the console, and on any request that fails."""
-    page, problems = browser.new_page(offline=True), []
-    page.set_default_timeout(120_000)  # for a busy machine
-    for event in ("console", "pageerror", "requestfailed"):
-        page.on(event, lambda problem: problems.append(problem))
-    yield page
-    page.close()
-    assert problems == []
-
-
 def search(page, words):
     page.keyboard.press("/")
     page.keyboard.insert_text(words)
@@ -132,22 +110,141 @@ def test_search_follow_and_hover(site, page):
     assert [text.split()[-1] for text in lit(page, ".diagram")] == ["opcode", "opcode"]
 
 
-@pytest.mark.parametrize(
-    ("arch", "words", "first", "key"),
-    [
-        ("sm_90a", "0x848", "VIMNMX", "VIMNMX_R_R_I_P"),
-        ("sm_90a", ".pand", "LOP3", "LOP3_"),
-        ("sm_90a", "IMAD.WIDE", "IMAD", "IMAD_"),
-        ("sm_90a", "IMAD_R_R_R_R.HI", "IMAD", "IMAD_R_R_R_R.HI"),
-        ("gfx1101", "v_fma_f32 dpp8", "v_fma_f32_e64_dpp", "v_fma_f32_e64_dpp_vdst_src0_src1_src2.DPP8"),
+def follow(page, words):
+    """Where Enter leads: the target, the mnemonic and the key."""
+    search(page, words)
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    return place(page)
+
+
+def place(page):
+    target, name = page.url.split("#")[0].split("?")[0].split("/")[-2:]
+    return target, name.removesuffix(".html"), unquote(page.url.partition("#")[2])
+
+
+SASS_LINE = "/*0040*/ @!P0 LDG.E.64 R2, desc[UR4][R2.64+0x10] ;   /* 0x0000100402028981 */"
+AMD_LINE = "\tglobal_load_b32 v1, v[2:3], off offset:16   // 000000001600: DC520010 017C0002"
+SEARCHES = {
+    "sm_90a": [
+        ("0x848", "VIMNMX", "VIMNMX_R_R_I_P"),
+        (".pand", "LOP3", "LOP3_"),
+        ("IMAD_R_R_R_R.HI", "IMAD", "IMAD_R_R_R_R.HI"),
+        ("IMAD.WIDE.U32", "IMAD", "IMAD_R_R_R_R.WIDE"),
+        ("IMAD.MOV.U32", "IMAD", "IMAD_R_R_R_R"),
+        ("UIADD3.64.X", "UIADD3", "UIADD3_UR_UR_UR_UR_UP_UP.64"),
+        ("HGMMA.64x128x16", "HGMMA", "HGMMA_"),
+        ("SR_TID.X", "S2R", "S2R_R_SR"),
+        (SASS_LINE, "LDG", "LDG_R_desc[UR][R+I]"),
+        ("[B------:R-:W-:Y:S04] IMAD.WIDE R2, R0, 0x4, R2 ;", "IMAD", "IMAD_R_R_I_R.WIDE"),
+        ("FADD R0, -R1, 0.5", "FADD", "FADD_R_R_F"),
+        ("ldmatrix", "LDSM", ""),
+        ("mbarrier", "SYNCS", ""),
+        ("ld.global.nc.v4.f32 {%f1, %f2, %f3, %f4}, [%rd1];", "LDG", ""),
     ],
-)
-def test_search_by_opcode_modifier_or_key(site, page, arch, words, first, key):
+    "gfx1101": [
+        ("v_fma_f32 dpp8", "v_fma_f32_e64_dpp", "v_fma_f32_e64_dpp_vdst_src0_src1_src2.DPP8"),
+        ("row_shl:1", "v_", "v_"),
+        ("v_add_f32 mul:2", "v_add_f32_e64", "v_add_f32_e64_vdst_src0_src1"),
+        ("mul:2", "v_", "v_"),
+        ("vmcnt(0)", "s_waitcnt", "s_waitcnt_simm16"),
+        ("v_mov_b32 v0, v1 row_shl:1", "v_mov_b32_dpp", "v_mov_b32_dpp_vdst_src0"),
+        ("v_add_f32 v0, v1, v2", "v_add_f32_e32", "v_add_f32_e32_vdst_src0_src1"),
+        (AMD_LINE, "global_load_b32", "global_load_b32_vdst_vaddr_off"),
+    ],
+}
+
+
+@pytest.mark.parametrize("arch", SEARCHES)
+def test_search_takes_what_people_type(site, page, arch):
+    """A name that ends in `_` stands for any that starts so."""
     page.goto((site / arch / "index.html").as_uri())
-    assert search(page, words)[0] == first
-    page.keyboard.press("Enter")
-    assert page.locator("section:target").get_attribute("id").startswith(key)
     assert page.locator("#target").inner_text() == arch
+    search(page, "x")
+    for words, *wanted in SEARCHES[arch]:
+        page.fill("#search input", words)
+        link = (
+            page.locator("#results a").first.get_attribute("href")
+            if page.locator("#results a").count()
+            else ""
+        )
+        found = re.fullmatch(rf".*/{arch}/(.*)\.html#?(.*)", unquote(link))
+        assert found, words
+        for name, start in zip(found.groups(), wanted, strict=True):
+            assert name.startswith(start) if start.endswith("_") else name == start, words
+
+
+def test_the_home_page_searches_every_target(site, page):
+    for words, found in (("HGMMA", ("sm_90a", "HGMMA", "")), ("s_delay_alu", ("gfx1101", "s_delay_alu", ""))):
+        page.goto((site / "index.html").as_uri())
+        assert follow(page, words) == found
+
+
+def test_a_target_finds_what_only_others_have(site, page):
+    page.goto((site / "sm_120" / "index.html").as_uri())
+    search(page, "HGMMA")
+    assert "only on sm_90a" in page.locator("#results a").first.inner_text()
+
+
+def switch(page, target):
+    page.get_by_text("Switch target").click()
+    link = page.locator("#switcher").get_by_role("link", name=target, exact=True)
+    mark = link.get_attribute("class")
+    with page.expect_navigation():
+        link.click()
+    return mark
+
+
+def test_every_page_links_to_its_mnemonic_on_other_targets(site):
+    for path in (site / "sm_90a").glob("*.html"):
+        there = site / "sm_120" / path.name
+        assert (f'href="../sm_120/{path.name}"' in path.read_text()) == there.exists(), path
+
+
+def test_switching_keeps_the_form_or_says_that_it_is_absent(site, page):
+    page.goto((site / "sm_90a" / "VIMNMX.html").as_uri() + "#VIMNMX_R_R_I_P")
+    assert switch(page, "sm_120") is None
+    assert place(page) == ("sm_120", "VIMNMX", "VIMNMX_R_R_I_P")
+
+    page.goto((site / "sm_90a" / "UIADD3.html").as_uri() + "#UIADD3_UR_UR_UR_UR")
+    assert switch(page, "sm_120") == "partial"
+    assert "UIADD3_UR_UR_UR_UR is only on sm_75 to sm_90a" in page.locator(".absent:target").inner_text()
+    assert page.locator(".absent:target").is_visible()
+
+    page.goto((site / "sm_90a" / "HGMMA.html").as_uri())
+    assert switch(page, "sm_120") == "absent"
+    assert page.locator(".notice").inner_text() == "sm_120 has no HGMMA. Back to it on sm_90a"
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_reload_and_back_keep_the_form_in_view(site, page, width):
+    page.set_viewport_size({"width": width, "height": 740})
+    key = gpuasm.ISA("sm_90a").forms("IMAD")[-8].key
+    page.goto((site / "sm_90a" / "IMAD.html").as_uri() + f"#{quote(key)}")
+    is_in_view = "Math.abs(document.querySelector(':target').getBoundingClientRect().top) < 100"
+    page.wait_for_function(is_in_view)
+    page.reload()
+    page.wait_for_function(is_in_view)
+    page.goto((site / "index.html").as_uri())
+    page.go_back()
+    page.wait_for_function(is_in_view)
+
+
+def test_a_values_page_names_its_instruction_and_links_back(site, page):
+    page.goto((site / "sm_90a" / "S2R.html").as_uri())
+    row = page.locator("tr", has_text="all\u00a0values")
+    assert {"SR_TID.X", "SR_CTAID.X", "SR_LANEID"} <= set(row.locator("code").all_inner_texts())
+    with page.expect_navigation():
+        row.get_by_role("link").click()
+    assert page.locator("h1").inner_text() == "op1 of S2R"
+    with page.expect_navigation():
+        page.get_by_role("link", name="Back to S2R_R_SR").click()
+    assert place(page) == ("sm_90a", "S2R", "S2R_R_SR")
+
+
+def test_an_address_cannot_put_markup_into_a_page(site, page):
+    page.goto((site / "sm_120" / "index.html").as_uri() + "?from=sm_90a&absent=" + quote("<img src=x>"))
+    assert page.locator(".notice code").inner_text() == "<img src=x>"
 
 
 def test_search_takes_any_text(site, page):
@@ -170,3 +267,12 @@ def test_a_page_fits_a_phone(site, page, name):
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto((site / name).as_uri())
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_page_tells_what_a_form_does(site, page):
+    page.goto((site / "sm_90a" / "FFMA.html").as_uri())
+    form = page.locator("section").first
+    assert form.locator("pre").inner_text() == "R0 = fma(R4.f32, R8.f32, R12.f32)"
+    assert "4 cycles" in form.locator("dl").first.inner_text()
+    form.get_by_text("addend").hover()
+    assert lit(page, ".example") == ["R12"]

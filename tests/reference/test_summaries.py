@@ -20,7 +20,8 @@ from gpuasm.reference.summaries import summary
         ("DMUL", "Multiplies 64-bit floats."),
         ("v_screen_partition_4se_b32_e32", None),
         ("v_dual_unheard_f32", None),
-        ("F2FP", None),
+        ("F2FP", "Converts floats to or from a narrower format, two to a register."),
+        ("CSMTEST", None),
     ],
 )
 def test_lines(mnemonic, line):

@@ -222,6 +222,10 @@ class Catalog:
         """Equal for the forms that differ only in their name and the values of their fixed bits."""
         return self._shape(*form._sample[:3])
 
+    def number(self, form: Form) -> int:
+        """The position of its entry in the table."""
+        return form._sample.number
+
     def pattern(self, form: Form) -> tuple[int, int]:
         """The mask and value that pick the form's entry in the table. Cheaper than its fields."""
         _, mask, value, _ = self.codec.table.pattern(form._sample.number)

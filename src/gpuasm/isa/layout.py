@@ -1,14 +1,15 @@
 """The fields of a form: the groups of bits that `survey` finds, with their names, types and values."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
 from itertools import count
 from typing import NamedTuple
 
 from gpuasm.isa import spellings
 from gpuasm.isa._engine import Span
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.fields import Field, Value, each_bit, place, slices_of
+from gpuasm.isa.fields import Field, Slices, Value, each_bit, place, slices_of
 from gpuasm.isa.operands import Register
 from gpuasm.isa.specimen import Specimen
 from gpuasm.isa.survey import ACCUMULATES, LISTED_BITS, NUMBERS, Group, Survey
@@ -47,6 +48,26 @@ def lay_out(codec: Codec, code: bytes) -> Layout:
     found += [(field, (0, 0)) for field in plain]
     found.sort(key=lambda pair: min(pair[0].slices))
     return Layout(tuple(field for field, _ in found), tuple(at for _, at in found))
+
+
+def is_source(field: Field) -> bool:
+    """Whether it is a whole operand with a long list of values, as AMD's sources and destinations are."""
+    is_whole = field.kind == "operand" and "." not in field.name
+    return is_whole and bool(field.values) and field.width >= _SHARED_BITS
+
+
+def relisted(codec: Codec, code: bytes, fields: tuple[Field, ...]) -> tuple[Field, ...]:
+    """The fields of a form that is known to have these, but for the values of each one that `is_source`."""
+    if not any(map(is_source, fields)):
+        return fields
+    specimen, found = Specimen(codec, code), []
+    for field in fields:
+        if is_source(field) and field.operand is not None:
+            listing = partial(spellings.of_operand, specimen, field.slices, field.operand)
+            found.append(field._replace(values=_shared(specimen, field.name, field.slices, listing)))
+        else:
+            found.append(field)
+    return tuple(found)
 
 
 class _Describer:
@@ -128,15 +149,7 @@ class _Describer:
         return next((span for span in spans if span.node in NUMBERS and span.mask == group.mask), None)
 
     def _values_in_example(self, group: Group) -> tuple[Value, ...]:
-        specimen = self._specimen
-        owners = [span for span in specimen.spans if span.node == "operand" and span.label == group.name]
-        if len(owners) != 1 or group.mask.bit_count() < _SHARED_BITS:
-            return self._values(group)
-        beside = specimen.word & owners[0].mask & ~group.mask
-        key = owners[0].identity, group.slices, beside, specimen.circumstances(group.mask)
-        if key not in _shared_values:
-            _shared_values[key] = self._values(group)
-        return _shared_values[key]
+        return _shared(self._specimen, group.name, group.slices, lambda: self._values(group))
 
     def _values(self, group: Group, base: int | None = None) -> tuple[Value, ...]:
         specimen, where = self._specimen, range(group.start, group.end)
@@ -147,6 +160,21 @@ class _Describer:
         is_listed_register = "." in group.name and group.leaf and group.leaf.node == "register"
         part = where if is_listed_register else None
         return spellings.of_operand(specimen, group.slices, group.operand, part, base)
+
+
+def _shared(
+    specimen: Specimen, name: str, slices: Slices, listing: Callable[[], tuple[Value, ...]]
+) -> tuple[Value, ...]:
+    """The values that `listing` gives, unless those of the field's node are known."""
+    mask = place(slices, -1)
+    owners = [span for span in specimen.spans if span.node == "operand" and span.label == name]
+    if len(owners) != 1 or mask.bit_count() < _SHARED_BITS:
+        return listing()
+    beside = specimen.word & owners[0].mask & ~mask
+    key = owners[0].identity, slices, beside, specimen.circumstances(mask)
+    if key not in _shared_values:
+        _shared_values[key] = listing()
+    return _shared_values[key]
 
 
 def _distinct(fields: list[Field]) -> list[Field]:

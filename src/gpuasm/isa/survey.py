@@ -301,11 +301,12 @@ class Survey:
         return self._specimen.each_word(slices_of(mask), base)
 
     def _picks_another_form(self, run: int) -> bool:
-        """Whether each value of these bits prints, as those of an optional operand do."""
+        """Whether each value of these bits prints, and some as another form: those of an optional operand."""
         words = self._variations(run, self._word)
         texts = self._specimen.texts(words)
-        kin = sum(bool(self._specimen.kindred(word, text)) for word, text in zip(words, texts, strict=True))
-        return kin <= 1 and all(texts) and not is_unnamed(" ".join(texts))
+        named = [(word, text) for word, text in zip(words, texts, strict=True) if not is_unnamed(text)]
+        kin = sum(bool(self._specimen.kindred(word, text)) for word, text in named)
+        return all(texts) and kin <= 1 and len(named) > kin
 
     def _other_settings(self) -> Iterator[int]:
         """The example with each value of a small group, and with the least and greatest of a large one."""

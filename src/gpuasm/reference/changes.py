@@ -33,14 +33,19 @@ class Change(NamedTuple):
     file: str = ""
 
 
-def between(here: Form, there: Form, *, same_lanes: bool) -> tuple[Change, ...]:
+class Encoding(NamedTuple):
+    form: Form
+    fields: tuple[Field, ...]
+
+
+def between(here: Encoding, there: Encoding, *, same_lanes: bool) -> tuple[Change, ...]:
     """All but the opcode. Unless the waves have the `same_lanes`, a mask of lanes may have another width."""
     spare = [field for field in there.fields if _has_meaning(field)]
-    pairs = zip(here.operands, there.operands, strict=False)
+    pairs = zip(here.form.operands, there.form.operands, strict=False)
     resized = {one.role for one, other in pairs if not same_lanes and _count(one) != _count(other)}
     own = [field for field in here.fields if _has_meaning(field)]
     partners = _partners(own, spare)
-    found: list[Change] = []
+    found = [Change("fixed", "", "values")] if _common_bits_differ(here, there, "fixed") else []
     for field in own:
         partner = partners.get(field.name)
         if not partner:
@@ -52,13 +57,9 @@ def between(here: Form, there: Form, *, same_lanes: bool) -> tuple[Change, ...]:
     found += [Change(_label(field), "", "new") for field in spare if field not in partners.values()]
     if _common_bits_differ(here, there, "hidden"):
         found.append(Change("hidden", "", "defaults"))
-    if len(here.bytes) != len(there.bytes):
-        found.append(Change("size", "become", f"{len(there.bytes)} bytes"))
+    if len(here.form.bytes) != len(there.form.bytes):
+        found.append(Change("size", "become", f"{len(there.form.bytes)} bytes"))
     return _merged(found)
-
-
-def fixed_bits_differ(here: Form, there: Form) -> bool:
-    return _common_bits_differ(here, there, "fixed")
 
 
 @lru_cache(maxsize=1 << 12)
@@ -95,9 +96,11 @@ def _partners(own: list[Field], others: list[Field]) -> dict[str, Field]:
     by_name = {field.name: field for field in others if not _NUMBERED.fullmatch(field.name)}
     found = {field.name: by_name[field.name] for field in own if field.name in by_name}
     for field in own:
+        if field.name in found:
+            continue
         spare = [each for each in others if each.kind == field.kind and each not in found.values()]
         likeness = {_likeness(field, each): each for each in spare}
-        if field.name not in found and likeness and any(max(likeness)):
+        if likeness and any(max(likeness)):
             found[field.name] = likeness[max(likeness)]
     return found
 
@@ -136,7 +139,7 @@ def _contents(field: Field, other: Field) -> Iterator[Change]:
             yield Change(field.name, "become", "signed" if other.signed else "unsigned")
         if field.scale != other.scale:
             yield Change(field.name, "count", f"in steps of {other.scale}")
-    if not field.values or not other.values or field.values is other.values:
+    if not field.values or not other.values or field.values == other.values:
         return
     if field.kind == "flag":  # its values repeat the example's operand, and only a suffix tells more
         if field.name.endswith(".suffix"):
@@ -194,9 +197,9 @@ def _named(texts: dict[int, str], values: Sequence[Value]) -> str:
     return in_a_row(names)
 
 
-def _common_bits_differ(here: Form, there: Form, kind: str) -> bool:
-    masks = [sum(field.mask for field in form.fields if field.name == kind) for form in (here, there)]
-    difference = int.from_bytes(here.bytes, "little") ^ int.from_bytes(there.bytes, "little")
+def _common_bits_differ(here: Encoding, there: Encoding, kind: str) -> bool:
+    masks = [sum(field.mask for field in each.fields if field.name == kind) for each in (here, there)]
+    difference = int.from_bytes(here.form.bytes, "little") ^ int.from_bytes(there.form.bytes, "little")
     return bool(difference & masks[0] & masks[1])
 
 

@@ -12,8 +12,9 @@ from gpuasm.isa.instruction import Control, Instruction
 from gpuasm.isa.layout import lay_out
 from gpuasm.isa.notation import is_unnamed
 from gpuasm.isa.operands import BranchTarget, registers_in
-from gpuasm.isa.spellings import LITERAL
+from gpuasm.isa.spellings import LITERAL, LONG_LITERAL
 from gpuasm.reference import pasted, phrases, terminal, wording
+from gpuasm.reference.meaning import meaning
 from gpuasm.reference.nearest import nearest
 from gpuasm.reference.summaries import summary
 from gpuasm.reference.terminal import Screen
@@ -83,6 +84,7 @@ def _listed(noun: str, mask: int) -> str:
 
 def _heading(screen: Screen, catalog: Catalog, ins: Instruction) -> Iterator[str]:
     yield from screen.item("meaning", summary(ins.mnemonic) or wording.UNKNOWN)
+    yield from terminal.meaning_items(screen, meaning(catalog.codec, ins), ins.operands, ins.text)
     form = ins.form
     if form:
         yield from screen.item("form", phrases.with_note(form.key, form.encoding, "  "))
@@ -130,15 +132,13 @@ def _fields(screen: Screen, catalog: Catalog, ins: Instruction, given: bytes | N
     yield from terminal.bit_diagram(screen, fields, code, wrong)
     rows = [("label", ("  field", "bits", "value", "meaning"))]
     for field, name in zip(fields, terminal.row_names(fields), strict=True):
-        style, meaning = str(field.kind), _meaning(catalog, ins, field)
+        style, told = str(field.kind), _meaning(catalog, ins, field)
         if field.mask & wrong:
-            style, meaning = (
+            style, told = (
                 "wrong",
-                f"does not fit; {phrases.number(field.read(ins.bytes))} would: {meaning}",
+                f"does not fit; {phrases.number(field.read(ins.bytes))} would: {told}",
             )
-        rows.append(
-            (style, (name, phrases.bit_ranges(field.slices), phrases.number(field.read(code)), meaning))
-        )
+        rows.append((style, (name, phrases.bit_ranges(field.slices), phrases.number(field.read(code)), told)))
     yield from screen.table(rows)
 
 
@@ -176,7 +176,7 @@ def _meaning(catalog: Catalog, ins: Instruction, field: Field) -> str:
         )
     spans = [span for span in engine.spans(ins.bytes, ins.address) if span.mask & field.mask]
     value = next((value for value in field.values if value.raw == value.last == raw), None)
-    if value and value.text == LITERAL:
+    if value and value.text in (LITERAL, LONG_LITERAL):
         return "the literal that follows"
     if field.operand is not None:
         parts = [text[span.start : span.end] for span in spans if span.field and span.mask == field.mask]
@@ -195,7 +195,7 @@ def _meaning(catalog: Catalog, ins: Instruction, field: Field) -> str:
 def _flag(catalog: Catalog, ins: Instruction, field: Field) -> str:
     assert field.operand is not None
     operand, name = ins.operands[field.operand], field.name.rpartition(".")[2]
-    if name == "suffix":
+    if name in ("suffix", "acc", "enable"):
         return operand.text
     return f"{'set' if name in operand.modifiers else 'not set'}: {operand.text}"
 

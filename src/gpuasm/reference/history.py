@@ -2,15 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from gpuasm.amd.isa.modes import TRUE16, WAVE64
 from gpuasm.amd.isa.processors import processor
 from gpuasm.api import backend
+from gpuasm.isa.fields import Field, each_bit, place
 from gpuasm.isa.forms import Catalog, Form, catalog_of
+from gpuasm.isa.layout import is_source, relisted
 from gpuasm.reference import changes
-from gpuasm.reference.changes import Change
+from gpuasm.reference.changes import Change, Encoding
 
 _FIRST_WITH_TRUE16 = 11
 
@@ -47,12 +49,62 @@ def families(nvidia: bool) -> tuple[Family, ...]:
     return tuple(Family(tuple(names), catalog_of(backend.codec(names[0]))) for names in members.values())
 
 
+def holders_of(nvidia: bool, mnemonic: str) -> dict[str, tuple[str, ...]]:
+    """By key, the targets that have each form of a mnemonic."""
+    found: dict[str, list[str]] = defaultdict(list)
+    for names, catalog in families(nvidia):
+        for form in catalog.forms(mnemonic):
+            found[form.key] += names
+    return {key: tuple(sorted(names, key=_order(nvidia).__getitem__)) for key, names in found.items()}
+
+
+class _Model:
+    """A form as one target has it. Finding fields is slow, so those of a target that is alike are copied."""
+
+    def __init__(self, catalog: Catalog, form: Form) -> None:
+        self.fields = form.fields
+        self._catalog = catalog
+        self._form = form
+
+    def is_like(self, there: Catalog, other: Form) -> bool:
+        """Whether each probe prints the same there, and assembles there if it does here."""
+        if there.shape(other)[1:] != self._catalog.shape(self._form)[1:]:
+            return False
+        return self._answers(there, other) == self._own_answers
+
+    @cached_property
+    def _probes(self) -> list[int]:
+        """Flips that give each value of a listed field, and those of each other bit, but for sources."""
+        word, flips = int.from_bytes(self._form.bytes, "little"), []
+        for field in self.fields:
+            if field.kind in ("opcode", "scheduling", "guard") or is_source(field):
+                continue
+            if field.values:
+                flips += [word & field.mask ^ place(field.slices, raw) for raw in range(1 << field.width)]
+            else:
+                flips += each_bit(field.mask & ~self._catalog.pattern(self._form)[0])
+        return flips
+
+    @cached_property
+    def _own_answers(self) -> tuple[list[str], list[bool]]:
+        return self._answers(self._catalog, self._form)
+
+    def _answers(self, catalog: Catalog, form: Form) -> tuple[list[str], list[bool]]:
+        engine, word, size = catalog.codec.engine, int.from_bytes(form.bytes, "little"), len(form.bytes)
+        answers = engine.decode_each([(word ^ flip).to_bytes(size, "little") for flip in self._probes])
+        texts = [answer[1] if answer else "" for answer in answers]
+        return texts, list(map(bool, engine.try_each(list(dict.fromkeys(texts)))))
+
+
 class History:
     """Compares the forms of `catalog` with those of other targets, and remembers what it has found."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._changes: dict[Hashable, tuple[Change, ...]] = {}
+        #: The form that was last compared, and the different ways in which targets have it.
+        self._compared: Form | None = None
+        self._models: list[_Model] = []
 
     def support(self, form: Form) -> list[Support]:
         """Every target that has the form. Those that agree with this one come first."""
@@ -72,17 +124,25 @@ class History:
         here = self._catalog
         if here.codec.path == there.codec.path:
             return ()
-        key = id(here.layout(form)), id(there.layout(other))
+        key = here.shape(form), there, there.shape(other)
         if key not in self._changes:
             same_lanes = not (here.codec.modes ^ there.codec.modes) & WAVE64
-            self._changes[key] = changes.between(form, other, same_lanes=same_lanes)
+            theirs = Encoding(other, self._fields(form, there, other))
+            self._changes[key] = changes.between(Encoding(form, form.fields), theirs, same_lanes=same_lanes)
         found = self._changes[key]
-        if form.bytes != other.bytes and changes.fixed_bits_differ(form, other):
-            found = (Change("fixed", "", "values"), *found)
         opcode = there.opcode(other)
         if opcode is not None and opcode != here.opcode(form):
             found = (Change("opcode", "become", f"{opcode:#x}"), *found)
         return found
+
+    def _fields(self, form: Form, there: Catalog, other: Form) -> tuple[Field, ...]:
+        if self._compared != form:
+            self._compared, self._models = form, [_Model(self._catalog, form)]
+        for model in self._models:
+            if model.is_like(there, other):
+                return relisted(there.codec, other.bytes, model.fields)
+        self._models.append(_Model(there, other))
+        return other.fields
 
 
 @cache

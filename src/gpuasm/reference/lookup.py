@@ -1,4 +1,4 @@
-"""Picks the forms that a word on the command line asks for: a mnemonic, a key or a glob."""
+"""Picks the forms that a word on the command line asks for: a mnemonic, a key, a PTX name or a glob."""
 
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
@@ -8,6 +8,7 @@ from gpuasm.api import backend
 from gpuasm.errors import Error, TargetError
 from gpuasm.isa.forms import Catalog, Form, catalog_of
 from gpuasm.reference.history import Difference, differences
+from gpuasm.reference.summaries import from_ptx
 
 _LONGEST_WORD = 200
 
@@ -59,11 +60,22 @@ def _mnemonics(catalog: Catalog, word: str | None) -> list[str]:
     if word and len(word) > _LONGEST_WORD:
         raise Error(f"no mnemonic or key has more than {_LONGEST_WORD} characters")
     if word is not None and not _is_glob(word):
-        return catalog.resolve(word)
+        return _resolved(catalog, word)
     names = [name for name in catalog.mnemonics if fnmatchcase(name.lower(), (word or "*").lower())]
     if names:
         return names
     raise Error(f"no mnemonic of {catalog.codec.arch} matches '{word}'")
+
+
+def _resolved(catalog: Catalog, word: str) -> list[str]:
+    """A word that is no mnemonic may be the name of a PTX instruction."""
+    try:
+        return catalog.resolve(word)
+    except Error:
+        names = from_ptx(word, catalog.mnemonics) if backend.is_nvidia(catalog.codec.arch) else []
+        if not names:
+            raise
+        return names
 
 
 def _by_key(catalog: Catalog, word: str) -> Form | None:

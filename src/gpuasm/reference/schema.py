@@ -11,8 +11,9 @@ from gpuasm.isa.forms import Catalog, Form
 from gpuasm.isa.operands import Operand
 from gpuasm.reference.changes import Change, sentences
 from gpuasm.reference.history import Difference, History, Support
+from gpuasm.reference.meaning import of_form
 from gpuasm.reference.stream import array
-from gpuasm.reference.summaries import summary
+from gpuasm.reference.summaries import ptx_names, summary
 from gpuasm.reference.usage import Use, usage
 
 Record = dict[str, Any]
@@ -43,6 +44,7 @@ def differences(found: Iterable[Difference]) -> Iterator[bytes]:
 def _form(catalog: Catalog, history: History, form: Form) -> Record:
     code, fields, operands = form.bytes, form.fields, form.operands
     mask, used = sum(field.mask for field in fields if field.kind in _FIXED), usage(catalog, form, operands)
+    meaning = of_form(catalog.codec, form)
     return {
         "key": form.key,
         "mnemonic": form.mnemonic,
@@ -59,6 +61,11 @@ def _form(catalog: Catalog, history: History, form: Form) -> Record:
         "reads": list(map(_use, used.reads)),
         "writes": list(map(_use, used.writes)),
         "unknown_access": [use.role for use in used.unknown],
+        "pseudocode": meaning.pseudocode,
+        "pseudocode_of": meaning.text,
+        "operand_names": meaning.roles,
+        "latency": meaning.latency or None,
+        "ptx": ptx_names(form.mnemonic),
         "rules": form.rules,
         "fields": [_field(field, code) for field in fields],
         "targets": list(map(_support, history.support(form))),

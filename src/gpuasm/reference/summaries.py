@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,24 @@ def summary(mnemonic: str) -> str | None:
     if mnemonic.islower():
         return _amd(stem(mnemonic))
     return _sass().get(mnemonic, (None, None))[1]
+
+
+def ptx_names(mnemonic: str) -> list[str]:
+    """The PTX instructions that compile to a SASS mnemonic."""
+    return str(_read("ptx.toml").get(mnemonic, "")).split()
+
+
+def from_ptx(word: str, mnemonics: Sequence[str]) -> list[str]:
+    """Those of the mnemonics whose PTX names fit best. The word may have more parts than a name, or fewer."""
+    parts = re.split(r"\.|::", word.strip().lower())
+    fits: dict[str, int] = {}
+    for mnemonic in mnemonics:
+        for name in ptx_names(mnemonic):
+            own = name.split(".")
+            shared = len(set(own) & set(parts))
+            if own[0] == parts[0] and shared in (len(own), len(parts)):
+                fits[mnemonic] = max(shared, fits.get(mnemonic, 0))
+    return [mnemonic for mnemonic, shared in fits.items() if shared == max(fits.values())]
 
 
 def category(mnemonic: str, encoding: str) -> str:

@@ -8,9 +8,11 @@ from textwrap import wrap
 from gpuasm.api import backend
 from gpuasm.isa.fields import Field
 from gpuasm.isa.forms import Catalog, Form
+from gpuasm.isa.operands import Operand
 from gpuasm.reference import diagram, phrases, wording
 from gpuasm.reference.history import Difference, History
-from gpuasm.reference.summaries import summary
+from gpuasm.reference.meaning import Meaning, of_form
+from gpuasm.reference.summaries import ptx_names, summary
 from gpuasm.reference.usage import usage
 
 #: SGR parameters, by the kind of a field and by some other uses.
@@ -68,6 +70,8 @@ def pages(screen: Screen, catalog: Catalog, forms: Iterable[Form]) -> Iterator[s
     history = History(catalog)
     for mnemonic, own in groupby(forms, lambda form: form.mnemonic):
         yield f"{screen.paint(mnemonic, 'title')}  {summary(mnemonic) or wording.UNKNOWN}"
+        if ptx_names(mnemonic):
+            yield from screen.item("in PTX", ", ".join(ptx_names(mnemonic)))
         for form in own:
             yield ""
             yield from _form(screen, catalog, history, form)
@@ -93,6 +97,8 @@ def _form(screen: Screen, catalog: Catalog, history: History, form: Form) -> Ite
     if form.inferred_from:
         yield from screen.item("inferred", wording.INFERRED.format(form.inferred_from))
     yield from screen.item("example", form.example)
+    meaning = of_form(catalog.codec, form)
+    yield from meaning_items(screen, meaning, form.operands, form.example)
     yield from byte_items(screen, catalog, form.bytes)
     for label, registers in wording.accesses(usage(catalog, form, form.operands)):
         yield from screen.item(label, registers)
@@ -112,6 +118,25 @@ def _form(screen: Screen, catalog: Catalog, history: History, form: Form) -> Ite
         if field.kind != "fixed" or field.name != "fixed"
     ]
     yield from screen.table(rows)
+
+
+def meaning_items(screen: Screen, meaning: Meaning, operands: Sequence[Operand], text: str) -> Iterator[str]:
+    """`text` is the instruction that stands above these lines."""
+    code = meaning.pseudocode if meaning.text == text else [f"// as {meaning.text}", *meaning.pseudocode]
+    label = "does"
+    for line in code if meaning.pseudocode else ():
+        indent = len(line) - len(line.lstrip())
+        yield from screen.item(label, wording.HELD_SPACE * indent + line.lstrip())
+        label = ""
+    if meaning.caveat:
+        yield from screen.item(label, meaning.caveat)
+    named = [f"{operands[at].text}: {role}" for at, role in enumerate(meaning.roles) if role]
+    if named:
+        yield from screen.item("operands", "  ".join(each.replace(" ", wording.HELD_SPACE) for each in named))
+    for position, expression in meaning.tables.items():
+        yield from screen.item("table", f"{operands[position].text} is {expression}")
+    if meaning.latency:
+        yield from screen.item("latency", meaning.latency)
 
 
 def byte_items(screen: Screen, catalog: Catalog, code: bytes) -> Iterator[str]:

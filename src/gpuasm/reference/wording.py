@@ -9,7 +9,7 @@ from gpuasm.isa.fields import Field
 from gpuasm.reference.changes import Change, sentences
 from gpuasm.reference.usage import Usage, Use
 
-UNKNOWN = "Its meaning is not known: no description by the vendor was found."
+UNKNOWN = "Its meaning is not known."
 INFERRED = "nvdisasm accepts this form here but prints nothing. Its text and registers are those of {}."
 #: A space at which no line breaks.
 HELD_SPACE = "\u00a0"

@@ -14,11 +14,14 @@ from gpuasm.errors import Error
 from gpuasm.host import atomic
 from gpuasm.host.parallel import core_count
 from gpuasm.reference.history import families
-from gpuasm.reference.site import indexes
-from gpuasm.reference.site.indexes import Listed
+from gpuasm.reference.site import indexes, search
 from gpuasm.reference.site.pages import Pages
+from gpuasm.reference.site.search import Entry
+from gpuasm.reference.site.switcher import letter
 
-_STATIC = ("reference.css", "reference.js")
+_STATIC = ("reference.css", "reference.js", "search.js")
+#: In the folder of a target, its part of the search index.
+_ENTRIES = "index.json"
 
 
 class Totals(NamedTuple):
@@ -53,29 +56,38 @@ def write_site(
     cores = core_count()
     parts = max(1, min(cores, 4) // len(groups))
     jobs = [_Job(directory, group, linked, part, parts) for group in groups for part in range(parts)]
-    listed: dict[tuple[str, ...], list[Listed]] = {group: [] for group in groups}
+    listed: dict[tuple[str, ...], list[Entry]] = {group: [] for group in groups}
     for done, (job, found) in enumerate(zip(jobs, _run(jobs, cores), strict=True), 1):
         listed[job.targets] += found
         if progress:
             progress(done, len(jobs))
     for group, found in listed.items():
         found.sort()
-        _share([directory / name / "search.js" for name in group], indexes.search_data(found))
+        _share([directory / name / _ENTRIES for name in group], search.dumps(found))
         for name in group:
-            atomic.write_text(directory / name / "index.html", indexes.target_index(name, group, found))
-    for name in _STATIC:
-        atomic.write_text(
-            directory / name, (Path(__file__).with_name("static") / name).read_text(encoding="utf-8")
-        )
-    atomic.write_text(
-        directory / "index.html", indexes.site_index([name for name in every if name in linked])
-    )
+            index = indexes.target_index(name, group, found, linked)
+            atomic.write_text(directory / name / "index.html", index)
+    _write_root(directory, [name for name in every if name in linked])
     pages = sum(len(group) * len(found) for group, found in listed.items())
-    forms = sum(len(group) * len(each.keys) for group, found in listed.items() for each in found)
+    forms = sum(len(group) * len(each.forms) for group, found in listed.items() for each in found)
     return Totals(len(chosen), pages, forms)
 
 
-def _run(jobs: list[_Job], cores: int) -> Iterator[list[Listed]]:
+def _write_root(directory: Path, targets: list[str]) -> None:
+    """The files that all targets have in common, for those of this run and of earlier ones."""
+    for name in _STATIC:
+        source = Path(__file__).with_name("static") / name
+        atomic.write_text(directory / name, source.read_text(encoding="utf-8"))
+    entries: dict[str, list[Entry]] = {}
+    for name in targets:
+        if not entries.get(letter(name)):
+            entries[letter(name)] = search.load(directory / name / _ENTRIES)
+    atomic.write_text(directory / "index.js", search.script(entries))
+    atomic.write_text(directory / "targets.js", indexes.targets_script(targets))
+    atomic.write_text(directory / "index.html", indexes.site_index(targets))
+
+
+def _run(jobs: list[_Job], cores: int) -> Iterator[list[Entry]]:
     if cores == 1 or len(jobs) == 1:
         yield from map(_write_pages, jobs)
         return
@@ -92,7 +104,7 @@ def _leave_interrupts_to_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # end at once, with no traceback
 
 
-def _write_pages(job: _Job) -> list[Listed]:
+def _write_pages(job: _Job) -> list[Entry]:
     family = next(
         each for each in families(backend.is_nvidia(job.targets[0])) if job.targets[0] in each.names
     )
@@ -102,7 +114,7 @@ def _write_pages(job: _Job) -> list[Listed]:
     share = -(-len(mnemonics) // job.parts)
     for mnemonic in mnemonics[job.part * share :][:share]:
         _share([folder / f"{mnemonic}.html" for folder in folders], pages.page(mnemonic))
-        listed.append(indexes.listed(family.catalog, mnemonic))
+        listed.append(search.entry(family.catalog, mnemonic))
     for name, text in pages.value_pages():
         atomic.write_text(job.directory / "values" / name, text)
     return listed

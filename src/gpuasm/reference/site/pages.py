@@ -12,15 +12,20 @@ from gpuasm.api import backend
 from gpuasm.isa.fields import Field, Slices, Value
 from gpuasm.isa.forms import Catalog, Form
 from gpuasm.isa.layout import Layout
-from gpuasm.isa.spellings import LITERAL
+from gpuasm.isa.spellings import LITERAL, LONG_LITERAL
 from gpuasm.reference import diagram, phrases, wording
-from gpuasm.reference.history import History
+from gpuasm.reference.history import History, holders_of
+from gpuasm.reference.meaning import of_form
 from gpuasm.reference.site.markup import template
-from gpuasm.reference.summaries import stem, summary
+from gpuasm.reference.site.switcher import letters_of, switcher
+from gpuasm.reference.summaries import ptx_names, stem, summary
 from gpuasm.reference.usage import usage
 
 #: An operand with more spellings than this has them on a page of their own.
 _INLINE_VALUES = 6
+#: How much of such a page the form's own table shows.
+_PREVIEWED_RUNS, _PREVIEWED_NAMES, _MANY_NAMES = 4, 16, 40
+_LITERALS = LITERAL, LONG_LITERAL
 
 
 class _Shape(NamedTuple):
@@ -31,6 +36,8 @@ class _Shape(NamedTuple):
     opcode: str
     rows: list[Markup]
     table: Markup
+    #: By the position of an operand, those of its fields.
+    operands: dict[int, str]
 
 
 class Pages:
@@ -52,7 +59,15 @@ class Pages:
 
     def page(self, mnemonic: str) -> str:
         forms = [(form, form.signature) for form in self._catalog.forms(mnemonic)]
+        holders = holders_of(self._nvidia, mnemonic)
+        own = {form.key for form, _ in forms}
+        on = letters_of(name for names in holders.values() for name in names)
+        absent = [(key, letters_of(names), _named(names)) for key, names in holders.items() if key not in own]
         return template("mnemonic.html").render(
+            switcher=switcher(self._targets[0], self._linked, mnemonic, on),
+            absent=absent,
+            linked=self._linked,
+            ptx=ptx_names(mnemonic),
             mnemonic=mnemonic,
             summary=summary(mnemonic),
             targets=self._targets,
@@ -65,7 +80,7 @@ class Pages:
     def value_pages(self) -> Iterator[tuple[str, str]]:
         """The name and text of each list of values that the pages so far link to."""
         return (
-            (name, template("values.html").render(values=values))
+            (name, template("values.html").render(values=values, literals=_LITERALS))
             for values, name in self._value_pages.items()
         )
 
@@ -74,15 +89,21 @@ class Pages:
         if key not in self._shapes:
             self._shapes[key] = self._shape(form, self._catalog.layout(form))
         supports = [(each, _named(each.targets)) for each in self._history.support(form)]
+        meaning, operands = of_form(self._catalog.codec, form), form.operands
+        marks = self._shapes[key].operands
         section: Markup = self._parts.section(
             form,
+            meaning,
+            [(marks.get(at, ""), operands[at].text, role) for at, role in enumerate(meaning.roles) if role],
+            [(operands[at].text, expression) for at, expression in meaning.tables.items()],
             signature,
             self._shapes[key],
             self._catalog.opcode(form),
             diagram.digits(form.bytes),
             wording.vendor_words(form.bytes, self._nvidia),
-            usage(self._catalog, form, form.operands),
+            usage(self._catalog, form, operands),
             supports,
+            letters_of(name for support, _ in supports for name in support.targets),
             self._linked,
         )
         return section
@@ -93,7 +114,10 @@ class Pages:
         end = start + len(form.mnemonic)
         places = [(end + first, end + last) for first, last in layout.places]
         hidden: dict[str, list[tuple[int, Slices, int]]] = {}
+        operands: dict[int, list[str]] = {}
         for at, field in enumerate(fields):
+            if field.operand is not None:
+                operands.setdefault(field.operand, []).append(str(at))
             if field.name == "hidden":
                 hidden.setdefault(field.origin, []).append((at, field.slices, field.read(form.bytes)))
         defaults = {at: field.read(form.bytes) for at, field in enumerate(fields) if field.kind == "hidden"}
@@ -112,6 +136,7 @@ class Pages:
             ],
             _joined(self._table_row(at, fields[at], defaults.get(at)) for *_, at in listed)
             + _joined(self._hidden_row(origin, tuple(runs)) for origin, runs in hidden.items()),
+            {position: " ".join(own) for position, own in operands.items()},
         )
 
     def _segments(self, text: str, start: int, end: int, places: list[tuple[int, int]]) -> Markup:
@@ -153,8 +178,14 @@ def _named(targets: tuple[str, ...]) -> list[tuple[str, str]]:
 
 
 def _digest(values: tuple[Value, ...]) -> list[str]:
-    longest = sorted(values, key=lambda value: (value.raw - value.last) // value.step)[:3]
-    return [phrases.spelling(value) for value in values if value in longest or value.text == LITERAL]
+    """The longest runs of an AMD source, or the first names among special registers."""
+    names = [value for value in values if value.last == value.raw]
+    if len(names) > _MANY_NAMES:
+        shown = sorted(names, key=lambda value: "." not in value.text)[:_PREVIEWED_NAMES]  # `SR_TID.X` first
+    else:
+        shown = sorted(values, key=lambda value: -len(value.raws))[:_PREVIEWED_RUNS]
+    chosen = [value for value in values if value in shown or value.text in _LITERALS]
+    return [phrases.with_note(phrases.spelling(value), value.note) for value in chosen]
 
 
 def _joined(parts: Iterable[Markup]) -> Markup:

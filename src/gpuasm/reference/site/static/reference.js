@@ -1,66 +1,122 @@
-// Search, and the lighting of a field with its bits. The pages read without either.
+// The search box, the switch between targets, and the lighting of a field. The pages read without these.
 "use strict";
 
 const SHOWN_RESULTS = 40;
+const NAMED_TARGETS = 6;
+const root = new URL(".", document.getElementById("home").href);
+const query = new URLSearchParams(location.search);
+const isTarget = (name) => Object.hasOwn(TARGETS, name);
+// Targets with one table share their pages, so only the address tells which one the reader chose.
+const here = [query.get("target"), location.pathname.split("/").at(-2)].find(isTarget);
 
-// Targets with one table share their pages, so only the folder tells which one the reader chose.
-function nameTarget() {
-  const link = document.getElementById("target");
-  const folder = location.pathname.split("/").at(-2);
-  if (link.dataset.targets.split(" ").includes(folder)) link.textContent = folder;
+function element(tag, properties, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
 }
 
-function light(element) {
+function address(target, page, key) {
+  return `${root}${target}/${encodeURIComponent(page)}.html${key ? `#${encodeURIComponent(key)}` : ""}`;
+}
+
+function targetsOf(letters) {
+  return Object.keys(TARGETS).filter((name) => letters.includes(TARGETS[name]));
+}
+
+function light(source) {
   for (const lit of document.querySelectorAll(".lit")) lit.classList.remove("lit");
-  const source = element?.closest?.("[data-f]");
-  if (!source?.dataset.f) return;
-  const fields = source.dataset.f.split(" ");
-  for (const other of source.closest("section").querySelectorAll("[data-f]")) {
+  const marked = source?.closest?.("[data-f]");
+  if (!marked?.dataset.f) return;
+  const fields = marked.dataset.f.split(" ");
+  for (const other of marked.closest("section").querySelectorAll("[data-f]")) {
     if (other.dataset.f.split(" ").some((field) => fields.includes(field))) other.classList.add("lit");
   }
 }
 
-// How well a mnemonic's row fits one word: its rank (lower is better), why, and the form to go to.
-function match([mnemonic, summary, keys, modifiers, opcodes], word) {
-  const name = mnemonic.toLowerCase();
-  const key = keys.findIndex((each) => each.toLowerCase() === word);
-  const opcode = word.replace(/^(0x)?0*(?=.)/, "");
-  const modifier = Object.keys(modifiers).find((each) => [word, `.${word}`].includes(each.toLowerCase()));
-  if (name === word) return { rank: 0 };
-  if (key >= 0) return { rank: 0, why: keys[key], form: key };
-  if (name.startsWith(word)) return { rank: 1 };
-  if (modifier) return { rank: 2, why: modifier, form: modifiers[modifier] };
-  if (Object.hasOwn(opcodes, opcode) && /\d/.test(word)) return { rank: 2, why: `opcode 0x${opcode}`, form: opcodes[opcode] };
-  if (name.includes(word)) return { rank: 3 };
-  return word.length > 2 && summary.toLowerCase().includes(word) ? { rank: 4 } : null;
+// Switching targets.
+
+// The form that is linked to or, once the reader has scrolled on, the one at the top of the window.
+function formInView() {
+  const isInView = (each) => each.getBoundingClientRect().bottom > 150 && each.getBoundingClientRect().top < innerHeight;
+  const linked = document.querySelector("[data-on]:target");
+  if (linked && (scrollY === 0 || isInView(linked))) return linked;
+  return scrollY > 0 ? [...document.querySelectorAll("section[data-on]")].find(isInView) : null;
 }
 
-// Every word must fit. `IMAD.WIDE` is two words, unless it is a key.
-function find(query) {
-  const whole = query.trim().toLowerCase();
-  const words = whole.split(/\s+|(?=\.)/).filter(Boolean);
-  const found = [];
-  for (const row of words.length ? window.MNEMONICS : []) {
-    const exact = words.length > 1 && match(row, whole);
-    const matches = exact ? [exact] : words.map((word) => match(row, word));
-    if (matches.every(Boolean)) found.push({ row, matches, rank: matches.reduce((sum, each) => sum + each.rank, 0) });
+function fillSwitcher(switcher) {
+  const { page, on, key, formOn } = { key: formInView()?.id, formOn: formInView()?.dataset.on, ...switcher.dataset };
+  const vendor = (name) => name.startsWith("sm_");
+  const links = Object.keys(TARGETS).filter((name) => vendor(name) === vendor(here)).map((name) => {
+    const link = element("a", { href: address(name, page, key) }, name);
+    if (name === here) link.setAttribute("aria-current", "page");
+    if (!on.includes(TARGETS[name])) {
+      const from = new URLSearchParams({ absent: page, from: here });
+      Object.assign(link, { href: `${address(name, "index")}?${from}`, className: "absent", title: `has no ${page}` });
+    } else if (formOn && !formOn.includes(TARGETS[name])) {
+      Object.assign(link, { className: "partial", title: `has ${page}, but not ${key}` });
+    }
+    return link;
+  });
+  const legend = [["absent", `Struck out: no ${page}.`], ["partial", `Dashed: not the form ${key}.`]]
+    .filter(([kind]) => links.some((link) => link.className === kind))
+    .map(([, text]) => element("small", {}, text));
+  switcher.querySelector("p").replaceChildren(...links.flatMap((link) => [link, " "]), ...legend);
+}
+
+function startSwitcher() {
+  const switcher = document.getElementById("switcher");
+  Object.assign(document.getElementById("target"), { textContent: here, href: address(here, "index") });
+  fillSwitcher(switcher);
+  switcher.querySelector("summary").addEventListener("click", () => fillSwitcher(switcher));
+  document.addEventListener("click", (event) => switcher.contains(event.target) || (switcher.open = false));
+  addEventListener("pagehide", () => (switcher.open = false));
+}
+
+function tellOfAbsence() {
+  const [page, from] = [query.get("absent"), query.get("from")];
+  if (!page || !isTarget(from)) return;
+  const back = element("a", { href: address(from, page) }, `Back to it on ${from}`);
+  document.querySelector("h1").after(element("p", { className: "notice" }, `${here} has no `, element("code", {}, page), ". ", back));
+}
+
+// A page of values serves many instructions, so the link to it names the one that it is opened for.
+
+function markValueLinks() {
+  const { page, on } = document.getElementById("switcher").dataset;
+  for (const link of document.querySelectorAll("a[data-field]")) {
+    const form = link.closest("section");
+    link.search = new URLSearchParams({ target: here, page, key: form.id, field: link.dataset.field, on, formOn: form.dataset.on });
   }
-  return found.sort((a, b) => a.rank - b.rank || a.row[0].length - b.row[0].length);
 }
 
-function element(tag, text) {
-  return Object.assign(document.createElement(tag), { textContent: text });
+function nameValues() {
+  const [page, key, field, on, formOn] = ["page", "key", "field", "on", "formOn"].map((name) => query.get(name) ?? "");
+  document.title = document.getElementById("subject").textContent = `${field} of ${page}`;
+  Object.assign(document.getElementById("back"), { href: address(here, page, key), textContent: `Back to ${key}`, hidden: false });
+  Object.assign(document.getElementById("switcher").dataset, { page, key, on, formOn });
+  document.getElementById("crumbs").hidden = document.getElementById("switcher").hidden = false;
 }
 
-function option({ row: [mnemonic, summary, keys], matches }, position) {
-  const reasons = matches.filter((each) => each.why);
-  const link = element("a", "");
-  link.href = `${mnemonic}.html${reasons.length ? `#${encodeURIComponent(keys[reasons.at(-1).form])}` : ""}`;
-  link.id = `result-${position}`;
-  link.tabIndex = -1;
+// Searching.
+
+// It leads to this target if it can, and else to the newest that has the form.
+function option({ row, form, reasons, isPrecise, isAway, on }, position) {
+  const targets = targetsOf(on);
+  const target = here && !isAway ? here : targets.findLast((name) => !name.includes("generic")) ?? targets.at(-1);
+  const named = targets.length > NAMED_TARGETS ? [targets[0], "\u2026", target] : targets;
+  const where = target === here ? "" : `${here ? "only " : ""}on ${named.join(" ")}`;
+  const why = reasons.map((each) => (row.name === row.mnemonic || /^(PTX|opcode) |_.*[A-Z]/.test(each) ? each : each.toUpperCase().replace(/(?<=\d)X(?=\d)/g, "x")));
+  const href = address(target, row.mnemonic, isPrecise ? form.key : "");
+  const parts = [element("code", {}, row.mnemonic), ` ${why.join(" ")} `, element("em", {}, where), element("small", {}, row.summary)];
+  const link = element("a", { href, id: `result-${position}`, tabIndex: -1 }, ...parts);
   link.setAttribute("role", "option");
-  link.append(element("code", mnemonic), " ", reasons.map((each) => each.why).join(" "), element("small", summary));
   return link;
+}
+
+function loadIndex() {
+  return new Promise((resolve) => {
+    document.head.append(element("script", { src: `${root}index.js`, onload: () => resolve(readIndex(window.INDEX)) }));
+  });
 }
 
 function startSearch() {
@@ -84,15 +140,13 @@ function startSearch() {
   }
 
   async function update() {
-    loading ??= new Promise((onload) => {
-      document.head.append(Object.assign(document.createElement("script"), { src: "search.js", onload }));
-    });
-    await loading;
-    const found = find(input.value);
+    loading ??= loadIndex();
+    const rows = await loading;
+    const found = search(rows, input.value, TARGETS[here]);
     const more = found.length - SHOWN_RESULTS;
     options = found.slice(0, SHOWN_RESULTS).map(option);
     results.replaceChildren(...options);
-    if (more > 0 || !found.length) results.append(element("p", more > 0 ? `${more} more; add a word` : "Nothing fits"));
+    if (more > 0 || !found.length) results.append(element("p", {}, more > 0 ? `${more} more; add a word` : "Nothing fits"));
     open(input.value.trim() !== "");
     select(0);
   }
@@ -120,7 +174,12 @@ function startSearch() {
   box.hidden = false;
 }
 
-nameTarget();
 startSearch();
+if (here) {
+  if (document.getElementById("back")) nameValues();
+  startSwitcher();
+  markValueLinks();
+  tellOfAbsence();
+}
 document.addEventListener("pointerover", (event) => light(event.target));
 document.addEventListener("focusin", (event) => light(event.target));
