@@ -10,8 +10,16 @@ from click.testing import CliRunner
 
 import gpuasm
 from gpuasm.cli import main
+from gpuasm.isa.forms import Catalog
+from gpuasm.reference.site import build
+from gpuasm.reference.summaries import stem
 
 TARGETS = ("sm_90a", "sm_120", "gfx1100", "gfx1101")
+MNEMONICS = {
+    "FADD", "FFMA", "HGMMA", "IMAD", "LDG", "LDSM", "LOP3", "NOP", "S2R", "SHFL", "SYNCS", "UIADD3", "VIMNMX",
+    "global_load_b32", "s_and_not1_b32", "s_cmp_lt_u32", "s_delay_alu", "s_waitcnt", "v_add_f32", "v_fma_f32",
+    "v_mov_b32",
+}  # fmt: skip
 DPP8 = "gfx1100/v_fma_f32_e64_dpp.html"
 
 
@@ -20,6 +28,20 @@ def docs(folder, *targets, status=0):
     result = CliRunner().invoke(main, arguments, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return result.output
+
+
+@pytest.fixture(scope="module", autouse=True)
+def few_mnemonics():
+    """A whole target takes too long for a test."""
+
+    def mnemonics(catalog):
+        names = sorted(set(catalog.codec.mnemonics))
+        return [name for name in names if stem(name) in MNEMONICS and catalog.forms(name)]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Catalog, "mnemonics", property(mnemonics))
+        patch.setattr(build, "core_count", lambda: 1)  # a worker need not inherit the patch
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +74,7 @@ def test_no_link_is_dead_and_none_leaves_the_site(anchors):
                 links.add(
                     (os.path.normpath(os.path.join(page, "..", path)) if path else page, unquote(anchor))
                 )
-    assert len(links) > 10_000
+    assert len(links) > 400
     for path, anchor in links:
         assert anchor in anchors[path] if anchor else os.path.isfile(path), (path, anchor)
 
@@ -138,6 +160,7 @@ SEARCHES = {
         (SASS_LINE, "LDG", "LDG_R_desc[UR][R+I]"),
         ("[B------:R-:W-:Y:S04] IMAD.WIDE R2, R0, 0x4, R2 ;", "IMAD", "IMAD_R_R_I_R.WIDE"),
         ("FADD R0, -R1, 0.5", "FADD", "FADD_R_R_F"),
+        ("SHFL.BFLY PT, R0, R1, 0x1, 0x1f", "SHFL", "SHFL_P_R_R_I_I"),
         ("ldmatrix", "LDSM", ""),
         ("mbarrier", "SYNCS", ""),
         ("ld.global.nc.v4.f32 {%f1, %f2, %f3, %f4}, [%rd1];", "LDG", ""),
@@ -219,8 +242,8 @@ def test_switching_keeps_the_form_or_says_that_it_is_absent(site, page):
 @pytest.mark.parametrize("width", [1280, 360])
 def test_reload_and_back_keep_the_form_in_view(site, page, width):
     page.set_viewport_size({"width": width, "height": 740})
-    key = gpuasm.ISA("sm_90a").forms("IMAD")[-8].key
-    page.goto((site / "sm_90a" / "IMAD.html").as_uri() + f"#{quote(key)}")
+    key = gpuasm.ISA("sm_90a").forms("UIADD3")[-3].key
+    page.goto((site / "sm_90a" / "UIADD3.html").as_uri() + f"#{quote(key)}")
     is_in_view = "Math.abs(document.querySelector(':target').getBoundingClientRect().top) < 100"
     page.wait_for_function(is_in_view)
     page.reload()

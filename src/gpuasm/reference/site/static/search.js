@@ -65,12 +65,12 @@ function fitLoosely(row, word) {
 // A list of fits, or null. `IMAD.WIDE.U32` is three words, unless it fits as a whole.
 function fitWord(row, form, word) {
   if (word.length > row.name.length && form.key.toLowerCase() === word) return [{ rank: EXACT, why: form.key }];
-  const whole = fitName(row, word) ?? fitModifier(form, word) ?? fitOpcode(form, word) ?? fitLoosely(row, word);
-  if (whole) return [whole];
   const [head, ...modifiers] = word.replace(/\.$/, "").split(/(?=\.)/);
-  if (head === word) return null;
-  const fits = [fitName(row, head) ?? fitModifier(form, head), ...modifiers.map((each) => fitModifier(form, each))];
-  return fits.every(Boolean) ? fits : null;
+  const parts = [fitName(row, head) ?? fitModifier(form, head), ...modifiers.map((each) => fitModifier(form, each))];
+  const apart = head !== word && parts.every(Boolean) ? parts : null;
+  if (apart && head === row.name) return apart; // `SHFL.BFLY` is SASS, though PTX has it too
+  const whole = fitName(row, word) ?? fitModifier(form, word) ?? fitOpcode(form, word) ?? fitLoosely(row, word);
+  return whole ? [whole] : apart;
 }
 
 // The class of a SASS operand, as a key spells it.
@@ -79,8 +79,7 @@ function sassClass(text) {
   if (/^`|^(0x[\da-f]+)$/.test(bare)) return "I";
   if (/^(\+|\d+(\.\d*)?(e[-+]?\d+)?$|inf|[qs]nan)/.test(bare)) return "F";
   if (bare.includes("[")) {
-    const terms = bare.replace(/\.\w+/g, "").replace(/-?0x[\da-f]+/g, "I").replace(/\b(u?r)(\d+|z)/g, (_, file) => file.toUpperCase());
-    return terms;
+    return bare.replace(/\.\w+/g, "").replace(/-?0x[\da-f]+/g, "I").replace(/\b(u?r)(\d+|z)/g, (_, file) => file.toUpperCase());
   }
   if (bare.startsWith("{")) return "SET";
   return bare.match(/^(sr(?=[_z\d])|u?pr\b|u?[rp](?=\d|z|t)|s?b(?=\d))/)?.[0].toUpperCase() ?? "NAME";
@@ -144,6 +143,7 @@ function search(rows, query, here) {
     found.push({ ...best, on: alike.map((each) => each.form.on).join("") });
   }
   const closeness = (each) => (typed.rest ? each.misfit : 0);
-  const length = (each) => each.row.name.length - (each.row.name.endsWith("_e32") ? 3.5 : 0);
+  // Short names are the common ones, apart from AMD's hundreds of comparisons and its usual encoding.
+  const length = ({ row: { name } }) => name.length + (name.startsWith("v_cmp") ? 8 : 0) - (name.endsWith("_e32") ? 3.5 : 0);
   return found.sort((a, b) => a.isAway - b.isAway || a.rank - b.rank || closeness(a) - closeness(b) || length(a) - length(b));
 }
