@@ -203,3 +203,7 @@ def test_no_output_overwrites_an_edited_source(run, flawed, command):
     Path("mine.s").write_text(flawed.disasm() + "// a note\n")
     result = run(f"{command} -o mine.s", flawed.disasm())
     assert (result.exit_code, Path("mine.s").read_text().endswith("// a note\n")) == (1, True)
+
+
+def test_a_warning_about_the_whole_source_names_its_file(run):
+    assert run("asm in.s -o out --arch gfx942", "s_endpgm").stderr.startswith("in.s:1:1: warning")
