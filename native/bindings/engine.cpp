@@ -187,6 +187,42 @@ nb::int_ reach(const SpanCopy& part) {
   return as_int(bits & ~kModes);
 }
 
+// Hashes all that decides how a node and those below it print and parse.
+size_t identity(const SpanCopy& part) {
+  size_t hash = 0;
+  auto numbers = [&](auto... values) {
+    ((hash = (hash ^ size_t(values)) * 0x100000001b3 + (hash >> 29)), ...);
+  };
+  auto text = [&](std::string_view letters) { numbers(std::hash<std::string_view>()(letters)); };
+  auto bits = [&](const Bits& word) { text({reinterpret_cast<const char*>(&word), sizeof word}); };
+  for_each_node(part.origin.get(), [&](const Node& node) {
+    numbers(node.kind, node.height);
+    if (const Field* field = field_of(node)) {
+      for (Slice slice : field->slices) numbers(slice.start, slice.width);
+      numbers(field->is_signed, field->scale, field->bias);
+    }
+    if (node.kind == Kind::kText) text(node.as<Text>().text.printed);
+    if (node.kind == Kind::kNumber) numbers(node.as<Number>().format, node.as<Number>().wraps);
+    if (node.kind == Kind::kLiteral) text(node.as<Literal>().type_name);
+    if (node.kind == Kind::kSeq || node.kind == Kind::kSet) numbers(node.as<Seq>().children.size());
+    if (node.kind == Kind::kOperand) text(node.as<Operand>().role), numbers(node.as<Operand>().count);
+    if (node.kind == Kind::kRegister) {
+      auto& reg = node.as<Register>();
+      text(reg.file.printed), numbers(reg.limit, reg.count, reg.align, reg.ranged);
+    } else if (node.kind == Kind::kNames || node.kind == Kind::kConst) {
+      text(node.as<Names>().type_name);
+      for (const Entry& entry : node.as<Names>().entries)
+        text(entry.text.printed), numbers(entry.raw, entry.pattern);
+    } else if (node.kind == Kind::kChoice) {
+      for (const Arm& arm : node.as<Choice>().arms)
+        bits(arm.mask), bits(arm.value), numbers(arm.size, arm.use);
+    } else if (node.kind == Kind::kRequire) {
+      for (Range range : node.as<Require>().ranges) numbers(range.low, range.high);
+    }
+  });
+  return hash;
+}
+
 std::vector<SpanCopy> spans(const Engine& engine, nb::handle object, int64_t address) {
   Buffer code(object, address);
   Printer printer(engine);
@@ -358,7 +394,7 @@ void bind_records(nb::module_& module) {
       .def_ro("count", &SpanCopy::count)
       .def_prop_ro("field", field_tuple)
       .def_prop_ro("reach", reach)
-      .def_prop_ro("identity", [](const SpanCopy& part) { return uintptr_t(part.origin.get()); })
+      .def_prop_ro("identity", identity)
       .def_prop_ro("mask", [](const SpanCopy& part) { return as_int(part.mask); })
       .def_prop_ro("value", [](const SpanCopy& part) {
         return part.hidden.any() ? as_int(part.hidden)

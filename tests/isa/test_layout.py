@@ -183,6 +183,11 @@ def test_the_choice_of_agprs_is_a_field_of_its_own():
     assert [value[:5] for value in fields["vdst"].values] == [(0, "v[0:3]", 252, "v[252:255]", 2)]
 
 
+def test_bits_that_can_vary_only_together_are_not_fixed():
+    spellings = {value.text for value in fields_of("sm_90a", "I2IP")["mod1"].values}
+    assert {".U8", ".S4", ".S2"} <= spellings
+
+
 def test_a_value_names_what_it_needs():
     values = fields_of("gfx942", "buffer_load_dword")["idxen+offen"].values
     assert [(value.text, value.needs) for value in values] == [

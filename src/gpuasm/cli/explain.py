@@ -17,7 +17,7 @@ from gpuasm.cli import options, terminal
     help="Where the instruction is, for branches.  [default: as the pasted line says, else 0]",
 )
 def command(words: tuple[str, ...], arch: str, features: str, address: int | None) -> None:
-    """Take one instruction apart: each field's bits, value and meaning.
+    """Take one instruction apart: what it does, and each field's bits, value and meaning.
 
     Give its text, or its bits as nvdisasm, cuobjdump, llvm-mc or llvm-objdump print them; `-` reads standard
     input. For a word that is no instruction, show the nearest one and the bits that differ, and exit with 1.

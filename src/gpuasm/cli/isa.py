@@ -15,7 +15,7 @@ from gpuasm.cli import options, terminal
 def command(mnemonic: str | None, arch: str, features: str, since: str | None, as_json: bool) -> None:
     """List a target's instruction forms, or show those of MNEMONIC with their bit diagrams.
 
-    MNEMONIC may also be the key of one form, or a glob, which lists what it matches.
+    MNEMONIC may also be the key of one form, a PTX name, or a glob, which lists what it matches.
 
     \b
     Examples:

@@ -244,13 +244,20 @@ class Survey:
     def _free_the_dependent(self) -> None:
         """Finds the bits that can vary once others have changed, as `.PHYS` needs a register."""
         specimen, runs = self._specimen, _runs(self.fixed)
-        doubtful = [run for run in runs if not self._picks_another_form(run)]
+        keywords = sum(
+            each.mask for each in self._groups.values() if each.kind == "operand" and not each.leaf
+        )
+        beside = keywords << 1 | keywords >> 1
+        doubtful = [run for run in runs if run & beside or not self._picks_another_form(run)]
         if not doubtful:
             return
         pairs = [self._word ^ bit ^ run & -run for bit in each_bit(sum(doubtful)) for run in runs]
+        settings = [self._word, *self._other_settings()]
+        if len(doubtful) > 1:
+            pairs += [setting ^ sum(doubtful) for setting in settings]
         coupled = specimen.legal([word for word in pairs if word != self._word])
         searched = runs if coupled else doubtful
-        for setting, line in (specimen.legal([self._word, *self._other_settings()]) | coupled).items():
+        for setting, line in (specimen.legal(settings) | coupled).items():
             for run in searched:
                 self._vary(run & self.fixed, setting, line)
             left = (setting ^ self._word) & self.fixed
