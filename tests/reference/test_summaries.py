@@ -1,5 +1,7 @@
 """The one-line summaries: put together from a name's parts, and absent where the meaning is not known."""
 
+from pathlib import Path
+
 import pytest
 
 import gpuasm
@@ -34,3 +36,12 @@ def test_most_mnemonics_have_one_whole_sentence(arch):
     known = list(filter(None, lines))
     assert len(known) > 0.75 * len(lines)
     assert all(line[0].isupper() and line.endswith(".") and "  " not in line for line in known)
+
+
+def test_every_mnemonic_that_a_compiler_was_seen_to_emit_has_one():
+    seen = set()
+    for path in (Path(gpuasm.__file__).parent / "solver" / "nvidia" / "habits").glob("sm_*.txt"):
+        code = b"".join(int(word, 16).to_bytes(16, "little") for word in path.read_text().split())
+        seen |= {each.mnemonic for each in gpuasm.ISA(path.stem).decode(code) if each.valid}
+    assert len(seen) > 150
+    assert [mnemonic for mnemonic in seen if not summary(mnemonic)] == []
