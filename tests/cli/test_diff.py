@@ -38,6 +38,19 @@ def test_a_different_one_as_json(diff):
     assert found["added"] == [{"address": 0x100, "text": "FFMA R7, -R2, UR6, R7"}]
 
 
+def test_the_figures_that_change(diff):
+    edit = f"{FMA} MOV R70, R7 ; STL [R1], R70 ;"
+    (found,) = json.loads(diff(edit, "--json", "--kernel", "saxpy", "--block", "128").stdout)
+    changed = {name: (each["old"], each["new"]) for name, each in found["figures"].items()}
+    assert [changed[name] for name in ("registers", "occupancy", "spill stores", "integer instructions")] == [
+        (10, 73),
+        (16, 6),
+        (0, 1),
+        (4, 5),
+    ]
+    assert "  occupancy: 8 → 3 (-5)\n" in diff(edit).stdout
+
+
 def test_a_kernel_that_neither_has(diff):
     result = diff(FMA, "--kernel", "none")
     assert (result.exit_code, "no kernel matches none" in result.stderr) == (1, True)

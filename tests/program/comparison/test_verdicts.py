@@ -170,6 +170,11 @@ def test_different(case):
     assert re.search(reason, found.reason)
 
 
+def test_a_new_wait_between_a_branch_and_a_label_is_no_new_block():
+    lines = "s_cbranch_scc1 1f | {}1: s_waitcnt vmcnt(0) | ds_write_b32 v0, v0"
+    assert judged(lines.format(""), lines.format("s_waitcnt lgkmcnt(0) | ")).verdict == "equivalent"
+
+
 def test_the_listing_has_no_noise_of_addresses_or_names():
     found = judged(LOOP.format("R4", "R5", "R4"), "NOP | " + LOOP.format("R5", "R4", "R5"))
     (hunk,) = found.hunks
@@ -209,3 +214,19 @@ def test_other_vendors_and_targets():
     found = gpuasm.diff(EXAMPLES / "amd" / "kernels.gfx942.s", module("s_nop 0"))
     assert [each.verdict for each in found] == ["different", "removed", "removed"]
     assert found[0].reason == "it is now for gfx900, and was for gfx942"
+
+
+def test_a_preloaded_argument_keeps_its_register():
+    def source(register, temporary):
+        lines = (
+            f'.amdgcn_target "amdgcn-amd-amdhsa--gfx942" | .text | .p2align 8 | .type k,@function'
+            f" | k: s_load_dword {register}, s[0:1], 0 | s_waitcnt lgkmcnt(0) | s_branch 1f | .p2align 8"
+            f" | 1: v_mov_b32 {temporary}, {register} | ds_write_b32 v0, {temporary} | s_endpgm"
+            " | .rodata | .p2align 6 | .amdhsa_kernel k | .amdhsa_next_free_vgpr 8"
+            " | .amdhsa_next_free_sgpr 16 | .amdhsa_accum_offset 8 | .amdhsa_user_sgpr_kernarg_segment_ptr 1"
+            " | .amdhsa_user_sgpr_kernarg_preload_length 1 | .end_amdhsa_kernel"
+        )
+        return lines.replace(" | ", "\n").encode()
+
+    assert gpuasm.diff(source("s2", "v1"), source("s2", "v2"))[0].verdict == "equivalent"
+    assert "reads s9" in gpuasm.diff(source("s2", "v1"), source("s9", "v1"))[0].reason

@@ -56,6 +56,7 @@ _LAUNCH = ".max_flat_workgroup_size", ".reqd_workgroup_size", ".uses_dynamic_sta
 
 def behaviour(routine: AmdRoutine) -> Behaviour:
     codec = routine.codec
+    is_preloaded = routine.descriptor and routine.descriptor.fields.get("user_sgpr_kernarg_preload_length")
     unfollowed = [
         each.instruction
         for each in routine.references
@@ -71,6 +72,7 @@ def behaviour(routine: AmdRoutine) -> Behaviour:
         references=_references(routine),
         setting=_setting(routine),
         callees=callees(routine),
+        entries=[routine.address + descriptor.PRELOAD_PROLOGUE] if is_preloaded else [],
         masked_files=("v", "a"),
         lane_mask=("exec_lo", "exec_hi") if codec.modes & modes.WAVE64 else ("exec_lo",),
         inherits_accesses=True,

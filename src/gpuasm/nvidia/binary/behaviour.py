@@ -43,9 +43,11 @@ _UNIFORM_FILES = "UR", "UP"
 _SCHEDULING_BITS = sum(control.FIELDS.values())
 _BARRIER_BITS = control.WAIT_MASK | control.READ_BARRIER | control.WRITE_BARRIER
 _SCOREBOARDS = 6
-#: Each scoreboard stands for two counters. Any access must follow a copy, but only a fence the others.
+#: Each scoreboard stands for three counters. Any access must follow a copy, and a fence all three.
 _ACCESSES = tuple(f"accesses on scoreboard {number}" for number in range(_SCOREBOARDS))
 _COPIES = tuple(f"copies on scoreboard {number}" for number in range(_SCOREBOARDS))
+#: A store to tensor memory must follow these. The last is for loads with no scoreboard, and never drains.
+_TENSOR_LOADS = tuple(f"tensor loads on scoreboard {number}" for number in range(_SCOREBOARDS + 1))
 #: The attributes that say how a kernel must be launched.
 _LAUNCH = attributes.codes(
     "MAX_THREADS REQNTID CTA_PER_CLUSTER EXPLICIT_CLUSTER MAX_CLUSTER_RANK BLOCKS_ARE_CLUSTERS"
@@ -124,15 +126,23 @@ def _timing(mnemonic: str, scheduling: int, groups: frozenset[int | None]) -> Ti
     """`groups` are the scoreboards that count groups of copies."""
     known, fields = facts.of(mnemonic), control.read(scheduling)
     waited = [number for number in range(_SCOREBOARDS) if fields.wait_mask >> number & 1]
-    waits = tuple((counters[number], 0) for number in waited for counters in (_ACCESSES, _COPIES))
+    waits = tuple((counters[number], 0) for number in waited for counters in (_ACCESSES, _COPIES, _TENSOR_LOADS))
     barrier = getattr(fields, known.commits or known.signals or "write_barrier")
     raises: tuple[str, ...] = ()
     if barrier is not None and barrier < _SCOREBOARDS:
-        if known.commits or known.signals or known.loads == "tensor":
+        if known.commits or known.signals:
             raises = (_COPIES[barrier],)
+        elif known.loads == "tensor":
+            raises = (_TENSOR_LOADS[barrier],)
         elif known.touches_memory:
             raises = (_ACCESSES[barrier],)
-    follows = _COPIES + _ACCESSES if known.fence else _COPIES if known.touches_memory else ()
+    elif known.loads == "tensor" and not known.asynchronous:
+        raises = _TENSOR_LOADS[-1:]
+    follows = _COPIES if known.fence or known.touches_memory else ()
+    if known.fence or known.stores == "tensor":
+        follows += _TENSOR_LOADS
+    if known.fence:
+        follows += _ACCESSES
     # A `DEPBAR` names the scoreboard of such groups and a count, so what counts there must stay.
     counted = [
         each for each in (fields.read_barrier, fields.write_barrier) if each is not None and each in groups

@@ -87,6 +87,8 @@ class Behaviour(NamedTuple):
     junk_files: Collection[str]
     #: The places that its tables of addresses lead to, in order.
     tables: Sequence[int] = ()
+    #: The addresses beside its first at which a kernel may start.
+    entries: Sequence[int] = ()
     #: The names of the functions that it may call. None if that may be any.
     callees: Collection[str] | None = ()
     #: The bits of a word that only say when it runs.

@@ -106,8 +106,9 @@ class _Proof:
         escapes = any(graph.blocks[number].escapes for number in graph.reachable())
         # Code that no path reaches can run only if unknown code does.
         states = {root: self._start({}) for root in graph.roots[1:] if escapes}
-        if graph.blocks:
-            states[0] = self._start(renamed, is_trial)
+        entries = {0, *self._old.blocks_at(self._old.behaviour.entries)} - {-1} if graph.blocks else set()
+        states |= dict.fromkeys(entries, self._start(renamed, is_trial))
+        starts = {*graph.roots, *entries}
         rank = {block: position for position, block in enumerate(graph.order)}
         queue = sorted(rank[block] for block in states)
         queued = set(states)
@@ -118,7 +119,7 @@ class _Proof:
             if not isinstance(state, list):
                 return state
             for successor in graph.blocks[number].successors:
-                is_meeting = len(graph.blocks[successor].predecessors) > 1 or successor in graph.roots
+                is_meeting = len(graph.blocks[successor].predecessors) > 1 or successor in starts
                 known = states.get(successor)
                 states[successor] = _common(known or state, state) if is_meeting else state
                 if states[successor] != known and successor not in queued:

@@ -33,6 +33,8 @@ def of_graphs(old: Version, new: Version) -> str | None:
             return f"the control flow has changed after {_name(new, new.instructions(number)[-1])}"
     if old.blocks_at(old.behaviour.tables) != new.blocks_at(new.behaviour.tables):
         return "a table of addresses leads elsewhere"
+    if old.blocks_at(old.behaviour.entries) != new.blocks_at(new.behaviour.entries):
+        return "a wave with preloaded arguments starts elsewhere"
     return None
 
 

@@ -103,6 +103,24 @@ class Version:
             self.kept.pop()
         self.graph = graph.build(range(len(self.kept) + 1), 0, self._transfers())
 
+    def drop_lone_waits(self, *, everywhere: bool) -> bool:
+        """Forgets the blocks that only wait, where nothing leads to them or `everywhere`. Tells if any stay.
+
+        A wait between a branch and a label makes a block, which the other version lacks.
+        """
+        dropped, has_others = set[int](), False
+        for number, block in enumerate(self.graph.blocks):
+            own = self.instructions(number)
+            if all(self.steps[index].is_idle for index in own):
+                if everywhere or (number and not block.predecessors):
+                    dropped.update(own)
+                else:
+                    has_others = True
+        if dropped:
+            self.kept = [index for index in self.kept if index not in dropped]
+            self.graph = graph.build(range(len(self.kept) + 1), 0, self._transfers())
+        return has_others
+
     @property
     def counters(self) -> set[str]:
         found = set[str]()
@@ -139,7 +157,7 @@ class Version:
         """A block also starts wherever a number of the code or of a table leads."""
         found = {}
         addresses = [each.address for each in self.behaviour.references.values() if each.address is not None]
-        for position in map(self._position, [*addresses, *self.behaviour.tables]):
+        for position in map(self._position, [*addresses, *self.behaviour.tables, *self.behaviour.entries]):
             if position > 0:
                 found[position - 1] = Transfer("next", conditional=True)
         for index, transfer in self.routine.transfers.items():

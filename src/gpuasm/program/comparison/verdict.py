@@ -53,7 +53,11 @@ class Comparison:
         before, after = self.behaviours
         vocabulary, is_rigid = Vocabulary(), before.is_rigid or after.is_rigid
         old = Version(self.old, before, vocabulary, is_rigid)
-        return old, Version(self.new, after, vocabulary, is_rigid), vocabulary
+        new = Version(self.new, after, vocabulary, is_rigid)
+        # To forget a wait of the new version only makes the proof harder.
+        has_lone_waits = old.drop_lone_waits(everywhere=False)
+        new.drop_lone_waits(everywhere=not has_lone_waits)
+        return old, new, vocabulary
 
     def _obstacle(self) -> str | None:
         for routine, behaviour in zip((self.new, self.old), self.behaviours[::-1], strict=True):
