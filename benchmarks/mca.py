@@ -18,15 +18,14 @@ from collections import defaultdict
 import gpuasm
 
 ITERATIONS = 10
+#: Seconds for one block.
+TIMEOUT = 2
 SHORTEST, LONGEST = 10, 1000
 
 
-def by_llvm(arch, blocks):
-    """For each block, the cycles of one iteration by throughput and by simulation."""
-    regions = [
-        "\n".join(["# LLVM-MCA-BEGIN", *(line.instruction for line in block.lines), "# LLVM-MCA-END"])
-        for block in blocks
-    ]
+def by_llvm(arch, block):
+    """The cycles of one iteration by throughput and by simulation. None if llvm-mca fails or never ends."""
+    text = "".join(f"{line.instruction}\n" for line in block.lines)
     command = [
         "llvm-mca-22",
         "-mtriple=amdgcn-amd-amdhsa",
@@ -34,17 +33,22 @@ def by_llvm(arch, blocks):
         f"-iterations={ITERATIONS}",
         "--json",
     ]
-    text = "\n".join(regions) + "\n"
     if re.search(r"v\d+\.[lh]\b", text):
         command.append("-mattr=+real-true16")
-    result = subprocess.run(command, input=text, capture_output=True, text=True)
-    assert not result.returncode, result.stderr[:500]
+    try:
+        result = subprocess.run(
+            command, input=text, capture_output=True, text=True, timeout=TIMEOUT, check=True
+        )
+    except subprocess.SubprocessError:
+        return None
+    view = json.loads(result.stdout)["CodeRegions"][0]["SummaryView"]
     scale = 4 if arch.startswith(("gfx8", "gfx9")) else 1
-    views = [region["SummaryView"] for region in json.loads(result.stdout)["CodeRegions"]]
-    return [(scale * view["BlockRThroughput"], scale * view["TotalCycles"] / ITERATIONS) for view in views]
+    return scale * view["BlockRThroughput"], scale * view["TotalCycles"] / ITERATIONS
 
 
 def spread(ratios):
+    if not ratios:
+        return ""
     deciles = statistics.quantiles(ratios, n=10, method="inclusive") if len(ratios) > 1 else ratios
     return f"{statistics.median(ratios):.2f} ({deciles[0]:.2f} to {deciles[-1]:.2f})"
 
@@ -67,11 +71,12 @@ def main():
     )
     for (arch, kind), every in sorted(groups.items()):
         blocks = random.Random(0).sample(every, min(len(every), options.blocks))
-        pairs = list(zip(blocks, by_llvm(arch, blocks), strict=True))
+        answers = [(block, by_llvm(arch, block)) for block in blocks]
+        pairs = [(block, theirs) for block, theirs in answers if theirs]
         columns = [
             spread([block.issue_cycles / theirs[column] for block, theirs in pairs]) for column in (0, 1)
         ]
-        print(f"| {arch} | {kind} | {len(blocks)} | {' | '.join(columns)} |")
+        print(f"| {arch} | {kind} | {len(pairs)} of {len(blocks)} | {' | '.join(columns)} |")
 
 
 if __name__ == "__main__":
