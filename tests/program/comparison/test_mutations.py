@@ -170,11 +170,11 @@ class Writer:
             # Everywhere; or from one operand on, for a few lines or to the end.
             text, file = "\n".join(lines), rng.choice("rrrup")
             one, other = self.name(file), self.name(file)
-            places = [found.start() for found in re.finditer(one, text)] or [0]
+            places = [found.start() for found in re.finditer(rf"\b{one}", text)] or [0]
             start = 0 if kind == "renaming" else rng.choice(places)
             end = len(text) if kind == "renaming" else start + rng.choice([60, 150, len(text)])
             swapped = re.sub(
-                f"{one}|{other}", lambda found: other if found[0] == one else one, text[start:end]
+                rf"\b(?:{one}|{other})", lambda found: other if found[0] == one else one, text[start:end]
             )
             lines = (text[:start] + swapped + text[end:]).split("\n")
         return lines

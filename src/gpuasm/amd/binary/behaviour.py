@@ -21,6 +21,7 @@ from gpuasm.program.comparison.behaviour import (
     SHARED,
     Behaviour,
     Conduct,
+    PlainUse,
     Reference,
     Timing,
     Use,
@@ -66,7 +67,7 @@ def behaviour(routine: AmdRoutine) -> Behaviour:
         data=_data(routine.module) if routine.module else None,
         may_use_data=lambda: bool(routine.references or routine.relocations),
         junk_files=("v", "a", "s"),
-        uses=partial(uses, codec),
+        uses=partial(_plain_uses, codec),
         conduct=partial(_conduct, codec),
         timing=dict(_timings(routine)),
         references=_references(routine),
@@ -88,16 +89,20 @@ def _operation(codec: Codec, code: bytes) -> facts.Operation:
 
 
 def uses(codec: Codec, code: bytes) -> list[Use]:
+    """A destination that may keep a part of its value counts as read too."""
     keeps = _operation(codec, code).may_write_part
+    found = map(Use._make, _plain_uses(codec, code))
+    return [use._replace(access="rw") if keeps and use.access == "w" else use for use in found]
+
+
+def _plain_uses(codec: Codec, code: bytes) -> list[PlainUse]:
     found, access = [], ""
     for span in codec.engine.spans(code):
         node = span.node
-        if node == "operand" and span.access:
-            access = "rw" if keeps and span.access == "w" else span.access
-        elif node == "operand" and not span.depth:
-            access = "rw"
+        if node == "operand":
+            access = span.access or (access if span.depth else "rw")
         elif node == "register":
-            found.append(Use(span.label, span.value, span.count, access, span.mask))
+            found.append((span.label, span.value, span.count, access, span.mask))
     return found
 
 
@@ -132,6 +137,7 @@ def _conduct(codec: Codec, instruction: Instruction) -> Conduct:
     return Conduct(
         reads=tuple(reads),
         writes=tuple(writes),
+        writes_part=operation.may_write_part,
         # Samples and parameters work on whole quads of lanes.
         crosses_lanes=operation.crosses_lanes or not operation.traits.isdisjoint(_ON_QUADS),
         wakes_lanes=changes_lanes and not (operation.narrows_lanes and writes.count("exec_lo") == 1),

@@ -126,7 +126,9 @@ def _timing(mnemonic: str, scheduling: int, groups: frozenset[int | None]) -> Ti
     """`groups` are the scoreboards that count groups of copies."""
     known, fields = facts.of(mnemonic), control.read(scheduling)
     waited = [number for number in range(_SCOREBOARDS) if fields.wait_mask >> number & 1]
-    waits = tuple((counters[number], 0) for number in waited for counters in (_ACCESSES, _COPIES, _TENSOR_LOADS))
+    waits = tuple(
+        (counters[number], 0) for number in waited for counters in (_ACCESSES, _COPIES, _TENSOR_LOADS)
+    )
     barrier = getattr(fields, known.commits or known.signals or "write_barrier")
     raises: tuple[str, ...] = ()
     if barrier is not None and barrier < _SCOREBOARDS:
