@@ -112,15 +112,18 @@ std::vector<bool> loaded_ends(const uint8_t* code, size_t size, int64_t address)
   return is_loaded;
 }
 
-// A call whose return offset nothing loads is a far branch. A recursive one gets its offset by relocation.
+// A call is a far branch if nothing returns, or if nothing loads its return offset. A recursive one gets its
+// offset by relocation.
 void find_far_branches(const uint8_t* code, size_t size, Decoded& decoded) {
+  const bool has_return = std::any_of(decoded.branches.begin(), decoded.branches.end(),
+                                      [](const Branch& each) { return each.kind == flow::kReturn; });
   std::vector<bool> is_loaded;
   for (Branch& branch : decoded.branches) {
     if (branch.kind != flow::kCall || !branch.is_direct) continue;
     std::vector<int64_t> targets = decoded.targets(branch);
     if (targets.empty() || targets == std::vector{decoded.address}) continue;
     if (is_loaded.empty()) is_loaded = loaded_ends(code, size, decoded.address);
-    if (!is_loaded[branch.index]) branch.kind = flow::kJump;
+    if (!has_return || !is_loaded[branch.index]) branch.kind = flow::kJump;
   }
 }
 

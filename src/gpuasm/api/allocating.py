@@ -7,6 +7,7 @@ from operator import or_
 
 from gpuasm.api.sourcemap import SourceMap
 from gpuasm.api.sources import Reading
+from gpuasm.elf.records import ET_REL
 from gpuasm.errors import AsmError, Diagnostic
 from gpuasm.program.allocation.allocator import Allocator, Surroundings
 from gpuasm.program.allocation.rules import AllocationError, Mention, Variable
@@ -135,7 +136,10 @@ class Allocation:
 
     def _clobbered(self, routine: Routine, written: dict[Routine, int]) -> int:
         """`written` has the final masks of the routines that are already allocated."""
-        names = self._allocators[routine].rules.callees
+        names, binary = self._allocators[routine].rules.callees, self._reading.binary
+        if names is None and binary and binary.elf.header.type != ET_REL:
+            # A pointer in a linked module can lead only to one of its own functions.
+            names = [each.name for each in self._routines if not each.is_kernel]
         callees = [each for each in self._routines if each.name in (names or ())]
         if not names or len(callees) < len(set(names)):
             return _ALL

@@ -245,6 +245,11 @@ def test_a_call_that_nothing_returns_from_is_a_branch(routine):
     assert (graph.blocks[0].kind, graph.blocks[0].successors) == ("jump", [2])
 
 
+def test_a_constant_that_looks_like_a_return_offset_makes_no_call(routine):
+    graph = routine("{} MOV R0, 0x20; {} CALL.REL.NOINC `(far); {} NOP; far:; {} EXIT").graph
+    assert graph.blocks[0].kind == "jump"
+
+
 def test_a_call_to_the_function_s_own_start_is_no_branch(routine):
     assert routine("top:; {} @P0 CALL.REL.NOINC `(top)").graph.blocks[0].kind == "call"
 
