@@ -97,7 +97,8 @@ class Reader {
       if (!decode(nb::cast<nb::bytes>(codes[i]), 0) || count_listed() != count) return as_word("");
       size_t before = 0;
       for (const Record& record : decoder_.records) {
-        if (record.is_listed() && before++ == position) return decoder_.size > size ? longer : as_word(record.text);
+        if (record.is_listed() && before++ == position)
+          return decoder_.size > size ? longer : as_word(record.text);
       }
       return as_word("");
     });

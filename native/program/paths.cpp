@@ -125,7 +125,7 @@ class Builder {
   const Routine& routine_;
   const Vocabulary& vocabulary_;
   Lexicon& lexicon_;
-  std::vector<const Word*> words_;  // by index, in bank 0
+  std::vector<const Word*> words_;          // by index, in bank 0
   std::vector<uint32_t> starts_;            // of each block, and then the end
   std::vector<const Transfer*> transfers_;  // by block
   std::vector<int> first_copies_;           // by block
