@@ -206,7 +206,15 @@ def test_a_profile_counts_sectors_and_conflicts(toy):
     ]
 
 
-def test_an_endless_kernel_can_be_interrupted(toy):
+@pytest.fixture
+def keyboard():
+    """Python's usual answer to Ctrl-C. A shell starts its background jobs with that signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+def test_an_endless_kernel_can_be_interrupted(toy, keyboard):
     with pytest.raises(KeyboardInterrupt):
         toy.run(
             lambda: effects.jump(toy.label(0)),
