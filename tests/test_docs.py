@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from gpuasm.api import backend
-from gpuasm.cli import main
+from gpuasm.cli import COMMANDS
 
 ROOT = Path(__file__).parent.parent
 
@@ -35,7 +35,7 @@ def test_the_rules_are_listed():
 
 def test_the_commands_are_listed():
     table = (ROOT / "docs" / "commands.md").read_text().split("\n\n")[2]
-    assert set(main.list_commands(None)) <= set(re.findall(r"`(\w+)`", table))
+    assert set(COMMANDS) <= set(re.findall(r"`(\w+)`", table))
 
 
 @pytest.mark.parametrize("page", ["architecture.md", "solver.md"])

@@ -97,4 +97,6 @@ def test_decoding_imports_nothing_heavy(arch):
     loaded = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     ).stdout
-    assert not {"click", "rich", "yaml", "msgspec", "jinja2", "pygments", "zstandard"} & set(loaded.split())
+    assert not {"argparse", "rich", "yaml", "msgspec", "jinja2", "pygments", "zstandard"} & set(
+        loaded.split()
+    )

@@ -21,13 +21,10 @@ def run() -> None:
         from gpuasm.cli import main, streams
 
         streams.prepare()
-        main()
+        statuses.append(main(sys.argv[1:]))
     except KeyboardInterrupt:  # before a command has begun
         raise SystemExit(130) from None
-    except SystemExit as ending:
-        if isinstance(ending.code, int):
-            statuses.append(ending.code)
-        raise
+    sys.exit(statuses[0])
 
 
 def _leave_at_once(statuses: list[int]) -> None:

@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from gpuasm.cli import main
+from tests import commands
 
 
 @pytest.fixture
@@ -16,6 +15,6 @@ def run(tmp_path, monkeypatch):
     def invoke(command, source=None, **options):
         if source is not None:
             Path("in.s").write_bytes(source.encode())
-        return CliRunner().invoke(main, command.split(), catch_exceptions=False, **options)
+        return commands.invoke(command.split(), **options)
 
     return invoke

@@ -10,11 +10,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import gpuasm
-from gpuasm.cli import main, replace, streams
+from gpuasm.cli import replace, streams
 from gpuasm.host import inplace
+from tests import commands
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -71,13 +71,13 @@ def test_other_parameters_need_force(example, tmp_path):
     (module := tmp_path / gpuasm.load(library)[0].name).write_bytes(edited)
     command = ["replace", str(library), str(module), "-o", str(library)]
 
-    result = CliRunner().invoke(main, command)
+    result = commands.invoke(command)
     assert (result.exit_code, library.read_bytes()) == (1, original)
     assert re.search(r"error: .* parameters of \w+ differ .* has 8 bytes .* had 4 .* --force", result.stderr)
     with pytest.raises(gpuasm.Error, match="force=True"):
         gpuasm.replace(library, {module.name: edited})
 
-    result = CliRunner().invoke(main, [*command, "--force"])
+    result = commands.invoke([*command, "--force"])
     assert (result.exit_code, library.read_bytes()) == (0, edited)
     assert "warning: " in result.stderr
 
@@ -96,7 +96,7 @@ def run_together(library, edits, monkeypatch):
         runs = []
         for mark, (number, data) in enumerate(edits, 1):
             (path := library.with_name(f"edit{mark}.{number}.sm_90.cubin")).write_bytes(marked(data, mark))
-            runs.append(pool.submit(replace.command.callback, str(library), [str(path)], str(library), False))
+            runs.append(pool.submit(replace.command, str(library), [str(path)], str(library), False))
     return [run.exception() for run in runs]
 
 

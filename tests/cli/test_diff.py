@@ -4,9 +4,8 @@ import json
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
-from gpuasm.cli import main
+from tests import commands
 
 SOURCE = Path(__file__).parents[2] / "examples" / "cuda" / "kernels.sm_90.s"
 FMA = "FFMA R7, R2, UR6, R7 ;"
@@ -16,7 +15,7 @@ FMA = "FFMA R7, R2, UR6, R7 ;"
 def diff(tmp_path):
     def run(new, *options):
         (tmp_path / "new.s").write_text(SOURCE.read_text().replace(FMA, new))
-        return CliRunner().invoke(main, ["diff", str(SOURCE), str(tmp_path / "new.s"), *options])
+        return commands.invoke(["diff", str(SOURCE), str(tmp_path / "new.s"), *options])
 
     return run
 

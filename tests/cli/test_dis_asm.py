@@ -13,7 +13,6 @@ from functools import partial
 import pytest
 
 from gpuasm import FormatError
-from gpuasm.cli import main
 from gpuasm.cli.progress import progress_bar
 from gpuasm.host import whole
 
@@ -144,11 +143,6 @@ def test_targets_lists_both_vendors(gpuasm):
     assert "tonga" in targets["gfx802"]["aliases"]
 
 
-@pytest.mark.parametrize("name", main.list_commands(None))
-def test_each_command_has_an_example(gpuasm, name):
-    assert f"gpuasm {name}" in gpuasm(name, "--help").stdout.decode().partition("Example")[2]
-
-
 def test_a_constant_may_come_from_the_command_line(gpuasm):
     flags = ["--arch", "gfx1100", "--defsym", "N=2", "-"]
     assert gpuasm("asm", "--raw", *flags, "-o", "-", input=b"v_add_f32 v0, v1, v[N]").stdout == ADD
@@ -220,18 +214,3 @@ def test_a_signal_leaves_no_temporary_file(tmp_path, number):
         process.send_signal(number)
         process.stdin.close()
     assert (process.returncode, os.listdir(tmp_path)) == (128 + number, [])
-
-
-@pytest.mark.parametrize(
-    ("words", "offered"),
-    [
-        ("isa --arch sm_9", ["plain,sm_90", "plain,sm_90a"]),
-        ("ls --arch gfx95", ["plain,gfx950"]),
-        ("replace a b -o c", ["file,c"]),
-        ("extract a -o c", ["file,c"]),
-    ],
-)
-def test_the_shell_completes_targets_and_paths(shell, words, offered):
-    variables = f"_GPUASM_COMPLETE=bash_complete COMP_WORDS='gpuasm {words}' COMP_CWORD={len(words.split())}"
-    program = shlex.quote("from gpuasm.cli import main; main(prog_name='gpuasm')")
-    assert shell(f"{variables} {shlex.quote(sys.executable)} -c {program}").stdout.split() == offered

@@ -3,10 +3,8 @@
 import os
 import signal
 
-from click.testing import CliRunner
-
-from gpuasm.cli import main
 from gpuasm.reference.site import build
+from tests import commands
 
 
 def be_killed(job):
@@ -16,9 +14,7 @@ def be_killed(job):
 def test_a_killed_worker_gives_one_line(tmp_path, monkeypatch):
     monkeypatch.setattr(build, "core_count", lambda: 2)
     monkeypatch.setattr(build, "_write_pages", be_killed)
-    result = CliRunner().invoke(
-        main, ["docs", "-o", str(tmp_path), "--arch", "sm_75"], catch_exceptions=False
-    )
+    result = commands.invoke(["docs", "-o", str(tmp_path), "--arch", "sm_75"])
     (line,) = result.stderr.splitlines()
     assert result.exit_code == 1
     assert line.startswith("gpuasm: error: a worker was killed")

@@ -4,12 +4,11 @@ import struct
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import gpuasm
-from gpuasm.cli import main
 from gpuasm.elf import records, writer
 from gpuasm.elf.reader import Elf
+from tests import commands
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 WHOLE = ["ls", "ls --json", "extract -o modules"]
@@ -32,7 +31,7 @@ def run(modules, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
     def run(words):
-        result = CliRunner().invoke(main, [*words.split(), "lib.so"], catch_exceptions=False)
+        result = commands.invoke([*words.split(), "lib.so"])
         warnings = [line.partition("gpuasm: warning: ")[2] for line in result.stderr.splitlines()]
         return result.exit_code, result.stdout, list(filter(None, warnings))
 

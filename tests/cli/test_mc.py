@@ -1,16 +1,15 @@
 """`gpuasm mc` takes llvm-mc's command lines."""
 
 import pytest
-from click.testing import CliRunner
 
-from gpuasm.cli import main
 from gpuasm.elf.reader import Elf
+from tests import commands
 
 NOP = "\ts_nop 0                                 ; encoding: [0x00,0x00,0x80,0xbf]\n"
 
 
 def mc(flags, source=""):
-    return CliRunner().invoke(main, ["mc", *flags.split()], input=source, catch_exceptions=False)
+    return commands.invoke(["mc", *flags.split()], input=source)
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import gpuasm
-from gpuasm.cli import main
+from tests import commands
 
 SOURCE = (Path(__file__).parents[2] / "examples" / "cuda" / "kernels.sm_90.s").read_text()
 SUM = "FFMA R7, R2, UR6, R7"
@@ -23,7 +22,7 @@ def run(tmp_path, monkeypatch):
     np.save("y.npy", np.float32([0, 0, 0, 1, 0, 0, 0, 0]))
 
     def run(words, launch="--kernel sax* --block 32"):
-        return CliRunner().invoke(main, ["run", *launch.split(), *words.split()], catch_exceptions=False)
+        return commands.invoke(["run", *launch.split(), *words.split()])
 
     return run
 
@@ -76,7 +75,7 @@ def test_a_fault_names_its_line(run):
         ("bytes:0", "is not a number"),
         ("missing.npy", "No such file"),
         ("cut.npy", "not an array that NumPy saved"),
-        ("--grit", "No such option"),
+        ("--grit", "unrecognized arguments"),
     ],
 )
 def test_a_wrong_argument_is_named(run, argument, problem):

@@ -5,11 +5,10 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import gpuasm
-from gpuasm.cli import main
 from gpuasm.cli.figures import drawing
+from tests import commands
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 SAXPY = EXAMPLES / "cuda" / "kernels.sm_90.s"
@@ -18,7 +17,7 @@ MARKUP = "<img src=x>&amp;"
 
 
 def stats(*arguments):
-    return CliRunner().invoke(main, ["stats", *map(str, arguments)])
+    return commands.invoke(["stats", *map(str, arguments)])
 
 
 def test_json_lists_the_kernels_and_names_each_estimate():
@@ -54,7 +53,7 @@ def test_a_launch_adds_each_line():
         (["--kernel", "none"], 1, "no kernel matches none"),
         (["--block", "0"], 2, "at least one thread"),
         (["--grid", "2"], 2, "a launch needs --block"),
-        (["--jsno"], 2, "No such option"),
+        (["--jsno"], 2, "unrecognized arguments"),
         (["--html", SAXPY], 2, "would overwrite the input"),
         (["--kernel", "saxpy", "--block", 32, 32, 2.0, "zeros:1", "zeros:1"], 1, "saxpy"),
     ],

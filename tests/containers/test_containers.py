@@ -13,17 +13,16 @@ from functools import partial
 import lz4.block
 import pytest
 import zstandard
-from click.testing import CliRunner
 from msgspec import msgpack
 
 from gpuasm.api import patch
 from gpuasm.api.module import load, open_library
-from gpuasm.cli import main
 from gpuasm.containers import compression, search
 from gpuasm.elf import records, writer
 from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import Header, Section
 from gpuasm.errors import Error, FormatError, TargetError
+from tests import commands
 
 PTX = b".version 8.0\n.target sm_90\n.visible .entry _Z4fillPf()\n{\n}\n"
 BITCODE = b"BC\xc0\xde"
@@ -450,7 +449,7 @@ def test_random_damage_raises_only_our_errors(names, fuzz):
 
 
 def run(*arguments):
-    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+    return commands.invoke([str(argument) for argument in arguments])
 
 
 def test_ls(tmp_path):

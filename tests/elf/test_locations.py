@@ -6,12 +6,11 @@ import shutil
 import subprocess
 
 import pytest
-from click.testing import CliRunner
 
 import gpuasm
 from gpuasm import Location
-from gpuasm.cli import main
 from gpuasm.elf.reader import Elf
+from tests import commands
 
 PROGRAM = """\
 #define INLINE __attribute__((device, always_inline)) static inline
@@ -149,7 +148,7 @@ def test_line_0_is_no_location():
 
 
 def dis(*flags):
-    return CliRunner().invoke(main, ["dis", "-", *flags], input=gpuasm.build(ASSEMBLY).data).stdout
+    return commands.invoke(["dis", "-", *flags], input=gpuasm.build(ASSEMBLY).data).stdout
 
 
 @pytest.mark.parametrize("style", ["exact", "vendor", "llvm"])

@@ -7,12 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
 import gpuasm
 from gpuasm.api.assembly import assemble
 from gpuasm.api.sources import Source
-from gpuasm.cli import main
+from tests import commands
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 MODULES = {
@@ -305,8 +304,8 @@ def test_the_map_and_findings_use_the_names(tmp_path):
     source = tmp_path / "k.s"
     source.write_text(".reg x, pair[2]\nds_read_b64 pair, v0\nv_mov_b32 x, pair[1]\ns_endpgm\n")
     command = ["asm", "--raw", "--arch", "gfx942", str(source), "-o", str(tmp_path / "k.bin"), "--map"]
-    assert "(v3 is pair[1])" in CliRunner().invoke(main, command).output
-    assert CliRunner().invoke(main, [*command, "--no-check"]).output == ".text:\n  x     v0\n  pair  v2-3\n"
+    assert "(v3 is pair[1])" in commands.invoke(command).output
+    assert commands.invoke([*command, "--no-check"]).output == ".text:\n  x     v0\n  pair  v2-3\n"
 
 
 NESTED_CALLS = """

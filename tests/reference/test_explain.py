@@ -3,19 +3,18 @@
 import re
 
 import pytest
-from click.testing import CliRunner
 
 import gpuasm
-from gpuasm.cli import main
 from gpuasm.reference.explain import explain as explanation
 from gpuasm.reference.terminal import Screen
+from tests import commands
 
 LOW, HIGH = "0x00000a00ff017b82", "0x000fe20000000800"
 LDC, ADD = "LDC R1, c[0x0][0x28]", "v_add_f32_e64 v0, v1, v2"
 
 
 def explain(arch, *words, status=0, stdin=None):
-    result = CliRunner().invoke(main, ["explain", "--arch", arch, *words], stdin, catch_exceptions=False)
+    result = commands.invoke(["explain", "--arch", arch, *words], stdin)
     assert result.exit_code == status, result.stdout + result.stderr
     return result.stdout + result.stderr
 

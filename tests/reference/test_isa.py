@@ -5,17 +5,16 @@ import re
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import gpuasm
-from gpuasm.cli import main
 from gpuasm.reference import lookup
+from tests import commands
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "reference.md").read_text()
 
 
 def isa(*arguments, status=0):
-    result = CliRunner().invoke(main, ["isa", "--arch", *arguments], catch_exceptions=False)
+    result = commands.invoke(["isa", "--arch", *arguments])
     assert result.exit_code == status, result.stdout + result.stderr
     return result.stdout + result.stderr
 

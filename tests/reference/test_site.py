@@ -6,13 +6,12 @@ import re
 from urllib.parse import quote, unquote
 
 import pytest
-from click.testing import CliRunner
 
 import gpuasm
-from gpuasm.cli import main
 from gpuasm.isa.forms import Catalog
 from gpuasm.reference.site import build
 from gpuasm.reference.summaries import stem
+from tests import commands
 
 TARGETS = ("sm_90a", "sm_120", "gfx1100", "gfx1101")
 MNEMONICS = {
@@ -25,7 +24,7 @@ DPP8 = "gfx1100/v_fma_f32_e64_dpp.html"
 
 def docs(folder, *targets, status=0):
     arguments = ["docs", "-o", str(folder), *(f"--arch={name}" for name in targets)]
-    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    result = commands.invoke(arguments)
     assert result.exit_code == status, result.output
     return result.output
 

@@ -2,14 +2,13 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
-import click
-
 from gpuasm.cli import options, streams
+from gpuasm.cli.parser import Parser, UsageError
 from gpuasm.cli.subjects import read_input
-from gpuasm.cli.terminal import wants_colour
+from gpuasm.cli.terminal import styled
 from gpuasm.errors import printable
 
 if TYPE_CHECKING:
@@ -21,24 +20,25 @@ _COLOURS = {"equivalent": "green", "different": "red", "added": "yellow", "remov
 _NAMED_RENAMINGS = 12
 
 
-@click.command("diff")
-@click.argument("old", type=options.FILE)
-@click.argument("new", type=options.FILE)
-@options.several_targets("Only modules for this target or glob; or the target of a source.")
-@options.kernels
-@options.include_dirs
-@options.constants
-@click.option(
-    "--block", type=click.IntRange(1), metavar="N", help="The threads of a block, for the occupancy."
-)
-@click.option("-q", "--brief", is_flag=True, help="Give only the verdicts and their reasons.")
-@click.option("--json", "as_json", is_flag=True, help="Write the verdicts as a JSON list.")
+def declare(parser: Parser) -> None:
+    parser.add_argument("old", metavar="OLD")
+    parser.add_argument("new", metavar="NEW")
+    options.several_targets(parser, "Only modules for this target or glob; or the target of a source.")
+    options.kernels(parser)
+    options.sources(parser)
+    parser.option(
+        "--block", metavar="N", type=options.number(1), help="The threads of a block, for the occupancy."
+    )
+    parser.flag("-q", "--brief", help="Give only the verdicts and their reasons.")
+    options.as_json(parser, "Write the verdicts as a JSON list.")
+
+
 def command(
     old: str,
     new: str,
-    arches: tuple[str, ...],
-    kernels: tuple[str, ...],
-    include_dirs: tuple[str, ...],
+    arches: Sequence[str],
+    kernels: Sequence[str],
+    include_dirs: Sequence[str],
     constants: dict[str, int],
     block: int | None,
     brief: bool,
@@ -48,7 +48,6 @@ def command(
 
     The exit status is 0 only if every function is identical or equivalent.
 
-    \b
     Examples:
       gpuasm diff kernel.cubin tuned.s
       gpuasm diff librocrand.so patched.so --arch gfx90a --json
@@ -56,34 +55,32 @@ def command(
     from gpuasm.api.comparing import differences, parts
 
     if old == new == "-":
-        raise click.UsageError("only one of the two can be standard input")
+        raise UsageError("only one of the two can be standard input")
     sides = [
         parts(read_input(file, arches, include_dirs, constants), streams.shown_name(file), arches)
         for file in (old, new)
     ]
     found, counts = [], Counter[str]()
-    colour = wants_colour(sys.stdout.isatty())
     for difference in differences(sides[0], sides[1], kernels):
         counts[difference.verdict] += 1
         if as_json:
             found.append(_as_json(difference, brief, block))
         elif difference.verdict != "identical":
-            click.echo("\n".join(_lines(difference, brief, block)), color=colour)
+            streams.say("\n".join(_lines(difference, brief, block)))
     if as_json:
         import json
 
-        click.echo(json.dumps(found, indent=2))
+        streams.say(json.dumps(found, indent=2))
     else:
-        click.echo(", ".join(f"{count} {verdict}" for verdict, count in counts.items()) or "no functions")
+        streams.say(", ".join(f"{count} {verdict}" for verdict, count in counts.items()) or "no functions")
     if counts.keys() - {"identical", "equivalent"}:
-        sys.stdout.flush()
         sys.exit(1)
 
 
 def _lines(difference: "Difference", brief: bool, block: int | None) -> Iterator[str]:
     title = printable(": ".join(filter(None, [difference.module, difference.name])))
-    verdict = click.style(difference.verdict, fg=_COLOURS[difference.verdict], bold=True)
-    yield f"{click.style(title, bold=True)}: {verdict}"
+    verdict = styled(difference.verdict, f"bold {_COLOURS[difference.verdict]}")
+    yield f"{styled(title, 'bold')}: {verdict}"
     if difference.reason:
         yield f"  {difference.reason}"
     if brief:
@@ -114,8 +111,8 @@ def _row(old: "Instruction | None", new: "Instruction | None") -> str:
     if old and new:
         return f"  {addresses}  {new.text}"
     if new:
-        return click.style(f"+ {addresses}  {new.text}", fg="green")
-    return click.style(f"- {addresses}  {old}", fg="red")
+        return styled(f"+ {addresses}  {new.text}", "green")
+    return styled(f"- {addresses}  {old}", "red")
 
 
 def _as_json(difference: "Difference", brief: bool, block: int | None) -> dict[str, object]:

@@ -1,11 +1,10 @@
 """`gpuasm dis`."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
-import click
-
 from gpuasm.cli import options, streams
+from gpuasm.cli.parser import Parser, UsageError
 from gpuasm.cli.progress import progress_bar
 from gpuasm.cli.terminal import wants_colour
 
@@ -15,29 +14,30 @@ if TYPE_CHECKING:
 Style = Literal["exact", "vendor", "llvm"]
 
 
-@click.command("dis")
-@click.argument("file", type=options.FILE)
-@options.output
-@options.several_targets("Only modules for this target or glob; with --raw, the code's target.")
-@options.kernels
-@click.option(
-    "--style",
-    type=click.Choice(["exact", "vendor", "llvm"]),
-    default="exact",
-    show_default=True,
-    help="Source that builds the same file, the vendor's listing, or AMD source for clang.",
-)
-@click.option("--live", is_flag=True, help="End each instruction's line with the registers that are in use.")
-@click.option("--lines", is_flag=True, help="Show the source lines of code compiled with -lineinfo or -g.")
-@click.option("--json", "as_json", is_flag=True, help="Write structured instructions in place of text.")
-@click.option("-f", "--force", is_flag=True, help="Overwrite a source that has been edited.")
-@click.option("--raw", is_flag=True, help="FILE is bare code.")
-@options.bare_code
+def declare(parser: Parser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    options.output(parser)
+    options.several_targets(parser, "Only modules for this target or glob; with --raw, the code's target.")
+    options.kernels(parser)
+    parser.option(
+        "--style",
+        metavar="STYLE",
+        choices=["exact", "vendor", "llvm"],
+        default="exact",
+        help="exact: source that builds the same file (the default); vendor: a listing; llvm: for clang.",
+    )
+    parser.flag("--live", help="End each instruction's line with the registers that are in use.")
+    parser.flag("--lines", help="Show the source lines of code compiled with -lineinfo or -g.")
+    options.as_json(parser, "Write structured instructions in place of text.")
+    parser.flag("-f", "--force", help="Overwrite a source that has been edited.")
+    options.bare_code(parser, "FILE is bare code.")
+
+
 def command(
     file: str,
     output: str,
-    arches: tuple[str, ...],
-    kernels: tuple[str, ...],
+    arches: Sequence[str],
+    kernels: Sequence[str],
     style: Style,
     live: bool,
     lines: bool,
@@ -49,7 +49,6 @@ def command(
 ) -> None:
     """Disassemble a cubin, a code object, a library that holds them, or bare code.
 
-    \b
     Examples:
       gpuasm dis kernel.cubin -o kernel.s
       gpuasm dis libcurand.so --arch sm_90 --kernel '*Philox*' --style vendor
@@ -57,9 +56,9 @@ def command(
     """
     options.check_bare_code(raw, features, address)
     if raw and (len(arches) != 1 or kernels or lines):
-        raise click.UsageError("--raw needs one --arch, and takes no --kernel or --lines")
+        raise UsageError("--raw needs one --arch, and takes no --kernel or --lines")
     if as_json and (live or style != "exact"):
-        raise click.UsageError("--json takes no --style or --live")
+        raise UsageError("--json takes no --style or --live")
     streams.require_apart(file, output)
     if not force:
         streams.require_no_work(output, "pick another name, or overwrite it with --force")

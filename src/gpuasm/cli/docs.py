@@ -1,21 +1,22 @@
 """`gpuasm docs`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-import click
-
-from gpuasm.cli import options
+from gpuasm.cli import options, streams
+from gpuasm.cli.parser import Parser
 from gpuasm.cli.progress import progress_bar
 from gpuasm.errors import printable
 
 
-@click.command("docs")
-@click.option("-o", "--output", type=click.Path(readable=False, path_type=Path), required=True, metavar="DIR")
-@options.several_targets("Only this target; may be repeated.")
-def command(output: Path, arches: tuple[str, ...]) -> None:
+def declare(parser: Parser) -> None:
+    parser.option("-o", "--output", metavar="DIR", type=Path, required=True, help="The folder to write.")
+    options.several_targets(parser, "Only this target; may be repeated.")
+
+
+def command(output: Path, arches: Sequence[str]) -> None:
     """Write the instruction reference as a static site, which works offline.
 
-    \b
     Example:
       gpuasm docs -o site --arch sm_90a --arch gfx1100
     """
@@ -24,4 +25,4 @@ def command(output: Path, arches: tuple[str, ...]) -> None:
     with progress_bar() as show:
         targets, pages, forms = write_site(output, arches, lambda done, total: show("pages", done, total))
     counts = f"{pages:,} pages with {forms:,} forms, for {targets} target{'s' * (targets != 1)}"
-    click.echo(f"Wrote {counts}. Open {printable(str(output / 'index.html'))}")
+    streams.say(f"Wrote {counts}. Open {printable(str(output / 'index.html'))}")

@@ -1,28 +1,29 @@
 """`gpuasm explain`."""
 
 import sys
-
-import click
+from collections.abc import Sequence
 
 from gpuasm.cli import options, terminal
+from gpuasm.cli.parser import Parser
 
 
-@click.command("explain")
-@click.argument("words", metavar="TEXT_OR_HEX", nargs=-1, required=True)
-@options.target
-@click.option(
-    "--address",
-    metavar="N",
-    callback=lambda context, parameter, text: text and options.address(context, parameter, text),
-    help="Where the instruction is, for branches.  [default: as the pasted line says, else 0]",
-)
-def command(words: tuple[str, ...], arch: str, features: str, address: int | None) -> None:
+def declare(parser: Parser) -> None:
+    parser.add_argument("words", metavar="TEXT_OR_HEX", nargs="+")
+    options.target(parser)
+    parser.option(
+        "--address",
+        metavar="N",
+        type=options.address,
+        help="Where the instruction is, for branches; by default, as the pasted line says, or 0.",
+    )
+
+
+def command(words: Sequence[str], arch: str, features: str, address: int | None) -> None:
     """Take one instruction apart: what it does, and each field's bits, value and meaning.
 
     Give its text, or its bits as nvdisasm, cuobjdump, llvm-mc or llvm-objdump print them; `-` reads standard
     input. For a word that is no instruction, show the nearest one and the bits that differ, and exit with 1.
 
-    \b
     Examples:
       gpuasm explain --arch sm_90a '@P0 LOP3.LUT R0, R1, 0xff, RZ, 0xc0, !PT'
       gpuasm explain --arch sm_90a 0x00000a00ff017b82 0x000fe20000000800
@@ -37,5 +38,4 @@ def command(words: tuple[str, ...], arch: str, features: str, address: int | Non
     lines, valid = explain(terminal.screen(), isa, given, address)
     terminal.write_lines(lines)
     if not valid:
-        sys.stdout.flush()
         sys.exit(1)

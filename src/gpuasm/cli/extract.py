@@ -4,35 +4,29 @@ import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-import click
-
 from gpuasm.cli import options, streams
+from gpuasm.cli.parser import Parser, UsageError
 from gpuasm.errors import Error, printable
 
 if TYPE_CHECKING:
     from gpuasm.api.module import Module
 
 
-@click.command("extract")
-@click.argument("file", type=options.FILE)
-@click.option(
-    "-o",
-    "--output",
-    "folder",
-    type=options.FOLDER,
-    required=True,
-    metavar="DIR",
-    help="Where to write; made if missing.",
-)
-@options.arches
-@click.option("--kernel", "globs", multiple=True, metavar="GLOB", help="Only modules with such a kernel.")
-@click.option("-f", "--force", is_flag=True, help="Overwrite files that differ from their modules.")
-def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str], force: bool) -> None:
+def declare(parser: Parser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    parser.option(
+        "-o", "--output", dest="folder", metavar="DIR", required=True, help="Where to write; made if missing."
+    )
+    options.several_targets(parser)
+    options.kernels(parser, "Only modules with such a kernel.")
+    parser.flag("-f", "--force", help="Overwrite files that differ from their modules.")
+
+
+def command(file: str, folder: str, arches: Sequence[str], kernels: Sequence[str], force: bool) -> None:
     """Unpack the GPU modules of a file, and print the path of each.
 
     If DIR has a file of a module's name with other contents, such as an edit, nothing is written.
 
-    \b
     Example:
       gpuasm extract libcurand.so --arch sm_90 --kernel '*Philox*' -o modules
     """
@@ -40,9 +34,9 @@ def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str],
     from gpuasm.cli import filters
 
     if folder == "-":
-        raise click.UsageError("-o takes a folder, since each module is a file of its own")
+        raise UsageError("-o takes a folder, since each module is a file of its own")
     modules = for_arches(streams.read_modules(file), arches)
-    chosen = {os.path.join(folder, module.name): module for module in with_kernels(modules, globs)}
+    chosen = {os.path.join(folder, module.name): module for module in with_kernels(modules, kernels)}
     edits = [] if force else [path for path, module in chosen.items() if _differs(path, module)]
     if edits:
         others = f" and {len(edits) - 1} more" if len(edits) > 1 else ""
@@ -53,8 +47,8 @@ def command(file: str, folder: str, arches: Sequence[str], globs: Sequence[str],
         os.makedirs(folder or ".", exist_ok=True)
         with streams.output(path) as output:
             output.write(data)
-        click.echo(printable(path))
-    filters.report(modules, arches, globs)
+        streams.say(printable(path))
+    filters.report(modules, arches, kernels)
 
 
 def _differs(path: str, module: "Module") -> bool:

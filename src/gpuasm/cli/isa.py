@@ -2,22 +2,22 @@
 
 import sys
 
-import click
-
 from gpuasm.cli import options, terminal
+from gpuasm.cli.parser import Parser
 
 
-@click.command("isa")
-@click.argument("mnemonic", required=False)
-@options.target
-@options.target_option("--since", help="List what --arch added, removed or changed since this one.")
-@click.option("--json", "as_json", is_flag=True, help="A list of forms; docs/reference.md has the schema.")
+def declare(parser: Parser) -> None:
+    parser.add_argument("mnemonic", metavar="MNEMONIC", nargs="?")
+    options.target(parser)
+    options.one_target(parser, "--since", "List what --arch added, removed or changed since this one.")
+    options.as_json(parser, "A list of forms; docs/reference.md has the schema.")
+
+
 def command(mnemonic: str | None, arch: str, features: str, since: str | None, as_json: bool) -> None:
     """List a target's instruction forms, or show those of MNEMONIC with their bit diagrams.
 
     MNEMONIC may also be the key of one form, a PTX name, or a glob, which lists what it matches.
 
-    \b
     Examples:
       gpuasm isa --arch sm_90a VIMNMX
       gpuasm isa --arch gfx1100 'v_dot*'

@@ -4,12 +4,12 @@ import math
 import re
 import sys
 import time
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from argparse import ArgumentTypeError
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-import click
-
-from gpuasm.cli import streams
+from gpuasm.cli import options, streams
+from gpuasm.cli.parser import Parser
 from gpuasm.cli.progress import progress_bar
 from gpuasm.errors import Error, LaunchError, RunError, printable
 
@@ -18,25 +18,34 @@ if TYPE_CHECKING:
     from gpuasm.api.running import RunOptions
     from gpuasm.emulator.running import Report
 
-#: Unknown options are let through, because a negative number looks like one. See `refuse_options`.
-CONTEXT = {"ignore_unknown_options": True}
 #: A shorter run shows no progress.
 _QUIET_SECONDS = 1.0
 _MOST_LISTED = 8
 
-_Command = TypeVar("_Command", bound=Callable[..., None])
 Ignorable = Literal["hazard", "race"]
 
-shared = click.option(
-    "--shared", type=click.IntRange(0, 1 << 32), default=0, metavar="BYTES", help="Dynamic shared memory."
-)
-seed = click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Picks the random arrays.")
-limit = click.option(
-    "--limit", type=click.IntRange(0), metavar="N", help="Stop after this many warp instructions."
-)
-ignore = click.option(
-    "--ignore", multiple=True, type=click.Choice(["hazard", "race"]), help="Go past these faults."
-)
+
+def declare(parser: Parser) -> None:
+    parser.option(
+        "--shared", metavar="BYTES", type=options.number(0, 1 << 32), default=0, help="Dynamic shared memory."
+    )
+    parser.option("--seed", metavar="N", type=options.number(0), default=0, help="Picks the random arrays.")
+    parser.option(
+        "--limit", metavar="N", type=options.number(0), help="Stop after this many warp instructions."
+    )
+    parser.repeated(
+        "--ignore", metavar="hazard|race", choices=["hazard", "race"], help="Go past these faults."
+    )
+
+
+def shape(parser: Parser, name: str, help: str, **settings: Any) -> None:
+    parser.option(name, metavar="X[,Y,Z]", type=_sizes, help=help, **settings)
+
+
+def _sizes(text: str) -> list[int]:
+    if not re.fullmatch(r"\d{1,10}(\s*[,x]\s*\d{1,10}){0,2}", text.strip(), re.ASCII):
+        raise ArgumentTypeError(f"{text!r} is not X, X,Y or X,Y,Z")
+    return [int(size) for size in re.split("[,x]", text)]
 
 
 class Finder(NamedTuple):
@@ -86,28 +95,10 @@ class Finder(NamedTuple):
             name=streams.shown_name(file),
             include_dirs=self.include_dirs,
             constants=self.constants,
-            warn=lambda message: (
-                click.echo(str(message), err=True) if message.severity == "warning" else None
-            ),
+            warn=lambda message: streams.tell(message) if message.severity == "warning" else None,
             check=self.is_checked,
         )
         return [module]
-
-
-def _shape(context: click.Context, parameter: click.Parameter, text: str | None) -> list[int] | None:
-    if text is not None and not re.fullmatch(r"\d{1,10}(\s*[,x]\s*\d{1,10}){0,2}", text.strip(), re.ASCII):
-        raise click.BadParameter(f"{text!r} is not X, X,Y or X,Y,Z")
-    return None if text is None else [int(size) for size in re.split("[,x]", text)]
-
-
-def shape_option(*names: str, **settings: Any) -> Callable[[_Command], _Command]:
-    return click.option(*names, metavar="X[,Y,Z]", callback=_shape, **settings)
-
-
-def refuse_options(texts: Sequence[str]) -> None:
-    for text in texts:
-        if text.startswith("--"):
-            raise click.NoSuchOption(text.partition("=")[0])
 
 
 class Launch(NamedTuple):

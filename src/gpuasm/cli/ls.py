@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import click
-
 from gpuasm.cli import options, streams
+from gpuasm.cli.parser import Parser
 from gpuasm.errors import printable
 
 if TYPE_CHECKING:
@@ -13,20 +12,21 @@ if TYPE_CHECKING:
     from gpuasm.elf.records import Kernel
 
 
-@click.command("ls")
-@click.argument("file", type=options.FILE)
-@options.arches
-@click.option("-k", "--kernels", "show_kernels", is_flag=True, help="List the kernels of each module too.")
-@click.option(
-    "--kernel", "globs", multiple=True, metavar="GLOB", help="List only these kernels, by mangled name."
-)
-@click.option("--json", "as_json", is_flag=True, help="Write a JSON list with an object for each module.")
+def declare(parser: Parser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    options.several_targets(parser)
+    parser.flag("-k", "--kernels", dest="show_kernels", help="List the kernels of each module too.")
+    parser.repeated(
+        "--kernel", dest="globs", metavar="GLOB", help="List only these kernels, by mangled name."
+    )
+    options.as_json(parser, "Write a JSON list with an object for each module.")
+
+
 def command(
     file: str, arches: Sequence[str], show_kernels: bool, globs: Sequence[str], as_json: bool
 ) -> None:
     """List the GPU modules in a library, an archive, a profiler's report or any other file.
 
-    \b
     Example:
       gpuasm ls libcurand.so --arch sm_90 --kernel '*Philox*'
     """

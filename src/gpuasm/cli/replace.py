@@ -5,35 +5,28 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-import click
-
-from gpuasm.cli import options, streams
+from gpuasm.cli import streams
+from gpuasm.cli.parser import Parser
 from gpuasm.errors import Error, printable
 
 if TYPE_CHECKING:
     from gpuasm.api.module import Library
 
 
-@click.command("replace")
-@click.argument("file", type=options.FILE)
-@click.argument("modules", metavar="MODULE...", nargs=-1, required=True, type=options.FILE)
-@click.option(
-    "-o",
-    "--output",
-    type=options.FILE,
-    required=True,
-    metavar="OUT",
-    help="The patched file; it may be FILE itself.",
-)
-@click.option(
-    "-f", "--force", is_flag=True, help="Accept what may break the host code, such as other parameters."
-)
+def declare(parser: Parser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument("modules", metavar="MODULE", nargs="+")
+    parser.option(
+        "-o", "--output", metavar="OUT", required=True, help="The patched file; it may be FILE itself."
+    )
+    parser.flag("-f", "--force", help="Accept what may break the host code, such as other parameters.")
+
+
 def command(file: str, modules: Sequence[str], output: str, force: bool) -> None:
     """Put edited modules back, each by the name that extract gave it.
 
     Nothing else in the file moves. A module that has grown is compressed harder to fit its place.
 
-    \b
     Example:
       gpuasm replace libcurand.so modules/libcurand.12.sm_90.cubin -o patched.so
     """

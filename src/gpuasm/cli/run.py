@@ -3,11 +3,11 @@
 import os
 import struct
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
-import click
-
 from gpuasm.cli import launching, options, streams
+from gpuasm.cli.parser import Parser
 from gpuasm.errors import printable
 
 if TYPE_CHECKING:
@@ -20,45 +20,44 @@ _TRACE_COLUMN = 56
 _LIKELY_EXPONENTS = range(127 - 40, 127 + 40)
 
 
-@click.command("run", context_settings=launching.CONTEXT)
-@click.argument("file", type=options.FILE)
-@click.argument("texts", metavar="ARG...", nargs=-1)
-@click.option("--kernel", metavar="GLOB", help="The kernel, where the file has several.")
-@launching.shape_option("--grid", default="1", help="How many blocks.  [default: 1]")
-@launching.shape_option("--block", required=True, help="How many threads in each.")
-@launching.shape_option("--cluster", help="How many blocks run together, unless the kernel says so.")
-@launching.shared
-@click.option(
-    "--against", "other", type=options.FILE, metavar="OTHER", help="Run this too, and compare the arrays."
-)
-@click.option("-o", "--output", type=options.FOLDER, metavar="DIR", help="Save each array here, as argN.npy.")
-@launching.seed
-@click.option("--trace", is_flag=True, help="Print one thread's instructions, with what they wrote.")
-@launching.shape_option("--trace-thread", help="Trace this thread, and not the first.")
-@launching.shape_option("--trace-block", help="Trace in this block, and not the first.")
-@launching.limit
-@launching.ignore
-@click.option(
-    "--device", type=click.Choice(["cpu", "gpu"]), default="cpu", help="The emulator, or an NVIDIA GPU."
-)
-@options.target_option("--arch", help="The target, where a library has several or a source names none.")
-@options.include_dirs
-@options.constants
+def declare(parser: Parser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument("texts", metavar="ARG", nargs="*", default=[])
+    parser.option("--kernel", metavar="GLOB", help="The kernel, where the file has several.")
+    launching.shape(parser, "--grid", "How many blocks; by default, one.", default=[1])
+    launching.shape(parser, "--block", "How many threads in each.", required=True)
+    launching.shape(parser, "--cluster", "How many blocks run together, unless the kernel says so.")
+    launching.declare(parser)
+    parser.option("--against", dest="other", metavar="OTHER", help="Run this too, and compare the arrays.")
+    parser.option("-o", "--output", metavar="DIR", help="Save each array here, as argN.npy.")
+    parser.flag("--trace", help="Print one thread's instructions, with what they wrote.")
+    launching.shape(parser, "--trace-thread", "Trace this thread, and not the first.")
+    launching.shape(parser, "--trace-block", "Trace in this block, and not the first.")
+    parser.option(
+        "--device",
+        metavar="cpu|gpu",
+        choices=["cpu", "gpu"],
+        default="cpu",
+        help="The emulator, or an NVIDIA GPU.",
+    )
+    options.one_target(parser, "--arch", "The target, where a library has several or a source names none.")
+    options.sources(parser)
+
+
 def command(
     file: str,
-    texts: tuple[str, ...],
+    texts: Sequence[str],
     kernel: str | None,
     other: str | None,
     output: str | None,
     seed: int,
     arch: str | None,
-    include_dirs: tuple[str, ...],
+    include_dirs: Sequence[str],
     constants: dict[str, int],
     **launch: Any,
 ) -> None:
     """Run a kernel of a source, a module or a library, with no GPU, and stop at its first fault.
 
-    \b
     Each ARG is one of:
       1000, -1, 2.0      an integer or a float, of its parameter's size
       f16:2, u8:7        a number of that type: u8 to u64, i8 to i64, f16 to f64
@@ -69,14 +68,12 @@ def command(
 
     The exit status is 1 after a fault, or if the arrays differ.
 
-    \b
     Examples:
       gpuasm run saxpy.cubin --grid 4 --block 256 1000 2.0 random:1000 zeros:1000
       gpuasm run edited.s --against saxpy.cubin --block 32 32 2.0 x.npy y.npy
     """
     from gpuasm.cli import arrays
 
-    launching.refuse_options(texts)
     given = [arrays.parse(text, position, seed) for position, text in enumerate(texts)]
     inputs = {position: value for position, value in enumerate(given) if arrays.is_array(value)}
     paths = {position: os.path.join(output, f"arg{position}.npy") for position in inputs} if output else {}
@@ -102,13 +99,12 @@ def command(
     for position, array in results[0].items():
         differences = list(arrays.differences(array, results[1][position])) if other else []
         differs |= bool(differences)
-        click.echo(
+        streams.say(
             f"argument {position}: " + ("\n".join(differences) or arrays.summary(inputs[position], array))
         )
     if other:
-        click.echo("the results differ" if differs else "the results are the same, bit for bit")
+        streams.say("the results differ" if differs else "the results are the same, bit for bit")
     if differs:
-        sys.stdout.flush()
         sys.exit(1)
 
 
@@ -126,7 +122,7 @@ def _launch(
     trace_thread: list[int] | None,
     trace_block: list[int] | None,
     limit: int | None,
-    ignore: tuple[launching.Ignorable, ...],
+    ignore: Sequence[launching.Ignorable],
     device: Literal["cpu", "gpu"],
 ) -> None:
     extras: RunOptions = {"ignore": ignore} if ignore else {}
@@ -142,7 +138,7 @@ def _launch(
     if report and report.approximate:
         told += f"; a GPU's results may differ in the last bits, through {', '.join(report.approximate)}"
     sys.stdout.flush()  # in a pipe too, this line must end its own trace
-    click.echo(told, err=True)
+    streams.tell(told)
 
 
 def _print_step(step: "Step") -> None:

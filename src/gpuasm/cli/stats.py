@@ -2,14 +2,12 @@
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-import click
-
 from gpuasm.cli import launching, options, streams
+from gpuasm.cli.parser import Parser, UsageError
 from gpuasm.cli.subjects import read_input
-from gpuasm.cli.terminal import wants_colour
 from gpuasm.errors import printable
 
 if TYPE_CHECKING:
@@ -18,36 +16,34 @@ if TYPE_CHECKING:
 _PIPE_COLUMNS = 110
 
 
-@click.command("stats", context_settings=launching.CONTEXT)
-@click.argument("file", type=options.FILE)
-@click.argument("texts", metavar="[ARG...]", nargs=-1)
-@options.several_targets("Only modules for this target or glob; or the target of a source.")
-@options.kernels
-@launching.shape_option(
-    "--block", help="The threads of a block.  [default: what the kernel declares, or 256]"
-)
-@launching.shared
-@launching.shape_option("--grid", help="Run the kernel on so many blocks, as `gpuasm run` does.")
-@launching.seed
-@launching.limit
-@launching.ignore
-@options.include_dirs
-@options.constants
-@click.option("--lines", "with_lines", is_flag=True, help="Add the figures of each instruction.")
-@click.option("--json", "as_json", is_flag=True, help="Write the figures as a JSON list.")
-@click.option("--html", type=options.FILE, metavar="PAGE", help="Write them as one self-contained page.")
+def declare(parser: Parser) -> None:
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument("texts", metavar="ARG", nargs="*", default=[])
+    options.several_targets(parser, "Only modules for this target or glob; or the target of a source.")
+    options.kernels(parser)
+    launching.shape(
+        parser, "--block", "The threads of a block; by default, what the kernel declares, or 256."
+    )
+    launching.shape(parser, "--grid", "Run the kernel on so many blocks, as `gpuasm run` does.")
+    launching.declare(parser)
+    options.sources(parser)
+    parser.flag("--lines", dest="with_lines", help="Add the figures of each instruction.")
+    options.as_json(parser, "Write the figures as a JSON list.")
+    parser.option("--html", metavar="PAGE", help="Write them as one self-contained page.")
+
+
 def command(
     file: str,
-    texts: tuple[str, ...],
-    arches: tuple[str, ...],
-    kernels: tuple[str, ...],
+    texts: Sequence[str],
+    arches: Sequence[str],
+    kernels: Sequence[str],
     block: list[int] | None,
     shared: int,
     grid: list[int] | None,
     seed: int,
     limit: int | None,
-    ignore: tuple["launching.Ignorable", ...],
-    include_dirs: tuple[str, ...],
+    ignore: Sequence[launching.Ignorable],
+    include_dirs: Sequence[str],
     constants: dict[str, int],
     with_lines: bool,
     as_json: bool,
@@ -58,7 +54,6 @@ def command(
     With --grid or ARGs, as for `gpuasm run`, it runs the kernel and adds each line's executions, sectors of
     global memory and conflicts in shared memory.
 
-    \b
     Examples:
       gpuasm stats kernel.cubin --block 128
       gpuasm stats librocrand.so --arch gfx90a --kernel '*philox*' --html philox.html
@@ -67,11 +62,10 @@ def command(
     from gpuasm.api import checking, measuring
     from gpuasm.cli import filters
 
-    launching.refuse_options(texts)
     if block and not all(block):
-        raise click.BadParameter("a block needs at least one thread", param_hint="--block")
+        raise UsageError("--block needs at least one thread")
     if html and as_json:
-        raise click.UsageError("give only one of --json and --html")
+        raise UsageError("give only one of --json and --html")
     for source in file, *texts:
         streams.require_apart(source, html or "-")
     name, setting = streams.shown_name(file), measuring.Setting(math.prod(block) if block else None, shared)
@@ -79,7 +73,7 @@ def command(
         from gpuasm.cli import arrays
 
         if not block or len(kernels) > 1 or len(arches) > 1:
-            raise click.UsageError("a launch needs --block, and at most one --kernel and one --arch")
+            raise UsageError("a launch needs --block, and at most one --kernel and one --arch")
         arguments = [arrays.parse(text, position, seed) for position, text in enumerate(texts)]
         glob, arch = next(iter(kernels), None), next(iter(arches), None)
         module, kernel = launching.Finder(glob, arch, include_dirs, constants, is_checked=False).find(file)
@@ -109,7 +103,7 @@ def _write_json(found: Iterable["Stats"], with_lines: bool) -> None:
     import msgspec
 
     compact = json.dumps([each.as_json(with_lines=with_lines) for each in found])
-    click.echo(msgspec.json.format(compact, indent=2))
+    streams.say(msgspec.json.format(compact, indent=2))
 
 
 def _write_text(found: Iterable["Stats"], with_lines: bool) -> None:
@@ -119,8 +113,8 @@ def _write_text(found: Iterable["Stats"], with_lines: bool) -> None:
 
     is_terminal = sys.stdout.isatty()
     columns = shutil.get_terminal_size().columns if is_terminal else _PIPE_COLUMNS
-    colour, methods = wants_colour(is_terminal), dict[tuple[str, str], None]()
+    methods: dict[tuple[str, str], None] = {}
     for each in found:
-        click.echo("\n".join(text.lines(each, columns, with_listing=with_lines)), color=colour)
+        streams.say("\n".join(text.lines(each, columns, with_listing=with_lines)))
         methods |= dict.fromkeys(wording.methods(each).items())
-    click.echo("\n".join(text.footnotes(methods)) or "no code", color=colour)
+    streams.say("\n".join(text.footnotes(methods)) or "no code")

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
-import click
-
+from gpuasm.cli.parser import UsageError
 from gpuasm.errors import Error, printable
 from gpuasm.host import atomic, whole
 
@@ -39,8 +38,18 @@ def abandon_output() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def say(line: object) -> None:
+    """Writes a line to standard output, at once."""
+    print(line, flush=True)
+
+
+def tell(line: object) -> None:
+    """Writes a line to standard error."""
+    print(line, file=sys.stderr, flush=True)
+
+
 def warn(message: object) -> None:
-    click.echo(f"gpuasm: warning: {message}", err=True)
+    tell(f"gpuasm: warning: {message}")
 
 
 def shown_name(path: Name) -> str:
@@ -77,7 +86,7 @@ def require_apart(source: Name, target: Name) -> None:
     """For a command whose output is another kind of file than its input, and so cannot stand in for it."""
     with suppress(OSError):
         if "-" not in (source, target) and os.path.isfile(source) and os.path.samefile(source, target):
-            raise click.UsageError(f"the output would overwrite the input, {printable(os.fspath(source))}")
+            raise UsageError(f"the output would overwrite the input, {printable(os.fspath(source))}")
 
 
 def require_no_work(path: str, way_out: str = "pick another name, or delete it first") -> None:

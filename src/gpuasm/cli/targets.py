@@ -1,16 +1,16 @@
 """`gpuasm targets`."""
 
-import click
+from gpuasm.cli import options, streams
+from gpuasm.cli.parser import Parser
 
 
-@click.command("targets")
-@click.option(
-    "--json", "as_json", is_flag=True, help="A list of objects with name, vendor, aliases and oracle."
-)
+def declare(parser: Parser) -> None:
+    options.as_json(parser, "A list of objects with name, vendor, aliases and oracle.")
+
+
 def command(as_json: bool) -> None:
     """List the supported targets, and the tool that each one's table was solved from.
 
-    \b
     Example:
       gpuasm targets
     """
@@ -20,10 +20,10 @@ def command(as_json: bool) -> None:
 
     targets = supported()
     if as_json:
-        click.echo(json.dumps([target._asdict() for target in targets], indent=2))
+        streams.say(json.dumps([target._asdict() for target in targets], indent=2))
         return
     rows = [("TARGET", "VENDOR", "SOLVED FROM", "ALIASES")]
     rows += [(target.name, target.vendor, target.oracle, " ".join(target.aliases)) for target in targets]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        streams.say("  ".join(map(str.ljust, row, widths)).rstrip())

@@ -13,6 +13,15 @@ def wants_colour(is_terminal: bool) -> bool:
     return is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 
 
+def styled(text: str, style: str) -> str:
+    """In a style such as "bold red", if standard output shows colour."""
+    if not wants_colour(sys.stdout.isatty()):
+        return text
+    from rich.style import Style
+
+    return Style.parse(style).render(text)
+
+
 def screen() -> "Screen":
     """That of standard output. A pipe gets the same lines on any machine."""
     from gpuasm.reference.terminal import Screen

@@ -6,14 +6,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 from gpuasm.amd.isa import processors, targets
 from gpuasm.amd.llvm import linker
-from gpuasm.cli import main
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
 from gpuasm.program.request import Request
+from tests import commands
 
 pytestmark = pytest.mark.skipif(
     not all(map(shutil.which, ["llvm-mc-22", "ld.lld-22", "clang-22"])), reason="needs LLVM 22"
@@ -35,7 +34,7 @@ def both_objects(tmp_path, source, *flags):
     path.write_text(source, "utf-8")
     common = [*flags, "-filetype=obj", "-I", str(SOURCES / "include"), str(path), "-o"]
     run("llvm-mc-22", *common, tmp_path / "theirs.o")
-    result = CliRunner().invoke(main, ["mc", *common, str(tmp_path / "ours.o")], catch_exceptions=False)
+    result = commands.invoke(["mc", *common, str(tmp_path / "ours.o")])
     assert result.exit_code == 0, result.output
     return (tmp_path / "ours.o").read_bytes(), (tmp_path / "theirs.o").read_bytes()
 
@@ -232,7 +231,7 @@ def test_listing_assembles_to_the_same_object(tmp_path, arch):
     flags = [HSA, f"-mcpu={arch}"]
     _, expected = both_objects(tmp_path, (SOURCES / "tiles.s").read_text("utf-8"), *flags)
     arguments = ["mc", *flags, "-show-encoding", "-I", str(SOURCES / "include"), str(SOURCES / "tiles.s")]
-    assert both_objects(tmp_path, CliRunner().invoke(main, arguments).stdout, *flags) == (expected, expected)
+    assert both_objects(tmp_path, commands.invoke(arguments).stdout, *flags) == (expected, expected)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,14 +1,13 @@
 """The committed SASS tables: lines that other assemblers refuse, quirks of spelling, and every example."""
 
 import pytest
-from click.testing import CliRunner
 
 import gpuasm
-from gpuasm.cli import main
 from gpuasm.nvidia.isa import targets
 from gpuasm.solver.cache import OracleError
 from gpuasm.solver.nvidia import habits, layout
 from gpuasm.solver.nvidia.oracle import Oracle
+from tests import commands
 
 TABLES = sorted(set(targets.TARGETS.values()))
 
@@ -180,4 +179,4 @@ def test_turing_s_f2fp_is_inferred_from_its_neighbour():
     assert instruction.form.inferred_from == "sm_80"
     assert {form.inferred_from for form in gpuasm.ISA("sm_80").forms("F2FP")} == {None}
     for command in (["isa", "F2FP"], ["explain", line]):
-        assert "but prints nothing" in CliRunner().invoke(main, [*command, "--arch", "sm_75"]).stdout
+        assert "but prints nothing" in commands.invoke([*command, "--arch", "sm_75"]).stdout

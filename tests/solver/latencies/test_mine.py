@@ -4,12 +4,11 @@ import shutil
 from pathlib import Path
 
 import pytest
-from click.testing import CliRunner
 
 import gpuasm
-from gpuasm.cli.latencies import command
 from gpuasm.nvidia.hazards import timing
 from gpuasm.solver.latencies import mine, sample
+from tests import commands
 
 SOURCE = Path(__file__).parents[3] / "examples" / "cuda" / "kernels.sm_90.s"
 
@@ -23,7 +22,7 @@ def corpus(tmp_path):
 
 
 def test_the_command_writes_what_the_compiler_did(corpus):
-    result = CliRunner().invoke(command, [str(corpus), "-o", str(corpus)])
+    result = commands.invoke(["latencies", str(corpus), "-o", str(corpus)])
     mined = timing.loads((corpus / "sm_90.json").read_text())
     kept = sum(not sample.is_held_out(path) for path in corpus.glob("*.cubin"))
     assert kept < 20
@@ -57,7 +56,7 @@ def mnemonics(functions):
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="needs ptxas")
 def test_probes_time_the_multiplies_that_a_corpus_lacks(corpus):
-    result = CliRunner().invoke(command, [str(corpus), "--ptxas", shutil.which("ptxas"), "-o", str(corpus)])
+    result = commands.invoke(["latencies", str(corpus), "--ptxas", shutil.which("ptxas"), "-o", str(corpus)])
     assert result.exit_code == 0, result.output
     distances = timing.loads((corpus / "sm_90.json").read_text()).distances
     assert distances["HMMA.16816.F32:wR"]["FADD:rR"] == timing.Distance(24, firm=True)
@@ -70,6 +69,6 @@ def test_the_committed_files_time_the_usual_multiply(processor):
 
 
 def test_a_target_with_no_cubins_is_refused(corpus):
-    result = CliRunner().invoke(command, [str(corpus), "--arch", "sm_120", "-o", str(corpus)])
+    result = commands.invoke(["latencies", str(corpus), "--arch", "sm_120", "-o", str(corpus)])
     assert result.exit_code == 1
     assert "no cubin to mine for sm_120" in result.output

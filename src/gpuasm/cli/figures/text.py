@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-import click
-
 from gpuasm.api.measuring import Stats
 from gpuasm.cli.figures import wording
+from gpuasm.cli.terminal import styled
 from gpuasm.errors import printable
 from gpuasm.program.stats.figures import Figures, LineFigures
 
@@ -19,7 +18,7 @@ _MOST_WAITS = 10
 
 def lines(stats: Stats, columns: int, *, with_listing: bool) -> Iterator[str]:
     title = printable(": ".join(filter(None, [stats.module, stats.name])))
-    yield f"{click.style(title, bold=True)} ({stats.arch})"
+    yield f"{styled(title, 'bold')} ({stats.arch})"
     for label, sentence in wording.summary(stats):
         yield f"  {label:11}{printable(sentence)}"
     yield from _plot(stats)
@@ -40,7 +39,7 @@ def footnotes(methods: Mapping[tuple[str, str], None]) -> Iterator[str]:
     if methods:
         yield f"{wording.ESTIMATE} marks an estimate:"
     for name, method in methods:
-        yield click.style(f"  {name}: {method}", dim=True)
+        yield styled(f"  {name}: {method}", "dim")
 
 
 def _plot(stats: Stats) -> Iterator[str]:
@@ -51,7 +50,7 @@ def _plot(stats: Stats) -> Iterator[str]:
     for row in reversed(range(_PLOT_HEIGHT)):
         bars = "".join(_BARS[min(max(height - row * steps, 0), steps)] for height in heights)
         mark = {_PLOT_HEIGHT - 1: stats.pressure.peak, 0: 0}.get(row, "")
-        yield f"  {mark:>9} │{click.style(bars.rstrip(), fg='cyan')}"
+        yield f"  {mark:>9} │{styled(bars.rstrip(), 'cyan')}"
 
 
 def _tables(stats: Stats, room: int) -> Iterator[str]:
@@ -61,7 +60,7 @@ def _tables(stats: Stats, room: int) -> Iterator[str]:
     for start in range(0, len(columns), room):
         titles, figures = zip(*columns[start : start + room], strict=True)
         yield ""
-        yield click.style(_row("", titles), bold=True)
+        yield styled(_row("", titles), "bold")
         for label, cells in wording.table(stats, figures):
             if any(cells):
                 yield _row(label, cells)
@@ -75,7 +74,7 @@ def _listing(stats: Stats) -> Iterator[str]:
     titles = ["live", f"cycles{wording.ESTIMATE}"]
     if stats.launch:
         titles += "executed", "sectors", f"conflicts{wording.ESTIMATE}"
-    yield click.style(f"  address {' '.join(titles)}", bold=True)
+    yield styled(f"  address {' '.join(titles)}", "bold")
     for line in stats.lines:
         values = (
             line.pressure,
@@ -90,4 +89,4 @@ def _listing(stats: Stats) -> Iterator[str]:
 
 def _remarks(line: LineFigures) -> str:
     remarks = "; ".join(wording.remarks(line))
-    return click.style(f"  // {remarks}", fg="yellow") if remarks else ""
+    return styled(f"  // {remarks}", "yellow") if remarks else ""
