@@ -25,8 +25,6 @@ _WHOLE, _HELD = "s_add_nc_u64", ("s_add_i32", "s_add_co_i32")
 ADDITIONS = (*_LOW, *_HIGH, _WHOLE, *_HELD)
 #: gfx12 leaves the upper bits of the program counter to be filled in by this.
 EXTENDS_SIGN = "s_sext_i32_i16"
-#: How many instructions after the one that reads the counter are looked at.
-_WINDOW = 256
 #: The largest integer that needs no literal.
 _MAX_INLINE = 64
 
@@ -126,7 +124,7 @@ def references(code: Code) -> list[Reference]:
 
 
 def _straight_run(code: Code, first: int) -> Iterator[_Line]:
-    for index in range(first, min(first + _WINDOW, code.count)):
+    for index in range(first, code.count):
         mnemonic = code.mnemonic(index)
         if not mnemonic or mnemonic in facts.CONTROL:
             return

@@ -10,13 +10,13 @@ pair the junk too. A first pass that takes all junk for equal finds that pairing
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from heapq import heappop, heappush
 from itertools import chain, count
 from typing import NamedTuple
 
 from gpuasm.program.comparison.steps import Version, Vocabulary
-from gpuasm.program.comparison.values import NOTHING, PLAIN_LOAD, Done, Numbering, Pending, Run, fresh_numbers
+from gpuasm.program.comparison.values import NOTHING, PLAIN_LOAD, Done, Numbering, Run, fresh_numbers
 
 
 class Unmatched(NamedTuple):
@@ -146,7 +146,7 @@ class _Proof:
         pairs, unmatched = _pair(old, new)
         if unmatched.old or unmatched.new:
             return unmatched
-        if overtaking := self._overtaking([pair for pair in pairs if pair[0].pending]):
+        if overtaking := self._overtaking([pair for pair in pairs if pair[0].pending], numbering):
             return overtaking
         old_named = chain.from_iterable(self._old.steps[first.instruction].named for first, _ in pairs)
         new_named = chain.from_iterable(self._new.steps[second.instruction].named for _, second in pairs)
@@ -155,7 +155,7 @@ class _Proof:
             return self._hand_over(number, before, after)
         return before + after
 
-    def _overtaking(self, accesses: Sequence[tuple[Done, Done]]) -> Overtaking | None:
+    def _overtaking(self, accesses: Sequence[tuple[Done, Done]], numbering: Numbering) -> Overtaking | None:
         """What an access waited for must still come before it, and have finished. They have the old order."""
         moved = {first.instruction: second.instruction for first, second in accesses}
         # Where the last of all that was waited for now stands, and the last that is no plain load.
@@ -168,7 +168,7 @@ class _Proof:
             is_plain_load = self._new.timing(second.instruction).is_plain_load
             if second.instruction < (last_ordered if is_plain_load else last):
                 return Overtaking(second.instruction)
-            if first.pending != second.pending and _overtakes(first, second, is_plain_load):
+            if first.pending != second.pending and _overtakes(first, second, is_plain_load, numbering):
                 return Overtaking(second.instruction)
         return None
 
@@ -223,13 +223,13 @@ def _pair(old: Sequence[Done], new: Sequence[Done]) -> tuple[list[tuple[Done, Do
     return pairs, Unmatched(gone, sorted(each for left in waiting.values() for each in left))
 
 
-def _overtakes(old: Done, new: Done, is_plain_load: bool) -> bool:
+def _overtakes(old: Done, new: Done, is_plain_load: bool, numbering: Numbering) -> bool:
     """Whether anything may be unfinished at the new instruction that was not at the old."""
-    extra = Counter(_items(new.pending)) - Counter(_items(old.pending))
-    return any(item != NOTHING and not (item == PLAIN_LOAD and is_plain_load) for item in extra)
-
-
-def _items(pending: Sequence[Pending]) -> Iterator[int]:
-    for earlier, operations in pending:
-        yield earlier
-        yield from operations
+    known = Counter(item for earlier, operations in old.pending for item in (earlier, *operations))
+    extra = Counter[int]()
+    for earlier, operations in new.pending:
+        # A further wait only leaves less.
+        while earlier not in known and earlier in numbering.before_wait:
+            earlier = numbering.before_wait[earlier]
+        extra.update((earlier, *operations))
+    return any(item != NOTHING and not (item == PLAIN_LOAD and is_plain_load) for item in extra - known)

@@ -54,6 +54,8 @@ class Numbering:
         self._fresh = fresh
         self._numbers: dict[Hashable, int] = {}
         self.merges: dict[int, _Merge] = {}
+        #: For what a wait leaves unfinished of the operations before the block, what was so before the wait.
+        self.before_wait: dict[int, int] = {}
 
     def of(self, key: Hashable) -> int:
         """The numbers just above it are free for the further results of the same instruction."""
@@ -158,6 +160,7 @@ class Run:
             self._pending[counter] = Pending(NOTHING, operations[len(operations) - allowed :])
         elif earlier != NOTHING:
             fewer = self._numbering.of(("waited", earlier, allowed - len(operations)))
+            self._numbering.before_wait[fewer] = earlier
             self._pending[counter] = Pending(fewer, operations)
 
     def _count(self, index: int, timing: Timing, value: int) -> None:
