@@ -12,6 +12,7 @@
 #include <deque>
 
 #include "bindings/classes.hpp"
+#include "bindings/fingerprint.hpp"
 #include "bindings/python.hpp"
 #include "engine/encoder.hpp"
 #include "engine/listing.hpp"
@@ -32,7 +33,7 @@ using Addresses = std::optional<std::vector<int64_t>>;
 struct SpanCopy {
   std::string node, label, kind, access;
   int depth = 0, start = 0, end = 0, count = 0;
-  Bits mask, hidden;
+  Bits mask, hidden, modes;
   std::shared_ptr<const Node> origin;
   std::shared_ptr<const Field> field;
   int64_t value = 0;
@@ -187,42 +188,6 @@ nb::int_ reach(const SpanCopy& part) {
   return as_int(bits & ~kModes);
 }
 
-// Hashes all that decides how a node and those below it print and parse.
-size_t identity(const SpanCopy& part) {
-  size_t hash = 0;
-  auto numbers = [&](auto... values) {
-    ((hash = (hash ^ size_t(values)) * 0x100000001b3 + (hash >> 29)), ...);
-  };
-  auto text = [&](std::string_view letters) { numbers(std::hash<std::string_view>()(letters)); };
-  auto bits = [&](const Bits& word) { text({reinterpret_cast<const char*>(&word), sizeof word}); };
-  for_each_node(part.origin.get(), [&](const Node& node) {
-    numbers(node.kind, node.height);
-    if (const Field* field = field_of(node)) {
-      for (Slice slice : field->slices) numbers(slice.start, slice.width);
-      numbers(field->is_signed, field->scale, field->bias);
-    }
-    if (node.kind == Kind::kText) text(node.as<Text>().text.printed);
-    if (node.kind == Kind::kNumber) numbers(node.as<Number>().format, node.as<Number>().wraps);
-    if (node.kind == Kind::kLiteral) text(node.as<Literal>().type_name);
-    if (node.kind == Kind::kSeq || node.kind == Kind::kSet) numbers(node.as<Seq>().children.size());
-    if (node.kind == Kind::kOperand) text(node.as<Operand>().role), numbers(node.as<Operand>().count);
-    if (node.kind == Kind::kRegister) {
-      auto& reg = node.as<Register>();
-      text(reg.file.printed), numbers(reg.limit, reg.count, reg.align, reg.ranged);
-    } else if (node.kind == Kind::kNames || node.kind == Kind::kConst) {
-      text(node.as<Names>().type_name);
-      for (const Entry& entry : node.as<Names>().entries)
-        text(entry.text.printed), numbers(entry.raw, entry.pattern);
-    } else if (node.kind == Kind::kChoice) {
-      for (const Arm& arm : node.as<Choice>().arms)
-        bits(arm.mask), bits(arm.value), numbers(arm.size, arm.use);
-    } else if (node.kind == Kind::kRequire) {
-      for (Range range : node.as<Require>().ranges) numbers(range.low, range.high);
-    }
-  });
-  return hash;
-}
-
 std::vector<SpanCopy> spans(const Engine& engine, nb::handle object, int64_t address) {
   Buffer code(object, address);
   Printer printer(engine);
@@ -234,6 +199,7 @@ std::vector<SpanCopy> spans(const Engine& engine, nb::handle object, int64_t add
     if (span.arm && !part.mask.any()) continue;
     if (const Field* field = field_of(*span.node)) part.field = {engine.table, field};
     part.origin = {engine.table, span.node};
+    part.modes = engine.modes;
     enclosing.resize(span.depth);
     if (span.node->kind != Kind::kRequire) {
       for (size_t operand : enclosing) parts[operand].mask |= part.mask;
@@ -242,6 +208,11 @@ std::vector<SpanCopy> spans(const Engine& engine, nb::handle object, int64_t add
     parts.push_back(std::move(part));
   }
   return parts;
+}
+
+std::pair<uint64_t, uint64_t> fingerprints(const Engine& engine, size_t number) {
+  const Form& form = form_of(*engine.table, number);
+  return {fingerprint(form.root, engine.modes), fingerprint(form.effects, engine.modes)};
 }
 
 nb::list effects(const Engine& engine, nb::handle object) {
@@ -394,7 +365,8 @@ void bind_records(nb::module_& module) {
       .def_ro("count", &SpanCopy::count)
       .def_prop_ro("field", field_tuple)
       .def_prop_ro("reach", reach)
-      .def_prop_ro("identity", identity)
+      .def_prop_ro("fingerprint",
+                   [](const SpanCopy& part) { return fingerprint(part.origin.get(), part.modes); })
       .def_prop_ro("mask", [](const SpanCopy& part) { return as_int(part.mask); })
       .def_prop_ro("value", [](const SpanCopy& part) {
         return part.hidden.any() ? as_int(part.hidden)
@@ -412,6 +384,7 @@ NB_MODULE(_engine, module) {
   bind_table(module);
   bind_records(module);
   bind_reader(module);
+  bind_trials(module);
   bind_json_writer(module);
   bind_bulk(module);
   nb::class_<Engine>(module, "Engine")
@@ -428,6 +401,7 @@ NB_MODULE(_engine, module) {
       .def("scan", scan_code, "code"_a, "address"_a = 0)
       .def("text", text, "code"_a, "address"_a = 0, "exact"_a = false)
       .def("spans", spans, "code"_a, "address"_a = 0)
+      .def("fingerprints", fingerprints, "form"_a)
       .def("effects", effects, "code"_a)
       .def("targets", code_targets, "code"_a, "address"_a = 0)
       .def("extents", code_extents, "code"_a)

@@ -88,22 +88,6 @@ class Reader {
     return settings;
   }
 
-  nb::object texts_at(size_t position, nb::list codes, nb::bytes original, nb::str longer) {
-    NoCollection paused;
-    decode(original, 0);
-    size_t count = count_listed();
-    int size = decoder_.size;
-    return make_tuple_of(codes.size(), [&](size_t i) -> nb::object {
-      if (!decode(nb::cast<nb::bytes>(codes[i]), 0) || count_listed() != count) return as_word("");
-      size_t before = 0;
-      for (const Record& record : decoder_.records) {
-        if (record.is_listed() && before++ == position)
-          return decoder_.size > size ? longer : as_word(record.text);
-      }
-      return as_word("");
-    });
-  }
-
   nb::object places(nb::bytes code, int64_t address) {
     NoCollection paused;
     if (!decode(code, address)) return nb::none();
@@ -162,7 +146,6 @@ void bind_reader(nb::module_& module) {
       .def("op_str", &Reader::op_str)
       .def("second_mnemonic", &Reader::second_mnemonic)
       .def("settings", &Reader::settings)
-      .def("texts_at", &Reader::texts_at)
       .def("places", &Reader::places);
 }
 

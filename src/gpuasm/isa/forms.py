@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm.errors import Error
 from gpuasm.isa.codec import INSTRUCTION_BITS, Codec, word_bytes
-from gpuasm.isa.fields import Field
-from gpuasm.isa.notation import Line, is_unnamed, read_line
+from gpuasm.isa.fields import Field, Slices
+from gpuasm.isa.notation import Line, Notation, is_unnamed, read_line
 
 if TYPE_CHECKING:
     from gpuasm.isa.layout import Layout
@@ -18,7 +18,29 @@ if TYPE_CHECKING:
 #: In a form's traits, this comes before the target that it was inferred from.
 INFERRED_FROM = "inferred from "
 #: Neighbouring targets have many forms in common, so their layouts are kept in one place.
-_layouts: dict[Hashable, "Layout"] = {}
+_layouts: dict["Shape", "Layout"] = {}
+
+
+class _Format(NamedTuple):
+    """What the traits of a form of the table, and the mask of its fixed bits, tell."""
+
+    traits: tuple[str, ...]
+    mask: int
+    encoding: str
+    rules: tuple[str, ...]
+    opcode: Field
+
+
+class Shape(NamedTuple):
+    """What decides a form's fields. It is equal, across targets, for forms that differ only in their name
+    and the values of their fixed bits."""
+
+    #: The fingerprints of its tree and its effects.
+    trees: tuple[int, int]
+    rules: tuple[str, ...]
+    opcode: Slices
+    #: The mask of its fixed bits, its example's other bits, and that example's text without the mnemonic.
+    outline: tuple[int, int, str]
 
 
 class _Signature(NamedTuple):
@@ -35,6 +57,14 @@ class _Sample(NamedTuple):
     code: bytes
     text: str
     signature: _Signature
+    format: _Format
+    #: That of its `Shape`.
+    outline: tuple[int, int, str]
+
+    @property
+    def opcode(self) -> int | None:
+        field = self.format.opcode
+        return field.read(self.code) if field.slices else None
 
 
 class _Rival(NamedTuple):
@@ -75,12 +105,12 @@ class Form:
     @property
     def encoding(self) -> str:
         """AMD's name for the format, such as `VOP3 DPP8`. SASS has only one, with no name."""
-        return self._catalog.encoding(self._sample.number)
+        return self._sample.format.encoding
 
     @property
     def inferred_from(self) -> str | None:
         """The target whose text it takes, if the vendor's tool accepts this form but prints nothing."""
-        traits = self._catalog.codec.table.traits(self._sample.number)
+        traits = self._sample.format.traits
         lenders = [trait.removeprefix(INFERRED_FROM) for trait in traits if trait.startswith(INFERRED_FROM)]
         return lenders[0] if lenders else None
 
@@ -97,7 +127,7 @@ class Form:
     @property
     def rules(self) -> list[str]:
         """What the assembler demands across operands, in sentences."""
-        return self._catalog.notation.rules(self._catalog.codec.table.traits(self._sample.number))
+        return list(self._sample.format.rules)
 
     @property
     def signature(self) -> str:
@@ -116,6 +146,12 @@ class Form:
         for piece, spelling in sorted(edits, key=lambda edit: -edit[0].end):
             text = text[: piece.start] + spelling + text[piece.end :]
         return " ".join(text.split()).replace(" ,", ",")
+
+    @cached_property
+    def _shape(self) -> Shape:
+        sample = self._sample
+        trees = self._catalog._fingerprints(sample.number)
+        return Shape(trees, sample.format.rules, sample.format.opcode.slices, sample.outline)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Form) and self._identity() == other._identity()
@@ -138,7 +174,7 @@ class Catalog:
         self._forms: dict[str, tuple[Form, ...]] = {}
         self._found: dict[tuple[int, tuple[str, ...]], Form | None] = {}
         self._signatures: dict[Hashable, _Signature] = {}
-        self._layouts: dict[Hashable, Layout] = {}
+        self._trees: dict[int, tuple[int, int]] = {}
 
     def __reduce__(self) -> tuple[Callable[[Codec], "Catalog"], tuple[Codec]]:
         return catalog_of, (self.codec,)
@@ -174,17 +210,22 @@ class Catalog:
         if mnemonic not in self._forms:
             rivals = defaultdict(list)
             for sample in self._samples(mnemonic):
-                traits = self.codec.table.traits(sample.number)
-                second = self.codec.reader.second_mnemonic(sample.code, 0)
-                mnemonics = [mnemonic, second] if second else [mnemonic]
-                rivals[self.notation.key(mnemonics, sample.signature.shown, traits)].append(sample)
-            forms = (form for key, samples in rivals.items() for form in self._keyed(key, samples))
-            in_order = sorted(forms, key=lambda form: 0 if form.encoding else self.opcode(form) or 0)
-            self._forms.setdefault(mnemonic, tuple(in_order))
+                mnemonics = [mnemonic]
+                if sample.format.encoding.startswith("VOPD"):
+                    mnemonics.append(self.codec.reader.second_mnemonic(sample.code, 0))
+                key = self.notation.key(mnemonics, sample.signature.shown, sample.format.traits)
+                rivals[key].append(sample)
+            forms = [form for key, samples in rivals.items() for form in self._keyed(key, samples)]
+            if self.notation.DOTTED:
+                forms.sort(key=lambda form: self.opcode(form) or 0)
+            self._forms.setdefault(mnemonic, tuple(forms))
         return self._forms[mnemonic]
 
     def find(self, mnemonic: str, key: str) -> Form | None:
-        return next((form for form in self.forms(mnemonic) if form.key == key), None)
+        for form in self.forms(mnemonic):
+            if form._key == key:
+                return form
+        return None
 
     def form_of(self, number: int, code: bytes) -> Form | None:
         """The form of a valid instruction; for one with a value that has no name, the most similar."""
@@ -204,54 +245,45 @@ class Catalog:
 
     def layout(self, form: Form) -> "Layout":
         shape = self.shape(form)
-        if shape not in self._layouts:
-            self._layouts[shape] = self._shared_layout(form)
-        return self._layouts[shape]
+        if shape not in _layouts:
+            from gpuasm.isa.layout import lay_out
 
-    def _shared_layout(self, form: Form) -> "Layout":
-        from gpuasm.isa.layout import lay_out
-        from gpuasm.isa.tablefile import tree_key
+            _layouts[shape] = lay_out(self.codec, form.bytes)
+        return _layouts[shape]
 
-        tree = tree_key(self.codec.path, form._sample.number)
-        key = tree, self.codec.modes, self.shape(form)[1:], tuple(form.rules)
-        if key not in _layouts:
-            _layouts[key] = lay_out(self.codec, form.bytes)
-        return _layouts[key]
+    def is_laid_out(self, form: Form) -> bool:
+        """Whether its fields are known, and so cost nothing."""
+        return self.shape(form) in _layouts
 
-    def shape(self, form: Form) -> tuple[Hashable, ...]:
-        """Equal for the forms that differ only in their name and the values of their fixed bits."""
-        return self._shape(*form._sample[:3])
+    def shape(self, form: Form) -> Shape:
+        return form._shape
+
+    def _fingerprints(self, number: int) -> tuple[int, int]:
+        root = self.codec.table.root(number)
+        if root not in self._trees:
+            self._trees[root] = self.codec.engine.fingerprints(number)
+        return self._trees[root]
 
     def number(self, form: Form) -> int:
         """The position of its entry in the table."""
         return form._sample.number
 
-    def pattern(self, form: Form) -> tuple[int, int]:
-        """The mask and value that pick the form's entry in the table. Cheaper than its fields."""
-        _, mask, value, _ = self.codec.table.pattern(form._sample.number)
-        return mask & INSTRUCTION_BITS, value & INSTRUCTION_BITS
+    def fixed_bits(self, form: Form) -> tuple[int, int]:
+        """The mask and value of the bits, other than its opcode, that pick the form's entry in the table."""
+        sample = form._sample
+        mask = sample.format.mask & ~sample.format.opcode.mask
+        return mask, int.from_bytes(sample.code, "little") & mask
 
     def opcode(self, form: Form) -> int | None:
         """None for a format that has only one instruction."""
-        return self._opcode(form._sample)
-
-    def _opcode(self, sample: _Sample) -> int | None:
-        table = self.codec.table
-        slices = self.notation.opcode(table.traits(sample.number), table.pattern(sample.number)[1])
-        return Field("opcode", "opcode", slices).read(sample.code) if slices else None
-
-    def encoding(self, number: int) -> str:
-        return " ".join(trait for trait in self.codec.table.traits(number) if trait.isupper())
-
-    def _shape(self, number: int, code: bytes, text: str) -> tuple[Hashable, ...]:
-        table = self.codec.table
-        mask, rest = table.pattern(number)[1], text.replace(self.codec.mnemonics[number], "", 1)
-        return table.root(number), mask, int.from_bytes(code, "little") & ~mask, rest
+        return form._sample.opcode
 
     def _samples(self, mnemonic: str) -> list[_Sample]:
         """One for each form of the table and signature. Of several, the one that leaves out least."""
+        if mnemonic not in self._numbers:
+            return []
         table, engine = self.codec.table, self.codec.engine
-        words = [word for number in self._numbers.get(mnemonic, ()) for word in table.examples(number)]
+        words = [word for number in self._numbers[mnemonic] for word in table.examples(number)]
         answers = engine.decode_each(list(map(word_bytes, words)))
         texts = [answer[1] for answer in answers if answer and not is_unnamed(answer[1])]
         samples: dict[tuple[int, tuple[str, ...]], _Sample] = {}
@@ -263,18 +295,22 @@ class Catalog:
         return list(samples.values())
 
     def _assembled(self, texts: list[str]) -> Iterator[_Sample]:
-        engine, notation = self.codec.engine, self.notation
+        table, engine, notation = self.codec.table, self.codec.engine, self.notation
         codes = list(filter(None, engine.try_each(texts)))
         numbers = self.codec.scan(b"".join(codes)).forms
         for number, code, answer in zip(numbers, codes, engine.decode_each(codes), strict=True):
             assert answer, "the engine prints what it assembles"
-            shape = self._shape(number, code, answer[1])
-            if shape not in self._signatures:
+            mask, text = table.pattern(number)[1] & INSTRUCTION_BITS, answer[1]
+            rest = text.replace(self.codec.mnemonics[number], "", 1)
+            outline = mask, int.from_bytes(code, "little") & ~mask, rest
+            identity = table.root(number), outline
+            if identity not in self._signatures:
                 operands = self.codec.reader.operands(code, 0)
                 shown = tuple(map(notation.operand_class, operands))
                 telling = tuple(map(notation.form_class, operands))
-                self._signatures[shape] = _Signature(shown, telling)
-            yield _Sample(number, code, answer[1], self._signatures[shape])
+                self._signatures[identity] = _Signature(shown, telling)
+            own_format = _format(notation, tuple(table.traits(number)), mask)
+            yield _Sample(number, code, text, self._signatures[identity], own_format, outline)
 
     def _keyed(self, key: str, samples: list[_Sample]) -> Iterator[Form]:
         """The form with the fewest modifiers keeps the key.
@@ -284,15 +320,15 @@ class Catalog:
         if len(samples) == 1:
             yield Form(self, key, samples[0])
             return
-        rivals = [_Rival(self._constant_modifiers(each), self._opcode(each) or 0, each) for each in samples]
+        rivals = [_Rival(self._constant_modifiers(each), each.opcode or 0, each) for each in samples]
         if self.notation.DOTTED:
             rivals.sort(key=lambda rival: rival.opcode)
         rivals.sort(key=lambda rival: len(rival.modifiers))
         keeper = rivals[0]
-        plain = {*keeper.modifiers, *self.encoding(keeper.sample.number).split()}
+        plain = {*keeper.modifiers, *keeper.sample.format.encoding.split()}
         taken = set[str]()
         for rival in rivals:
-            words = [word for word in self.encoding(rival.sample.number).split() if word not in plain]
+            words = [word for word in rival.sample.format.encoding.split() if word not in plain]
             words = words or [word for word in rival.modifiers if word not in plain]
             stem = ".".join([key, *words])
             names = [stem]
@@ -305,7 +341,7 @@ class Catalog:
 
     def _constant_modifiers(self, sample: _Sample) -> list[str]:
         """The names of those that no bit of the form can turn off."""
-        fixed, spans = self.codec.table.pattern(sample.number)[1], self.codec.engine.spans(sample.code)
+        fixed, spans = sample.format.mask, self.codec.engine.spans(sample.code)
         chosen = (
             span for span in spans if span.depth and span.node in ("guard", "names") and span.mask & ~fixed
         )
@@ -332,6 +368,13 @@ class Catalog:
             return form._sample.number == number, -abs(len(telling) - len(classes)), agreeing
 
         return max(forms, key=likeness, default=None)
+
+
+@lru_cache(maxsize=1 << 12)
+def _format(notation: Notation, traits: tuple[str, ...], mask: int) -> _Format:
+    encoding = " ".join(trait for trait in traits if trait.isupper())
+    opcode = Field("opcode", "opcode", notation.opcode(traits, mask))
+    return _Format(traits, mask, encoding, tuple(notation.rules(traits)), opcode)
 
 
 @lru_cache(maxsize=256)

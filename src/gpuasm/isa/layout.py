@@ -171,7 +171,7 @@ def _shared(
     if len(owners) != 1 or mask.bit_count() < _SHARED_BITS:
         return listing()
     beside = specimen.word & owners[0].mask & ~mask
-    key = owners[0].identity, slices, beside, specimen.circumstances(mask)
+    key = owners[0].fingerprint, slices, beside, specimen.circumstances(mask)
     if key not in _shared_values:
         _shared_values[key] = listing()
     return _shared_values[key]

@@ -4,16 +4,17 @@ A word is legal if it is of the same reference form, and its text assembles back
 changed. The decoder alone cannot tell: like the vendors' tools, it prints much that no assembler takes.
 """
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from functools import cached_property
 
+from gpuasm.isa._engine import Trials
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.fields import Slices, each_bit, place
 from gpuasm.isa.notation import Line, is_unnamed, read_line
 from gpuasm.isa.operands import Operand, Register
 
 #: Follows each word, for one that grows a literal.
-_PADDING = bytes.fromhex("78563412") * 2
+PADDING = bytes.fromhex("78563412") * 2
 #: In an AMD source, this is the constant 0. In a register's number, it is a long way off.
 _HALFWAY = 128
 
@@ -32,10 +33,13 @@ class Specimen:
         self.spans = codec.engine.spans(code)
         self.classes = list(map(self.notation.form_class, line.operands))
         self._rules = tuple(self.notation.rules(codec.table.traits(line.form)))
-        self._lines: dict[str, Line | None] = {line.text: line, "": None}
+        self._trials = Trials(codec.engine, code, PADDING)
+        self._lines = {self.word: line}
+        #: By the outline of some operands, whether they are of the specimen's classes.
+        self._fitting = {None: False, self._trials.outlines([self.word])[0]: True}
 
     def code(self, word: int) -> bytes:
-        return word.to_bytes(self.size, "little") + _PADDING
+        return word.to_bytes(self.size, "little") + PADDING
 
     def each_word(self, slices: Slices, base: int | None = None) -> list[int]:
         """The instruction, or the word `base`, with each value in these slices, in order."""
@@ -46,43 +50,47 @@ class Specimen:
                 words += [each | mask for each in words]
         return words
 
-    def texts(self, words: Sequence[int]) -> list[str]:
+    def texts(self, words: list[int]) -> list[str]:
         """Empty for a word that is invalid."""
-        size = self.size
-        codes = [word.to_bytes(size, "little") + _PADDING for word in words]
-        return [answer[1] if answer else "" for answer in self.codec.engine.decode_each(codes)]
+        return self._trials.texts(words)
 
-    def kindred(self, word: int, text: str) -> Line | None:
-        """The word's text in pieces, if it is of the same reference form and has a name for every value."""
-        if text not in self._lines:
-            code = self.code(word)
-            is_kin = not is_unnamed(text) and self._has_own_form(code)
-            self._lines[text] = read_line(self.codec.reader, code) if is_kin else None
-        return self._lines[text]
+    def operand_texts(self, words: list[int], position: int, longer: str) -> tuple[str, ...]:
+        """What each prints as this operand. One that grows a literal gives `longer`."""
+        return self._trials.operand_texts(words, position, longer)
 
-    def legal(self, words: Sequence[int], mask: int = 0) -> dict[int, Line]:
+    def line_of(self, word: int) -> Line:
+        """That of a valid word."""
+        if word not in self._lines:
+            line = read_line(self.codec.reader, self.code(word))
+            assert line, "the word is an instruction"
+            self._lines[word] = line
+        return self._lines[word]
+
+    def kindred(self, words: list[int]) -> list[int]:
+        """Those that are of the same reference form, and have a name for every value."""
+        pairs = zip(words, self.texts(words), strict=True)
+        return self._of_own_form([word for word, text in pairs if text and not is_unnamed(text)])
+
+    def legal(self, words: list[int], mask: int = 0) -> list[int]:
         """Those that are `kindred`, and assemble."""
-        texts = self.texts(words)
-        lines = {word: self.kindred(word, text) for word, text in zip(words, texts, strict=True)}
-        kin = {word: line for word, line in lines.items() if line}
-        accepted = self.accepted(list(kin), [line.text for line in kin.values()], mask)
-        return {word: line for word, line in kin.items() if word in accepted}
+        kin = self.kindred(list(dict.fromkeys(words)))
+        accepted = self.accepted(kin, mask)
+        return [word for word in kin if word in accepted]
 
-    def accepted(self, words: Sequence[int], texts: Sequence[str], mask: int = 0) -> set[int]:
+    def accepted(self, words: list[int], mask: int = 0) -> set[int]:
         """Those whose text assembles to this form of the table, with the changed bits and those of `mask`.
 
         One that only breaks a rule across operands counts, if it passes once another operand gives way.
         """
-        found = self._assembling(words, texts, mask)
+        found = self._assembling(words, mask)
         if not self._rules or len(found) == len(words):
             return found
-        refused = {word: text for word, text in zip(words, texts, strict=True) if text and word not in found}
-        failures = self.codec.engine.encode_each(list(refused.values()))
-        pairs = zip(refused, failures, strict=True)
+        refused = [word for word in words if word not in found]
+        pairs = zip(refused, self.codec.engine.encode_each(self.texts(refused)), strict=True)
         unruly = [word for word, why in pairs if not isinstance(why, bytes) and why.kind == "rule"]
-        for moved, bits in self._ways_out:
+        for moved, bits in self._ways_out if unruly else ():
             trials = {word & ~moved | bits: word for word in unruly if not moved & (mask | word ^ self.word)}
-            found.update(trials[each] for each in self._assembling([*trials], self.texts([*trials]), mask))
+            found.update(trials[each] for each in self._assembling(list(trials), mask))
             unruly = [word for word in unruly if word not in found]
             if not unruly:
                 break
@@ -95,28 +103,22 @@ class Specimen:
         claimed = frozenset((fixed & mask, value & mask) for _, fixed, value, _ in patterns)
         slots = self.codec.reader.slots(self.code(self.word), 0).values() if self._rules else ()
         scalars = tuple(each.text for each in slots if _may_be_scalar_source(each))
-        return self.codec.modes, claimed, self._rules, scalars
+        return claimed, self._rules, scalars
 
-    def _has_own_form(self, code: bytes) -> bool:
-        operands = self.codec.reader.operands(code, 0)
-        if len(operands) != len(self.classes) or self.codec.scan(code).forms[0] != self.line.form:
-            return False
-        return list(map(self.notation.form_class, operands)) == self.classes
-
-    def _assembling(self, words: Sequence[int], texts: Sequence[str], mask: int) -> set[int]:
-        engine = self.codec.engine
-        assembled = [each for each in zip(words, texts, engine.try_each(texts), strict=True) if each[2]]
-        codes = [code or b"" for _, _, code in assembled]
-        forms = self.codec.scan(b"".join(codes)).forms
-        found = set()
-        for (word, text, _), code, form in zip(assembled, codes, forms, strict=True):
-            if form == self.line.form:
-                is_kept = not (int.from_bytes(code, "little") ^ word) & (mask | word ^ self.word)
-            else:  # the assembler may prefer another encoding of the same text
-                is_kept = engine.text(code) == text and self._has_own_form(self.code(word))
-            if is_kept:
-                found.add(word)
+    def _of_own_form(self, words: list[int]) -> list[int]:
+        found = []
+        for word, outline in zip(words, self._trials.outlines(words), strict=True):
+            if outline not in self._fitting:
+                operands = self.codec.reader.operands(self.code(word), 0)
+                self._fitting[outline] = list(map(self.notation.form_class, operands)) == self.classes
+            if self._fitting[outline]:
+                found.append(word)
         return found
+
+    def _assembling(self, words: list[int], mask: int) -> set[int]:
+        """The assembler may prefer another encoding of the same text, which counts too."""
+        kept, respelled = self._trials.round_trip(words, mask)
+        return {*kept, *self._of_own_form(respelled)}
 
     @cached_property
     def _ways_out(self) -> list[tuple[int, int]]:

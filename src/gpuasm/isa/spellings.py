@@ -1,5 +1,6 @@
 """Lists the legal values of a group of bits, with what each one spells."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ _UNFOLDED = 32
 _LITERAL_BYTES = 4
 
 #: Most forms share their operands' values. They are kept by the texts of a field, its role and its class.
-_known_values: dict[tuple[tuple[str, ...], str, str], tuple[Value, ...]] = {}
+_known_values: dict[Hashable, tuple[Value, ...]] = {}
 
 
 def of_guard(specimen: Specimen, slices: Slices) -> tuple[Value, ...]:
@@ -34,20 +35,22 @@ def of_operand(
     parts = _isolated(specimen, slices, words, part) if part else ()
     if parts:
         return _listed(parts)
-    reader, wanted = specimen.codec.reader, specimen.classes[position]
-    accepted = specimen.accepted(words, specimen.texts(words), place(slices, -1))
-    codes = [specimen.code(word) if word in accepted else b"" for word in words]
-    texts = reader.texts_at(position, codes, specimen.code(specimen.word), LITERAL)
-    role = specimen.line.operands[position].role
-    key = texts, role, wanted
+    accepted = specimen.accepted(words, place(slices, -1))
+    raws = tuple([raw for raw, word in enumerate(words) if word in accepted])
+    texts = specimen.operand_texts([words[raw] for raw in raws], position, LITERAL)
+    role, wanted = specimen.line.operands[position].role, specimen.classes[position]
+    key = raws, texts, role, wanted
     if key not in _known_values:
         named = []
-        for raw, text in enumerate(texts):
+        for raw, text in zip(raws, texts, strict=True):
             if not text or is_unnamed(text):
                 continue
-            operand = replace(reader.operands(codes[raw], 0)[position], role=role)
+            code = specimen.code(words[raw])
+            operand = specimen.codec.reader.operands(code, 0)[position]
+            if operand.role != role:
+                operand = replace(operand, role=role)
             if specimen.notation.form_class(operand) == wanted:
-                literal = _literal(specimen, codes[raw], role) if operand.kind == "immediate" else ""
+                literal = _literal(specimen, code, role) if operand.kind == "immediate" else ""
                 named.append((raw, literal or text))
         _known_values[key] = in_runs(tuple(named))
     return _known_values[key]
@@ -84,8 +87,8 @@ def _literal(specimen: Specimen, code: bytes, role: str) -> str:
 
 def _lines(specimen: Specimen, slices: Slices, words: list[int]) -> dict[int, Line]:
     """By raw value, those of the legal words."""
-    legal = specimen.legal(words, place(slices, -1))
-    return {raw: legal[word] for raw, word in enumerate(words) if word in legal}
+    legal = set(specimen.legal(words, place(slices, -1)))
+    return {raw: specimen.line_of(word) for raw, word in enumerate(words) if word in legal}
 
 
 def _isolated(specimen: Specimen, slices: Slices, words: list[int], part: range) -> tuple[str | None, ...]:
@@ -95,7 +98,7 @@ def _isolated(specimen: Specimen, slices: Slices, words: list[int], part: range)
     """
     before, after = specimen.line.text[: part.start], specimen.line.text[part.stop :]
     texts = specimen.texts(words)
-    accepted = specimen.accepted(words, texts, place(slices, -1))
+    accepted = specimen.accepted(words, place(slices, -1))
     parts: list[str | None] = []
     for word, text in zip(words, texts, strict=True):
         if word not in accepted:

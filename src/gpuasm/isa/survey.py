@@ -12,7 +12,7 @@ from operator import or_
 
 from gpuasm.isa._engine import Span
 from gpuasm.isa.fields import Kind, Slices, each_bit, place, slices_of
-from gpuasm.isa.notation import Line, Piece, is_unnamed
+from gpuasm.isa.notation import Piece, is_unnamed
 from gpuasm.isa.operands import Constant, Immediate, Memory, Operand, Register, registers_in
 from gpuasm.isa.specimen import Specimen
 
@@ -25,6 +25,8 @@ ACCUMULATES = "acc"
 _SIGNS = {"neg", "abs", "not", "inv", "sext"}
 #: The most bits of two groups that are tried together, and of two modifiers that are then made one.
 _COUPLED_BITS, _JOINED_BITS = 8, 6
+#: How many words are tried at once, in a search that ends with its first find.
+_BATCH = 16
 
 
 class Group:
@@ -118,15 +120,14 @@ class Survey:
         telling = list(each_bit(self._free & ~self.silent))
         legal = self._specimen.legal([self._word ^ bit for bit in telling])
         for bit in telling:
-            line = legal.get(self._word ^ bit)
-            if line:
-                self._changed_by(bit, self._line, line).mask |= bit
+            if self._word ^ bit in legal:
+                self._changed_by(bit, self._word, self._word ^ bit).mask |= bit
             else:
                 self.fixed |= bit
 
-    def _changed_by(self, bits: int, old: Line, new: Line) -> Group:
-        """The group of these bits, which make one line of the other."""
-        own = self._line
+    def _changed_by(self, bits: int, before: int, after: int) -> Group:
+        """The group of these bits, which make one word of the other."""
+        own, old, new = self._line, self._specimen.line_of(before), self._specimen.line_of(after)
         if new.guard.text != old.guard.text:
             return self._group("guard", "guard", "guard", 0, own.guard.end)
         if _texts(new.modifiers) == _texts(old.modifiers):
@@ -194,15 +195,18 @@ class Survey:
     def _widen(self, group: Group, extra: int) -> None:
         if not extra or (group.mask | extra).bit_count() > LISTED_BITS:
             return
-        specimen = self._specimen
-        words = specimen.each_word(slices_of(group.mask | extra))
-        texts = dict(zip(words, specimen.texts(words), strict=True))
+        words = self._specimen.each_word(slices_of(group.mask | extra))
         for bit in each_bit(extra):
-            telling = [word for word, text in texts.items() if text and text != texts[word ^ bit]]
-            flipped = [word for word in telling if (word ^ self._word) & bit]
-            accepted = specimen.accepted(flipped, [texts[word] for word in flipped])
-            if any(specimen.kindred(word, texts[word]) for word in accepted):
+            flipped = [word for word in words if (word ^ self._word) & bit]
+            if any(self._tells(bit, flipped[at : at + _BATCH]) for at in range(0, len(flipped), _BATCH)):
                 self._take(group, bit)
+
+    def _tells(self, bit: int, words: list[int]) -> bool:
+        """Whether this bit shows in the text of one of these words that is legal."""
+        texts = self._specimen.texts(words)
+        without = self._specimen.texts([word ^ bit for word in words])
+        telling = [word for word, one, other in zip(words, texts, without, strict=True) if one != other]
+        return bool(self._specimen.legal(telling))
 
     def _join_coupled(self) -> None:
         """Makes one modifier of two groups with values that are legal only together, as `.HI.SX32` is."""
@@ -229,11 +233,11 @@ class Survey:
             else:
                 return
 
-    def _join(self, groups: list[Group], lines: dict[int, Line]) -> None:
+    def _join(self, groups: list[Group], words: list[int]) -> None:
         """One modifier for these groups, and for the bits that differ in these words."""
-        mask = reduce(or_, [*(group.mask for group in groups), *(word ^ self._word for word in lines)])
+        mask = reduce(or_, [*(group.mask for group in groups), *(word ^ self._word for word in words)])
         places = [(group.start, group.end) for group in groups]
-        for line in lines.values():
+        for line in map(self._specimen.line_of, words):
             places += [(piece.start, piece.end) for piece in _displaced(self._line.modifiers, line.modifiers)]
         places = places or [(self._line.name.end, self._line.name.end)]
         owners = (span for span in self._operands if span.kind == "modifier" and span.mask & mask)
@@ -257,23 +261,23 @@ class Survey:
             pairs += [setting ^ sum(doubtful) for setting in settings]
         coupled = specimen.legal([word for word in pairs if word != self._word])
         searched = runs if coupled else doubtful
-        for setting, line in (specimen.legal(settings) | coupled).items():
+        for setting in specimen.legal(settings + coupled):
             for run in searched:
-                self._vary(run & self.fixed, setting, line)
+                self._vary(run & self.fixed, setting)
             left = (setting ^ self._word) & self.fixed
             if left:
-                group = self._changed_by(left, self._line, line)
+                group = self._changed_by(left, self._word, setting)
                 self._take(group, left)
                 group.settings.append(setting)
 
-    def _vary(self, bits: int, setting: int, line: Line) -> None:
+    def _vary(self, bits: int, setting: int) -> None:
         """Gives a group those of these fixed bits that can change in the word `setting`."""
-        found = self._specimen.legal(self._variations(bits, setting)) if bits else {}
-        changed = {word ^ setting: new for word, new in found.items() if word != setting}
+        found = self._specimen.legal(self._variations(bits, setting)) if bits else []
+        changed = [word ^ setting for word in found if word != setting]
         if not changed:
             return
         simplest = min(changed, key=int.bit_count)
-        group = self._changed_by(simplest, line, changed[simplest])
+        group = self._changed_by(simplest, setting, setting ^ simplest)
         if group.kind == "modifier" and not group.mask and setting == self._word:
             self._join([group], found)
             return
@@ -290,17 +294,17 @@ class Survey:
         for group in self._groups.values():
             if group.kind != "modifier" or group.mask.bit_count() > _JOINED_BITS:
                 continue
-            words = specimen.each_word(group.slices)
-            texts = specimen.texts(words)
-            accepted = specimen.accepted(words, texts)
-            pairs = zip(words, texts, strict=True)
-            missing = [word for word, text in pairs if word not in accepted and specimen.kindred(word, text)]
+            kin = specimen.kindred(specimen.each_word(group.slices))
+            accepted = specimen.accepted(kin)
+            missing = [word for word in kin if word not in accepted]
             for setting in self._other_settings() if missing else ():
                 trials = {setting & ~group.mask | word & group.mask: word for word in missing}
                 freed = [trials[each] for each in specimen.legal(list(trials), group.mask)]
                 if freed:
                     group.settings.append(setting)
                     missing = [word for word in missing if word not in freed]
+                if not missing:
+                    break
 
     def _variations(self, mask: int, base: int) -> list[int]:
         if mask.bit_count() > LISTED_BITS:
@@ -311,9 +315,9 @@ class Survey:
         """Whether each value of these bits prints, and some as another form: those of an optional operand."""
         words = self._variations(run, self._word)
         texts = self._specimen.texts(words)
-        named = [(word, text) for word, text in zip(words, texts, strict=True) if not is_unnamed(text)]
-        kin = sum(bool(self._specimen.kindred(word, text)) for word, text in named)
-        return all(texts) and kin <= 1 and len(named) > kin
+        named = sum(not is_unnamed(text) for text in texts)
+        kin = len(self._specimen.kindred(words))
+        return all(texts) and kin <= 1 and named > kin
 
     def _other_settings(self) -> Iterator[int]:
         """The example with each value of a small group, and with the least and greatest of a large one."""

@@ -19,7 +19,6 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import fields
-from functools import cache
 from typing import Any, get_args
 
 from gpuasm.errors import FormatError
@@ -73,19 +72,6 @@ def loads(text: str) -> g.Table:
         unit, prefix, terminator, marks, bool(fold_case), bool(loose_commas), tuple(reserved), rules
     )
     return g.Table(header[2], syntax, tuple(forms))
-
-
-@cache
-def tree_key(path: str, form: int) -> str:
-    """Equal for two forms only if they have the same tree, even in different files."""
-    _, _, _, _, _, root, *_ = json.loads(_form_records(path)[form])
-    return _json(root)
-
-
-@cache
-def _form_records(path: str) -> list[bytes]:
-    with open(path, "rb") as file:
-        return [line for line in file if line.startswith(b'["form"')]
 
 
 def _json(value: object) -> str:

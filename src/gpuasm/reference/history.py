@@ -2,19 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from functools import cache, cached_property
+from functools import cache
 from typing import NamedTuple
 
 from gpuasm.amd.isa.modes import TRUE16, WAVE64
 from gpuasm.amd.isa.processors import processor
 from gpuasm.api import backend
+from gpuasm.isa._engine import Trials
 from gpuasm.isa.fields import Field, each_bit, place
-from gpuasm.isa.forms import Catalog, Form, catalog_of
+from gpuasm.isa.forms import Catalog, Form, Shape, catalog_of
 from gpuasm.isa.layout import is_source, relisted
+from gpuasm.isa.specimen import PADDING
 from gpuasm.reference import changes
 from gpuasm.reference.changes import Change, Encoding
 
 _FIRST_WITH_TRUE16 = 11
+#: From this many bits, trying every value of a field takes longer than comparing its nodes.
+_WIDE = 6
+
+#: Most forms of most targets repeat a comparison that has been made.
+_changes: dict[Hashable, tuple[Change, ...]] = {}
+_copied_fields: dict[Shape, tuple[Field, ...]] = {}
 
 
 class Family(NamedTuple):
@@ -65,35 +73,48 @@ class _Model:
         self.fields = form.fields
         self._catalog = catalog
         self._form = form
+        self._trials = Trials(catalog.codec.engine, form.bytes, PADDING)
 
     def is_like(self, there: Catalog, other: Form) -> bool:
         """Whether each probe prints the same there, and assembles there if it does here."""
-        if there.shape(other)[1:] != self._catalog.shape(self._form)[1:]:
+        own, theirs = self._catalog.shape(self._form), there.shape(other)
+        if (own.outline, own.opcode, own.rules) != (theirs.outline, theirs.opcode, theirs.rules):
             return False
-        return self._answers(there, other) == self._own_answers
+        flips = self._flips(_wide_modifiers(self._catalog, self._form) & _wide_modifiers(there, other))
+        words, own_words = _flipped(other, flips), _flipped(self._form, flips)
+        trials = Trials(there.codec.engine, other.bytes, PADDING)
+        if trials.texts(words) != self._trials.texts(own_words):
+            return False
+        return trials.assemble(words) == self._trials.assemble(own_words)
 
-    @cached_property
-    def _probes(self) -> list[int]:
-        """Flips that give each value of a listed field, and those of each other bit, but for sources."""
+    def _flips(self, common: set[tuple[int, int]]) -> list[int]:
+        """Those that give each value of a listed field, and those of each other bit.
+
+        Sources are listed anew. A wide field needs no such search if its node is among the `common` ones.
+        """
         word, flips = int.from_bytes(self._form.bytes, "little"), []
+        fixed, _ = self._catalog.fixed_bits(self._form)
         for field in self.fields:
             if field.kind in ("opcode", "scheduling", "guard") or is_source(field):
                 continue
-            if field.values:
-                flips += [word & field.mask ^ place(field.slices, raw) for raw in range(1 << field.width)]
+            mask = field.mask
+            is_known = field.width >= _WIDE and any(own & mask == mask for own, _ in common)
+            if field.values and not is_known:
+                flips += [word & mask ^ place(field.slices, raw) for raw in range(1 << field.width)]
             else:
-                flips += each_bit(field.mask & ~self._catalog.pattern(self._form)[0])
+                flips += each_bit(mask & ~fixed)
         return flips
 
-    @cached_property
-    def _own_answers(self) -> tuple[list[str], list[bool]]:
-        return self._answers(self._catalog, self._form)
 
-    def _answers(self, catalog: Catalog, form: Form) -> tuple[list[str], list[bool]]:
-        engine, word, size = catalog.codec.engine, int.from_bytes(form.bytes, "little"), len(form.bytes)
-        answers = engine.decode_each([(word ^ flip).to_bytes(size, "little") for flip in self._probes])
-        texts = [answer[1] if answer else "" for answer in answers]
-        return texts, list(map(bool, engine.try_each(list(dict.fromkeys(texts)))))
+def _flipped(form: Form, flips: list[int]) -> list[int]:
+    word = int.from_bytes(form.bytes, "little")
+    return [word ^ flip for flip in flips]
+
+
+def _wide_modifiers(catalog: Catalog, form: Form) -> set[tuple[int, int]]:
+    """The mask and the fingerprint of each wide modifier."""
+    modifiers = (span for span in catalog.codec.engine.spans(form.bytes) if span.kind == "modifier")
+    return {(span.mask, span.fingerprint) for span in modifiers if span.mask.bit_count() >= _WIDE}
 
 
 class History:
@@ -101,7 +122,6 @@ class History:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._changes: dict[Hashable, tuple[Change, ...]] = {}
         #: The form that was last compared, and the different ways in which targets have it.
         self._compared: Form | None = None
         self._models: list[_Model] = []
@@ -124,12 +144,15 @@ class History:
         here = self._catalog
         if here.codec.path == there.codec.path:
             return ()
-        key = here.shape(form), there, there.shape(other)
-        if key not in self._changes:
-            same_lanes = not (here.codec.modes ^ there.codec.modes) & WAVE64
+        same_lanes = not (here.codec.modes ^ there.codec.modes) & WAVE64
+        fixed = here.fixed_bits(form)[1] ^ there.fixed_bits(other)[1]
+        key = here.shape(form), there.shape(other), fixed, same_lanes
+        found = _changes.get(key)
+        if found is None:
             theirs = Encoding(other, self._fields(form, there, other))
-            self._changes[key] = changes.between(Encoding(form, form.fields), theirs, same_lanes=same_lanes)
-        found = self._changes[key]
+            found = _changes[key] = changes.between(
+                Encoding(form, form.fields), theirs, same_lanes=same_lanes
+            )
         opcode = there.opcode(other)
         if opcode is not None and opcode != here.opcode(form):
             found = (Change("opcode", "become", f"{opcode:#x}"), *found)
@@ -138,9 +161,15 @@ class History:
     def _fields(self, form: Form, there: Catalog, other: Form) -> tuple[Field, ...]:
         if self._compared != form:
             self._compared, self._models = form, [_Model(self._catalog, form)]
+        if there.is_laid_out(other):
+            return other.fields
+        shape = there.shape(other)
+        if shape in _copied_fields:
+            return _copied_fields[shape]
         for model in self._models:
             if model.is_like(there, other):
-                return relisted(there.codec, other.bytes, model.fields)
+                _copied_fields[shape] = relisted(there.codec, other.bytes, model.fields)
+                return _copied_fields[shape]
         self._models.append(_Model(there, other))
         return other.fields
 
