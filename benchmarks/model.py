@@ -43,6 +43,8 @@ def main():
     found = [
         each for each in gpuasm.load(options.library) if each.arch == options.arch and each.kind != "ptx"
     ]
+    found[0].program()  # neither side is timed while it imports
+    found[0].disasm("vendor")
     listing, _ = seconds(lambda: sum(len(module.disasm("vendor")) for module in found))
     walk, counts = seconds(lambda: histograms(found))
     quick, same = seconds(lambda: quick_histograms(found))

@@ -36,6 +36,14 @@ nb::list make_each(nb::type_object cls, size_t count, bool is_acyclic, nb::kwarg
   return objects;
 }
 
+// Takes the promise of `is_acyclic` back.
+void track(nb::iterable objects) {
+  for (nb::handle object : objects) {
+    bool can_be_tracked = PyType_IS_GC(Py_TYPE(object.ptr()));
+    if (can_be_tracked && !PyObject_GC_IsTracked(object.ptr())) PyObject_GC_Track(object.ptr());
+  }
+}
+
 nb::tuple split(nb::handle object, int64_t address, nb::handle offset_array) {
   Buffer code(object, address), buffer(offset_array, 0);
   nb::list codes, addresses;
@@ -54,6 +62,7 @@ nb::tuple split(nb::handle object, int64_t address, nb::handle offset_array) {
 void bind_bulk(nb::module_& module) {
   using namespace nb::literals;
   module.def("make_each", make_each, "cls"_a, "count"_a, "is_acyclic"_a = false, "slots"_a);
+  module.def("track", track);
   module.def("split", split);
 }
 

@@ -31,8 +31,8 @@ if TYPE_CHECKING:
     from gpuasm.isa.instruction import Control, Instruction
     from gpuasm.isa.operands import BranchTarget, Constant, Immediate, Memory, Operand, Register, RegisterList
     from gpuasm.nvidia.semantics.tensor_maps import TensorMap
-    from gpuasm.program.draft import Line
     from gpuasm.program.findings import Finding
+    from gpuasm.program.line import Line
     from gpuasm.program.model import Block, Function, Loop
     from gpuasm.program.routine import Parameter
 
@@ -115,7 +115,7 @@ _HOMES = {
     "api.patch": ("replace",),
     "api.module": ("Module", "Program", "load"),
     "nvidia.semantics.tensor_maps": ("TensorMap",),
-    "program.draft": ("Line",),
+    "program.line": ("Line",),
     "program.findings": ("Finding",),
     "program.model": ("Block", "Function", "Loop"),
     "program.routine": ("Parameter",),

@@ -1,5 +1,7 @@
 """`Module.program()`: reading functions, editing them, and building the result."""
 
+import gc
+import weakref
 from functools import cache
 from pathlib import Path
 
@@ -263,3 +265,18 @@ def test_a_bad_edit_changes_nothing():
         with pytest.raises(gpuasm.Error, match=cause):
             edit()
     assert program.build().data == module(SASS).data
+
+
+@pytest.mark.parametrize("edits", [False, True])
+def test_a_line_keeps_its_function_only_as_long_as_it_lasts(edits):
+    program, kernel = kernel_of("v_mov_b32 v1, 0 | v_mov_b32 v2, v1 | s_endpgm")
+    line = kernel.lines[1]
+    if edits:
+        kernel.insert("v_mov_b32 v3, v2", after=line)
+    routine = weakref.ref(line._code)
+    del program, kernel
+    gc.collect()
+    assert {"v1", "v2"} <= line.live
+    del line
+    gc.collect()
+    assert routine() is None

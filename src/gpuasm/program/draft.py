@@ -5,106 +5,31 @@ lines between slots and never moves a slot. So it takes the same time in a funct
 branch keeps its place when the line there moves away.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from itertools import count
-from typing import TYPE_CHECKING, Protocol
 
 from gpuasm.errors import Error, printable
-from gpuasm.exact.revision import Arrival, Entry, Machine, ParameterPlace, Revision
+from gpuasm.exact.revision import Arrival, Entry, Machine, Revision
 from gpuasm.isa import _engine
-from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import BranchTarget, Immediate, Operand
 from gpuasm.program import graph, liveness, renaming, snippet
 from gpuasm.program.graph import Graph, Transfer
+from gpuasm.program.line import Home, Label, Line, Surroundings, lines_of
 from gpuasm.program.liveness import Usage
 from gpuasm.program.routine import Routine
 from gpuasm.program.scratch import Scratch, StandIn
 from gpuasm.source.signature import Parameter
 
-if TYPE_CHECKING:
-    from gpuasm.elf.dwarf.locations import Location
-
-
-class Label:
-    """A place that a branch of inserted source goes to."""
-
-
-class Line:
-    """One instruction of a function, or an item of data in it. It stays the same line through edits."""
-
-    __slots__ = (
-        "_code",
-        "_draft",
-        "_index",
-        "_omitted",
-        "_origin",
-        "_slot",
-        "_source",
-        "_stand_ins",
-        "_target",
-        "instruction",
-    )
-
-    #: Its address is the one that the vendor lists, until the program is built and lifted again.
-    instruction: Instruction
-    _draft: "Draft"
-    _code: Routine
-    _index: int
-    #: The index of the original instruction that it is or replaces. None for an inserted line.
-    _origin: int | None
-    #: The slot that holds it, where that is not the slot of `origin`. -1 once it is removed.
-    _slot: int | None
-    #: What `snippet.NewLine` says of it, and the label that it branches to.
-    _omitted: tuple[str, ...]
-    _source: str
-    _stand_ins: tuple[StandIn, ...]
-    _target: Label | None
-
-    def _become(self, code: Routine, index: int) -> None:
-        self._code, self._index = code, index
-        self.instruction = code.instruction(index)
-
-    @property
-    def live(self) -> frozenset[str]:
-        """The names of the registers that are not free here: those live before it, or written by it."""
-        return self._draft.live(self)
-
-    @property
-    def location(self) -> "Location | None":
-        """Its line in the program that it was compiled from, if the module has a line table."""
-        if self._origin is None:
-            return None
-        return self._draft.module.location(self._draft.routine, self._origin)
-
-    def __repr__(self) -> str:
-        return f"<Line {self.instruction.address:#x}: {self.instruction.text}>"
-
-
 _REMOVED = -1
-
-
-class Surroundings(Protocol):
-    """What a function needs to know of its module."""
-
-    def lift_code(self, codec: Codec, data: bytes, address: int) -> Routine: ...
-
-    def symbols(self) -> Collection[str]: ...
-
-    def has_lines(self) -> bool: ...
-
-    def place_parameter(
-        self, kernel: Routine, added: Sequence[Parameter], size: int, alignment: int
-    ) -> ParameterPlace: ...
-
-    def location(self, routine: Routine, index: int) -> "Location | None": ...
 
 
 class Draft:
     def __init__(self, routine: Routine, module: Surroundings) -> None:
         self.routine = routine
         self.module = module
+        self._home = Home(routine, module)
         #: The slots that an edit has touched, by index. Any other holds its own line and no more.
         self.slots: dict[int, list[Line | Label]] = {}
         #: Counts the edits, so that a view of the lines can tell that it is stale.
@@ -119,24 +44,7 @@ class Draft:
 
     @cached_property
     def originals(self) -> tuple[Line, ...]:
-        return tuple(self._lines_of(self.routine, is_original=True))
-
-    def _lines_of(self, code: Routine, *, is_original: bool) -> list[Line]:
-        indices = list(range(code.count))
-        return _engine.make_each(
-            Line,
-            code.count,
-            instruction=code.instructions(),
-            _draft=self,
-            _code=code,
-            _index=indices,
-            _origin=indices if is_original else None,
-            _slot=None,
-            _omitted=(),
-            _source="",
-            _stand_ins=(),
-            _target=None,
-        )
+        return tuple(lines_of(self.routine, self._home))
 
     @property
     def flow(self) -> "_Flow":
@@ -144,7 +52,7 @@ class Draft:
             self._flow = _Flow(self)
         return self._flow
 
-    def live(self, line: Line) -> frozenset[str]:
+    def _live(self, line: Line) -> frozenset[str]:
         self.require_own(line)
         return self.flow.live_names(line)
 
@@ -152,8 +60,8 @@ class Draft:
         if not isinstance(line, Line):
             raise TypeError(f"expected a Line of the function, not {type(line).__name__}")
         name = printable(self.routine.name)
-        if line._draft is not self:
-            other = printable(line._draft.routine.name)
+        if line._home is not self._home:
+            other = printable(line._home.routine.name)
             owner = f"{name} of another program" if other == name else other
             raise Error(f"`{line.instruction.text}` is a line of {owner}, not of this {name}")
         if line._slot == _REMOVED:
@@ -167,21 +75,21 @@ class Draft:
             new_lines[0] = new_lines[0]._replace(stand_ins=self._stand_ins.get(source.address, ()))
         elif isinstance(source, str):
             code, new_lines, has_own_places = snippet.of_source(
-                self.routine, source, self._free_address, lift, self.module.symbols, self.scratch
+                self.routine, source, self._free_address, lift, lambda: self.module.symbols, self.scratch
             )
             if any(new.stand_ins for new in new_lines):
                 self._free_address += len(code.data)
                 self._stand_ins |= {code.address_of(at): new.stand_ins for at, new in enumerate(new_lines)}
         else:
             raise TypeError(f"expected source or an Instruction, not {type(source).__name__}")
-        lines = self._lines_of(code, is_original=False)
+        lines = lines_of(code, self._home)
         for line, new in zip(lines, new_lines, strict=True):
-            line._omitted, line._source, line._stand_ins = new
+            line._new = new
         labels: dict[int, Label] = {}
         for address, written in code.scan.targets:
             line, target = lines[code.index_of(address) or 0], written
             own = code.count if target == code.address_of(code.count) else code.index_of(target)
-            if line._source:
+            if line._new.source:
                 continue
             if has_own_places and own is not None:
                 line._target = labels.setdefault(own, Label())
@@ -244,19 +152,18 @@ class Draft:
         self.put(items[:at], line, after=False)
         self.put(items[at + 1 :], line, after=True)
         line._become(heir._code, heir._index)
-        line._omitted, line._source, line._target = heir._omitted, heir._source, heir._target
-        line._stand_ins = heir._stand_ins
+        line._new, line._target = heir._new, heir._target
         return [line if item is heir else item for item in items if isinstance(item, Line)]
 
     def rename(self, lines: Sequence[Line], numbers: renaming.Numbers) -> None:
         """Changes all of these lines, or none."""
         contents = {code: bytearray(code.data) for code in {line._code for line in lines}}
         for line in lines:
-            if line._source:
+            if line._new.source:
                 raise Error(
-                    f"`{line._source.strip()}` names a symbol, and cannot be renamed until it is built"
+                    f"`{line._new.source.strip()}` names a symbol, and cannot be renamed until it is built"
                 )
-            if line._stand_ins:
+            if line._new.stand_ins:
                 raise Error(f"`{line.instruction.text}` uses names, and cannot be renamed until it is built")
             start, end = line._code.scan.offsets[line._index : line._index + 2]
             contents[line._code][start:end] = renaming.renamed(line._code, line._index, numbers)
@@ -279,6 +186,9 @@ class Draft:
         """The slot that holds a line, and its number, for an edit."""
         number = line._origin if line._slot is None else line._slot
         assert number is not None
+        if not self.slots:
+            self._home.live_after_edits = self._live
+            _engine.track(self.originals)
         self.version += 1
         self._flow = None
         return number, self.slots.setdefault(number, [self.originals[number]])
@@ -312,15 +222,15 @@ class _Reviser:
 
     def _entries(self, line: Line) -> list[Entry]:
         has_moved = line._slot not in (None, line._origin)
-        guest_of = line._slot if has_moved and self._draft.module.has_lines() else None
-        names = [Entry(each.directive) for each in line._stand_ins]
-        if line._source:
-            return [*names, Entry(line._source.strip(), line._origin, guest_of)]
+        guest_of = line._slot if has_moved and self._draft.module.has_lines else None
+        names = [Entry(each.directive) for each in line._new.stand_ins]
+        if line._new.source:
+            return [*names, Entry(line._new.source.strip(), line._origin, guest_of)]
         keeps_reference = line._origin is not None and _has_same_numbers(
             line.instruction, self._routine.instruction(line._origin)
         )
         machine = Machine(line._code, line._index, self._label(line), keeps_reference)
-        derived = [Entry(f".derive {what}") for what in line._omitted]
+        derived = [Entry(f".derive {what}") for what in line._new.omitted]
         return [*names, *derived, Entry(machine, line._origin, guest_of)]
 
     def _label(self, line: Line) -> str:
@@ -399,7 +309,7 @@ class _Flow:
         for position, line in enumerate(self.lines):
             own, index = line._code.usage, line._index
             stand_ins = 0
-            for each in line._stand_ins:
+            for each in line._new.stand_ins:
                 stand_ins |= (1 << each.width) - 1 << usage.layout.ranges[each.file][0] + each.number
             read.append(own.read[index] & ~stand_ins)
             written.append(own.written[index] & ~stand_ins)

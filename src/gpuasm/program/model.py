@@ -7,7 +7,8 @@ from operator import or_
 from gpuasm.errors import Error, printable
 from gpuasm.isa.instruction import Instruction
 from gpuasm.program import loops, renaming
-from gpuasm.program.draft import Draft, Line
+from gpuasm.program.draft import Draft
+from gpuasm.program.line import Line
 from gpuasm.program.routine import Parameter
 from gpuasm.source import signature
 
