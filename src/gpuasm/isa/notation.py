@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def is_unnamed(text: str) -> bool:
     return "???" in text or "INVALID" in text or "invalid" in text or "/*" in text
 
 
-class Notation(Protocol):
+class Notation(Hashable, Protocol):
     """Each vendor's `notation` module is one."""
 
     #: The scheduling fields of every instruction, by name, as masks.
