@@ -1,6 +1,8 @@
 // The tokens of a statement.
 #include "source/cursor.hpp"
 
+#include <charconv>
+
 #include "source/search.hpp"
 
 namespace gpuasm::source {
@@ -23,6 +25,17 @@ std::string_view trim(std::string_view text) {
   while (!text.empty() && is_space(text.front())) text.remove_prefix(1);
   while (!text.empty() && is_space(text.back())) text.remove_suffix(1);
   return text;
+}
+
+size_t name_end(std::string_view text, size_t at) {
+  auto ends_name = [](Block block) {
+    const Block folded = block | 0x20;
+    const Block is_alphanumeric = ((folded >= 'a') & (folded <= 'z')) | ((block >= '0') & (block <= '9'));
+    return ~(is_alphanumeric | (block == '_') | (block == '.') | (block == '$'));
+  };
+  at = skip_blocks(text, at, ends_name);
+  while (at < text.size() && is_name_char(text[at])) ++at;
+  return at;
 }
 
 size_t string_end(std::string_view text, size_t at) {
@@ -103,6 +116,17 @@ std::string_view Cursor::rest() {
   size_t start = at;
   at = text.size();
   return token_from(start);
+}
+
+std::optional<int64_t> Cursor::numeral() {
+  std::string_view digits = bare_name();
+  const bool is_hex = starts_with(digits, "0x");
+  if (is_hex) digits.remove_prefix(2);
+  if (!is_hex && digits.size() > 1 && digits[0] == '0') return std::nullopt;
+  int64_t value;
+  auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value, is_hex ? 16 : 10);
+  if (error != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
+  return value;
 }
 
 Place Cursor::next() {

@@ -41,6 +41,9 @@ inline size_t space_length(std::string_view text, size_t at) {
 bool equals_folded(std::string_view text, std::string_view word);
 std::string_view trim(std::string_view text);
 
+// Where the characters of names that start at `at` end.
+size_t name_end(std::string_view text, size_t at);
+
 // How far the string that opens at `text[at]` reaches: past its closing quote, or else `npos`.
 size_t string_end(std::string_view text, size_t at);
 
@@ -55,24 +58,35 @@ struct Cursor {
   void skip_space() {
     while (at < text.size() && is_space(text[at])) ++at;
   }
-  char peek() { return skip_space(), ahead(); }
-  bool at_end() { return skip_space(), at >= text.size(); }
+  char peek() {
+    skip_space();
+    return ahead();
+  }
+  bool at_end() {
+    skip_space();
+    return at >= text.size();
+  }
 
   // Makes the text from `start` to here the last token.
   std::string_view token_from(size_t start) {
-    last_start = start, last_end = at;
+    last_start = start;
+    last_end = at;
     return text.substr(start, at - start);
   }
 
   // A run of the characters of names, which may be empty or a number.
   std::string_view bare_name() {
     skip_space();
-    size_t start = at;
-    while (at < text.size() && is_name_char(text[at])) ++at;
+    const size_t start = at;
+    at = name_end(text, at);
     return token_from(start);
   }
 
-  bool accept(char token) { return peek() == token && (++at, true); }
+  bool accept(char token) {
+    if (peek() != token) return false;
+    ++at;
+    return true;
+  }
   bool accept(std::string_view token);
   void expect(std::string_view token);
   void finish();
@@ -82,6 +96,9 @@ struct Cursor {
   std::string word();
   std::string string();
   std::string_view rest();
+
+  // A decimal or hexadecimal number below 2**63, if one is next.
+  std::optional<int64_t> numeral();
 
   // The character after a backslash, which has been read.
   char escape();

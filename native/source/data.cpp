@@ -71,6 +71,25 @@ void Data::strings(Cursor& cursor, bool terminated) {
   });
 }
 
+void Data::string_list(Cursor& cursor) {
+  const Place place = cursor.last();
+  std::vector<std::string> strings{cursor.string()};
+  std::string suffix;
+  while (cursor.accept(',')) {
+    if (cursor.accept("suffix")) {
+      cursor.expect("=");
+      suffix = cursor.string();
+      break;
+    }
+    strings.push_back(cursor.string());
+  }
+  suffix += '\0';
+  for (const std::string& each : strings) {
+    output_.append(each, place);
+    output_.append(suffix, place);
+  }
+}
+
 void Data::leb128(Cursor& cursor, bool is_signed) {
   each_item(cursor, [&] {
     int64_t value = size_or_assumption(cursor);

@@ -22,6 +22,8 @@ class Data {
   void integers(Cursor& cursor, int size);
   void reals(Cursor& cursor, int size);
   void strings(Cursor& cursor, bool terminated);
+  // `.strings "a", "b"[, suffix="c"]`, which only exact source has.
+  void string_list(Cursor& cursor);
   void leb128(Cursor& cursor, bool is_signed);
   void space(Cursor& cursor);
   void fill(Cursor& cursor);

@@ -96,9 +96,8 @@ bool Input::leave_expansion() {
   return false;
 }
 
-std::string_view Input::next_name() const {
-  if (stack_.empty()) return {};
-  return Cursor{frames_[stack_.back().frame].text.substr(stack_.back().at), {}}.bare_name();
+std::string_view Input::lasting(std::string_view text) {
+  return !stack_.empty() && holds(frames_[stack_.back().frame].text, text) ? text : keep(text);
 }
 
 std::string_view Input::keep(std::string_view text) {
@@ -238,8 +237,9 @@ Body Input::raw_block(std::string_view end, Place opened_at) {
     Open& open = stack_.back();
     const std::string_view text = frames_[open.frame].text;
     size_t start = std::min(next_line(text, open.at), text.size());
-    for (size_t line = start; line < text.size(); line = next_line(text, line)) {
-      Cursor cursor{text.substr(line, line_end(text, line) - line), {}};
+    for (size_t line = start, stop; line < text.size(); line = next_line(text, stop)) {
+      stop = line_end(text, line);
+      Cursor cursor{text.substr(line, stop - line), {}};
       while (size_t length = space_length(cursor.text, cursor.at)) cursor.at += length;
       if (cursor.accept(end)) {
         open.at = line + cursor.at;

@@ -50,11 +50,17 @@ class Input {
     return stack_.empty() ? "" : frames_[stack_[0].frame].text.substr(stack_[0].at);
   }
 
-  // The name that the next line starts with, if any.
-  std::string_view next_name() const;
+  // Takes a line of `unread` for the next statement, and gives its place.
+  Place skip_line(std::string_view line) {
+    const size_t start = line.data() - frames_[stack_[0].frame].text.data();
+    stack_[0].at = start + line.size();
+    return Place::in(stack_[0].frame, start).part(0, line.size());
+  }
 
   // A copy that lives as long as this object.
   std::string_view keep(std::string_view text);
+  // The same, but a part of the file or expansion that is being read needs no copy.
+  std::string_view lasting(std::string_view text);
 
   // Counts work that expansion has caused against the limits.
   void charge_bytes(size_t bytes, Place place);

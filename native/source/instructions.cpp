@@ -10,6 +10,8 @@
 namespace gpuasm::source {
 namespace {
 
+constexpr size_t kManyLines = 1 << 14;
+
 // The length of the real at the start of `text`, or 0. Macros leave spaces behind a minus sign.
 size_t read_real(std::string_view text, Value& value) {
   size_t sign = starts_with(text, "-");
@@ -108,10 +110,23 @@ void Instructions::begin(std::string_view line, Place place) {
   error_.reset();
 }
 
+// Spares a source's first long section the copies of growing. Pages are touched only as they fill.
+void Instructions::reserve_lines(Section& section) {
+  constexpr size_t kTypicalLine = 32, kTypicalCode = 6, kMostLines = 1 << 21;
+  if (std::exchange(has_reserved_, true)) return;
+  const size_t lines = kManyLines + std::min(input_.unread().size() / kTypicalLine, kMostLines);
+  section.bytes.reserve(kTypicalCode * lines);
+  section.instructions.offsets.reserve(lines);
+  section.instructions.places.reserve(lines);
+  section.prefixed.reserve(lines);
+  section.annotated.reserve(lines);
+}
+
 void Instructions::append(std::string_view code, bool has_prefix, bool is_annotated, Place place) {
   Section& section = output_.current(place);
   if (!section.has_bytes)
     throw SourceError{place, "this section has no contents, so it cannot hold instructions"};
+  if (section.instructions.size() == kManyLines) reserve_lines(section);
   output_.append(code, place);
   section.instructions.add(section.size() - code.size(), place);
   section.prefixed.push_back(has_prefix);
@@ -139,6 +154,16 @@ Instructions::Outcome Instructions::assemble(std::string_view line, Place place,
   }
   if (outcome != kFailed) output_.append_trailer(ordinal, place);
   return outcome;
+}
+
+void Instructions::append_repeated_lines() {
+  if (cache_.empty() || output_.has_insertions()) return;
+  for (const uint32_t now = epoch();;) {
+    const LineCache::Key& line = preview_.first_line(input_.unread(), cache_, now);
+    const LineCache::Hit hit = cache_.find(line, now);
+    if (hit.code.empty()) return;
+    append(hit.code, hit.has_prefix, false, input_.skip_line(line.text));
+  }
 }
 
 Instructions::Outcome Instructions::assemble_listed(std::string_view line, Place place,

@@ -4,6 +4,7 @@
 // labels need no second pass.
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -37,6 +38,9 @@ class Instructions : private Evaluator {
 
   // Appends the line's instruction to the current section, if it is one. `hit` is its code, if that is known.
   Outcome assemble(std::string_view line, Place place, LineCache::Hit hit, const ListedWord& listed);
+
+  // Appends the next lines of the main file, as long as each is an instruction that has been seen before.
+  void append_repeated_lines();
 
   // The code of a line whose text alone decides it, for as long as the epoch lasts. Appends nothing.
   LineCache::Hit encode_alone(std::string_view line);
@@ -98,6 +102,7 @@ class Instructions : private Evaluator {
 
   size_t read(std::string_view text, const Syntax& syntax, bool inside_bars, Value& value) override;
   size_t read_expression(Cursor cursor, const Syntax& syntax, bool inside_bars, Reading& reading);
+  void reserve_lines(Section& section);
   void begin(std::string_view line, Place place);
   void append(std::string_view code, bool has_prefix, bool is_annotated, Place place);
   Outcome assemble_listed(std::string_view line, Place place, const ListedWord& listed);
@@ -124,6 +129,8 @@ class Instructions : private Evaluator {
   Target* target_ = nullptr;
   uint32_t engine_changes_ = 0;
   LineCache cache_;
+  LinePreview preview_;
+  bool has_reserved_ = false;
   std::pair<int, size_t> restart_{-1, 0};  // a section and an offset
 
   // The line being encoded.
@@ -135,7 +142,7 @@ class Instructions : private Evaluator {
   std::vector<SymbolId> names_;
   std::optional<SourceError> error_;  // of an expression in it
 
-  std::vector<Waiting> waiting_;
+  std::deque<Waiting> waiting_;
   std::vector<Reading> kept_readings_;
   std::vector<Fixup> kept_fixups_;
   std::vector<ListedWord> kept_words_;

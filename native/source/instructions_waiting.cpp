@@ -31,7 +31,7 @@ void Instructions::wait(size_t offset) {
     const Reading& reading = readings_.at(fixup.tag);
     symbols_.list_used({reading.node}, reading.place);
   }
-  waiting_.push_back({input_.keep(line_), place_, target_, output_.current_index, uint32_t(offset),
+  waiting_.push_back({input_.lasting(line_), place_, target_, output_.current_index, uint32_t(offset),
                       uint32_t(encoded_.size), uint32_t(kept_readings_.size()), uint32_t(readings_.size()),
                       uint32_t(kept_fixups_.size()), uint32_t(encoded_.fixups.size()),
                       uint32_t(output_.current(place_).instructions.size() - 1)});

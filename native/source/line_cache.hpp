@@ -1,18 +1,17 @@
 // The bits of recent instruction lines, by their text. Real code repeats most of its lines.
 #pragma once
 
-#include <cstddef>
-#include <cstring>
-#include <functional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "engine/encoder.hpp"
+#include "source/cursor.hpp"
+#include "source/search.hpp"
+#include "source/text_index.hpp"
 
 namespace gpuasm::source {
 
-// An open-addressed table over records that lie end to end: a `Header`, the code, then the text.
+// Its records lie end to end: a `Header`, the code, then the text.
 // What a line means can change, so each is remembered for one `epoch`.
 class LineCache {
  public:
@@ -21,94 +20,99 @@ class LineCache {
     bool has_prefix = false;
   };
 
-  Hit find(std::string_view text, uint32_t epoch) {
-    if (slots_.empty()) return {};
-    // Whole runs of lines recur, so the line that followed the last one before is tried first.
-    if (successor_ != kNoRecord && holds(successor_, text, epoch)) return enter(successor_);
-    uint32_t hash = hash_of(text, epoch);
-    for (size_t index = hash;; ++index) {
-      const Slot& slot = slots_[index & (slots_.size() - 1)];
-      if (!slot.hash) return {};
-      if (slot.hash == hash && holds(slot.offset, text, epoch)) return enter(slot.offset);
-    }
+  struct Key {
+    Key() = default;
+    Key(std::string_view given) : text(given), hash(hash_of(given)) {}
+    std::string_view text;
+    uint32_t hash = 0;
+  };
+
+  bool empty() const { return records_.empty(); }
+
+  Hit find(const Key& key, uint32_t epoch) const {
+    Hit hit;
+    auto is_sought = [&](uint32_t offset) {
+      Header header;
+      std::memcpy(&header, &records_[offset], sizeof header);
+      const char* code = &records_[offset + sizeof header];
+      hit = {{code, header.size}, header.has_prefix};
+      return header.epoch == epoch && std::string_view(code + header.size, header.length) == key.text;
+    };
+    return index_.find(hash_in(key, epoch), is_sought) ? hit : Hit{};
   }
 
   // For a line that `find` has just missed.
-  void store(std::string_view text, uint32_t epoch, const Encoded& encoded) {
-    if (++stores_ < kWarmUp || text.size() > UINT16_MAX) return;
+  void store(const Key& key, uint32_t epoch, const Encoded& encoded) {
+    if (++stores_ < kWarmUp || key.text.size() > UINT16_MAX) return;
     if (records_.size() > kMaxBytesKept) *this = LineCache();
-    if (2 * ++count_ > slots_.size()) grow();
-    const uint32_t offset = records_.size();
-    insert({hash_of(text, epoch), offset});
-    Header header{kNoRecord, epoch, static_cast<uint16_t>(text.size()), static_cast<uint8_t>(encoded.size),
-                  encoded.has_prefix};
+    if (stores_ == kManyLines) records_.reserve(kMaxBytesKept);
+    index_.add(hash_in(key, epoch), records_.size());
+    Header header{epoch, uint16_t(key.text.size()), uint8_t(encoded.size), encoded.has_prefix};
     records_.append(reinterpret_cast<const char*>(&header), sizeof header);
-    records_.append(reinterpret_cast<const char*>(encoded.word.bytes()), encoded.size).append(text);
-    enter(offset);
+    records_.append(reinterpret_cast<const char*>(encoded.word.bytes()), encoded.size).append(key.text);
+  }
+
+  // The two steps of a `find` that wait for memory. The second takes as long unless the first is done.
+  void prefetch_slot(const Key& key, uint32_t epoch) const { index_.prefetch(hash_in(key, epoch)); }
+  void prefetch_record(const Key& key, uint32_t epoch) const {
+    const uint32_t* offset = index_.find(hash_in(key, epoch), [](uint32_t) { return true; });
+    if (!offset) return;
+    __builtin_prefetch(&records_[*offset]);
+    __builtin_prefetch(&records_[std::min(*offset + sizeof(Header) + key.text.size(), records_.size())]);
   }
 
  private:
   // A source of a few lines would spend longer on the table than it could save.
   static constexpr size_t kWarmUp = 16;
-  static constexpr size_t kFirstSlots = 256, kMaxBytesKept = 24 << 20;
-
-  static constexpr uint32_t kNoRecord = UINT32_MAX;
+  // From here on, all room is set aside at once. Its pages are touched only as they fill.
+  static constexpr size_t kManyLines = 8192, kMaxBytesKept = 24 << 20;
 
   struct Header {
-    uint32_t successor;
     uint32_t epoch;
     uint16_t length;
     uint8_t size;
     bool has_prefix;
   };
-  struct Slot {
-    uint32_t hash, offset;  // the hash is 0 in an empty slot
-  };
 
-  static uint32_t hash_of(std::string_view text, uint32_t epoch) {
-    return (std::hash<std::string_view>()(text) + epoch * 0x9E3779B1u) | 1u << 31;
-  }
+  static uint32_t hash_in(const Key& key, uint32_t epoch) { return key.hash + epoch * 0x9E3779B1u; }
 
-  Header header_at(uint32_t offset) const {
-    Header header;
-    std::memcpy(&header, &records_[offset], sizeof header);
-    return header;
-  }
-
-  bool holds(uint32_t offset, std::string_view text, uint32_t epoch) const {
-    const Header header = header_at(offset);
-    const char* kept = &records_[offset + sizeof header + header.size];
-    return header.epoch == epoch && std::string_view(kept, header.length) == text;
-  }
-
-  // Makes a record the successor of the one before.
-  Hit enter(uint32_t offset) {
-    if (last_ != kNoRecord)
-      std::memcpy(&records_[last_ + offsetof(Header, successor)], &offset, sizeof offset);
-    const Header header = header_at(offset);
-    last_ = offset, successor_ = header.successor;
-    if (successor_ != kNoRecord) __builtin_prefetch(&records_[successor_]);
-    return {{&records_[offset + sizeof header], header.size}, header.has_prefix};
-  }
-
-  void insert(Slot slot) {
-    size_t index = slot.hash;
-    while (slots_[index & (slots_.size() - 1)].hash) ++index;
-    slots_[index & (slots_.size() - 1)] = slot;
-  }
-
-  void grow() {
-    std::vector<Slot> old(std::max(kFirstSlots, 2 * slots_.size()));
-    old.swap(slots_);
-    for (const Slot& slot : old) {
-      if (slot.hash) insert(slot);
-    }
-  }
-
-  std::vector<Slot> slots_;
+  TextIndex index_;
   std::string records_;
-  size_t count_ = 0, stores_ = 0;
-  uint32_t last_ = kNoRecord, successor_ = kNoRecord;
+  size_t stores_ = 0;
+};
+
+// The next few lines of a file. Their records are fetched while the lines before them are read.
+class LinePreview {
+ public:
+  // The first line of `unread` that is not blank, without its indentation.
+  const LineCache::Key& first_line(std::string_view unread, const LineCache& cache, uint32_t epoch) {
+    while (first_ < end_ && !holds(unread, line(first_).text)) ++first_;
+    if (first_ == end_) rest_ = unread;
+    for (; end_ < first_ + kLines; ++end_) {
+      line(end_) = take_line();
+      cache.prefetch_slot(line(end_), epoch);
+      cache.prefetch_record(line(end_ + kLines / 2), epoch);
+    }
+    return line(first_);
+  }
+
+ private:
+  static constexpr size_t kLines = 8;
+
+  LineCache::Key& line(size_t number) { return lines_[number % kLines]; }
+
+  std::string_view take_line() {
+    size_t start = 0;
+    while (start < rest_.size() && is_space(rest_[start])) ++start;
+    const size_t end = find_any<'\n', '\r'>(rest_, start);
+    const std::string_view text = rest_.substr(start, end - start);
+    rest_.remove_prefix(end);
+    return text;
+  }
+
+  LineCache::Key lines_[kLines];
+  size_t first_ = 0, end_ = 0;  // count all lines that have been previewed
+  std::string_view rest_;       // what follows the last of them
 };
 
 }  // namespace gpuasm::source

@@ -23,11 +23,6 @@ size_t parameter_index(const Macro& macro, std::string_view name) {
   return index;
 }
 
-size_t name_end(std::string_view text, size_t at) {
-  while (at < text.size() && is_name_char(text[at])) ++at;
-  return at;
-}
-
 // Reads `<text>`, in which `!` escapes a character.
 bool read_bracketed(Cursor& cursor, std::string& argument) {
   for (size_t at = cursor.at + 1; at < cursor.text.size(); ++at) {

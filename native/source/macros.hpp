@@ -28,6 +28,7 @@ class Macros {
   // `.altmacro`: parameters need no backslash, and arguments may be `%expression` or `<text>`.
   bool alternate = false;
 
+  bool empty() const { return macros_.empty(); }
   Macro* find(std::string_view name) {
     auto found = macros_.empty() ? macros_.end() : macros_.find(name);
     return found == macros_.end() ? nullptr : &found->second;

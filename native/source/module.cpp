@@ -8,7 +8,8 @@ namespace {
 
 // A directive for Python, which may keep it after the reader has moved on.
 struct Statement : Cursor {
-  Statement(nb::object reader, const Cursor& cursor) : reader(std::move(reader)), storage(cursor.text) {
+  Statement(nb::object reader, const Cursor& cursor, size_t offset)
+      : reader(std::move(reader)), storage(cursor.text), offset(offset) {
     text = storage;
     place = cursor.place;
     std::string quoted;
@@ -23,26 +24,48 @@ struct Statement : Cursor {
 
   nb::object reader;
   std::string storage;
+  size_t offset;
   nb::str directive;
   Place directive_place;
 };
 
-// Reads up to a directive for Python. It becomes an instance of `type`, a subclass of `Statement`.
-nb::object run(nb::pointer_and_handle<Session> self, nb::type_object type) {
-  Cursor directive;
-  {
-    // A table is one directive after another, and getting the GIL back may take longer than reading one.
-    std::optional<nb::gil_scoped_release> released;
-    if (!self.p->is_reserved_next()) released.emplace();
-    if (!self.p->run(directive)) {
-      released.reset();
-      return nb::none();
-    }
+// Reads up to a directive for Python, unless one is waiting. False at the end of the source.
+bool find_directive(Session& session) {
+  if (!session.postponed.empty()) return true;
+  // A table is one directive after another, and getting the GIL back may take longer than reading one.
+  std::optional<nb::gil_scoped_release> released;
+  if (Cursor directive; session.run(directive, [&] { released.emplace(); })) {
+    const int section = session.output.current_index;
+    session.postponed.push_back({directive, section < 0 ? 0 : session.section(section).size()});
   }
+  return !session.postponed.empty();
+}
+
+// The next directive for Python, as an instance of `type`, a subclass of `Statement`.
+nb::object run(nb::pointer_and_handle<Session> self, nb::type_object type) {
+  if (!find_directive(*self.p)) return nb::none();
+  const Postponed next = self.p->postponed.front();
+  self.p->postponed.pop_front();
   nb::object statement = nb::inst_alloc(type);
-  new (nb::inst_ptr<Statement>(statement)) Statement(nb::borrow(self.h), directive);
+  new (nb::inst_ptr<Statement>(statement)) Statement(nb::borrow(self.h), next.statement, next.offset);
   nb::inst_mark_ready(statement);
   return statement;
+}
+
+void read_fields(Session& self, const char* end, nb::dict values, nb::dict places) {
+  for (; find_directive(self); self.postponed.pop_front()) {
+    Cursor cursor{self.postponed.front().statement.text, self.postponed.front().statement.place};
+    const std::string_view directive = cursor.bare_name();
+    const Place place = cursor.last();
+    const std::optional<int64_t> value = cursor.numeral();
+    const bool is_folded =
+        std::all_of(directive.begin(), directive.end(), [](char c) { return c == lower(c); });
+    if (!value || !cursor.at_end() || !is_folded || directive == end || self.is_reserved(directive)) return;
+    const nb::str name = to_python(directive.substr(1));
+    if (values.contains(name)) return;
+    values[name] = *value;
+    places[name] = place.bits;
+  }
 }
 
 nb::int_ read_integer(Statement& statement, const nb::int_& low, const nb::int_& high) {
@@ -88,6 +111,7 @@ void bind_statement(nb::module_& module) {
   using namespace nb::literals;
   nb::class_<Statement>(module, "Statement")
       .def_ro("name", &Statement::directive)
+      .def_ro("offset", &Statement::offset)
       .def_prop_ro("place", [](Statement& self) { return self.directive_place.bits; })
       .def_prop_ro("last", [](Statement& self) { return self.last().bits; })
       .def("at_end", [](Statement& self) { return self.at_end(); })
@@ -144,7 +168,10 @@ void bind_reading(nb::class_<Session>& reader) {
              self.files.push_back(text);
              self.input.open_file(view(text), self.input.keep(to_native(name)), {included_at});
            })
+      .def("postpone_directive",
+           [](Session& self, const nb::str& name) { self.postpone_directive(to_native(name)); })
       .def("run", run)
+      .def("read_fields", read_fields)
       .def("raw_block",
            [](Session& self, const nb::str& end, uint64_t opened_at) {
              std::string name = to_native(end);
@@ -156,7 +183,7 @@ void bind_reading(nb::class_<Session>& reader) {
            })
       .def("known_names", [](Session& self) {
         nb::list names;
-        for (const auto& some : {directive_names(), self.macros.names()}) {
+        for (const auto& some : {self.directive_names(), self.macros.names()}) {
           for (std::string_view name : some) names.append(to_python(name));
         }
         return names;
@@ -192,5 +219,6 @@ NB_MODULE(_reader, module) {
   bind_symbols(reader);
   bind_names(reader);
   bind_results(reader);
+  bind_tables(module, reader);
   module.def("assemble_plain", assemble_plain);
 }

@@ -17,7 +17,10 @@ struct Lines {
   std::vector<Place> places;
 
   size_t size() const { return offsets.size(); }
-  void add(size_t offset, Place place) { offsets.push_back(offset), places.push_back(place); }
+  void add(size_t offset, Place place) {
+    offsets.push_back(offset);
+    places.push_back(place);
+  }
 };
 
 // Names a line in every reading of a source. Instructions count up from 0, and data counts down from -1.
@@ -73,6 +76,7 @@ class Output {
   void insert_before(int section, Ordinal line, std::string_view code) {
     insertions_[{section, line}] += code;
   }
+  bool has_insertions() const { return !insertions_.empty() || !trailers_.empty(); }
   // Appends what is to stand before this line of the current section.
   void append_insertion(Ordinal line, Place place) {
     if (insertions_.empty()) return;

@@ -16,11 +16,6 @@ constexpr unsigned kMaxScouts = 4;
 
 const char* end_of(std::string_view text) { return text.data() + text.size(); }
 
-bool holds(std::string_view text, std::string_view part) {
-  constexpr std::less<const char*> precedes;
-  return !precedes(part.data(), text.data()) && precedes(part.data(), end_of(text));
-}
-
 }  // namespace
 
 class ReadAhead::Scout {

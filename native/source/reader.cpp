@@ -14,6 +14,7 @@ struct Directive {
     kIntegers,
     kReals,
     kStrings,
+    kStringList,
     kLeb128,
     kSpace,
     kFill,
@@ -47,6 +48,8 @@ void read_data(Data& data, Directive directive, Cursor& cursor) {
       return data.reals(cursor, directive.argument);
     case Directive::kStrings:
       return data.strings(cursor, directive.argument);
+    case Directive::kStringList:
+      return data.string_list(cursor);
     case Directive::kLeb128:
       return data.leb128(cursor, directive.argument);
     case Directive::kSpace:
@@ -80,6 +83,7 @@ const std::unordered_map<std::string_view, Directive>& directives() {
       {".ascii", {D::kStrings, false}},
       {".asciz", {D::kStrings, true}},
       {".string", {D::kStrings, true}},
+      {".strings", {D::kStringList}},
       {".uleb128", {D::kLeb128, false}},
       {".sleb128", {D::kLeb128, true}},
       {".zero", {D::kSpace}},
@@ -117,11 +121,23 @@ const std::unordered_map<std::string_view, Directive>& directives() {
   return table;
 }
 
+// Whether the arguments are numerals, each alone or behind `key=`, and so mean the same at any time.
+bool has_only_numerals(Cursor cursor) {
+  do {
+    Cursor key = cursor;
+    if (!key.bare_name().empty() && key.accept('=')) cursor = key;
+    if (!cursor.at_end() && !cursor.numeral()) return false;
+  } while (cursor.accept(','));
+  return cursor.at_end();
+}
+
 }  // namespace
 
-std::vector<std::string_view> directive_names() {
+std::vector<std::string_view> Reader::directive_names() const {
   std::vector<std::string_view> names = {".if", ".ifdef", ".ifndef", ".else", ".elseif", ".endif"};
-  for (const auto& entry : directives()) names.push_back(entry.first);
+  for (const auto& [name, directive] : directives()) {
+    if (directive.kind != Directive::kStringList || has_string_lists) names.push_back(name);
+  }
   return names;
 }
 
@@ -129,11 +145,20 @@ Reader::Reader() {
   symbols.refresh_counters = [this] { instructions.refresh_counters(); };
 }
 
-bool Reader::run(Cursor& directive) {
-  while (!problems.stopped()) {
+// Whether a whole line that was once an instruction is the same one now, with nothing to do but append it.
+bool Reader::has_plain_lines() const {
+  return input.depth() == 1 && !input.is_sass() && !conditions_.is_skipping() && macros.empty() &&
+         names.declared.empty() && !listing;
+}
+
+bool Reader::run(Cursor& directive, const std::function<void()>& on_long_run) {
+  constexpr size_t kFewStatements = 16;
+  for (size_t count = 0; !problems.stopped();) {
     try {
       while (!problems.stopped() && input.next(directive)) {
         if (read_statement(directive)) return true;
+        if (++count == kFewStatements) on_long_run();
+        if (has_plain_lines()) instructions.append_repeated_lines();
       }
       conditions_.finish();
       break;
@@ -259,7 +284,9 @@ void Reader::read_set(Cursor& cursor, bool must_be_new) {
 
 bool Reader::read_directive(std::string_view name, Cursor& cursor) {
   auto found = directives().find(name);
-  if (found == directives().end() || (!reserved_.empty() && reserved_.count(name))) {
+  const bool is_built_in =
+      found != directives().end() && (found->second.kind != Directive::kStringList || has_string_lists);
+  if (!is_built_in || (!reserved_.empty() && reserved_.count(name))) {
     if (cursor.text == "..." && !input.is_sass()) {
       addresses.restore_zeros(input, cursor.whole());
       return false;
@@ -267,7 +294,7 @@ bool Reader::read_directive(std::string_view name, Cursor& cursor) {
     if (starts_with(name, "..") && read_as_pasted(cursor.text, cursor.whole())) return false;
     input.charge_statements(kSlowStatementCost, cursor.last());
     note("directive", cursor.text);
-    return true;
+    return read_reserved(name, cursor);
   }
   if (found->second.makes_output()) {
     read_data_line(found->second, cursor);
@@ -314,6 +341,16 @@ bool Reader::read_directive(std::string_view name, Cursor& cursor) {
       break;
   }
   cursor.finish();
+  return false;
+}
+
+bool Reader::read_reserved(std::string_view name, Cursor& cursor) {
+  if (name == ".symbol") {
+    auto table = symbol_tables.find(output.current_index);
+    return table == symbol_tables.end() || !table->second.read_learned(cursor);
+  }
+  if (output.current_index < 0 || !postponable_.count(name) || !has_only_numerals(cursor)) return true;
+  postponed.push_back({{input.lasting(cursor.text), cursor.place}, output.current(cursor.place).size()});
   return false;
 }
 

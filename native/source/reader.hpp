@@ -12,6 +12,7 @@
 #include "source/macros.hpp"
 #include "source/names.hpp"
 #include "source/read_ahead.hpp"
+#include "source/symbol_table.hpp"
 
 namespace gpuasm::source {
 
@@ -21,6 +22,12 @@ struct Listed {
   std::string text;
   int section;
   size_t offset, size;
+};
+
+// A directive for the caller, and the size that its section had.
+struct Postponed {
+  Cursor statement;
+  size_t offset;
 };
 
 struct Directive;
@@ -33,10 +40,17 @@ class Reader {
   // Leaves a directive, named in lower case, to the caller even if it is built in.
   void reserve_directive(std::string_view name) { reserved_.insert(input.keep(name)); }
 
-  bool is_reserved_next() const { return reserved_.count(input.next_name()); }
+  bool is_reserved(std::string_view name) const { return reserved_.count(name); }
+
+  // Lets the reader go on past a reserved directive that has only plain numbers, and add it to `postponed`.
+  void postpone_directive(std::string_view name) { postponable_.insert(input.keep(name)); }
 
   // Reads up to a directive that is the caller's. False at the end of the source.
-  bool run(Cursor& directive);
+  // `on_long_run` is called once if that takes more than a few statements.
+  bool run(Cursor& directive, const std::function<void()>& on_long_run = [] {});
+
+  // The names of the built-in directives.
+  std::vector<std::string_view> directive_names() const;
 
   // Fills in what waited for symbols. The rest is in `fixups.unresolved`.
   void resolve();
@@ -55,12 +69,17 @@ class Reader {
   Names names{input, expressions};
   Data data{input, expressions, fixups, output};
   std::optional<std::deque<Listed>> listing;
+  std::deque<Postponed> postponed;
+  std::map<int, SymbolTable> symbol_tables;  // by section
+  bool has_string_lists = false;
 
  private:
   // These return whether the statement is the caller's.
   bool read_statement(Cursor& cursor);
   bool read_directive(std::string_view name, Cursor& cursor);
+  bool read_reserved(std::string_view name, Cursor& cursor);
 
+  bool has_plain_lines() const;
   bool read_conditional(std::string_view name, Cursor& cursor);
   bool read_label(Cursor& cursor, std::string_view name, bool is_quoted);
   void read_assignment(Cursor& cursor, std::string_view name, Place place);
@@ -75,13 +94,10 @@ class Reader {
   std::string_view folded(std::string_view name);
 
   Conditions conditions_{input, expressions, problems};
-  std::unordered_set<std::string_view> reserved_;
+  std::unordered_set<std::string_view> reserved_, postponable_;
   std::string folded_, quoted_;
   bool has_assembled_ = false;
   std::unique_ptr<ReadAhead> ahead_;
 };
-
-// The names of the built-in directives.
-std::vector<std::string_view> directive_names();
 
 }  // namespace gpuasm::source

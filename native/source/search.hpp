@@ -3,22 +3,38 @@
 
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <string_view>
 
 namespace gpuasm::source {
 
+// Whether `part` starts in the memory of `text`.
+inline bool holds(std::string_view text, std::string_view part) {
+  constexpr std::less<const char*> precedes;
+  return !precedes(part.data(), text.data()) && precedes(part.data(), text.data() + text.size());
+}
+
+using Block = signed char __attribute__((vector_size(16)));
+
+// The first position from `at` on that `matches` marks; or else the first that is in no whole block.
+template <class Matches>
+size_t skip_blocks(std::string_view text, size_t at, Matches matches) {
+  for (Block block; at + sizeof block <= text.size(); at += sizeof block) {
+    std::memcpy(&block, text.data() + at, sizeof block);
+    const Block marks = matches(block);
+    uint64_t halves[2];
+    std::memcpy(halves, &marks, sizeof halves);
+    if (!(halves[0] | halves[1])) continue;
+    const size_t half = halves[0] == 0;
+    return at + 8 * half + __builtin_ctzll(halves[half]) / 8;
+  }
+  return at;
+}
+
 // The first position from `at` on that holds one of the bytes; or the text's size.
 template <char... kBytes>
 size_t find_any(std::string_view text, size_t at) {
-  using Block = char __attribute__((vector_size(16)));
-  for (Block block; at + sizeof block <= text.size(); at += sizeof block) {
-    std::memcpy(&block, text.data() + at, sizeof block);
-    const auto matches = (... | (block == kBytes));
-    uint64_t halves[2];
-    std::memcpy(halves, &matches, sizeof halves);
-    if (halves[0]) return at + __builtin_ctzll(halves[0]) / 8;
-    if (halves[1]) return at + 8 + __builtin_ctzll(halves[1]) / 8;
-  }
+  at = skip_blocks(text, at, [](Block block) { return (... | (block == static_cast<signed char>(kBytes))); });
   while (at < text.size() && (... && (text[at] != kBytes))) ++at;
   return at;
 }

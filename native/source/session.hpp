@@ -68,10 +68,11 @@ struct Session : Files, Reader {
   }
 };
 
-// These add the methods of Python's `Reader`, in bind_contents.cpp and bind_results.cpp.
+// These add the methods of Python's `Reader`, in the files bind_*.cpp.
 void bind_sections(nb::class_<Session>& reader);
 void bind_symbols(nb::class_<Session>& reader);
 void bind_names(nb::class_<Session>& reader);
 void bind_results(nb::class_<Session>& reader);
+void bind_tables(nb::module_& module, nb::class_<Session>& reader);
 
 }  // namespace gpuasm::source

@@ -28,24 +28,45 @@ SymbolId Symbols::make(std::string_view name, Place place) {
     problems_.refuse(place, "the source passes the limit of " + std::to_string(kMaxSymbols) + " symbols");
   }
   symbols_.emplace_back().name = name;
-  return by_name_[name] = symbols_.size() - 1;
+  return symbols_.size() - 1;
+}
+
+const uint32_t* Symbols::look_up(std::string_view name, uint32_t hash) const {
+  return by_name_.find(hash, [&](uint32_t id) { return symbols_[id].name == name; });
+}
+
+// Makes a new symbol for a name that has one.
+SymbolId Symbols::supersede(std::string_view name, Place place) {
+  const uint32_t* old = look_up(name, hash_of(name));
+  const SymbolId id = make(symbols_[*old].name, place);
+  by_name_.replace(old, id);
+  return id;
 }
 
 SymbolId Symbols::find(std::string_view name, Place place) {
-  auto found = by_name_.find(name);
-  if (found == by_name_.end()) return make(input_.keep(name), place);
-  if (symbols_[found->second].is_counter) refresh_counters();
-  return found->second;
+  const uint32_t hash = hash_of(name);
+  if (const uint32_t* found = look_up(name, hash)) {
+    const SymbolId id = *found;
+    if (symbols_[id].is_counter) refresh_counters();
+    return id;
+  }
+  const SymbolId id = make(input_.lasting(name), place);
+  by_name_.add(hash, id);
+  return id;
+}
+
+void Symbols::forget(std::string_view name) {
+  if (look_up(name, hash_of(name))) supersede(name, {});
 }
 
 bool Symbols::is_defined(std::string_view name) const {
-  auto found = by_name_.find(name);
-  return found != by_name_.end() && symbols_[found->second].kind != Symbol::kUndefined;
+  const uint32_t* found = look_up(name, hash_of(name));
+  return found && symbols_[*found].kind != Symbol::kUndefined;
 }
 
 bool Symbols::has_value(std::string_view name, Place place) {
   if (!is_defined(name)) return false;
-  Relocatable value = evaluate_symbol(by_name_[name], place, 0);
+  Relocatable value = evaluate_symbol(*look_up(name, hash_of(name)), place, 0);
   return value.plus == kNone || value.minus != kNone || symbols_[value.plus].kind != Symbol::kUndefined;
 }
 
@@ -93,7 +114,7 @@ void Symbols::assign(SymbolId id, Term value, Place place, bool is_listed) {
     becomes_defined(symbols_[id]);
   } else if (symbols_[id].is_captured) {
     SymbolId old = id;
-    id = make(symbols_[old].name, place);
+    id = supersede(symbols_[old].name, place);
     symbols_[id] = symbols_[old];
     symbols_[old].is_superseded = true;
     symbols_[id].is_captured = false;

@@ -10,6 +10,7 @@
 
 #include "source/input.hpp"
 #include "source/output.hpp"
+#include "source/text_index.hpp"
 
 namespace gpuasm::source {
 
@@ -112,7 +113,7 @@ class Symbols {
   void assign(SymbolId id, Term value, Place place, bool is_listed = true);
 
   // Makes a name undefined for the lines to come. Those that have used it keep its value.
-  void forget(std::string_view name) { by_name_.erase(name); }
+  void forget(std::string_view name);
 
   // Numbered labels such as `1:`. The previous one is kNone if there has been none.
   SymbolId next_numbered(uint64_t number, Place place);
@@ -173,7 +174,9 @@ class Symbols {
   };
 
   NodeId add(Node node, Place place);
+  const uint32_t* look_up(std::string_view name, uint32_t hash) const;
   SymbolId make(std::string_view name, Place place);
+  SymbolId supersede(std::string_view name, Place place);
   void becomes_defined(Symbol& symbol);
   Relocatable evaluate_node(NodeId id, Place place, int depth);
   Relocatable evaluate_symbol(SymbolId id, Place place, int depth);
@@ -185,7 +188,7 @@ class Symbols {
   Output& output_;
   Problems& problems_;
   std::vector<Symbol> symbols_;
-  std::unordered_map<std::string_view, SymbolId> by_name_;
+  TextIndex by_name_;
   uint64_t last_rank_ = 0;
   std::vector<Node> nodes_;
   std::vector<std::string_view> specifiers_;

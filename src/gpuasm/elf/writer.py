@@ -1,6 +1,7 @@
 """Turns records into bytes: single tables, a file whose places are given, or a file laid out here."""
 
 from collections.abc import Iterable, Sequence
+from io import BytesIO
 
 from gpuasm.elf import records
 from gpuasm.elf.records import Header, Note, Relocation, Section, Segment, Symbol, align_up, encode_name
@@ -49,20 +50,33 @@ def pack_note(note: Note) -> bytes:
 
 
 def write(
-    header: Header, sections: Sequence[Section], contents: Sequence[bytes], segments: Sequence[Segment] = ()
-) -> bytearray:
-    """The file with every field as given, and `contents[i]` at `sections[i].offset`. Gaps are zero."""
+    header: Header,
+    sections: Sequence[Section],
+    contents: Sequence[bytes],
+    segments: Sequence[Segment] = (),
+    gaps: Iterable[tuple[int, bytes]] = (),
+    least_size: int = 0,
+) -> bytes:
+    """The file with every field as given, and `contents[i]` at `sections[i].offset`.
+
+    `gaps` are other bytes, each with its offset. The rest is zero.
+    """
     section_table = b"".join(records.SECTION.pack(s.name_offset, s.stored_type, *s[2:-2]) for s in sections)
     pieces = [
         *((section.offset, data) for section, data in zip(sections, contents, strict=True)),
         (header.sections_offset, section_table),
         (header.segments_offset, b"".join(records.SEGMENT.pack(*segment) for segment in segments)),
         (0, records.HEADER.pack(records.IDENTITY, *header)),
+        *gaps,
     ]
-    image = bytearray(max(offset + len(data) for offset, data in pieces if data))
-    for offset, data in pieces:
-        image[offset : offset + len(data)] = data
-    return image
+    # The last byte goes first, so that the buffer never moves. It then becomes the result without a copy.
+    size = max(least_size, *(offset + len(data) for offset, data in pieces if data))
+    image = BytesIO()
+    for offset, data in [(size - 1, b"\0"), *pieces]:
+        if data:
+            image.seek(offset)
+            image.write(data)
+    return image.getvalue()
 
 
 def link(header: Header, sections: Sequence[Section], contents: Sequence[bytes]) -> bytes:
@@ -83,4 +97,4 @@ def link(header: Header, sections: Sequence[Section], contents: Sequence[bytes])
     header = header._replace(
         sections_offset=align_up(end, 8), section_count=len(placed), names_section=len(placed) - 1
     )
-    return bytes(write(header, placed, contents))
+    return write(header, placed, contents)

@@ -10,7 +10,6 @@ from gpuasm.exact import vocabulary as words
 from gpuasm.exact.contents import Contents
 from gpuasm.exact.layout import Placement
 from gpuasm.exact.parts import Part
-from gpuasm.exact.strings import read_strings
 from gpuasm.exact.vocabulary import Reference
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.built import Built, Piece
@@ -42,12 +41,13 @@ class Builder(Contents):
             ".section": self._open_section,
             ".symbol": self._tables.read_symbol,
             ".reloc": self._tables.read_relocation,
-            ".strings": lambda statement: assembler.emit(read_strings(statement), statement.place),
             ".debug_anchor": self._read_anchor,
             ".pin": self._check_pin,
             ".place": self._read_table_placement,
             ".segment": self._read_segment,
         }
+        assembler.allow_string_lists()
+        assembler.postpone(".debug_anchor")
 
     def build(self, source: bytes, name: str) -> Built:
         """Raises AsmError with every error."""
@@ -96,7 +96,7 @@ class Builder(Contents):
         """Each `part.header` has its offset and size. Set the addresses; `segments` shows what they span."""
 
     def finish_contents(self) -> None:
-        """Labels, symbols and relocations have values. Set `part.data`; symbols may still change too."""
+        """Labels, symbols and relocations have values. Set `part.data`."""
 
     # For a vendor's directives and hooks.
 
@@ -187,7 +187,7 @@ class Builder(Contents):
 
     def _read_anchor(self, statement: Statement) -> None:
         part = self.current(statement)
-        part.anchors.append((statement.integer(0), part.body.size))
+        part.anchors.append((statement.integer(0), statement.offset))
 
     def _check_pin(self, statement: Statement) -> None:
         part, offset = self.current(statement), statement.integer(0)
@@ -313,17 +313,14 @@ class Builder(Contents):
             header = header._replace(segments_offset=self._placed[layout.SEGMENT_HEADERS].offset)
         self.assembler.check()
         contents = [part.contents if layout.file_size(part.header) else b"" for part in parts]
-        image = writer.write(
-            header, [Section(), *(part.header for part in parts)], [b"", *contents], segments
-        )
-        image += bytes(max(0, self._placed[layout.END].offset - len(image)))
-        for offset, gap in self._gaps.items():
-            image[offset : offset + len(gap)] = gap
+        sections = [Section(), *(part.header for part in parts)]
+        size = self._placed[layout.END].offset
+        image = writer.write(header, sections, [b"", *contents], segments, self._gaps.items(), size)
         if any(isinstance(p.gap, int) and p.gap < 0 for p in self._placements.values()):
             for part, data in zip(parts, contents, strict=True):
                 if not image.startswith(data, part.header.offset):
                     self.assembler.error(part.place, f"{part.key} overlaps another part that has other bytes")
-        return bytes(image)
+        return image
 
 
 _SECTION_OPTIONS: dict[str, words.Reader] = {

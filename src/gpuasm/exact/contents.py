@@ -81,7 +81,7 @@ class Contents:
     def symbol_index(self, symbol: Reference, table: Part | None = None) -> int:
         """In `table`, or else the first of type symtab. After an error, which is recorded, it is 0."""
         table = table or self.symbol_table
-        if table is None or symbol.key not in table.symbol_indices:
+        index = table.symbols.index_of(symbol.key) if table and table.symbols else 0
+        if not index:
             self.assembler.error(symbol.place, f"{symbol.key} has no .symbol line")
-            return 0
-        return table.symbol_indices[symbol.key]
+        return index

@@ -62,8 +62,9 @@ def follow_code(builder: Contents) -> None:
     parts = [part for part in builder.parts.values() if _has_debug_information(part)]
     if not parts:
         return
-    symbols = [symbol for table in builder.of_type(*words.SYMBOL_TABLES) for symbol in table.symbols]
-    addresses = _addresses(builder, symbols)
+    symbols = {table.index: table.symbol_records() for table in builder.of_type(*words.SYMBOL_TABLES)}
+    all_symbols = [symbol for table in symbols.values() for symbol in table]
+    addresses = _addresses(builder, all_symbols)
     if any(part.header.name in LINE_TABLES for part in parts):
         _find_moves(builder, addresses)
     if not any(section.has_moved for section in addresses.sections.values()):
@@ -75,15 +76,14 @@ def follow_code(builder: Contents) -> None:
         editors[part.index] = Editor(
             header.name, part.index, part.contents, addresses.move, _old_address(part), header.address
         )
-    by_index = {part.index: part for part in builder.parts.values()}
     tables = [table for table in builder.of_type(*words.RELOCATION_TABLES) if table.header.info in editors]
     for table in tables:
-        named = by_index.get(table.header.link, table).symbols or [Symbol()]
+        named = symbols.get(table.header.link, [Symbol()])
         origins = [line.options.get("origin", 0) for line in table.relocation_lines]
         editors[table.header.info].links |= _links(builder.dialect, table.relocations, named, origins)
     try:
         require_plain(part.header for part in parts)
-        walk(editors.values(), symbols, addresses.order)
+        walk(editors.values(), all_symbols, addresses.order)
         for part in parts:
             part.data = editors[part.index].result()
             if _is_loaded(builder, part) and part.size != part.header.size:

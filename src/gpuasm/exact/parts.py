@@ -3,15 +3,9 @@
 from typing import Any, NamedTuple
 
 from gpuasm.elf import records
-from gpuasm.exact.vocabulary import Reference
+from gpuasm.exact.vocabulary import SYMBOL_TABLES, Reference
 from gpuasm.source import sections
 from gpuasm.source.statement import Expression, Place
-
-
-class SymbolLine(NamedTuple):
-    key: str
-    options: dict[str, Any]
-    place: Place
 
 
 class RelocationLine(NamedTuple):
@@ -27,7 +21,7 @@ class Part:
 
     __slots__ = (
         *("anchors", "body", "data", "header", "index", "key", "options", "place"),
-        *("relocation_lines", "relocations", "symbol_indices", "symbol_lines", "symbols"),
+        *("relocation_lines", "relocations", "symbols"),
     )
 
     def __init__(
@@ -38,13 +32,10 @@ class Part:
         self.index = 0
         #: The contents, if they are not just what the lines under the `.section` assembled to.
         self.data: bytes | None = None
-        self.symbol_lines: list[SymbolLine] = []
         self.relocation_lines: list[RelocationLine] = []
-        #: A table's entries, the null symbol included. Values are known once sections have addresses.
-        self.symbols: list[records.Symbol] = []
+        #: None unless it is a table of symbols. Their values are known once sections have addresses.
+        self.symbols = body.symbol_table() if header.type in SYMBOL_TABLES else None
         self.relocations: list[records.Relocation] = []
-        #: The index of each symbol, by its name in source.
-        self.symbol_indices: dict[str, int] = {}
         #: Each `.debug_anchor` in turn: the address that debug information knows, and the offset now.
         self.anchors: list[tuple[int, int]] = []
 
@@ -59,6 +50,10 @@ class Part:
     @property
     def is_code(self) -> bool:
         return records.is_code(self.header)
+
+    def symbol_records(self) -> list[records.Symbol]:
+        """The `symbols` as they are now, the null one included."""
+        return list(map(records.Symbol._make, self.symbols.rows())) if self.symbols else []
 
     def place_of(self, offset: int) -> Place:
         """The line of the instruction at this offset; or, for data, that of the section."""

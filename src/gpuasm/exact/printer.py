@@ -14,9 +14,10 @@ from gpuasm.exact import vocabulary as words
 from gpuasm.exact.data import INDENT, Field, print_data, print_zeros
 from gpuasm.exact.places import MAX_ZEROS, Layer, Places
 from gpuasm.exact.revision import RevisedText
-from gpuasm.exact.strings import Strings, print_strings
+from gpuasm.exact.strings import print_strings
 from gpuasm.exact.view import View
 from gpuasm.host.parallel import in_order
+from gpuasm.source.sections import Strings
 from gpuasm.source.statement import quote, quote_bytes
 from gpuasm.source.target import FORMAT_VERSION
 
@@ -208,24 +209,18 @@ class Printer(Places):
         users[self.elf.header.names_section] = [(0, self.sections)]
         for index, symbols in self.symbols.items():
             users.setdefault(self.sections[index].link, []).append((index, symbols))
-        odd = {}
+        odd: dict[tuple[int, int], int] = {}
         for index in self.indices(records.SHT_STRTAB):
-            named = [
-                (owner, number, each.name, each.name_offset)
-                for owner, table in users.get(index, ())
-                for number, each in enumerate(table)
-                if number
-            ]
-            contents, strings = bytes(self.elf.contents(self.sections[index])), Strings(b"")
-            is_in_order = all(strings.offset(name) == offset for _, _, name, offset in named)
-            if is_in_order and strings.data == contents:
+            tables = users.get(index, ())
+            offsets = [each.name_offset for _, table in tables for each in table[1:]]
+            contents = bytes(self.elf.contents(self.sections[index]))
+            if Strings.is_in_order(contents, offsets):
                 self._listed[index] = b""
                 continue
-            self._listed[index], strings = contents, Strings(contents)
-            usual = strings.first_entries()
-            for owner, number, name, offset in named:
-                if offset not in usual and strings.listed_offset(name) != offset:
-                    odd[owner, number] = offset
+            self._listed[index] = contents
+            keys = [(owner, number) for owner, table in tables for number in range(1, len(table))]
+            rows = zip(keys, offsets, Strings.found_again(contents, offsets), strict=True)
+            odd |= {key: offset for key, offset, is_found in rows if not is_found}
         return odd
 
     def _print_symbols(self, table: int) -> str:

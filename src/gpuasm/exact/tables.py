@@ -1,27 +1,37 @@
 """Builds the symbol, relocation and string tables of a module from `.symbol` and `.reloc` lines."""
 
 import re
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpuasm.elf import records, writer
-from gpuasm.elf.records import Relocation, Symbol
-from gpuasm.exact import headers
+from gpuasm.elf.records import Relocation
 from gpuasm.exact import vocabulary as words
 from gpuasm.exact.contents import Contents
-from gpuasm.exact.parts import Part, RelocationLine, SymbolLine
-from gpuasm.exact.strings import Strings
+from gpuasm.exact.parts import Part, RelocationLine
 from gpuasm.exact.vocabulary import Reference
-from gpuasm.source.sections import signed
-from gpuasm.source.statement import Place, SourceError, Statement
+from gpuasm.source.sections import Strings, SymbolTable, signed
+from gpuasm.source.statement import Expression, Place, SourceError, Statement
 
 _ADDENDS = -(1 << 63), (1 << 63) - 1
-#: Options of `.symbol` that mean the same on any line. Thousands of symbols may share them.
-_CONSTANT_OPTIONS = re.compile(r"(, (type=|bind=|other=|section=@)\w+|, value=0x[0-9a-f]+)*")
+#: Options of `.symbol` that mean the same on any line, but for the label of its end. Many may share them.
+_SHARED_OPTIONS = re.compile(
+    r"((?:, (?:type=|bind=|other=|section=@)\w+|, value=0x[0-9a-f]+|, size=[0-9]+)*)(?:(, end=)[\w.$]+)?"
+)
 _RELOCATION_OPTIONS: dict[str, words.Reader] = {
     "addend": lambda statement: statement.integer(*_ADDENDS),
     "to": Statement.expression,
     "origin": words.unsigned(64),
 }
+
+
+class _SectionLine(NamedTuple):
+    """A symbol that is placed by the name of its section."""
+
+    table: SymbolTable
+    key: str
+    section: Reference
+    offset: int
+    end: Reference | None
 
 
 class Tables:
@@ -31,7 +41,8 @@ class Tables:
         self._builder, self._assembler = builder, builder.assembler
         self._strings: dict[Part, Strings] = {}
         self._by_index: dict[int, Part] = {}
-        self._known_options: dict[str, dict[str, Any]] = {}
+        self._section_lines: list[_SectionLine] = []
+        self._sizes: list[tuple[SymbolTable, str, Expression]] = []
         self._symbol_options: dict[str, words.Reader] = {
             "type": words.SYMBOL_TYPES.read,
             "bind": words.BINDINGS.read,
@@ -46,28 +57,42 @@ class Tables:
         }
 
     def read_symbol(self, statement: Statement) -> None:
-        table = self._builder.current(statement, *words.SYMBOL_TABLES)
+        table = self._builder.current(statement, *words.SYMBOL_TABLES).symbols
+        assert table
         key, place = statement.symbol(), statement.last
-        if key in table.symbol_indices or "\0" in key:
+        if table.index_of(key) or "\0" in key:
             raise statement.error("give the symbol a name of its own here, and its real one with name=")
-        line = SymbolLine(key, {"section": records.SHN_UNDEF}, place)
-        table.symbol_lines.append(line)  # stands in if the options are wrong, to spare its users an error
-        table.symbol_indices[key] = len(table.symbol_lines)
-        table.symbol_lines[-1] = SymbolLine(key, self._read_symbol_options(statement, place), place)
+        table.add(key)  # stands in if the options are wrong, to spare its users an error
+        text = statement.unread()
+        options = self._read_symbol_options(statement, place)
+        get, own_name = options.get, Reference(key, place)
+        section = get("section")
+        if section is None and get("type") == records.STT_SECTION and "at" not in options:
+            section = own_name
+        at = get("at", own_name) if section is None else None
+        info = get("bind", 0) << 4 | get("type", 0)
+        table.describe_last(get("name", key), get("name_offset"), info, get("other", 0), at, get("end"))
+        if isinstance(section, Reference):
+            self._section_lines.append(_SectionLine(table, key, section, get("value", 0), get("end")))
+        elif section is not None:
+            table.set_place(len(table) - 1, section, get("value", 0))
+
+        shared = _SHARED_OPTIONS.fullmatch(text)
+        if "size" in options and shared:
+            table.set_size(len(table) - 1, self._assembler.number(options["size"], 0))
+        elif "size" in options:
+            self._sizes.append((table, key, options["size"]))
+        if shared and not isinstance(section, Reference):
+            table.learn(shared[1] + (shared[2] or ""))
 
     def _read_symbol_options(self, statement: Statement, place: Place) -> dict[str, Any]:
-        text = statement.unread()
-        if text in self._known_options:
-            statement.rest()
-            return self._known_options[text]
         options = words.read_options(statement, self._symbol_options)
         for one, other in ("at", "section"), ("end", "size"), ("end", "section"):
             if one in options and other in options:
                 raise SourceError(place, f"a symbol takes {one}= or {other}=, not both")
         if "value" in options and "section" not in options:
             raise SourceError(place, "value= needs section=")
-        if _CONSTANT_OPTIONS.fullmatch(text):
-            self._known_options[text] = options
+        statement.finish()
         return options
 
     def read_relocation(self, statement: Statement) -> None:
@@ -97,36 +122,35 @@ class Tables:
             part.header = part.header._replace(name_offset=offset)
         for table in builder.of_type(*words.SYMBOL_TABLES):
             names = self._string_table(self._by_index.get(table.header.link), table.place)
-            table.symbols = [Symbol()]
-            for key, options, _ in table.symbol_lines:
-                get = options.get
-                name = get("name", key)
-                offset = names.offset(name, get("name_offset"))
-                table.symbols.append(
-                    Symbol(name, get("bind", 0), get("type", 0), get("other", 0), 0, 0, 0, offset)
-                )
+            assert table.symbols
+            table.symbols.assign_names(names)
             if "info" not in table.options:
-                table.header = table.header._replace(info=headers.first_global(table.symbols))
+                table.header = table.header._replace(info=table.symbols.first_global())
         for part, strings in self._strings.items():
-            part.data = bytes(strings.data)
+            part.data = strings.data
         for table in builder.of_type(*words.ENTRY_SIZES):
-            table.data = bytes(
-                words.ENTRY_SIZES[table.header.type] * len(table.symbols or table.relocation_lines)
-            )
+            count = len(table.symbols or table.relocation_lines)
+            table.data = bytes(words.ENTRY_SIZES[table.header.type] * count)
             if table.body.size:
                 self._assembler.error(table.place, f"{table.key} is a table, which cannot hold code or data")
 
     def fill(self) -> None:
-        for table in self._builder.of_type(*words.SYMBOL_TABLES):
-            for number, line in enumerate(table.symbol_lines, 1):
-                name, binding, kind, other, _, _, _, name_offset = table.symbols[number]
-                table.symbols[number] = Symbol(name, binding, kind, other, *self._locate(line), name_offset)
+        builder = self._builder
+        homes = [(part.index, builder.base(part)) for part in builder.part_of.values()]
+        for part in builder.parts.values():
+            if part.symbols:
+                part.symbols.locate(homes)
+        for line in self._section_lines:
+            self._place_in_section(line)
+        for symbols, key, size in self._sizes:
+            symbols.set_size(symbols.index_of(key), self._assembler.number(size, 0))
         for table in self._builder.of_type(*words.RELOCATION_TABLES):
             table.relocations = [self._relocation(table, line) for line in table.relocation_lines]
 
     def pack(self) -> None:
-        for table in self._builder.of_type(*words.SYMBOL_TABLES):
-            table.data = writer.pack_symbols(table.symbols)
+        for table in self._builder.parts.values():
+            if table.symbols:
+                table.data = table.symbols.pack()
         for table in self._builder.of_type(*words.RELOCATION_TABLES):
             table.data = writer.pack_relocations(table.relocations)
 
@@ -138,34 +162,16 @@ class Tables:
             self._strings[part] = Strings(part.body.data)
         return self._strings[part]
 
-    def _locate(self, line: SymbolLine) -> tuple[int, int, int]:
-        """A symbol's section, value and size."""
-        options, builder = line.options, self._builder
-        size = self._assembler.number(options["size"], 0) if "size" in options else 0
-        section = options.get("section")
-        if section is None and options.get("type") == records.STT_SECTION and "at" not in options:
-            section = Reference(line.key, line.place)
-        if isinstance(section, int):
-            return section, options.get("value", 0), size
-        if section:
-            part, offset = builder.find(section), options.get("value", 0)
-        else:
-            part, offset = self._label(options.get("at") or Reference(line.key, line.place))
-        if part and "end" in options:
-            other, end = self._label(options["end"])
-            if other and (other is not part or end < offset):
-                self._assembler.error(
-                    options["end"].place, "a symbol must end in its section, after its start"
-                )
-            size = max(0, end - offset)
-        return (part.index, (builder.base(part) + offset) % (1 << 64), size) if part else (0, 0, 0)
-
-    def _label(self, label: Reference) -> tuple[Part | None, int]:
-        symbol = self._assembler.symbol(label.key)
-        if symbol.section is None:
-            self._assembler.error(label.place, f"there is no label {label.key}")
-            return None, 0
-        return self._builder.part_of[symbol.section.index], symbol.value
+    def _place_in_section(self, line: _SectionLine) -> None:
+        part, index = self._builder.find(line.section), line.table.index_of(line.key)
+        if not part:
+            return
+        line.table.set_place(index, part.index, (self._builder.base(part) + line.offset) % (1 << 64))
+        if line.end:
+            end = self._assembler.symbol(line.end.key)
+            if end.section is not part.body or end.value < 0:
+                self._assembler.error(line.end.place, "a symbol must end in its section, after its start")
+            line.table.set_size(index, max(end.value, 0))
 
     def _relocation(self, table: Part, line: RelocationLine) -> Relocation:
         symbols, number = self._by_index.get(table.header.link, table), 0
@@ -173,7 +179,7 @@ class Tables:
             number = self._builder.symbol_index(line.symbol, symbols)
         addend = line.options.get("addend", 0)
         if "to" in line.options:
-            origin = symbols.symbols[number].value if number else 0
+            origin = symbols.symbols.value(number) if symbols.symbols else 0
             addend = signed(self._assembler.number(line.options["to"], 0) - origin)
         offset = self._assembler.number(line.where, 0)
         return Relocation(

@@ -142,6 +142,17 @@ class Assembler:
         if distance and all(each.value == each.assumed for each in self.forwards()):
             self.branches.require_distance_unused(self.codec, distance, self.format_version)
 
+    def postpone(self, directive: str) -> None:
+        """Lets reading go on past this directive, which spares a wait for the GIL each time.
+
+        Its handler still runs in turn among the others. It must emit nothing, and go by `Statement.offset`.
+        """
+        self._reader.postpone_directive(directive)
+
+    def allow_string_lists(self) -> None:
+        """Builds in `.strings "a", "b"[, suffix="c"]`."""
+        self._reader.allow_string_lists()
+
     # For handlers.
 
     def dispatch(self, statement: Statement, handler: Callable[[Statement], None] | None = None) -> None:
@@ -166,6 +177,22 @@ class Assembler:
                 return statement.finish()
             self.dispatch(statement, None if statement.name == ".include" else handler)
         raise SourceError(opening.place, f"{opening.name} has no {end}")
+
+    def fields(self, opening: Statement, end: str) -> tuple[dict[str, int], dict[str, Place]]:
+        """Reads a `block` of lines such as `.name 4`. Gives the value and the place of each, by `name`."""
+        values: dict[str, int] = {}
+        places: dict[str, Place] = {}
+
+        def read_field(line: Statement) -> None:
+            name = line.name[1:]
+            if name in values:
+                raise line.error(f"{line.name} is given twice")
+            values[name] = line.integer(high=(1 << 63) - 1)
+            places[name] = line.place
+
+        self._reader.read_fields(end, values, places)
+        self.block(opening, end, read_field)
+        return values, places
 
     def raw_block(self, opening: Statement, end: str) -> Block:
         """The lines after `opening`, comments and all, up to the line that starts with `end`."""

@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 from gpuasm.source import _reader
 from gpuasm.source.statement import Place
 
+Strings = _reader.Strings
+SymbolTable = _reader.SymbolTable
 SymbolKind = Literal["label", "constant", "undefined"]
 
 
@@ -81,6 +83,10 @@ class Section:
 
     def patch(self, offset: int, data: bytes) -> None:
         self._reader.patch(self.index, offset, data)
+
+    def symbol_table(self) -> SymbolTable:
+        """Makes this a section of `.symbol` lines."""
+        return self._reader.symbol_table(self.index)
 
     def instructions(self) -> Instructions:
         offsets, prefixed, places = self._reader.instructions(self.index)

@@ -126,6 +126,7 @@ class CodeObjectBuilder(Builder):
             ".unmatched": lambda statement: self._unmatched.add(records.decode_name(statement.string())),
             ".placeholder": _skip_number,
         }
+        self.assembler.postpone(".registers")
 
     def _select_target(self, name: str, features: str) -> Codec:
         codec = targets.codec(name, features)
@@ -156,16 +157,7 @@ class CodeObjectBuilder(Builder):
     def _read_descriptor(self, statement: Statement) -> None:
         entry = None if statement.at_end() else words.reference(statement)
         statement.finish()
-        fields: dict[str, int] = {}
-        places: dict[str, Place] = {}
-
-        def read_field(line: Statement) -> None:
-            name = line.name[1:]
-            if name in fields:
-                raise line.error(f"{line.name} is given twice")
-            fields[name], places[name] = line.integer(high=(1 << 63) - 1), line.place
-
-        self.assembler.block(statement, ".end_kernel_descriptor", read_field)
+        fields, places = self.assembler.fields(statement, ".end_kernel_descriptor")
         part, entry_offset = self.current(statement), fields.pop("entry_offset", None)
         self.assembler.emit(bytes(descriptor.SIZE), statement.place)
         if not self._targets or (entry is None and entry_offset is None):
@@ -189,7 +181,7 @@ class CodeObjectBuilder(Builder):
         names_vcc = bool(options.pop("vcc", 0))
         if self._targets:
             record = derived.Record(Counts(**options), names_vcc)
-            self._starts.append(_Start(part, part.body.size, record, self._targets[-1].wave_size))
+            self._starts.append(_Start(part, statement.offset, record, self._targets[-1].wave_size))
 
     def _read_assertion(self, statement: Statement) -> None:
         condition = statement.expression()

@@ -10,6 +10,7 @@ from gpuasm.elf import hashes, records
 from gpuasm.exact import vocabulary as words
 from gpuasm.exact.data import INDENT, Field
 from gpuasm.exact.parts import Part
+from gpuasm.source.sections import SymbolTable
 from gpuasm.source.statement import SourceError, Statement
 
 if TYPE_CHECKING:
@@ -116,7 +117,7 @@ class LoaderTables:
 
     def build_hash_tables(self) -> None:
         """The GNU table goes first, as it decides the order of the symbols."""
-        tables = {part.index: part for part in self._builder.of_type(*words.SYMBOL_TABLES)}
+        tables = {part.index: part.symbols for part in self._builder.of_type(*words.SYMBOL_TABLES)}
         for part, options in sorted(self._hash_tables.items(), key=lambda item: "first" not in item[1]):
             table = tables.get(part.header.link)
             if not table or part.body.size:
@@ -125,9 +126,9 @@ class LoaderTables:
             elif "first" in options:
                 _sort_by_bucket(table, options["first"], options["buckets"])
                 layout = (options[key] for key in ("first", "buckets", "bloom_words", "shift"))
-                part.data = hashes.gnu_table([symbol.name for symbol in table.symbols], *layout)
+                part.data = hashes.gnu_table(_names(table), *layout)
             else:
-                part.data = hashes.sysv_table([symbol.name for symbol in table.symbols], options["buckets"])
+                part.data = hashes.sysv_table(_names(table), options["buckets"])
 
     def fill_entries(self) -> None:
         for part, offset, tag, options in self._entries:
@@ -141,11 +142,12 @@ class LoaderTables:
             part.body.patch(offset, _ENTRY.pack(tag, value))
 
 
-def _sort_by_bucket(table: Part, first: int, buckets: int) -> None:
+def _names(table: SymbolTable) -> list[str]:
+    return list(map(table.name, range(len(table))))
+
+
+def _sort_by_bucket(table: SymbolTable, first: int, buckets: int) -> None:
     """Puts a symbol that was renamed or added where the loader will look for it."""
-    hashed = sorted(
-        range(first, len(table.symbols)), key=lambda i: hashes.gnu_hash(table.symbols[i].name) % buckets
-    )
-    table.symbols[first:] = [table.symbols[i] for i in hashed]
-    table.symbol_lines[first - 1 :] = [table.symbol_lines[i - 1] for i in hashed]
-    table.symbol_indices = {line.key: i for i, line in enumerate(table.symbol_lines, 1)}
+    order = list(range(len(table)))
+    order[first:] = sorted(order[first:], key=lambda index: hashes.gnu_hash(table.name(index)) % buckets)
+    table.reorder(order)

@@ -151,9 +151,11 @@ class CubinBuilder(Builder):
             self.fail(self.header_place, f"{problem}; a cubin cannot be moved to another processor")
 
     def _find_edits(self) -> None:
-        names = {}
-        for table in self.of_type(SHT_SYMTAB)[:1]:
-            names = {line.key: line.options.get("name", line.key) for line in table.symbol_lines}
+        symbols = next((table.symbols for table in self.of_type(SHT_SYMTAB)), None)
+
+        def real_name(key: str) -> str:
+            return symbols.name(symbols.index_of(key)) if symbols and symbols.index_of(key) else key
+
         called: dict[str, dict[str, Reference]] = {}
         for table in filter(lambda each: cubin.is_pending(each.header), self.of_type(SHT_REL, SHT_RELA)):
             code = table.options.get("info")
@@ -163,7 +165,7 @@ class CubinBuilder(Builder):
         for part in self.parts.values():
             if part.is_code:
                 callees = called.get(part.key, {})
-                fingerprint = calls.fingerprint(part.body.data, [names.get(key, key) for key in callees])
+                fingerprint = calls.fingerprint(part.body.data, list(map(real_name, callees)))
                 if fingerprint != part.options.get("original"):
                     self.edited.append(part)
                     self._callees[part] = list(callees.values())
@@ -213,7 +215,7 @@ class CubinBuilder(Builder):
     def _derive(self) -> None:
         from gpuasm.nvidia.exact import edits
 
-        symbols = next((table.symbols for table in self.of_type(SHT_SYMTAB)), [])
+        symbols = self.symbol_table.symbol_records() if self.symbol_table else []
         kernels = {symbol.section for symbol in symbols if cubin.is_entry(symbol)}
         original = self._request.original()
         olds = original.functions if isinstance(original, Cubin) else {}

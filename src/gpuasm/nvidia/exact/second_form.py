@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from zlib import crc32
 
-from gpuasm.elf.records import ET_REL, SHT_SYMTAB, STT_FUNC, STT_NOTYPE, Header, Section, Symbol, encode_name
+from gpuasm.elf.records import ET_REL, STT_FUNC, STT_NOTYPE, Header, Section, Symbol, encode_name
 from gpuasm.nvidia.binary import attributes, cubin
 from gpuasm.nvidia.exact.info import Info
 
@@ -38,7 +38,7 @@ def is_stale(builder: "Builder", file: bytes) -> bool:
         return False
     parts = builder.parts.values()
     strings = next((part.contents for part in parts if part.index == table.header.link), b"")
-    symbols = next((each.symbols for each in builder.of_type(SHT_SYMTAB)), [])
+    symbols = builder.symbol_table.symbol_records() if builder.symbol_table else []
     now = fingerprint(builder.header, file, [part.header for part in parts], symbols, strings)
     return bool(now != table.options["original"])
 
