@@ -1,5 +1,6 @@
 """Labels that need a relocation, and sections that need a segment."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -7,7 +8,7 @@ import pytest
 import gpuasm
 from gpuasm.elf.reader import Elf
 from gpuasm.errors import AsmError
-from gpuasm.program.segments import unloaded
+from gpuasm.program import structure
 
 SOURCE = """\
 .gpuasm 1
@@ -21,7 +22,7 @@ end:
 counter:
     .zero 8
 .section .names, type=strtab, index=3
-.segment load, flags=read|exec, align=8, from=.text, to={last}
+.segment load, flags=read|write|exec, align=8, from=.text, to={last}
 """
 
 
@@ -53,14 +54,14 @@ def test_what_a_linker_does_not_change(neutral, value, number):
 
 
 def test_a_section_that_no_segment_loads(neutral):
-    assert unloaded(Elf(neutral.build(source("shared")))) == []
-    (finding,) = unloaded(Elf(neutral.build(source("shared", last=".text"))))
+    assert structure.findings(Elf(neutral.build(source("shared")))) == []
+    (finding,) = structure.findings(Elf(neutral.build(source("shared", last=".text"))))
     assert (finding.severity, finding.message) == ("error", "no segment loads .data")
 
 
 def test_thread_local_storage_needs_no_such_segment(neutral):
     assert (
-        unloaded(
+        structure.findings(
             Elf(neutral.build(source("shared", last=".text").replace("alloc|write", "alloc|write|0x400")))
         )
         == []
@@ -68,15 +69,11 @@ def test_thread_local_storage_needs_no_such_segment(neutral):
 
 
 @pytest.mark.parametrize(
-    ("example", "first_lost"),
-    [
-        ("cuda/kernels.sm_90.s", ".segment phdr"),
-        ("amd/kernels.gfx942.s", ".segment phdr"),
-        ("amd/kernels.gfx942.s", ".segment load, flags=read|exec"),
-        ("amd/kernels.gfx942.s", ".segment note"),
-    ],
+    "example",
+    ["cuda/kernels.sm_80.s", "cuda/kernels.sm_90.s", "cuda/kernels.sm_100.s", "amd/kernels.gfx942.s"],
 )
-def test_a_source_that_is_cut_short(example, first_lost):
+def test_a_source_that_is_cut_short(example):
     whole = (Path(__file__).parents[2] / "examples" / example).read_text()
-    with pytest.raises(AsmError, match="unloaded-section"):
-        gpuasm.build(whole[: whole.index(first_lost)])
+    for segment in re.finditer(r"(?m)^\.segment", whole):
+        with pytest.raises(AsmError, match="unloaded-section"):
+            gpuasm.build(whole[: segment.start()])

@@ -150,6 +150,13 @@ def check_module(binary: Binary) -> list[Finding]:
     return module_findings(cast("LiftedCodeObject", binary))
 
 
+def check_losses(original: Binary, edited: Binary, pairs: Mapping[Routine, Routine]) -> list[Finding]:
+    from gpuasm.amd.hazards.soundness import losses
+
+    old, new = cast("tuple[LiftedCodeObject, LiftedCodeObject]", (original, edited))
+    return list(losses.findings(old, new, cast("Mapping[AmdRoutine, AmdRoutine]", pairs)))
+
+
 def behaviour(routine: Routine) -> Behaviour:
     from gpuasm.amd.binary.behaviour import behaviour
 

@@ -76,6 +76,11 @@ class Backend(Protocol):
     def check_module(self, binary: Binary) -> list[Finding]:
         """The findings that are about no one routine."""
 
+    def check_losses(
+        self, original: Binary, edited: Binary, pairs: Mapping[Routine, Routine]
+    ) -> list[Finding]:
+        """The vendor's declarations that only the original has. `pairs` has what each edited routine was."""
+
     def behaviour(self, routine: Routine) -> Behaviour:
         """What `diff` must know of a routine."""
 
@@ -135,15 +140,15 @@ def for_kind(kind: str) -> Backend | None:
 
 def rules(vendor: Backend) -> dict[str, str]:
     """The vendor's own, and those that hold for any module."""
-    from gpuasm.program import leftovers, segments
+    from gpuasm.program import leftovers, structure
 
-    return {**vendor.rules(), **leftovers.RULES, **segments.RULES}
+    return {**vendor.rules(), **leftovers.RULES, **structure.RULES}
 
 
 def module_findings(vendor: Backend, binary: Binary) -> list[Finding]:
-    from gpuasm.program import segments
+    from gpuasm.program import structure
 
-    return vendor.check_module(binary) + segments.unloaded(binary.elf)
+    return vendor.check_module(binary) + structure.findings(binary.elf)
 
 
 def findings(vendor: Backend, binary: Binary | None, routines: Sequence[Routine]) -> list[Finding]:

@@ -9,8 +9,8 @@ from gpuasm.api import backend
 from gpuasm.api.allowances import require_known
 from gpuasm.api.assembly import Assembly, assemble
 from gpuasm.api.sources import Source
-from gpuasm.errors import AsmError, Diagnostic, Error, warn_caller
-from gpuasm.program import leftovers
+from gpuasm.errors import AsmError, Diagnostic, Error, FormatError, warn_caller
+from gpuasm.program import leftovers, structure
 from gpuasm.program.findings import Finding, count_by_rule
 from gpuasm.program.novelty import new_findings
 from gpuasm.program.routine import Routine
@@ -49,7 +49,7 @@ def approve(assembly: Assembly, *, strict: bool = False, allowed: Collection[str
         require_known(allowed, backend.rules(assembly.reading.vendor))
     originals = _originals(assembly)
     routines = assembly.routines if strict else _worth_checking(assembly.routines, originals)
-    found = [each for each in _compare(assembly, routines, originals) if each.finding.rule not in allowed]
+    found = _compare(assembly, routines, originals, allowed)
     counted = [each for each in found if strict or each.is_new]
     notes = []
     if known := len(found) - len(counted):
@@ -113,15 +113,56 @@ def _worth_checking(
 
 
 def _compare(
-    assembly: Assembly, routines: Sequence[Routine], originals: dict[Routine, Routine | None] | None
-) -> Iterator[_Found]:
-    """Leaves out what the source allows, and what compilers do on purpose unless the edit has brought it."""
+    assembly: Assembly,
+    routines: Sequence[Routine],
+    originals: dict[Routine, Routine | None] | None,
+    allowed: Collection[str] = (),
+) -> list[_Found]:
+    """Leaves out what is allowed, and what compilers do on purpose unless the edit has brought it."""
     has_record = originals is not None
+    found = []
     for each in (*_of_module(assembly, has_record), *_of_routines(assembly, routines, originals or {})):
         is_sure_to_be_new = each.is_new and has_record and not assembly.reading.source.bare
-        is_sure_to_be_new |= _is_in_block(assembly, each)
-        if (is_sure_to_be_new or not each.finding.if_new) and not _is_allowed(assembly, each):
-            yield each
+        is_sure_to_be_new |= _is_in_block(assembly, each) or _may_be_cut_short(assembly, each)
+        if (is_sure_to_be_new or not each.finding.if_new) and not _is_allowed(assembly, each, allowed):
+            found.append(each)
+    lost = _losses(assembly, originals or {}, found)
+    return found + [each for each in lost if not _is_allowed(assembly, each, allowed)]
+
+
+def _may_be_cut_short(assembly: Assembly, found: _Found) -> bool:
+    """A source that is cut short among its segments has lost its record too."""
+    return found.is_new and found.finding.rule == structure.UNLOADED and not _is_printed_format_1(assembly)
+
+
+def _losses(
+    assembly: Assembly, originals: dict[Routine, Routine | None], found: Sequence[_Found]
+) -> list[_Found]:
+    """One mistake gives one finding. So a kernel that has another new error gets none."""
+    old, new = assembly.reading.original, assembly.binary
+    if not old or not new or assembly.data == assembly.reading.original_data:
+        return []
+    from gpuasm.program import losses
+
+    def has_label(name: str) -> bool:
+        return assembly.reading.built.assembler.symbol(name).kind == "label"
+
+    # A function with another name and other code is no longer held to what its original declared.
+    pairs = {
+        routine: original
+        for routine, original in originals.items()
+        if original and (original.name == routine.name or original.data == routine.data)
+    }
+    try:
+        lost = list(losses.findings(old.elf, new.elf, has_label))
+        lost += assembly.reading.vendor.check_losses(old, new, pairs)
+    except FormatError:  # of a part of the original that nothing else has read
+        return []
+    errors = [each.finding for each in found if each.is_new and each.finding.severity == "error"]
+    explained = {error.kernel for error in errors} | {error.symbol for error in errors if error.symbol}
+    by_name = {routine.name: routine for routine in pairs}
+    unexplained = [each for each in lost if explained.isdisjoint([each.kernel, each.symbol])]
+    return [_Found(each, by_name.get(each.kernel), True) for each in unexplained]
 
 
 def _is_in_block(assembly: Assembly, found: _Found) -> bool:
@@ -167,8 +208,10 @@ def _of_routines(
                     yield _Found(finding, routine, True)
 
 
-def _is_allowed(assembly: Assembly, found: _Found) -> bool:
+def _is_allowed(assembly: Assembly, found: _Found, allowed: Collection[str]) -> bool:
     finding, routine, _ = found
+    if finding.rule in allowed:
+        return True
     allowances = assembly.reading.allowances
     return routine is not None and assembly.map.is_allowed(allowances, finding.rule, routine, finding.address)
 

@@ -133,6 +133,15 @@ def check_module(binary: Binary) -> list[Finding]:
     return list(soundness_flow.check_module(binary))
 
 
+def check_losses(original: Binary, edited: Binary, pairs: Mapping[Routine, Routine]) -> list[Finding]:
+    from gpuasm.nvidia.binary.lift import Cubin
+    from gpuasm.nvidia.hazards import soundness_losses
+
+    assert isinstance(original, Cubin) and isinstance(edited, Cubin)
+    routines = {_as_sass(now): _as_sass(before) for now, before in pairs.items()}
+    return list(soundness_losses.findings(original, edited, routines))
+
+
 def behaviour(routine: Routine) -> Behaviour:
     from gpuasm.nvidia.binary.behaviour import behaviour
 

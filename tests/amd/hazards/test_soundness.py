@@ -56,8 +56,8 @@ def llvm_source(code, descriptor="", arch="gfx900"):
 @pytest.mark.parametrize(
     ("edits", "rule", "line", "words"),
     [
-        ([(r"    s_endpgm\n", "")], "open-end", "s_cbranch_execz", "past the end"),
-        ([(r"    s_setpc.*\n", "")], "open-end", "v_mov_b32_e32 v0, v4", "runs past its end"),
+        ([(r"    s_endpgm\n", "")], "past-end", "s_cbranch_execz", "past the end"),
+        ([(r"    s_setpc.*\n", "")], "past-end", "v_mov_b32_e32 v0, v4", "runs past its end"),
         ([(r".*v_mov_b32_e32 v1, 0\n", "")], "unwritten", "v_lshlrev_b64", "reads v1, which nothing"),
         (
             [(r"v0, s2, 6", "v0, s3, 6"), ("s3, s.0:1., 0x18", "s4, s[0:1], 0x18")],
@@ -65,11 +65,16 @@ def llvm_source(code, descriptor="", arch="gfx900"):
             "v_lshl_or",
             "s3",
         ),
-        ([(r".*system_sgpr_workgroup_id_x 1\n", "")], "unwritten", "v_lshl_or_b32", "reads s2"),
+        ([("workgroup_id_x 1", "workgroup_id_x 0")], "unwritten", "v_lshl_or_b32", "reads s2"),
         ([(r".*s_mov_b64 s.2:3., 0\n", "")], "unwritten", "s_or_b64 s[2:3]", "reads s2, which nothing"),
         ([(r"0x18\n", "0x1c\n")], "parameters", "s_load_dword s3", "bytes 28 to 31"),
         ([(r"x4 s.4:7., s.0:1., 0x8", "x4 s[4:7], s[0:1], 0x10")], "parameters", "s_load_dwordx4", "is 28"),
-        ([(r"\.kernarg_size 28", ".kernarg_size 24")], "parameters", "s_load_dword s3", "is 24"),
+        (
+            [(r"\.kernarg_size 28", ".kernarg_size 24"), (r".*offset: 24, .*\n", "")],
+            "parameters",
+            "s_load_dword s3",
+            "is 24",
+        ),
         (
             [
                 (
@@ -81,10 +86,10 @@ def llvm_source(code, descriptor="", arch="gfx900"):
             "s_load_dword s3",
             "bytes 64 to 67",
         ),
-        ([in_saxpy("scratch_store_dword off, v0, off")], "scratch", "scratch_store", "saxpy declares none"),
+        ([in_saxpy("scratch_store_dword off, v0, off")], "stack", "scratch_store", "saxpy declares none"),
         (
             [in_callee("scratch_store_dword off, v0, s32")],
-            "scratch",
+            "stack",
             "scratch_store",
             "evaluate declares none",
         ),
@@ -93,12 +98,17 @@ def llvm_source(code, descriptor="", arch="gfx900"):
                 in_saxpy("scratch_store_dword off, v0, off offset:16"),
                 ("private_segment_fixed_size: 0", "private_segment_fixed_size: 16"),
             ],
-            "scratch",
+            "stack",
             "scratch_store",
             "reaches byte 19",
         ),
         ([(r"wavefront_size: 64", "wavefront_size: 32")], "wave-size", "saxpy.kd:", "its metadata says 32"),
-        ([(r"\.ieee_mode 1", ".user_sgpr_dispatch_ptr 1")], "user-sgprs", "saxpy.kd:", "make it 4"),
+        (
+            [(r"\.ieee_mode 1", ".ieee_mode 1\n.user_sgpr_dispatch_ptr 1")],
+            "user-sgprs",
+            "saxpy.kd:",
+            "make it 4",
+        ),
         (
             [(r"\.kernarg_size 28", ".kernarg_size 32"), ("segment_size: 28", "segment_size: 40")],
             "declared-size",
@@ -106,7 +116,7 @@ def llvm_source(code, descriptor="", arch="gfx900"):
             "32 in its descriptor, but 40",
         ),
         (
-            [(r"\.ieee_mode 1", ".group_segment_fixed_size 65540")],
+            [(r"\.ieee_mode 1", ".ieee_mode 1\n.group_segment_fixed_size 65540")],
             "launch-limit",
             "saxpy.kd:",
             "at most 65536",
@@ -162,7 +172,20 @@ def test_a_workgroup_must_still_fit(arch, most):
     assert edited(most) == []
     ((rule, _, message),) = edited(most + 1)
     assert rule == "launch-limit"
-    assert f"cannot be launched with its 1024 threads; use at most {most}," in message
+    assert f"cannot be launched with its 1024; use at most {most}," in message
+
+
+def test_a_shipped_kernel_may_be_launched_with_less_than_it_allows():
+    loose = [("workgroup_size: 64", "workgroup_size: 1024"), in_saxpy("v_mov_b32 v200, 0")]
+    sizes = [(r"\.kernarg_size 28", ".kernarg_size 40"), ("segment_size: 28", "segment_size: 32")]
+    (module,) = gpuasm.load(gpuasm.build(example(*loose, *sizes), check=False).data)
+    found = sorted((each.rule, each.severity) for each in module.check())
+    assert found == [("declared-size", "warning"), ("launch-limit", "warning")]
+    text = module.disasm()
+    assert findings(text.replace("v200", "v220")) == []
+    assert [
+        rule for rule, _, _ in findings(text.replace("v200, 0", "v255, 0\nv_accvgpr_write_b32 a0, 0"))
+    ] == ["launch-limit"]
 
 
 @pytest.mark.parametrize("followed", [{}, {"next": "s_endpgm_saved"}])
@@ -180,7 +203,7 @@ def test_a_workgroup_must_still_fit(arch, most):
 def test_a_deleted_end(code_object, code, line, followed):
     text = code_object("gfx900", k=code, **followed).disasm().replace("    s_endpgm\n", "")
     ((rule, source, _),) = findings(text)
-    assert rule == "open-end"
+    assert rule == "past-end"
     assert source.startswith(line)
     if code != "s_endpgm":
         assert findings(text.replace("k:\n", "k:\n.open_end\n")) == []
@@ -189,7 +212,7 @@ def test_a_deleted_end(code_object, code, line, followed):
 @pytest.mark.parametrize("code", ["s_trap 2", CALL, "s_cbranch_scc0 1f | s_endpgm | 1:"])
 def test_an_end_that_a_compiler_left_open_is_no_finding(code_object, code):
     module = code_object("gfx900", k=code, next="s_endpgm")
-    assert [each for each in module.check() if each.rule == "open-end"] == []
+    assert [each for each in module.check() if each.rule == "past-end"] == []
     assert findings(module.disasm().replace("k:\n", "k:\ns_nop 1\n")) == []
 
 
@@ -228,7 +251,7 @@ def test_a_parted_address(pattern, new):
     ("edit", "rule"),
     [
         ((r"\.kernel_descriptor small", ".kernel_descriptor large"), "register-limit"),
-        ((r"    s_endpgm\n", "s_branch large\n"), "register-limit"),
+        ((r"    s_endpgm\n", "s_branch large\n"), "callee-registers"),
     ],
 )
 def test_pointing_at_a_function_with_more_registers(code_object, edit, rule):
@@ -253,8 +276,8 @@ ARGUMENTS = ".amdhsa_user_sgpr_kernarg_segment_ptr 1 | .amdhsa_kernarg_size 8"
 @pytest.mark.parametrize(
     ("source", "rules"),
     [
-        (llvm_source("v_mov_b32 v0, 0"), ["open-end"]),
-        (llvm_source("s_cbranch_scc0 1f | s_endpgm | 1: v_mov_b32 v0, 0"), ["open-end"]),
+        (llvm_source("v_mov_b32 v0, 0"), ["past-end"]),
+        (llvm_source("s_cbranch_scc0 1f | s_endpgm | 1: v_mov_b32 v0, 0"), ["past-end"]),
         (llvm_source("v_mov_b32 v8, 0 | s_endpgm"), ["register-limit"]),
         (llvm_source("s_load_dword s2, s[0:1], 8 | s_endpgm", ARGUMENTS), ["parameters"]),
         (llvm_source("s_load_dwordx2 s[2:3], s[0:1], 4 | s_endpgm", ARGUMENTS), []),
@@ -264,7 +287,7 @@ ARGUMENTS = ".amdhsa_user_sgpr_kernarg_segment_ptr 1 | .amdhsa_kernarg_size 8"
                 "buffer_store_dword v0, off, s[0:3], 0 | s_endpgm",
                 ".amdhsa_user_sgpr_private_segment_buffer 1",
             ),
-            ["scratch"],
+            ["stack"],
         ),
         (
             llvm_source("v_accvgpr_write_b32 a1, v5 | s_endpgm", ".amdhsa_accum_offset 4", "gfx942"),
@@ -274,8 +297,8 @@ ARGUMENTS = ".amdhsa_user_sgpr_kernarg_segment_ptr 1 | .amdhsa_kernarg_size 8"
         (llvm_source(ADDRESS.format("s_nop 0", 8, 16, name="table") + " | s_endpgm"), []),
         (llvm_source(ADDRESS.format("", 0, 8, name="table") + " | s_endpgm"), []),
         (llvm_source(ADDRESS.format("", 4, 12, name="small") + f" | {CALLEES}"), []),
-        (llvm_source(ADDRESS.format("", 4, 12, name="large") + f" | {CALLEES}"), ["register-limit"]),
-        (llvm_source(ADDRESS.format("", 4, 12, name="passes_on") + f" | {CALLEES}"), ["register-limit"]),
+        (llvm_source(ADDRESS.format("", 4, 12, name="large") + f" | {CALLEES}"), ["callee-registers"]),
+        (llvm_source(ADDRESS.format("", 4, 12, name="passes_on") + f" | {CALLEES}"), ["callee-registers"]),
     ],
     ids=lambda value: "" if isinstance(value, str) else "+".join(value),
 )

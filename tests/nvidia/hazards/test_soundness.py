@@ -190,7 +190,7 @@ def test_the_registers_must_fit_the_block(threads, last):
     source = f"{KERNELS}.section .nv.info.saxpy\n.attribute EIATTR_MAX_THREADS, {threads}, 1, 1\n"
     assert faults(source, in_kernel(source, "saxpy", f"MOV R{last}, RZ")) == []
     assert faults(source, in_kernel(source, "saxpy", f"MOV R{last + 1}, RZ")) == [
-        f"error launch-size: with {last + 4} registers, saxpy cannot be launched with its {threads} threads"
+        f"error launch-limit: with {last + 4} registers, saxpy cannot be launched with its {threads} threads"
     ]
 
 

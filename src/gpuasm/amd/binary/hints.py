@@ -66,6 +66,8 @@ class Hints(NamedTuple):
     emptied: Collection[Location] = ()
     #: The descriptors on whose names the metadata and the symbols may disagree.
     unmatched: Collection[str] = ()
+    #: The fields that the source of each descriptor names, by the descriptor's location.
+    written_fields: Mapping[Location, Collection[str]] = MappingProxyType({})
     #: Whether the source spells halves of registers.
     true16: bool | None = None
     #: The module that the source was printed from, which itself has `is_original`.

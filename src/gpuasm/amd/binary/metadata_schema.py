@@ -5,7 +5,6 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from gpuasm.errors import printable
-from gpuasm.source.diagnostics import nearest
 
 
 class _List(NamedTuple):
@@ -64,13 +63,26 @@ def first_fault(document: Any) -> str | None:
     return next(_faults(document, _DOCUMENT, "the metadata"), None)
 
 
+def faults(document: Any) -> Iterator[tuple[Any, str]]:
+    """The first fault of each kernel, with its entry; and the first of the rest, with None."""
+    kernels = document.get("amdhsa.kernels") if isinstance(document, dict) else None
+    if isinstance(kernels, list):
+        for number, kernel in enumerate(kernels, 1):
+            if fault := next(_faults(kernel, _KERNEL, _item_name(kernel, _KERNEL, number, "")), None):
+                yield kernel, fault
+        document = {**document, "amdhsa.kernels": []}
+    if fault := first_fault(document):
+        yield None, fault
+
+
 def _faults(node: Any, shape: _Shape, what: str) -> Iterator[str]:
     if isinstance(shape, _Record):
-        for key, part in {**shape.required, **shape.optional}.items():
-            if isinstance(node, dict) and key in node:
-                yield from _faults(node[key], part, f"{key} of {what}")
-            elif key in shape.required:
-                yield f"{what} has no {key}"
+        fields = node if isinstance(node, dict) else {}
+        yield from (f"{what} has no {key}" for key in shape.required if key not in fields)
+        for key, value in fields.items():
+            part = shape.required.get(key) or shape.optional.get(key)
+            if part and type(value) is not part:
+                yield from _faults(value, part, f"{key} of {what}")
     elif isinstance(shape, _List):
         if not isinstance(node, list) or shape.length not in (None, len(node)):
             yield f"{what} must be a list" + (f" of {shape.length}" if shape.length else "")
@@ -79,6 +91,8 @@ def _faults(node: Any, shape: _Shape, what: str) -> Iterator[str]:
             yield from _faults(item, shape.item, _item_name(item, shape.item, number, what))
     elif isinstance(shape, frozenset):
         if not (isinstance(node, str) and node in shape):
+            from gpuasm.source.diagnostics import nearest
+
             yield f"{what} cannot be {printable(str(node))}{nearest(str(node), sorted(shape))}"
     elif type(node) is not shape:
         yield f"{what} must be {_TYPE_NAMES[shape]}"

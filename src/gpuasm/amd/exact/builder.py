@@ -1,6 +1,6 @@
 """Builds a code object from exact source: descriptors, metadata and addresses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -40,6 +40,7 @@ class _Descriptor(NamedTuple):
     entry_offset: int | None
     data: bytes
     place: Place
+    field_names: Collection[str]
 
 
 class _Metadata(NamedTuple):
@@ -122,7 +123,7 @@ class CodeObjectBuilder(Builder):
             ".registers": self._read_registers,
             ".assert": self._read_assertion,
             # Format 1 has no original, and so marks these faults of it.
-            ".open_end": lambda statement: request.allow("open-end"),
+            ".open_end": lambda statement: request.allow("past-end"),
             ".unmatched": lambda statement: self._unmatched.add(records.decode_name(statement.string())),
             ".placeholder": _skip_number,
         }
@@ -167,7 +168,9 @@ class CodeObjectBuilder(Builder):
         except descriptor.DirectiveError as error:
             raise SourceError(places[error.directive], str(error)) from None
         offset = part.body.size - descriptor.SIZE
-        self._descriptors.append(_Descriptor(part, offset, entry, entry_offset, data, statement.place))
+        self._descriptors.append(
+            _Descriptor(part, offset, entry, entry_offset, data, statement.place, fields)
+        )
 
     def _read_metadata(self, statement: Statement) -> None:
         statement.finish()
@@ -279,6 +282,9 @@ class CodeObjectBuilder(Builder):
             dict(sorted(starts.items())),
             emptied,
             unmatched=self._unmatched,
+            written_fields={
+                Location(each.part.index, each.offset): each.field_names for each in self._descriptors
+            },
             true16=self._spells_halves(),
             original=self.original,
         )

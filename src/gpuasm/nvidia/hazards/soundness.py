@@ -73,8 +73,8 @@ def _too_many_for_block(routine: SassRoutine, declared: int, threads: int) -> Fi
     fix = f"keep to {fitting[-1]} registers, or declare {cubin.most_threads(declared)} threads"
     used, offset = _highest(routine)
     if used + cubin.SPARE_REGISTERS == declared:
-        return finding(routine, offset, "launch-size", message, fix)
-    return of_declaration(routine, "launch-size", message, fix)
+        return finding(routine, offset, "launch-limit", message, fix)
+    return of_declaration(routine, "launch-limit", message, fix)
 
 
 def _callee_counts(routine: SassRoutine) -> Iterator[Finding]:

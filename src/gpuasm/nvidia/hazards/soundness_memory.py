@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 
 from gpuasm.isa import _scans
 from gpuasm.isa.codec import Codec
@@ -18,6 +19,8 @@ _SHARED_ACCESSES = facts.having(lambda each: "shared" in (each.loads, each.store
 _PLAIN_SHARED_ACCESSES = "LDS", "STS", "ATOMS"
 #: The constant banks that hold only what the cubin gives them: tables, variables and addresses.
 _OWN_BANKS = 2, 3, 4
+#: Where the record of a parameter has its ordinal.
+_ORDINAL = slice(4, 6)
 #: For each half of a word: without its guard, its scheduling, and the general registers beside a constant.
 _LOW_WITHOUT_REGISTERS = ~(0xF000 | 0xFFFF << 16)
 _HIGH_WITHOUT_REGISTERS = (1 << 41) - 1 & ~0xFF
@@ -40,25 +43,60 @@ def check_edit(routine: SassRoutine) -> Iterator[Finding]:
 
 
 def _parameter_sizes(kernel: SassRoutine) -> Iterator[Finding]:
-    span = kernel.parameter_span
-    if span is None:
-        return
-    needed = max((each.offset + each.size for each in kernel.parameters), default=0)
-    second = kernel.attribute(attributes.CBANK_PARAM_SIZE)
-    bank = kernel.member_size("constant0")
-    if needed > len(span):
-        problem = f"take {needed} bytes, but EIATTR_PARAM_CBANK has {len(span)}"
-    elif second and second.value != len(span):
-        problem = (
-            f"have {len(span)} bytes by EIATTR_PARAM_CBANK, but {second.value} by EIATTR_CBANK_PARAM_SIZE"
+    if problem := _order_fault(kernel) or _size_fault(kernel):
+        message = f"the parameters of {kernel.name} {problem}"
+        yield of_declaration(kernel, "parameters", message, "make its attributes agree")
+
+
+def _order_fault(kernel: SassRoutine) -> str:
+    """A launch takes the parameters by ordinal, from 0 up."""
+    ordinals = _ordinals(kernel)
+    if ordinals != list(range(len(ordinals))):
+        wrong = next(number for number, ordinal in enumerate(ordinals) if ordinal != number)
+        return (
+            f"have no EIATTR_KPARAM_INFO with ordinal={wrong}"
+            if wrong < ordinals[wrong]
+            else f"repeat ordinal={wrong - 1}"
         )
-    elif bank is not None and bank < span.stop:
-        problem = f"end at {span.stop:#x}, but its .nv.constant0 ends at {bank:#x}"
-    else:
-        return
-    yield of_declaration(
-        kernel, "parameters", f"the parameters of {kernel.name} {problem}", "make them agree"
+    for first, second in pairwise(kernel.parameters):
+        if first.offset + first.size > second.offset:
+            return f"at {first.offset:#x} and {second.offset:#x} overlap"
+    return ""
+
+
+def _ordinals(kernel: SassRoutine) -> list[int]:
+    codes = attributes.KPARAM_INFO, attributes.KPARAM_INFO_V2
+    payloads = [each.payload for each in kernel.attributes if each.code in codes]
+    return sorted(int.from_bytes(payload[_ORDINAL], "little") for payload in payloads)
+
+
+def _size_fault(kernel: SassRoutine) -> str:
+    span, second = kernel.parameter_span, kernel.attribute(attributes.CBANK_PARAM_SIZE)
+    needed = max((each.offset + each.size for each in kernel.parameters), default=0)
+    if span is None:
+        return "have no EIATTR_PARAM_CBANK" if needed else ""
+    if needed != len(span):
+        return f"take {needed} bytes by EIATTR_KPARAM_INFO, but EIATTR_PARAM_CBANK has {len(span)}"
+    if not second:
+        return "have no EIATTR_CBANK_PARAM_SIZE" if needed else ""
+    if second.value != needed:
+        return f"have {needed} bytes by EIATTR_PARAM_CBANK, but {second.value} by EIATTR_CBANK_PARAM_SIZE"
+    bank = kernel.member_size("constant0")
+    if bank is None:
+        return "have no .nv.constant0"
+    if bank < span.stop:
+        return f"end at {span.stop:#x}, but its .nv.constant0 ends at {bank:#x}"
+    return (
+        "" if _is_own_bank(kernel) else "lie by EIATTR_PARAM_CBANK in another section than its .nv.constant0"
     )
+
+
+def _is_own_bank(kernel: SassRoutine) -> bool:
+    attribute = kernel.attribute(attributes.PARAM_CBANK)
+    assert attribute and kernel.module
+    number, symbols = attribute.words[0], kernel.module.symbols
+    section = kernel.own.sections.get(symbols[number].section) if number < len(symbols) else None
+    return section is not None and section.name.startswith(".nv.constant0.")
 
 
 def _constant_reads(kernel: SassRoutine, module: Cubin) -> Iterator[Finding]:

@@ -17,7 +17,7 @@ RULES = {
     "descriptor": "An edit overwrites the descriptor of global memory before an access uses it",
     "register-count": "A kernel declares no registers, or a function needs more than a thread has",
     "callee-registers": "A kernel has fewer registers than a function that it calls",
-    "launch-size": "A kernel has too many registers for the size of its blocks",
+    "launch-limit": "A kernel has too many registers for the size of its blocks",
     "barrier-count": "A named barrier is used that the function does not declare",
     "parameters": "A read goes past the parameters, or their sizes disagree",
     "constant-bank": "A read goes past the end of a constant bank",

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from gpuasm.amd.binary import calls
 from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
-from gpuasm.amd.hazards.soundness import control, declarations, limits, memory, values
+from gpuasm.amd.hazards.soundness import control, declarations, limits, loader, memory, values
 from gpuasm.amd.hazards.soundness.callers import Callers
 from gpuasm.program.findings import Finding
 
@@ -25,7 +25,12 @@ def findings(routines: Sequence[AmdRoutine]) -> list[list[Finding]]:
 
 
 def module_findings(module: LiftedCodeObject) -> list[Finding]:
-    return [*declarations.kernel_names(module), *control.empty_functions(module)]
+    return [
+        *loader.dynamic_tables(module.elf),
+        *loader.metadata_faults(module),
+        *declarations.kernel_names(module),
+        *control.empty_functions(module),
+    ]
 
 
 def _originals(module: LiftedCodeObject) -> dict[AmdRoutine, AmdRoutine]:

@@ -49,7 +49,7 @@ def open_end(routine: AmdRoutine) -> Iterator[Finding]:
             return
         if index in leaving:
             yield at_instruction(
-                routine, index, "open-end", "leads past the end of its function", _END_IT, if_new=True
+                routine, index, "past-end", "leads past the end of its function", _END_IT, if_new=True
             )
             return
 
@@ -65,7 +65,7 @@ def _runs_on(routine: AmdRoutine, hints: Hints) -> Finding:
     is_sure = if_new or is_handwritten or (is_working_kernel and not has_an_end)
     problem = "is the function's last instruction, and the wave runs past its end"
     return at_instruction(
-        routine, routine.count - 1, "open-end", problem, _END_IT, is_sure=is_sure, if_new=if_new
+        routine, routine.count - 1, "past-end", problem, _END_IT, is_sure=is_sure, if_new=if_new
     )
 
 
@@ -75,7 +75,7 @@ def empty_functions(module: LiftedCodeObject) -> Iterator[Finding]:
         name = next((each.name for each in symbols), f"the function at {at.offset:#x}")
         message = f"{name} has no instructions, so a wave runs past its end"
         yield Finding(
-            name, 0, "error", "open-end", message, f"{_END_IT}, or delete all its lines", rule="open-end"
+            name, 0, "error", "past-end", message, f"{_END_IT}, or delete all its lines", rule="past-end"
         )
 
 

@@ -14,6 +14,7 @@ from gpuasm.isa.codec import Codec
 from gpuasm.program.findings import Finding
 
 Entry = Mapping[Any, Any]
+MAX_THREADS = 1024
 
 
 def wave_size(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Finding]:
@@ -64,7 +65,18 @@ def sizes(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Fin
         size, copy = kernel.fields.get(name, 0), metadata.number(entry, key)
         if copy not in (None, size) and (size or name != "kernarg_size"):
             message = f"{name} of {kernel.name} is {size} in its descriptor, but {copy} in its metadata"
-            yield at_descriptor(routine, kernel, "declared-size", message, "make them the same")
+            finding = at_descriptor(routine, kernel, "declared-size", message, "make them the same")
+            yield _doubted_if_shipped(routine, finding)
+
+
+def _doubted_if_shipped(routine: AmdRoutine, finding: Finding) -> Finding:
+    """Hand-written kernels ship with such declarations, and run because their host asks for less.
+
+    In a source, the author can mend them or allow them. So only a module on its own gets a warning.
+    """
+    hints = routine.module.hints if routine.module else None
+    is_from_source = hints and (hints.lines or hints.is_original)
+    return finding if is_from_source else finding._replace(severity="warning")
 
 
 def launch(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Finding]:
@@ -75,9 +87,17 @@ def launch(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Fi
     vgprs, threads = kernel.fields["vgpr_count"], metadata.number(entry, ".max_flat_workgroup_size") or 0
     most = occupancy.most_vgprs(kernel.fields, threads, chip) if threads > 0 else vgprs
     if vgprs > most:
-        message = f"with {vgprs} registers, {name} cannot be launched with its {threads} threads"
-        fix = f"use at most {most}, or lower .max_flat_workgroup_size"
-        yield at_descriptor(routine, kernel, "launch-limit", message, fix)._replace(register=f"v{vgprs - 1}")
+        # The message leaves the count out, so that a rise which costs no threads is no new finding.
+        sizes = range(kernel.wave_size, min(threads, MAX_THREADS), kernel.wave_size)
+        fitting = max(
+            (size for size in sizes if occupancy.most_vgprs(kernel.fields, size, chip) >= vgprs), default=0
+        )
+        message = f"{name} has registers for {fitting} threads, and cannot be launched with its {threads}"
+        fix = f"use at most {most}, not {vgprs}, or lower .max_flat_workgroup_size"
+        finding = at_descriptor(routine, kernel, "launch-limit", message, fix)._replace(
+            register=f"v{vgprs - 1}"
+        )
+        yield finding if ".reqd_workgroup_size" in entry else _doubted_if_shipped(routine, finding)
     lds, most = kernel.fields.get("group_segment_fixed_size", 0), occupancy.most_lds(chip)
     if lds > most:
         message = f"with {lds} bytes of LDS, {name} cannot be launched on {chip.name}"

@@ -76,7 +76,8 @@ def _past_limit(
     needed = count + kernel.fields.get("accum_offset", 0) if file == "a" else count
     fix = f"raise its {_FIELDS[file]} to {needed}"
     is_sure = not user.has_data and (file != "s" or count > align_up(limit, _SGPR_BLOCK))
-    return at_instruction(routine, index, "register-limit", problem, fix, is_sure=is_sure, register=register)
+    rule = "register-limit" if user is routine else "callee-registers"
+    return at_instruction(routine, index, rule, problem, fix, is_sure=is_sure, register=register)
 
 
 def _shared(routine: AmdRoutine, split: int) -> Finding:

@@ -113,7 +113,7 @@ def scratch(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[F
     """The first access, if there is no scratch memory; else each one at a fixed offset past its end."""
     accesses, lack = _scratch_accesses(routine, kernel), _lack_of_scratch(kernel, entry)
     if accesses and lack:
-        yield at_instruction(routine, accesses[0], "scratch", f"uses scratch memory, but {lack[0]}", lack[1])
+        yield at_instruction(routine, accesses[0], "stack", f"uses scratch memory, but {lack[0]}", lack[1])
     elif routine.is_kernel and not kernel.fields.get("uses_dynamic_stack"):
         size = _scratch_size(kernel, entry)
         for index in accesses:
@@ -122,7 +122,7 @@ def scratch(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[F
                 problem = (
                     f"reaches byte {end - 1} of scratch memory, but private_segment_fixed_size is {size}"
                 )
-                yield at_instruction(routine, index, "scratch", problem, f"raise that to {end}")
+                yield at_instruction(routine, index, "stack", problem, f"raise that to {end}")
 
 
 def callee_scratch(
@@ -134,7 +134,7 @@ def callee_scratch(
     for index, callee, is_certain in reached:
         if is_certain and _scratch_accesses(callee, kernel):
             problem = f"leads to {callee.name}, which uses scratch memory, but {lack[0]}"
-            yield at_instruction(routine, index, "scratch", problem, lack[1])
+            yield at_instruction(routine, index, "stack", problem, lack[1])
             return
 
 
