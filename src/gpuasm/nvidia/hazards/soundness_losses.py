@@ -27,7 +27,8 @@ _BESIDE_LISTS = dict(
 )
 #: What the driver is to do for each type of relocation.
 _ACTIONS = ".nv.rel.action"
-_LEAST_PADDING = cubin.PADDING * 8
+#: ptxas ends a function with at least so many bytes of no-ops, where it pads at all.
+_LEAST_PADDING = 128
 _PARAMETERS = attributes.KPARAM_INFO, attributes.KPARAM_INFO_V2
 #: The memory whose variables linked code addresses by number.
 _WINDOWS = ".nv.constant", ".nv.shared."
@@ -84,8 +85,14 @@ def _of_function(old: SassRoutine, new: SassRoutine) -> Iterator[Finding]:
     yield from _parameters(old, new)
     if new.data == old.data:
         yield from _memory(old, new)
-    elif old.data.endswith(_LEAST_PADDING) and not new.data.endswith(_LEAST_PADDING):
+    elif _is_padded(old) and not _is_padded(new):
         yield lost_padding(new)
+
+
+def _is_padded(routine: SassRoutine) -> bool:
+    end = routine.whole_size
+    offsets = range(end - _LEAST_PADDING, end, cubin.INSTRUCTION_SIZE)
+    return end >= _LEAST_PADDING and all(routine.at(offset).mnemonic == "NOP" for offset in offsets)
 
 
 def _sizes(found: Sequence[Attribute]) -> Counter[int]:
