@@ -44,7 +44,7 @@ add_module(emulator _machine native/emulator/*.cpp)
 target_link_libraries(_machine PRIVATE Threads::Threads)
 # Every operation must round by itself. No flag or errno is read, so loops over lanes may be vectorised.
 target_compile_options(_machine PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
-foreach(file floats integers lanes products registers transfers)
+foreach(file floats integers lanes products races registers transfers)
   set_source_files_properties(native/emulator/${file}.cpp PROPERTIES COMPILE_OPTIONS -O3)
 endforeach()
 

@@ -42,20 +42,18 @@ Fault Access::fault(const char* cause, int lane, Space space, u64 address) const
 }
 
 void Access::move(u64 lanes, const u64* addresses, u8* data) {
-  bool is_shareable = kind_ == Touch::kRead && space_ != kLocal && space_ != kGeneric;
   while (lanes) {
     int lane = first_lane(lanes), end = lane + 1;
     int gap = ~lanes >> lane ? lane + first_lane(~lanes >> lane) : kMostLanes;
-    if (!(size_ & (alignment_ - 1)))
+    if (allows_runs())
       while (end < gap && addresses[end] == addresses[end - 1] + size_) ++end;
     move_run(lane, end - lane, addresses[lane], data + lane * size_);
-    for (; is_shareable && end < gap && addresses[end] == addresses[end - 1]; ++end)
+    for (; is_shareable() && end < gap && addresses[end] == addresses[end - 1]; ++end)
       copy(data + (end - 1) * size_, data + end * size_, size_, false);
     lanes &= ~low_bits(end);
   }
 }
 
-// Moves for `count` lanes whose addresses follow each other.
 void Access::move_run(int lane, int count, u64 address, u8* data) {
   u64 inside = address;
   Space space = resolve(inside);
@@ -69,8 +67,8 @@ void Access::move_run(int lane, int count, u64 address, u8* data) {
   for (int n = 0; n < count; ++n) move_run(lane + n, 1, address + n * size_, data + n * size_);
 }
 
-bool Access::move_global(Space space, int lane, u64 address, u32 bytes, u8* data) {
-  const Memory::Mapped*& region = context_.recent[space];
+inline bool Access::move_global(Space space, int lane, u64 address, u32 bytes, u8* data) {
+  const Memory::Mapped*& region = context_.recent[context_.instruction->number % context_.recent.size()];
   if (!region || !region->holds(address, bytes)) region = context_.memory.find(address);
   if (!region || !region->holds(address, bytes) || (kind_ != Touch::kRead && !region->writable)) return false;
   u8* memory = region->bytes + (address - region->address);
@@ -100,6 +98,7 @@ bool Access::move_shared(int lane, int count, u64 address, u8* data) {
     return false;
   Block& block = context_.blocks[rank];
   u8* memory = block.shared.data() + address;
+  block.has_used_shared = true;
   if (launch.finds_races || context_.pending.is_used())
     check_order(kShared, block.races, {u32(address), size_, count}, lane, memory, data);
   copy(memory, data, count * size_, writes());

@@ -13,10 +13,15 @@ class Access {
 
   // Moves the bytes of `lanes`, which lie side by side in `data`, to or from their `addresses`.
   void move(u64 lanes, const u64* addresses, u8* data);
-  // The same for one lane.
+  // The same for `count` lanes from `lane` on, whose addresses follow each other; and for one lane.
+  void move_run(int lane, int count, u64 address, u8* data);
   void move_one(int lane, u64 address, u8* data) { move_run(lane, 1, address, data); }
   // Adds the sectors and bank conflicts of such a move to the instruction's count.
   void profile(u64 lanes, const u64* addresses) const;
+
+  // Whether lanes in a row may be moved as a run, and whether one lane may read for all at its address.
+  bool allows_runs() const { return !(size_ & (alignment_ - 1)); }
+  bool is_shareable() const { return kind_ == Touch::kRead && space_ != kLocal && space_ != kGeneric; }
 
   // Reads as an atomic does, which is checked when it writes.
   bool is_peek = false;
@@ -24,7 +29,6 @@ class Access {
  private:
   bool writes() const { return kind_ != Touch::kRead && !is_peek; }
   Space resolve(u64& address) const;
-  void move_run(int lane, int count, u64 address, u8* data);
   bool move_global(Space space, int lane, u64 address, u32 bytes, u8* data);
   bool move_shared(int lane, int count, u64 address, u8* data);
   bool move_in_block(Space space, int lane, int count, u64 address, u8* data);

@@ -35,8 +35,7 @@ struct Pinned {
 
 Lowered as_lowered(nb::handle record) {
   nb::bytes ops = field<nb::bytes>(record, "ops");
-  Lowered lowered{field<u32>(record, "size"), field<u32>(record, "reach"),
-                  std::vector<i64>(ops.size() / sizeof(i64))};
+  Lowered lowered{field<u32>(record, "size"), std::vector<i64>(ops.size() / sizeof(i64))};
   if (!lowered.ops.empty()) std::memcpy(lowered.ops.data(), ops.data(), lowered.ops.size() * sizeof(i64));
   return lowered;
 }

@@ -33,14 +33,14 @@ struct Called;
 // lanes (2), the record, the given words, the results
 template <class Record, void (*function)(const Call&, const Record&)>
 struct Called<function> {
-  static const Op* run(const Op* op, Frame frame, Context& context) {
+  static void run(const Op* op, Frame frame, Context& context) {
     Record record;
     std::memcpy(&record, frame[op->at[2]], sizeof record);
     function({context, frame.wide(op->at), op->lanes, frame[op->at[3]], frame.result(op->at[4])}, record);
-    return op;
   }
   static void handler(const Op* op, Frame frame, Context& context) {
-    proceed(run(op, frame, context), frame, context);
+    run(op, frame, context);
+    proceed(op, frame, context);
   }
 };
 

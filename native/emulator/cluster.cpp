@@ -33,7 +33,7 @@ void allocate(Context& context) {
       warp.number = rank * launch.warps() + index;
       warp.storage.reset(new char[launch.frame_size + sizeof(FrameHeader) + kAlignment]);
       warp.registers = aligned(warp.storage.get() + sizeof(FrameHeader));
-      Frame{warp.registers}.header() = {context.code.constants(), low_bits(launch.lanes), false};
+      Frame{warp.registers}.header() = {context.code.constants()};
       std::memcpy(warp.registers, launch.registers.data(), launch.registers.size());
       warp.local.reset(new u8[size_t(launch.local_size) * launch.lanes]);
     }
@@ -42,17 +42,14 @@ void allocate(Context& context) {
 
 void start_warp(Context& context, Warp& warp, size_t cluster_warps) {
   const Launch& launch = context.launch;
-  u32 first_register = launch.first_register;
-  std::memcpy(warp.registers + first_register, &launch.registers[first_register],
-              context.code.reach() - first_register);
+  for (auto [start, end] : context.to_restore)
+    std::memcpy(warp.registers + start, &launch.registers[start], end - start);
   u32 threads = launch.threads - warp.index * launch.lanes;
   warp.live = low_bits(launch.diverges ? std::min<u32>(threads, launch.lanes) : launch.lanes);
   warp.activate(warp.live);
   warp.parked.clear();
   warp.turns = warp.time = warp.votes = warp.voters = warp.local_low = warp.local_high = 0;
   warp.is_split = warp.has_fenced = false;
-  std::fill_n(warp.arrived, kBarriers, 0);
-  std::fill_n(warp.round, kBarriers, 0);
   warp.clock.reset(cluster_warps);
   warp.clock.counts[warp.number] = 1;
   warp.watch.reset();
@@ -60,8 +57,7 @@ void start_warp(Context& context, Warp& warp, size_t cluster_warps) {
   context.warp = &warp;
   context.instruction = &context.code.prologue();
   context.traced_lane = -1;
-  const Op* first = context.instruction->ops.data();
-  first->run(first, {warp.registers}, context);
+  context.instruction->run({warp.registers}, context, low_bits(launch.lanes));
   warp.next = context.code.target(context.instruction, launch.entry, launch.mode);
 }
 
@@ -69,6 +65,10 @@ void start_cluster(Context& context, u64 index) {
   const Launch& launch = context.launch;
   if (context.blocks.empty()) allocate(context);
   size_t cluster_warps = context.blocks.size() * launch.warps();
+  if (u32 version = context.code.written_version(); version != context.restore_version) {
+    context.restore_version = version;
+    context.to_restore = context.code.written();
+  }
   context.signalled.reset(cluster_warps);
   context.pending.reset(cluster_warps);
   Triple cluster = coordinates(index, clusters_of(launch));
@@ -77,8 +77,10 @@ void start_cluster(Context& context, u64 index) {
     for (int axis = 0; axis < 3; ++axis) block.id[axis] = cluster[axis] * launch.cluster[axis] + inside[axis];
     block.live_warps = launch.warps();
     block.reset_barriers(cluster_warps);
-    fill_with_noise(block.shared.data(), block.shared.size(), 0);
-    if (launch.finds_races) block.races.reset(block.shared.size(), cluster_warps);
+    if (std::exchange(block.has_used_shared, false)) {
+      fill_with_noise(block.shared.data(), block.shared.size(), 0);
+      if (launch.finds_races) block.races.reset(block.shared.size(), cluster_warps);
+    }
     block.tensor.clear();
     block.words.fill(0);
     for (Warp& warp : block.warps) start_warp(context, warp, cluster_warps);
@@ -99,6 +101,9 @@ u32 interpret(Context& context, u32 allowed) {
   Warp& warp = *context.warp;
   Frame frame{warp.registers};
   const Instruction* instruction = warp.next;
+  u64 all_lanes = low_bits(context.launch.lanes);
+  Count* counts = context.counts.data();
+  size_t counted = context.counts.size();
   u32 done = 0;
   while (done < allowed) {
     if (!is_observed && instruction->roles.is_watched) {
@@ -106,13 +111,15 @@ u32 interpret(Context& context, u32 allowed) {
       return done + interpret<true>(context, allowed - done);
     }
     ++done;
-    if (instruction->number >= context.counts.size()) context.counts.resize(instruction->number + 64);
-    ++context.counts[instruction->number].executed;
+    if (__builtin_expect(instruction->number >= counted, false)) {
+      context.counts.resize(counted = instruction->number + 64);
+      counts = context.counts.data();
+    }
+    ++counts[instruction->number].executed;
     context.instruction = instruction;
     u64 were_active = warp.active;
     if (is_observed) context.lanes = were_active;
-    const Op* first = instruction->ops.data();
-    first->run(first, frame, context);
+    instruction->run(frame, context, all_lanes);
     if (is_observed) observe(context, *instruction, were_active);
     if (!context.has_moved) {
       instruction = context.code.after(instruction);
@@ -137,7 +144,6 @@ bool give_turn(Context& context, Warp& warp) {
   bool is_traced = launch.traced && launch.traced->first == warp.block->id &&
                    launch.traced->second / launch.lanes == warp.index;
   context.traced_lane = is_traced ? int(launch.traced->second % launch.lanes) : -1;
-  Frame{warp.registers}.header().is_traced = is_traced;
 
   u32 allowed = context.allowance(kTurn);
   if (!allowed) throw Fault{"limit"};

@@ -9,6 +9,8 @@ namespace {
 // Constants must not move while warps run, so their room is set aside at once. Only what is used is touched.
 constexpr size_t kConstantBytes = 24 << 20;
 constexpr size_t kMostVerdicts = 4096;
+// To copy a gap up to this size is quicker than to start another copy.
+constexpr u32 kSmallGap = 256;
 // A lowered op is its primitive's number, whether it is uniform, its operands and its parameters.
 constexpr size_t kOpNumbers = 2 + kOperands + kParameters;
 // An operand with this bit is a constant in its low half.
@@ -42,14 +44,16 @@ const std::vector<Primitive>& primitives() {
   return all;
 }
 
-Code::Code(const Launch& launch, Host& host)
+Code::Code(const Launch& launch, Host& host, const Memory& memory)
     : launch_(launch),
       host_(host),
+      memory_(memory),
       vectors_(Vectors(std::clamp<int>(launch.vectors, kBaseline, best_vectors()))),
       constants_(new char[kConstantBytes + kAlignment]),
       constants_end_(aligned(constants_.get()) + kConstantBytes) {
   prologue_.address = launch.entry;
   assemble(launch.prologue, prologue_);
+  written_.clear();  // it writes the same lanes each time
 }
 
 const Instruction* Code::at(u64 address, u32 mode) {
@@ -84,7 +88,50 @@ bool Code::confirm(u32 suspect, const std::vector<u64>& path) {
   return verdicts_[{suspect, path}] = verdict;
 }
 
+std::vector<Extent> Code::written() {
+  std::shared_lock reading(mutex_);
+  std::vector<Extent> merged;
+  for (auto [start, end] : written_) {
+    if (merged.empty() || start > merged.back().end + kSmallGap) merged.push_back({start, end});
+    merged.back().end = std::max(merged.back().end, end);
+  }
+  return merged;
+}
+
 void Code::assemble(const Lowered& lowered, Instruction& instruction) {
+  std::vector<Draft> given = read(lowered);
+  note_writes(given);
+  FrameHeader header{constants_end_};
+  Shortcuts shortcuts{launch_, memory_, Frame{reinterpret_cast<char*>(&header + 1)},
+                      [this](u32 value) { return constant(value); }};
+  std::optional<i32> mask = shortcuts.mask(given);
+  // Room for both forms, so that the first does not move.
+  instruction.ops.reserve(2 * (given.size() + 1));
+  auto add_form = [&](std::optional<i32> full) {
+    size_t start = instruction.ops.size();
+    // A trace shows each `write`.
+    for (const Draft& draft : launch_.traced ? given : shortcuts.take(given, full))
+      instruction.ops.push_back(draft.op);
+    bool is_empty = instruction.ops.size() == start;
+    instruction.ops.push_back({finish, 1, {}, {}});
+    return is_empty ? nullptr : &instruction.ops[start];
+  };
+  instruction.first[false] = add_form(std::nullopt);
+  instruction.first[true] = mask ? add_form(mask) : instruction.first[false];
+  instruction.mask = mask.value_or(0);
+  instruction.size = lowered.size;
+}
+
+void Code::note_writes(const std::vector<Draft>& ops) {
+  for (const auto& [primitive, op] : ops) {
+    u32 count = primitive->name == "write" ? 1 : primitive->name == "write_indexed" ? op.parameter[0] : 0;
+    if (count && written_.emplace(op.at[0], op.at[0] + count * op.lanes * sizeof(u32)).second)
+      ++written_version_;
+  }
+}
+
+std::vector<Draft> Code::read(const Lowered& lowered) {
+  std::vector<Draft> ops;
   for (size_t start = 0; start + kOpNumbers <= lowered.ops.size(); start += kOpNumbers) {
     const i64* numbers = lowered.ops.data() + start;
     const Primitive& primitive = primitives().at(numbers[0]);
@@ -97,11 +144,9 @@ void Code::assemble(const Lowered& lowered, Instruction& instruction) {
       op.at[n] = operand & kIsConstant ? constant(u32(operand)) : i32(operand);
     }
     for (int n = 0; n < kParameters; ++n) op.parameter[n] = u32(numbers[2 + kOperands + n]);
-    instruction.ops.push_back(op);
+    ops.push_back({&primitive, op});
   }
-  instruction.ops.push_back({finish, 1, {}, {}});
-  instruction.size = lowered.size;
-  reach_ = std::max<u32>(reach_, lowered.reach);
+  return ops;
 }
 
 i32 Code::constant(u32 value) {

@@ -35,7 +35,12 @@ struct Context {
 
   bool is_guessing = false;
   Journal journal;
-  const Memory::Mapped* recent[2] = {};  // the region last used, in global and in constant memory
+  // The region that an instruction used last, by the low bits of its number.
+  std::array<const Memory::Mapped*, 64> recent{};
+
+  // What a new warp must put back of its registers, as of this version of `Code::written`.
+  std::vector<Extent> to_restore;
+  u32 restore_version = 0;
 
   u64 executed = 0;
   std::vector<Count> counts;  // by the instruction's number

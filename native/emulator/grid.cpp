@@ -25,9 +25,10 @@ struct Grid {
   u64 handed_out = 0;
   int working = 0;
   std::atomic<u64> finished{0}, executed{0};  // the clusters that have ended, and their instructions
-  std::atomic<u64> underway{0};               // instructions of the earliest batch that has not
   std::atomic<bool> stopped{false};
-  std::vector<Count> counts{};
+  // The instructions of the earliest batch that has not. It changes often, so it has a cache line to itself.
+  alignas(kAlignment) std::atomic<u64> underway{0};
+  alignas(kAlignment) std::vector<Count> counts{};
   std::optional<Fault> fault{};
   std::exception_ptr error{};
 
@@ -138,8 +139,8 @@ class Worker : public Context {
 }  // namespace
 
 Outcome run(const Launch& launch, Host& host) {
-  Code code(launch, host);
   Memory memory(launch.regions);
+  Code code(launch, host, memory);
   Grid grid{launch, u64(launch.grid[0]) * launch.grid[1] * launch.grid[2] / launch.cluster_size()};
   std::condition_variable all_done;
   auto work = [&] {

@@ -8,22 +8,20 @@ namespace {
 
 // result, uniform word
 struct Broadcast {
-  static const Op* run(const Op* op, Frame frame, Context&) {
+  static void run(const Op* op, Frame frame, Context&) {
     u32 word = *frame[op->at[1]];
     u32* result = frame.result(op->at[0]);
     std::fill_n(result, kChunk, word);
     if (op->lanes > kChunk) std::fill_n(result + kChunk, kChunk, word);
-    return op;
   }
 };
 
 // result (2), truth, lanes (2)
 struct Ballot {
-  static const Op* run(const Op* op, Frame frame, Context&) {
+  static void run(const Op* op, Frame frame, Context&) {
     const u32* truth = frame[op->at[2]];
     *frame.result(op->at[0]) = chunk(truth) & *frame[op->at[3]];
     if (op->lanes > kChunk) *frame.result(op->at[1]) = chunk(truth + kChunk) & *frame[op->at[4]];
-    return op;
   }
   static u32 chunk(const u32* truth) {
     u32 bits = 0;
@@ -35,10 +33,9 @@ struct Ballot {
 
 // result, lanes (2)
 struct LanesOf {
-  static const Op* run(const Op* op, Frame frame, Context&) {
+  static void run(const Op* op, Frame frame, Context&) {
     chunk(frame.result(op->at[0]), *frame[op->at[1]]);
     if (op->lanes > kChunk) chunk(frame.result(op->at[0]) + kChunk, *frame[op->at[2]]);
-    return op;
   }
   static void chunk(u32* result, u32 bits) {
     for (int lane = 0; lane < kChunk; ++lane) result[lane] = bits & kLaneBits[lane] ? ~0u : 0;
@@ -46,11 +43,13 @@ struct LanesOf {
 };
 
 // result
-void lane_id(const Op* op, Frame frame, Context& context) {
-  u32* result = frame.result(op->at[0]);
-  for (int lane = 0; lane < op->lanes; ++lane) result[lane] = lane;
-  proceed(op, frame, context);
-}
+struct LaneId {
+  static void run(const Op* op, Frame frame, Context&) {
+    u32* result = frame.result(op->at[0]);
+    for (int start = 0, count = op->lanes; start < count; start += kChunk)
+      for (int lane = 0; lane < kChunk; ++lane) result[start + lane] = start + lane;
+  }
+};
 
 // result, value, source lane; the parameter is the warp's width
 void shuffle(const Op* op, Frame frame, Context& context) {
@@ -98,7 +97,7 @@ std::vector<Primitive> lane_primitives() {
       vectorised<Broadcast>("broadcast"),
       vectorised<Ballot>("ballot"),
       vectorised<LanesOf>("lanes_of"),
-      plain("lane_id", lane_id),
+      vectorised<LaneId>("lane_id"),
       plain("shuffle", shuffle),
       plain("scatter", scatter),
       plain("first", first),

@@ -28,17 +28,20 @@ constexpr std::array<u32, kChunk> kLaneBits = [] {
   return bits;
 }();
 
-// `Work::run(op, frame, context)` as handlers. It returns the last op that it has done.
+// `Work::run(op, frame, context)` as handlers.
 template <class Work>
 struct Compiled {
   static void baseline(const Op* op, Frame frame, Context& context) {
-    proceed(Work::run(op, frame, context), frame, context);
+    Work::run(op, frame, context);
+    proceed(op, frame, context);
   }
   GPUASM_AVX2 static void avx2(const Op* op, Frame frame, Context& context) {
-    proceed(Work::run(op, frame, context), frame, context);
+    Work::run(op, frame, context);
+    proceed(op, frame, context);
   }
   GPUASM_AVX512 static void avx512(const Op* op, Frame frame, Context& context) {
-    proceed(Work::run(op, frame, context), frame, context);
+    Work::run(op, frame, context);
+    proceed(op, frame, context);
   }
 };
 
@@ -47,9 +50,16 @@ Primitive vectorised(const char* name, Handler uniform = nullptr) {
   return {name, uniform, {Compiled<Work>::baseline, Compiled<Work>::avx2, Compiled<Work>::avx512}};
 }
 
+// A 64-bit integer as its slots hold it. Arithmetic on the halves saves shuffling them into one vector.
+struct Halves {
+  u32 low, high;
+};
+
 template <class T>
 T get_lane(const u32* low, const u32* high, int lane) {
-  if constexpr (sizeof(T) == 8)
+  if constexpr (std::is_same_v<T, Halves>)
+    return {low[lane], high[lane]};
+  else if constexpr (sizeof(T) == 8)
     return same_bits<T>(low[lane] | u64(high[lane]) << 32);
   else
     return same_bits<T>(low[lane]);
@@ -60,6 +70,9 @@ template <class T>
 void put_lane(u32* low, u32* high, int lane, T value, u64 nan) {
   if constexpr (std::is_same_v<T, bool>) {
     low[lane] = value ? ~0u : 0;
+  } else if constexpr (std::is_same_v<T, Halves>) {
+    low[lane] = value.low;
+    high[lane] = value.high;
   } else if constexpr (sizeof(T) == 8) {
     u64 bits = value != value ? nan : same_bits<u64>(value);
     low[lane] = u32(bits);
@@ -69,26 +82,20 @@ void put_lane(u32* low, u32* high, int lane, T value, u64 nan) {
   }
 }
 
-// Operands are pairs of slots: the result, then each argument. The parameters are the halves of the NaN,
-// and whether the result is only for the next op, a `write`. If that is to all lanes, it is done here.
+// Operands are pairs of slots: the result, then each argument. The parameters are the halves of the NaN.
 template <auto function, int count>
 struct EachLane;
 
 template <class Result, class... Arguments, Result (*function)(Arguments...), int count>
 struct EachLane<function, count> {
-  static const Op* run(const Op* op, Frame frame, Context&) {
-    bool is_direct = count > 1 && op->parameter[2] && frame.wide(op[1].at + 2) == frame.header().all_lanes &&
-                     !frame.header().is_traced;
-    const Op* last = is_direct ? op + 1 : op;
-    chunk(op, frame, last->at[0], 0, std::index_sequence_for<Arguments...>());
-    if (count > 1 && op->lanes > count)
-      chunk(op, frame, last->at[0], count, std::index_sequence_for<Arguments...>());
-    return last;
+  static void run(const Op* op, Frame frame, Context&) {
+    chunk(op, frame, 0, std::index_sequence_for<Arguments...>());
+    if (count > 1 && op->lanes > count) chunk(op, frame, count, std::index_sequence_for<Arguments...>());
   }
 
   template <size_t... n>
-  static void chunk(const Op* op, Frame frame, i32 result, int start, std::index_sequence<n...>) {
-    u32* low = frame.result(result) + start;
+  static void chunk(const Op* op, Frame frame, int start, std::index_sequence<n...>) {
+    u32* low = frame.result(op->at[0]) + start;
     u32* high = frame.result(op->at[1]) + start;
     const u32* lows[] = {frame[op->at[2 + 2 * n]] + start...};
     const u32* highs[] = {frame[op->at[3 + 2 * n]] + start...};
@@ -101,14 +108,16 @@ struct EachLane<function, count> {
 
 template <auto function>
 Primitive lanewise(const char* name) {
-  return vectorised<EachLane<function, kChunk>>(name, Compiled<EachLane<function, 1>>::baseline);
+  Primitive made = vectorised<EachLane<function, kChunk>>(name, Compiled<EachLane<function, 1>>::baseline);
+  made.is_lanewise = true;
+  return made;
 }
 
 // For a function that vector instructions would not speed up.
 template <auto function>
 Primitive lane_by_lane(const char* name) {
   Handler each = Compiled<EachLane<function, kChunk>>::baseline;
-  return {name, Compiled<EachLane<function, 1>>::baseline, {each, each, each}};
+  return {name, Compiled<EachLane<function, 1>>::baseline, {each, each, each}, true};
 }
 
 }  // namespace gpuasm::emulator

@@ -27,7 +27,6 @@ struct Region {
 // An instruction as Python lowered it.
 struct Lowered {
   u32 size = 0;
-  u32 reach = 0;  // the end of the last register that it may write, in the frame
   std::vector<i64> ops;
 };
 

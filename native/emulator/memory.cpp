@@ -17,6 +17,26 @@ void each_run(u64 bits, Visit visit) {
   }
 }
 
+// The same for the bits of many words. A run of whole words is one.
+template <size_t size, class Visit>
+void each_run(const std::array<u64, size>& words, Visit visit) {
+  for (size_t word = 0; word < size; ++word) {
+    size_t first = word;
+    while (word < size && !~words[word]) ++word;
+    if (word > first) visit(64 * first, 64 * (word - first));
+    if (word < size) each_run(words[word], [&](int start, int count) { visit(64 * word + start, count); });
+  }
+}
+
+// Calls `visit(word, bits)` for each word that holds some of `count` bits from `start` on.
+template <class Visit>
+void each_word(size_t start, size_t count, Visit visit) {
+  size_t last = start + count - 1, word = start / 64;
+  u64 bits = ~u64(0) << start % 64;
+  for (; word < last / 64; ++word, bits = ~u64(0)) visit(word, bits);
+  visit(word, bits & ~u64(0) >> (63 - last % 64));
+}
+
 }  // namespace
 
 Memory::Memory(const std::vector<Region>& regions) : written_(new std::atomic<bool>[regions.size()]()) {
@@ -40,14 +60,16 @@ const Memory::Mapped* Memory::find(u64 address) const {
   return after != regions_.begin() && after[-1].holds(address, 1) ? &after[-1] : nullptr;
 }
 
-Journal::Line& Journal::line(uintptr_t start) {
+inline Journal::Page& Journal::page(uintptr_t start) {
   if (buckets_.empty()) buckets_.resize(kBuckets);
   u32& head = buckets_[bucket(start)];
-  for (u32 number = head; number; number = lines_[number - 1].next)
-    if (lines_[number - 1].start == start) return lines_[number - 1];
-  Line& added = lines_.emplace_back();
+  for (u32 number = head; number; number = pages_[number - 1]->next)
+    if (pages_[number - 1]->start == start) return *pages_[number - 1];
+  if (used_ == pages_.size()) pages_.emplace_back(new Page);
+  Page& added = *pages_[used_++];
   added.start = start;
-  added.next = std::exchange(head, lines_.size());
+  added.next = std::exchange(head, used_);
+  added.read = added.written = {};
   return added;
 }
 
@@ -58,15 +80,19 @@ void Journal::read(const Memory::Mapped& region, const u8* from, size_t size, u8
     std::memcpy(to, from, size);
     return;
   }
+  has_reads_ = true;
   for (uintptr_t at = reinterpret_cast<uintptr_t>(from), end = at + size; at < end;) {
-    size_t offset = at % kLineBytes, count = std::min(kLineBytes - offset, end - at);
-    Line& kept = line(at - offset);
-    u64 fresh = low_bits(count) << offset & ~(kept.read | kept.written);
-    each_run(fresh, [&](int start, int length) {
-      std::memcpy(kept.seen + start, reinterpret_cast<const u8*>(kept.start + start), length);
-      std::memcpy(kept.latest + start, kept.seen + start, length);
+    size_t offset = at % kPageBytes, count = std::min(kPageBytes - offset, end - at);
+    Page& kept = page(at - offset);
+    each_word(offset, count, [&](size_t word, u64 bits) {
+      u64 fresh = bits & ~(kept.read[word] | kept.written[word]);
+      each_run(fresh, [&](int bit, int length) {
+        size_t start = 64 * word + bit;
+        std::memcpy(kept.seen + start, reinterpret_cast<const u8*>(kept.start + start), length);
+        std::memcpy(kept.latest + start, kept.seen + start, length);
+      });
+      kept.read[word] |= fresh;
     });
-    kept.read |= fresh;
     std::memcpy(to, kept.latest + offset, count);
     to += count;
     at += count;
@@ -75,9 +101,9 @@ void Journal::read(const Memory::Mapped& region, const u8* from, size_t size, u8
 
 void Journal::write(u8* to, size_t size, const u8* from) {
   for (uintptr_t at = reinterpret_cast<uintptr_t>(to), end = at + size; at < end;) {
-    size_t offset = at % kLineBytes, count = std::min(kLineBytes - offset, end - at);
-    Line& kept = line(at - offset);
-    kept.written |= low_bits(count) << offset;
+    size_t offset = at % kPageBytes, count = std::min(kPageBytes - offset, end - at);
+    Page& kept = page(at - offset);
+    each_word(offset, count, [&](size_t word, u64 bits) { kept.written[word] |= bits; });
     std::memcpy(kept.latest + offset, from, count);
     from += count;
     at += count;
@@ -86,23 +112,27 @@ void Journal::write(u8* to, size_t size, const u8* from) {
 
 bool Journal::is_current() const {
   bool same = std::none_of(trusted_.begin(), trusted_.end(), [](auto* written) { return written->load(); });
-  for (const Line& kept : lines_)
-    each_run(kept.read, [&](int start, int length) {
+  for (size_t number = 0; has_reads_ && number < used_; ++number) {
+    const Page& kept = *pages_[number];
+    each_run(kept.read, [&](size_t start, size_t length) {
       same = same && !std::memcmp(kept.seen + start, reinterpret_cast<const u8*>(kept.start + start), length);
     });
+  }
   return same;
 }
 
 void Journal::apply() const {
-  for (const Line& kept : lines_)
-    each_run(kept.written, [&](int start, int length) {
+  for (size_t number = 0; number < used_; ++number) {
+    const Page& kept = *pages_[number];
+    each_run(kept.written, [&](size_t start, size_t length) {
       std::memcpy(reinterpret_cast<u8*>(kept.start + start), kept.latest + start, length);
     });
+  }
 }
 
 void Journal::clear() {
-  for (const Line& kept : lines_) buckets_[bucket(kept.start)] = 0;
-  lines_.clear();
+  while (used_) buckets_[bucket(pages_[--used_]->start)] = 0;
+  has_reads_ = false;
   trusted_.clear();
 }
 

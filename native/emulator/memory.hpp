@@ -35,26 +35,30 @@ class Journal {
  public:
   void read(const Memory::Mapped& region, const u8* from, size_t size, u8* to);
   void write(u8* to, size_t size, const u8* from);
-  bool is_full() const { return lines_.size() >= kMostLines; }
+  bool is_full() const { return used_ >= kMostPages; }
   // Whether every read would give the same now.
   bool is_current() const;
   void apply() const;
   void clear();
 
  private:
-  static constexpr size_t kLineBytes = 64, kMostLines = 1 << 15, kBuckets = 1 << 14;
+  static constexpr size_t kPageBytes = 1024, kMostPages = 1 << 12, kBuckets = 1 << 12;
+  // A bit for each byte of a page.
+  using Marks = std::array<u64, kPageBytes / 64>;
 
-  struct Line {
+  struct Page {
     uintptr_t start;
-    u32 next;                   // in its bucket, counted from 1
-    u64 read = 0, written = 0;  // a bit for each byte
-    u8 seen[kLineBytes], latest[kLineBytes];
+    u32 next;  // in its bucket, counted from 1
+    Marks read, written;
+    u8 seen[kPageBytes], latest[kPageBytes];
   };
 
   static size_t bucket(uintptr_t start) { return (start * 0x9e3779b97f4a7c15 >> 40) % kBuckets; }
-  Line& line(uintptr_t start);
+  Page& page(uintptr_t start);
 
-  std::vector<Line> lines_;
+  std::vector<std::unique_ptr<Page>> pages_;  // those past the used ones are spare
+  size_t used_ = 0;
+  bool has_reads_ = false;
   std::vector<u32> buckets_;
   std::vector<const std::atomic<bool>*> trusted_;  // the regions that were read as unwritten
 };

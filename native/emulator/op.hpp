@@ -27,8 +27,6 @@ struct Op;
 // What lies just before a warp's registers.
 struct FrameHeader {
   char* constants;
-  u64 all_lanes;
-  bool is_traced;
 };
 
 // Where the operands lie. A negative offset is a constant, which all warps share.
@@ -69,6 +67,7 @@ struct Primitive {
   std::string name;
   Handler uniform;
   Handler varying[kVectorLevels];
+  bool is_lanewise = false;
 };
 
 // A primitive with one handler for every case.

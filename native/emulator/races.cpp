@@ -24,7 +24,15 @@ u64 warp_bit(const Touch& touch) { return lane_bit(touch.warp % 64); }
 
 void Races::reset(size_t bytes, u32 warps) {
   cells_.assign((bytes + 3) / 4, Cell());
+  last_reads_.assign(cells_.size(), 0);
   warps_ = warps;
+}
+
+// Tells a warp and its count from all others. It is 0 for a queue, and where there is no room for both.
+u32 Races::stamp(const Touch& touch) const {
+  constexpr int kWarpBits = 10;
+  bool fits = touch.warp < std::min(warps_, 1u << kWarpBits) && !(touch.count >> (32 - kWarpBits));
+  return fits ? touch.count << kWarpBits | touch.warp : 0;
 }
 
 void Races::split(u32 word) {
@@ -53,10 +61,16 @@ void Races::each_cell(Span span, int lane, Visit visit) {
 }
 
 Races::Verdict Races::read(Span span, const Touch& touch, const Clock& clock) {
+  u32 end = span.address + span.size * span.lanes, own = stamp(touch), others = 0;
+  const u32* stamps = last_reads_.data();
+  for (size_t word = span.address / 4; word < (end + 3) / 4; ++word) others |= stamps[word] ^ own;
   Verdict verdict;
+  if (own && !others) return verdict;
+
   const u32* known = clock.counts.data();
   bool is_queue = touch.warp >= warps_;
-  each_cell(span, touch.lane, [&](Cell& cell, int lane, u32, u32) {
+  each_cell(span, touch.lane, [&](Cell& cell, int lane, u32 offset, u32) {
+    if (own && stamps[(span.address + offset) / 4] == own) return true;
     if (!is_before(cell.change, known) && (is_queue || !(cell.writers & warp_bit(touch)))) {
       if (cell.change.kind != Touch::kSignal) {
         verdict = {&cell.change, lane};
@@ -70,6 +84,8 @@ Races::Verdict Races::read(Span span, const Touch& touch, const Clock& clock) {
     if (!is_noted && !note_use(cell.uses, touch, lane, known) && is_queue) note(cell.uses[1], touch, lane);
     return true;
   });
+  if (!verdict.rival && !verdict.saw_signal)
+    for (u32 word = (span.address + 3) / 4; word < end / 4; ++word) last_reads_[word] = own;
   return verdict;
 }
 
@@ -77,6 +93,8 @@ Races::Verdict Races::write(Span span, const Touch& touch, const Clock& clock, c
                             const u8* fresh) {
   Verdict verdict;
   const u32* known = clock.counts.data();
+  u32 end = span.address + span.size * span.lanes;
+  std::fill(last_reads_.begin() + span.address / 4, last_reads_.begin() + (end + 3) / 4, 0);
   auto conflicts = [&](const Touch& other) {
     if (is_before(other, known)) return false;
     if (other.kind == Touch::kRead) return touch.kind != Touch::kSignal;

@@ -69,7 +69,11 @@ class Races {
   void each_cell(Span span, int lane, Visit visit);
   void split(u32 word);
 
+  u32 stamp(const Touch& touch) const;
+
   std::vector<Cell> cells_;
+  // For each word, the stamp of a read of it that needs no second look, until the word is written.
+  std::vector<u32> last_reads_;
   u32 warps_ = 0;
 };
 

@@ -25,10 +25,7 @@ void blend(u32* to, const u32* from, u32 lanes) {
 
 // register, value, lanes (2)
 struct Write {
-  static const Op* run(const Op* op, Frame frame, Context& context) {
-    to(op->at[0], op, frame, context);
-    return op;
-  }
+  static void run(const Op* op, Frame frame, Context& context) { to(op->at[0], op, frame, context); }
   static void to(i32 offset, const Op* op, Frame frame, Context& context) {
     const u32* value = frame[op->at[1]];
     blend(frame.result(offset), value, *frame[op->at[2]]);
@@ -39,10 +36,7 @@ struct Write {
 
 // A uniform register is written if any lane is on.
 struct WriteUniform {
-  static const Op* run(const Op* op, Frame frame, Context& context) {
-    to(op->at[0], op, frame, context);
-    return op;
-  }
+  static void run(const Op* op, Frame frame, Context& context) { to(op->at[0], op, frame, context); }
   static void to(i32 offset, const Op* op, Frame frame, Context& context) {
     if (!frame.wide(op->at + 2)) return;
     *frame.result(offset) = *frame[op->at[1]];

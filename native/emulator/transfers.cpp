@@ -3,6 +3,7 @@
 // Operands are the lanes (2), the address (2) and up to four words of data. Parameters are the space, the
 // size and the alignment.
 #include "emulator/access.hpp"
+#include "emulator/lanewise.hpp"
 
 namespace gpuasm::emulator {
 namespace {
@@ -96,6 +97,54 @@ __attribute__((noinline)) void store_lanes(const Op* op, Frame frame, Context& c
   context.warp->has_fenced = false;
 }
 
+// Whether all lanes are on, and each one's address is `step` above that of the lane before.
+bool is_regular(const Op* op, Frame frame, const Context& context, u32 step) {
+  if (frame.wide(op->at) != low_bits(op->lanes) || context.launch.profiles) return false;
+  const u32 *low = frame[op->at[2]], *high = frame[op->at[3]];
+  if (low[op->lanes - 1] != u64(low[0]) + step * (op->lanes - 1)) return false;
+  u32 strays = 0;
+  for (int start = 0; start < op->lanes; start += kChunk) {
+#pragma GCC unroll 1  // or it is unrolled before it can be vectorised
+    for (int lane = 0; lane < kChunk; ++lane)
+      strays |= (low[start + lane] ^ (low[0] + step * (start + lane))) | (high[start + lane] ^ high[0]);
+  }
+  return !strays;
+}
+
+Access access_of(const Op* op, Context& context, Touch::Kind kind) {
+  return {context, Space(op->parameter[0]), op->parameter[1], op->parameter[2], kind};
+}
+
+// Most warps move a word for each lane in a row, or all read one place. Neither needs a look at each lane.
+struct Load {
+  static void run(const Op* op, Frame frame, Context& context) {
+    Access access = access_of(op, context, Touch::kRead);
+    u32 size = op->parameter[1];
+    if (size == 4 && access.allows_runs() && is_regular(op, frame, context, size)) {
+      access.move_run(0, op->lanes, frame.wide(op->at + 2),
+                      reinterpret_cast<u8*>(frame.result(op->at[kData])));
+    } else if (access.is_shareable() && is_regular(op, frame, context, 0)) {
+      u32 words[kMostBytes / 4] = {};
+      access.move_one(0, frame.wide(op->at + 2), reinterpret_cast<u8*>(words));
+      for (u32 word = 0; word * 4 < size; ++word)
+        for (int start = 0; start < op->lanes; start += kChunk)
+          std::fill_n(frame.result(op->at[kData + word]) + start, kChunk, words[word]);
+    } else {
+      load_lanes(op, frame, context);
+    }
+  }
+};
+
+struct Store {
+  static void run(const Op* op, Frame frame, Context& context) {
+    Access access = access_of(op, context, kind_of_write(context, Touch::kWrite));
+    if (op->parameter[1] != 4 || !access.allows_runs() || !is_regular(op, frame, context, 4))
+      return store_lanes(op, frame, context);
+    access.move_run(0, op->lanes, frame.wide(op->at + 2), reinterpret_cast<u8*>(frame[op->at[kData]]));
+    context.warp->has_fenced = false;
+  }
+};
+
 // An atomic is a loop: `atomic` loads for some lanes, other ops compute what to store, and `atomic_end`
 // stores it. Lanes with the same address take separate rounds, the lowest first.
 // Its operands end with the lanes of this round (2), so that it has room for two words of data.
@@ -168,10 +217,8 @@ void then_proceed(const Op* op, Frame frame, Context& context) {
 }  // namespace
 
 std::vector<Primitive> memory_primitives() {
-  Primitive load = plain("load", then_proceed<load_lanes>);
-  load.uniform = then_proceed<load_once>;
-  return {load, plain("store", then_proceed<store_lanes>), plain("atomic", atomic),
-          plain("atomic_end", atomic_end), plain("fence", fence)};
+  return {vectorised<Load>("load", then_proceed<load_once>), vectorised<Store>("store"),
+          plain("atomic", atomic), plain("atomic_end", atomic_end), plain("fence", fence)};
 }
 
 }  // namespace gpuasm::emulator

@@ -145,6 +145,8 @@ void Block::settle_cluster() {
 void Block::reset_barriers(size_t cluster_warps) {
   for (; used_barriers; used_barriers &= used_barriers - 1) {
     Barrier& barrier = barriers[first_lane(used_barriers)];
+    for (Warp& warp : warps)
+      warp.arrived[first_lane(used_barriers)] = warp.round[first_lane(used_barriers)] = 0;
     barrier = Barrier();
     barrier.gathered.reset(cluster_warps);
     barrier.passed.reset(cluster_warps);

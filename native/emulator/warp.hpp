@@ -92,6 +92,7 @@ struct Block {
   std::vector<Warp> warps;
   u32 live_warps = 0;
   std::vector<u8> shared;
+  bool has_used_shared = true;  // since it was last filled with noise
   Races races;
   std::vector<u8> tensor;  // empty until it is used
   Races tensor_races;

@@ -19,8 +19,6 @@ OPERANDS, PARAMETERS = 10, 5
 OP_NUMBERS = 2 + OPERANDS + PARAMETERS
 
 _NUMBERS = {name: number for number, name in enumerate(_machine.primitives())}
-#: A parameter of a lane-wise op, after the halves of its NaN.
-_IS_HANDED_OVER = 2
 _BITWISE = frozenset({"and", "or", "xor"})
 #: For these, signed and unsigned integers are alike.
 _SIGNLESS = frozenset({"add", "sub", "mul", "eq", "shl"})
@@ -37,12 +35,9 @@ class Expressions:
         #: By the `id` of each value. Whoever lowers them keeps the values alive.
         self.places: dict[int, Place] = {}
         self._results: dict[tuple[object, ...], Place] = {}
-        #: Where the last op starts among `numbers`, and its result, if it could write that to a register.
-        self._direct: tuple[int, Place] | None = None
         self._used = {True: 0, False: 0}
 
     def emit(self, name: str, uniform: bool, operands: Sequence[int], parameters: Sequence[int] = ()) -> None:
-        self._direct = None
         self.numbers.extend((_NUMBERS[name], uniform, *operands))
         self.numbers.extend([0] * (OPERANDS - len(operands)))
         self.numbers.extend(parameters)
@@ -77,11 +72,6 @@ class Expressions:
 
     def copy(self, word: int) -> int:
         return self._lanewise("or", 1, [(word,), (ZERO,)])[0]
-
-    def hand_over(self, word: int) -> None:
-        """Tells the last op, if this is its result, that only the `write` after it needs that."""
-        if self._direct and self._direct[1] == (word,):
-            self.numbers[self._direct[0] + 2 + OPERANDS + _IS_HANDED_OVER] = True
 
     def place(self, value: Value) -> Place:
         found = self.places.get(id(value))
@@ -170,16 +160,27 @@ class Expressions:
         return tuple(words)
 
     def _fused(self, value: Value) -> Place | None:
-        """Two common pairs of primitives are one op."""
-        if value.type.bits != 32 or value.type.kind == "float" or len(value.arguments) != 2:
+        """Some common pairs of primitives are one op."""
+        if value.type.kind == "float" or len(value.arguments) != 2:
             return None
-        inner, other = value.arguments
-        if value.primitive == "add" and inner.primitive == "mul":
-            return self._lanewise("mad.u32", 1, [self.place(each) for each in (*inner.arguments, other)])
-        if value.primitive == "xor" and inner.primitive == "eq" and other.known == value.type.mask:
-            compared = inner.arguments[0].type
-            if compared.bits == 32 and compared.kind != "float":
-                return self._lanewise("ne.u32", 1, [self.place(each) for each in inner.arguments])
+        first, second = map(_bare, value.arguments)
+        if value.primitive == "add":
+            return self._multiply_add(first, second) or self._multiply_add(second, first)
+        if value.primitive == "xor" and first.primitive == "eq" and second.known == value.type.mask:
+            compared = first.arguments[0].type
+            if compared.kind != "float":
+                places = [self.place(each) for each in first.arguments]
+                return self._lanewise(f"ne.u{compared.bits}", 1, places)
+        return None
+
+    def _multiply_add(self, product: Value, addend: Value) -> Place | None:
+        if product.primitive != "mul" or product.type.kind == "float":
+            return None
+        a, b = map(self.place, product.arguments)
+        if product.type.bits == 32:
+            return self._lanewise("mad.u32", 1, [a, b, self.place(addend)])
+        if a[1] == b[1] == ZERO:
+            return self._lanewise("mad_wide.u32", 2, [a[:1], b[:1], self.place(addend)])
         return None
 
     def _arithmetic(self, value: Value) -> Place:
@@ -245,8 +246,6 @@ class Expressions:
         if rounding:
             self.emit("rounding", True, (), (rounding,))
         self.emit(name, uniform, operands, (nan & 0xFFFFFFFF, nan >> 32))
-        if words == 1 and not uniform:
-            self._direct = len(self.numbers) - OP_NUMBERS, result
         if rounding:
             self.emit("rounding", True, (), (Rounding.NEAREST,))
         return result
@@ -266,6 +265,13 @@ class Expressions:
             self._results[key] = self.temporaries(words, uniform or is_result_uniform)
             self.emit(name, uniform, self._results[key] + operands, parameters)
         return self._results[key]
+
+
+def _bare(value: Value) -> Value:
+    """The same bits, without the names and types that were put around them."""
+    while value.primitive in ("view", "idiom"):
+        value = value.arguments[0]
+    return value
 
 
 def _words(type: Type) -> int:

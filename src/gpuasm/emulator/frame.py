@@ -23,7 +23,7 @@ class Architecture:
 
     With `diverges`, each thread has its own program counter. Without, all lanes are always active, even those
     past the end of a block, and the semantics apply a mask of their own with `when`. `nans` has the bits of a
-    NaN result, where those are not the usual quiet one. List large files last: a warp starts sooner then.
+    NaN result, where those are not the usual quiet one.
     """
 
     def __init__(

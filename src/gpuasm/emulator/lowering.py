@@ -16,8 +16,6 @@ class Lowered(NamedTuple):
     ops: bytes
     #: The instruction's length in bytes.
     size: int
-    #: The end, in the frame, of the last register that it may write.
-    reach: int
     #: What each of its `fault`s says.
     faults: tuple[tuple[FaultKind, str], ...]
     is_approximate: bool
@@ -39,7 +37,6 @@ def lower(body: Body, architecture: Architecture, address: int, size: int) -> Lo
     return Lowered(
         lowering.numbers.tobytes(),
         size,
-        lowering.reach,
         tuple(lowering.faults),
         body.is_approximate,
         lowering.uses_address,
@@ -62,7 +59,6 @@ class _Deferred(NamedTuple):
 class _Lowering(Expressions):
     def __init__(self, architecture: Architecture, address: int) -> None:
         super().__init__(architecture, address)
-        self.reach = architecture.first_register
         self.faults: list[tuple[FaultKind, str]] = []
         self._writes: list[_Deferred] = []
         self._moves: list[_Deferred] = []
@@ -104,8 +100,6 @@ class _Lowering(Expressions):
             at_risk = [word for word in op.reads if any(word in offsets for offsets in overwritten)]
             reads.append(tuple(self.copy(word) if word in at_risk else word for word in op.reads))
             overwritten.append(op.overwrites)
-        if deferred and deferred[0].name == "write" and sum(reads, ()).count(reads[0][0]) == 1:
-            self.hand_over(reads[0][0])
         for op, words in zip(deferred, reads, strict=True):
             self.emit(op.name, op.uniform, op.before + words + op.after, op.parameters)
 
@@ -115,7 +109,6 @@ class _Lowering(Expressions):
         value = self.uniform(value, lanes) if file.uniform else self.in_every_lane(value)
         first, end = (0, file.count) if known is None else (known, known + 1)
         offsets = range(self.architecture.offset(file, first), self.architecture.offset(file, end))
-        self.reach = max(self.reach, offsets.stop)
         name, reads = "write", value + lanes
         if known is None:
             name, reads = "write_indexed", reads + self.uniform(index, lanes)
