@@ -365,8 +365,10 @@ void bind_records(nb::module_& module) {
       .def_ro("count", &SpanCopy::count)
       .def_prop_ro("field", field_tuple)
       .def_prop_ro("reach", reach)
-      .def_prop_ro("fingerprint",
-                   [](const SpanCopy& part) { return fingerprint(part.origin.get(), part.modes); })
+      .def("fingerprint",
+           [](const SpanCopy& part, nb::int_ word, nb::int_ mask) {
+             return fingerprint(part.origin.get(), as_bits(word) | part.modes, as_bits(mask));
+           })
       .def_prop_ro("mask", [](const SpanCopy& part) { return as_int(part.mask); })
       .def_prop_ro("value", [](const SpanCopy& part) {
         return part.hidden.any() ? as_int(part.hidden)

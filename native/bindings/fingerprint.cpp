@@ -27,10 +27,11 @@ class Hash {
 // A node with many uses is hashed once.
 class Hasher {
  public:
-  explicit Hasher(const Bits& modes) : modes_(modes) {}
+  Hasher(const Bits& word, const Bits& given) : word_(word & given), given_(given) {}
 
   uint64_t of(const Node* node) {
     if (auto found = known_.find(node); found != known_.end()) return found->second;
+    if (const Node* only = only_arm(*node)) return of(only);
     Hash hash;
     hash.add(node->kind);
     add_contents(hash, *node);
@@ -38,6 +39,21 @@ class Hasher {
   }
 
  private:
+  bool is_possible(const Arm& arm) const { return word_.matches(arm.mask & given_, arm.value); }
+
+  // What a choice comes down to, if the given bits leave it none.
+  const Node* only_arm(const Node& node) const {
+    if (node.kind != Kind::kChoice) return nullptr;
+    const Arm* only = nullptr;
+    for (const Arm& arm : node.as<Choice>().arms) {
+      if (!is_possible(arm)) continue;
+      if (only) return nullptr;
+      only = &arm;
+    }
+    const bool is_plain = only && !(only->mask & ~given_).any() && !only->size && only->use == Use::kBoth;
+    return is_plain ? only->node : nullptr;
+  }
+
   void add_contents(Hash& hash, const Node& node) {
     switch (node.kind) {
       case Kind::kMnemonic:
@@ -69,19 +85,18 @@ class Hasher {
     }
   }
 
-  // An arm that the modes rule out does not count, and one that they pick has no need of them.
   void add_arms(Hash& hash, const Choice& choice) {
     for (const Arm& arm : choice.arms) {
-      if (!modes_.matches(arm.mask & kFixedModes, arm.value)) continue;
-      hash.add_bits(arm.mask & ~kFixedModes);
-      hash.add_bits(arm.value & ~kFixedModes);
+      if (!is_possible(arm)) continue;
+      hash.add_bits(arm.mask & ~given_);
+      hash.add_bits(arm.value & ~given_);
       hash.add(arm.size, arm.use, of(arm.node));
     }
   }
 
   void add_field(Hash& hash, const Field& field) const {
     for (Slice slice : field.slices) hash.add(slice.start, slice.width);
-    hash.add(field.is_signed, field.scale, field.bias, field.raw(modes_));
+    hash.add(field.is_signed, field.scale, field.bias, field.raw(given_), field.raw(word_));
   }
 
   static void add_leaf(Hash& hash, const Node& node) {
@@ -117,12 +132,14 @@ class Hasher {
     }
   }
 
-  const Bits modes_;
+  const Bits word_, given_;
   std::unordered_map<const Node*, uint64_t> known_;
 };
 
 }  // namespace
 
-uint64_t fingerprint(const Node* node, const Bits& modes) { return Hasher(modes).of(node); }
+uint64_t fingerprint(const Node* node, const Bits& word, const Bits& mask) {
+  return Hasher(word, mask | kFixedModes).of(node);
+}
 
 }  // namespace gpuasm

@@ -5,7 +5,8 @@
 
 namespace gpuasm {
 
-// Equal for two nodes that print and parse alike under their modes, also in different tables.
-uint64_t fingerprint(const Node* node, const Bits& modes);
+// Equal for two nodes that print and parse alike, also in different tables, given the modes of `word` and
+// its bits under `mask`.
+uint64_t fingerprint(const Node* node, const Bits& word, const Bits& mask = {});
 
 }  // namespace gpuasm

@@ -67,11 +67,11 @@ class Field(NamedTuple):
 
     @property
     def width(self) -> int:
-        return sum(width for _, width in self.slices)
+        return self.mask.bit_count()
 
     @property
     def mask(self) -> int:
-        return place(self.slices, -1)
+        return mask_of(self.slices)
 
     def read(self, code: bytes) -> int:
         """Its raw value in an instruction."""
@@ -88,6 +88,11 @@ def place(slices: Slices, raw: int) -> int:
         word |= (raw & (1 << width) - 1) << start
         raw >>= width
     return word
+
+
+@lru_cache(maxsize=1 << 12)
+def mask_of(slices: Slices) -> int:
+    return place(slices, -1)
 
 
 @lru_cache(maxsize=1 << 12)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gpuasm.isa import spellings
 from gpuasm.isa._engine import Span
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.fields import Field, Slices, Value, each_bit, place, slices_of
+from gpuasm.isa.fields import Field, Slices, Value, each_bit, mask_of, place, slices_of
 from gpuasm.isa.operands import Register
 from gpuasm.isa.specimen import Specimen
 from gpuasm.isa.survey import ACCUMULATES, LISTED_BITS, NUMBERS, Group, Survey
@@ -18,6 +18,8 @@ from gpuasm.isa.survey import ACCUMULATES, LISTED_BITS, NUMBERS, Group, Survey
 _NAME = re.compile(r"[A-Z]{2}")
 #: Many AMD forms share the node of an operand. From this width, its values are listed once for them all.
 _SHARED_BITS = 6
+#: In an AMD source of this width, the highest bit picks between vector registers and all else.
+_SOURCE_BITS = 9
 
 _shared_values: dict[Hashable, tuple[Value, ...]] = {}
 
@@ -63,8 +65,7 @@ def relisted(codec: Codec, code: bytes, fields: tuple[Field, ...]) -> tuple[Fiel
     specimen, found = Specimen(codec, code), []
     for field in fields:
         if is_source(field) and field.operand is not None:
-            listing = partial(spellings.of_operand, specimen, field.slices, field.operand)
-            found.append(field._replace(values=_shared(specimen, field.name, field.slices, listing)))
+            found.append(field._replace(values=_of_source(specimen, field.name, field.slices, field.operand)))
         else:
             found.append(field)
     return tuple(found)
@@ -149,7 +150,10 @@ class _Describer:
         return next((span for span in spans if span.node in NUMBERS and span.mask == group.mask), None)
 
     def _values_in_example(self, group: Group) -> tuple[Value, ...]:
-        return _shared(self._specimen, group.name, group.slices, lambda: self._values(group))
+        specimen = self._specimen
+        if group.operand is not None and "." not in group.name:
+            return _of_source(specimen, group.name, group.slices, group.operand)
+        return _shared(specimen, group.name, group.slices, specimen.word, lambda: self._values(group))
 
     def _values(self, group: Group, base: int | None = None) -> tuple[Value, ...]:
         specimen, where = self._specimen, range(group.start, group.end)
@@ -162,16 +166,31 @@ class _Describer:
         return spellings.of_operand(specimen, group.slices, group.operand, part, base)
 
 
+def _of_source(specimen: Specimen, name: str, slices: Slices, position: int) -> tuple[Value, ...]:
+    """The values of a whole operand. Many that differ in their scalars have the same vector registers."""
+
+    def listed(own: Slices, base: int) -> tuple[Value, ...]:
+        listing = partial(spellings.of_operand, specimen, own, position, None, base)
+        return _shared(specimen, name, own, base, listing)
+
+    *earlier, (start, width) = slices
+    if mask_of(slices).bit_count() != _SOURCE_BITS or not name.startswith("src"):
+        return listed(slices, specimen.word)
+    index, is_vector = (*earlier, (start, width - 1)), 1 << start + width - 1
+    scalars, vectors = listed(index, specimen.word & ~is_vector), listed(index, specimen.word | is_vector)
+    first = 1 << _SOURCE_BITS - 1
+    return scalars + tuple(each._replace(raw=first + each.raw, last=first + each.last) for each in vectors)
+
+
 def _shared(
-    specimen: Specimen, name: str, slices: Slices, listing: Callable[[], tuple[Value, ...]]
+    specimen: Specimen, name: str, slices: Slices, base: int, listing: Callable[[], tuple[Value, ...]]
 ) -> tuple[Value, ...]:
-    """The values that `listing` gives, unless those of the field's node are known."""
-    mask = place(slices, -1)
+    """What `listing` gives for these slices of the word `base`, unless their node's values are known."""
+    mask = mask_of(slices)
     owners = [span for span in specimen.spans if span.node == "operand" and span.label == name]
     if len(owners) != 1 or mask.bit_count() < _SHARED_BITS:
         return listing()
-    beside = specimen.word & owners[0].mask & ~mask
-    key = owners[0].fingerprint, slices, beside, specimen.circumstances(mask)
+    key = owners[0].fingerprint(base, owners[0].mask & ~mask), slices, specimen.circumstances(mask)
     if key not in _shared_values:
         _shared_values[key] = listing()
     return _shared_values[key]
@@ -192,7 +211,7 @@ def _fixed_fields(specimen: Specimen, survey: Survey) -> Iterator[Field]:
     opcode = specimen.notation.opcode(specimen.codec.table.traits(specimen.line.form), survey.pattern)
     if opcode:
         yield Field("opcode", "opcode", opcode)
-    for run in slices_of(survey.pattern & ~place(opcode, -1) | survey.fixed):
+    for run in slices_of(survey.pattern & ~mask_of(opcode) | survey.fixed):
         yield Field("fixed", "fixed", (run,))
 
 
@@ -203,8 +222,8 @@ def _scheduling(specimen: Specimen) -> Iterator[Field]:
         return
     word = notation.with_control(specimen.word, control._replace(stall=1))  # legal with either yield
     for name, mask in notation.SCHEDULING.items():
-        flips = [each ^ bit for each in (word, specimen.word) for bit in each_bit(mask)]
-        is_free = any(specimen.texts(flips))
+        flips = (each ^ bit for each in (word, specimen.word) for bit in each_bit(mask))
+        is_free = any(specimen.texts([flip])[0] for flip in flips)
         yield Field(name, "scheduling" if is_free else "fixed", slices_of(mask))
 
 

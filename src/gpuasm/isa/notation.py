@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 #: The value of an AMD modifier or wait counter.
 Setting = bool | int | float | str | tuple[int | str, ...]
+#: What the vendors' tools print for a value that has no name.
+UNNAMED = "???", "INVALID", "invalid", "/*"
 
 
 class Piece(NamedTuple):
@@ -54,8 +56,7 @@ def read_line(reader: Reader, code: bytes, address: int = 0) -> Line | None:
 
 
 def is_unnamed(text: str) -> bool:
-    """Whether it holds what a vendor's tool prints for a value that has no name."""
-    return "???" in text or "INVALID" in text or "invalid" in text or "/*" in text
+    return any(mark in text for mark in UNNAMED)
 
 
 class Notation(Hashable, Protocol):

@@ -9,14 +9,18 @@ from functools import cached_property
 
 from gpuasm.isa._engine import Trials
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.fields import Slices, each_bit, place
-from gpuasm.isa.notation import Line, is_unnamed, read_line
+from gpuasm.isa.fields import Slices, each_bit, mask_of, place
+from gpuasm.isa.notation import UNNAMED, Line, read_line
 from gpuasm.isa.operands import Operand, Register
 
 #: Follows each word, for one that grows a literal.
-PADDING = bytes.fromhex("78563412") * 2
+_PADDING = bytes.fromhex("78563412") * 2
 #: In an AMD source, this is the constant 0. In a register's number, it is a long way off.
 _HALFWAY = 128
+
+
+def trials_of(codec: Codec, code: bytes) -> Trials:
+    return Trials(codec.engine, code, _PADDING, UNNAMED)
 
 
 class Specimen:
@@ -33,17 +37,15 @@ class Specimen:
         self.spans = codec.engine.spans(code)
         self.classes = list(map(self.notation.form_class, line.operands))
         self._rules = tuple(self.notation.rules(codec.table.traits(line.form)))
-        self._trials = Trials(codec.engine, code, PADDING)
+        self._trials = trials_of(codec, code)
         self._lines = {self.word: line}
-        #: By the outline of some operands, whether they are of the specimen's classes.
-        self._fitting = {None: False, self._trials.outlines([self.word])[0]: True}
 
     def code(self, word: int) -> bytes:
-        return word.to_bytes(self.size, "little") + PADDING
+        return word.to_bytes(self.size, "little") + _PADDING
 
     def each_word(self, slices: Slices, base: int | None = None) -> list[int]:
         """The instruction, or the word `base`, with each value in these slices, in order."""
-        words = [(self.word if base is None else base) & ~place(slices, -1)]
+        words = [(self.word if base is None else base) & ~mask_of(slices)]
         for start, width in slices:
             for bit in range(start, start + width):
                 mask = 1 << bit
@@ -68,14 +70,15 @@ class Specimen:
 
     def kindred(self, words: list[int]) -> list[int]:
         """Those that are of the same reference form, and have a name for every value."""
-        pairs = zip(words, self.texts(words), strict=True)
-        return self._of_own_form([word for word, text in pairs if text and not is_unnamed(text)])
+        return self._trials.kindred(words, self._has_own_classes)
 
     def legal(self, words: list[int], mask: int = 0) -> list[int]:
         """Those that are `kindred`, and assemble."""
-        kin = self.kindred(list(dict.fromkeys(words)))
+        kin = self.kindred(words)
+        if not kin:
+            return []
         accepted = self.accepted(kin, mask)
-        return [word for word in kin if word in accepted]
+        return [word for word in dict.fromkeys(kin) if word in accepted]
 
     def accepted(self, words: list[int], mask: int = 0) -> set[int]:
         """Those whose text assembles to this form of the table, with the changed bits and those of `mask`.
@@ -98,27 +101,27 @@ class Specimen:
 
     def circumstances(self, mask: int) -> Hashable:
         """All that decides which values these bits of an operand can have, apart from its own node."""
-        table = self.codec.table
-        patterns = map(table.pattern, table.forms(self.line.name.text))
-        claimed = frozenset((fixed & mask, value & mask) for _, fixed, value, _ in patterns)
-        slots = self.codec.reader.slots(self.code(self.word), 0).values() if self._rules else ()
-        scalars = tuple(each.text for each in slots if _may_be_scalar_source(each))
-        return claimed, self._rules, scalars
+        claimed = frozenset((fixed & mask, value & mask) for fixed, value in self._rivals)
+        return claimed, self._rules, self._scalars
 
-    def _of_own_form(self, words: list[int]) -> list[int]:
-        found = []
-        for word, outline in zip(words, self._trials.outlines(words), strict=True):
-            if outline not in self._fitting:
-                operands = self.codec.reader.operands(self.code(word), 0)
-                self._fitting[outline] = list(map(self.notation.form_class, operands)) == self.classes
-            if self._fitting[outline]:
-                found.append(word)
-        return found
+    @cached_property
+    def _rivals(self) -> list[tuple[int, int]]:
+        """The mask and value of each form that a line with this mnemonic is tried against."""
+        table = self.codec.table
+        return [table.pattern(number)[1:3] for number in table.forms(self.line.name.text)]
+
+    @cached_property
+    def _scalars(self) -> tuple[str, ...]:
+        """The operands that a rule may count."""
+        slots = self.codec.reader.slots(self.code(self.word), 0).values() if self._rules else ()
+        return tuple(each.text for each in slots if _may_be_scalar_source(each))
+
+    def _has_own_classes(self, word: int) -> bool:
+        operands = self.codec.reader.operands(self.code(word), 0)
+        return list(map(self.notation.form_class, operands)) == self.classes
 
     def _assembling(self, words: list[int], mask: int) -> set[int]:
-        """The assembler may prefer another encoding of the same text, which counts too."""
-        kept, respelled = self._trials.round_trip(words, mask)
-        return {*kept, *self._of_own_form(respelled)}
+        return self._trials.round_trip(words, mask, self._has_own_classes)
 
     @cached_property
     def _ways_out(self) -> list[tuple[int, int]]:
@@ -142,6 +145,9 @@ class Specimen:
 
 
 def _may_be_scalar_source(operand: Operand) -> bool:
+    """The implicit `exec` of a vector instruction is not on the constant bus."""
     if isinstance(operand, Register):
-        return operand.file not in ("v", "a") and operand.access != "w"
+        return (
+            operand.file not in ("v", "a") and operand.access != "w" and not operand.name.startswith("exec")
+        )
     return True

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from functools import lru_cache
 
-from gpuasm.isa.fields import Slices, Value, in_runs, place
+from gpuasm.isa.fields import Slices, Value, in_runs, mask_of
 from gpuasm.isa.notation import Line, is_unnamed
 from gpuasm.isa.specimen import Specimen
 
@@ -35,13 +35,13 @@ def of_operand(
     parts = _isolated(specimen, slices, words, part) if part else ()
     if parts:
         return _listed(parts)
-    accepted = specimen.accepted(words, place(slices, -1))
+    accepted = specimen.accepted(words, mask_of(slices))
     raws = tuple([raw for raw, word in enumerate(words) if word in accepted])
     texts = specimen.operand_texts([words[raw] for raw in raws], position, LITERAL)
     role, wanted = specimen.line.operands[position].role, specimen.classes[position]
     key = raws, texts, role, wanted
     if key not in _known_values:
-        named = []
+        named, may_grow = [], not specimen.notation.PLAIN_NUMBERS
         for raw, text in zip(raws, texts, strict=True):
             if not text or is_unnamed(text):
                 continue
@@ -50,7 +50,7 @@ def of_operand(
             if operand.role != role:
                 operand = replace(operand, role=role)
             if specimen.notation.form_class(operand) == wanted:
-                literal = _literal(specimen, code, role) if operand.kind == "immediate" else ""
+                literal = _literal(specimen, code, role) if operand.kind == "immediate" and may_grow else ""
                 named.append((raw, literal or text))
         _known_values[key] = in_runs(tuple(named))
     return _known_values[key]
@@ -87,7 +87,7 @@ def _literal(specimen: Specimen, code: bytes, role: str) -> str:
 
 def _lines(specimen: Specimen, slices: Slices, words: list[int]) -> dict[int, Line]:
     """By raw value, those of the legal words."""
-    legal = set(specimen.legal(words, place(slices, -1)))
+    legal = set(specimen.legal(words, mask_of(slices)))
     return {raw: specimen.line_of(word) for raw, word in enumerate(words) if word in legal}
 
 
@@ -98,7 +98,7 @@ def _isolated(specimen: Specimen, slices: Slices, words: list[int], part: range)
     """
     before, after = specimen.line.text[: part.start], specimen.line.text[part.stop :]
     texts = specimen.texts(words)
-    accepted = specimen.accepted(words, place(slices, -1))
+    accepted = specimen.accepted(words, mask_of(slices))
     parts: list[str | None] = []
     for word, text in zip(words, texts, strict=True):
         if word not in accepted:

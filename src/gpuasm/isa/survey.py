@@ -11,7 +11,7 @@ from itertools import combinations
 from operator import or_
 
 from gpuasm.isa._engine import Span
-from gpuasm.isa.fields import Kind, Slices, each_bit, place, slices_of
+from gpuasm.isa.fields import Kind, Slices, each_bit, mask_of, slices_of
 from gpuasm.isa.notation import Piece, is_unnamed
 from gpuasm.isa.operands import Constant, Immediate, Memory, Operand, Register, registers_in
 from gpuasm.isa.specimen import Specimen
@@ -383,7 +383,7 @@ def _core(operand: Operand) -> Hashable:
 
 
 def _runs(mask: int) -> list[int]:
-    return [place((run,), -1) for run in slices_of(mask)]
+    return [mask_of((run,)) for run in slices_of(mask)]
 
 
 def _texts(pieces: tuple[Piece, ...]) -> list[str]:

@@ -181,7 +181,8 @@ def _values(name: str, old: tuple[Value, ...], new: tuple[Value, ...]) -> tuple[
     return tuple(changes)
 
 
-def _spelled(values: Sequence[Value]) -> dict[str, int]:
+@lru_cache(maxsize=1 << 10)
+def _spelled(values: tuple[Value, ...]) -> dict[str, int]:
     """The raw value of each spelling."""
     return {text: raw for value in values for raw, text in value.members()}
 

@@ -8,11 +8,10 @@ from typing import NamedTuple
 from gpuasm.amd.isa.modes import TRUE16, WAVE64
 from gpuasm.amd.isa.processors import processor
 from gpuasm.api import backend
-from gpuasm.isa._engine import Trials
 from gpuasm.isa.fields import Field, each_bit, place
 from gpuasm.isa.forms import Catalog, Form, Shape, catalog_of
 from gpuasm.isa.layout import is_source, relisted
-from gpuasm.isa.specimen import PADDING
+from gpuasm.isa.specimen import trials_of
 from gpuasm.reference import changes
 from gpuasm.reference.changes import Change, Encoding
 
@@ -73,7 +72,7 @@ class _Model:
         self.fields = form.fields
         self._catalog = catalog
         self._form = form
-        self._trials = Trials(catalog.codec.engine, form.bytes, PADDING)
+        self._trials = trials_of(catalog.codec, form.bytes)
 
     def is_like(self, there: Catalog, other: Form) -> bool:
         """Whether each probe prints the same there, and assembles there if it does here."""
@@ -82,7 +81,7 @@ class _Model:
             return False
         flips = self._flips(_wide_modifiers(self._catalog, self._form) & _wide_modifiers(there, other))
         words, own_words = _flipped(other, flips), _flipped(self._form, flips)
-        trials = Trials(there.codec.engine, other.bytes, PADDING)
+        trials = trials_of(there.codec, other.bytes)
         if trials.texts(words) != self._trials.texts(own_words):
             return False
         return trials.assemble(words) == self._trials.assemble(own_words)
@@ -114,7 +113,7 @@ def _flipped(form: Form, flips: list[int]) -> list[int]:
 def _wide_modifiers(catalog: Catalog, form: Form) -> set[tuple[int, int]]:
     """The mask and the fingerprint of each wide modifier."""
     modifiers = (span for span in catalog.codec.engine.spans(form.bytes) if span.kind == "modifier")
-    return {(span.mask, span.fingerprint) for span in modifiers if span.mask.bit_count() >= _WIDE}
+    return {(span.mask, span.fingerprint(0, 0)) for span in modifiers if span.mask.bit_count() >= _WIDE}
 
 
 class History:

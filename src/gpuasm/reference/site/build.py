@@ -1,11 +1,17 @@
-"""Writes the site on all cores. Targets that share a table share their pages, as hard links."""
+"""Writes the site on all cores. Targets that share a table share their pages, as hard links.
+
+Most of the time goes to finding the fields of a form, which many forms and targets have in common. So a job
+writes mnemonics that are alike, and writes them for every target.
+"""
 
 import os
 import shutil
 import signal
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,15 +19,19 @@ from gpuasm.api import backend
 from gpuasm.errors import Error
 from gpuasm.host import atomic
 from gpuasm.host.parallel import core_count
+from gpuasm.isa.forms import Catalog
 from gpuasm.reference.history import families
 from gpuasm.reference.site import indexes, search
 from gpuasm.reference.site.pages import Pages
+from gpuasm.reference.site.parts import Parts
 from gpuasm.reference.site.search import Entry
 from gpuasm.reference.site.switcher import letter
 
 _STATIC = ("reference.css", "reference.js", "search.js")
 #: In the folder of a target, its part of the search index.
 _ENTRIES = "index.json"
+#: Enough that no core waits long for the last one.
+_JOBS_A_VENDOR = 24
 
 
 class Totals(NamedTuple):
@@ -30,15 +40,17 @@ class Totals(NamedTuple):
     forms: int
 
 
-class _Job(NamedTuple):
-    """One of `parts` shares of the mnemonics of these targets, which have one table."""
+#: Targets that have one table and the same modes.
+_Group = tuple[str, ...]
 
+
+class _Job(NamedTuple):
     directory: Path
-    targets: tuple[str, ...]
+    #: Those of one vendor.
+    groups: list[_Group]
+    mnemonics: list[str]
     #: All the targets in the site, which pages may link to.
     linked: frozenset[str]
-    part: int
-    parts: int
 
 
 def write_site(
@@ -47,18 +59,18 @@ def write_site(
     """Adds the pages of `arches`, or of every target, to `directory`. Each file is replaced as a whole."""
     every = [*backend.names(is_nvidia=True), *backend.names(is_nvidia=False)]
     chosen = {backend.codec(arch).arch for arch in arches} or set(every)
-    kinds = sorted({backend.is_nvidia(name) for name in chosen}, reverse=True)
-    groups = [tuple(n for n in family.names if n in chosen) for kind in kinds for family in families(kind)]
-    groups = list(filter(None, groups))
     for name in ("values", *chosen):
         (directory / name).mkdir(parents=True, exist_ok=True)
     linked = frozenset(chosen | {name for name in every if (directory / name / "index.html").exists()})
-    cores = core_count()
-    parts = max(1, min(cores, 4) // len(groups))
-    jobs = [_Job(directory, group, linked, part, parts) for group in groups for part in range(parts)]
-    listed: dict[tuple[str, ...], list[Entry]] = {group: [] for group in groups}
-    for done, (job, found) in enumerate(zip(jobs, _run(jobs, cores), strict=True), 1):
-        listed[job.targets] += found
+    jobs = []
+    for nvidia in sorted({backend.is_nvidia(name) for name in chosen}, reverse=True):
+        groups = [tuple(name for name in family.names if name in chosen) for family in families(nvidia)]
+        groups = list(filter(None, groups))
+        jobs += [_Job(directory, groups, share, linked) for share in _shares(groups)]
+    listed: dict[_Group, list[Entry]] = defaultdict(list)
+    for done, written in enumerate(_run(jobs, core_count()), 1):
+        for group, found in written.items():
+            listed[group] += found
         if progress:
             progress(done, len(jobs))
     for group, found in listed.items():
@@ -67,10 +79,32 @@ def write_site(
         for name in group:
             index = indexes.target_index(name, group, found, linked)
             atomic.write_text(directory / name / "index.html", index)
+    _parts.cache_clear()
     _write_root(directory, [name for name in every if name in linked])
     pages = sum(len(group) * len(found) for group, found in listed.items())
     forms = sum(len(group) * len(each.forms) for group, found in listed.items() for each in found)
     return Totals(len(chosen), pages, forms)
+
+
+def _shares(groups: list[_Group]) -> list[list[str]]:
+    """The mnemonics of these targets in equal parts, with those that have the same trees side by side."""
+    alike: dict[tuple[int, ...], list[str]] = defaultdict(list)
+    seen = set[str]()
+    for catalog in map(_catalog, groups):
+        for mnemonic in catalog.mnemonics:
+            if mnemonic not in seen:
+                seen.add(mnemonic)
+                trees = tuple(
+                    catalog.codec.table.root(catalog.number(form)) for form in catalog.forms(mnemonic)
+                )
+                alike[trees].append(mnemonic)
+    ordered = [mnemonic for own in alike.values() for mnemonic in own]
+    size = -(-len(ordered) // _JOBS_A_VENDOR)
+    return [ordered[start : start + size] for start in range(0, len(ordered), size)]
+
+
+def _catalog(group: _Group) -> Catalog:
+    return next(each.catalog for each in families(backend.is_nvidia(group[0])) if group[0] in each.names)
 
 
 def _write_root(directory: Path, targets: list[str]) -> None:
@@ -87,8 +121,8 @@ def _write_root(directory: Path, targets: list[str]) -> None:
     atomic.write_text(directory / "index.html", indexes.site_index(targets))
 
 
-def _run(jobs: list[_Job], cores: int) -> Iterator[list[Entry]]:
-    if cores == 1 or len(jobs) == 1:
+def _run(jobs: list[_Job], cores: int) -> Iterator[dict[_Group, list[Entry]]]:
+    if cores == 1:
         yield from map(_write_pages, jobs)
         return
     pool = ProcessPoolExecutor(min(cores, len(jobs)), initializer=_leave_interrupts_to_parent)
@@ -104,20 +138,27 @@ def _leave_interrupts_to_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # end at once, with no traceback
 
 
-def _write_pages(job: _Job) -> list[Entry]:
-    family = next(
-        each for each in families(backend.is_nvidia(job.targets[0])) if job.targets[0] in each.names
-    )
-    pages, listed = Pages(family.catalog, job.targets, job.linked), []
-    folders = [job.directory / name for name in job.targets]
-    mnemonics = family.catalog.mnemonics
-    share = -(-len(mnemonics) // job.parts)
-    for mnemonic in mnemonics[job.part * share :][:share]:
-        _share([folder / f"{mnemonic}.html" for folder in folders], pages.page(mnemonic))
-        listed.append(search.entry(family.catalog, mnemonic))
-    for name, text in pages.value_pages():
+def _write_pages(job: _Job) -> dict[_Group, list[Entry]]:
+    catalogs = {group: _catalog(group) for group in job.groups}
+    forms = (form for catalog in catalogs.values() for name in job.mnemonics for form in catalog.forms(name))
+    for form in forms:
+        _ = form.fields  # found first, so that no comparison of targets has to guess at them
+    listed: dict[_Group, list[Entry]] = defaultdict(list)
+    parts = _parts(job.directory)
+    for group, catalog in catalogs.items():
+        pages = Pages(catalog, group, job.linked, parts)
+        for mnemonic in filter(catalog.forms, job.mnemonics):
+            _share([job.directory / name / f"{mnemonic}.html" for name in group], pages.page(mnemonic))
+            listed[group].append(search.entry(catalog, mnemonic))
+    for name, text in parts.new_value_pages():
         atomic.write_text(job.directory / "values" / name, text)
     return listed
+
+
+@cache
+def _parts(directory: Path) -> Parts:
+    """They last for all the jobs of a process that write into this directory."""
+    return Parts()
 
 
 def _share(paths: list[Path], text: str) -> None:
