@@ -133,7 +133,9 @@ def check(routines: Sequence[Routine], edited: Container[Routine] = ()) -> list[
 
 
 def check_edit(original: Routine, edited: Routine) -> list[Finding]:
-    return []
+    from gpuasm.amd.hazards import check
+
+    return check.check_edit(cast("AmdRoutine", original), cast("AmdRoutine", edited))
 
 
 def check_path(routine: Routine, path: Sequence[int] | None) -> list[Finding]:

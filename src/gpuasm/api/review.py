@@ -202,7 +202,7 @@ def _of_routines(
         yield from (_Found(finding, routine, finding in new) for finding in found)
         original = originals.get(routine)
         if original and original.data != routine.data:
-            named = {(finding.address, finding.register) for finding in found}
+            named = {(finding.address, finding.register) for finding in found if finding.register}
             for finding in *leftovers.findings(original, routine), *vendor.check_edit(original, routine):
                 if (finding.address, finding.register) not in named:
                     yield _Found(finding, routine, True)

@@ -114,9 +114,10 @@ def check(routines: Sequence[Routine], edited: Container[Routine] = ()) -> list[
 
 
 def check_edit(original: Routine, edited: Routine) -> list[Finding]:
-    from gpuasm.nvidia.hazards.descriptors import overwritten
+    from gpuasm.nvidia.hazards import copies, descriptors
 
-    return list(overwritten(_as_sass(original), _as_sass(edited)))
+    old, new = _as_sass(original), _as_sass(edited)
+    return [*descriptors.overwritten(old, new), *copies.late(old, new)]
 
 
 def check_path(routine: Routine, path: Sequence[int] | None) -> list[Finding]:

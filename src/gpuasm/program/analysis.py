@@ -90,6 +90,10 @@ class Analysis:
         waits, gaps, watched, unchecked = self._native.check(code, request, self._watched)
         return Report([*map(Hazard._make, waits)], [*map(Hazard._make, gaps)], watched, unchecked)
 
+    def find(self, code: Stream) -> list[list[int]]:
+        """For each watched pattern, the instructions that fit it."""
+        return self.check(code, Request([False] * len(self.rules))).watched
+
     def registers(self, code: Stream) -> Registers:
         return Registers(*self._native.usage(code, self._watched))
 

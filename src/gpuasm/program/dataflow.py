@@ -10,16 +10,21 @@ State = TypeVar("State")
 
 
 def forward(
-    graph: Graph, initial: State, step: Callable[[int, State], State], join: Callable[[State, State], State]
+    graph: Graph,
+    initial: State,
+    step: Callable[[int, State], State],
+    join: Callable[[State, State], State],
+    cross: Callable[[int, int, State], State] | None = None,
 ) -> list[State]:
     """The state at the start of each block. The roots start with `initial`.
 
     `step(block, state)` gives the state at the block's end, and changes no state that it is given. Its last
     call for a block has the final state, so it may keep what it finds by block, in place of what it found
     before. `join` only ever adds to its first argument, and can do so only a bounded number of times.
+    `cross(block, successor, state)` gives the state after an edge, where edges change it.
     """
     edges = [block.successors for block in graph.blocks]
-    return _solve(graph.order, edges, graph.roots, initial, step, join)
+    return _solve(graph.order, edges, graph.roots, initial, step, join, cross)
 
 
 def backward(
@@ -37,6 +42,7 @@ def _solve(
     initial: State,
     step: Callable[[int, State], State],
     join: Callable[[State, State], State],
+    cross: Callable[[int, int, State], State] | None = None,
 ) -> list[State]:
     """Sweeps the blocks in order. What a loop carries back waits for the next sweep, so the number of sweeps
     follows the depth of the loops and not their number."""
@@ -49,8 +55,9 @@ def _solve(
             position = heappop(sweep)
             block = order[position]
             queued.remove(block)
-            state = step(block, states[block])
+            at_end = step(block, states[block])
             for following in edges[block]:
+                state = cross(block, following, at_end) if cross else at_end
                 if following not in states:
                     states[following] = state
                 else:

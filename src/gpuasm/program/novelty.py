@@ -98,6 +98,26 @@ def pair_lines(original: Routine, edited: Routine) -> tuple[Side, Side]:
     return old, new
 
 
+def pair_moved_lines(original: Routine, edited: Routine) -> dict[int, int]:
+    """By the index of an edited line, that of its original, even where it has moved past others."""
+    old, new = pair_lines(original, edited)
+    by_number = {number: index for index, number in old.shared.items()}
+    former = {index: by_number[number] for index, number in new.shared.items() if index not in new.changed}
+    taken = set(former.values())
+    gone = defaultdict(list)
+    for index in reversed(range(original.count)):
+        if index not in taken:
+            gone[old.texts[index]].append(index)
+    for index, text in enumerate(new.texts):
+        if index not in former and gone[text]:
+            former[index] = gone[text].pop()
+    taken = set(former.values())
+    for index in new.changed - former.keys():
+        if by_number[new.shared[index]] not in taken:
+            former[index] = by_number[new.shared[index]]
+    return former
+
+
 def _cancel(
     old: Side,
     known: list[Finding],

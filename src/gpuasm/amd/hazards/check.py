@@ -6,7 +6,7 @@ from functools import cache
 from itertools import accumulate
 
 from gpuasm.amd.binary.lift import AmdRoutine
-from gpuasm.amd.hazards import checker, rules
+from gpuasm.amd.hazards import checker, copies, rules
 from gpuasm.amd.hazards.checker import Fault
 from gpuasm.amd.hazards.ties import Ties
 from gpuasm.host.parallel import in_order
@@ -34,11 +34,23 @@ def check_path(routine: AmdRoutine, path: Sequence[int]) -> list[Finding]:
     return _findings(routine, Stream(b"".join(words), offsets, 0, transfers), path)
 
 
+def check_edit(original: AmdRoutine, edited: AmdRoutine) -> list[Finding]:
+    """The loads into LDS that an edit has left unfinished for longer than they were."""
+    ties = cache(lambda: Ties(edited))
+    return [
+        _finding(edited, fault, _fix(edited, [fault], ties), fault.rule.is_error)
+        for fault in copies.faults(original, edited)
+    ]
+
+
 def _check(routine: AmdRoutine) -> list[Finding]:
     if routine.is_kernel:
         # Its descriptor is checked against these. Counted first, they spare the scan all decoding.
         _ = routine.counts
-    return _findings(routine, checker.stream(routine), range(routine.count))
+    found = _findings(routine, checker.stream(routine), range(routine.count))
+    judged = [finding for finding in found if finding.rule != rules.LDS_COPY.name]
+    # Where there is an original, `check_edit` knows better.
+    return judged if len(judged) < len(found) and copies.original_of(routine) else found
 
 
 def _findings(routine: AmdRoutine, code: Stream, indices: Sequence[int]) -> list[Finding]:

@@ -88,7 +88,8 @@ class Checker:
         timing = Timing(self._waits, holds, self._spacings, exposure, sides.IS_WAIT)
 
         last_of_block = field(((32, 3),), _GRANULE - 1)
-        watched: list[Pattern] = [sides.RETURN, (_SHIFTS & last_of_block).reading(VGPRS, "src0")]
+        high_shifts = (_SHIFTS & last_of_block).reading(VGPRS, "src0")
+        watched: list[Pattern] = [sides.LOAD_TO_LDS | sides.FILLS_LDS, sides.RETURN, high_shifts]
         for prelude in self._preludes:
             watched += prelude.side, prelude.fits
         self._analysis = Analysis(
@@ -108,12 +109,16 @@ class Checker:
     def faults_to_mend(self, routine: AmdRoutine, code: Stream) -> list[Fault]:
         """Code that has waits of its own is trusted where only addresses tell whether one is needed."""
         request = self._request(routine)
-        if routine.module and any(each.idle == "wait" for each in routine.operations.values()):
+        if routine.module and has_waits(routine):
             chosen = zip(request.rules, self._rules, strict=True)
             request = request._replace(rules=[is_on and not rule.is_on_purpose for is_on, rule in chosen])
         if routine.has_data:
             request = request._replace(unknown_rule=len(self._rules) - 1)
         return self._run(routine, code, request).faults
+
+    def has_copies(self, routine: AmdRoutine) -> bool:
+        """Whether it loads anything into LDS."""
+        return bool(self._analysis.find(stream(routine))[0])
 
     def _request(self, routine: AmdRoutine) -> Request:
         is_replayed = not routine.module or routine.module.target.xnack is not False
@@ -122,7 +127,7 @@ class Checker:
 
     def _run(self, routine: AmdRoutine, code: Stream, request: Request) -> Outcome:
         report = self._analysis.check(code, request)
-        returns, shifts, *preludes = report.watched
+        _, returns, shifts, *preludes = report.watched
         faults = [*self._paired(report), *self._lacking_preludes(preludes)]
         if code.data is routine.data:
             if returns and _is_function(routine):
@@ -186,6 +191,10 @@ def fix(faults: Iterable[Fault]) -> list[str]:
         key = counter.mnemonic if counter.joins else counter
         waits[key] = f"{waits[key]} {counter.operand.format(count)}" if key in waits else counter.wait(count)
     return [*waits.values(), *lines]
+
+
+def has_waits(routine: AmdRoutine) -> bool:
+    return any(each.idle == "wait" for each in routine.operations.values())
 
 
 def _is_function(routine: AmdRoutine) -> bool:

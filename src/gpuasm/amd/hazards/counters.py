@@ -17,6 +17,8 @@ _SAMPLE, _RAY = named("image_(sample|gather|get_lod|msaa)"), named("image_bvh")
 _LOW, _HIGH = ((0, 6),), ((8, 6),)
 #: The counters from gfx12, with their largest values.
 _SPLIT = {"loadcnt": 63, "samplecnt": 63, "bvhcnt": 7, "dscnt": 63, "kmcnt": 31, "expcnt": 7, "xcnt": 63}
+#: Those of gfx1250's copies between LDS and other memory.
+_COPIES = {"asynccnt": 63, "tensorcnt": 63}
 
 
 class _Counters(NamedTuple):
@@ -54,7 +56,9 @@ def _fields(chip: Processor) -> dict[str, Field]:
 
 def depth(chip: Processor, name: str) -> int:
     """A counter's largest value. A wait for that holds nothing up."""
-    return _SPLIT[name] if chip.major >= 12 else (1 << sum(width for _, width in _fields(chip)[name])) - 1
+    if chip.major >= 12:
+        return (_SPLIT | _COPIES)[name]
+    return (1 << sum(width for _, width in _fields(chip)[name])) - 1
 
 
 def _queue(chip: Processor, name: str, members: When) -> Queue:
@@ -87,10 +91,14 @@ def waits(chip: Processor) -> Iterator[Wait]:
         yield Wait(everything, counter(chip, name))
     if chip.version >= (12, 5, 0):
         yield from _replay_waits(chip)
+        for name in _COPIES:
+            yield Wait(named(f"s_wait_{name}$"), counter(chip, name), _LOW)
+            yield Wait(named("s_wait_idle"), counter(chip, name))
 
 
 def holds(chip: Processor) -> Iterator[Hold]:
     yield from _vector_holds(chip)
+    yield from copy_holds(chip)
     yield from _shared_holds(chip)
     yield from _scalar_holds(chip)
     yield from _replay_holds(chip) if chip.version >= (12, 5, 0) else _export_holds(chip)
@@ -110,11 +118,30 @@ def _result_users(chip: Processor, peers: When, doubtful: When, *, in_order: boo
     return tuple(users)
 
 
+def _counted_loads(chip: Processor) -> When:
+    """From gfx10, a cache control is not known to be counted among the loads, apart from `global_inv`."""
+    counted = VMEM if chip.major < 10 else VMEM & ~named("buffer_(gl|wb|inv)")
+    return counted & _raises(_names(chip).load)
+
+
+def _loads(chip: Processor) -> Queue:
+    return _queue(chip, _names(chip).load, _counted_loads(chip))
+
+
+def copy_holds(chip: Processor) -> Iterator[Hold]:
+    """One for each counter of loads into LDS. Its users are the accesses to LDS, and the barriers."""
+    accesses = ((DS & ~sides.gds(chip)) | FLAT) & (sides.LOAD | sides.STORE | sides.ATOMIC)
+    users = User(accesses, rules.LDS_COPY), User(_BARRIER, rules.LDS_COPY_AT_BARRIER)
+    if chip.version < (12, 5, 0):
+        yield Hold(sides.LOAD_TO_LDS & _raises(_names(chip).load), _loads(chip), users)
+        return
+    for name in _COPIES:
+        yield Hold(sides.FILLS_LDS & _raises(name), _queue(chip, name, _raises(name)), users)
+
+
 def _vector_holds(chip: Processor) -> Iterator[Hold]:
     names = _names(chip)
-    # From gfx10, a cache control is not known to be counted among the loads, apart from `global_inv`.
-    counted = VMEM if chip.major < 10 else VMEM & ~named("buffer_(gl|wb|inv)")
-    loads = _queue(chip, names.load, counted & _raises(names.load))
+    loads = _loads(chip)
     if chip.major >= 12:
         has_images = chip.version < (12, 5, 0)
         for name in (names.load, names.sample, names.ray) if has_images else (names.load,):
@@ -130,10 +157,7 @@ def _vector_holds(chip: Processor) -> Iterator[Hold]:
 
     invalidates = named("buffer_(wbinvl1|gl[01]_inv)")
     drains = invalidates | _BARRIER if _barrier_drains(chip) else invalidates
-    yield Hold(counted & _raises(names.load) & ~invalidates, loads, (User(drains, rules.DRAIN),))
-    accesses_lds = ((DS & ~sides.gds(chip)) | FLAT) & (sides.LOAD | sides.STORE | sides.ATOMIC)
-    readers = User(accesses_lds, rules.LDS_COPY), User(_BARRIER, rules.LDS_COPY_AT_BARRIER)
-    yield Hold(sides.LOAD_TO_LDS & _raises(names.load), loads, readers)
+    yield Hold(_counted_loads(chip) & ~invalidates, loads, (User(drains, rules.DRAIN),))
 
     if chip.major < 10:
         # A flat access that goes to LDS lowers `vmcnt` ahead of the accesses before it.

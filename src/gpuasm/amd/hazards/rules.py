@@ -101,6 +101,8 @@ LDS_COPY = _uncertain(
     is_on_purpose=True,
 )
 LDS_COPY_AT_BARRIER = LDS_COPY._replace(says="lets other waves read LDS before {producer} has written it")
+#: The same, where the original of an edit had waited for the load.
+LATE_COPY = LDS_COPY._replace(is_uncertain=False, is_on_purpose=False)
 DRAIN = _uncertain(
     _llvm(
         "drain-wait",

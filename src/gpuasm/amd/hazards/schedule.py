@@ -10,7 +10,7 @@ from itertools import accumulate, groupby
 
 from gpuasm.amd.binary.descriptor import PRELOAD_PROLOGUE
 from gpuasm.amd.binary.lift import AmdRoutine
-from gpuasm.amd.hazards import checker
+from gpuasm.amd.hazards import checker, copies
 from gpuasm.amd.hazards.check import quoted
 from gpuasm.amd.hazards.checker import Fault
 from gpuasm.amd.hazards.ties import Ties
@@ -34,6 +34,11 @@ class _Schedule:
     def edits(self) -> list[Edit]:
         routine, own = self._routine, checker.for_codec(self._routine.codec)
         faults = own.faults_to_mend(routine, checker.stream(routine))
+        # Code that has lost all its waits gets the most cautious ones. Otherwise its original tells.
+        original = copies.original_of(routine) if checker.has_waits(routine) else None
+        if original and original.data != routine.data:
+            faults += [fault for fault in copies.faults(original, routine) if fault.rule.is_error]
+            faults.sort(key=lambda fault: fault.consumer)
         if not faults:
             return []
         ties, tried = Ties(routine), set[Fault]()

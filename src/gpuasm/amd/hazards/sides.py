@@ -28,6 +28,7 @@ LOAD, STORE, ATOMIC = map(_access, ("load", "store", "atomic"))
 RETURNS_DATA = has(WRITES, VECTOR)
 READS_M0 = has(READS, M0, "implicit")
 LOAD_TO_LDS = VMEM & LOAD & READS_M0 & ~RETURNS_DATA
+FILLS_LDS = form(lambda operation: operation.fills_lds)
 #: These take a lane mask or a carry as their third source.
 TAKES_MASK = named(r"v_(cndmask|addc|subb|\w+_co_ci)")
 CMPX = named("v_cmpx")

@@ -75,6 +75,8 @@ class Operation(NamedTuple):
     has_effects: bool = False
     #: Whether a lane may get a value from another.
     crosses_lanes: bool = False
+    #: Whether it copies from other memory into LDS. A load with the flag `lds` does so too.
+    fills_lds: bool = False
     pipe: Pipe = ""
     #: For an MFMA, its passes of four cycles. With a choice of formats, an 8-bit factor doubles them.
     passes: int = 0
@@ -214,6 +216,7 @@ _HAS_EFFECTS = (
 _CROSSES_LANES = (
     r"v_(read(first)?lane|writelane|permlane|s?mfma|s?wmma|interp)|ds_(swizzle|b?permute)|\w+_tr\d*_"
 )
+_FILLS_LDS = r"\w+_(to_lds|load_lds)"
 _PIPES: Mapping[str, Pipe] = {
     r"v_(s_)?(exp|log|rcp|rsq|sqrt|sin|cos|tanh)_": "transcendental",
     r"v_dot": "dot",
@@ -276,6 +279,7 @@ def _operation(arch: str, mnemonic: str, traits: tuple[str, ...], is_wave64: boo
         idle=_look_up(_IDLE, name, ""),
         has_effects=name in CONTROL or changes_memory or bool(re.match(_HAS_EFFECTS, name)),
         crosses_lanes="DPP16" in traits or "DPP8" in traits or bool(re.match(_CROSSES_LANES, name)),
+        fills_lds=bool(re.match(_FILLS_LDS, name)),
         pipe=pipe,
         passes=_passes(chip, name) if pipe == "mfma" else 0,
     )

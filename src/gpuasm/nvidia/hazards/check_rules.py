@@ -21,6 +21,9 @@ RULES = {
     "result-wait": Rule("wait", "A result of variable latency is used before its scoreboard is waited for"),
     "source-wait": Rule("read-barrier", "A source of such an instruction is overwritten before it is read"),
     "memory-wait": Rule("wait", "An access does not wait for a fence, or for a load of tensor memory", True),
+    "copy-wait": Rule(
+        "wait", "Shared memory is used before a copy into it, which the original waited for", True
+    ),
     "short-stall": Rule("stall", "A register is used too few cycles after an instruction of fixed latency"),
     "hasty-wait": Rule("stall", "A scoreboard is waited for one cycle after it is set"),
     "stale-reuse": Rule("reuse", "A register is overwritten while `.reuse` keeps its old value"),

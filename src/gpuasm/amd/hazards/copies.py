@@ -1,0 +1,74 @@
+"""Holds the loads into LDS of an edited function to the waits that its original had."""
+
+from functools import cache
+
+from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
+from gpuasm.amd.hazards import checker, counters, rules
+from gpuasm.amd.hazards.checker import Fault
+from gpuasm.amd.isa import processors, vocabulary
+from gpuasm.isa.codec import Codec
+from gpuasm.program import copies
+from gpuasm.program.analysis import Analysis
+from gpuasm.program.patterns import Field, Hold
+
+_IN_ORIGINAL = ", unlike in the original"
+
+
+def original_of(routine: AmdRoutine) -> AmdRoutine | None:
+    """The function of the same name in the module that its source was printed from."""
+    original = routine.module.hints.original if routine.module else None
+    if not isinstance(original, LiftedCodeObject):
+        return None
+    return next((each for each in original.routines if each.name == routine.name), None)
+
+
+def faults(original: AmdRoutine, edited: AmdRoutine) -> list[Fault]:
+    if not checker.for_codec(edited.codec).has_copies(edited):
+        return []
+    found = []
+    for reader in _readers(edited.codec):
+        new = reader.queue(edited)
+        if not new.copies:
+            continue
+        for user, copy, age, is_sure in copies.late_copies(reader.queue(original), new):
+            rule = rules.LDS_COPY_AT_BARRIER if user in new.barriers else rules.LDS_COPY
+            waits = ((reader.hold.queue.counter, age),)
+            if is_sure:
+                found.append(Fault(rules.LATE_COPY, user, copy, None, rule.says + _IN_ORIGINAL, waits))
+            else:
+                found.append(Fault(rule, user, copy, None, rule.says, waits))
+    return found
+
+
+class _Reader:
+    """Finds the instructions that matter to one of `counters.copy_holds`."""
+
+    def __init__(self, codec: Codec, hold: Hold) -> None:
+        self.hold = hold
+        waits = counters.waits(processors.processor(codec.arch))
+        self._waits = [wait for wait in waits if wait.target == hold.queue.counter]
+        assert hold.queue.members
+        watched = [hold.holder, hold.queue.members, *(user.side for user in hold.users)]
+        watched += [wait.side for wait in self._waits]
+        engine = vocabulary.hardware_engine(codec)
+        self._analysis = Analysis(engine, vocabulary.vocabulary(codec), watched=watched)
+
+    def queue(self, routine: AmdRoutine) -> copies.Queue:
+        loads, counted, accesses, barriers, *waiting = self._analysis.find(checker.stream(routine))
+        waits = {}
+        for wait, indices in zip(self._waits, waiting, strict=True):
+            waits.update({index: _value(wait.field, routine.bytes_of(index)) for index in indices})
+        depth = self.hold.queue.depth
+        return copies.Queue(routine, set(loads), set(counted), waits, depth, set(accesses), set(barriers))
+
+
+@cache
+def _readers(codec: Codec) -> list[_Reader]:
+    return [_Reader(codec, hold) for hold in counters.copy_holds(processors.processor(codec.arch))]
+
+
+def _value(field: Field, data: bytes) -> int:
+    word, value = int.from_bytes(data, "little"), 0
+    for start, width in reversed(field):
+        value = value << width | word >> start & (1 << width) - 1
+    return value

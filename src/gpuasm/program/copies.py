@@ -1,0 +1,147 @@
+"""Finds the copies into shared memory that an edit has left unfinished for longer than they were.
+
+Pipelined code reads one buffer while it fills another, and only addresses tell the two apart. But the
+original shows how far each copy may run: up to the waits that it had. So both versions are walked, and a copy
+is *late* at an access or a barrier where the original had already waited for it.
+
+In a loop, a copy passes one line several times. Its *laps* count the branches that have led back over it.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
+
+from gpuasm.program import dataflow
+from gpuasm.program.novelty import pair_moved_lines
+from gpuasm.program.routine import Routine
+
+#: No pipeline is deeper than this.
+_MAX_LAPS = 8
+
+
+class Queue(NamedTuple):
+    """The instructions of a routine, by index, that matter to one counter of copies."""
+
+    routine: Routine
+    copies: Collection[int]
+    #: These raise the counter, and finish in order. A copy that is none of them joins the next.
+    counted: Collection[int]
+    #: How many of those each wait leaves unfinished.
+    waits: Mapping[int, int]
+    #: The counter's largest value.
+    depth: int
+    accesses: Collection[int]
+    barriers: Collection[int]
+
+
+class Late(NamedTuple):
+    """A wait for `age` before the access or barrier `user` would finish `copy`. With -1, none would."""
+
+    user: int
+    copy: int
+    age: int
+    #: If not, the copy or the access is new in pipelined code, and the original tells nothing about it.
+    is_sure: bool
+
+
+#: By a copy and its laps: how many later instructions have raised the counter, on the path with the fewest.
+_Flights = dict[tuple[int, int], int]
+
+
+def late_copies(old: Queue, new: Queue) -> list[Late]:
+    """In order of their users. After each that is sure, the walk goes on as if its wait were there."""
+    former = pair_moved_lines(old.routine, new.routine)
+    before = _Walk(old, set(former.values()), lambda user, copy, laps: False).run()
+    overlapped = {copy for user in old.accesses for copy, _ in before[user]}
+
+    def is_late(user: int, copy: int, laps: int) -> bool:
+        if former.get(copy) not in old.copies:
+            return False
+        if user not in former:
+            return user in new.accesses and former[copy] not in overlapped
+        has_passed = not laps and copy < user and former[user] < former[copy]
+        if has_passed and user in new.accesses and former[copy] in overlapped:
+            return False  # it starts a little sooner, among the reads of another buffer
+        flights = before[former[user]]
+        return not any((former[copy], lap) in flights for lap in range(laps, _MAX_LAPS + 1))
+
+    walk = _Walk(new, former, is_late)
+    now = walk.run()
+    if walk.late:
+        return sorted(walk.late.values())
+    doubtful, reported = [], set[int]()
+    for user, flights in sorted(now.items()):
+        is_new_access = user not in former and user in new.accesses
+        unknown = [
+            (age, copy)
+            for (copy, _), age in flights.items()
+            if copy not in reported and (is_new_access or former.get(copy) not in old.copies)
+        ]
+        if unknown:
+            age, copy = min(unknown)
+            doubtful.append(Late(user, copy, age, is_sure=False))
+            reported.update(copy for _, copy in unknown)
+    return doubtful
+
+
+class _Walk:
+    """Only the branches that both versions have, which are among `shared`, count laps."""
+
+    def __init__(
+        self, queue: Queue, shared: Collection[int], is_late: Callable[[int, int, int], bool]
+    ) -> None:
+        self._queue, self._shared, self._is_late = queue, shared, is_late
+        self._graph = queue.routine.graph
+        self._users = {*queue.accesses, *queue.barriers}
+        self._events = sorted({*self._users, *queue.copies, *queue.counted, *queue.waits})
+        self._at_users: dict[int, _Flights] = defaultdict(dict)
+        #: By user.
+        self.late: dict[int, Late] = {}
+
+    def run(self) -> dict[int, _Flights]:
+        """The copies that are unfinished at each access and barrier."""
+        dataflow.forward(self._graph, _Flights(), self._step, _join, self._cross)
+        return self._at_users
+
+    def _step(self, number: int, flights: _Flights) -> _Flights:
+        queue, block = self._queue, self._graph.blocks[number]
+        first, end = bisect_left(self._events, block.first), bisect_left(self._events, block.end)
+        for index in self._events[first:end]:
+            if index in queue.waits:
+                flights = _younger(flights, queue.waits[index])
+            if index in self._users:
+                flights = self._at_users[index] = self._use(index, flights)
+            if index in queue.copies:
+                flights = flights | {(index, 0): -1}
+            if index in queue.counted:
+                flights = {flight: age + 1 for flight, age in flights.items() if age + 1 < queue.depth}
+        # By the calling convention, a function waits for everything.
+        return {} if block.kind == "call" and block.escapes else flights
+
+    def _use(self, user: int, flights: _Flights) -> _Flights:
+        late = [(age, copy) for (copy, laps), age in flights.items() if self._is_late(user, copy, laps)]
+        if not late:
+            return flights
+        age, copy = min(late)
+        self.late[user] = Late(user, copy, age, is_sure=True)
+        return _younger(flights, age)
+
+    def _cross(self, number: int, successor: int, flights: _Flights) -> _Flights:
+        block = self._graph.blocks[number]
+        if successor > number or block.kind != "jump" or block.end - 1 not in self._shared:
+            return flights
+        loop = range(self._graph.blocks[successor].first, block.end)
+        crossed: _Flights = {}
+        for (copy, laps), age in flights.items():
+            flight = copy, min(laps + 1, _MAX_LAPS) if copy in loop else laps
+            crossed[flight] = min(age, crossed.get(flight, age))
+        return crossed
+
+
+def _younger(flights: _Flights, count: int) -> _Flights:
+    return {flight: age for flight, age in flights.items() if age < count}
+
+
+def _join(known: _Flights, other: _Flights) -> _Flights:
+    return known | {flight: min(age, known.get(flight, age)) for flight, age in other.items()}
