@@ -9,6 +9,7 @@ from gpuasm.amd.isa import targets
 if TYPE_CHECKING:
     from collections.abc import Container, Iterator, Mapping, Sequence
 
+    from gpuasm.amd.binary.codeobject import CodeObject, Function
     from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
     from gpuasm.elf.records import Kernel
     from gpuasm.emulator.launch import Launch, Semantics
@@ -58,31 +59,39 @@ def lift_code(codec: Codec, data: bytes, address: int) -> Routine:
     return AmdRoutine(".text", codec, data, address)
 
 
-def disassemble(binary: Binary, view: View) -> Iterator[bytes]:
+def listing(data: bytes | memoryview, view: View) -> Iterator[bytes]:
+    from gpuasm.amd.binary.codeobject import CodeObject
+    from gpuasm.amd.binary.objdump import listing
+
+    module = CodeObject(data)
+    return listing(module, _select(module, module.spans, view.kernels), view.remarks)
+
+
+def _select(module: CodeObject, functions: Sequence[Function], globs: Sequence[str]) -> Sequence[Function]:
+    module.codec(module.wave_size)  # fails here, before any text, if the target has no table
+    if not globs:
+        return functions
     from fnmatch import fnmatchcase
 
+    return [
+        function
+        for function in functions
+        if any(name == glob or fnmatchcase(name, glob) for name in function.names for glob in globs)
+    ]
+
+
+def disassemble(binary: Binary, view: View) -> Iterator[bytes]:
     from gpuasm.amd.binary.lift import LiftedCodeObject
 
     assert isinstance(binary, LiftedCodeObject)
-    globs = view.kernels
-    functions = [
-        function
-        for function in (binary.spans if view.style == "vendor" else binary.functions)
-        if not globs
-        or any(name == glob or fnmatchcase(name, glob) for name in function.names for glob in globs)
-    ]
-    binary.codec(binary.wave_size)  # fails here, before any text, if the target has no table
-    if view.style == "vendor":
-        from gpuasm.amd.binary.objdump import listing
-
-        return listing(binary, functions, view.remarks)
+    functions = _select(binary, binary.functions, view.kernels)
     if view.style == "llvm":
         from gpuasm.amd.llvm.llvm_source import source
 
         return source(binary, functions, view.remarks)
     from gpuasm.amd.exact.printer import CodeObjectPrinter
 
-    return CodeObjectPrinter(binary, functions if globs else None, view).text()
+    return CodeObjectPrinter(binary, functions if view.kernels else None, view).text()
 
 
 def build(request: Request) -> tuple[Built, Binary]:

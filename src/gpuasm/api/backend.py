@@ -49,8 +49,11 @@ class Backend(Protocol):
     def lift_code(self, codec: Codec, data: bytes, address: int) -> Routine:
         """Bare code, as one function of no module."""
 
+    def listing(self, data: bytes | memoryview, view: View) -> Iterator[bytes]:
+        """The vendor's style, in pieces of UTF-8. It needs little of a lift."""
+
     def disassemble(self, binary: Binary, view: View) -> Iterator[bytes]:
-        """The text, in pieces of UTF-8."""
+        """Source in one of the other styles, in pieces of UTF-8."""
 
     def build(self, request: Request) -> tuple[Built, Binary]:
         """The file, and the same lifted. Raises `AsmError`."""

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from gpuasm.api import backend
@@ -243,12 +243,13 @@ def printed(module: Module, style: Style, kernels: Sequence[str], beside: Beside
     prefetch(partial(vendor.codec, module.target))
     data, remarks = module.data, None
     with _errors_of(module._place()):
-        binary = vendor.lift(data)
+        lifted = cache(partial(vendor.lift, data))
         if any(beside):
             from gpuasm.api.flow import remarks_on
 
-            remarks = remarks_on(binary, kernels, live=beside.live, lines=beside.lines)
-        yield from vendor.disassemble(binary, View(style, kernels, remarks))
+            remarks = remarks_on(lifted(), kernels, live=beside.live, lines=beside.lines)
+        view = View(style, kernels, remarks)
+        yield from vendor.listing(data, view) if style == "vendor" else vendor.disassemble(lifted(), view)
 
 
 @contextmanager

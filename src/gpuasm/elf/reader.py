@@ -14,6 +14,8 @@ Buffer = bytes | bytearray | memoryview | mmap
 
 #: Names may overlap in a string table, so a small file could otherwise name gigabytes.
 _NAME_BYTES_PER_FILE_BYTE = 64
+#: The lowest type of a section that ELF leaves to a processor's vendor.
+_VENDOR_TYPES = 0x70000000
 
 
 def is_elf(data: Buffer) -> bool:
@@ -64,7 +66,10 @@ class Elf:
             strings = bytes(self.slice(table.offset, table.size, "the table of section names"))
             names = self._names(strings, [row[0] for row in rows], offset, size)
         sections = [Section._make((name, *row[1:], row[0], 0)) for name, row in zip(names, rows, strict=True)]
-        return [section.with_standard_type(header.machine) for section in sections]
+        return [
+            each.with_standard_type(header.machine) if each.type >= _VENDOR_TYPES else each
+            for each in sections
+        ]
 
     @cached_property
     def segments(self) -> list[Segment]:

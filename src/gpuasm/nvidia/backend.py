@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 VENDOR = "NVIDIA"
 HAS_PREFIXES = True
+#: The modules that take long to import, and that a build of edited code will need.
+_AFTER_READING = ("exact.edits", "hazards.schedule", "hazards.check", "hazards.soundness")
 codec = targets.codec
 names = targets.names
 
@@ -57,20 +59,20 @@ def lift_code(codec: Codec, data: bytes, address: int) -> Routine:
     return SassRoutine(".text", codec, data, address)
 
 
+def listing(data: bytes | memoryview, view: View) -> Iterator[bytes]:
+    from gpuasm.nvidia.binary.listing import print_listing
+
+    module = lift(data)
+    return print_listing(module, _select(module, view.kernels), view.remarks)
+
+
 def disassemble(binary: Binary, view: View) -> Iterator[bytes]:
     from gpuasm.nvidia.binary.lift import Cubin
 
     assert isinstance(binary, Cubin)
     if view.style == "llvm":
         raise TargetError("a cubin has no llvm style; use exact or vendor")
-    if binary.target not in targets.TARGETS:
-        problem = f"cannot decode code for {binary.target}"
-        raise TargetError(f"{problem}; `gpuasm targets` lists those that gpuasm can")
     functions = _select(binary, view.kernels)
-    if view.style == "vendor":
-        from gpuasm.nvidia.binary.listing import print_listing
-
-        return print_listing(binary, functions, view.remarks)
     from gpuasm.host.parallel import meanwhile
     from gpuasm.isa.code import batches, rehearse, total_size
 
@@ -91,7 +93,16 @@ def build(request: Request) -> tuple[Built, Binary]:
 
 
 def study(original: Binary) -> None:
-    """Reading a cubin's source runs Python nearly all the time, so there is none to spare."""
+    from importlib import import_module
+
+    from gpuasm.nvidia.binary.lift import Cubin
+    from gpuasm.nvidia.hazards import timing
+
+    assert isinstance(original, Cubin)
+    original.read_declarations()
+    for name in _AFTER_READING:
+        import_module(f"gpuasm.nvidia.{name}")
+    timing.for_target(original.target)
 
 
 def rules() -> Mapping[str, str]:
@@ -196,6 +207,9 @@ def launch(binary: Binary, kernel: Routine, request: LaunchRequest) -> Launch:
 
 def _select(module: Cubin, globs: Sequence[str]) -> list[int]:
     """The indices of the sections of code that hold a function whose name matches."""
+    if module.target not in targets.TARGETS:
+        problem = f"cannot decode code for {module.target}"
+        raise TargetError(f"{problem}; `gpuasm targets` lists those that gpuasm can")
     if not globs:
         return list(module.functions)
     from fnmatch import fnmatchcase

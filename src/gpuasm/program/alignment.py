@@ -7,7 +7,6 @@ ones, the longest run of them that is in order is kept, and the gaps between tho
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from difflib import SequenceMatcher
 
 #: A gap with no such items is searched pair by pair, if it has at most this many pairs.
 _MAX_PAIRS = 1 << 16
@@ -79,6 +78,8 @@ def _search(
 ) -> list[tuple[int, int]]:
     if len(left) * len(right) > _MAX_PAIRS:
         return []
+    from difflib import SequenceMatcher
+
     matcher = SequenceMatcher(
         None, old[left.start : left.stop], new[right.start : right.stop], autojunk=False
     )

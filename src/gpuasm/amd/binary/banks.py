@@ -35,14 +35,10 @@ class HighRegister(NamedTuple):
         return f"v{self.number}" if self.width == 1 else f"v[{self.number}:{self.number + self.width - 1}]"
 
 
-def has_banks(chip: processors.Processor) -> bool:
-    return chip.version >= (12, 5, 0)
-
-
 def high_registers(code: Code) -> dict[int, list[HighRegister]]:
     """By the index of each instruction that names any."""
     found = {}
-    starts = code.find(SELECTS) if has_banks(processors.processor(code.codec.arch)) else []
+    starts = code.find(SELECTS) if processors.processor(code.codec.arch).has_banks else []
     for start, following in zip(starts, [*starts[1:], code.count], strict=False):
         selection = code.bytes_of(start)[0]
         if not selection:

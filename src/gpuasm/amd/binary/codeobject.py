@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any, Literal, NamedTuple
 
 from gpuasm.amd.binary import descriptor
-from gpuasm.amd.isa import processors, targets, undecoded
+from gpuasm.amd.isa import processors, targets
 from gpuasm.amd.isa.targets import TRUE16_FEATURE
 from gpuasm.elf import records
 from gpuasm.elf.reader import Buffer, Elf
@@ -172,6 +172,8 @@ class CodeObject:
         """
         if self.target.true16 or not processors.target(self.target.id, TRUE16_FEATURE).true16:
             return False
+        from gpuasm.amd.isa import undecoded
+
         older, newer = (targets.codec(self.target.id, features) for features in ("", TRUE16_FEATURE))
 
         def needs(span: Function) -> bool:

@@ -3,14 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby
 
-from gpuasm.amd.binary import banks
-from gpuasm.amd.binary.code import AmdCode
 from gpuasm.amd.binary.codeobject import CodeObject, Function, between
-from gpuasm.amd.isa import undecoded
 from gpuasm.elf.records import Remarks, Section
 from gpuasm.errors import printable
 from gpuasm.host.parallel import in_order
-from gpuasm.isa.codec import ADDRESS_LIMIT
+from gpuasm.isa.codec import ADDRESS_LIMIT, Codec
 
 _DATA_LINE = b"\t.long "
 
@@ -35,16 +32,25 @@ def _section(
         codec, code = module.codec(function.wave_size), module.elf.contents(section)[start:limit]
         lines = codec.engine.render(code, base + start, "dump", after=after)
         if _DATA_LINE in lines:
+            from gpuasm.amd.isa import undecoded
+
             lines = undecoded.render(codec, code, base + start, "dump", after=after)
-        if banks.has_banks(module.chip):
-            lines = _with_high_registers(AmdCode(codec, bytes(code), base + start), lines, after)
+        if module.chip.has_banks:
+            lines = _with_high_registers(codec, bytes(code), base + start, lines, after)
         return heading.encode(), lines
 
     return chain.from_iterable(in_order(text, functions, lambda function: function.limit - function.start))
 
 
-def _with_high_registers(code: AmdCode, listing: bytes, after: Mapping[int, str]) -> bytes:
+def _with_high_registers(
+    codec: Codec, data: bytes, start: int, listing: bytes, after: Mapping[int, str]
+) -> bytes:
     """Puts the true name after each register from v256 up, as in `v7 /*v263*/`."""
+    from gpuasm.amd.binary import banks
+    from gpuasm.amd.binary.code import AmdCode
+    from gpuasm.amd.isa import undecoded
+
+    code = AmdCode(codec, data, start)
     high = banks.high_registers(code)
     if not high:
         return listing

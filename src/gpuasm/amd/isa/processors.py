@@ -27,6 +27,11 @@ class Processor(NamedTuple):
         return self.major, self.minor, self.stepping
 
     @property
+    def has_banks(self) -> bool:
+        """Whether it has VGPRs from v256 up, which a mode picks."""
+        return self.version >= (12, 5, 0)
+
+    @property
     def wave_sizes(self) -> tuple[int, ...]:
         """The default comes first."""
         return (64,) if self.major < 10 else (32, 64) if self.version < (12, 5, 0) else (32,)

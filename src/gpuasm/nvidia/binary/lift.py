@@ -141,6 +141,16 @@ class Cubin(Binary):
         assert isinstance(other, Cubin)
         super().inherit(other)
         self.symbols, self.kernels, self.declared = other.symbols, other.kernels, other.declared
+        self.functions = {
+            index: old.with_data(self.contents(index)) for index, old in other.functions.items()
+        }
+        for routine in self.functions.values():
+            routine.module = self
+
+    def read_declarations(self) -> None:
+        """Works out now what a build will ask of its original."""
+        for routine in self.routines:
+            _ = routine.fingerprint
 
     def contents(self, index: int) -> bytes:
         return bytes(self.elf.contents(self.elf.sections[index]))
@@ -157,10 +167,10 @@ class Cubin(Binary):
 
 def _is_member(section: Section) -> bool:
     """Whether this belongs to the function whose section its `sh_info` names."""
-    if records.is_code(section) or cubin.is_second_form(section):
-        return False
     is_table = section.type in (records.SHT_REL, records.SHT_RELA)
-    return bool(section.flags & records.SHF_INFO_LINK) or is_table or section.name.startswith(_MEMBER_NAMES)
+    if not (section.flags & records.SHF_INFO_LINK or is_table or section.name.startswith(_MEMBER_NAMES)):
+        return False
+    return not records.is_code(section) and not cubin.is_second_form(section)
 
 
 class SassRoutine(SassCode, Routine):
