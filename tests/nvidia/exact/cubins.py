@@ -26,7 +26,10 @@ def lifted(source):
 
 
 def disassemble(data, *view):
-    return backend.disassemble(backend.lift(data), View(*view))
+    view = View(*view)
+    if view.style == "vendor":
+        return backend.listing(data, view)
+    return backend.disassemble(backend.lift(data), view)
 
 
 def again(source):
