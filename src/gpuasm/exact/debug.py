@@ -17,6 +17,7 @@ from gpuasm.exact import vocabulary as words
 from gpuasm.exact.anchors import Addresses, SectionMap, function_starts
 
 if TYPE_CHECKING:
+    from gpuasm.elf.reader import Elf
     from gpuasm.exact.contents import Contents
     from gpuasm.exact.parts import Part
     from gpuasm.exact.places import Places
@@ -64,18 +65,19 @@ def follow_code(builder: Contents) -> None:
         return
     symbols = {table.index: table.symbol_records() for table in builder.of_type(*words.SYMBOL_TABLES)}
     all_symbols = [symbol for table in symbols.values() for symbol in table]
-    addresses = _addresses(builder, all_symbols)
-    if any(part.header.name in LINE_TABLES for part in parts):
-        _find_moves(builder, addresses)
+    has_lines = any(part.header.name in LINE_TABLES for part in parts)
+    addresses = _addresses(builder, all_symbols, builder.original_elf() if has_lines else None)
     if not any(section.has_moved for section in addresses.sections.values()):
         return
 
+    unmoved = {part.index for part in builder.parts.values()} - addresses.sections.keys()
     editors = {}
     for part in parts:
         header = part.header
         editors[part.index] = Editor(
             header.name, part.index, part.contents, addresses.move, _old_address(part), header.address
         )
+        editors[part.index].unmoved = unmoved
     tables = [table for table in builder.of_type(*words.RELOCATION_TABLES) if table.header.info in editors]
     for table in tables:
         named = symbols.get(table.header.link, [Symbol()])
@@ -108,26 +110,29 @@ def _is_loaded(builder: Contents, part: Part) -> bool:
     return builder.has_addresses and bool(part.header.flags & records.SHF_ALLOC)
 
 
-def _addresses(builder: Contents, symbols: Iterable[Symbol]) -> Addresses:
-    starts = function_starts(symbols)
+def _addresses(builder: Contents, symbols: Iterable[Symbol], original: Elf | None) -> Addresses:
+    """With the `original`, it also follows the instructions that have moved without an anchor."""
+    starts, codec = function_starts(symbols), builder.assembler.codec
     sections, loaded = {}, {}
     for part in builder.parts.values():
         old_start = _old_address(part) if builder.has_addresses else 0
-        if part.anchors or _is_loaded(builder, part):
-            sections[part.index] = SectionMap(part, old_start, builder.base(part), starts[part.index])
         if _is_loaded(builder, part):
             loaded[part.index] = old_start
+        elif not part.anchors:
+            continue
+        start, old_code = builder.base(part), _changed_code(part, original)
+        if old_code or part.index in loaded or any(old != start + offset for old, offset in part.anchors):
+            sections[part.index] = SectionMap(part, old_start, start, starts[part.index])
+        if old_code and codec:
+            sections[part.index].find_moves(codec, old_code)
     return Addresses(sections, loaded)
 
 
-def _find_moves(builder: Contents, addresses: Addresses) -> None:
-    original, codec = builder.original_elf(), builder.assembler.codec
-    if original is None or codec is None:
-        return
-    for part in builder.parts.values():
-        section = original.find(part.header.name) if part.is_code and part.anchors else None
-        if section and original.contents(section) != part.contents:
-            addresses.sections[part.index].find_moves(codec, bytes(original.contents(section)))
+def _changed_code(part: Part, original: Elf | None) -> bytes:
+    """What a section of code with anchors was, if it differs now."""
+    section = original.find(part.header.name) if original and part.is_code and part.anchors else None
+    old_code = bytes(original.contents(section)) if original and section else b""
+    return b"" if old_code == part.contents else old_code
 
 
 def _refusal(error: DwarfError, addresses: Addresses) -> str:

@@ -1,7 +1,7 @@
 """A cursor over one debug section that records the changes which moved code asks of it."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
@@ -67,6 +67,8 @@ class Editor:
         self.old_address, self.new_address = old_address, old_address if new_address is None else new_address
         self.at = 0
         self.links: dict[int, Link] = {}
+        #: The sections in which `move` changes no address.
+        self.unmoved: Container[int] = ()
         #: The new addend of each link that has one, after `result`.
         self.addends: dict[int, int] = {}
         self._patched = bytearray(data)

@@ -70,6 +70,8 @@ def _read_common(editor: Editor) -> _Common:
 
 def _follow_frame(editor: Editor, common: _Common, end: int) -> None:
     place = _relative_address(editor) if common.encoding else editor.address(common.address_size)
+    if place.space in editor.unmoved:
+        return
     editor.length(place, common.address_size)
     if common.is_augmented:
         editor.skip(editor.uleb())
