@@ -57,8 +57,8 @@ class LineCache {
   void prefetch_record(const Key& key, uint32_t epoch) const {
     const uint32_t* offset = index_.find(hash_in(key, epoch), [](uint32_t) { return true; });
     if (!offset) return;
-    __builtin_prefetch(&records_[*offset]);
-    __builtin_prefetch(&records_[std::min(*offset + sizeof(Header) + key.text.size(), records_.size())]);
+    prefetch_memory(&records_[*offset]);
+    prefetch_memory(&records_[std::min(*offset + sizeof(Header) + key.text.size(), records_.size())]);
   }
 
  private:
@@ -97,11 +97,13 @@ class LinePreview {
   }
 
  private:
-  static constexpr size_t kLines = 8;
+  static constexpr size_t kLines = 16;
 
   LineCache::Key& line(size_t number) { return lines_[number % kLines]; }
 
   std::string_view take_line() {
+    constexpr size_t kBytesAhead = 1024;
+    prefetch_memory(rest_.data() + std::min(kBytesAhead, rest_.size()));
     size_t start = 0;
     while (start < rest_.size() && is_space(rest_[start])) ++start;
     const size_t end = find_any<'\n', '\r'>(rest_, start);

@@ -6,6 +6,10 @@
 #include <functional>
 #include <string_view>
 
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 namespace gpuasm::source {
 
 // Whether `part` starts in the memory of `text`.
@@ -22,11 +26,14 @@ size_t skip_blocks(std::string_view text, size_t at, Matches matches) {
   for (Block block; at + sizeof block <= text.size(); at += sizeof block) {
     std::memcpy(&block, text.data() + at, sizeof block);
     const Block marks = matches(block);
+#ifdef __SSE2__
+    if (const int bits = _mm_movemask_epi8(__m128i(marks))) return at + __builtin_ctz(bits);
+#else
     uint64_t halves[2];
     std::memcpy(halves, &marks, sizeof halves);
-    if (!(halves[0] | halves[1])) continue;
-    const size_t half = halves[0] == 0;
-    return at + 8 * half + __builtin_ctzll(halves[half]) / 8;
+    if (halves[0]) return at + __builtin_ctzll(halves[0]) / 8;
+    if (halves[1]) return at + 8 + __builtin_ctzll(halves[1]) / 8;
+#endif
   }
   return at;
 }

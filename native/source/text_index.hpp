@@ -10,6 +10,12 @@
 
 namespace gpuasm::source {
 
+// The empty statement keeps GCC from dropping a function that does nothing else.
+inline void prefetch_memory(const void* address) {
+  __builtin_prefetch(address);
+  asm volatile("");
+}
+
 inline uint32_t hash_of(std::string_view text) {
   constexpr size_t kStep = 16;
   uint64_t state = text.size();
@@ -53,7 +59,7 @@ class TextIndex {
   void replace(const uint32_t* found, uint32_t number) { *const_cast<uint32_t*>(found) = number; }
 
   void prefetch(uint32_t hash) const {
-    if (!slots_.empty()) __builtin_prefetch(&slots_[hash & (slots_.size() - 1)]);
+    if (!slots_.empty()) prefetch_memory(&slots_[hash & (slots_.size() - 1)]);
   }
 
  private:
