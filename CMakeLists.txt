@@ -37,6 +37,7 @@ add_module(source _reader native/source/*.cpp)
 target_link_libraries(_reader PRIVATE Threads::Threads)
 add_module(program _flow native/program/*.cpp)
 add_module(program _graph native/graph/*.cpp)
+add_module(amd/binary _yaml native/amd/metadata/yaml.cpp)
 add_module(nvidia/binary _decoded native/nvidia/decode/*.cpp)
 add_module(nvidia/hazards _pipeline native/nvidia/hazards/*.cpp)
 

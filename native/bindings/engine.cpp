@@ -7,6 +7,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
+#include <nanobind/stl/variant.h>
 #include <nanobind/stl/vector.h>
 
 #include <deque>
@@ -261,24 +262,74 @@ nb::list survey(const Engine& engine, const std::vector<std::tuple<nb::bytes, in
   return answers;
 }
 
-nb::bytes render_code(const Engine& engine, nb::handle object, int64_t address, std::string_view style,
-                      Marks::Map labels, Marks::Map before, Marks::Map operands, Marks::Map after,
-                      Marks::Map trailers, const std::vector<int64_t>& numbered, std::string_view prefix) {
+Style style_named(std::string_view name) {
   constexpr std::string_view kStyles[] = {"exact", "plain", "commented", "dump"};
-  auto found = std::find(std::begin(kStyles), std::end(kStyles), style);
+  auto found = std::find(std::begin(kStyles), std::end(kStyles), name);
   if (found == std::end(kStyles)) throw nb::value_error("unknown style");
-  Buffer code(object, address);
+  return Style(found - kStyles);
+}
+
+// What `write` appends to an empty string. It runs without the GIL.
+template <class Write>
+nb::bytes written(Write write) {
   thread_local std::string out;  // fresh pages for each call would cost as much as filling them
+  out.clear();
   {
     nb::gil_scoped_release unlocked;
-    Marks marks{std::move(labels), std::move(before), std::move(operands), std::move(after),
-                std::move(trailers)};
-    marks.add_labels(numbered, prefix);
-    render(engine, code.view(), address, Style(found - kStyles), marks, out);
+    write(out);
   }
   nb::bytes text(out.data(), out.size());
   if (out.capacity() > kMostKeptBytes) std::string().swap(out);
   return text;
+}
+
+nb::bytes render_code(const Engine& engine, nb::handle object, int64_t address, std::string_view style_name,
+                      Marks::Map labels, Marks::Map before, Marks::Map operands, Marks::Map after,
+                      Marks::Map trailers, const std::vector<int64_t>& numbered, std::string_view prefix) {
+  const Style style = style_named(style_name);
+  Buffer code(object, address);
+  return written([&](std::string& out) {
+    Marks marks{std::move(labels), std::move(before), std::move(operands), std::move(after),
+                std::move(trailers)};
+    marks.add_labels(numbered, prefix);
+    render(engine, code.view(), address, style, marks, out);
+  });
+}
+
+using Run = std::tuple<nb::object, int64_t, Marks::Map, Marks::Map, Marks::Map, Marks::Map,
+                       std::vector<int64_t>, std::string>;
+
+nb::bytes render_all(const Engine& engine, std::vector<std::variant<nb::bytes, Run>> pieces,
+                     std::string_view style_name) {
+  const Style style = style_named(style_name);
+  std::deque<Buffer> buffers;
+  for (auto& piece : pieces) {
+    Run* run = std::get_if<Run>(&piece);
+    if (run) {
+      buffers.emplace_back(std::get<0>(*run), std::get<1>(*run));
+    } else {
+      buffers.emplace_back(std::get<nb::bytes>(piece), 0);
+    }
+  }
+  return written([&](std::string& out) {
+    for (size_t index = 0; index < pieces.size(); ++index) {
+      Run* run = std::get_if<Run>(&pieces[index]);
+      if (!run) {
+        out += buffers[index].view();
+        continue;
+      }
+      auto& [code, address, labels, before, operands, after, numbered, prefix] = *run;
+      Marks marks{std::move(labels), std::move(before), std::move(operands), std::move(after), {}};
+      marks.add_labels(numbered, prefix);
+      render(engine, buffers[index].view(), address, style, marks, out);
+    }
+  });
+}
+
+void rehearse_code(const Engine& engine, nb::handle object) {
+  Buffer code(object, 0);
+  nb::gil_scoped_release unlocked;
+  rehearse(engine, code.view());
 }
 
 void bind_table(nb::module_& module) {
@@ -408,6 +459,8 @@ NB_MODULE(_engine, module) {
       .def("targets", code_targets, "code"_a, "address"_a = 0)
       .def("extents", code_extents, "code"_a)
       .def("survey", survey, "runs"_a)
+      .def("rehearse", rehearse_code, "code"_a)
+      .def("render_all", render_all, "pieces"_a, "style"_a)
       .def("render", render_code, "code"_a, "address"_a, "style"_a, "labels"_a = nb::dict(),
            "before"_a = nb::dict(), "operands"_a = nb::dict(), "after"_a = nb::dict(),
            "trailers"_a = nb::dict(), "numbered"_a = nb::list(), "prefix"_a = "");

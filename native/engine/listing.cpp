@@ -2,6 +2,7 @@
 
 #include <array>
 #include <stdexcept>
+#include <utility>
 
 #include "engine/encoder.hpp"
 #include "engine/memo.hpp"
@@ -33,8 +34,11 @@ char* write_hex(uint64_t value, int bytes, char* out) {
 
 uint32_t dword(std::string_view code, size_t at) {
   uint32_t value = 0;
-  if (code.size() - at >= 4) return std::memcpy(&value, code.data() + at, 4), value;
-  std::memcpy(&value, code.data() + at, code.size() - at);
+  if (code.size() - at >= sizeof value) {
+    std::memcpy(&value, code.data() + at, sizeof value);  // a fixed size needs no call
+  } else {
+    std::memcpy(&value, code.data() + at, code.size() - at);
+  }
   return value;
 }
 
@@ -100,7 +104,6 @@ class Lister {
         out_(out) {}
 
   void list(std::string_view code, int64_t address) {
-    out_.reserve(code.size() * (style_ == Style::kDump ? 20 : 6));
     Memo<Body> memo(engine_, code.size(), int(style_));
     for (; !code.empty(); code.remove_prefix(size_), address += size_) {
       auto* bytes = reinterpret_cast<const uint8_t*>(code.data());
@@ -110,11 +113,7 @@ class Lister {
       const std::string* operand = operands_.at(address);
       const Body* known = operand ? nullptr : memo.find(bytes, code.size());
       if (known && address + known->size <= next_mark && put_known(*known, code)) continue;
-      form_ = is_source() ? printer_.decode<Printer::kNothing>(bytes, code.size(), address)
-                          : printer_.decode<Printer::kText>(bytes, code.size(), address);
-      item_ = code.substr(0, form_ ? printer_.size : syntax_.unit);
-      word_ = printer_.word, size_ = item_.size();
-      size_t reach = printer_.reach;
+      const size_t reach = decode(code);
       if (address + int64_t(size_) > next_mark) form_ = nullptr;
       if (!form_ || !put_instruction(operand)) {
         put_data();
@@ -126,17 +125,46 @@ class Lister {
     if (const std::string* lines = before_.at(address)) put_lines(*lines);
   }
 
+  void rehearse(std::string_view code) {
+    Memo<Body> memo(engine_, code.size(), int(style_));
+    for (; !code.empty(); code.remove_prefix(size_), address_ += size_) {
+      if (const Body* known = memo.find(reinterpret_cast<const uint8_t*>(code.data()), code.size())) {
+        size_ = known->size;
+        continue;
+      }
+      out_.clear();
+      const size_t reach = decode(code);
+      if (form_ && put_instruction(nullptr)) remember(memo, code, reach);
+    }
+  }
+
  private:
+  // Makes the start of `code` the item at hand, and gives the number of bytes that decided what it is.
+  size_t decode(std::string_view code) {
+    auto* bytes = reinterpret_cast<const uint8_t*>(code.data());
+    form_ = is_source() ? printer_.decode<Printer::kNothing>(bytes, code.size(), address_)
+                        : printer_.decode<Printer::kText>(bytes, code.size(), address_);
+    item_ = code.substr(0, form_ ? printer_.size : syntax_.unit);
+    word_ = printer_.word;
+    size_ = item_.size();
+    return printer_.reach;
+  }
+
+  // Lines that end in a label and a space leave the last of them open for the item.
   void put_lines(const std::string& lines) {
     out_ += lines;
-    if (!lines.empty() && lines.back() != '\n') out_ += '\n';
+    has_open_line_ = lines.size() > 1 && lines.compare(lines.size() - 2, 2, ": ") == 0;
+    if (!lines.empty() && lines.back() != '\n' && !has_open_line_) out_ += '\n';
   }
 
   // False for a branch whose target has no label.
   bool put_known(const Body& body, std::string_view code) {
-    item_ = code.substr(0, size_ = body.size);
+    size_ = body.size;
+    item_ = code.substr(0, size_);
     if (body.gap == Body::kNoGap) {
-      start_line(), out_.append(body.text()), end_line();
+      start_line();
+      out_.append(body.text());
+      end_line();
       return true;
     }
     auto label = marks_.labels.find(uint64_t(address_) + body.distance);
@@ -157,7 +185,8 @@ class Lister {
     if (printer_.has_target) {
       int64_t distance = uint64_t(printer_.target) - address_;
       if (printer_.target < 0 || distance != int32_t(distance)) return;
-      body.gap = target_start_ - body_start_, body.distance = distance;
+      body.gap = target_start_ - body_start_;
+      body.distance = distance;
       text = trial_.assign(text).erase(body.gap, target_end_ - target_start_);
     }
     body.length = text.size();
@@ -229,8 +258,10 @@ class Lister {
   void start_line() {
     line_start_ = out_.size();
     if (style_ == Style::kCommented) {
-      out_ += "        /*", append_hex(address_, 4, out_), out_ += "*/";
-    } else {
+      out_ += "        /*";
+      append_hex(address_, 4, out_);
+      out_ += "*/";
+    } else if (!std::exchange(has_open_line_, false)) {
       out_ += style_ == Style::kExact ? kIndent : "\t";
     }
     body_start_ = out_.size();
@@ -284,7 +315,10 @@ class Lister {
     for (const Span& span : printer_.spans) {
       Kind kind = span.node->kind;
       if (kind != Kind::kNumber && kind != Kind::kLiteral && kind != Kind::kTarget) continue;
-      if (int width = span.node->as<FieldNode>().field.width; width >= widest) widest = width, number_ = span;
+      const int width = span.node->as<FieldNode>().field.width;
+      if (width < widest) continue;
+      widest = width;
+      number_ = span;
     }
     if (!widest) fail("prints no number that a symbol can stand for");
     return true;
@@ -339,6 +373,7 @@ class Lister {
   std::string& out_;
   std::string prefix_, trial_;
   size_t line_start_ = 0, body_start_ = 0, target_start_ = 0, target_end_ = 0;  // in `out_`
+  bool has_open_line_ = false;
 
   // The item being listed.
   std::string_view item_;
@@ -375,8 +410,15 @@ void append_values(std::string_view code, std::string& out) {
 
 void render(const Engine& engine, std::string_view code, int64_t address, Style style, const Marks& marks,
             std::string& out) {
-  out.clear();
+  const size_t likely = out.size() + code.size() * (style == Style::kDump ? 20 : 6);
+  if (likely > out.capacity()) out.reserve(likely);
   Lister(engine, address, style, marks, out).list(code, address);
+}
+
+void rehearse(const Engine& engine, std::string_view code) {
+  const Marks none;
+  std::string line;
+  Lister(engine, 0, Style::kExact, none, line).rehearse(code);
 }
 
 }  // namespace gpuasm

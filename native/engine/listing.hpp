@@ -21,9 +21,13 @@ struct Marks {
   void add_labels(const std::vector<int64_t>& addresses, std::string_view prefix);
 };
 
-// Sets `out`. Throws std::invalid_argument where an entry of `marks.operands` has no number to stand for.
+// Appends to `out`. Throws std::invalid_argument where an entry of `marks.operands` has no number to stand
+// for.
 void render(const Engine& engine, std::string_view code, int64_t address, Style style, const Marks& marks,
             std::string& out);
+
+// Proves the exact line of each instruction, so that a later `render` of the same words is quick.
+void rehearse(const Engine& engine, std::string_view code);
 
 inline std::string_view data_directive(std::string_view code) { return code.size() % 4 ? ".byte" : ".long"; }
 

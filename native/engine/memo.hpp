@@ -73,7 +73,7 @@ class Memo {
   // Until passes have covered this many bytes, a store would cost more time than it could save.
   static constexpr size_t kWarmUp = 16 << 10;
   // Waiting for the index would be most of a look-up's time, so it is fetched this many instructions ahead.
-  static constexpr size_t kUnitsAhead = 12;
+  static constexpr size_t kUnitsAhead = 24, kRecent = 8, kUsualWords = 6;
   // Where instructions differ in size, this byte nearly always tells which.
   static constexpr size_t kFamilyByte = 3;
   // A library's modules are read on several threads, and may be for as many targets.
@@ -107,6 +107,10 @@ class Memo {
     uint32_t tag;  // never 0. Its lowest two bits tell the sizes apart
   };
 
+  struct Hashed {
+    uint32_t hash, tag;
+  };
+
   // A full store gives way to an empty one, and goes once no pass uses it.
   [[gnu::noinline]] void open(size_t size) {
     static std::mutex mutex;
@@ -134,7 +138,16 @@ class Memo {
     const uint8_t* last = code + std::min(kUnitsAhead * unit_, available - kLongest);
     for (ahead_ = std::max(ahead_, code); ahead_ <= last;) {
       const size_t size = likely_size(ahead_);
-      __builtin_prefetch(&store_->index[key_of(ahead_, size).hash % kBuckets]);
+      const Key key = key_of(ahead_, size);
+      __builtin_prefetch(&store_->index[key.hash % kBuckets]);
+      // The bucket that was asked for a few instructions ago has come, and tells which record to fetch.
+      Hashed& earlier = recent_[fetched_++ % kRecent];
+      uint64_t entries = store_->index[earlier.hash % kBuckets].load(std::memory_order_relaxed);
+      if ((entries & kTagMask) != earlier.tag) entries >>= 32;
+      const size_t place = entries & (kCapacity - 1);
+      __builtin_prefetch(&store_->records[place]);
+      __builtin_prefetch(&store_->records[std::min<size_t>(place + kUsualWords, kCapacity - 1)]);
+      earlier = {key.hash, key.tag};
       ahead_ += size;
     }
   }
@@ -163,6 +176,8 @@ class Memo {
   const size_t unit_;
   std::shared_ptr<Store> store_;
   const uint8_t* ahead_ = nullptr;
+  Hashed recent_[kRecent] = {};
+  size_t fetched_ = 0;
 };
 
 }  // namespace gpuasm

@@ -123,7 +123,11 @@ Bits TableReader::bits() {
 Field TableReader::field() {
   std::string_view text = json_.string();
   const char *at = text.data(), *end = at + text.size();
-  auto take = [&](char c) { return at < end && *at == c && ++at; };
+  auto take = [&](char c) {
+    if (at == end || *at != c) return false;
+    ++at;
+    return true;
+  };
   auto number = [&] {
     int64_t value = 0;
     auto [stop, error] = std::from_chars(at, end, value);
@@ -136,7 +140,8 @@ Field TableReader::field() {
   size_t count = 0;
   field.is_signed = take('s');
   for (; at < end && is_digit(*at); take(',')) {
-    int64_t start = number(), width = take(':') ? number() : 1;
+    const int64_t start = number();
+    const int64_t width = take(':') ? number() : 1;
     if (width < 1 || field.width + width > 64 || start + width > kWordBits)
       json_.fail("a field leaves the word");
     slices[count++] = {uint8_t(start), uint8_t(width)};
@@ -202,7 +207,11 @@ Node* TableReader::tagged_node() {
       take_expressions(number);
       number->format = Number::Format(one_of({"dec", "hex", "digits"}));
       Array<int64_t> accept = list<int64_t>([&] { return json_.integer<int64_t>(); });
-      if ((number->wraps = accept.size() == 2)) number->low = accept[0], number->high = accept[1];
+      number->wraps = accept.size() == 2;
+      if (number->wraps) {
+        number->low = accept[0];
+        number->high = accept[1];
+      }
       return number;
     }
     case Kind::kFloat: {
@@ -241,7 +250,8 @@ Node* TableReader::tagged_node() {
     case Kind::kLiteral: {
       auto* literal = make_with_field<Literal>(kind);
       take_expressions(literal);
-      literal->type = type(literal->type_name = json_.string());
+      literal->type_name = json_.string();
+      literal->type = type(literal->type_name);
       return literal;
     }
     case Kind::kSeq:
@@ -252,7 +262,8 @@ Node* TableReader::tagged_node() {
     case Kind::kOperand: {
       auto* operand = make<Operand>(kind);
       operand->node = child(operand);
-      operand->starts = operand->node->starts, operand->alphabet = operand->node->alphabet;
+      operand->starts = operand->node->starts;
+      operand->alphabet = operand->node->alphabet;
       operand->role = json_.string();
       operand->type = json_.string();
       operand->access = json_.string();
@@ -263,7 +274,8 @@ Node* TableReader::tagged_node() {
       return require();
     case Kind::kInvalid: {
       auto* invalid = make<Invalid>(kind);
-      invalid->starts = {}, invalid->alphabet = Alphabet::none();
+      invalid->starts = {};
+      invalid->alphabet = Alphabet::none();
       invalid->message = json_.string();
       return invalid;
     }
@@ -294,8 +306,13 @@ Node* TableReader::tagged_node() {
 Node* TableReader::names(Kind kind) {
   auto* names = make_with_field<Names>(kind);
   bool typed = kind == Kind::kConst;
-  names->starts = {}, names->alphabet = Alphabet::none();
-  if (typed) take_expressions(names), names->type = type(names->type_name = json_.string());
+  names->starts = {};
+  names->alphabet = Alphabet::none();
+  if (typed) {
+    take_expressions(names);
+    names->type_name = json_.string();
+    names->type = type(names->type_name);
+  }
   names->entries = list<Entry>([&] {
     Entry entry{};
     json_.open();
@@ -340,14 +357,21 @@ Node* TableReader::sequence(Kind kind) {
 
 Node* TableReader::choice() {
   auto* choice = make<Choice>(Kind::kChoice);
-  choice->starts = {}, choice->alphabet = Alphabet::none();
+  choice->starts = {};
+  choice->alphabet = Alphabet::none();
   Bits earlier;
   choice->arms = list<Arm>([&] {
     Arm arm{};
     json_.open();
     arm.node = child(choice);
-    if (json_.more()) arm.mask = bits(), arm.value = bits();
-    if (json_.more()) arm.size = json_.bounded(0, kMaxBytes), arm.use = use();
+    if (json_.more()) {
+      arm.mask = bits();
+      arm.value = bits();
+    }
+    if (json_.more()) {
+      arm.size = json_.bounded(0, kMaxBytes);
+      arm.use = use();
+    }
     table_.one_size &= arm.size <= table_.syntax.unit;
     json_.close();
     if ((arm.value & ~arm.mask).any()) json_.fail("an arm's value has bits outside its mask");
@@ -355,7 +379,8 @@ Node* TableReader::choice() {
     arm.earlier = earlier;
     if (arm.use != Use::kParse) earlier |= arm.tests;
     if (arm.use != Use::kPrint) {
-      choice->starts.add(arm.node->starts), choice->starts.empty |= arm.node->starts.empty;
+      choice->starts.add(arm.node->starts);
+      choice->starts.empty |= arm.node->starts.empty;
       choice->alphabet = choice->alphabet.otherwise(arm.node->alphabet);
     }
     return arm;
@@ -419,7 +444,8 @@ void TableReader::form() {
 void TableReader::read() {
   enum Record { kSyntax, kNode, kPrefix, kForm, kEnd };
   size_t records = table_.text_.size() / kUsualRecordSize;
-  table_.forms.reserve(records), defined_.reserve(records);
+  table_.forms.reserve(records);
+  defined_.reserve(records);
   json_.open();
   if (json_.string() != "gpuasm-table") json_.fail("not a gpuasm table");
   if (int version = json_.integer<int>(); version != kFormatVersion) {

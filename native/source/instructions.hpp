@@ -70,6 +70,7 @@ class Instructions : private Evaluator {
     const Engine engine;
     Encoder encoder;
     Printer printer;
+    LineCache branches;  // by `branch_key`
   };
 
   // An expression at `start` in a line. A symbolic one has its tree, and its index as the value's tag.
@@ -112,6 +113,7 @@ class Instructions : private Evaluator {
   void wait(size_t offset);
   bool is_repeatable();
   void finish(const Waiting& waiting);
+  std::string_view branch_key(const Waiting& waiting, int64_t address);
   void check_relocated(const Waiting& waiting);
   std::string evaluated_line() const;
   Place part(Place line, size_t start, size_t length) const;
@@ -146,6 +148,7 @@ class Instructions : private Evaluator {
   std::vector<Reading> kept_readings_;
   std::vector<Fixup> kept_fixups_;
   std::vector<ListedWord> kept_words_;
+  std::string branch_key_;
 
   std::vector<Counter> counters_;
   std::vector<size_t> counted_;  // instructions of each section

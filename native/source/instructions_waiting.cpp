@@ -71,6 +71,18 @@ void Instructions::resolve() {
   waiting_.clear();
 }
 
+// All that decides the bits of a branch whose only expression is its target: its other text, and the
+// distance. Empty for any other line.
+std::string_view Instructions::branch_key(const Waiting& waiting, int64_t address) {
+  const Reading& target = kept_readings_[waiting.first_reading];
+  const bool is_plain = waiting.reading_count == 1 && waiting.fixup_count == 1 && waiting.listed == kNone;
+  if (!is_plain || !kept_fixups_[waiting.first_fixup].is_target || !target.value.known) return {};
+  const uint64_t distance = uint64_t(target.value.integer) - address;
+  branch_key_.assign(reinterpret_cast<const char*>(&distance), sizeof distance);
+  branch_key_.append(waiting.line.substr(0, target.start)).push_back('\n');
+  return branch_key_.append(waiting.line.substr(target.start + target.length));
+}
+
 void Instructions::finish(const Waiting& waiting) {
   Reading* readings = &kept_readings_[waiting.first_reading];
   for (size_t i = 0; i < waiting.fixup_count; ++i) {
@@ -88,6 +100,12 @@ void Instructions::finish(const Waiting& waiting) {
   }
   Section& section = output_.sections[waiting.section];
   int64_t address = address_in(section, waiting.offset);
+  const LineCache::Key key = branch_key(waiting, address);
+  LineCache& branches = waiting.target->branches;
+  if (std::string_view code = branches.find(key, 0).code; code.size() == waiting.size) {
+    code.copy(&section.bytes[waiting.offset], waiting.size);
+    return;
+  }
   Replay replay(waiting.line, readings, waiting.reading_count);
   Encoder& encoder = waiting.target->encoder;
   if (!encoder.encode(waiting.line, address, replay, encoded_)) {
@@ -101,6 +119,8 @@ void Instructions::finish(const Waiting& waiting) {
   if (waiting.listed != kNone && adopt_listed(waiting.target->printer, kept_words_[waiting.listed], encoded_))
     section.prefixed[waiting.ordinal] = section.annotated[waiting.ordinal] = true;
   code_of(encoded_).copy(&section.bytes[waiting.offset], waiting.size);
+  const bool is_branch = encoded_.fixups.size() == 1 && encoded_.fixups[0].is_target;
+  if (is_branch && !key.text.empty()) branches.store(key, 0, encoded_);
   if (!input_.is_sass()) check_relocated(waiting);
 }
 

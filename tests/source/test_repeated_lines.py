@@ -43,3 +43,12 @@ def test_a_longer_line_is_another():
     with pytest.raises(AsmError) as caught:
         after_filler(f"{LINE}, v4")
     assert caught.value.line == 61
+
+
+def test_branches_of_one_text_have_their_own_distances():
+    rng = random.Random(2)
+    names = ["s_branch", "s_cbranch_scc0", "s_call_b64 s[4:5],"]
+    jumps = [(rng.choice(names), rng.randrange(max(at - 3, 0), min(at + 4, 300))) for at in range(300)]
+    labelled = [f".L{at}: {name} .L{target}" for at, (name, target) in enumerate(jumps)]
+    numbered = [f"{name} {target - at - 1}" for at, (name, target) in enumerate(jumps)]
+    assert GFX.asm("\n".join(labelled)) == GFX.asm("\n".join(numbered))

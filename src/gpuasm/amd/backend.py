@@ -30,6 +30,7 @@ VENDOR = "AMD"
 HAS_PREFIXES = False
 #: The modules that take long to import, and that the check of a build will need.
 _CHECKER = ("hazards.check", "hazards.soundness.check", "binary.usage", "isa.notation", "isa.settings")
+_REHEARSED_BYTES = 4096
 codec = targets.codec
 names = targets.names
 
@@ -120,6 +121,18 @@ def study(original: Binary) -> None:
     original.read_declarations()
     for name in _CHECKER:
         import_module(f"gpuasm.amd.{name}")
+    _rehearse_check(original)
+
+
+def _rehearse_check(original: LiftedCodeObject) -> None:
+    """A first check spends most of its time on learning the rules and the operations."""
+    from gpuasm.amd.binary.lift import AmdRoutine
+
+    for span in original.spans[:1]:
+        code = original.contents(span.section)[span.code_start : span.limit][:_REHEARSED_BYTES]
+        routine = AmdRoutine("", codec(original.target.id, ""), bytes(code))
+        check([routine])
+        _ = routine.usage
 
 
 def rules() -> Mapping[str, str]:

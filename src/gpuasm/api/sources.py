@@ -185,6 +185,9 @@ class Reading:
         return self._studied.data if self._studied and self._studied.block == block else unpack(block)
 
     def _prepare(self, assembler: Assembler) -> None:
+        # Any earlier, the study would take turns with this thread's imports.
+        if len(self.source.text) > _LONG_SOURCE and not self.source.bare and not self._study:
+            self._study = ahead(self._study_original, len(self.source.text))
         self._add_directives(assembler)
         for line, data in self._insertions:
             assembler.insert_before(line.section, line.ordinal, data)
@@ -245,8 +248,6 @@ class Reading:
             raise source.error(f"{problem}; --raw builds bare code")
         self.vendor = backend.for_target(target)
         prefetch(partial(self.vendor.codec, target))
-        if len(source.text) > _LONG_SOURCE:
-            self._study = ahead(self._study_original, len(source.text))
         request = Request(
             source.text,
             source.name,

@@ -43,16 +43,17 @@ def command(
       gpuasm asm kernel.s -o kernel.cubin
       echo 'v_add_f32 v0, v1, v2' | gpuasm asm --raw --arch gfx1100 - -o code.bin
     """
-    from gpuasm.api.assembly import assemble
-    from gpuasm.api.review import approve
-    from gpuasm.api.sources import Source
-
     options.check_bare_code(raw, features, address)
     if strict and no_check:
         raise UsageError("--strict needs the check that --no-check skips")
     streams.require_apart(source, output)
-    text, name = streams.read_bytes(source), streams.shown_name(source)
-    given = Source(text, name, arch, include_dirs, raw, features, address, constants)
+    text, name = streams.read_ahead(source), streams.shown_name(source)
+
+    from gpuasm.api.assembly import assemble
+    from gpuasm.api.review import approve
+    from gpuasm.api.sources import Source
+
+    given = Source(text(), name, arch, include_dirs, raw, features, address, constants)
     assembly = assemble(given, schedule=schedule, check=not no_check)
     for path in assembly.reading.built.assembler.included:
         streams.require_apart(path, output)

@@ -3,7 +3,7 @@
 import os
 import stat
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -63,6 +63,14 @@ def read_bytes(path: Name) -> bytes:
     return whole.read_file(path)
 
 
+def read_ahead(path: str) -> Callable[[], bytes]:
+    """Starts to read a large file on another core. Call the answer once for its bytes."""
+    from gpuasm.host.parallel import ahead
+
+    size = os.path.getsize(path) if path != "-" and os.path.isfile(path) else 0
+    return ahead(lambda: read_bytes(path), size)
+
+
 def read_modules(path: Name) -> list["Module"]:
     from gpuasm.api.module import load
 
@@ -94,8 +102,11 @@ def require_no_work(path: str, way_out: str = "pick another name, or delete it f
     if path == "-" or path.startswith("/dev/") or not os.path.isfile(path):
         return
     from gpuasm.api.original import holds_work
+    from gpuasm.source.target import SNIFFED_BYTES, is_text
 
-    if holds_work(read_bytes(path)):
+    with open(path, "rb") as file:
+        start = file.read(SNIFFED_BYTES)
+    if is_text(start) and holds_work(read_bytes(path)):
         raise Error(f"{printable(path)}: this source is not as `dis` wrote it; {way_out}")
 
 

@@ -175,15 +175,13 @@ class Elf:
 
     def _names(self, strings: bytes, offsets: list[int], first_user: int, stride: int) -> list[str]:
         names, budget = [], _NAME_BYTES_PER_FILE_BYTE * len(self.data)
-        # Most tables are ASCII, and then are decoded in one go.
-        text = strings.decode() if strings.isascii() else ""
         for index, start in enumerate(offsets):
             end = strings.find(0, start) if strings or start else 0
             budget -= end - start
             if end < 0 or budget < 0:
                 problem = "lies outside its string table" if end < 0 else "overlaps too many others"
                 raise self.damage(first_user + index * stride, f"the name at {start:#x} {problem}")
-            names.append(text[start:end] if text else decode_name(strings[start:end]))
+            names.append(decode_name(strings[start:end]))
         return names
 
 

@@ -103,9 +103,9 @@ class Printer(Places):
         """The lines under a `.section`, which must hold its `marks`. Bytes are UTF-8."""
         section = self.sections[index]
         if index in self._tables:
-            return self._tables[index]
+            return map(str.encode, self._tables[index])
         if section.type == records.SHT_STRTAB:
-            return "".join(print_strings(self._listed[index]))
+            return map(str.encode, print_strings(self._listed[index]))
         if section.type == records.SHT_NOBITS and section.size < MAX_ZEROS:
             return print_zeros(section.size, self.marks(index))
         return self.data(index)
@@ -149,7 +149,10 @@ class Printer(Places):
         drafts = map(self._draft, self.order() if only is None else only)
         for piece in chain.from_iterable(in_order(_Draft.finish, drafts, lambda draft: draft.size)):
             pending.append(piece)
-            if len(piece) > _CHUNK_SIZE or len(pending) > _CHUNK_PIECES:
+            if len(piece) > _CHUNK_SIZE:
+                yield from (b"".join(pending[:-1]), piece)
+                pending = []
+            elif len(pending) > _CHUNK_PIECES:
                 yield b"".join(pending)
                 pending = []
         yield b"".join(pending)
@@ -223,7 +226,7 @@ class Printer(Places):
             odd |= {key: offset for key, offset, is_found in rows if not is_found}
         return odd
 
-    def _print_symbols(self, table: int) -> str:
+    def _print_symbols(self, table: int) -> list[str]:
         lines, spell_kind = [], cache(self._spell_kind)
         rows = zip(self.symbols[table], self._symbol_keys[table], self.symbol_names[table], strict=True)
         for number, (symbol, key, spelled) in islice(enumerate(rows), 1, None):
@@ -231,7 +234,7 @@ class Printer(Places):
             options += spell_kind(symbol.type, symbol.binding, symbol.other)
             options += self._place_options(key, spelled, symbol)
             lines.append(f"{INDENT}.symbol {', '.join([spelled, *options])}\n")
-        return "".join(lines)
+        return lines
 
     def _spell_kind(self, kind: int, binding: int, other: int) -> list[str]:
         options = [f"type={words.SYMBOL_TYPES.spell(kind)}"] if kind else []
@@ -270,7 +273,7 @@ class Printer(Places):
             self._usable_names.setdefault(place, key)
         return size
 
-    def _print_relocations(self, index: int) -> str:
+    def _print_relocations(self, index: int) -> list[str]:
         table, lines = self.sections[index], []
         symbols, names = self.symbols.get(table.link, [Symbol()]), self.symbol_names.get(table.link, [])
         is_debug = table.info < len(self.sections) and debug.is_debug(self.sections[table.info].name)
@@ -291,7 +294,7 @@ class Printer(Places):
             elif where and is_labelled:
                 self._pin_implicit_addend(symbol, kind, *where)
             lines.append(f"{INDENT}.reloc {', '.join(line)}\n")
-        return "".join(lines)
+        return lines
 
     def addend_options(
         self, symbol: Symbol | None, kind: int, addend: int, where: tuple[int, int] | None

@@ -99,7 +99,7 @@ def total_size(codes: Iterable[Code]) -> int:
 
 def rehearse(codes: Sequence[Code]) -> None:
     """Has the engine prove each line of one of the `batches`, so that printing its exact source is quick."""
-    codes[0].codec.engine.render(b"".join(code.data for code in codes), 0, "exact")
+    codes[0].codec.engine.rehearse(b"".join(code.data for code in codes))
 
 
 def mark_forms(codec: Codec, forms: Iterable[int]) -> bytes:

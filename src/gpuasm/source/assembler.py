@@ -197,7 +197,9 @@ class Assembler:
     def raw_block(self, opening: Statement, end: str) -> Block:
         """The lines after `opening`, comments and all, up to the line that starts with `end`."""
         text, place = self._reader.raw_block(end, opening.place)
-        lines = text.decode(errors="surrogateescape").replace("\r\n", " \n").replace("\r", "\n")
+        lines = text.decode(errors="surrogateescape")
+        if "\r" in lines:  # a search for one character is far quicker
+            lines = lines.replace("\r\n", " \n").replace("\r", "\n")
         plain = lines if lines.isascii() else _NO_BREAK_INDENT.sub(lambda indent: " " * len(indent[0]), lines)
         return Block(plain, lines, Place(place))
 

@@ -433,3 +433,10 @@ def test_bytes_cannot_follow_zeros_in_a_segment():
         gpuasm.build(with_data(index, "from=.bss, to=.data"))
     elf = Elf(gpuasm.build(with_data(index - 1, "from=.data, to=.bss")).data)
     assert elf.find(".bss").address == elf.find(".data").address + 8
+
+
+def test_a_label_that_names_an_instruction_shares_its_line():
+    text = gpuasm.build(source()).disasm()
+    tagged = re.findall(r"(?m)^\.Lpc\w+:(.*)", text)
+    assert tagged
+    assert all(line.startswith(" s_getpc_b64 ") for line in tagged)

@@ -17,14 +17,6 @@ from gpuasm.amd.isa.lengths import WORD
 from gpuasm.isa.code import Code
 from gpuasm.isa.operands import Immediate, Register
 
-#: The instructions that add to (1) or subtract from (-1) each half of an address.
-_LOW = {"s_add_u32": 1, "s_add_co_u32": 1, "s_sub_u32": -1, "s_sub_co_u32": -1}
-_HIGH = {"s_addc_u32": 1, "s_add_co_ci_u32": 1, "s_subb_u32": -1, "s_sub_co_ci_u32": -1}
-_WHOLE, _HELD = "s_add_nc_u64", ("s_add_i32", "s_add_co_i32")
-#: Any of these may hold a part of a distance.
-ADDITIONS = (*_LOW, *_HIGH, _WHOLE, *_HELD)
-#: gfx12 leaves the upper bits of the program counter to be filled in by this.
-EXTENDS_SIGN = "s_sext_i32_i16"
 #: The largest integer that needs no literal.
 _MAX_INLINE = 64
 
@@ -156,23 +148,23 @@ def _follow(unknown: Reference, low: _Register, high: _Register, lines: Iterator
     held: dict[tuple[_Register, ...], _Addend] = {}
     addend: _Addend | None = None
     for line in lines:
-        if not addend and line.mnemonic == _WHOLE and line.updates(low, high):
+        if not addend and line.mnemonic == facts.ADDS_WHOLE and line.updates(low, high):
             return _add_whole(unknown, line, "ssrc1")
-        if not addend and line.mnemonic in _LOW and line.updates(low):
+        if not addend and line.mnemonic in facts.ADDS_LOW and line.updates(low):
             addend = _low_addend(line, held)
             if not addend:
                 break
-        elif addend and line.mnemonic in _HIGH and line.updates(high):
+        elif addend and line.mnemonic in facts.ADDS_HIGH and line.updates(high):
             return _add_high(unknown, addend, line)
         elif line.named().isdisjoint((low, high)):
             _track(held, line)
-        elif line.mnemonic != EXTENDS_SIGN or not line.updates(high):
+        elif line.mnemonic != facts.EXTENDS_SIGN or not line.updates(high):
             break
     return unknown
 
 
 def _low_addend(line: _Line, held: dict[tuple[_Register, ...], _Addend]) -> _Addend | None:
-    sign, value = _LOW[line.mnemonic], line.number("ssrc1")
+    sign, value = facts.ADDS_LOW[line.mnemonic], line.number("ssrc1")
     if line.literal and value is not None:
         return _Addend(Part(line.index, "low", sign), value, sign)
     addend = held.get(line.registers("ssrc1"))
@@ -181,7 +173,7 @@ def _low_addend(line: _Line, held: dict[tuple[_Register, ...], _Addend]) -> _Add
 
 def _add_high(unknown: Reference, low: _Addend, line: _Line) -> Reference:
     upper = line.number("ssrc1")
-    if upper is None or _HIGH[line.mnemonic] != low.sign:
+    if upper is None or facts.ADDS_HIGH[line.mnemonic] != low.sign:
         return unknown
     parts = (low.part, Part(line.index, "high", low.sign)) if line.literal else (low.part,)
     distance = low.sign * _signed(upper << 32 | low.value % (1 << 32), 64)
@@ -194,9 +186,9 @@ def _track(held: dict[tuple[_Register, ...], _Addend], line: _Line) -> None:
     before = held.get(result)
     for register in line.named():
         held.pop((register,), None)
-    if line.mnemonic in _HELD and line.literal:
+    if line.mnemonic in facts.ADDS_SIGNED and line.literal:
         value, bias = line.number("ssrc0"), line.number("ssrc1")
         if value is not None and bias is not None and 0 <= bias <= _MAX_INLINE:
             held[result] = _Addend(Part(line.index, "low", bias=bias), _signed(value + bias, 32), 1)
-    elif line.mnemonic == "s_abs_i32" and before and before.value < 0 and line.updates(*result):
+    elif line.mnemonic == facts.ABSOLUTE and before and before.value < 0 and line.updates(*result):
         held[result] = _Addend(before.part, -before.value, -1)

@@ -1,9 +1,9 @@
 """Writes a function's data, instructions and padding between the lines of its labels."""
 
 import re
-from collections.abc import Iterator, Mapping
-from functools import partial
-from typing import Literal
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
 
 from gpuasm.amd.binary import descriptor, prefetch
 from gpuasm.amd.binary.addresses import Reference
@@ -18,6 +18,10 @@ from gpuasm.exact.places import BranchLabels
 from gpuasm.host.caching import cached_property
 from gpuasm.isa import _scans
 from gpuasm.isa.codec import LONGEST
+
+Style = Literal["exact", "plain"]
+#: Text, or a run of code for the engine's `render_all`.
+Piece = bytes | tuple[Any, ...]
 
 _COMMENTS = {S_NOP: "  // s_nop 0", S_CODE_END: "  // s_code_end", bytes(WORD): ""}
 _RUN = re.compile(rb"(....)\1*+", re.DOTALL)
@@ -76,15 +80,15 @@ class Body:
                     return self.instruction_at(self.start + at)
         return None
 
-    def text(
+    def pieces(
         self,
-        style: Literal["exact", "plain"],
+        style: Style,
         marks: Mapping[int, str],
         fields: Mapping[int, Field],
         labels: BranchLabels,
         operands: Mapping[int, str],
         comments: Mapping[int, str],
-    ) -> bytes:
+    ) -> list[Piece]:
         """All but the padding that `padding` gives. `marks` are the lines before the function's limit.
 
         Code that has data in it must have all of its labels named.
@@ -96,15 +100,23 @@ class Body:
             data = print_data(bytes(self._contents[first : self.start]), inner, known)
         code = self._contents[self.start : self.padding_start(marks)]
         named, numbered, prefix = labels
+        if not self.routine.has_data:
+            return [data.encode(), (code, self.start, named, marks, operands, comments, numbered, prefix)]
+        with self._as_damage():
+            text = undecoded.render(self.codec, code, self.start, style, named, marks, operands, comments)
+        return [data.encode(), text]
+
+    def render(self, pieces: Sequence[Piece], style: Style) -> bytes:
+        """The text of its `pieces`, which those of the next bodies with the same codec may follow."""
+        with self._as_damage():
+            return self.codec.engine.render_all(pieces, style)
+
+    @contextmanager
+    def _as_damage(self) -> Iterator[None]:
         try:
-            if self.routine.has_data:
-                text = undecoded.render(self.codec, code, self.start, style, named, marks, operands, comments)
-            else:
-                render = partial(self.codec.engine.render, numbered=numbered, prefix=prefix)
-                text = render(code, self.start, style, named, marks, operands, comments)
+            yield
         except ValueError as error:
-            raise damage(self._section.offset + first, f"in this function's section, {error}") from None
-        return data.encode() + text
+            raise damage(self._section.offset, f"in this section, {error}") from None
 
     def padding_start(self, marks: Mapping[int, str]) -> int:
         """Padding that has a label inside it is written as instructions up to there."""

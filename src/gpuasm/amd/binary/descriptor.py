@@ -176,7 +176,12 @@ def _unpack(word: int, chip: Processor) -> dict[str, int]:
 
 def pack(fields: Mapping[str, int], chip: Processor) -> bytes:
     """The inverse of `unpack`, with an entry of zero. Register counts round up to whole blocks."""
-    known = layout(chip)
+    return _pack(tuple(fields.items()), chip)
+
+
+@lru_cache(maxsize=1 << 10)
+def _pack(items: tuple[tuple[str, int], ...], chip: Processor) -> bytes:
+    known, fields = layout(chip), dict(items)
     granules = register_granules(chip, bool(fields.get("wavefront_size32")))
     word = 0
     for name, value in fields.items():

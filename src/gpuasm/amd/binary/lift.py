@@ -85,11 +85,15 @@ class LiftedCodeObject(CodeObject, Binary):
 
     def owner(self, at: Location) -> "AmdRoutine | None":
         """The function in whose data, code or padding a place lies."""
-        position = bisect_right(self.functions, at, key=lambda function: function.location)
+        position = bisect_right(self._locations, at)
         function = self.functions[position - 1] if position else None
         if function and at < (function.section, function.limit):
             return self.code[function.location]
         return None
+
+    @cached_property
+    def _locations(self) -> list[Location]:
+        return list(self.code)
 
     def metadata_of(self, kernel: Descriptor) -> Mapping[Any, Any]:
         """A kernel's entry. It is empty if there is none."""
@@ -124,7 +128,7 @@ class LiftedCodeObject(CodeObject, Binary):
             getattr(self, part)
         if self.chip.major < _FIRST_WITH_HALVES:
             for routine in self.routines:
-                hash(routine.fingerprint)
+                hash((routine.data, routine.fingerprint))
 
     def with_declarations(self, data: bytes, hints: Hints) -> "LiftedCodeObject":
         """The same code with other descriptors and metadata. What has been decoded is not decoded again."""
@@ -205,7 +209,7 @@ class AmdRoutine(AmdCode, Routine):
     @cached_property
     def relocations(self) -> dict[int, Pending]:
         """Those that are yet to be applied to its code, by their address."""
-        if not self.module:
+        if not self.module or not self.module.relocations:
             return {}
         places, end = self.module.relocated, self.offset + len(self.data)
         first, stop = (bisect_left(places, (self.section, at)) for at in (self.offset, end))
@@ -260,18 +264,8 @@ class _Fingerprint:
 
     def __init__(self, routine: AmdRoutine) -> None:
         self._routine = routine
-        kernels = [self._declared(each) for each in routine.descriptors]
-        relocations = [
-            (address - routine.address, each.type) for address, each in routine.relocations.items()
-        ]
         names = routine.function.names if routine.function else ()
-        self._key = (*names, len(routine.data), routine.codec.modes, *kernels, *relocations)
-
-    def _declared(self, kernel: Descriptor) -> Hashable:
-        routine = self._routine
-        entry = routine.module.metadata_of(kernel) if routine.module else {}
-        numbers = [metadata.number(entry, key) for key in _CHECKED_KEYS]
-        return routine.address % descriptor.ENTRY_ALIGNMENT, *kernel.fields.items(), *numbers
+        self._key = (*names, len(routine.data), routine.codec.modes, len(routine.descriptors))
 
     def __hash__(self) -> int:
         return hash(self._key)
@@ -279,7 +273,10 @@ class _Fingerprint:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, _Fingerprint) or self._key != other._key:
             return False
-        return self._routine.data == other._routine.data or self._portable == other._portable
+        one, two = self._routine, other._routine
+        if not _declare_alike(one, two) or _relocation_types(one) != _relocation_types(two):
+            return False
+        return one.data == two.data or self._portable == other._portable
 
     @cached_property
     def _portable(self) -> tuple[bytearray, list[Hashable]]:
@@ -294,6 +291,27 @@ class _Fingerprint:
                     start, end = routine.scan.offsets[part.instruction : part.instruction + 2]
                     code[start + WORD : end] = bytes(end - start - WORD)
         return code, destinations
+
+
+def _declare_alike(one: AmdRoutine, two: AmdRoutine) -> bool:
+    """Whether two routines with as many descriptors agree in all of those that their findings depend on."""
+    if not one.descriptors or not one.module or not two.module:
+        return True
+    for first, second in zip(one.descriptors, two.descriptors, strict=True):
+        if first.fields != second.fields:
+            return False
+        entry, other = one.module.metadata_of(first), two.module.metadata_of(second)
+        if entry is not other and _checked_numbers(entry) != _checked_numbers(other):
+            return False
+    return (one.address - two.address) % descriptor.ENTRY_ALIGNMENT == 0
+
+
+def _checked_numbers(entry: Mapping[Any, Any]) -> list[int | None]:
+    return [metadata.number(entry, key) for key in _CHECKED_KEYS]
+
+
+def _relocation_types(routine: AmdRoutine) -> list[tuple[int, int]]:
+    return [(address - routine.address, each.type) for address, each in routine.relocations.items()]
 
 
 def _wherever(module: LiftedCodeObject, at: Location) -> Hashable:

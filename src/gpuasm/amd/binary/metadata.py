@@ -16,7 +16,6 @@ from gpuasm.errors import Error, FormatError, printable
 
 OWNER, NOTE_TYPE = "AMDGPU", 32
 MAX_DEPTH = 32
-_MAX_KEY_LENGTH = 1000
 
 _INTEGERS = range(-(1 << 63), 1 << 64)
 _INTEGER = r"-?(?:0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,80}|0o?[0-7]{1,40}|0|[1-9][0-9]{0,39})"
@@ -102,107 +101,30 @@ def to_yaml(packed: bytes, *, llvm: bool = False) -> str | None:
 
     With `llvm`, strings that llvm-mc would take for something else are tagged.
     """
+    from gpuasm.amd.binary import _yaml
+
     try:
-        document = shared(packed)
-        if not isinstance(document, dict) or not document or encode(document) != packed:
-            return None
-        return _Writer(_llvm_text if llvm else _text).mapping(document, 0, "")
-    except (ValueError, TypeError):  # a value of MessagePack's own, which may not even be hashable
+        return _yaml.write(packed, _llvm_text if llvm else _text, MAX_DEPTH - 1)
+    except ValueError:
         return None
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _text(value: object) -> str:
-    if isinstance(value, str) and re.fullmatch(_PLAIN, value) and value not in _WORDS:
+def _text(value: str | None) -> str:
+    if value is None:
+        return "null"
+    if re.fullmatch(_PLAIN, value) and value not in _WORDS:
         return value
     import json
 
-    if isinstance(value, str):
-        # JSON writes a character outside the basic plane as two halves, which YAML refuses.
-        return re.sub(r"[^ -~]", lambda c: f"\\U{ord(c[0]):08x}", json.dumps(value, ensure_ascii=False))
-    if value is None or isinstance(value, int):
-        return json.dumps(value)
-    raise ValueError(f"YAML does not keep a {type(value).__name__}")
+    # JSON writes a character outside the basic plane as two halves, which YAML refuses.
+    return re.sub(r"[^ -~]", lambda c: f"\\U{ord(c[0]):08x}", json.dumps(value, ensure_ascii=False))
 
 
-def _llvm_text(value: object) -> str:
+def _llvm_text(value: str | None) -> str:
     if value is None:
         return "!nil ''"
-    if isinstance(value, str) and not isinstance(_llvm_scalar(value, None, False), str):
-        return f"!str {_text(value)}"
-    return _text(value)
-
-
-class _Writer:
-    """Writes collections as blocks of lines. `lead` starts the first line in place of its indentation."""
-
-    def __init__(self, text: Callable[[object], str]) -> None:
-        self._text = text
-        self._key = lru_cache(typed=True)(self._spell_key)
-        #: What follows a key whose value is a collection. Many kernels have the same arguments.
-        self._values: dict[tuple[bytes, int], str] = {}
-
-    def mapping(self, node: dict[Any, Any], depth: int, lead: str) -> str:
-        indent, lines = _indent(depth), []
-        for key, value in node.items():
-            name = self._key(key)
-            if type(value) is int:
-                lines.append(f"{lead}{name}: {value}\n")
-            elif isinstance(value, (dict, list)):
-                lines.append(f"{lead}{name}:{self._collection(value, depth)}")
-            else:
-                lines.append(f"{lead}{name}: {self._text(value)}\n")
-            lead = indent
-        return "".join(lines)
-
-    def _sequence(self, node: list[Any], depth: int, lead: str) -> str:
-        indent, lines = _indent(depth), []
-        for item in node:
-            # A kernel keeps a line for each key, even if it has no arguments: those are what people edit.
-            is_kernel = isinstance(item, dict) and ".symbol" in item
-            line = None if is_kernel else self._one_line(item)
-            lines.append(f"{lead}- {line}\n" if line else self._block(item, depth + 1, lead + "- "))
-            lead = indent
-        return "".join(lines)
-
-    def _block(self, node: dict[Any, Any] | list[Any], depth: int, lead: str) -> str:
-        if isinstance(node, dict):
-            return self.mapping(node, depth, lead)
-        return self._sequence(node, depth, lead)
-
-    def _collection(self, node: dict[Any, Any] | list[Any], depth: int) -> str:
-        key = encode(node), depth
-        if key not in self._values:
-            line = self._one_line(node)
-            self._values[key] = (
-                f" {line}\n" if line else "\n" + self._block(node, depth + 1, _indent(depth + 1))
-            )
-        return self._values[key]
-
-    def _one_line(self, node: Any) -> str | None:
-        """The text of a scalar, or of a collection of scalars."""
-        if not isinstance(node, (dict, list)):
-            return self._text(node)
-        items = node.values() if isinstance(node, dict) else node
-        if not {dict, list}.isdisjoint(map(type, items)):
-            return None
-        if isinstance(node, list):
-            return "[" + ", ".join(map(self._text, node)) + "]"
-        return (
-            "{" + ", ".join([f"{self._key(key)}: {self._text(value)}" for key, value in node.items()]) + "}"
-        )
-
-    def _spell_key(self, key: object) -> str:
-        written = self._text(key)
-        if len(written) > _MAX_KEY_LENGTH:
-            raise ValueError("YAML limits the length of a key")
-        return written
-
-
-def _indent(depth: int) -> str:
-    if depth >= MAX_DEPTH - 1:
-        raise ValueError("too deep")
-    return "  " * depth
+    is_string = isinstance(_llvm_scalar(value, None, False), str)
+    return _text(value) if is_string else f"!str {_text(value)}"
 
 
 def from_yaml(text: str) -> Any:

@@ -1,17 +1,15 @@
 """Finds the copies of the program counter that only a prefetch uses. A stale prefetch costs only time."""
 
 from gpuasm.amd.binary.lift import AmdRoutine
-from gpuasm.amd.isa.facts import Operation
+from gpuasm.amd.isa import facts
 from gpuasm.program import dataflow
-
-
-def _is_prefetch(operation: Operation) -> bool:
-    return operation.access == "prefetch"
 
 
 def only_prefetches(routine: AmdRoutine, start: int) -> bool:
     """Whether what the instruction `start` writes, and all that is computed from it, reaches nothing else."""
-    if not routine.operation(start).reads_pc or not any(map(_is_prefetch, routine.operations.values())):
+    mnemonics = routine.codec.mnemonics
+    has_prefetch = any(facts.may_prefetch(mnemonics[form]) for form in routine.used_forms)
+    if not has_prefetch or not routine.operation(start).reads_pc:
         return False
     graph, usage = routine.graph, routine.usage
     is_used = False
@@ -26,7 +24,7 @@ def only_prefetches(routine: AmdRoutine, start: int) -> bool:
                 is_arithmetic = (
                     operation.unit == "salu" and not operation.has_effects and usage.written[index]
                 )
-                is_used |= not is_arithmetic and not _is_prefetch(operation)
+                is_used |= not is_arithmetic and operation.access != "prefetch"
                 derived |= usage.written[index]
             elif index == start:
                 derived |= usage.written[index]

@@ -1,14 +1,14 @@
 """Writes a code object as exact source, with a label for every address that an edit may move."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import filterfalse, pairwise
+from typing import NamedTuple
 
 from gpuasm.amd.binary import descriptor, metadata
 from gpuasm.amd.binary.addresses import Reference
-from gpuasm.amd.binary.bodies import Body
+from gpuasm.amd.binary.bodies import Body, Piece
 from gpuasm.amd.binary.code import survey
 from gpuasm.amd.binary.codeobject import Descriptor, Function, Location, between
 from gpuasm.amd.binary.lift import LiftedCodeObject
@@ -29,10 +29,20 @@ from gpuasm.isa import errata
 from gpuasm.isa.code import batches, rehearse, total_size
 from gpuasm.source.statement import quote, quote_bytes
 
-#: A label that names one instruction shares its line, so that nothing is inserted between them by mistake.
-_TAG = re.compile(rb"(\.L(?:pc|at)\w+:)\n +")
 #: How far outside its table a compiler may fold a constant index into an address.
 _MAX_OVERSHOOT = 1 << 16
+_UNPADDED_LINE = f"{INDENT}{errata.UNPADDED}\n"
+
+
+class _Batch(NamedTuple):
+    """The text of neighbouring functions that have one wave size, with the bytes of their code."""
+
+    first: Body
+    pieces: list[Piece]
+    size: int
+
+    def finish(self) -> tuple[Body, bytes]:
+        return self.first, self.first.render(self.pieces, "exact")
 
 
 def _registers_line(body: Body) -> str:
@@ -188,7 +198,7 @@ class CodeObjectPrinter(Printer):
         if faulty:
             for at, target in body.routine.scan.targets:
                 if target - at == faulty:
-                    self.insert(index, at - body.base, f"{INDENT}{errata.UNPADDED}\n", Layer.TAG)
+                    self.insert(index, at - body.base, _UNPADDED_LINE, Layer.TAG)
         relocated = self._relocated.get(index, {})
         for reference in body.references:
             if not any(body.offset_of(part.instruction) + WORD in relocated for part in reference.parts):
@@ -385,41 +395,60 @@ class CodeObjectPrinter(Printer):
         closing, marks = self._split_marks(index)
         relocated, remarks = self._relocated.get(index, {}), self._remarks(index) if self._remarks else {}
         offsets, commented = sorted({*closing, *marks}), sorted({*relocated, *remarks})
+        tagged = self._tagged(index)
         successors = {body: following.function for body, following in pairwise(bodies)}
+        fields, wave_size = self._fields.get(index, {}), self.module.wave_size
 
-        def text(body: Body) -> bytes:
-            """This runs on any core, and so leaves the printer alone."""
+        def pieces(body: Body) -> list[Piece]:
             start, limit, following = body.function.start, body.function.limit, successors.get(body)
             own = {at: closing.get(at, "") + marks.get(at, "") for at in between(offsets, start, limit)}
             if start > 0:  # what ends here belongs to the function before
                 own[start] = marks.get(start, "")
+            stop, labels, operands = body.padding_start(own), branch_labels[body], self._operands[body]
+            padding, end = "".join(body.padding(stop, following)), closing.get(limit, "")
+            tail = padding + end if body.stop < limit else end + padding
+            tail += "\n" if following else marks.get(limit, "")
+            if (index, body.start) in self.revisions:
+                code = self.revised(index, body.start, stop, labels.named, operands)
+                return [code, (own.get(stop, "") + tail).encode()]
+
+            for at in between(tagged, body.start, stop):
+                own[at] = own[at].removesuffix("\n") + " "
             comments: dict[int, str] = {}
             for at in between(commented, start, limit):
                 line = body.instruction_at(at)
                 comments[line] = comments.get(line, "") + remarks.get(at, "") + relocated.get(at, "")
-            fields = self._fields.get(index, {})
-            labels, operands = branch_labels[body], self._operands[body]
-            if (index, body.start) in self.revisions:
-                stop = body.padding_start(own)
-                code = (
-                    self.revised(index, body.start, stop, labels.named, operands) + own.get(stop, "").encode()
-                )
-            else:
-                code = body.text("exact", own, fields, labels, operands, comments)
-            padding, end = "".join(body.padding(body.padding_start(own), following)), closing.get(limit, "")
-            tail = padding + end if body.stop < limit else end + padding
-            tail += "\n" if following else marks.get(limit, "")
-            return (_TAG.sub(rb"\1 ", code) if body.references or self.relocations else code) + tail.encode()
+            return [*body.pieces("exact", own, fields, labels, operands, comments), tail.encode()]
 
-        wave_size = self.module.wave_size
-        texts = in_order(text, bodies, lambda body: len(body.routine.data))
-        for body, each in zip(bodies, texts, strict=True):
+        def drafts() -> Iterator[_Batch]:
+            by_routine = {body.routine: body for body in bodies}
+            for routines in batches(by_routine):
+                batch = [by_routine[routine] for routine in routines]
+                yield _Batch(
+                    batch[0], [piece for body in batch for piece in pieces(body)], total_size(routines)
+                )
+
+        # The other cores print the instructions of one batch while this one drafts the next.
+        for body, text in in_order(_Batch.finish, drafts(), lambda batch: batch.size):
             if wave_size != body.function.wave_size:
                 wave_size = body.function.wave_size
                 yield f".target {self._target(wave_size)}\n".encode()
-            yield each
+            yield text
         if wave_size != self.module.wave_size:
             yield f".target {self._target(self.module.wave_size)}\n".encode()
+
+    def _tagged(self, index: int) -> list[int]:
+        """The offsets, in order, whose last line is a label that names one instruction.
+
+        Such a label shares the instruction's line, so that nothing is inserted between them by mistake.
+        """
+        found = []
+        for offset, lines in self._marks.get(index, {}).items():
+            if Layer.TAG in lines.values():
+                tags = [line for line, layer in lines.items() if layer == Layer.TAG]
+                if tags[-1] != _UNPADDED_LINE:
+                    found.append(offset)
+        return sorted(found)
 
     def _split_marks(self, index: int) -> tuple[dict[int, str], dict[int, str]]:
         """By offset, the lines that belong to what ends there, and the others: padding goes between."""

@@ -118,6 +118,18 @@ FINAL = tuple(name for name, control in CONTROL.items() if control.kind != "call
 #: These may lead into another function.
 CALLS = (*(name for name, control in CONTROL.items() if control.kind == "call"), *SETS_PC, ADDS_TO_PC)
 
+# Arithmetic on addresses
+
+#: The operations that add to (1) or subtract from (-1) the lower half of an address, and the upper.
+ADDS_LOW = {"s_add_u32": 1, "s_add_co_u32": 1, "s_sub_u32": -1, "s_sub_co_u32": -1}
+ADDS_HIGH = {"s_addc_u32": 1, "s_add_co_ci_u32": 1, "s_subb_u32": -1, "s_sub_co_ci_u32": -1}
+ADDS_WHOLE = "s_add_nc_u64"
+ADDS_SIGNED = ("s_add_i32", "s_add_co_i32")
+ADDITIONS = (*ADDS_LOW, *ADDS_HIGH, ADDS_WHOLE, *ADDS_SIGNED)
+ABSOLUTE = "s_abs_i32"
+#: gfx12 leaves the upper bits of the program counter to be filled in by this.
+EXTENDS_SIGN = "s_sext_i32_i16"
+
 # Units and memory, by encoding
 
 _UNITS: Mapping[str, Unit] = {
@@ -137,9 +149,10 @@ _SPACES: Mapping[str, Space] = {
     r"": "global",
 }
 #: Of the operations of the memory units.
+_PREFETCH = r"\w*(prefetch|atc_probe)"
 _ACCESSES: Mapping[str, Access] = {
     r"ds_(nop|swizzle|b?permute|gws)|s_(mem(real)?time|get_waveid)|tensor_(save|stop)": "",
-    r"\w*(prefetch|atc_probe)": "prefetch",
+    _PREFETCH: "prefetch",
     r"s_(dcache|gl1)_|(buffer|global)_(wb|inv|gl\d_inv)": "cache",
     r"\w+_atomic_|ds_(storexchg|cmpstore)": "atomic",
     r"\w+_(store|write)": "store",
@@ -240,6 +253,11 @@ def operation(codec: Codec, form: int) -> Operation:
     if traits[0] == "VOPD" and _selects(codec, form):
         return facts._replace(reads=(*facts.reads, "vcc_lo"))
     return facts
+
+
+def may_prefetch(mnemonic: str) -> bool:
+    """False rules out the `access` "prefetch", far sooner than `operation` does."""
+    return bool(re.match(_PREFETCH, mnemonic))
 
 
 def _selects(codec: Codec, form: int) -> bool:

@@ -142,11 +142,12 @@ def render(
             raise ValueError(f"the word at {first:#x} is no instruction that can take a symbol")
         cuts = [at for at in each[1:] if address + at in before]
         for start, stop in zip([each.start, *cuts], [*cuts, each.stop], strict=True):
-            if start != each.start:
-                yield before[address + start].removesuffix("\n") + "\n" if before[address + start] else ""
-            yield (
-                _line(bytes(code[start:stop]), address + start, style) + after.get(address + start, "") + "\n"
-            )
+            lines = before.get(address + start, "")
+            is_tagged = lines.endswith(": ")
+            if start != each.start and lines:
+                yield lines if is_tagged else lines.removesuffix("\n") + "\n"
+            line = _line(bytes(code[start:stop]), address + start, style)
+            yield (line.lstrip() if is_tagged else line) + after.get(address + start, "") + "\n"
 
     pieces: list[bytes] = []
     at = 0

@@ -348,9 +348,8 @@ class _Source:
             }
             after = {at: comments[at] for at in between(commented, start, limit)}
             marked = {at: f"\0{expression}\0" for at, expression in operands.items()}
-            text = body.text(
-                "plain", own, self._fields.get(index, {}), BranchLabels(self._labels[body]), marked, after
-            )
+            labels, fields = BranchLabels(self._labels[body]), self._fields.get(index, {})
+            text = body.render(body.pieces("plain", own, fields, labels, marked, after), "plain")
             yield _SYMBOL_IN_LITERAL.sub(lambda found: found[1] or found[2], text) if operands else text
             yield "".join([*body.padding(body.padding_start(own), following), "\n"]).encode()
         yield marks.get(self._sections[index].size, "").encode()

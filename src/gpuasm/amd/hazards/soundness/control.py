@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from gpuasm.amd.binary.addresses import ADDITIONS, EXTENDS_SIGN, Reference
+from gpuasm.amd.binary.addresses import Reference
 from gpuasm.amd.binary.codeobject import Relocation
 from gpuasm.amd.binary.hints import Hints
 from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
 from gpuasm.amd.binary.padding import unpadded_size
 from gpuasm.amd.hazards.soundness.rules import at_instruction
+from gpuasm.amd.isa import facts
 from gpuasm.amd.isa.lengths import WORD
 from gpuasm.program.findings import Finding
 
@@ -120,7 +121,7 @@ def _orphans(routine: AmdRoutine) -> Iterator[Finding]:
     """The additions that `dis` wrote as a part of such a sequence, and that no longer are one."""
     parts = {part.instruction for reference in routine.references for part in reference.parts}
     reported: set[str] = set()
-    for index in routine.find(*ADDITIONS):
+    for index in routine.find(*facts.ADDITIONS):
         if index in parts or len(routine.bytes_of(index)) == WORD:
             continue
         for name in _labels(routine, index).keys() - reported:
@@ -140,7 +141,7 @@ def _labels(routine: AmdRoutine, index: int) -> dict[str, int]:
 def _is_parted(routine: AmdRoutine, reader: int, adder: int) -> bool:
     """Whether anything lies between them that a compiler would not put there."""
     between = map(routine.operation, range(reader + 1, adder))
-    return any(each.name != EXTENDS_SIGN and each.idle != "wait" for each in between)
+    return any(each.name != facts.EXTENDS_SIGN and each.idle != "wait" for each in between)
 
 
 def relocations(routine: AmdRoutine) -> Iterator[Finding]:
