@@ -72,9 +72,11 @@ void find_conditions(Paths& paths, const Vocabulary& vocabulary) {
   repeated.resize(std::min(repeated.size(), kMaxConditions));
 
   std::vector<uint64_t> dependents(kRegisters);
+  uint32_t zones = 0;  // that hold any input
   for (size_t number = 0; number < repeated.size(); ++number) {
     uint64_t bit = 1ull << number;
     for (const Registers& range : repeated[number]->inputs) {
+      zones |= vocabulary.zones_of(range.first, range.end);
       for (int reg = range.first; reg < range.end; ++reg) dependents[reg] |= bit;
     }
     for (auto [branch, is_taken_if_true] : repeated[number]->branches) {
@@ -89,6 +91,7 @@ void find_conditions(Paths& paths, const Vocabulary& vocabulary) {
     if (node.calls_unknown_code()) node.changes = ~0ull;
     for (uint32_t step = node.first; step < node.end; ++step) {
       if (paths.steps[step]->is(vocabulary.writes_any)) node.changes = ~0ull;
+      if (!(paths.steps[step]->written & zones)) continue;
       for (const Usage& use : paths.steps[step]->uses) {
         for (int reg = use.first; use.access & kWrites && reg < use.end; ++reg)
           node.changes |= dependents[reg];

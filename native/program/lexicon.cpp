@@ -46,6 +46,14 @@ bool holds(const Condition& condition, const Word& word) {
   }
 }
 
+// The first `size` of the `available` bytes.
+Bits first_bytes(const uint8_t* code, size_t size, size_t available) {
+  if (size > sizeof(uint64_t) || available < sizeof(uint64_t)) return Bits::load(code, size);
+  uint64_t low;
+  std::memcpy(&low, code, sizeof low);
+  return {{low & low_mask(8 * size), 0, 0}};
+}
+
 }  // namespace
 
 Vocabulary::Vocabulary(Engine engine)
@@ -62,15 +70,37 @@ const Operation& Vocabulary::operation(const Form& form) {
   made->opcode_mask = form.mask;
   for (size_t side = 0; side < sides.size(); ++side) {
     Verdict verdict = foresee(sides[side].condition, *made);
-    if (verdict != kNever) made->sides.emplace_back(side, verdict == kAlways);
+    if (verdict != kNever) made->possible.add(side);
+    if (verdict == kDepends) made->open.add(side);
   }
   // Another thread may have been quicker.
   return operations_[form.number].compare_exchange_strong(known, made.get()) ? *made.release() : *known;
 }
 
-Usage Vocabulary::usage(Registers range, uint8_t access, uint32_t role) const {
-  uint32_t spanned = low_mask(zones[range.end - 1] + 1) & ~low_mask(zones[range.first]);
-  return {range, access, role, spanned};
+void Vocabulary::index_sides() {
+  for (size_t side = 0; side < sides.size(); ++side) {
+    const Selection& selection = sides[side].selection;
+    if (!selection.access) without_operands_.add(side);
+    for (int access = 0; access < 8; ++access) {
+      if (access & selection.access) by_access_[access].add(side);
+    }
+    for (int bit = 0; bit < 32; ++bit) {
+      if (selection.roles >> bit & 1) by_role_[bit].add(side);
+      if (selection.zones >> bit & 1) by_zone_[bit].add(side);
+    }
+  }
+}
+
+SideSet Vocabulary::takers(Array<Usage> uses) const {
+  SideSet all = without_operands_;
+  for (const Usage& use : uses) {
+    SideSet own;
+    for (uint32_t left = use.zones; left; left &= left - 1) own.add(by_zone_[__builtin_ctz(left)]);
+    own.keep(by_access_[use.access]);
+    own.keep(by_role_[__builtin_ctz(use.role)]);
+    all.add(own);
+  }
+  return all;
 }
 
 Lexicon::Lexicon(Vocabulary& vocabulary)
@@ -78,7 +108,9 @@ Lexicon::Lexicon(Vocabulary& vocabulary)
 
 const Word& Lexicon::word(std::string_view code, uint8_t bank) {
   uint8_t size = std::min<size_t>(code.size(), kMaxBytes);
-  return word(Bits::load(reinterpret_cast<const uint8_t*>(code.data()), size), size, bank);
+  Bits bits = Bits::load(reinterpret_cast<const uint8_t*>(code.data()), size);
+  reserve(size_ + 1);
+  return word(bits, bits.hash() + bank, size, bank);
 }
 
 // Most of a look-up is waiting for memory, so the slots and words of a batch are asked for ahead.
@@ -87,79 +119,93 @@ std::vector<const Word*> Lexicon::words(std::string_view code, const std::vector
   std::vector<const Word*> found(offsets.size() - 1);
   auto bytes = reinterpret_cast<const uint8_t*>(code.data());
   for (size_t first = 0; first < found.size(); first += kBatch) {
-    size_t count = std::min(kBatch, found.size() - first), places[kBatch];
+    reserve(size_ + kBatch);
+    size_t count = std::min(kBatch, found.size() - first), mask = slots_.size() - 1;
     Bits bits[kBatch];
+    uint32_t hashes[kBatch];
     uint8_t sizes[kBatch];
     for (size_t i = 0; i < count; ++i) {
       uint32_t at = offsets[first + i];
       sizes[i] = std::min<size_t>(offsets[first + i + 1] - at, kMaxBytes);
-      bits[i] = Bits::load(bytes + at, code.size() - at) & Bits::first_bytes(sizes[i]);
-      places[i] = bits[i].hash() & (slots_.size() - 1);
-      __builtin_prefetch(&slots_[places[i]]);
+      bits[i] = first_bytes(bytes + at, sizes[i], code.size() - at);
+      hashes[i] = bits[i].hash();
+      __builtin_prefetch(&slots_[hashes[i] & mask]);
     }
     for (size_t i = 0; i < count; ++i) {
-      auto start = reinterpret_cast<const char*>(slots_[places[i]]);
-      for (size_t line = 0; start && line < 3; ++line) __builtin_prefetch(start + 64 * line);
+      const Slot& slot = slots_[hashes[i] & mask];
+      auto start = reinterpret_cast<const char*>(slot.word);
+      for (size_t line = 0; slot.hash == hashes[i] && line < 3; ++line) __builtin_prefetch(start + 64 * line);
     }
-    for (size_t i = 0; i < count; ++i) found[first + i] = &word(bits[i], sizes[i], 0);
+    for (size_t i = 0; i < count; ++i) found[first + i] = &word(bits[i], hashes[i], sizes[i], 0);
   }
   return found;
 }
 
-const Word& Lexicon::word(const Bits& bits, uint8_t size, uint8_t bank) {
-  const Word*& known = slot(bits, size, bank);
-  if (known) return *known;
-  auto* made = new (arena_.allocate(sizeof(Word), alignof(Word))) Word{bits, nullptr, {}, {}, size, bank, 1};
+const Word& Lexicon::word(const Bits& bits, uint32_t hash, uint8_t size, uint8_t bank) {
+  size_t mask = slots_.size() - 1, at = hash & mask;
+  for (; const Word* known = slots_[at].word; at = (at + 1) & mask) {
+    if (slots_[at].hash == hash && known->bits == bits && known->size == size && known->bank == bank)
+      return *known;
+  }
+  void* place = arena_.allocate(sizeof(Word), alignof(Word));
+  auto* made = new (place) Word{bits, nullptr, {}, {}, size, bank, 1, 0};
   study(*made);
-  known = made;
-  if (++size_ > slots_.size() / 3) grow();
+  slots_[at] = {made, hash};
+  ++size_;
   return *made;
 }
 
-const Word*& Lexicon::slot(const Bits& bits, uint8_t size, uint8_t bank) {
-  size_t mask = slots_.size() - 1;
-  for (size_t at = bits.hash() + bank;; ++at) {
-    const Word*& word = slots_[at & mask];
-    if (!word || (word->bits == bits && word->size == size && word->bank == bank)) return word;
-  }
-}
-
-void Lexicon::grow() {
-  std::vector<const Word*> old(4 * slots_.size());
+void Lexicon::reserve(size_t count) {
+  if (2 * count <= slots_.size()) return;
+  std::vector<Slot> old(4 * slots_.size());
   old.swap(slots_);
-  for (const Word* word : old) {
-    if (word) slot(word->bits, word->size, word->bank) = word;
+  size_t mask = slots_.size() - 1;
+  for (const Slot& slot : old) {
+    if (!slot.word) continue;
+    size_t at = slot.hash & mask;
+    while (slots_[at].word) at = (at + 1) & mask;
+    slots_[at] = slot;
   }
 }
 
 void Lexicon::study(Word& word) {
+  // Decoding is quicker with room to spare, but then the zeros after the word may pass for a part of it.
+  const Form* form = printer_.decode<Printer::kSpans>(word.bits.bytes(), kMaxBytes, 0);
+  if (!form || printer_.size != word.size)
+    form = printer_.decode<Printer::kSpans>(word.bits.bytes(), word.size, 0);
+  if (!form || printer_.size != word.size) return;
+  const Operation& operation = vocabulary_.operation(*form);
+  word.operation = &operation;
   uses_.clear();
-  const Form* form = printer_.decode<Printer::kSpans>(word.bits.bytes(), word.size, 0);
-  if (form && printer_.size == word.size) {
-    word.operation = &vocabulary_.operation(*form);
-    for (size_t i = 0; i < printer_.spans.size(); ++i) {
-      if (printer_.spans[i].node->kind == Kind::kOperand) add_operand(word, i);
-    }
-    uses_.insert(uses_.end(), word.operation->implicit.begin(), word.operation->implicit.end());
-    for (auto& [bit, use] : word.operation->flagged) {
-      if (word.bits.get(bit, 1)) uses_.push_back(use);
-    }
+  for (size_t i = 0; i < printer_.spans.size(); ++i) {
+    if (printer_.spans[i].node->kind == Kind::kOperand) add_operand(word, i);
   }
-  auto* kept = static_cast<Usage*>(arena_.allocate(sizeof(Usage) * (uses_.size() + 1), alignof(Usage)));
+  for (const Usage& use : operation.implicit) uses_.push_back(use);
+  for (auto& [bit, use] : operation.flagged) {
+    if (word.bits.get(bit, 1)) uses_.push_back(use);
+  }
+  auto* kept = static_cast<Usage*>(arena_.allocate(sizeof(Usage) * uses_.size(), alignof(Usage)));
   std::copy(uses_.begin(), uses_.end(), kept);
   word.uses = {kept, uint32_t(uses_.size())};
-  if (!word.operation) return;
 
   // The table calls a destination read where it is only kept, or not even that.
-  bool fills = holds(vocabulary_.sides[vocabulary_.fills].condition, word);
-  if (fills || holds(vocabulary_.sides[vocabulary_.keeps].condition, word)) {
-    for (Usage* use = kept; use < kept + uses_.size(); ++use) {
-      if (use->access & kWrites && use->role & vocabulary_.data_roles)
-        use->access = fills ? kWrites : kWrites | kKeeps;
-    }
+  bool fills = is(word, vocabulary_.fills), keeps = is(word, vocabulary_.keeps);
+  for (Usage* use = kept; use < kept + uses_.size(); ++use) {
+    if (!(use->access & kWrites)) continue;
+    word.written |= use->zones;
+    if ((fills || keeps) && use->role & vocabulary_.data_roles) use->access = fills ? kWrites : kWrites | kKeeps;
   }
-  find_sides(word);
+  SideSet candidates = vocabulary_.takers(word.uses);
+  candidates.keep(operation.possible);
+  word.sides = candidates;
+  candidates.each_in(operation.open, [&](int side) {
+    if (!holds(vocabulary_.sides[side].condition, word)) word.sides.remove(side);
+  });
   if (word.is(vocabulary_.idles)) word.states += vocabulary_.idle_states.of(word.bits);
+}
+
+bool Lexicon::is(const Word& word, int side) const {
+  return word.operation->possible.has(side) && holds(vocabulary_.sides[side].condition, word);
 }
 
 void Lexicon::add_operand(const Word& word, size_t index) {
@@ -180,20 +226,7 @@ void Lexicon::add_operand(const Word& word, size_t index) {
   for (size_t i = index + 1; i < spans.size() && spans[i].depth > spans[index].depth; ++i) {
     const Node& node = *spans[i].node;
     if (node.kind == Kind::kRegister) {
-      auto& reg = node.as<Register>();
-      for (auto& [name, file] : vocabulary_.files) {
-        if (name != reg.file.printed) continue;
-        int first = file.first + spans[i].value;
-        int count = std::min<int64_t>(reg.count, reg.limit - spans[i].value);
-        for (int slot = 0; word.bank && slot < 4 && file == vocabulary_.banked; ++slot) {
-          if (role & word.operation->bank_roles[slot])
-            first += vocabulary_.bank_size * (word.bank >> 2 * slot & 3);
-        }
-        Registers range{uint16_t(first), uint16_t(std::min<int>(first + count, file.end))};
-        if (range.count() == 1 && role & vocabulary_.data_roles) range.halves = word.operation->data_halves;
-        if (range.count() > 0) uses_.push_back(vocabulary_.usage(range, access, role));
-        break;
-      }
+      add_register(word, spans[i], access, role);
     } else if (node.kind == Kind::kNames) {
       std::string_view name = node.as<Names>().find(spans[i].value)->text.printed;
       if (uses_.size() > before && (name == ".l" || name == ".h")) {
@@ -205,6 +238,28 @@ void Lexicon::add_operand(const Word& word, size_t index) {
   }
 }
 
+void Lexicon::add_register(const Word& word, const Span& span, uint8_t access, uint32_t role) {
+  auto& reg = span.node->as<Register>();
+  std::string_view printed = reg.file.printed;
+  for (auto& [name, file] : vocabulary_.files) {
+    if (name.size() != printed.size() || name[0] != printed[0] || (name.size() > 1 && name != printed)) continue;
+    int first = file.first + span.value;
+    for (int slot = 0; word.bank && slot < 4 && file == vocabulary_.banked; ++slot) {
+      if (role & word.operation->bank_roles[slot]) first += vocabulary_.bank_size * (word.bank >> 2 * slot & 3);
+    }
+    int end = std::min<int64_t>(first + std::min<int64_t>(reg.count, reg.limit - span.value), file.end);
+    if (end <= first) return;
+    Usage& use = uses_.emplace_back();
+    use.first = first;
+    use.end = end;
+    if (end == first + 1 && role & vocabulary_.data_roles) use.halves = word.operation->data_halves;
+    use.access = access;
+    use.role = role;
+    use.zones = vocabulary_.zones_of(first, end);
+    return;
+  }
+}
+
 uint32_t Lexicon::role_of(const Operand& operand) {
   auto& [known, role] = recent_roles_[uintptr_t(&operand) * 0x9E3779B97F4A7C15ull >> 54];
   if (known != &operand) {
@@ -213,23 +268,6 @@ uint32_t Lexicon::role_of(const Operand& operand) {
     role = found == vocabulary_.roles.end() ? vocabulary_.other_role : found->second;
   }
   return role;
-}
-
-void Lexicon::find_sides(Word& word) const {
-  uint32_t zones[8] = {};  // by a set of accesses
-  for (const Usage& use : word.uses) {
-    for (int access = 1; access < 8; ++access) zones[access] |= use.access & access ? use.zones : 0;
-  }
-  for (auto [number, is_settled] : word.operation->sides) {
-    const Side& side = vocabulary_.sides[number];
-    const Selection& selection = side.selection;
-    auto takes = [&](const Usage& use) { return selection.takes(use); };
-    if (selection.access) {
-      if (!(zones[selection.access] & selection.zones)) continue;
-      if (~selection.roles && std::none_of(word.uses.begin(), word.uses.end(), takes)) continue;
-    }
-    if (is_settled || holds(side.condition, word)) word.sides.add(number);
-  }
 }
 
 }  // namespace gpuasm::flow

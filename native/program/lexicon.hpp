@@ -20,7 +20,15 @@ struct Vocabulary {
 
   // Asks `describe` about a form that is new.
   const Operation& operation(const Form& form);
-  Usage usage(Registers range, uint8_t access, uint32_t role) const;
+  // Call it once the sides are known.
+  void index_sides();
+  // The sides whose selections take one of these operands, or need none.
+  SideSet takers(Array<Usage> uses) const;
+
+  uint32_t zones_of(int first, int end) const { return (2u << zones[end - 1]) - (1u << zones[first]); }
+  Usage usage(const Registers& range, uint8_t access, uint32_t role) const {
+    return {range, access, role, zones_of(range.first, range.end)};
+  }
 
   const Engine engine;
   std::function<Operation(int)> describe;
@@ -38,6 +46,8 @@ struct Vocabulary {
 
  private:
   std::vector<std::atomic<const Operation*>> operations_;
+  // The sides that take an operand, by its access, by the bit of its role and by that of its zone.
+  SideSet by_access_[8], by_role_[32], by_zone_[32], without_operands_;
 };
 
 // For one thread at a time.
@@ -52,18 +62,23 @@ class Lexicon {
   size_t size() const { return size_; }
 
  private:
-  const Word& word(const Bits& bits, uint8_t size, uint8_t bank);
-  const Word*& slot(const Bits& bits, uint8_t size, uint8_t bank);
-  void grow();
+  struct Slot {
+    const Word* word;
+    uint32_t hash;
+  };
+
+  const Word& word(const Bits& bits, uint32_t hash, uint8_t size, uint8_t bank);
+  void reserve(size_t count);
   void study(Word& word);
   void add_operand(const Word& word, size_t span);
-  void find_sides(Word& word) const;
+  void add_register(const Word& word, const Span& span, uint8_t access, uint32_t role);
+  bool is(const Word& word, int side) const;
   uint32_t role_of(const Operand& operand);
 
   Vocabulary& vocabulary_;
   Printer printer_;
   std::pmr::monotonic_buffer_resource arena_;
-  std::vector<const Word*> slots_;
+  std::vector<Slot> slots_;
   size_t size_ = 0;
   std::vector<Usage> uses_;
   // The roles of the Operand nodes that were met last, by a hash of their address.

@@ -165,6 +165,7 @@ void read_vocabulary(nb::handle numbering, Vocabulary& made) {
   made.bank = read_field(object.attr("bank"));
   if (made.sides.size() > kMaxSides || made.zones.size() > kRegisters)
     throw nb::value_error("too many patterns");
+  made.index_sides();
 }
 
 Rules read_rules(nb::handle numbering) {

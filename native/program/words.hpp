@@ -22,6 +22,10 @@ struct BitSet {
   void add(const BitSet& other) {
     for (int i = 0; i < kBits / 64; ++i) limbs[i] |= other.limbs[i];
   }
+  void keep(const BitSet& other) {
+    for (int i = 0; i < kBits / 64; ++i) limbs[i] &= other.limbs[i];
+  }
+  void remove(int bit) { limbs[bit >> 6] &= ~(1ull << (bit & 63)); }
   bool meets(const BitSet& other) const {
     uint64_t shared = 0;
     for (int i = 0; i < kBits / 64; ++i) shared |= limbs[i] & other.limbs[i];
@@ -53,14 +57,18 @@ struct Registers {
 
 struct RegisterSet : BitSet<kRegisters> {
   void add(const Registers& range) {
-    for (int bit = range.first; bit < range.end; ++bit) BitSet::add(bit);
+    for (int bit = range.first; bit < range.end; bit = (bit | 63) + 1) limbs[bit >> 6] |= within(range, bit);
   }
   bool touches(const Registers& range) const {
-    for (int bit = range.first; bit < range.end; ++bit) {
-      if (has(bit)) return true;
+    for (int bit = range.first; bit < range.end; bit = (bit | 63) + 1) {
+      if (limbs[bit >> 6] & within(range, bit)) return true;
     }
     return false;
   }
+
+ private:
+  // The bits of a limb that `range` has, from `first` on.
+  static uint64_t within(const Registers& range, int first) { return low_mask(range.end - first) << (first & 63); }
 };
 
 // The registers of one operand. `role` has one bit. `zones` has one for each part of the layout that it is
@@ -121,8 +129,8 @@ struct Operation {
   bool is_negated = false;
 
   Bits opcode_mask;
-  // The sides that the form alone does not rule out, each with whether the form settles its condition.
-  std::vector<std::pair<int, bool>> sides;
+  // The sides that the form alone does not rule out, and those of them whose conditions it leaves open.
+  SideSet possible, open;
 };
 
 // An instruction, apart from its place.
@@ -132,7 +140,8 @@ struct Word {
   SideSet sides;
   Array<Usage> uses;
   uint8_t size, bank;
-  uint8_t states;  // how many wait states it lasts
+  uint8_t states;    // how many wait states it lasts
+  uint32_t written;  // the zones that it writes
 
   bool is(int side) const { return side != kNone && sides.has(side); }
 
