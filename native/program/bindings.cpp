@@ -15,7 +15,7 @@ using namespace nb::literals;
 namespace gpuasm::flow {
 namespace {
 
-// A lexicon starts afresh once it holds this many words.
+// A lexicon that has room for more words than this is not kept.
 constexpr size_t kMaxWords = 1 << 20;
 
 nb::object as_int(const RegisterSet& set) { return int_from_bytes<sizeof set.limbs>(set.limbs); }
@@ -55,6 +55,14 @@ int first_unchecked(const Paths& paths) {
   }
   return first;
 }
+
+// The hash and the equality of words, whatever their places.
+struct Alike {
+  size_t operator()(const Word* word) const { return word->bits.hash(); }
+  bool operator()(const Word* a, const Word* b) const {
+    return a->bits == b->bits && a->size == b->size && a->bank == b->bank;
+  }
+};
 
 class Analysis {
  public:
@@ -96,7 +104,7 @@ class Analysis {
     Routine routine = read_routine(code, buffer.view());
     Loan loan(*this);
     Paths paths(routine, vocabulary_, *loan.lexicon);
-    std::unordered_map<const Word*, Masks> known;
+    std::unordered_map<const Word*, Masks, Alike, Alike> known;
     std::vector<Masks> masks(routine.count());
     RegisterSet named;
     for (const Node& node : paths.nodes) {
@@ -123,7 +131,7 @@ class Analysis {
       owner.spare_.pop_back();
     }
     ~Loan() {
-      if (lexicon->size() < kMaxWords) owner.spare_.push_back(std::move(lexicon));
+      if (lexicon->capacity() < kMaxWords) owner.spare_.push_back(std::move(lexicon));
     }
     Analysis& owner;
     std::unique_ptr<Lexicon> lexicon;

@@ -46,6 +46,22 @@ bool holds(const Condition& condition, const Word& word) {
   }
 }
 
+// Narrows `use` from a whole file to the registers that a word names there. Whether it names any.
+bool narrow(Usage& use, const Register& reg, const Word& word, const Vocabulary& vocabulary) {
+  int64_t number = reg.field.value(word.bits);
+  int first = use.first + number;
+  for (int slot = 0; word.bank && slot < 4 && use.first == vocabulary.banked.first; ++slot) {
+    if (use.role & word.operation->bank_roles[slot])
+      first += vocabulary.bank_size * (word.bank >> 2 * slot & 3);
+  }
+  int end = std::min<int64_t>(first + std::min<int64_t>(reg.count, reg.limit - number), use.end);
+  if (end <= first) return false;
+  use.first = first;
+  use.end = end;
+  use.zones = vocabulary.zones_of(first, end);
+  return true;
+}
+
 // The first `size` of the `available` bytes.
 Bits first_bytes(const uint8_t* code, size_t size, size_t available) {
   if (size > sizeof(uint64_t) || available < sizeof(uint64_t)) return Bits::load(code, size);
@@ -103,97 +119,54 @@ SideSet Vocabulary::takers(Array<Usage> uses) const {
   return all;
 }
 
-Lexicon::Lexicon(Vocabulary& vocabulary)
-    : vocabulary_(vocabulary), printer_(vocabulary.engine), slots_(256) {}
+Lexicon::Lexicon(Vocabulary& vocabulary) : vocabulary_(vocabulary), shapes_(vocabulary.engine) {}
 
-const Word& Lexicon::word(std::string_view code, uint8_t bank) {
-  uint8_t size = std::min<size_t>(code.size(), kMaxBytes);
-  Bits bits = Bits::load(reinterpret_cast<const uint8_t*>(code.data()), size);
-  reserve(size_ + 1);
-  return word(bits, bits.hash() + bank, size, bank);
+void Lexicon::start(size_t count) {
+  constexpr size_t kUsualSize = sizeof(Word) + 5 * sizeof(Usage), kSpare = 64;
+  arena_.reset();
+  if (count + kSpare > capacity_) {
+    capacity_ = 2 * count + kSpare;
+    memory_.reset(new std::byte[capacity_ * kUsualSize]);
+  }
+  arena_.emplace(memory_.get(), capacity_ * kUsualSize);
 }
 
-// Most of a look-up is waiting for memory, so the slots and words of a batch are asked for ahead.
-std::vector<const Word*> Lexicon::words(std::string_view code, const std::vector<uint32_t>& offsets) {
-  constexpr size_t kBatch = 32;
-  std::vector<const Word*> found(offsets.size() - 1);
-  auto bytes = reinterpret_cast<const uint8_t*>(code.data());
-  for (size_t first = 0; first < found.size(); first += kBatch) {
-    reserve(size_ + kBatch);
-    size_t count = std::min(kBatch, found.size() - first), mask = slots_.size() - 1;
-    Bits bits[kBatch];
-    uint32_t hashes[kBatch];
-    uint8_t sizes[kBatch];
-    for (size_t i = 0; i < count; ++i) {
-      uint32_t at = offsets[first + i];
-      sizes[i] = std::min<size_t>(offsets[first + i + 1] - at, kMaxBytes);
-      bits[i] = first_bytes(bytes + at, sizes[i], code.size() - at);
-      hashes[i] = bits[i].hash();
-      __builtin_prefetch(&slots_[hashes[i] & mask]);
-    }
-    for (size_t i = 0; i < count; ++i) {
-      const Slot& slot = slots_[hashes[i] & mask];
-      auto start = reinterpret_cast<const char*>(slot.word);
-      for (size_t line = 0; slot.hash == hashes[i] && line < 3; ++line) __builtin_prefetch(start + 64 * line);
-    }
-    for (size_t i = 0; i < count; ++i) found[first + i] = &word(bits[i], hashes[i], sizes[i], 0);
-  }
-  return found;
-}
-
-const Word& Lexicon::word(const Bits& bits, uint32_t hash, uint8_t size, uint8_t bank) {
-  size_t mask = slots_.size() - 1, at = hash & mask;
-  for (; const Word* known = slots_[at].word; at = (at + 1) & mask) {
-    if (slots_[at].hash == hash && known->bits == bits && known->size == size && known->bank == bank)
-      return *known;
-  }
-  void* place = arena_.allocate(sizeof(Word), alignof(Word));
-  auto* made = new (place) Word{bits, nullptr, {}, {}, size, bank, 1, 0};
+const Word& Lexicon::word(std::string_view code, size_t size, uint8_t bank) {
+  size = std::min<size_t>(size, kMaxBytes);
+  Bits bits = first_bytes(reinterpret_cast<const uint8_t*>(code.data()), size, code.size());
+  void* place = arena_->allocate(sizeof(Word), alignof(Word));
+  auto* made = new (place) Word{bits, nullptr, {}, {}, uint8_t(size), bank, 1, 0};
   study(*made);
-  slots_[at] = {made, hash};
-  ++size_;
   return *made;
 }
 
-void Lexicon::reserve(size_t count) {
-  if (2 * count <= slots_.size()) return;
-  std::vector<Slot> old(4 * slots_.size());
-  old.swap(slots_);
-  size_t mask = slots_.size() - 1;
-  for (const Slot& slot : old) {
-    if (!slot.word) continue;
-    size_t at = slot.hash & mask;
-    while (slots_[at].word) at = (at + 1) & mask;
-    slots_[at] = slot;
-  }
-}
-
 void Lexicon::study(Word& word) {
-  // Decoding is quicker with room to spare, but then the zeros after the word may pass for a part of it.
-  const Form* form = printer_.decode<Printer::kSpans>(word.bits.bytes(), kMaxBytes, 0);
-  if (!form || printer_.size != word.size)
-    form = printer_.decode<Printer::kSpans>(word.bits.bytes(), word.size, 0);
-  if (!form || printer_.size != word.size) return;
-  const Operation& operation = vocabulary_.operation(*form);
+  const shapes::Shape* shape = shapes_.find(word.bits, kMaxBytes);
+  // The zeros after the word may have passed for a part of it.
+  if (!shape || shape->size != word.size) shape = shapes_.find(word.bits, word.size);
+  if (!shape || shape->size != word.size) return;
+  const Operation& operation = vocabulary_.operation(*shape->form);
   word.operation = &operation;
-  uses_.clear();
-  for (size_t i = 0; i < printer_.spans.size(); ++i) {
-    if (printer_.spans[i].node->kind == Kind::kOperand) add_operand(word, i);
+  const std::vector<Place>& places = layout(*shape, operation).places;
+  size_t most = places.size() + operation.flagged.size();
+  auto* kept = static_cast<Usage*>(arena_->allocate(sizeof(Usage) * most, alignof(Usage)));
+  Usage* end = kept;
+  for (const Place& place : places) {
+    *end = place.use;
+    if (!place.reg || narrow(*end, *place.reg, word, vocabulary_)) ++end;
   }
-  for (const Usage& use : operation.implicit) uses_.push_back(use);
   for (auto& [bit, use] : operation.flagged) {
-    if (word.bits.get(bit, 1)) uses_.push_back(use);
+    if (word.bits.get(bit, 1)) *end++ = use;
   }
-  auto* kept = static_cast<Usage*>(arena_.allocate(sizeof(Usage) * uses_.size(), alignof(Usage)));
-  std::copy(uses_.begin(), uses_.end(), kept);
-  word.uses = {kept, uint32_t(uses_.size())};
+  word.uses = {kept, uint32_t(end - kept)};
 
   // The table calls a destination read where it is only kept, or not even that.
   bool fills = is(word, vocabulary_.fills), keeps = is(word, vocabulary_.keeps);
-  for (Usage* use = kept; use < kept + uses_.size(); ++use) {
+  for (Usage* use = kept; use < end; ++use) {
     if (!(use->access & kWrites)) continue;
     word.written |= use->zones;
-    if ((fills || keeps) && use->role & vocabulary_.data_roles) use->access = fills ? kWrites : kWrites | kKeeps;
+    if ((fills || keeps) && use->role & vocabulary_.data_roles)
+      use->access = fills ? kWrites : kWrites | kKeeps;
   }
   SideSet candidates = vocabulary_.takers(word.uses);
   candidates.keep(operation.possible);
@@ -208,66 +181,54 @@ bool Lexicon::is(const Word& word, int side) const {
   return word.operation->possible.has(side) && holds(vocabulary_.sides[side].condition, word);
 }
 
-void Lexicon::add_operand(const Word& word, size_t index) {
-  const std::vector<Span>& spans = printer_.spans;
+const Lexicon::Layout& Lexicon::layout(const shapes::Shape& shape, const Operation& operation) {
+  size_t number = shape.number + 1;
+  if (number >= layouts_.size()) layouts_.resize(2 * number + 1);
+  Layout& made = layouts_[number];
+  if (made.is_known) return made;
+  made = {shape.number >= 0, {}};
+  for (size_t index = 0; index < shape.spans.size(); ++index) {
+    if (shape.spans[index].node->kind == Kind::kOperand) add_operand(shape.spans, index, operation, made);
+  }
+  for (const Usage& use : operation.implicit) made.places.push_back({use, nullptr});
+  return made;
+}
+
+void Lexicon::add_operand(const std::vector<Span>& spans, size_t index, const Operation& operation,
+                          Layout& layout) {
   auto& operand = spans[index].node->as<Operand>();
   if (operand.access.empty()) return;
   uint8_t access =
       (operand.access.front() == 'r' ? kReads : 0) | (operand.access.back() == 'w' ? kWrites : 0);
-  uint32_t role = role_of(operand);
+  auto listed = vocabulary_.roles.find(operand.role);
+  uint32_t role = listed == vocabulary_.roles.end() ? vocabulary_.other_role : listed->second;
+  std::vector<Place>& places = layout.places;
   auto add_named = [&](const auto& names, std::string_view name) {
     auto found = names.find(name);
     if (found == names.end()) return;
-    for (Registers range : found->second) uses_.push_back(vocabulary_.usage(range, access, role));
+    for (Registers range : found->second) places.push_back({vocabulary_.usage(range, access, role), nullptr});
   };
   if (role == vocabulary_.implicit_role) return add_named(vocabulary_.implicit_names, operand.role);
 
-  size_t before = uses_.size();
+  size_t before = places.size();
   for (size_t i = index + 1; i < spans.size() && spans[i].depth > spans[index].depth; ++i) {
     const Node& node = *spans[i].node;
     if (node.kind == Kind::kRegister) {
-      add_register(word, spans[i], access, role);
+      auto& reg = node.as<Register>();
+      for (auto [name, file] : vocabulary_.files) {
+        if (name != reg.file.printed) continue;
+        if (reg.count == 1 && role & vocabulary_.data_roles) file.halves = operation.data_halves;
+        places.push_back({{file, access, role, 0}, &reg});
+      }
     } else if (node.kind == Kind::kNames) {
       std::string_view name = node.as<Names>().find(spans[i].value)->text.printed;
-      if (uses_.size() > before && (name == ".l" || name == ".h")) {
-        uses_.back().halves = name == ".l" ? kLow : kHigh;
+      if (places.size() > before && (name == ".l" || name == ".h")) {
+        places.back().use.halves = name == ".l" ? kLow : kHigh;
       } else {
         add_named(vocabulary_.names, name);
       }
     }
   }
-}
-
-void Lexicon::add_register(const Word& word, const Span& span, uint8_t access, uint32_t role) {
-  auto& reg = span.node->as<Register>();
-  std::string_view printed = reg.file.printed;
-  for (auto& [name, file] : vocabulary_.files) {
-    if (name.size() != printed.size() || name[0] != printed[0] || (name.size() > 1 && name != printed)) continue;
-    int first = file.first + span.value;
-    for (int slot = 0; word.bank && slot < 4 && file == vocabulary_.banked; ++slot) {
-      if (role & word.operation->bank_roles[slot]) first += vocabulary_.bank_size * (word.bank >> 2 * slot & 3);
-    }
-    int end = std::min<int64_t>(first + std::min<int64_t>(reg.count, reg.limit - span.value), file.end);
-    if (end <= first) return;
-    Usage& use = uses_.emplace_back();
-    use.first = first;
-    use.end = end;
-    if (end == first + 1 && role & vocabulary_.data_roles) use.halves = word.operation->data_halves;
-    use.access = access;
-    use.role = role;
-    use.zones = vocabulary_.zones_of(first, end);
-    return;
-  }
-}
-
-uint32_t Lexicon::role_of(const Operand& operand) {
-  auto& [known, role] = recent_roles_[uintptr_t(&operand) * 0x9E3779B97F4A7C15ull >> 54];
-  if (known != &operand) {
-    auto found = vocabulary_.roles.find(operand.role);
-    known = &operand;
-    role = found == vocabulary_.roles.end() ? vocabulary_.other_role : found->second;
-  }
-  return role;
 }
 
 }  // namespace gpuasm::flow

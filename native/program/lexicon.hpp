@@ -1,13 +1,14 @@
-// Studies each distinct instruction once.
+// Turns instructions into the words that the analyses see.
 #pragma once
 
 #include <atomic>
 #include <functional>
 #include <map>
 #include <memory_resource>
+#include <optional>
 #include <string>
 
-#include "engine/printer.hpp"
+#include "engine/shapes.hpp"
 #include "program/words.hpp"
 
 namespace gpuasm::flow {
@@ -55,34 +56,36 @@ class Lexicon {
  public:
   explicit Lexicon(Vocabulary& vocabulary);
 
-  // `code` is all of one item. `bank` is the value that the last `sets_bank` instruction gave.
-  const Word& word(std::string_view code, uint8_t bank = 0);
-  // The same for all the items of a routine, in bank 0.
-  std::vector<const Word*> words(std::string_view code, const std::vector<uint32_t>& offsets);
-  size_t size() const { return size_; }
+  // Ends the life of all its words, and makes room for about this many new ones.
+  void start(size_t count);
+  // The item is the first `size` bytes of `code`. `bank` is what the last `sets_bank` instruction gave.
+  const Word& word(std::string_view code, size_t size, uint8_t bank);
+  const Word& word(std::string_view code) { return word(code, code.size(), 0); }
+  size_t capacity() const { return capacity_; }
 
  private:
-  struct Slot {
-    const Word* word;
-    uint32_t hash;
+  // An operand of a shape. With a register, `use` spans all of that one's file.
+  struct Place {
+    Usage use;
+    const Register* reg;
+  };
+  struct Layout {
+    bool is_known = false;
+    std::vector<Place> places;
   };
 
-  const Word& word(const Bits& bits, uint32_t hash, uint8_t size, uint8_t bank);
-  void reserve(size_t count);
   void study(Word& word);
-  void add_operand(const Word& word, size_t span);
-  void add_register(const Word& word, const Span& span, uint8_t access, uint32_t role);
+  const Layout& layout(const shapes::Shape& shape, const Operation& operation);
+  void add_operand(const std::vector<Span>& spans, size_t index, const Operation& operation, Layout& layout);
   bool is(const Word& word, int side) const;
-  uint32_t role_of(const Operand& operand);
 
   Vocabulary& vocabulary_;
-  Printer printer_;
-  std::pmr::monotonic_buffer_resource arena_;
-  std::vector<Slot> slots_;
-  size_t size_ = 0;
-  std::vector<Usage> uses_;
-  // The roles of the Operand nodes that were met last, by a hash of their address.
-  std::pair<const Operand*, uint32_t> recent_roles_[1024] = {};
+  shapes::Shapes shapes_;
+  std::vector<Layout> layouts_;  // by one more than the number of a shape
+  // Its memory serves one routine after another, and so stays in the processor's cache.
+  size_t capacity_ = 0;
+  std::unique_ptr<std::byte[]> memory_;
+  std::optional<std::pmr::monotonic_buffer_resource> arena_;
 };
 
 }  // namespace gpuasm::flow

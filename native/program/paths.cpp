@@ -30,7 +30,7 @@ class Builder {
   }
 
   void build() {
-    words_ = lexicon_.words(routine_.code, routine_.offsets);
+    lexicon_.start(routine_.count());
     paths_.steps.reserve(routine_.count());
     for (uint32_t block = 0; block < transfers_.size(); ++block) {
       if (first_copies_[block] != kNone) continue;
@@ -79,7 +79,8 @@ class Builder {
     made.index = starts_[block];
     made.first = paths_.steps.size();
     for (uint32_t index = made.index; index < starts_[block + 1]; ++index) {
-      const Word& word = bank ? lexicon_.word(routine_.item(index), bank) : *words_[index];
+      uint32_t offset = routine_.offsets[index], size = routine_.offsets[index + 1] - offset;
+      const Word& word = lexicon_.word(routine_.code.substr(offset), size, bank);
       if (word.is(vocabulary_.sets_bank)) bank = vocabulary_.bank.of(word.bits);
       paths_.steps.push_back(&word);
       paths_.sides.add(word.sides);
@@ -125,7 +126,6 @@ class Builder {
   const Routine& routine_;
   const Vocabulary& vocabulary_;
   Lexicon& lexicon_;
-  std::vector<const Word*> words_;          // by index, in bank 0
   std::vector<uint32_t> starts_;            // of each block, and then the end
   std::vector<const Transfer*> transfers_;  // by block
   std::vector<int> first_copies_;           // by block

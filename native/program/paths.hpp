@@ -27,9 +27,6 @@ struct Routine {
   std::vector<Transfer> transfers;
 
   uint32_t count() const { return offsets.size() - 1; }
-  std::string_view item(uint32_t index) const {
-    return code.substr(offsets[index], offsets[index + 1] - offsets[index]);
-  }
 };
 
 // The conditions that are known to be true and to be false, with a bit for each.

@@ -68,7 +68,9 @@ struct RegisterSet : BitSet<kRegisters> {
 
  private:
   // The bits of a limb that `range` has, from `first` on.
-  static uint64_t within(const Registers& range, int first) { return low_mask(range.end - first) << (first & 63); }
+  static uint64_t within(const Registers& range, int first) {
+    return low_mask(range.end - first) << (first & 63);
+  }
 };
 
 // The registers of one operand. `role` has one bit. `zones` has one for each part of the layout that it is
