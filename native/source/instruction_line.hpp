@@ -28,6 +28,14 @@ inline bool follows(std::string_view line, size_t at, std::string_view mark) {
   return !mark.empty() && before.size() >= mark.size() && before.substr(before.size() - mark.size()) == mark;
 }
 
+// Whether one name, and at most the terminator, is all that stands from `at` on.
+inline bool is_last_word(std::string_view line, size_t at) {
+  Cursor cursor{line.substr(at), {}};
+  if (cursor.bare_name().empty()) return false;
+  cursor.accept(';');
+  return cursor.at_end();
+}
+
 inline std::string spelled_number(int64_t value) {
   constexpr int64_t kLargestDecimal = 1 << 20;
   if (value <= kLargestDecimal) return std::to_string(value);

@@ -77,7 +77,8 @@ size_t Instructions::read(std::string_view text, const Syntax& syntax, bool insi
 size_t Instructions::read_expression(Cursor cursor, const Syntax& syntax, bool inside_bars,
                                      Reading& reading) {
   bool is_number = must_be_number(line_, reading.start);
-  bool is_label = follows(line_, reading.start, syntax.label_open);
+  bool is_label = follows(line_, reading.start, syntax.label_open) ||
+                  (ends_in_label_ && is_last_word(line_, reading.start));
   Term term;
   if (!expressions_.parse_operand(cursor,
                                   {syntax, inside_bars, input_.is_sass(), is_number, is_label, names_}, term))
@@ -108,6 +109,7 @@ void Instructions::begin(std::string_view line, Place place) {
   readings_.clear();
   names_.clear();
   error_.reset();
+  ends_in_label_ = false;
 }
 
 // Spares a source's first long section the copies of growing. Pages are touched only as they fill.
@@ -199,7 +201,8 @@ Instructions::Outcome Instructions::encode(std::string_view line, Place place, i
   const size_t offset = section.size(), mark = symbols_.mark();
   begin(line, place);
   address = address_in(section, offset);
-  if (!target_->encoder.encode(line, address, *this, encoded_)) return kFailed;
+  if (!target_->encoder.encode(line, address, *this, encoded_) && !encode_as_branch(line, place, address))
+    return kFailed;
   if (restart_.first == output_.current_index && encoded_.uses_address && encoded_.fixups.empty()) {
     address = address_in(section, offset - restart_.second);
     if (!target_->encoder.encode(line, address, *this, encoded_)) return kFailed;
@@ -215,6 +218,13 @@ Instructions::Outcome Instructions::encode(std::string_view line, Place place, i
   symbols_.drop_trees(mark);
   if (is_repeatable()) cache_.store(line, epoch(), encoded_);
   return kEncoded;
+}
+
+// A label may be named `b1` or `v1`. It counts as the target of a line that makes no sense with a register.
+bool Instructions::encode_as_branch(std::string_view line, Place place, int64_t address) {
+  begin(line, place);
+  ends_in_label_ = true;
+  return target_->encoder.encode(line, address, *this, encoded_) && encoded_.uses_address;
 }
 
 const Instructions::Reading* Instructions::spoiled_reading() const {

@@ -108,6 +108,7 @@ class Instructions : private Evaluator {
   void append(std::string_view code, bool has_prefix, bool is_annotated, Place place);
   Outcome assemble_listed(std::string_view line, Place place, const ListedWord& listed);
   Outcome encode(std::string_view line, Place place, int64_t& address);
+  bool encode_as_branch(std::string_view line, Place place, int64_t address);
   const Reading* spoiled_reading() const;
   void require_true_floats();
   void wait(size_t offset);
@@ -139,6 +140,7 @@ class Instructions : private Evaluator {
   std::string_view line_;
   Place place_;
   const Respelling* respelling_ = nullptr;
+  bool ends_in_label_ = false;  // even if that looks like a register
   Encoded encoded_;
   std::vector<Reading> readings_;
   std::vector<SymbolId> names_;

@@ -93,3 +93,13 @@ def test_an_error_survives_pickling():
 def test_text_is_asked_for_by_name(call):
     with pytest.raises(TypeError, match="must be a str"):
         call()
+
+
+@pytest.mark.parametrize("arch", LOOPS)
+def test_long_code_is_printed_in_pieces(arch, monkeypatch):
+    code = gpuasm.asm(LOOPS[arch], arch) * 5
+    whole = gpuasm.disasm(code, arch)
+    monkeypatch.setattr("gpuasm.isa.bare._ITEMS_AT_ONCE", 3)
+    assert gpuasm.disasm(code, arch) == whole
+    noise = random.Random(1).randbytes(1001)
+    assert gpuasm.asm(gpuasm.disasm(noise, arch), arch) == noise

@@ -207,3 +207,34 @@ def test_no_output_overwrites_an_edited_source(run, flawed, command):
 
 def test_a_warning_about_the_whole_source_names_its_file(run):
     assert run("asm in.s -o out --arch gfx942", "s_endpgm").stderr.startswith("in.s:1:1: warning")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "s_mov_b32 s0, 1\r\n",
+        "// mine\ntop: iadd3 r0, r0, 1, rz\n",
+        "[B------:R-:W-:Y:S01] EXIT ;",
+        ".gpuasm 2\n",
+    ],
+)
+def test_dis_keeps_a_source_that_was_written_by_hand(run, flawed, text, encoding):
+    Path("k.co").write_bytes(flawed.data)
+    Path("mine.s").write_bytes(text.encode(encoding))
+    assert "--force" in run("dis k.co -o mine.s").stderr
+    assert Path("mine.s").read_bytes() == text.encode(encoding)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "dis --style vendor",
+        "dis --json",
+        "cfg",
+        *(f"dis --raw --arch gfx942 --style {each}" for each in ("vendor", "llvm")),
+    ],
+)
+def test_generated_text_can_be_written_again(run, flawed, command):
+    Path("k.co").write_bytes(flawed.data)
+    assert [run(f"{command} k.co -o out").exit_code for _ in range(2)] == [0, 0]

@@ -280,3 +280,20 @@ def test_a_line_keeps_its_function_only_as_long_as_it_lasts(edits):
     del line
     gc.collect()
     assert routine() is None
+
+
+@pytest.mark.parametrize("directive", [".allow", ".allow_in_function"])
+@pytest.mark.parametrize("is_apart", [False, True])
+def test_inserted_source_can_allow_a_rule(directive, is_apart):
+    program = module(SASS).program()
+    kernel = program["saxpy"]
+    (reader,) = kernel.insert("MOV R6, R9 ;", after=kernel.lines[0])
+    with pytest.raises(gpuasm.AsmError, match="unwritten"):
+        program.build()
+    with pytest.raises(gpuasm.AsmError, match="did you mean unwritten"):
+        kernel.insert(f"{directive} unwriten", before=reader)
+    if is_apart:
+        assert kernel.insert(f"{directive} unwritten", before=reader) == []
+    else:
+        kernel.replace(reader, f"{directive} stack, unwritten\nMOV R6, R9 ;")
+    assert texts(built(program, "saxpy"))[1] == "MOV R6, R9"

@@ -187,3 +187,17 @@ def test_a_small_constant_is_a_float_s_value():
     assert SASS.asm("N = 4; [B------:R-:W-:-:S01] FADD R1, R2, N") == SASS.asm(
         "[B------:R-:W-:-:S01] FADD R1, R2, 4"
     )
+
+
+@pytest.mark.parametrize(
+    ("isa", "source", "names"),
+    [
+        (SASS, "X: BSSY B0, X | @p0 bra X; | BRA P1, X // again", "b1 r11 p0 ur4 pt sb0 inf"),
+        (SASS, "BRA X ; | NOP | X: MOV R11, r11", "b1 r11"),
+        (AMD, "s_cbranch_scc0 X | s_mov_b32 s2, vcc_lo | X: s_branch X", "v1 s2 vcc m0"),
+    ],
+)
+def test_a_branch_may_name_a_label_that_looks_like_a_register(isa, source, names):
+    expected = isa.asm(lines(source.replace("X", "label")))
+    for name in names.split():
+        assert isa.asm(lines(source.replace("X", name))) == expected

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from gpuasm.errors import Error, printable
 from gpuasm.source.assembler import Assembler
-from gpuasm.source.diagnostics import nearest
+from gpuasm.source.rules import read_rules, unknown_rule
 from gpuasm.source.sections import Section
 from gpuasm.source.statement import Statement
 
@@ -13,12 +13,7 @@ from gpuasm.source.statement import Statement
 def require_known(rules: Iterable[str], known: Collection[str]) -> None:
     for rule in rules:
         if rule not in known:
-            raise Error(printable(_unknown(rule, known)))
-
-
-def _unknown(rule: str, known: Collection[str]) -> str:
-    hint = nearest(rule, known) or "; a finding ends with the name of its rule"
-    return f"there is no rule {rule}{hint}"
+            raise Error(printable(unknown_rule(rule, known)))
 
 
 class Allowances:
@@ -51,13 +46,8 @@ class Allowances:
     def _read(self, statement: Statement, found: dict[tuple[int, str], list[int]]) -> None:
         if not self._assembler.section:
             raise statement.error(f"{statement.name} belongs in a section of code")
-        while True:
-            rule = statement.word().lower()
-            if rule not in self._known_rules():
-                raise statement.error(_unknown(rule, self._known_rules()))
+        for rule in read_rules(statement, self._known_rules()):
             self._add(rule, found)
-            if not statement.accept(","):
-                return
 
     def _add(self, rule: str, found: dict[tuple[int, str], list[int]]) -> None:
         if section := self._assembler.section:

@@ -65,7 +65,7 @@ class ISA:
 
     def disasm(self, code: _Bytes, address: int = 0) -> str:
         """Exact source: `asm` turns it back into `code`, whatever bytes that holds."""
-        return bare.listing(self._codec, _copy(code), checked_address(address), "exact").decode()
+        return b"".join(bare.listing(self._codec, _copy(code), checked_address(address), "exact")).decode()
 
     def decode(self, code: _Bytes, address: int = 0) -> Iterator[Instruction]:
         """Instructions that cover every byte of `code`. Those that are data are not `valid`."""

@@ -1,6 +1,6 @@
 """A module that has been lifted for editing: its functions, and the source that their edits amount to."""
 
-from gpuasm.api.backend import Backend
+from gpuasm.api.backend import Backend, rules
 from gpuasm.program.draft import Draft
 from gpuasm.program.line import Surroundings
 from gpuasm.program.model import Function
@@ -13,7 +13,7 @@ class Lifted:
         self._vendor = vendor
         self._data = data
         self._binary = vendor.lift(data)
-        module = Surroundings(self._binary, vendor.lift_code, vendor.place_parameter)
+        module = Surroundings(self._binary, vendor.lift_code, vendor.place_parameter, lambda: rules(vendor))
         self._drafts = [Draft(routine, module) for routine in self._binary.routines]
         self.functions = [Function(draft) for draft in self._drafts]
 

@@ -6,6 +6,7 @@ counts against the edit. Both are judged by today's rules, however old the sourc
 
 import re
 from binascii import hexlify
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _HEX_DIGITS, _LETTERS = b"0123456789abcdef", b"hjkqwxyzHJKQWXYZ"
 _LINE_LENGTH = 1024
 _MAX_SIZE = 1 << 30
+#: Bytes of the record, which make whole lines.
+_SPELLED_AT_ONCE = 1 << 22
 _HEADING = b"\n// The code as it was, compressed. `asm` reports only the findings that an edit adds to it."
 _OPENING, _CLOSING = b"\n.original\n", b"\n.end_original\n"
 _STAMP = b"// Checksum %08x: `dis -o` overwrites this file only while it is unedited.\n"
@@ -31,21 +34,31 @@ _STAMP_SIZE = len(_STAMP % 0)
 _SOURCE_DIRECTIVE = re.compile(
     rb"\.(gpuasm|amdgcn_target|original|kernel|function|amdhsa_kernel|macro|include)\b", re.IGNORECASE
 )
+#: The address on a line of a vendor's listing, or the start of a graph, a page or JSON.
+_GENERATED = rb"/\*[0-9a-f]{4,}\*/|// [0-9A-F]{12}: |\A(digraph |<|\[\s*[{\]])"
+#: A line that is a SASS or an AMD instruction, or data.
+_INSTRUCTION = rb"""(?imx) (^|\r|\A\xef\xbb\xbf) [ \t]* ([\w.$]+:[ \t]*)? (
+    \[B[-0-5]{6}: | @!?u?p[0-9t][ \t] | [a-z][\w.]*[ \t]+u?[rp]([0-9]+|[zt])\b | (exit|nop|bra|bar)\b.*;
+    | (s|v|ds|flat|global|scratch|buffer|tbuffer|image)_\w+ | \.(long|byte|quad|inst|rept|set)[ \t]
+)"""
 
 
 def recorded(chunks: Iterable[bytes], data: bytes) -> Iterator[bytes]:
     """The source of a module or of bare code, and then its record."""
     record = ahead(partial(_pack, data), len(data))
     yield from chunks
-    yield record()
+    packed, letters = memoryview(record()), bytes.maketrans(_HEX_DIGITS, _LETTERS)
+    yield _HEADING + _OPENING
+    for start in range(0, len(packed), _SPELLED_AT_ONCE):
+        digits = hexlify(packed[start : start + _SPELLED_AT_ONCE], b"\n", -_LINE_LENGTH // 2)
+        yield (b"\n" if start else b"") + digits.translate(letters)
+    yield _CLOSING
 
 
 def _pack(data: bytes) -> bytes:
     import zstandard
 
-    packed = zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
-    letters = hexlify(packed, b"\n", -_LINE_LENGTH // 2).translate(bytes.maketrans(_HEX_DIGITS, _LETTERS))
-    return b"".join([_HEADING, _OPENING, letters, _CLOSING])
+    return zstandard.ZstdCompressor(level=1, write_checksum=True).compress(data)
 
 
 def find_record(text: bytes) -> str:
@@ -97,6 +110,10 @@ def stamped(chunks: Iterable[bytes]) -> Iterator[bytes]:
 
 def holds_work(text: bytes) -> bool:
     """Whether a file is a source that someone has written or edited, so that `dis` cannot write it again."""
+    if text.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+        text = text.decode("utf-16", errors="replace").encode()
     if not is_text(text) or text.endswith(_STAMP % crc32(memoryview(text)[:-_STAMP_SIZE])):
         return False
-    return any(find_directives(_SOURCE_DIRECTIVE, text))
+    if any(find_directives(_SOURCE_DIRECTIVE, text)):
+        return True
+    return not re.search(_GENERATED, text) and re.search(_INSTRUCTION, text) is not None

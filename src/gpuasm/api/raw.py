@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
+from itertools import chain
 
 from gpuasm.api import backend
 from gpuasm.errors import TargetError
@@ -21,12 +22,12 @@ def disassemble(
         routine = backend.for_target(arch).lift_code(codec, code, address)
         listing = partial(listing, after=live_comments(routine, address))
     if style == "vendor":
-        return [listing("commented" if is_sass else "dump")]
-    if style == "llvm":
-        return [listing("plain")]
+        return listing("commented" if is_sass else "dump")
     from gpuasm.api import original
     from gpuasm.source.target import FORMAT_VERSION
 
+    if style == "llvm":
+        return original.stamped(listing("plain"))
     target = codec.arch + (f', "{"".join(features.split())}"' if features else "")
     header = f".gpuasm {FORMAT_VERSION}\n.target {target}\n\n".encode()
-    return original.stamped(original.recorded([header, listing("exact")], code))
+    return original.stamped(original.recorded(chain([header], listing("exact")), code))

@@ -16,7 +16,7 @@ from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import BranchTarget, Immediate, Operand
 from gpuasm.program import graph, liveness, renaming, snippet
 from gpuasm.program.graph import Graph, Transfer
-from gpuasm.program.line import Home, Label, Line, Surroundings, lines_of
+from gpuasm.program.line import Allowance, Home, Label, Line, Surroundings, lines_of
 from gpuasm.program.liveness import Usage
 from gpuasm.program.routine import Routine
 from gpuasm.program.scratch import Scratch, StandIn
@@ -71,11 +71,17 @@ class Draft:
         """The lines of new code, which are in no slot yet, and the labels among them."""
         lift = partial(self.module.lift_code, self.routine.codec)
         if isinstance(source, Instruction):
-            code, new_lines, has_own_places = snippet.of_instruction(self.routine, source, lift)
+            code, new_lines, has_own_places, allowances = snippet.of_instruction(self.routine, source, lift)
             new_lines[0] = new_lines[0]._replace(stand_ins=self._stand_ins.get(source.address, ()))
         elif isinstance(source, str):
-            code, new_lines, has_own_places = snippet.of_source(
-                self.routine, source, self._free_address, lift, lambda: self.module.symbols, self.scratch
+            code, new_lines, has_own_places, allowances = snippet.of_source(
+                self.routine,
+                source,
+                self._free_address,
+                lift,
+                lambda: self.module.symbols,
+                self.scratch,
+                self.module.rules,
             )
             if any(new.stand_ins for new in new_lines):
                 self._free_address += len(code.data)
@@ -103,6 +109,7 @@ class Draft:
         for index in range(code.count + 1):
             if index in labels:
                 items.append(labels[index])
+            items += [Allowance(directive) for before, directive in allowances if before == index]
             items += lines[index : index + 1]
         return items
 
@@ -211,7 +218,12 @@ class _Reviser:
             if self._draft.originals[number]._slot == _REMOVED:
                 items.append(Entry("", heir_of=number))
             for item in slot:
-                items += [Entry(f"{self._name(item)}:")] if isinstance(item, Label) else self._entries(item)
+                if isinstance(item, Allowance):
+                    items.append(Entry(item.directive))
+                elif isinstance(item, Label):
+                    items.append(Entry(f"{self._name(item)}:"))
+                else:
+                    items += self._entries(item)
             done = number + 1
         items.append(range(done, self._routine.count))
         return Revision(self._routine, items, self._places, self._draft.parameters)

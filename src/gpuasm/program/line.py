@@ -1,6 +1,6 @@
 """One line of a function, and what it knows of the function and the module around it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,9 @@ class Surroundings:
         binary: Binary,
         lift_code: Callable[[Codec, bytes, int], Routine],
         place_parameter: Callable[[Routine, Sequence[Parameter], int, int], ParameterPlace],
+        rules: Callable[[], Collection[str]],
     ) -> None:
+        self.rules = rules
         self.binary = binary
         self.lift_code = lift_code
         self.place_parameter = place_parameter
@@ -54,6 +56,13 @@ class Home:
 
 class Label:
     """A place that a branch of inserted source goes to."""
+
+
+class Allowance(Label):
+    """A place in inserted source where `.allow` or `.allow_in_function` stands."""
+
+    def __init__(self, directive: str) -> None:
+        self.directive = directive
 
 
 class Line:

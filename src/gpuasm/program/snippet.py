@@ -1,6 +1,7 @@
 """Assembles the source that an edit puts into a function, so that its mistakes show at once."""
 
-from collections.abc import Callable, Collection
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from gpuasm.errors import Error, warn_caller
@@ -8,6 +9,8 @@ from gpuasm.isa.instruction import Instruction
 from gpuasm.program.routine import Routine
 from gpuasm.program.scratch import Scratch, StandIn
 from gpuasm.source.assembler import Assembler
+from gpuasm.source.rules import read_rules
+from gpuasm.source.statement import Statement
 
 
 class NewLine(NamedTuple):
@@ -26,6 +29,8 @@ class Snippet(NamedTuple):
     lines: list[NewLine]
     #: Whether a branch to an address within `code` means its own line there, and not one of the function.
     has_own_places: bool
+    #: Each directive that allows a rule, with the index of the item that follows it.
+    allowances: Sequence[tuple[int, str]] = ()
 
 
 #: Makes a routine of bare code for the function's target, from its bytes and its address.
@@ -47,6 +52,7 @@ def of_source(
     lift: Lift,
     symbols: Callable[[], Collection[str]],
     scratch: Scratch,
+    rules: Callable[[], Collection[str]],
 ) -> Snippet:
     """It lies at an address past the function until it is built. `symbols` gives the module's names.
 
@@ -58,6 +64,12 @@ def of_source(
     section.place_at(address)
     assembler.switch(section)
     assembler.keep_listing()
+    allowed: list[tuple[int, str]] = []
+
+    def read_allowance(statement: Statement) -> None:
+        allowed.extend((section.size, f"{statement.name} {rule}") for rule in read_rules(statement, rules()))
+
+    assembler.directives |= dict.fromkeys((".allow", ".allow_in_function"), read_allowance)
     assembler.read(source, "<edit>")
     waiting = set()
     for fixup in assembler.resolve():
@@ -83,4 +95,5 @@ def of_source(
         NewLine(omitted.get(at, ()), texts.get(at, ""), stand_ins.get(at, ()))
         for at in code.scan.offsets[:-1]
     ]
-    return Snippet(code, lines, has_own_places=True)
+    allowances = [(bisect_left(code.scan.offsets, offset), directive) for offset, directive in allowed]
+    return Snippet(code, lines, has_own_places=True, allowances=allowances)
