@@ -28,12 +28,23 @@ def test_every_style_reads_halves(code_object, arch):
     ] == []
 
 
+@pytest.mark.parametrize(
+    "code", ["v_add_f16_e64 v0.h, v1.l, v2.h", "v_cvt_f32_f16_e64 v0, v1.h", "v_and_b16 v0.h, v1.h, v2.l"]
+)
+def test_a_half_that_the_older_spelling_would_hide(code_object, code):
+    text = code_object("gfx1201", k=f"{code} | s_endpgm").disasm()
+    assert code in text
+    assert "xor=" not in text
+
+
 def test_a_half_raises_the_count(code_object):
     edited = gpuasm.build(code_object("gfx1201", k=HALVES).disasm().replace("v9.h", "v200.h"))
     assert edited.kernels[0].registers == 201
 
 
-@pytest.mark.parametrize("code", ["v_add_f16 v0, v1, v2", ".long 0xffffffff"])
+@pytest.mark.parametrize(
+    "code", ["v_add_f16 v0, v1, v2", "v_fma_f16 v0, v1, v2, v3 op_sel:[0,1,0,1]", ".long 0xffffffff"]
+)
 def test_other_code_keeps_the_older_spelling(code_object, code):
     assert ".target gfx1201\n" in code_object("gfx1201", k=f"{code} | s_endpgm").disasm()
 

@@ -166,19 +166,19 @@ class CodeObject:
 
     @cached_property
     def needs_true16(self) -> bool:
-        """Whether a word decodes only with halves of registers, where those are not the default spelling.
+        """Whether a word can be spelt only with halves of registers, where those are not the default spelling.
 
-        Nothing else in a file tells. That spelling also reads every word of the older one.
+        Nothing else in a file tells.
         """
         if self.target.true16 or not processors.target(self.target.id, TRUE16_FEATURE).true16:
             return False
-        from gpuasm.amd.isa import undecoded
+        from gpuasm.amd.isa import halves
 
         older, newer = (targets.codec(self.target.id, features) for features in ("", TRUE16_FEATURE))
 
         def needs(span: Function) -> bool:
             code = self.contents(span.section)[span.code_start : span.limit]
-            return any(newer.engine.decode_each(undecoded.words(older, code)))
+            return halves.are_needed(older, newer, code)
 
         return any(in_order(needs, self.spans, lambda span: span.limit - span.start))
 

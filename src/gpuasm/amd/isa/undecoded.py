@@ -100,8 +100,6 @@ def regrouped(codec: Codec, code: Code, address: int, plain: Scan) -> Scan:
 
 def words(codec: Codec, code: Code) -> list[bytes]:
     """The bytes from the start of each item of data, as many as any instruction has."""
-    if not has_data(codec.engine.scan(code)[1]):
-        return []
     offsets, forms, _ = scan(codec, code)
     return [bytes(code[at : at + LONGEST]) for at in compress(offsets, (form < 0 for form in forms))]
 
