@@ -129,7 +129,7 @@ def _rehearse_check(original: LiftedCodeObject) -> None:
     from gpuasm.amd.binary.lift import AmdRoutine
 
     for span in original.spans[:1]:
-        code = original.contents(span.section)[span.code_start : span.limit][:_REHEARSED_BYTES]
+        code = original.contents(span.section)[span.code_start : span.end or span.limit][:_REHEARSED_BYTES]
         routine = AmdRoutine("", codec(original.target.id, ""), bytes(code))
         check([routine])
         _ = routine.usage
