@@ -149,6 +149,7 @@ class Trials {
   const Assembled& assembled(std::string_view text) {
     auto [entry, is_new] = assembled_.try_emplace(text);
     if (!is_new || text.empty() || !encoder_.encode(text, 0, numbers_, encoded_)) return entry->second;
+    if (!encoded_.warning.empty()) return entry->second;
     const bool is_short = size_t(encoded_.size) == size_;
     const Printed again = is_short ? printed(encoded_.word) : print(encoded_.word.bytes(), encoded_.size);
     return entry->second = {again, encoded_.word};

@@ -206,6 +206,8 @@ struct Require : FieldNode {
   Array<Range> ranges;  // sorted and disjoint
   std::string_view message;
 
+  bool warns() const { return !field.width && !message.empty(); }
+
   bool holds(const Bits& word) const {
     uint64_t raw = field.raw(word);
     auto found = std::lower_bound(ranges.begin(), ranges.end(), raw,

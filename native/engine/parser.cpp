@@ -49,7 +49,8 @@ bool Parser::match_node(const Node* node, size_t at, const Next* next) {
     }
     case Kind::kRequire: {
       auto& require = node->as<Require>();
-      if (diagnosing_ || (require.field.mask & ~known_).any()) return decide({node, at}, nullptr, at, next);
+      if (diagnosing_ || require.warns() || (require.field.mask & ~known_).any())
+        return decide({node, at}, nullptr, at, next);
       return require.holds(bits_) && resume(next, at);
     }
     case Kind::kHidden:

@@ -30,6 +30,8 @@ class Constants:
     folds_literal: bool = False
     #: Whether `sext` is taken around a constant, though no bit keeps it.
     ignores_sext: bool = False
+    #: The inline codes whose printed text the assembler refuses, though it takes the others.
+    refused: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +85,8 @@ async def probe(survey: Survey, position: int, slot: Slot, inline: Use, has_neg:
     type_name = await _type(operand, has_neg)
     spellings = oracle.once(("inline", type_name), lambda: operand.texts(*spaces.INLINE_CODES))
     constants = Constants(type_name, tuple(spellings), inline, 8 * layout.size)
+    if inline == "both":
+        constants = replace(constants, refused=await _refused_floats(operand, constants))
     if not layout.is_extended:
         constants = await _with_literals(operand, constants)
     if not has_neg and constants.bare:
@@ -92,6 +96,18 @@ async def probe(survey: Survey, position: int, slot: Slot, inline: Use, has_neg:
         (ignores_sext,) = await operand.takes("sext(1)")
         constants = replace(constants, ignores_sext=ignores_sext)
     return constants
+
+
+async def _refused_floats(operand: _Operand, constants: Constants) -> tuple[int, ...]:
+    """0.5 stands for the floats that are exact. 1/(2*pi) is not, and may round to another pattern."""
+    spelled = dict(zip(spaces.INLINE_CODES, constants.spellings, strict=True))
+    if spelled[spaces.HALF] != "0.5":
+        return ()
+    integer, half, reciprocal = await operand.answers("1", "0.5", spelled[spaces.RECIPROCAL])
+    if isinstance(integer, str):
+        return ()
+    exact = range(spaces.HALF, spaces.RECIPROCAL) if isinstance(half, str) else ()
+    return (*exact, spaces.RECIPROCAL) if isinstance(reciprocal, str) else tuple(exact)
 
 
 async def _with_literals(operand: _Operand, constants: Constants) -> Constants:

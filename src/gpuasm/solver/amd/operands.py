@@ -64,6 +64,8 @@ class Source:
     vectors: Vectors | None = None
     #: The groups of the scalar space that it takes.
     scalars: tuple[tuple[str, Use], ...] = ()
+    #: Whether LLVM has no name for so many trap registers, though it takes as many scalar ones.
+    lacks_ttmps: bool = False
     constants: Constants | None = None
     neg: Decoration = _UNDECORATED
     abs: Decoration = _UNDECORATED
@@ -212,6 +214,9 @@ async def _scalars(survey: Survey, position: int, source: Source) -> Source:
         (answer,) = await survey.oracle.encode([survey.line.with_operand(position, "null")])
         if survey.same_but(answer, field.mask) is not None:
             taken["null"] = "both"
+    if taken.get("sgpr") == "both" and source.width > 2:
+        (trial,) = await survey.trials([source.slot.scalar(source.space.first_ttmp).put(survey.word)])
+        source = replace(source, lacks_ttmps=trial is None)
     if use := taken.pop("inline", None):
         found = await constants.probe(survey, position, source.slot, use, has_neg=source.neg.bit != 0)
         source = replace(source, constants=found)

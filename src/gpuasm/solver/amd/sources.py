@@ -35,6 +35,8 @@ _NO_LITERAL = Require(
     "lit() asks for a literal, and this encoding has no room for one on this processor; "
     "write the constant without lit(), or move it to a register",
 )
+#: Follows a spelling that has one clear encoding, and that LLVM's assembler refuses all the same.
+_NOT_IN_LLVM = Require(Field(()), ((0, 0),), "LLVM's assembler does not take one of these operands here")
 
 
 def one_of(arms: list[Arm]) -> Node:
@@ -107,10 +109,9 @@ def _registers(source: Source) -> list[Arm]:
         arms.append(Arm(vector(source.vectors, source.width, source.slot.parity), *source.slot.vector))
     guard, groups = source.slot.not_vector, dict(source.scalars)
     if use := groups.get("sgpr"):
-        arms += [
-            Arm(registers, *guard, use=use)
-            for registers in _scalar_files(source.space, source.slot.field, source.width)
-        ]
+        scalars, ttmps = _scalar_files(source.space, source.slot.field, source.width)
+        arms.append(Arm(scalars, *guard, use=use))
+        arms.append(Arm(seq(ttmps, _NOT_IN_LLVM) if source.lacks_ttmps else ttmps, *guard, use=use))
     field = source.slot.field
     entries: dict[tuple[Use, int], list[tuple[int, str]]] = {}
     for name in source.space.named(source.width):
@@ -146,12 +147,16 @@ def aligned(field: Field, width: int) -> Field:
     return joined(list(each_bit(field.mask))[(step // field.scale).bit_length() - 1 :], scale=step)
 
 
-def _inline(field: Field, constants: Constants, suffix: str = "") -> Const:
-    entries = tuple(
+def _inline(field: Field, constants: Constants, suffix: str = "") -> Node:
+    entries = [
         (code, spelling, spaces.inline_pattern(code, constants.type))
         for code, spelling in zip(spaces.INLINE_CODES, constants.spellings, strict=True)
+    ]
+    taken = Const(
+        field, constants.type + suffix, tuple(each for each in entries if each[0] not in constants.refused)
     )
-    return Const(field, constants.type + suffix, entries)
+    refused = replace(taken, entries=tuple(each for each in entries if each[0] in constants.refused))
+    return choice(taken, seq(refused, _NOT_IN_LLVM)) if refused.entries else taken
 
 
 def _constants(source: Source, suffix: str = "", literals: bool = True) -> list[Arm]:
