@@ -381,6 +381,15 @@ def test_an_entry_says_whether_its_cubin_has_a_second_form(pack):
     assert [*map(is_flagged, (pack(one), gained, lost))] == [False, True, False]
     assert warnings[0].endswith("has no .nv.merc sections, so it runs only on sm_90")
 
+    def with_code(code, second_form):
+        header = Header(0x41, 8, type=records.ET_EXEC, machine=records.EM_CUDA, flags=90 << 8 | 2)
+        sections = [Section(), Section(".text.k", 1), Section(".nv.capmerc.text.k", 1)]
+        return writer.link(header, sections, [b"", code, second_form])
+
+    compiled, _ = replaced(pack(one), 0, with_code(b"a", b"A"))
+    recompiled, patched = (replaced(compiled, 0, with_code(b"b", each))[0] for each in (b"B", b"A"))
+    assert [*map(is_flagged, (compiled, recompiled, patched))] == [True, True, False]
+
 
 @pytest.mark.parametrize(
     ("file", "new", "message"),

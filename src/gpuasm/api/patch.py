@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from gpuasm.api.module import File, Library, Module, load, open_library
-from gpuasm.containers import ptx, signatures
+from gpuasm.containers import ptx, second_form, signatures
 from gpuasm.containers.bare import machine_code_kind
 from gpuasm.containers.container import Caveat
 from gpuasm.containers.rewrite import Change, rewrite
@@ -17,7 +17,6 @@ from gpuasm.errors import Error, FormatError, TargetError, printable, warn_calle
 from gpuasm.nvidia.binary import cubin
 
 _MAX_REFUSALS_SHOWN = 10
-_SECOND_FORM_CODE = ".nv.capmerc.text."
 
 
 class Patched(NamedTuple):
@@ -148,25 +147,15 @@ def _compare_code(old: Module, original: bytes, data: bytes, path: str) -> Itera
 
 
 def _compare_second_forms(before: Elf, after: Elf) -> Iterator[Caveat]:
-    """`asm` leaves a stale second form out, but a module may have been edited in other ways."""
     if not any(map(cubin.is_second_form, after.sections)):
         if any(map(cubin.is_second_form, before.sections)):
             yield Caveat(f"this has no .nv.merc sections, so it runs only on {cubin.processor(after.header)}")
         return
-    stale = _unchanged(before, after, _SECOND_FORM_CODE) - _unchanged(before, after, ".text.")
-    if stale:
+    if second_form.is_stale(before, after):
         problem = "its .nv.merc sections hold a second form of the code, without the edit"
-        yield Caveat(f"{problem}; {cubin.use_of_second_form(after.header)}")
-
-
-def _unchanged(before: Elf, after: Elf, prefix: str) -> set[str]:
-    """The functions whose section with this prefix is the same in both."""
-    names = set()
-    for section in after.sections:
-        old = before.find(section.name) if section.name.startswith(prefix) else None
-        if old and before.contents(old) == after.contents(section):
-            names.add(section.name.removeprefix(prefix))
-    return names
+        done = "a fatbin now lists it as machine code only, but the sections stay"
+        advice = "to leave them out, disassemble it and build it with original=0 on .nv.merc.symtab"
+        yield Caveat(f"{problem}; {done}, and {cubin.use_of_second_form(after.header)}; {advice}")
 
 
 def _first_of(names: Sequence[str]) -> str:

@@ -5,7 +5,7 @@ from itertools import chain, zip_longest
 from struct import Struct
 from typing import NamedTuple
 
-from gpuasm.containers import compression
+from gpuasm.containers import compression, second_form
 from gpuasm.containers.container import Caveat, Entry, Kind, NoRoomError, Repacked
 from gpuasm.elf.reader import Elf, is_elf
 from gpuasm.elf.records import align_up
@@ -143,8 +143,13 @@ def _attempts(record: _Record, data: bytes) -> Iterator[_Stored]:
 
 
 def _with_forms(header: _EntryHeader, old: bytes, new: bytes) -> _EntryHeader:
-    """With the flag that `fatbinary` would give, if the module has lost or gained its second form."""
+    """With the flag that `fatbinary` would give, if the module has lost or gained its second form.
+
+    A second form that lacks the edit counts as lost.
+    """
     had, has = (is_elf(each) and has_second_form(Elf(each).header) for each in (old, new))
+    if had and has and second_form.is_stale(Elf(old), Elf(new)):
+        has = False
     if had == has:
         return header
     if has:
