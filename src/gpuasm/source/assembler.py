@@ -291,9 +291,12 @@ class Assembler:
         Between placed sections, that includes `@rel32@lo`, `@rel32@hi`, `@rel32`, `@rel64` (relative to
         the field's own address), `@abs32@lo`, `@abs32@hi` and `@abs64`.
         """
+        rows = self._reader.resolve()
+        if self._reader.has_stopped():  # past a limit, so there may be very many
+            self.check()
         return [
             Fixup(self.sections[section], offset, start, width, kind, Value(*value), is_sum, Place(place))
-            for section, offset, start, width, kind, value, is_sum, place in self._reader.resolve()
+            for section, offset, start, width, kind, value, is_sum, place in rows
         ]
 
     def resolve_all(self) -> None:

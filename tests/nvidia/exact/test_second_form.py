@@ -47,6 +47,10 @@ def test_it_cannot_follow_new_numbers(sources, edit):
     assert build(re.sub(r"(\.nv\.merc\.symtab.*), original=\w+", r"\1", source))[1:] == (True, [])
 
 
+def test_it_cannot_follow_an_attribute(sources):
+    assert not build(sources["kernels.sm_100"].replace("MAXREG_COUNT, half=255", "MAXREG_COUNT, half=64"))[1]
+
+
 def test_segments_and_places_that_name_it(sources):
     source = RENUMBERING["asked"](sources["kernels.sm_100"])
     named = source.replace("to=.nv.constant0.saxpy", "to=.nv.merc.symtab")

@@ -1,6 +1,7 @@
 """A `.kernel` declares what ptxas does for the same signature, and NVIDIA's tools take its cubin."""
 
 import importlib.util
+import re
 import shutil
 import subprocess
 from functools import cache
@@ -13,6 +14,7 @@ import gpuasm
 from gpuasm.elf import records
 from gpuasm.nvidia.binary import attributes, cubin
 from gpuasm.nvidia.binary.lift import Cubin
+from gpuasm.nvidia.exact import needs
 from gpuasm.nvidia.isa.targets import PROCESSORS
 
 PTX = """
@@ -154,6 +156,48 @@ def test_the_tools_read_it_and_pack_it(arch, tmp_path):
     run(tool("fatbinary"), f"--create={packed}", f"--image3=kind=elf,sm={arch[3:]},file={path}")
     assert "Function mixed:" in run(tool("cuobjdump"), "-res-usage", packed)
     assert [each.data for each in gpuasm.load(packed.read_bytes())] == [data]
+
+
+ALLOCATING_PTX = """
+.version 9.0
+.target {arch}
+.address_size 64
+.visible .entry k() {{
+  .shared .align 4 .b32 at;
+  tcgen05.alloc.cta_group::{group}.sync.aligned.shared::cta.b32 [at], 32;
+  ret;
+}}
+"""
+ALLOCATION = "UMOV UR6, 0x1\nUTCATOMSWS{}.FIND_AND_SET.ALIGN UP0, UR6, UR6\n"
+ABOUT_TENSOR_MEMORY = attributes.codes(
+    "AT_ENTRY_FRAGMENTS RESERVED_SMEM_USED TCGEN05_1CTA_USED TCGEN05_2CTA_USED VRC_CTA_INIT_COUNT"
+)
+
+
+def of_tensor_memory(data):
+    found = described(data)
+    own = [entry for entry in found[".nv.info.k"] if entry[0] in ABOUT_TENSOR_MEMORY]
+    return own, found[".nv.compat"], {name: each for name, each in found.items() if "reserved" in name}
+
+
+@pytest.mark.parametrize(("arch", "group"), [("sm_100a", 1), ("sm_100a", 2), ("sm_110a", 1)])
+def test_allocating_tensor_memory_is_declared(arch, group, tmp_path):
+    ptxas = ptxas_for("sm_110") or pytest.skip("needs that release of ptxas")
+    (tmp_path / "k.ptx").write_text(ALLOCATING_PTX.format(arch=arch, group=group))
+    run(ptxas, "-arch", arch, tmp_path / "k.ptx", "-o", tmp_path / "k.cubin")
+    expected = of_tensor_memory((tmp_path / "k.cubin").read_bytes())
+    block, allocation = (
+        f".target {arch}\n.kernel k\n.shared at, 4\n{{}}EXIT\n.end_kernel\n",
+        ALLOCATION.format(".2CTA" if group == 2 else ""),
+    )
+    assert of_tensor_memory(gpuasm.build(block.format(allocation)).data) == expected
+
+    edited = gpuasm.build(block.format("NOP\n")).disasm().replace("\nk:\n", f"\nk:\n{allocation}")
+    with pytest.raises(gpuasm.AsmError, match="has no __nv_reservedSMEM_tcgen05_partition") as refusal:
+        gpuasm.build(edited)
+    zeros, symbol = re.findall("`(.*?)`", str(refusal.value))[:2]
+    edited += f".section .nv.shared.reserved.0\n{needs.PARTITION}:\n{zeros}\n.section .symtab\n{symbol}\n"
+    assert of_tensor_memory(gpuasm.build(edited).data) == expected
 
 
 RELOCATABLE = """

@@ -85,6 +85,7 @@ class _Declarations:
         self._cover_registers(function)
         self._cover_frame(function)
         self._cover_needs(function)
+        self._cover_class(function)
         if part.index in self._info_parts:
             lists.update(self._info(part), function.new, function.old, self._sm, _may_be_new(function))
             self._cover_parameters(part)
@@ -235,6 +236,8 @@ class _Declarations:
 
     def _need(self, function: Part, attribute: int) -> int:
         value = self._info(function).value(attribute) if function.index in self._info_parts else 0
+        if attribute == needs.ENTRY_FRAGMENTS and function.index in self._info_parts:
+            return max(self._info(function).words(attribute), default=0)
         if attribute == attributes.NUM_BARRIERS:
             return max(value, cubin.barriers(function.header.flags))
         return value
@@ -255,6 +258,15 @@ class _Declarations:
                 value, info = new.get(attribute, 0), self._info(part)
                 if value < old.get(attribute, 0) == info.value(attribute):
                     info.put(attribute, *([needs.record(attribute, value)] if value else []))
+
+    def _cover_class(self, function: Edited) -> None:
+        needed = needs.isa_class(function.new)
+        if function.old and needed > needs.isa_class(function.old):
+            for part in self._builder.of_type(cubin.SHT_COMPAT):
+                compatibility = Info(part)
+                if needed > compatibility.value(needs.ISA_CLASS):
+                    compatibility.put(needs.ISA_CLASS, Attribute(attributes.BYTE, needs.ISA_CLASS, needed))
+                    compatibility.save()
 
     def _raise_need(self, function: Part, attribute: int, value: int) -> None:
         before = self._need(function, attribute)

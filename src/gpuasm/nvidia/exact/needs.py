@@ -12,6 +12,8 @@ from gpuasm.nvidia.binary.attributes import (
     HALF,
     NUM_BARRIERS,
     REG_RECONFIG,
+    RESERVED_SMEM_USED,
+    SIZED,
     Attribute,
 )
 from gpuasm.nvidia.binary.code import SassCode
@@ -19,6 +21,7 @@ from gpuasm.nvidia.isa import facts
 
 _SPARSE_MMA_MASK, _VRC_CTA_INIT_COUNT = attributes.codes("SPARSE_MMA_MASK VRC_CTA_INIT_COUNT")
 _ONE_CTA, _TWO_CTAS = attributes.codes("TCGEN05_1CTA_USED TCGEN05_2CTA_USED")
+(ENTRY_FRAGMENTS,) = attributes.codes("AT_ENTRY_FRAGMENTS")
 #: Each attribute that follows from the code, with the format of its record.
 FORMATS = {
     NUM_BARRIERS: BYTE,
@@ -28,6 +31,8 @@ FORMATS = {
     _VRC_CTA_INIT_COUNT: BYTE,
     _ONE_CTA: FLAG,
     _TWO_CTAS: FLAG,
+    ENTRY_FRAGMENTS: SIZED,
+    RESERVED_SMEM_USED: FLAG,
 }
 #: These have no cause but the instructions that are looked for here, so they go when those do.
 MAY_FALL = NUM_BARRIERS, CTAIDZ_USED, REG_RECONFIG
@@ -38,6 +43,14 @@ _HOPPER = 90
 _SPARSE_BITS = {"QGMMA": 1, "HGMMA": 2, "IGMMA": 4, "QMMA": 8, "HMMA": 16, "IMMA": 32}
 #: What ptxas declares for any use of tensor memory.
 _TENSOR_MEMORY_COUNT = 128
+#: The code that the driver runs first in a kernel that allocates tensor memory, for one block or for a pair.
+_ONE_CTA_FRAGMENT, _TWO_CTA_FRAGMENT = 6, 7
+#: The variable in reserved shared memory in which that code and the kernel keep track of the allocations.
+PARTITION, PARTITION_SIZE = "__nv_reservedSMEM_tcgen05_partition", 32
+#: The record of `.nv.compat` that tells which class of instructions a module has.
+ISA_CLASS = 2
+_PLAIN_CLASS, _TENSOR_MEMORY_CLASS, _WARPGROUP_CLASS = 1, 2, 4
+_WARPGROUP_MULTIPLIES = "HGMMA", "IGMMA", "QGMMA", "BGMMA"
 _SPECIAL_READS = facts.having(lambda each: each.reads_special)
 _REGISTER_SETTERS = facts.having(lambda each: each.sets_register_count)
 _TENSOR_MEMORY = facts.having(
@@ -53,12 +66,20 @@ def of(code: SassCode, sm: int) -> dict[int, int]:
     return found
 
 
+def isa_class(code: SassCode) -> int:
+    if code.offsets_of(*_WARPGROUP_MULTIPLIES):
+        return _WARPGROUP_CLASS
+    return _TENSOR_MEMORY_CLASS if code.offsets_of(*_TENSOR_MEMORY) else _PLAIN_CLASS
+
+
 def covering(attribute: int, first: int, second: int) -> int:
     """The value that serves for both."""
     return first | second if attribute == _SPARSE_MMA_MASK else max(first, second)
 
 
 def record(attribute: int, value: int) -> Attribute:
+    if FORMATS[attribute] == SIZED:
+        return Attribute.of_words(attribute, [value])
     return Attribute(FORMATS[attribute], attribute, 0 if FORMATS[attribute] == FLAG else value)
 
 
@@ -77,8 +98,12 @@ def _uses(code: SassCode, sm: int) -> Iterator[tuple[int, int]]:
             yield _SPARSE_MMA_MASK, _SPARSE_BITS[instruction.mnemonic]
     for instruction in code.instructions_of(*_TENSOR_MEMORY).values():
         yield _VRC_CTA_INIT_COUNT, _TENSOR_MEMORY_COUNT
-        if facts.of(instruction.mnemonic).asynchronous:
-            yield _TWO_CTAS if "2CTA" in instruction.modifiers else _ONE_CTA, 1
+        is_paired, allocates = "2CTA" in instruction.modifiers, "FIND_AND_SET" in instruction.modifiers
+        if allocates or facts.of(instruction.mnemonic).asynchronous:
+            yield _TWO_CTAS if is_paired else _ONE_CTA, 1
+        if allocates:
+            yield ENTRY_FRAGMENTS, _TWO_CTA_FRAGMENT if is_paired else _ONE_CTA_FRAGMENT
+            yield RESERVED_SMEM_USED, 1
 
 
 def _barriers(instruction: Instruction) -> int:

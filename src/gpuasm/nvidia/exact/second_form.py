@@ -8,7 +8,17 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from zlib import crc32
 
-from gpuasm.elf.records import ET_REL, STT_FUNC, STT_NOTYPE, Header, Section, Symbol, encode_name
+from gpuasm.elf.records import (
+    ET_REL,
+    SHF_ALLOC,
+    SHT_NOBITS,
+    STT_FUNC,
+    STT_NOTYPE,
+    Header,
+    Section,
+    Symbol,
+    encode_name,
+)
 from gpuasm.nvidia.binary import attributes, cubin
 from gpuasm.nvidia.exact.info import Info
 
@@ -40,7 +50,25 @@ def is_stale(builder: "Builder", file: bytes) -> bool:
     strings = next((part.contents for part in parts if part.index == table.header.link), b"")
     symbols = builder.symbol_table.symbol_records() if builder.symbol_table else []
     now = fingerprint(builder.header, file, [part.header for part in parts], symbols, strings)
-    return bool(now != table.options["original"])
+    return now != table.options["original"] or _has_other_declarations(builder, file)
+
+
+def _has_other_declarations(builder: "Builder", file: bytes) -> bool:
+    """The second form has its own copy of the attributes, and of the data that it does not share."""
+    original = builder.original_elf()
+    if not original or original.data == file:
+        return False
+    shared = {part.options["same_as"].key for part in builder.parts.values() if "same_as" in part.options}
+    for part in builder.parts.values():
+        is_copied = part.header.type == cubin.SHT_INFO or part.header.flags & SHF_ALLOC
+        old = original.find(part.header.name)
+        if old and is_copied and not cubin.is_second_form(part.header):
+            is_other = (
+                part.key not in shared and old.type != SHT_NOBITS and original.contents(old) != part.contents
+            )
+            if is_other or old.size != part.size:
+                return True
+    return False
 
 
 def leave_out(builder: "Builder") -> None:

@@ -19,6 +19,7 @@ from gpuasm.program.findings import Finding
 from gpuasm.program.unwritten import unwritten_reads
 
 _REGISTER_SETTERS = facts.having(lambda each: each.sets_register_count)
+(_ENTRY_FRAGMENTS,) = attributes.codes("AT_ENTRY_FRAGMENTS")
 _CONVERGENCE = facts.having(lambda each: each.convergence)
 
 
@@ -38,6 +39,7 @@ def check(routine: SassRoutine, *, is_edited: bool) -> list[Finding]:
         found += soundness_memory.check_edit(routine)
         found += _unwritten(routine)
         found += _unset_convergence(routine)
+        found += _tensor_allocation(routine)
     return found
 
 
@@ -100,6 +102,21 @@ def _barriers(routine: SassRoutine) -> Iterator[Finding]:
             fix = f"give it `.attribute EIATTR_NUM_BARRIERS, byte={number + 1}`"
             yield finding(routine, offset, "barrier-count", message, fix)
             return
+
+
+def _tensor_allocation(routine: SassRoutine) -> Iterator[Finding]:
+    """The attributes of an allocation are derived, but a compiled cubin gets no new variable."""
+    if not routine.module or not routine.attribute(_ENTRY_FRAGMENTS):
+        return
+    from gpuasm.nvidia.exact import needs
+
+    if not any(symbol.name == needs.PARTITION for symbol in routine.module.symbols):
+        message = f"{routine.name} allocates tensor memory, but the cubin has no {needs.PARTITION}"
+        fix = (
+            f"end .nv.shared.reserved.0 with that label and `.zero {needs.PARTITION_SIZE}`, and add "
+            f"`.symbol {needs.PARTITION}, type=object, bind=weak, size={needs.PARTITION_SIZE}`"
+        )
+        yield of_declaration(routine, "shared-memory", message, fix, if_new=True)
 
 
 def _unset_convergence(routine: SassRoutine) -> Iterator[Finding]:

@@ -110,7 +110,8 @@ def _is_still_needed(code: int, old: SassRoutine, new: SassRoutine) -> bool:
     if new.data == old.data or not new.module:
         return True
     if code in needs.FORMATS:
-        return code in needs.of(new, cubin.sm(new.module.elf.header))
+        sm = cubin.sm(new.module.elf.header)
+        return code in needs.of(new, sm) or code not in needs.of(old, sm)
     if code == attributes.EXTERNS:
         return len(new.offsets_of(*CALLS)) >= len(old.offsets_of(*CALLS))
     code = _BESIDE_LISTS.get(code, code)

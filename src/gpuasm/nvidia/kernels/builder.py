@@ -8,6 +8,7 @@ from gpuasm.elf.records import SHF_ALLOC, SHF_WRITE, Header, Note, Relocation, S
 from gpuasm.nvidia.binary import cubin
 from gpuasm.nvidia.binary.attributes import Attribute
 from gpuasm.nvidia.binary.lift import Cubin
+from gpuasm.nvidia.exact import needs
 from gpuasm.nvidia.isa import targets
 from gpuasm.nvidia.kernels.blocks import CODE_ALIGNMENT, CONSTANT_BANK, SassBlocks
 from gpuasm.nvidia.kernels.declarations import Declarations
@@ -187,9 +188,9 @@ class _Module(Image):
         if not self._blocks.shared_start() or not self._is_linked:
             return
         start, workaround = conventions.defined_shared, conventions.workaround_size
-        header = Section(
-            _RESERVED, records.SHT_NOBITS, _WRITABLE, size=start + workaround, align=16 if workaround else 1
-        )
+        partition = needs.PARTITION_SIZE if self._declared.allocates_tensor_memory else 0
+        size = start + workaround + partition
+        header = Section(_RESERVED, records.SHT_NOBITS, _WRITABLE, size=size, align=16 if workaround else 1)
         self.add_section(header)
         word = Symbol(binding=records.STB_WEAK, type=records.STT_OBJECT, size=4)
         self.add_symbol(word._replace(name=".nv.reservedSmem.offset0", value=start))
@@ -197,11 +198,15 @@ class _Module(Image):
             "__nv_reservedSMEM_offset_0_alias", records.STB_WEAK, other=_STO_RESERVED_SHARED, value=start
         )
         self.add_symbol(alias, _RESERVED)
-        if start and any(map(_has_shared, self._blocks.kernels)):
+        if partition or (start and any(map(_has_shared, self._blocks.kernels))):
             self.add_symbol(word._replace(name=".nv.reservedSmem.cap", value=self._blocks.shared_start()))
         if workaround:
             self.add_symbol(
                 word._replace(name="__nv_reservedSMEM_gb10b_war_var", value=start, size=workaround), _RESERVED
+            )
+        if partition:
+            self.add_symbol(
+                word._replace(name=needs.PARTITION, value=start + workaround, size=partition), _RESERVED
             )
 
     def _add_variables(self) -> None:

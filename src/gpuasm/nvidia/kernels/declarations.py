@@ -8,7 +8,6 @@ from gpuasm.nvidia.binary.lift import SassRoutine
 from gpuasm.nvidia.exact import lists, needs
 from gpuasm.nvidia.exact.info import Records
 from gpuasm.nvidia.kernels.blocks import SassBlocks, frame_size
-from gpuasm.nvidia.kernels.conventions import ISA_CLASS
 from gpuasm.nvidia.kernels.references import References
 from gpuasm.source.kernels import Block
 
@@ -17,9 +16,6 @@ _MAX_STACK_SIZE, _WARP_WIDE = attributes.codes("MAX_STACK_SIZE INT_WARP_WIDE_INS
 _LEAST_REGISTERS = 4
 #: From this toolkit, a cubin also tells that it is not for the `a` variant.
 _FIRST_TELLING_VARIANT = 130
-#: The class of instructions of a module with warpgroup multiplies.
-_WARPGROUP_CLASS = 4
-_WARPGROUP_MULTIPLIES = "HGMMA", "IGMMA", "QGMMA", "BGMMA"
 
 
 class Declarations:
@@ -51,6 +47,10 @@ class Declarations:
         }
         self.registers = {block: self._register_count(block) for block in every}
 
+    @property
+    def allocates_tensor_memory(self) -> bool:
+        return any(needs.ENTRY_FRAGMENTS in each for each in self._needs.values())
+
     def barriers(self, block: Block) -> int:
         return self._needs_with_callees(block).get(attributes.NUM_BARRIERS, 0)
 
@@ -76,8 +76,9 @@ class Declarations:
         records = Records(list(self._conventions.compatibility))
         if is_accelerated or self._conventions.toolkit >= _FIRST_TELLING_VARIANT:
             records.records.insert(0, Attribute(BYTE, attributes.ACCELERATOR_TARGET, int(is_accelerated)))
-        if any(routine.offsets_of(*_WARPGROUP_MULTIPLIES) for routine in self._routines.values()):
-            records.put(ISA_CLASS, Attribute(BYTE, ISA_CLASS, _WARPGROUP_CLASS))
+        isa_class = max(map(needs.isa_class, self._routines.values()), default=0)
+        if isa_class > records.value(needs.ISA_CLASS):
+            records.put(needs.ISA_CLASS, Attribute(BYTE, needs.ISA_CLASS, isa_class))
         return records.records
 
     def call_graph(self) -> bytes:
