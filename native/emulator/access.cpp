@@ -140,7 +140,7 @@ void Access::check_order(Space space, Races& races, Races::Span span, int lane, 
   if (found.cause == "race" ? context_.launch.finds_races : context_.launch.finds_hazards) throw found;
 }
 
-Touch Access::touch(int lane) const {
+inline Touch Access::touch(int lane) const {
   const Warp& warp = *context_.warp;
   u32 queue = context_.pending.current, number = queue ? queue : warp.number;
   Touch::Kind kind = queue && kind_ == Touch::kSignal ? Touch::kWrite : kind_;

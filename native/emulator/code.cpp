@@ -111,7 +111,7 @@ void Code::assemble(const Lowered& lowered, Instruction& instruction) {
     size_t start = instruction.ops.size();
     // A trace shows each `write`.
     for (const Draft& draft : launch_.traced ? given : shortcuts.take(given, full))
-      instruction.ops.push_back(draft.op);
+      instruction.ops.push_back(with_handler(draft));
     bool is_empty = instruction.ops.size() == start;
     instruction.ops.push_back({finish, 1, {}, {}});
     return is_empty ? nullptr : &instruction.ops[start];
@@ -120,6 +120,13 @@ void Code::assemble(const Lowered& lowered, Instruction& instruction) {
   instruction.first[true] = mask ? add_form(mask) : instruction.first[false];
   instruction.mask = mask.value_or(0);
   instruction.size = lowered.size;
+}
+
+Op Code::with_handler(const Draft& draft) const {
+  Op op = draft.op;
+  op.run = op.lanes == 1 ? draft.primitive->uniform : draft.primitive->varying[vectors_];
+  if (!op.run) throw std::logic_error(draft.primitive->name + " has no uniform form");
+  return op;
 }
 
 void Code::note_writes(const std::vector<Draft>& ops) {
@@ -136,9 +143,7 @@ std::vector<Draft> Code::read(const Lowered& lowered) {
     const i64* numbers = lowered.ops.data() + start;
     const Primitive& primitive = primitives().at(numbers[0]);
     bool is_uniform = numbers[1];
-    Op op{
-        is_uniform ? primitive.uniform : primitive.varying[vectors_], is_uniform ? 1 : launch_.lanes, {}, {}};
-    if (!op.run) throw std::logic_error(primitive.name + " has no uniform form");
+    Op op{nullptr, is_uniform ? 1 : launch_.lanes, {}, {}};
     for (int n = 0; n < kOperands; ++n) {
       i64 operand = numbers[2 + n];
       op.at[n] = operand & kIsConstant ? constant(u32(operand)) : i32(operand);

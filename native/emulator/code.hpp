@@ -72,6 +72,7 @@ class Code {
  private:
   void assemble(const Lowered& lowered, Instruction& instruction);
   std::vector<Draft> read(const Lowered& lowered);
+  Op with_handler(const Draft& draft) const;
   void note_writes(const std::vector<Draft>& ops);
   i32 constant(u32 value);
 

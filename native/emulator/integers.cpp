@@ -22,6 +22,7 @@ template <class T> T shift_right(T a, u32 n) { return n < kWidth<T> ? a >> (n & 
 template <class T> T shift_signed(T a, u32 n) { return a >> minimum(n, kWidth<T> - 1); }
 // clang-format on
 
+u32 same(u32 a) { return a; }
 u32 both(u32 a, u32 b) { return a & b; }
 u32 either(u32 a, u32 b) { return a | b; }
 u32 differ(u32 a, u32 b) { return a ^ b; }
@@ -93,6 +94,7 @@ std::vector<Primitive> integer_primitives() {
       lanewise<shift_right_wide>("shr.u64"),
       lanewise<shift_signed<i32>>("shr.i32"),
       lanewise<shift_signed<i64>>("shr.i64"),
+      lanewise<same>("copy"),
       lanewise<both>("and"),
       lanewise<either>("or"),
       lanewise<differ>("xor"),

@@ -18,6 +18,12 @@ bool note_use(Touch (&uses)[2], const Touch& touch, int lane, const u32* known) 
   return true;
 }
 
+// Whether four words in a row have this value.
+bool are_all(const u32* words, u32 value) {
+  u32 wanted[] = {value, value, value, value};
+  return !std::memcmp(words, wanted, sizeof wanted);
+}
+
 u64 warp_bit(const Touch& touch) { return lane_bit(touch.warp % 64); }
 
 }  // namespace
@@ -61,16 +67,25 @@ void Races::each_cell(Span span, int lane, Visit visit) {
 }
 
 Races::Verdict Races::read(Span span, const Touch& touch, const Clock& clock) {
-  u32 end = span.address + span.size * span.lanes, own = stamp(touch), others = 0;
+  u32 end = span.address + span.size * span.lanes, own = stamp(touch);
   const u32* stamps = last_reads_.data();
-  for (size_t word = span.address / 4; word < (end + 3) / 4; ++word) others |= stamps[word] ^ own;
+  // Only the words from `low` up to `high` need a look.
+  size_t low = span.address / 4, high = (end + 3) / 4;
+  if (own) {
+    while (low + 4 <= high && are_all(stamps + low, own)) low += 4;
+    while (low < high && stamps[low] == own) ++low;
+    while (low + 4 <= high && are_all(stamps + high - 4, own)) high -= 4;
+    while (low < high && stamps[high - 1] == own) --high;
+  }
   Verdict verdict;
-  if (own && !others) return verdict;
+  if (low == high || !span.size) return verdict;
+  int skipped = (std::max<u32>(4 * low, span.address) - span.address) / span.size;
+  int last = (std::min<u32>(4 * high, end) - 1 - span.address) / span.size;
+  span = {span.address + skipped * span.size, span.size, last + 1 - skipped};
 
   const u32* known = clock.counts.data();
   bool is_queue = touch.warp >= warps_;
-  each_cell(span, touch.lane, [&](Cell& cell, int lane, u32 offset, u32) {
-    if (own && stamps[(span.address + offset) / 4] == own) return true;
+  each_cell(span, touch.lane + skipped, [&](Cell& cell, int lane, u32, u32) {
     if (!is_before(cell.change, known) && (is_queue || !(cell.writers & warp_bit(touch)))) {
       if (cell.change.kind != Touch::kSignal) {
         verdict = {&cell.change, lane};
@@ -84,6 +99,7 @@ Races::Verdict Races::read(Span span, const Touch& touch, const Clock& clock) {
     if (!is_noted && !note_use(cell.uses, touch, lane, known) && is_queue) note(cell.uses[1], touch, lane);
     return true;
   });
+  end = span.address + span.size * span.lanes;
   if (!verdict.rival && !verdict.saw_signal)
     for (u32 word = (span.address + 3) / 4; word < end / 4; ++word) last_reads_[word] = own;
   return verdict;

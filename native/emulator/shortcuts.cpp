@@ -24,6 +24,14 @@ void rename(std::vector<Draft>& ops, i32 from, i32 to) {
   for (Draft& draft : ops) std::replace(draft.op.at, draft.op.at + kOperands, from, to);
 }
 
+// Of a `write` to all lanes.
+void make_copy(Draft& draft) {
+  static const Primitive& copy = *std::find_if(primitives().begin(), primitives().end(),
+                                               [](const Primitive& each) { return each.name == "copy"; });
+  i32 target = draft.op.at[0], value = draft.op.at[1];
+  draft = {&copy, {nullptr, draft.op.lanes, {target, target, value, value}, {}}};
+}
+
 // The lanes of a `guard` or a `write`.
 const i32* lanes_of(const Draft& draft) {
   return is(draft, "guard") ? draft.op.at : is(draft, "write") ? draft.op.at + 2 : nullptr;
@@ -55,12 +63,13 @@ std::vector<Draft> Shortcuts::take(std::vector<Draft> ops, std::optional<i32> fu
   if (!std::all_of(ops.begin(), ops.end(), is_plain)) return ops;
   for (size_t index = 0; index < ops.size();) {
     const i32* lanes = lanes_of(ops[index]);
-    bool is_done = !lanes ? fold(ops, index)
-                          : has_all(lanes, full) && (is(ops[index], "guard") || write_at_once(ops, index));
-    if (is_done)
+    bool is_for_all = lanes && has_all(lanes, full);
+    if (is_for_all ? is(ops[index], "guard") || write_at_once(ops, index) : fold(ops, index)) {
       ops.erase(ops.begin() + index);
-    else
-      ++index;
+      continue;
+    }
+    if (is_for_all) make_copy(ops[index]);
+    ++index;
   }
   return ops;
 }

@@ -11,7 +11,7 @@
 
 namespace gpuasm::emulator {
 
-// An op that still knows what it is.
+// An op that has its primitive in place of a handler.
 struct Draft {
   const Primitive* primitive;
   Op op;

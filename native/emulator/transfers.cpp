@@ -115,32 +115,57 @@ Access access_of(const Op* op, Context& context, Touch::Kind kind) {
   return {context, Space(op->parameter[0]), op->parameter[1], op->parameter[2], kind};
 }
 
-// Most warps move a word for each lane in a row, or all read one place. Neither needs a look at each lane.
+// Moves `words` words for each lane, where the lanes' addresses follow each other.
+template <int words, bool writes>
+void move_row(const Op* op, Frame frame, Access& access) {
+  u64 address = frame.wide(op->at + 2);
+  if constexpr (words == 1) {
+    access.move_run(0, op->lanes, address, reinterpret_cast<u8*>(frame[op->at[kData]]));
+  } else {
+    u32 row[kMostLanes][words], *slots[words];
+    for (int word = 0; word < words; ++word) slots[word] = frame[op->at[kData + word]];
+    if (!writes) access.move_run(0, op->lanes, address, reinterpret_cast<u8*>(row));
+    for (int start = 0, count = op->lanes; start < count; start += kChunk) {
+#pragma GCC ivdep
+      for (int lane = start; lane < start + kChunk; ++lane)
+        for (int word = 0; word < words; ++word)
+          writes ? row[lane][word] = slots[word][lane] : slots[word][lane] = row[lane][word];
+    }
+    if (writes) access.move_run(0, op->lanes, address, reinterpret_cast<u8*>(row));
+  }
+}
+
+// False if the lanes make no such row.
+template <bool writes>
+bool try_row(const Op* op, Frame frame, const Context& context, Access& access) {
+  u32 size = op->parameter[1];
+  if ((size != 4 && size != 8 && size != 16) || !access.allows_runs() ||
+      !is_regular(op, frame, context, size))
+    return false;
+  if (size == 4) move_row<1, writes>(op, frame, access);
+  if (size == 8) move_row<2, writes>(op, frame, access);
+  if (size == 16) move_row<4, writes>(op, frame, access);
+  return true;
+}
+
+// Most warps move a row, or all read one place. Neither needs a look at each lane.
 struct Load {
   static void run(const Op* op, Frame frame, Context& context) {
     Access access = access_of(op, context, Touch::kRead);
-    u32 size = op->parameter[1];
-    if (size == 4 && access.allows_runs() && is_regular(op, frame, context, size)) {
-      access.move_run(0, op->lanes, frame.wide(op->at + 2),
-                      reinterpret_cast<u8*>(frame.result(op->at[kData])));
-    } else if (access.is_shareable() && is_regular(op, frame, context, 0)) {
-      u32 words[kMostBytes / 4] = {};
-      access.move_one(0, frame.wide(op->at + 2), reinterpret_cast<u8*>(words));
-      for (u32 word = 0; word * 4 < size; ++word)
-        for (int start = 0; start < op->lanes; start += kChunk)
-          std::fill_n(frame.result(op->at[kData + word]) + start, kChunk, words[word]);
-    } else {
-      load_lanes(op, frame, context);
-    }
+    if (try_row<false>(op, frame, context, access)) return;
+    if (!access.is_shareable() || !is_regular(op, frame, context, 0)) return load_lanes(op, frame, context);
+    u32 words[kMostBytes / 4] = {};
+    access.move_one(0, frame.wide(op->at + 2), reinterpret_cast<u8*>(words));
+    for (u32 word = 0; word * 4 < op->parameter[1]; ++word)
+      for (int start = 0; start < op->lanes; start += kChunk)
+        std::fill_n(frame.result(op->at[kData + word]) + start, kChunk, words[word]);
   }
 };
 
 struct Store {
   static void run(const Op* op, Frame frame, Context& context) {
     Access access = access_of(op, context, kind_of_write(context, Touch::kWrite));
-    if (op->parameter[1] != 4 || !access.allows_runs() || !is_regular(op, frame, context, 4))
-      return store_lanes(op, frame, context);
-    access.move_run(0, op->lanes, frame.wide(op->at + 2), reinterpret_cast<u8*>(frame[op->at[kData]]));
+    if (!try_row<true>(op, frame, context, access)) return store_lanes(op, frame, context);
     context.warp->has_fenced = false;
   }
 };

@@ -91,6 +91,41 @@ def test_a_repeated_read_still_races_with_a_write(toy):
     assert (caught.value.kind, caught.value.other.thread) == ("race", (5, 0, 0))
 
 
+@pytest.mark.parametrize("words", [1, 2, 3, 4])
+@pytest.mark.parametrize("step", [0, 1, 2])
+def test_rows_of_each_width(either_toy, words, step):
+    toy, size = either_toy, 4 * words
+    given = np.arange(2 * toy.width * words, dtype=np.uint32).reshape(-1, words)
+    out = np.zeros_like(given[: toy.width])
+    source, target = toy.pointer(given), toy.pointer(out)
+
+    def reverse():
+        offset = lanes.lane_id().to(U64) * size
+        loaded = effects.load(Space.GLOBAL, source + offset * step, size, 4)
+        effects.store(Space.GLOBAL, target + offset, loaded[::-1], size, 4)
+
+    toy.run(reverse)
+    assert np.array_equal(out, given[np.arange(toy.width) * step, ::-1])
+
+
+@pytest.mark.parametrize("word", [0, 7, 8, 31, 32])
+def test_a_read_that_is_partly_new_is_noted_for_its_own_lane(toy, word):
+    def reading(start):
+        def step():
+            with when(lanes.warp_id() == 0):
+                effects.load(Space.SHARED, (start + lanes.lane_id()) * 4, 4)
+
+        return step
+
+    def write():
+        with when(toy.thread() == 32):
+            effects.store(Space.SHARED, constant(4 * word), [constant(7)], 4)
+
+    with pytest.raises(RunError) as caught:
+        toy.run(reading(1), reading(0), write, threads=64, shared=132)
+    assert caught.value.other.thread == (max(word - 1, 0), 0, 0)
+
+
 def test_a_row_of_lanes_is_refused_at_the_first_that_is_outside(either_toy):
     toy, data = either_toy, np.zeros(20, np.uint32)
     row = toy.pointer(data) + lanes.lane_id().to(U64) * 4

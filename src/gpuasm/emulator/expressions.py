@@ -71,7 +71,7 @@ class Expressions:
         )
 
     def copy(self, word: int) -> int:
-        return self._lanewise("or", 1, [(word,), (ZERO,)])[0]
+        return self._lanewise("copy", 1, [(word,)])[0]
 
     def place(self, value: Value) -> Place:
         found = self.places.get(id(value))

@@ -1,7 +1,9 @@
 """Single instructions, with results worked out from the manuals' descriptions."""
 
 import math
+from contextlib import suppress
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -263,3 +265,24 @@ def test_any_word_is_described_or_refused(fuzz, arch):
             translate(semantics, instruction, 0, rng.choice([0, 0x3F0, rng.getrandbits(32)])).size
             == instruction.size
         )
+
+
+@pytest.mark.parametrize("arch", ["gfx942", "gfx1100"])
+def test_random_words_end_or_fault(fuzz, arch):
+    """They replace instructions of saxpy. Each is of some form, with a few other bits set."""
+    module = gpuasm.build(Path(__file__).parents[3] / "examples" / "amd" / f"kernels.{arch}.s")
+    lines = [line.instruction.bytes for line in module.program()["saxpy"].lines]
+    start, codec = module.data.index(b"".join(lines)), backend.codec(arch)
+    for rng in fuzz(40):
+        data = bytearray(module.data)
+        for _ in range(rng.randint(1, 4)):
+            _, mask, bits, _ = codec.table.pattern(rng.randrange(len(codec.mnemonics) - 1))
+            noise = rng.getrandbits(64) & rng.getrandbits(64) & rng.getrandbits(64)
+            at = start + sum(map(len, lines[: rng.randrange(len(lines) - 2)]))
+            data[at : at + 8] = ((bits | noise & ~mask) % 2**64).to_bytes(8, "little")
+        guarded = np.zeros(3 * 70, np.float32)
+        arguments = [2.0, np.ones(70, np.float32), guarded[70:140], 70]
+        options = {"ignore": rng.choice([["hazard"], ["hazard"], []]), "profile": rng.random() < 0.5}
+        with suppress(gpuasm.RunError):
+            gpuasm.load(data)[0].run("saxpy", 3, 50, arguments, 256, limit=20_000, **options)
+        assert not guarded[:70].any() and not guarded[140:].any()

@@ -137,14 +137,15 @@ def test_a_read_only_array_is_never_written(module):
         module.run("saxpy", 1, 1, [1, 2.0, x, x])
 
 
-@pytest.mark.parametrize("arch", ["sm_75", "sm_120"])
+@pytest.mark.parametrize("arch", ["sm_75", "sm_90", "sm_100", "sm_120"])
 def test_random_words_end_or_fault(fuzz, arch):
     """They replace instructions of saxpy. Most are of a form that has semantics, with some bits changed."""
     module = gpuasm.build(EXAMPLES / f"kernels.{arch}.s")
     code = b"".join(line.instruction.bytes for line in module.program()["saxpy"].lines)
     start, codec = module.data.index(code), targets.codec(arch)
+    module.run("saxpy", 1, 1, [0, 1.0, 0, 0])  # which loads the meanings
     forms = [number for number, name in enumerate(codec.mnemonics) if name in MEANINGS]
-    for rng in fuzz(60):
+    for rng in fuzz(30):
         data = bytearray(module.data)
         for _ in range(rng.randint(1, 6)):
             word = rng.choice(codec.table.examples(rng.choice(forms)) or [0]) % 2**128
@@ -157,6 +158,6 @@ def test_random_words_end_or_fault(fuzz, arch):
             arguments = [70, 2.0, np.ones(70, np.float32), guarded[70:140]]
             ignore = rng.choice([["hazard"], ["hazard"], []])
             gpuasm.load(data)[0].run(
-                "saxpy", 3, 70, arguments, 256, limit=20_000, ignore=ignore, profile=True
+                "saxpy", 3, 70, arguments, 256, limit=20_000, ignore=ignore, profile=rng.random() < 0.5
             )
         assert not guarded[:70].any() and not guarded[140:].any()
