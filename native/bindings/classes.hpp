@@ -7,6 +7,7 @@ namespace gpuasm {
 
 void bind_reader(nanobind::module_& module);
 void bind_trials(nanobind::module_& module);
+void bind_patterns(nanobind::module_& module);
 void bind_bulk(nanobind::module_& module);
 void bind_json_writer(nanobind::module_& module);
 

@@ -440,6 +440,7 @@ NB_MODULE(_engine, module) {
   bind_trials(module);
   bind_json_writer(module);
   bind_bulk(module);
+  bind_patterns(module);
   nb::class_<Engine>(module, "Engine")
       .def(
           "__init__",

@@ -21,7 +21,6 @@ from gpuasm.program.comparison.behaviour import (
     SHARED,
     Behaviour,
     Conduct,
-    PlainUse,
     Reference,
     Timing,
     Use,
@@ -67,7 +66,7 @@ def behaviour(routine: AmdRoutine) -> Behaviour:
         data=_data(routine.module) if routine.module else None,
         may_use_data=lambda: bool(routine.references or routine.relocations),
         junk_files=("v", "a", "s"),
-        uses=partial(_plain_uses, codec),
+        uses=partial(_spelt_uses, codec),
         conduct=partial(_conduct, codec),
         timing=dict(_timings(routine)),
         references=_references(routine),
@@ -91,18 +90,18 @@ def _operation(codec: Codec, code: bytes) -> facts.Operation:
 def uses(codec: Codec, code: bytes) -> list[Use]:
     """A destination that may keep a part of its value counts as read too."""
     keeps = _operation(codec, code).may_write_part
-    found = map(Use._make, _plain_uses(codec, code))
+    found = _spelt_uses(codec, code)
     return [use._replace(access="rw") if keeps and use.access == "w" else use for use in found]
 
 
-def _plain_uses(codec: Codec, code: bytes) -> list[PlainUse]:
+def _spelt_uses(codec: Codec, code: bytes) -> list[Use]:
     found, access = [], ""
     for span in codec.engine.spans(code):
         node = span.node
         if node == "operand":
             access = span.access or (access if span.depth else "rw")
         elif node == "register":
-            found.append((span.label, span.value, span.count, access, span.mask))
+            found.append(Use(span.label, span.value, span.count, access, span.mask))
     return found
 
 

@@ -27,10 +27,6 @@ class Use(NamedTuple):
     field: int
 
 
-#: A `Use`, or its fields as the engine gives them. The proof reads too many to wrap each.
-PlainUse = tuple[str, int, int, str, int]
-
-
 class Conduct(NamedTuple):
     """What an instruction does beside using the registers that it names."""
 
@@ -72,7 +68,7 @@ class Reference(NamedTuple):
 
 
 class Behaviour(NamedTuple):
-    uses: Callable[[bytes], Sequence[PlainUse]]
+    uses: Callable[[bytes], Sequence[Use]]
     #: Is asked once for all instructions that differ only in the numbers of their registers.
     conduct: Callable[[Instruction], Conduct]
     #: By the index of the instruction. One that is missing neither waits nor counts.
@@ -91,6 +87,8 @@ class Behaviour(NamedTuple):
     entries: Sequence[int] = ()
     #: The names of the functions that it may call. None if that may be any.
     callees: Collection[str] | None = ()
+    #: Whether `uses` are the engine's `effects`. If not, they are the registers among its `spans`.
+    uses_effects: bool = False
     #: The bits of a word that only say when it runs.
     scheduling_bits: int = 0
     #: The files that have a register for each lane, which only the lanes in these registers write.

@@ -1,9 +1,9 @@
 """Aligns two versions of a function, so that moved addresses and renamed registers are no changes."""
 
 from bisect import bisect_left
-from collections import Counter
-from collections.abc import Hashable, Sequence
-from itertools import chain
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import chain, count
 from typing import NamedTuple
 
 from gpuasm.isa.instruction import Instruction
@@ -37,16 +37,18 @@ def changes(old: Version, new: Version, vocabulary: Vocabulary) -> Changes:
         [step.operation for step in each.steps[:size]] for each, size in ((old, old_count), (new, new_count))
     ]
     renamed = _renaming(old, new, align(*operations))
-    before = [_key(old, index, renamed) for index in range(old_count)]
-    after = [_key(new, index, {}) for index in range(new_count)]
+    numbers = defaultdict[Hashable, int](count().__next__)  # which are quicker to compare
+    before = [numbers[key] for key in _keys(old, old_count, renamed)]
+    after = [numbers[key] for key in _keys(new, new_count, {})]
     equal = align(before, after)
     equal = _without_redirected(equal, old, new)
 
     pairs: list[_Pair] = []
     first = second = 0
     for here, there in [*equal, (old_count, new_count)]:
-        pairs += [(index, None) for index in range(first, here)]
-        pairs += [(None, index) for index in range(second, there)]
+        if first < here or second < there:
+            pairs += [(index, None) for index in range(first, here)]
+            pairs += [(None, index) for index in range(second, there)]
         pairs.append((here, there))
         first, second = here + 1, there + 1
     pairs.pop()
@@ -55,7 +57,7 @@ def changes(old: Version, new: Version, vocabulary: Vocabulary) -> Changes:
     return Changes(
         [[_row(pair, old, new) for pair in hunk] for hunk in _hunks(pairs)],
         tuple((names[slot], names[other]) for slot, other in sorted(renamed.items()) if slot != other),
-        sum(_scheduling(old, here) != _scheduling(new, there) for here, there in equal),
+        _rescheduled(equal, old, new),
     )
 
 
@@ -77,9 +79,10 @@ def _renaming(old: Version, new: Version, pairs: Sequence[tuple[int, int]]) -> d
     return found
 
 
-def _key(version: Version, index: int, renamed: dict[int, int]) -> Hashable:
-    step, reference = version.steps[index], version.behaviour.references.get(index)
-    return step.operation, reference and reference.name, *map(renamed.get, step.named, step.named)
+def _keys(version: Version, size: int, renamed: dict[int, int]) -> Iterator[Hashable]:
+    names = {index: reference.name for index, reference in version.behaviour.references.items()}
+    for index, step in enumerate(version.steps[:size]):
+        yield step.operation, names.get(index), *map(renamed.get, step.named, step.named)
 
 
 def _without_redirected(equal: list[tuple[int, int]], old: Version, new: Version) -> list[tuple[int, int]]:
@@ -102,9 +105,13 @@ def _without_redirected(equal: list[tuple[int, int]], old: Version, new: Version
     ]
 
 
-def _scheduling(version: Version, index: int) -> int:
-    bits = version.behaviour.scheduling_bits
-    return bits and int.from_bytes(version.routine.bytes_of(index), "little") & bits
+def _rescheduled(equal: Sequence[tuple[int, int]], old: Version, new: Version) -> int:
+    bits, before, after = old.behaviour.scheduling_bits, old.routine.bytes_of, new.routine.bytes_of
+    changed = 0
+    for here, there in equal if bits else ():
+        if (int.from_bytes(before(here), "little") ^ int.from_bytes(after(there), "little")) & bits:
+            changed += 1
+    return changed
 
 
 def _hunks(pairs: Sequence[_Pair]) -> list[Sequence[_Pair]]:

@@ -53,9 +53,9 @@ def parting(old: Version, new: Version, vocabulary: Vocabulary) -> Parting | Non
     for name in (*sorted(old.counters | new.counters), *old.behaviour.lane_mask):
         vocabulary.slot(name)
     found = _Proof(old, new, vocabulary).run({})
-    junk = _junk(old, new, vocabulary)
+    junk = _junk(old, new, vocabulary) if found else set()
     # Junk can be the cause only if some operation has other registers than before.
-    if not found or not junk or not _has_other_registers(old, new):
+    if not junk or not _has_other_registers(old, new):
         return found
     trial = _Proof(old, new, vocabulary)
     found = trial.run(dict.fromkeys(junk, min(junk)), is_trial=True)

@@ -1,12 +1,14 @@
 """A function as the proof reads it: blocks of steps, with no no-ops and no addresses."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import NamedTuple
 
+from gpuasm.isa import _engine
 from gpuasm.program import graph
-from gpuasm.program.comparison.behaviour import MODE, Behaviour, Conduct, PlainUse, Reference, Timing
+from gpuasm.program.comparison.behaviour import MODE, Behaviour, Conduct, Reference, Timing, Use
 from gpuasm.program.graph import Transfer
 from gpuasm.program.routine import Routine
 
@@ -20,7 +22,7 @@ class Step(NamedTuple):
 
     #: Equal for instructions that differ only in their registers' numbers and their scheduling.
     operation: int
-    is_idle: bool
+    conduct: Conduct
     #: The slots of the registers that it names, in order, whatever it does with them.
     named: tuple[int, ...]
     reads: tuple[int, ...]
@@ -30,22 +32,23 @@ class Step(NamedTuple):
     merges: tuple[int, ...]
     #: The slot of its predicate, and whether that is negated.
     guard: tuple[int, bool] | None
-    crosses_lanes: bool
-    wakes_lanes: bool
 
 
-class Slots(NamedTuple):
-    """Those of one `Use`."""
+_Picker = Callable[[tuple[int, ...]], tuple[int, ...]]
 
-    #: All of the use but the first register's number.
-    shape: Hashable
-    field: int
-    whole: tuple[int, ...]
-    #: Those that hold its values in the active lanes.
-    active: tuple[int, ...]
-    is_masked: bool
-    is_read: bool
-    is_written: bool
+
+class _Plan(NamedTuple):
+    """How to make the steps of one operation.
+
+    Each picker takes its slots from a row of the `hidden` ones, the named ones, and their active lanes.
+    """
+
+    operation: int
+    conduct: Conduct
+    hidden: tuple[int, ...]
+    reads: _Picker
+    writes: _Picker
+    merges: _Picker
 
 
 class Vocabulary:
@@ -58,27 +61,17 @@ class Vocabulary:
         self.files: dict[int, str] = {}
         #: For each register with a value in each lane, the slot of its active lanes.
         self.active: dict[int, int] = {}
-        self.steps: dict[Hashable, Step] = {}
-        self.uses: dict[PlainUse, Slots] = {}
-        #: For each operation, its conduct, and a step that has all but the registers that it names.
-        self.operations: dict[Hashable, tuple[Conduct, Step]] = {}
+        self.plans: dict[Hashable, _Plan] = {}
 
     def slot(self, name: str) -> int:
         return self.slots.setdefault(name, len(self.slots))
 
-    def add_use(self, use: PlainUse, masked_files: Collection[str]) -> Slots:
-        file, first, width, access, field = use
-        names = [f"{file}{number}" for number in range(first, first + width)]
-        whole = active = tuple(map(self.slot, names))
-        self.files.update(dict.fromkeys(whole, file))
+    def register(self, masked_files: Collection[str], file: str, number: int) -> int:
+        slot = self.slot(f"{file}{number}")
+        self.files[slot] = file
         if file in masked_files:
-            active = tuple(self.slot(name + ACTIVE) for name in names)
-            self.active.update(zip(whole, active, strict=True))
-        shape = file, width, access, field
-        self.uses[use] = Slots(
-            shape, field, whole, active, file in masked_files, "r" in access, "w" in access
-        )
-        return self.uses[use]
+            self.active[slot] = self.slot(f"{file}{number}{ACTIVE}")
+        return slot
 
 
 class Version:
@@ -97,9 +90,11 @@ class Version:
         self.leading = {*behaviour.references, *routine.transfers}
         #: The instructions that compute or wait. The graph knows them by their position here.
         self.kept = [
-            index for index, step in enumerate(self.steps) if not step.is_idle or self.timing(index).waits
+            index
+            for index, step in enumerate(self.steps)
+            if not step.conduct.is_idle or self.timing(index).waits
         ]
-        while self.kept and self.steps[self.kept[-1]].is_idle:
+        while self.kept and self.steps[self.kept[-1]].conduct.is_idle:
             self.kept.pop()
         self.graph = graph.build(range(len(self.kept) + 1), 0, self._transfers())
 
@@ -111,7 +106,7 @@ class Version:
         dropped, has_others = set[int](), False
         for number, block in enumerate(self.graph.blocks):
             own = self.instructions(number)
-            if all(self.steps[index].is_idle for index in own):
+            if all(self.steps[index].conduct.is_idle for index in own):
                 if everywhere or (number and not block.predecessors):
                     dropped.update(own)
                 else:
@@ -166,17 +161,28 @@ class Version:
         return found
 
     def _steps(self) -> Iterator[Step]:
-        known, references = self._vocabulary.steps, self.behaviour.references
-        meaning, code = ~self.behaviour.scheduling_bits, self.routine.data
-        for index, (start, end) in enumerate(pairwise(self.routine.scan.offsets)):
-            data = code[start:end]
-            word = int.from_bytes(data, "little") & meaning
-            if index in references:
-                word &= ~self._address_bits(index)
-            step = known.get((word, end - start))
-            if not step:
-                step = known[word, end - start] = self._new_step(index, data, word)
-            yield step
+        routine, behaviour, active = self.routine, self.behaviour, self._vocabulary.active.get
+        patterns = _engine.patterns(
+            routine.codec.engine,
+            bytes(routine.data),
+            list(routine.scan.offsets),
+            behaviour.uses_effects,
+            behaviour.scheduling_bits,
+            partial(self._vocabulary.register, behaviour.masked_files),
+        )
+        plans: dict[tuple[int, bool], _Plan] = {}
+        for index, (pattern, named) in enumerate(patterns):
+            key = index if self._is_rigid else pattern, index in behaviour.references
+            if key not in plans:
+                plans[key] = self._plan(index)
+            operation, conduct, hidden, reads, writes, merges = plans[key]
+            row = (*hidden, *named, *map(active, named, named))
+            guard = self._guard(index) if conduct.is_guarded else None
+            yield Step(operation, conduct, named, reads(row), writes(row), merges(row), guard)
+
+    def _guard(self, index: int) -> tuple[int, bool] | None:
+        predicate = self.routine.instruction(index).guard
+        return (self._vocabulary.slot(predicate.name), "not" in predicate.modifiers) if predicate else None
 
     def _address_bits(self, index: int) -> int:
         """Those of its target, or else of its widest number."""
@@ -185,43 +191,38 @@ class Version:
         numbers = [span.mask for span in spans if span.node in ("number", "literal")]
         return max(targets or numbers, key=int.bit_count, default=0)
 
-    def _new_step(self, index: int, data: bytes, word: int) -> Step:
-        vocabulary, masked_files = self._vocabulary, self.behaviour.masked_files
-        uses = [
-            vocabulary.uses.get(use) or vocabulary.add_use(use, masked_files)
-            for use in self.behaviour.uses(data)
-        ]
+    def _plan(self, index: int) -> _Plan:
+        code, plans = self.routine.bytes_of(index), self._vocabulary.plans
+        word = int.from_bytes(code, "little") & ~self.behaviour.scheduling_bits
+        if index in self.behaviour.references:
+            word &= ~self._address_bits(index)
+        uses = self.behaviour.uses(code)
         for use in () if self._is_rigid else uses:
             word &= ~use.field
-        key = word, len(data), *[use.shape for use in uses]
-        conduct, bare = vocabulary.operations.get(key) or self._new_operation(key, index)
+        key = word, len(code), *[use._replace(first=0) for use in uses]
+        if key not in plans:
+            plans[key] = self._new_plan(self.behaviour.conduct(self.routine.instruction(index)), uses)
+        return plans[key]
 
-        operation, is_idle, named, reads, writes, merges, guard, crosses_lanes, wakes_lanes = bare
-        for _, _, whole, active, is_masked, is_read, is_written in uses:
-            named += whole
-            if is_read or conduct.writes_part:
-                reads += whole if crosses_lanes else active
-            if is_written and (is_masked or conduct.is_guarded):
+    def _new_plan(self, conduct: Conduct, uses: Sequence[Use]) -> _Plan:
+        read = MODE, *conduct.reads
+        hidden = *read, *conduct.writes, *([MODE] if self._is_rigid else [])
+        reads, writes, merges = list(range(len(read))), list(range(len(read), len(hidden))), list[int]()
+        start, named = len(hidden), sum(use.width for use in uses)
+        for use in uses:
+            whole = range(start, start + use.width)
+            if "r" in use.access or conduct.writes_part:
+                reads += whole if conduct.crosses_lanes else [position + named for position in whole]
+            if "w" in use.access and (use.file in self.behaviour.masked_files or conduct.is_guarded):
                 merges += whole
-            elif is_written:
+            elif "w" in use.access:
                 writes += whole
-        predicate = self.routine.instruction(index).guard if conduct.is_guarded else None
-        if predicate:
-            guard = vocabulary.slot(predicate.name), "not" in predicate.modifiers
-        return Step(operation, is_idle, named, reads, writes, merges, guard, crosses_lanes, wakes_lanes)
+            start = whole.stop
+        slots = tuple(map(self._vocabulary.slot, hidden))
+        return _Plan(len(self._vocabulary.plans), conduct, slots, *map(_picker, (reads, writes, merges)))
 
-    def _new_operation(self, key: Hashable, index: int) -> tuple[Conduct, Step]:
-        vocabulary, conduct = self._vocabulary, self.behaviour.conduct(self.routine.instruction(index))
-        bare = Step(
-            operation=len(vocabulary.operations),
-            is_idle=conduct.is_idle,
-            named=(),
-            reads=tuple(map(vocabulary.slot, (MODE, *conduct.reads))),
-            writes=tuple(map(vocabulary.slot, (*conduct.writes, MODE) if self._is_rigid else conduct.writes)),
-            merges=(),
-            guard=None,
-            crosses_lanes=conduct.crosses_lanes,
-            wakes_lanes=conduct.wakes_lanes,
-        )
-        vocabulary.operations[key] = conduct, bare
-        return conduct, bare
+
+def _picker(positions: Sequence[int]) -> _Picker:
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))

@@ -40,29 +40,18 @@ class Done(NamedTuple):
     awaited: Sequence[int]
 
 
-class _Merge(NamedTuple):
-    """A value that is `new` in the lanes where a condition holds, and `old` in the others."""
-
-    condition: Hashable
-    is_negated: bool
-    new: int
-    old: int
+#: A value that is new in the lanes where a condition holds, and old in the others: the condition, whether it
+#: is negated, and the two values.
+_Merge = tuple[Hashable, bool, int, int]
 
 
 class Numbering:
     def __init__(self, fresh: Iterator[int]) -> None:
-        self._fresh = fresh
-        self._numbers: dict[Hashable, int] = {}
+        #: The number of each key. Those just above it are free for further results of the same instruction.
+        self.of = defaultdict[Hashable, int](fresh.__next__)
         self.merges: dict[int, _Merge] = {}
         #: For what a wait leaves unfinished of the operations before the block, what was so before the wait.
         self.before_wait: dict[int, int] = {}
-
-    def of(self, key: Hashable) -> int:
-        """The numbers just above it are free for the further results of the same instruction."""
-        number = self._numbers.get(key)
-        if number is None:
-            number = self._numbers[key] = next(self._fresh)
-        return number
 
 
 def fresh_numbers(slots: int) -> Iterator[int]:
@@ -87,66 +76,70 @@ class Run:
         self._finished = defaultdict[str, list[int]](list)
 
     def block(self, number: int) -> list[Done]:
-        version, done = self._version, []
-        leading = version.leading
+        version, state, numbers, done = self._version, self._state, self._numbering.of, []
+        steps, timings, leading = version.steps, version.behaviour.timing, version.leading
         for index in version.instructions(number):
-            step, timing = version.steps[index], version.timing(index)
-            for counter, allowed in timing.waits:
+            _, conduct, _, reads, writes, merges, guard = step = steps[index]
+            timing = timings.get(index)
+            for counter, allowed in timing.waits if timing else ():
                 self._wait(counter, allowed)
-            if step.is_idle:
+            if conduct.is_idle:
                 continue
-            inputs = self._inputs(step)
+            inputs = tuple(map(state.__getitem__, reads))
+            if guard and not conduct.crosses_lanes:
+                inputs = self._under_guard(inputs, *guard)
             places = version.places(index) if index in leading else None
-            value = self._numbering.of((step.operation, timing.mark, places, *inputs))
-            if timing.follows:
-                awaited = [each for counter in timing.follows for each in self._finished.pop(counter, ())]
-                done.append(Done(index, value, inputs, [*map(self._unfinished, timing.follows)], awaited))
+            value = numbers[step.operation, timing and timing.mark, places, inputs]
+            if timing and timing.follows:
+                done.append(self._access(index, value, inputs, timing.follows))
             else:
                 done.append(Done(index, value, inputs, (), ()))
-            self._write(step, value)
-            if timing.raises:
+            if merges:
+                self._merge(step, value + 1 + len(writes))
+            for result, slot in enumerate(writes, value + 1):
+                state[slot] = result
+            if conduct.wakes_lanes:
+                for slot, own in self._vocabulary.active.items():
+                    state[own] = state[slot]
+            if timing and timing.raises:
                 self._count(index, timing, value)
         for counter, pending in self._pending.items():
-            self._state[self._vocabulary.slots[counter]] = self._summed_up(pending)
+            state[self._vocabulary.slots[counter]] = self._summed_up(pending)
         return done
 
-    def _inputs(self, step: Step) -> list[int]:
-        """Under a guard, a register that was written under the same one has just one of its two values."""
-        inputs = [self._state[slot] for slot in step.reads]
-        if step.guard and not step.crosses_lanes:
-            slot, is_negated = step.guard
-            for position, value in enumerate(inputs):
-                merge = self._numbering.merges.get(value)
-                if merge and merge.condition == self._state[slot]:
-                    inputs[position] = merge.new if merge.is_negated == is_negated else merge.old
-        return inputs
+    def _under_guard(self, inputs: tuple[int, ...], slot: int, is_negated: bool) -> tuple[int, ...]:
+        """A register that was written under the same predicate has just one of its two values."""
+        return tuple(self._where(value, self._state[slot], is_negated) for value in inputs)
 
-    def _write(self, step: Step, value: int) -> None:
-        state, active = self._state, self._vocabulary.active
-        if step.merges:
-            condition = state[step.guard[0]] if step.guard else tuple(state[slot] for slot in self._lane_mask)
-            for result, slot in enumerate(step.merges, value + 1 + len(step.writes)):
-                state[slot] = self._merged(step, condition, result, state[slot])
-                if slot in active:
-                    state[active[slot]] = state[slot] if step.crosses_lanes else result
-        for result, slot in enumerate(step.writes, value + 1):
-            state[slot] = result
-        if step.wakes_lanes:
-            for slot, own in active.items():
-                state[own] = state[slot]
+    def _where(self, value: int, condition: Hashable, is_negated: bool) -> int:
+        """What a value is in the lanes where a condition holds, or with `is_negated` where it does not."""
+        merge = self._numbering.merges.get(value)
+        if not merge or merge[0] != condition:
+            return value
+        _, was_negated, new, old = merge
+        return new if was_negated == is_negated else old
 
-    def _merged(self, step: Step, condition: Hashable, new: int, old: int) -> int:
-        numbering = self._numbering
-        if step.crosses_lanes:
-            return numbering.of((new, old))
+    def _access(self, index: int, value: int, inputs: tuple[int, ...], follows: Sequence[str]) -> Done:
+        awaited = [each for counter in follows for each in self._finished.pop(counter, ())]
+        return Done(index, value, inputs, [*map(self._unfinished, follows)], awaited)
+
+    def _merge(self, step: Step, first_result: int) -> None:
+        state, active, numbering = self._state, self._vocabulary.active, self._numbering
+        if step.guard:
+            condition: Hashable = state[step.guard[0]]
+        else:
+            condition = tuple(map(state.__getitem__, self._lane_mask))
         is_negated = bool(step.guard and step.guard[1])
-        earlier = numbering.merges.get(old)
-        if earlier and earlier.condition == condition:
-            old = earlier.old if earlier.is_negated == is_negated else earlier.new
-        # `new` came from the condition, so it need not be in the key.
-        value = numbering.of(("merge", new, old))
-        numbering.merges[value] = _Merge(condition, is_negated, new, old)
-        return value
+        for new, slot in enumerate(step.merges, first_result):
+            if step.conduct.crosses_lanes:
+                state[slot] = in_active_lanes = numbering.of[new, state[slot]]
+            else:
+                old, in_active_lanes = self._where(state[slot], condition, not is_negated), new
+                # `new` came from the condition, so that need not be in the key.
+                state[slot] = numbering.of["merge", new, old]
+                numbering.merges[state[slot]] = condition, is_negated, new, old
+            if slot in active:
+                state[active[slot]] = in_active_lanes
 
     def _unfinished(self, counter: str) -> Pending:
         return self._pending.get(counter) or Pending(self._state[self._vocabulary.slots[counter]])
@@ -159,7 +152,7 @@ class Run:
         if allowed <= len(operations):
             self._pending[counter] = Pending(NOTHING, operations[len(operations) - allowed :])
         elif earlier != NOTHING:
-            fewer = self._numbering.of(("waited", earlier, allowed - len(operations)))
+            fewer = self._numbering.of["waited", earlier, allowed - len(operations)]
             self._numbering.before_wait[fewer] = earlier
             self._pending[counter] = Pending(fewer, operations)
 
@@ -173,4 +166,4 @@ class Run:
             self._pending[counter] = Pending(pending.earlier, (*pending.operations, operation))
 
     def _summed_up(self, pending: Pending) -> int:
-        return self._numbering.of(("pending", pending)) if pending.operations else pending.earlier
+        return self._numbering.of["pending", pending] if pending.operations else pending.earlier
