@@ -82,7 +82,7 @@ def assemble(source: Source, *, schedule: bool = False, check: bool = False) -> 
 
     allocation = Allocation(trial.reading, trial.routines, trial.map)
     for _ in range(_MAX_ALLOCATIONS):
-        allocated = Assembly(Reading(source, (), allocation.uses(), afresh=schedule))
+        allocated = Assembly(Reading(source, (), allocation.uses(), afresh=schedule, earlier=trial.reading))
         result = _scheduled(allocated, afresh=schedule, may_default=not check)
         routines = [result.routines[position] for position in allocation.positions]
         found = zip(allocation.positions, routines, result.reading.vendor.check(routines), strict=True)
@@ -103,7 +103,8 @@ def _scheduled(first: Assembly, *, afresh: bool, may_default: bool) -> Assembly:
         raise AsmError([*first.messages, *(note for note in notes if note.severity == "error")])
     result = first
     if insertions := _insertions(first, edits):
-        result = Assembly(Reading(first.reading.source, insertions, first.reading.allocated, afresh=afresh))
+        earlier = first.reading
+        result = Assembly(Reading(earlier.source, insertions, earlier.allocated, afresh=afresh, earlier=earlier))
         _require_same_branches(first, result)
     elif patches := [(routine, edit) for routine, edit in edits if not edit.inserted]:
         first.patch(patches)

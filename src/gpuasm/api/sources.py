@@ -121,7 +121,8 @@ class _Studied(NamedTuple):
 class Reading:
     """One pass over a source. Raises `AsmError`.
 
-    `insertions` go before their lines. Without `allocated`, named registers have stand-ins.
+    `insertions` go before their lines. Without `allocated`, named registers have stand-ins. An `earlier`
+    reading of the same source lends its original.
     """
 
     vendor: backend.Backend
@@ -139,11 +140,13 @@ class Reading:
         allocated: Sequence[Use] = (),
         *,
         afresh: bool = False,
+        earlier: "Reading | None" = None,
     ) -> None:
         _require_one_source(source)
         self.source = source
         self._insertions = insertions
         self.allocated = allocated
+        self._earlier = earlier
         if source.bare:
             self._read_bare_code()
         else:
@@ -159,6 +162,8 @@ class Reading:
         """The same lifted. A record of another vendor's module, or of none, counts for nothing."""
         if self.original_data is None or self.source.bare:
             return None
+        if self._earlier and self._earlier.original_data == self.original_data:
+            return self._earlier.original
         if self._studied and self._studied.data is self.original_data:
             return self._studied.binary
         return self._lift(self.original_data)
@@ -186,7 +191,8 @@ class Reading:
 
     def _prepare(self, assembler: Assembler) -> None:
         # Any earlier, the study would take turns with this thread's imports.
-        if len(self.source.text) > _LONG_SOURCE and not self.source.bare and not self._study:
+        is_long_module = len(self.source.text) > _LONG_SOURCE and not self.source.bare
+        if is_long_module and not self._study and not self._earlier:
             self._study = ahead(self._study_original, len(self.source.text))
         self._add_directives(assembler)
         for line, data in self._insertions:

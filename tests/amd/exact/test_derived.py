@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import gpuasm
+from gpuasm.amd.binary.codeobject import CodeObject
 from gpuasm.amd.binary.lift import LiftedCodeObject
 from gpuasm.isa.codec import Codec
 
@@ -163,6 +164,17 @@ def test_a_build_decodes_each_function_once(scans, line, schedule):
         text = text.replace("    s_waitcnt vmcnt(0)\n", "", 1)
     gpuasm.build(text, schedule=schedule, warn=print)
     assert 1 <= max(scans.values()) <= 1 + schedule
+
+
+@pytest.mark.parametrize(("line", "schedule"), [("v_mov_b32 v30, 0", False), ("s_nop 1", True)])
+def test_a_build_lifts_the_original_once_and_each_reading_once(monkeypatch, line, schedule):
+    text = gpuasm.build(EXAMPLE).disasm().replace("    s_endpgm", f"{line}\n    s_endpgm", 1)
+    if schedule:
+        text = text.replace("    s_waitcnt vmcnt(0)\n", "", 1)
+    lifted, lift = [], CodeObject.__init__
+    monkeypatch.setattr(CodeObject, "__init__", lambda self, data: lifted.append(data) or lift(self, data))
+    gpuasm.build(text, schedule=schedule, warn=print)
+    assert len(lifted) == 2 + schedule
 
 
 def test_a_build_decodes_only_what_was_edited(code_object, scans):

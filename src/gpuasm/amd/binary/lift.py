@@ -11,7 +11,7 @@ from gpuasm.amd.binary.hints import Hints
 from gpuasm.amd.binary.padding import unpadded_size
 from gpuasm.amd.isa import facts
 from gpuasm.amd.isa.lengths import WORD
-from gpuasm.elf.reader import Buffer
+from gpuasm.elf.reader import Buffer, Elf
 from gpuasm.errors import FormatError
 from gpuasm.host.caching import cached_property
 from gpuasm.isa.codec import ADDRESS_LIMIT, Codec
@@ -93,7 +93,7 @@ class LiftedCodeObject(CodeObject, Binary):
 
     @cached_property
     def _locations(self) -> list[Location]:
-        return list(self.code)
+        return [function.location for function in self.functions]
 
     def metadata_of(self, kernel: Descriptor) -> Mapping[Any, Any]:
         """A kernel's entry. It is empty if there is none."""
@@ -130,13 +130,18 @@ class LiftedCodeObject(CodeObject, Binary):
             for routine in self.routines:
                 hash((routine.data, routine.fingerprint))
 
-    def with_declarations(self, data: bytes, hints: Hints) -> "LiftedCodeObject":
-        """The same code with other descriptors and metadata. What has been decoded is not decoded again."""
-        module = LiftedCodeObject(data, hints)
-        for old, new in zip(self.routines, module.routines, strict=False):
-            if "scan" in vars(old) and (old.address, old.data) == (new.address, new.data):
-                new.scan, new.counts = old.scan, old.counts
-        return module
+    def amend(self, data: bytes) -> None:
+        """For a build: takes the same file with other sizes and counts in its descriptors and metadata."""
+        self.elf = Elf(data)
+        _forget(self, "descriptors", "entries", "metadata", "described", "notes_by_yaml")
+        for routine in self.code.values():
+            routine.read_declarations()
+            _forget(routine, "parameters", "preset")
+
+
+def _forget(owner: object, *cached: str) -> None:
+    for name in cached:
+        vars(owner).pop(name, None)
 
 
 class AmdRoutine(AmdCode, Routine):
@@ -151,22 +156,19 @@ class AmdRoutine(AmdCode, Routine):
         module: LiftedCodeObject | None = None,
         function: Function | None = None,
     ) -> None:
+        section, offset = (function.section, function.code_start) if module and function else (0, 0)
+        super().__init__(name, codec, data, address, section=section, offset=offset)
         self.module, self.function = module, function
         #: Those that lead to it. A kernel has one, as a rule.
         self.descriptors: Sequence[Descriptor] = ()
-        section, offset, limits = 0, 0, None
-        if module and function:
-            section, offset = function.section, function.code_start
-            self.descriptors = module.entries.get(function.location, ())
-            limits = (
-                descriptor.register_limits(self.descriptors[0].fields, module.chip)
-                if self.descriptors
-                else None
-            )
-        is_kernel = bool(self.descriptors)
-        super().__init__(
-            name, codec, data, address, section=section, offset=offset, is_kernel=is_kernel, limits=limits
-        )
+        self.read_declarations()
+
+    def read_declarations(self) -> None:
+        if self.module and self.function:
+            self.descriptors = self.module.entries.get(self.function.location, ())
+        if self.module and self.descriptors:
+            self.is_kernel = True
+            self.limits = descriptor.register_limits(self.descriptors[0].fields, self.module.chip)
 
     @property
     def has_name(self) -> bool:

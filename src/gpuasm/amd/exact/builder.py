@@ -73,9 +73,10 @@ def build(request: Request) -> tuple[Built, LiftedCodeObject]:
     if [len(metadata.note(each)) for each in notes] != [len(metadata.note(each)) for each in builder.packed]:
         # Longer numbers move all that follows the metadata.
         builder, built = _read(request, notes)
+        module = LiftedCodeObject(built.data, builder.hints(built))
     data = builder.amend(built.data, notes, changes)
-    built = built._replace(data=data, messages=[*built.messages, *remarks])
-    return built, module.with_declarations(data, builder.hints(built))
+    module.amend(data)
+    return built._replace(data=data, messages=[*built.messages, *remarks]), module
 
 
 def _read(request: Request, packed: Sequence[bytes] = ()) -> tuple["CodeObjectBuilder", Built]:
