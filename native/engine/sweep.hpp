@@ -29,4 +29,13 @@ using Extents = std::map<std::string_view, std::pair<int64_t, size_t>>;
 
 Extents extents(const Engine& engine, const uint8_t* code, size_t size);
 
+struct Sweep {
+  Scan items;
+  Extents extents;
+};
+
+// Both in one pass. Only the instructions that start in the first `counted` bytes have their registers
+// counted.
+Sweep sweep(const Engine& engine, const uint8_t* code, size_t size, int64_t address, size_t counted);
+
 }  // namespace gpuasm

@@ -144,8 +144,11 @@ Relocatable Symbols::evaluate_binary(Op op, Relocatable left, Relocatable right,
   };
   bool is_sum = op == Op::kAdd || op == Op::kSubtract;
   if (auto result = is_sum ? sum(left, right, op == Op::kSubtract) : std::nullopt) return with_spent(*result);
-  if (const Relocatable& side = left.is_number() ? right : left; !spent.has_spent())
-    spent.spent_plus = side.plus, spent.spent_minus = side.minus;
+  if (!spent.has_spent()) {
+    const Relocatable& side = left.is_number() ? right : left;
+    spent.spent_plus = side.plus;
+    spent.spent_minus = side.minus;
+  }
   left = placed(left);
   right = placed(right);
   if (auto result = is_sum ? sum(left, right, op == Op::kSubtract) : std::nullopt) return with_spent(*result);

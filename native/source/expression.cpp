@@ -72,7 +72,11 @@ class ExpressionParser {
       cursor_.at += found.length;
       past_operator_ = true;
       Term right;
-      if (!parse(right, found.precedence + 1)) return operand_ && (cursor_.at = end, true);
+      if (!parse(right, found.precedence + 1)) {
+        if (!operand_) return false;
+        cursor_.at = end;  // in an instruction, the operator may belong to what follows
+        return true;
+      }
       term = symbols_.combine(found.op, term, right, place);
     }
   }
@@ -98,7 +102,11 @@ class ExpressionParser {
   }
 
  private:
-  bool refuse(const char* message, size_t at) { return error_ = message, error_at_ = at, false; }
+  bool refuse(const char* message, size_t at) {
+    error_ = message;
+    error_at_ = at;
+    return false;
+  }
   Place since(size_t start) const { return cursor_.place.part(start, cursor_.at - start); }
 
   bool unary(Term& term) {
@@ -254,7 +262,9 @@ class ExpressionParser {
     char c = cursor_.ahead(1);
     cursor_.at = std::min(start + 2, cursor_.text.size());
     term = number(static_cast<unsigned char>(c == '\\' ? cursor_.escape() : c));
-    return cursor_.ahead() == '\'' ? (++cursor_.at, true) : refuse("expected one character in quotes", start);
+    if (cursor_.ahead() != '\'') return refuse("expected one character in quotes", start);
+    ++cursor_.at;
+    return true;
   }
 
   void specifier(Term& term, size_t start) {

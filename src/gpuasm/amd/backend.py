@@ -90,9 +90,17 @@ def disassemble(binary: Binary, view: View) -> Iterator[bytes]:
         from gpuasm.amd.llvm.llvm_source import source
 
         return source(binary, functions, view.remarks)
-    from gpuasm.amd.exact.printer import CodeObjectPrinter
+    from gpuasm.amd.binary.code import survey
+    from gpuasm.host.parallel import meanwhile
+    from gpuasm.isa.code import batches, rehearse, total_size
 
-    return CodeObjectPrinter(binary, functions if view.kernels else None, view).text()
+    # The other cores decode the code in the order in which the printer will need it.
+    routines = [binary.code[function.location] for function in functions]
+    tasks = [(work, batch) for work in (survey, rehearse) for batch in batches(routines)]
+    with meanwhile(lambda task: task[0](task[1]), tasks, lambda task: total_size(task[1]), finish=False):
+        from gpuasm.amd.exact.printer import CodeObjectPrinter
+
+        return CodeObjectPrinter(binary, functions if view.kernels else None, view).text()
 
 
 def build(request: Request) -> tuple[Built, Binary]:

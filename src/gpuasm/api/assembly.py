@@ -104,7 +104,9 @@ def _scheduled(first: Assembly, *, afresh: bool, may_default: bool) -> Assembly:
     result = first
     if insertions := _insertions(first, edits):
         earlier = first.reading
-        result = Assembly(Reading(earlier.source, insertions, earlier.allocated, afresh=afresh, earlier=earlier))
+        result = Assembly(
+            Reading(earlier.source, insertions, earlier.allocated, afresh=afresh, earlier=earlier)
+        )
         _require_same_branches(first, result)
     elif patches := [(routine, edit) for routine, edit in edits if not edit.inserted]:
         first.patch(patches)

@@ -227,13 +227,17 @@ class Printer(Places):
         return odd
 
     def _print_symbols(self, table: int) -> list[str]:
-        lines, spell_kind = [], cache(self._spell_kind)
+        lines, spell_kind, spell_unplaced = [], cache(self._spell_kind), cache(self._spell_unplaced)
         rows = zip(self.symbols[table], self._symbol_keys[table], self.symbol_names[table], strict=True)
         for number, (symbol, key, spelled) in islice(enumerate(rows), 1, None):
-            options = self._name_options(key, symbol.name, self._odd_names.get((table, number)))
-            options += spell_kind(symbol.type, symbol.binding, symbol.other)
-            options += self._place_options(key, spelled, symbol)
-            lines.append(f"{INDENT}.symbol {', '.join([spelled, *options])}\n")
+            name, binding, kind, other, section, value, size, _ = symbol
+            naming = self._name_options(key, name, self._odd_names.get((table, number)))
+            if 0 < section < len(self.sections):
+                placing = self._place_options(key, spelled, symbol)
+            else:
+                placing = spell_unplaced(section, value, size)
+            arguments = ", ".join([spelled, *naming, *spell_kind(kind, binding, other), *placing])
+            lines.append(f"{INDENT}.symbol {arguments}\n")
         return lines
 
     def _spell_kind(self, kind: int, binding: int, other: int) -> list[str]:
@@ -244,24 +248,27 @@ class Printer(Places):
             options.append(f"other={self.dialect.symbol_other.spell(other)}")
         return options
 
+    def _spell_unplaced(self, section: int, value: int, size: int) -> list[str]:
+        """For a symbol that no label can stand for."""
+        if 0 < section < len(self.sections):
+            where, value = self.section_names[section], (value - self.base(section)) % (1 << 64)
+        else:
+            where = "@" + words.NO_SECTION.spell(section)
+        options = [f"section={where}"]
+        if value:
+            options.append(f"value={value:#x}")
+        if size:
+            options.append(f"size={size}")
+        return options
+
     def _place_options(self, key: str, spelled: str, symbol: Symbol) -> list[str]:
         size = [f"size={symbol.size}"] if symbol.size else []
-        is_known = 0 < symbol.section < len(self.sections)
-        if is_known and symbol.type == records.STT_SECTION and symbol.value == self.base(symbol.section):
-            return (
-                size
-                if key == self._keys[symbol.section]
-                else [f"section={self.section_names[symbol.section]}", *size]
-            )
-        place = self.place_of(symbol) if is_known else None
+        is_start = symbol.type == records.STT_SECTION and symbol.value == self.base(symbol.section)
+        if is_start and key == self._keys[symbol.section]:
+            return size
+        place = None if is_start else self.place_of(symbol)
         if not place:
-            where = (
-                self.section_names[symbol.section]
-                if is_known
-                else "@" + words.NO_SECTION.spell(symbol.section)
-            )
-            value = (symbol.value - self.base(symbol.section)) % (1 << 64) if is_known else symbol.value
-            return [f"section={where}", *([f"value={value:#x}"] if value else []), *size]
+            return self._spell_unplaced(symbol.section, symbol.value, symbol.size)
         index, offset = place
         if symbol.size and self.is_code(index) and self.can_label(index, offset + symbol.size):
             size = [f"end={self.end_label(index, offset + symbol.size)}"]

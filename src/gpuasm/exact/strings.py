@@ -1,7 +1,6 @@
 """String tables in source. A table lists its strings only if the names in use do not give it back."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
 from gpuasm.exact.data import INDENT
 from gpuasm.source.statement import quote_bytes
@@ -13,40 +12,44 @@ _MIN_RUN = 2  # strings that share a suffix, or are empty, and so get a line of 
 
 def print_strings(table: bytes) -> Iterator[str]:
     """The compiler makes several names from each function's, so a run of them has its suffix only once."""
-    *entries, unterminated = table.split(b"\0")
-    spell = quote_bytes if table.translate(None, _PLAIN_BYTES) else _quote_plain
-    loose: list[str] = []
-    for suffix, group in groupby(entries, _suffix):
-        run = list(group)
-        if len(run) < _MIN_RUN or (not suffix and any(run)):
-            loose += map(spell, run)
+    if table.translate(None, _PLAIN_BYTES):
+        *entries, unterminated = (quote_bytes(entry)[1:-1] for entry in table.split(b"\0"))
+    else:
+        *entries, unterminated = table.decode().split("\0")
+    suffixes = [entry[entry.rfind(".") + 1 :] for entry in entries]
+    loose = 0  # the first entry that has no line yet
+    for start, stop in _runs(suffixes):
+        suffix, run = suffixes[start], entries[start:stop]
+        if not suffix and any(run):
             continue
-        yield from _rows(loose)
-        loose = []
+        yield from _rows(entries[loose:start])
+        loose = stop
         if suffix:
-            prefixes = ", ".join([spell(entry[: -len(suffix)]) for entry in run])
-            yield f"{INDENT}.strings {prefixes}, suffix={spell(suffix)}\n"
+            prefixes = '", "'.join([entry.removesuffix(suffix) for entry in run])
+            yield f'{INDENT}.strings "{prefixes}", suffix="{suffix}"\n'
         else:
             yield f"{INDENT}.zero {len(run)}\n"
-    yield from _rows(loose)
+    yield from _rows(entries[loose:])
     if unterminated:
-        yield f"{INDENT}.ascii {quote_bytes(unterminated)}\n"
+        yield f'{INDENT}.ascii "{unterminated}"\n'
 
 
-def _suffix(entry: bytes) -> bytes:
-    return entry[entry.rfind(b".") + 1 :]
+def _runs(suffixes: list[str]) -> Iterator[tuple[int, int]]:
+    """The start and stop of each run of equal neighbours."""
+    start = 0
+    for stop, suffix in enumerate([*suffixes, None]):
+        if stop > start and suffix != suffixes[start]:
+            if stop - start >= _MIN_RUN:
+                yield start, stop
+            start = stop
 
 
-def _quote_plain(text: bytes) -> str:
-    return f'"{text.decode()}"'
-
-
-def _rows(strings: list[str]) -> Iterator[str]:
-    start = columns = 0
-    for end, string in enumerate(strings):
-        if columns and columns + len(string) > _LINE_COLUMNS:
-            yield f"{INDENT}.strings {', '.join(strings[start:end])}\n"
-            start, columns = end, 0
-        columns += len(string) + 2
-    if strings:
-        yield f"{INDENT}.strings {', '.join(strings[start:])}\n"
+def _rows(entries: list[str]) -> Iterator[str]:
+    row = ""
+    for entry in entries:
+        if row and len(row) + len(entry) + len(', ""') > _LINE_COLUMNS:
+            yield f"{INDENT}.strings {row}\n"
+            row = ""
+        row += f', "{entry}"' if row else f'"{entry}"'
+    if row:
+        yield f"{INDENT}.strings {row}\n"

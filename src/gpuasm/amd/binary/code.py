@@ -66,8 +66,9 @@ class AmdCode(Code):
 
     @cached_property
     def _extents(self) -> dict[str, tuple[int, int]]:
-        """Ask for it before the scan, which then finds each word decoded."""
-        return self.codec.engine.extents(self.data[: unpadded_size(self.data)])
+        """Ask for it before the scan, which then comes with it."""
+        survey([self])
+        return self._extents
 
     @cached_property
     def counts(self) -> Counts:
@@ -86,4 +87,5 @@ def survey(codes: Sequence[AmdCode]) -> None:
     runs = [(code.data, code.address, unpadded_size(code.data)) for code in codes]
     for code, (extents, plain) in zip(codes, codes[0].codec.engine.survey(runs), strict=True):
         code._extents = extents
-        code.scan = undecoded.regrouped(code.codec, code.data, code.address, Scan.unpack(*plain))
+        if "scan" not in vars(code):
+            code.scan = undecoded.regrouped(code.codec, code.data, code.address, Scan.unpack(*plain))

@@ -166,7 +166,7 @@ class CodeObject:
 
     @cached_property
     def needs_true16(self) -> bool:
-        """Whether a word can be spelt only with halves of registers, where those are not the default spelling.
+        """Whether a word can be spelt only with halves of registers, where those are not the default.
 
         Nothing else in a file tells.
         """
