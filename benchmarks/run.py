@@ -3,11 +3,13 @@
     python benchmarks/run.py [--arch TARGET]...
 
 Needs nvcc for NVIDIA's targets, clang with AMDGPU support for AMD's, and a C++ compiler. Times are the least
-processor time of three runs, summed over all threads. Prints Markdown, and exits 1 if a floor is missed.
+processor time of five runs, summed over all threads. The floor is for the emulator and the host's loop on one
+core each. Prints Markdown, and exits 1 if a floor is missed.
 """
 
 import argparse
 import ctypes
+import os
 import shutil
 import subprocess
 import sys
@@ -20,7 +22,7 @@ import numpy as np
 
 import gpuasm
 
-#: Of the speed of the host's loop, for the kernel that only computes.
+#: Of the speed of the host's loop.
 FLOOR = 1 / 8
 BLOCK = 256
 #: Each kernel's threads. Thread i computes `item(in, i)`.
@@ -132,17 +134,26 @@ def compiled(arch: str, source: Path) -> Path:
 
 def seconds(work: Callable[..., object], *arguments: object) -> float:
     times = []
-    for _ in range(3):
+    for _ in range(5):
         start = time.process_time()
         work(*arguments)
         times.append(time.process_time() - start)
     return min(times)
 
 
+def seconds_on_one_core(work: Callable[..., object], *arguments: object) -> float:
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        return seconds(work, *arguments)
+    finally:
+        os.sched_setaffinity(0, cores)
+
+
 def measure(arches: list[str], source: Path) -> bool:
     host, holds = ctypes.CDLL(str(compiled("host", source))), True
-    print("| Target | Kernel | Warp instructions | Millions a second | Of the host's speed |")
-    print("|---|---|--:|--:|--:|")
+    print("| Target | Kernel | Warp instructions | Millions a second | Of the host's speed | On all cores |")
+    print("|---|---|--:|--:|--:|--:|")
     for arch in arches:
         (module,) = gpuasm.load(compiled(arch, source))
         for name, threads in THREADS.items():
@@ -150,12 +161,13 @@ def measure(arches: list[str], source: Path) -> bool:
             ours, theirs = np.zeros_like(given), np.zeros_like(given)
             launch = name, threads // BLOCK, BLOCK, [given, ours, threads]
             count = module.run(*launch).instructions
-            spent = seconds(module.run, *launch)
-            ratio = seconds(getattr(host, name), given.ctypes, theirs.ctypes, threads) / spent
+            spent, spent_on_all = seconds_on_one_core(module.run, *launch), seconds(module.run, *launch)
+            scalar = seconds_on_one_core(getattr(host, name), given.ctypes, theirs.ctypes, threads)
             if not np.array_equal(ours, theirs):
                 sys.exit(f"{name} gives a wrong result on {arch}")
-            print(f"| {arch} | {name} | {count:,} | {count / spent / 1e6:.0f} | {ratio:.2f} |", flush=True)
-            holds &= name != "mixing" or ratio >= FLOOR
+            figures = f"{count / spent / 1e6:.0f} | {scalar / spent:.2f} | {scalar / spent_on_all:.2f}"
+            print(f"| {arch} | {name} | {count:,} | {figures} |", flush=True)
+            holds &= scalar / spent >= FLOOR
     return holds
 
 

@@ -1,6 +1,8 @@
 """`gpuasm diff`."""
 
 import json
+import os
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -53,3 +55,10 @@ def test_the_figures_that_change(diff):
 def test_a_kernel_that_neither_has(diff):
     result = diff(FMA, "--kernel", "none")
     assert (result.exit_code, "no kernel matches none" in result.stderr) == (1, True)
+
+
+def test_a_file_that_is_new_or_gone_to_git():
+    added, removed = (commands.invoke(["diff", *pair]) for pair in permutations([os.devnull, str(SOURCE)]))
+    assert (added.exit_code, added.stdout.splitlines()[-1]) == (1, "3 added")
+    assert (removed.exit_code, removed.stdout.splitlines()[-1]) == (1, "3 removed")
+    assert "both files are empty" in commands.invoke(["diff", os.devnull, os.devnull]).stderr

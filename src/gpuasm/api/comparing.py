@@ -13,7 +13,7 @@ from gpuasm.api.globs import matches, no_kernel_error
 from gpuasm.api.measuring import Setting, Stats
 from gpuasm.api.module import File, Module
 from gpuasm.api.sources import Source
-from gpuasm.errors import TargetError, printable
+from gpuasm.errors import FormatError, TargetError, printable
 from gpuasm.isa.instruction import Instruction
 from gpuasm.program.comparison.changes import Changes
 from gpuasm.program.comparison.verdict import Comparison, Verdict
@@ -105,6 +105,9 @@ class Part(NamedTuple):
 
 
 def parts(found: Sequence[Module] | Source, file: str, arches: Sequence[str]) -> list[Part]:
+    """An empty file has none. Git gives one for the other side of a file that is new or gone."""
+    if isinstance(found, Source) and not found.text:
+        return []
     if isinstance(found, Source):
         subject = checking.of_source(found)
         arch = subject.routines[0].codec.arch if subject.routines else found.codec().arch
@@ -159,8 +162,10 @@ def _pair(
 
 def _pair_modules(old: Sequence[Part], new: Sequence[Part]) -> list[tuple[Part | None, Part | None]]:
     """Modules of one target pair if they have the same kernels, and the others in their order."""
+    if not old and not new:
+        raise FormatError("both files are empty")
     vendors = [{backend.for_target(each.arch).VENDOR for each in side} for side in (old, new)]
-    if vendors[0].isdisjoint(vendors[1]):
+    if old and new and vendors[0].isdisjoint(vendors[1]):
         first, second = (" and ".join(sorted(each)) for each in vendors)
         raise TargetError(f"code for {first} cannot be compared with code for {second}")
     if len(old) == len(new) == 1:
