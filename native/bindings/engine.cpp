@@ -248,17 +248,16 @@ Extents code_extents(const Engine& engine, nb::handle object) {
 nb::list survey(const Engine& engine, const std::vector<std::tuple<nb::bytes, int64_t, size_t>>& runs) {
   std::deque<Buffer> codes;
   for (auto& [code, address, counted] : runs) codes.emplace_back(code, address);
-  std::vector<std::pair<Extents, Scan>> found(runs.size());
+  std::vector<Sweep> found(runs.size());
   {
     nb::gil_scoped_release unlocked;
     for (size_t i = 0; i < runs.size(); ++i) {
       auto& [code, address, counted] = runs[i];
-      found[i].first = extents(engine, codes[i].bytes(), std::min(counted, codes[i].size()));
-      found[i].second = scan(engine, codes[i].bytes(), codes[i].size(), address);
+      found[i] = sweep(engine, codes[i].bytes(), codes[i].size(), address, counted);
     }
   }
   nb::list answers;
-  for (auto& [ends, items] : found) answers.append(nb::make_tuple(ends, as_tuple(items)));
+  for (auto& [items, ends] : found) answers.append(nb::make_tuple(ends, as_tuple(items)));
   return answers;
 }
 

@@ -90,7 +90,8 @@ class _Edit:
         return reduce(or_, map(self._use, callees), Use())
 
     def raise_counts(self, change: Change, routine: AmdRoutine) -> None:
-        if routine not in self._edited and not self._callees_grew and not self._callee_took_vcc:
+        needs_of_callees_rose = self._callees_grew or self._callee_took_vcc
+        if routine not in self._edited and not (needs_of_callees_rose and calls.may_leave(routine)):
             return
         fields, entry = change.kernel.fields, self._module.metadata_of(change.kernel)
         use = self._own_use(routine, change.kernel)
