@@ -141,3 +141,39 @@ def test_check_needs_no_original_for_what_a_loader_cannot_read():
         edited(CODE_OBJECT, (r".*wavefront_size.*\n", ""), (r".*dynamic strsz.*\n", "")), check=False
     )
     assert sorted(each.rule for each in gpuasm.load(module.data)[0].check()) == ["malformed", "metadata"]
+
+
+def test_the_same_code_needs_the_same_memory_and_registers():
+    lds, data = (
+        ("group_segment_fixed_size: 0", "group_segment_fixed_size: 512"),
+        ("    s_endpgm\n", "s_endpgm\n.long 0xffffffff\n"),
+    )
+    text = gpuasm.build(
+        edited(CODE_OBJECT, lds, data, ("s_endpgm", "v_mov_b32 v20, 0\ns_endpgm")), check=False
+    ).disasm()
+    (message,) = messages(text.replace(".group_segment_fixed_size 512", ".group_segment_fixed_size 256"))
+    assert "has fallen from 512 to 256" in message
+    (message,) = messages(text.replace(".vgpr_count 24", ".vgpr_count 16"))
+    assert message.endswith("[register-limit]")
+
+
+LOADS = """
+.target sm_90
+.kernel k
+.param at, ptr
+LDC.64 R2, at
+[B0-----:R-:W2:-:S01] LDG.E R4, [R2.64]
+[B------:R-:W3:-:S02] LDG.E R5, [R2.64+0x4]
+[B---3--:R-:W-:-:S05] FADD R5, R5, R5
+[B--2---:R-:W-:-:S05] FADD R4, R4, R5
+STG.E [R2.64], R4
+EXIT
+.end_kernel
+"""
+
+
+@pytest.mark.parametrize("edit", [(":W2:", ":W-:"), ("[B--2---", "[B------")])
+def test_a_deleted_barrier_or_wait_is_an_error_although_a_later_load_was_waited_for(edit):
+    text = gpuasm.build(LOADS).disasm().replace(*edit)
+    (message,) = messages(text)
+    assert message.startswith("FADD reads R4 before")

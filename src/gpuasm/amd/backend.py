@@ -168,6 +168,12 @@ def check_edit(original: Routine, edited: Routine) -> list[Finding]:
     return check.check_edit(cast("AmdRoutine", original), cast("AmdRoutine", edited))
 
 
+def confirm(original: Routine, edited: Routine, warnings: Sequence[Finding]) -> list[Finding]:
+    from gpuasm.amd.hazards.soundness.limits import confirmed
+
+    return confirmed(cast("AmdRoutine", original), cast("AmdRoutine", edited), warnings)
+
+
 def check_path(routine: Routine, path: Sequence[int] | None) -> list[Finding]:
     from gpuasm.amd.hazards import check
 

@@ -73,6 +73,9 @@ class Backend(Protocol):
     def check_edit(self, original: Routine, edited: Routine) -> list[Finding]:
         """The findings that only a comparison of the two shows."""
 
+    def confirm(self, original: Routine, edited: Routine, warnings: Sequence[Finding]) -> list[Finding]:
+        """Those of the warnings that an edit has brought which the original shows to be errors."""
+
     def check_path(self, routine: Routine, path: Sequence[int] | None) -> list[Finding]:
         """The hazards of the instructions with these indices, as one straight line; or else of any path."""
 

@@ -199,8 +199,12 @@ def _of_routines(
         if routine in edited:
             new = new_findings(edited[routine], known[routine], routine, found)
         new = set(new)
-        yield from (_Found(finding, routine, finding in new) for finding in found)
         original = originals.get(routine)
+        warnings = [finding for finding in new if finding.severity == "warning"]
+        confirmed = set(vendor.confirm(original, routine, warnings) if original and warnings else ())
+        for finding in found:
+            graded = finding._replace(severity="error") if finding in confirmed else finding
+            yield _Found(graded, routine, finding in new)
         if original and original.data != routine.data:
             named = {(finding.address, finding.register) for finding in found if finding.register}
             for finding in *leftovers.findings(original, routine), *vendor.check_edit(original, routine):

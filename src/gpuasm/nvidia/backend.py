@@ -131,6 +131,12 @@ def check_edit(original: Routine, edited: Routine) -> list[Finding]:
     return [*descriptors.overwritten(old, new), *copies.late(old, new)]
 
 
+def confirm(original: Routine, edited: Routine, warnings: Sequence[Finding]) -> list[Finding]:
+    from gpuasm.nvidia.hazards.soundness_waits import confirmed
+
+    return list(confirmed(_as_sass(original), _as_sass(edited), warnings))
+
+
 def check_path(routine: Routine, path: Sequence[int] | None) -> list[Finding]:
     from gpuasm.nvidia.hazards.check import check_pairs
 

@@ -61,3 +61,11 @@ def finding(
         rule=rule,
         if_new=RULES[rule].if_new,
     )
+
+
+def verb_for(timeline: Timeline, consumer: int, register: int, is_result: bool, is_written: bool) -> str:
+    """What the consumer does too early. One that reads and writes a result is first a reader."""
+    if is_written and is_result and register < len(LAYOUT.names):
+        instruction = timeline.routine.instruction(timeline.indices[consumer])
+        is_written = LAYOUT.names[register] not in instruction.regs_read
+    return "overwrites" if is_written else "reads"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from gpuasm.nvidia.hazards.check_rules import Severity, finding
+from gpuasm.nvidia.hazards.check_rules import Severity, finding, verb_for
 from gpuasm.nvidia.hazards.timeline import MAX_STALL, SCOREBOARD_DELAY, Dependence, Timeline
 from gpuasm.nvidia.isa.registers import LAYOUT
 from gpuasm.program.findings import Finding
@@ -84,7 +84,7 @@ def _site(timeline: Timeline, shortage: _Shortage) -> int:
 
 def _finding(timeline: Timeline, shortage: _Shortage) -> Finding:
     each, site = shortage.first, _site(timeline, shortage)
-    verb = "overwrites" if each.consumer_writes else "reads"
+    verb = verb_for(timeline, each.path[-1], each.register, each.producer_writes, each.consumer_writes)
     deed = "writes" if each.producer_writes else "reads"
     need = "needs" if _is_certain(each) else "seems to need"
     cycles = "1 cycle" if each.cycles == 1 else f"{each.cycles} cycles"

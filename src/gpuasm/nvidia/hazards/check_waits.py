@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from heapq import heappop, heappush
 
 from gpuasm.nvidia.binary.lift import SassRoutine
-from gpuasm.nvidia.hazards.check_rules import Severity, finding
+from gpuasm.nvidia.hazards.check_rules import Severity, finding, verb_for
 from gpuasm.nvidia.hazards.timeline import Race, Timeline, spell_waits
 from gpuasm.nvidia.isa import control
 from gpuasm.nvidia.isa.facts import Facts
@@ -129,7 +129,7 @@ def _may_not_run(timeline: Timeline, race: Race) -> bool:
 
 def _finding(timeline: Timeline, severity: Severity, races: Sequence[Race]) -> Finding:
     race = races[0]
-    verb = "overwrites" if race.consumer_writes else "reads"
+    verb = verb_for(timeline, race.consumer, race.register, race.producer_writes, race.consumer_writes)
     deed = "written" if race.producer_writes else "read"
     message = f"{{consumer}} {verb} {{register}} before {{producer}} is known to have {deed} it"
     fix = _fix(timeline, race, [each for each in races if each.consumer == race.consumer])

@@ -1,5 +1,6 @@
 """Checks the registers of a kernel, and of the functions that it reaches, against its descriptor."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from gpuasm.amd.binary import descriptor
@@ -48,6 +49,14 @@ def callee_registers(routine: AmdRoutine, kernel: Descriptor, reached: Sequence[
             )
             finding = _past_limit(routine, index, kernel, callee, f"{file}{_count(callee, file) - 1}", limit)
             yield finding if is_certain else finding._replace(severity="warning")
+
+
+def confirmed(original: AmdRoutine, edited: AmdRoutine, warnings: Sequence[Finding]) -> list[Finding]:
+    """Data among code leaves a doubt about its registers. There is none if the same code had them."""
+    if original.data != edited.data:
+        return []
+    past_limit = [each for each in warnings if each.rule == "register-limit"]
+    return [each for each in past_limit if re.fullmatch(r"[va]\d+", each.register or "")]
 
 
 def _limits(routine: AmdRoutine, kernel: Descriptor) -> dict[str, int]:

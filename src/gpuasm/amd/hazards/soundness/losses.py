@@ -44,7 +44,8 @@ def findings(
     for routine, original in pairs.items():
         for before, after in zip(original.descriptors, routine.descriptors, strict=False):
             if before.fields != after.fields:
-                yield from _fields(routine, before, after, new)
+                faults = list(_fields(routine, before, after, new))
+                yield from faults or _memory(routine, original, before, after)
             old_entry, new_entry = old.metadata_of(before), new.metadata_of(after)
             if new_entry and old_entry is not new_entry and old_entry != new_entry:
                 yield from _keys(routine, old_entry, new_entry)
@@ -78,6 +79,15 @@ def _fields(
             message = f"`.{name} {value}` is gone from the descriptor of {new.name}"
             finding = of_routine(routine, message, f"put it back, or write `.{name} {least.get(name, 0)}`")
             yield finding._replace(symbol=new.symbol)
+
+
+def _memory(routine: AmdRoutine, original: AmdRoutine, old: Descriptor, new: Descriptor) -> Iterator[Finding]:
+    """The same code needs the same memory."""
+    for name in ("group_segment_fixed_size", "private_segment_fixed_size"):
+        before, after = old.fields.get(name, 0), new.fields.get(name, 0)
+        if after < before and routine.data == original.data:
+            message = f"{name} of {new.name} has fallen from {before} to {after}, but its code is the same"
+            yield of_routine(routine, message)._replace(symbol=new.symbol)
 
 
 def _keys(routine: AmdRoutine, old: Entry, new: Entry) -> Iterator[Finding]:
