@@ -3,11 +3,13 @@
     python benchmarks/check.py [LIBRARY...]
 
 The kernels are made here from loops of loads, arithmetic and stores over random registers, and scheduled by
-gpuasm in another process. Times are processor time, and include decoding.
+gpuasm in another process. Times are processor time, and include decoding. Those of a library also include
+reading each module and each target's tables. Garbage is collected at the rate that the command sets.
 Prints Markdown, and exits 1 if a floor is missed.
 """
 
 import argparse
+import gc
 import random
 import sys
 import time
@@ -17,6 +19,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import gpuasm
+from gpuasm.__main__ import OBJECTS_PER_COLLECTION
 from gpuasm.api import backend
 from gpuasm.api.assembly import assemble
 from gpuasm.api.sources import Source
@@ -106,6 +109,7 @@ def main() -> None:
         "libraries", nargs="*", metavar="LIBRARY", help="compiler output, which must be clean"
     )
     libraries = parser.parse_args().libraries
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     sys.exit(not (scaling() & (not libraries or sweep(libraries))))
 
 

@@ -29,19 +29,27 @@ nb::list as_list(const std::vector<Hazard>& hazards) {
   return list;
 }
 
-// For each of the sides, the instructions that fit it, in order.
-std::vector<std::vector<uint32_t>> find(const Paths& paths, const std::vector<int>& sides) {
-  std::vector<std::vector<uint32_t>> found;
-  for (int side : sides) {
-    std::vector<uint32_t>& indices = found.emplace_back();
-    if (side < 0 || side >= kMaxSides || !paths.sides.has(side)) continue;
-    for (const Node& node : paths.nodes) {
-      for (uint32_t step = node.first; step < node.end; ++step) {
-        if (paths.steps[step]->is(side)) indices.push_back(node.index_of(step));
-      }
+// The instructions that pass a test, in order.
+template <class Test>
+std::vector<uint32_t> find(const Paths& paths, Test passes) {
+  std::vector<uint32_t> indices;
+  for (const Node& node : paths.nodes) {
+    for (uint32_t step = node.first; step < node.end; ++step) {
+      if (passes(*paths.steps[step])) indices.push_back(node.index_of(step));
     }
-    std::sort(indices.begin(), indices.end());
-    indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
+  }
+  std::sort(indices.begin(), indices.end());
+  indices.erase(std::unique(indices.begin(), indices.end()), indices.end());
+  return indices;
+}
+
+// The same for each of the sides.
+std::vector<std::vector<uint32_t>> find_sides(const Paths& paths, const std::vector<int>& sides) {
+  std::vector<std::vector<uint32_t>> found(sides.size());
+  for (size_t number = 0; number < sides.size(); ++number) {
+    int side = sides[number];
+    if (side < 0 || side >= kMaxSides || !paths.sides.has(side)) continue;
+    found[number] = find(paths, [&](const Word& word) { return word.is(side); });
   }
   return found;
 }
@@ -93,10 +101,22 @@ class Analysis {
         if (before.empty()) before.push_back(&loan.lexicon->word(rules_.fillers[hazard.source]));
       }
       gaps = check_spacing(rules_.spacings, vocabulary_, *loan.lexicon, paths, request, inserted);
-      found = find(paths, watched);
+      found = find_sides(paths, watched);
       unchecked = first_unchecked(paths);
     }
     return nb::make_tuple(as_list(waits), as_list(gaps), found, unchecked);
+  }
+
+  std::vector<std::vector<uint32_t>> writers(nb::handle code, const std::vector<uint16_t>& registers) {
+    Buffer buffer(code.attr("data"), 0);
+    Routine routine = read_routine(code, buffer.view());
+    Loan loan(*this);
+    nb::gil_scoped_release unlocked;
+    Paths paths(routine, vocabulary_, *loan.lexicon);
+    std::vector<std::vector<uint32_t>> found;
+    for (uint16_t reg : registers)
+      found.push_back(find(paths, [&](const Word& word) { return word.writes({reg, uint16_t(reg + 1)}); }));
+    return found;
   }
 
   nb::tuple usage(nb::handle code, const std::vector<int>& watched) {
@@ -117,7 +137,7 @@ class Analysis {
     }
     nb::list read, written, replaced;
     for (const Masks& each : masks) read.append(each[0]), written.append(each[1]), replaced.append(each[2]);
-    return nb::make_tuple(read, written, replaced, as_int(named), find(paths, watched));
+    return nb::make_tuple(read, written, replaced, as_int(named), find_sides(paths, watched));
   }
 
  private:
@@ -167,5 +187,6 @@ NB_MODULE(_flow, module) {
       .def(nb::init<const gpuasm::Engine&, nb::handle, nb::handle>(), "engine"_a, "vocabulary"_a,
            "rules"_a.none())
       .def("check", &Analysis::check, "code"_a, "request"_a, "watched"_a)
+      .def("writers", &Analysis::writers, "code"_a, "registers"_a)
       .def("usage", &Analysis::usage, "code"_a, "watched"_a);
 }

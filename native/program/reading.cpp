@@ -73,7 +73,7 @@ struct Reader {
 
   Operation operation(const Vocabulary& vocabulary, nb::handle description) const {
     Operation made;
-    made.fits = each(numbering.attr("fits")(description.attr("facts")), read_bool);
+    made.fits = read_bytes(numbering.attr("fits")(description.attr("facts")));
     made.name = ask("name", description.attr("name"));
     for (auto [name, access] : {std::pair{"reads", kReads}, {"writes", kWrites}}) {
       for (Registers range : each(description.attr(name), read_range)) {

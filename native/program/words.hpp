@@ -1,6 +1,7 @@
 // An instruction as the analyses see it: the registers that it uses, and the sides of rules that it fits.
 #pragma once
 
+#include <string>
 #include <vector>
 
 #include "engine/nodes.hpp"
@@ -119,7 +120,7 @@ struct Side {
 
 // What all instructions of a form have in common: `Description` in patterns.py.
 struct Operation {
-  std::vector<bool> fits;  // by the number of a test of forms
+  std::string fits;  // by the number of a test of forms
   int name = 0;
   std::vector<Usage> implicit;
   std::vector<std::pair<int, Usage>> flagged;  // what it also reads where a bit is set

@@ -62,6 +62,43 @@ nb::list inside_items(nb::handle offset_array, int64_t start, const nb::list& pl
   return found;
 }
 
+nb::dict holders(nb::handle object, size_t stride, size_t place) {
+  if (place + sizeof(uint32_t) > stride) throw nb::value_error("an item is too short for a number");
+  Buffer items(object, 0);
+  nb::dict found;
+  for (size_t offset = 0; offset + stride <= items.size(); offset += stride) {
+    uint32_t number;
+    std::memcpy(&number, items.bytes() + offset + place, sizeof number);
+    if (!number || number > items.size() || number % stride) continue;
+    nb::int_ key(number);
+    if (!found.contains(key)) found[key] = nb::list();
+    nb::borrow<nb::list>(found[key]).append(offset);
+  }
+  return found;
+}
+
+nb::list attributes(const nb::bytes& data, nb::type_object cls) {
+  constexpr size_t kHeader = 4, kSized = 4;
+  auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
+  if (!PyType_IsSubtype(type, &PyTuple_Type)) throw nb::type_error("that is no named tuple");
+  auto* bytes = static_cast<const uint8_t*>(data.data());
+  nb::list found;
+  for (size_t at = 0; at + kHeader <= data.size();) {
+    size_t format = bytes[at], value = bytes[at + 2] | bytes[at + 3] << 8;
+    size_t start = at + kHeader, end = format == kSized ? start + value : start;
+    if (!format || format > kSized || end > data.size()) break;
+    nb::object fields[] = {nb::int_(format), nb::int_(bytes[at + 1]), nb::int_(value),
+                           nb::bytes(bytes + start, end - start)};
+    nb::object record = nb::steal(PyType_GenericAlloc(type, std::size(fields)));
+    if (!record) throw nb::python_error();
+    for (size_t i = 0; i < std::size(fields); ++i)
+      PyTuple_SetItem(record.ptr(), i, fields[i].release().ptr());
+    found.append(record);
+    at = end;
+  }
+  return found;
+}
+
 }  // namespace
 }  // namespace gpuasm
 
@@ -69,5 +106,7 @@ NB_MODULE(_scans, module) {
   using namespace nb::literals;
   module.def("find", gpuasm::find, "items"_a, "stride"_a, "wanted"_a, "scale"_a = 1);
   module.def("distinct", gpuasm::distinct);
+  module.def("holders", gpuasm::holders);
+  module.def("attributes", gpuasm::attributes);
   module.def("inside_items", gpuasm::inside_items);
 }

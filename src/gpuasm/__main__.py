@@ -7,13 +7,13 @@ import sys
 from contextlib import suppress
 
 #: Commands make many small records and few cycles; collecting at Python's usual rate only costs time.
-_OBJECTS_PER_COLLECTION = 400_000
+OBJECTS_PER_COLLECTION = 400_000
 #: A thread that returns from the engine waits this many seconds for one that runs Python.
 _SWITCH_INTERVAL = 0.0001
 
 
 def run() -> None:
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    gc.set_threshold(OBJECTS_PER_COLLECTION)
     sys.setswitchinterval(_SWITCH_INTERVAL)
     statuses: list[int] = []
     atexit.register(_leave_at_once, statuses)  # the first to be registered runs last

@@ -8,9 +8,9 @@ from urllib.parse import quote, unquote
 import pytest
 
 import gpuasm
+from gpuasm.amd.isa.facts import stem
 from gpuasm.isa.forms import Catalog
 from gpuasm.reference.site import build
-from gpuasm.reference.summaries import stem
 from tests import commands
 
 TARGETS = ("sm_90a", "sm_120", "gfx1100", "gfx1101")

@@ -1,12 +1,15 @@
 // The Python module gpuasm.nvidia.binary._decoded. Its stub, _decoded.pyi, documents it.
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
 #include "bindings/python.hpp"
 #include "nvidia/decode/catalog.hpp"
+#include "nvidia/decode/stack.hpp"
 
 namespace nb = nanobind;
 using namespace nb::literals;
@@ -32,6 +35,8 @@ Traits as_traits(nb::handle object) {
   traits.blocks = flag("blocks");
   traits.read_queue = number("read_queue");
   traits.write_queue = number("write_queue");
+  traits.is_local = flag("is_local");
+  traits.access_size = number("access_size");
   return traits;
 }
 
@@ -144,6 +149,62 @@ nb::list misplaced(const Decoded& decoded, int limit) {
   return found;
 }
 
+std::vector<uint32_t> writers(const Decoded& decoded, int reg) {
+  std::vector<uint32_t> found;
+  for (uint32_t index = 0; index < decoded.instructions.size(); ++index) {
+    auto operands = decoded.operands(decoded.instructions[index]);
+    auto writes = [&](const Operand& operand) { return operand.writes && operand.holds(reg); };
+    if (std::any_of(operands.begin(), operands.end(), writes)) found.push_back(index);
+  }
+  return found;
+}
+
+nb::tuple stack(const Decoded& decoded,
+                const std::map<uint32_t, std::pair<std::optional<int64_t>, bool>>& given) {
+  std::map<uint32_t, PointerChange> changes;
+  for (auto& [index, change] : given) changes[index] = {change.first, change.second};
+  Stack found = follow_stack(decoded, changes);
+  nb::list strays;
+  for (const Extent& each : found.strays) strays.append(nb::make_tuple(each.index, each.start, each.end));
+  return nb::make_tuple(found.frame, found.is_dynamic, strays, found.unbalanced);
+}
+
+nb::list constants_past(const Decoded& decoded, const std::map<int64_t, int64_t>& sizes) {
+  nb::list found;
+  for (const ConstantRead& read : decoded.constant_reads) {
+    auto size = sizes.find(read.bank);
+    if (size != sizes.end() && read.end > size->second) found.append(read.index);
+  }
+  return found;
+}
+
+int64_t last_before(const Decoded& decoded, size_t end, nb::bytes skipped) {
+  std::string_view flags(skipped.c_str(), skipped.size());
+  for (; end; --end) {
+    uint32_t head = decoded.instructions.at(end - 1).traits->head;
+    if (head >= flags.size() || !flags[head]) break;
+  }
+  return int64_t(end) - 1;
+}
+
+nb::object transfer(const Decoded& decoded, uint32_t index) {
+  auto is_before = [&](const Branch& each) { return each.index < index; };
+  auto found = std::partition_point(decoded.branches.begin(), decoded.branches.end(), is_before);
+  if (found == decoded.branches.end() || found->index != index) return nb::none();
+  return nb::make_tuple(int(found->kind), decoded.targets(*found), found->conditional);
+}
+
+std::vector<uint32_t> jumps_into(const Decoded& decoded, int64_t start, int64_t stop) {
+  std::vector<uint32_t> found;
+  for (const Branch& branch : decoded.branches) {
+    if (branch.kind != flow::kJump) continue;
+    std::vector<int64_t> targets = decoded.targets(branch);
+    auto is_inside = [&](int64_t target) { return start <= target && target < stop; };
+    if (std::any_of(targets.begin(), targets.end(), is_inside)) found.push_back(branch.index);
+  }
+  return found;
+}
+
 int counted_scoreboards(const Decoded& decoded) {
   int mask = 0;
   for (const Instruction& instruction : decoded.instructions) mask |= 1 << instruction.counted;
@@ -167,7 +228,13 @@ NB_MODULE(_decoded, module) {
           "index"_a)
       .def("heads", heads)
       .def("find", find, "wanted"_a)
+      .def("last_before", last_before, "end"_a, "skipped"_a)
       .def("transfers", transfers)
+      .def("transfer", transfer, "index"_a)
+      .def("jumps_into", jumps_into, "start"_a, "stop"_a)
+      .def("writers", writers, "register"_a)
+      .def("stack", stack, "changes"_a)
+      .def("constants_past", constants_past, "sizes"_a)
       .def("operands", operands, "index"_a)
       .def("reuses", reuses, "index"_a)
       .def("sources", sources, "index"_a)

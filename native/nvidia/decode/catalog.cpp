@@ -47,6 +47,44 @@ const Field* direct_target(const Engine& engine, const Decoder& decoder, const T
   return nullptr;
 }
 
+void read_address(const Engine& engine, const Decoder& decoder, Shape& shape) {
+  auto is_wanted = [&](const Record& record) {
+    return record.kind == Record::kConstant || (record.kind == Record::kMemory && shape.traits->is_local);
+  };
+  auto record = std::find_if(decoder.records.begin(), decoder.records.end(), is_wanted);
+  if (record == decoder.records.end()) return;
+  Printer printer(engine);
+  printer.walk<Printer::kSpans>(*decoder.form, decoder.form->root, decoder.word, 0);
+  Few<const Field*, 2> registers;
+  for (const Part& part : record->parts) {
+    Kind kind = part.is_register ? Kind::kRegister : Kind::kNumber;
+    auto span = std::find_if(printer.spans.begin(), printer.spans.end(), [&](const Span& each) {
+      return each.node->kind == kind && each.node->as<FieldNode>().field.start() == part.field;
+    });
+    if (span == printer.spans.end()) continue;  // a zero, or a zero register
+    const Field* field = &span->node->as<FieldNode>().field;
+    bool is_last = part.bracket == record->brackets;
+    if (!part.is_register) {
+      (is_last ? shape.offset : shape.bank).terms.add(field);
+    } else if (is_last && part.file != kFileNames[kGeneral]) {
+      return;
+    } else if (is_last || record->kind == Record::kConstant) {
+      registers.add(field);
+    }
+  }
+  shape.reads_constant = record->kind == Record::kConstant && !registers.size();
+  if (record->kind == Record::kMemory && registers.size() == 1) shape.local_base = registers[0];
+}
+
+void add_address(const Shape& shape, const Bits& word, uint32_t index, Decoded& decoded) {
+  int64_t start = shape.offset.of(word), end = start + shape.traits->access_size;
+  if (shape.reads_constant) {
+    decoded.constant_reads.push_back({index, shape.bank.of(word), end});
+  } else if (shape.local_base->value(word) == kStackPointer) {
+    decoded.stack_accesses.push_back({index, start, end});
+  }
+}
+
 // `DEPBAR.LE SB2, 0x1, {4,3}` or `WARPGROUP.DEPBAR.LE gsb0, 0x1`. A count in a register is taken to be 0.
 void read_waits(const Decoder& decoder, Instruction& instruction) {
   for (const Record& record : decoder.records) {
@@ -146,6 +184,7 @@ void Catalog::decode(const uint8_t* code, size_t size, const Describe& describe,
     add_operands(known, word, decoded.all_operands);
     instruction.operand_count = decoded.all_operands.size() - instruction.first_operand;
 
+    if (known.reads_constant || known.local_base) add_address(known, word, index, decoded);
     if (known.traits->waits_by_operand && known.guard == kAlways) {
       decoder.decode(word.bytes(), kWordBytes, 0);
       read_waits(decoder, instruction);
@@ -199,6 +238,7 @@ void Catalog::learn(const Bits& word, Decoder& decoder, const Describe& describe
     shape.conditional = shape.traits->convergence || prints_register(decoder, kPredicate, kUniformPredicate);
     shape.target = direct_target(engine_, decoder, *shape.traits);
   }
+  read_address(engine_, decoder, shape);
   if (shape.guard != kNever) add_uses(decoder, shape);
 }
 

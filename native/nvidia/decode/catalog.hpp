@@ -25,6 +25,17 @@ struct Shape {
     uint8_t limit;
   };
 
+  // The numbers in a pair of brackets.
+  struct Sum {
+    Few<const Field*, 2> terms;
+
+    int64_t of(const Bits& word) const {
+      int64_t sum = 0;
+      for (const Field* term : terms) sum += term->value(word);
+      return sum;
+    }
+  };
+
   ShapeKey key = {};
   const Shape* next = nullptr;  // in its bucket
   const Traits* traits = nullptr;
@@ -32,6 +43,10 @@ struct Shape {
   bool ends_group = false, conditional = false;
   const Field* target = nullptr;  // of a direct branch
   std::vector<Use> uses;
+  // Its address, if that is a fixed place in a constant bank, or one register and an offset in local memory.
+  bool reads_constant = false;
+  const Field* local_base = nullptr;
+  Sum bank, offset;
 };
 
 // Threads may share one. They take its lock only to add a shape.

@@ -25,6 +25,7 @@ constexpr int kGroupScoreboard = 6, kScoreboards = 7, kNoScoreboard = 7;
 // Where the scheduling fields start, as `control.py` has them.
 constexpr int kStallBit = 105, kWriteBarrierBit = 110, kReadBarrierBit = 113, kWaitBit = 116, kReuseBit = 122;
 constexpr int kGuardBit = 12;
+constexpr int kStackPointer = 1;
 
 // What the instructions with one mnemonic and its modifiers have in common. `decoded.Traits` describes it.
 struct Traits {
@@ -35,6 +36,8 @@ struct Traits {
   bool timed = false, early_predicate = false, holds_uniform_sources = false;
   bool in_group = false, meets = false, blocks = false;
   uint8_t read_queue = 0, write_queue = 0;
+  bool is_local = false;
+  uint8_t access_size = 0;
 };
 
 // A way into or out of an operation's pipeline. Latencies hold between two ports.
@@ -99,12 +102,26 @@ struct Branch {
   int64_t target;  // an address, if it is direct
 };
 
+// The bytes that an instruction accesses, from `start` up to `end`.
+struct Extent {
+  uint32_t index;
+  int64_t start, end;
+};
+
+// A read of a constant bank at a fixed offset.
+struct ConstantRead {
+  uint32_t index;
+  int64_t bank, end;
+};
+
 // One function. It points into the `Catalog` that decoded it.
 struct Decoded {
   int64_t address = 0;
   std::vector<Instruction> instructions;
   std::vector<Operand> all_operands;
   std::vector<Branch> branches;
+  std::vector<ConstantRead> constant_reads;
+  std::vector<Extent> stack_accesses;  // from the stack pointer
   // By address: where the module says that an indirect or relocated branch may go.
   std::map<int64_t, std::vector<int64_t>> jumps;
 
@@ -120,7 +137,7 @@ struct Decoded {
     return branch.is_direct ? std::vector{branch.target} : std::vector<int64_t>{};
   }
 
-  flow::Graph graph() const {
+  flow::Graph graph(bool follow_calls = true) const {
     std::vector<flow::Transfer> transfers;
     transfers.reserve(branches.size());
     for (const Branch& branch : branches) {
@@ -136,7 +153,7 @@ struct Decoded {
       }
       transfers.push_back(std::move(transfer));
     }
-    return flow::Graph(instructions.size(), transfers, /*follow_calls=*/true);
+    return flow::Graph(instructions.size(), transfers, follow_calls);
   }
 };
 

@@ -1,7 +1,7 @@
 """Runs the native analyses on code, by a vendor's `patterns`."""
 
 from array import array
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from gpuasm.isa._engine import Engine
@@ -94,6 +94,10 @@ class Analysis:
         """For each watched pattern, the instructions that fit it."""
         return self.check(code, Request([False] * len(self.rules))).watched
 
+    def writers(self, code: Stream, registers: Sequence[int]) -> list[list[int]]:
+        """For each of these bits of the layout, the instructions that write it."""
+        return self._native.writers(code, registers)
+
     def registers(self, code: Stream) -> Registers:
         return Registers(*self._native.usage(code, self._watched))
 
@@ -110,6 +114,8 @@ class Numbering:
         self.queues = list(dict.fromkeys(hold.queue for hold in timing.holds)) if timing else []
         self.rules: dict[Rule, int] = {}
         self._tests: dict[Any, int] = {}
+        self._fits: dict[Hashable, bytes] = {}
+        self._roles: dict[tuple[str, ...], int] = {(): _ALL_ROLES}
         self._names: dict[str, int] = {}
 
         selections = [operands for side in self.sides for operands in _selections(side)]
@@ -138,14 +144,18 @@ class Numbering:
     def test(self, fits: object) -> int:
         return self._tests.setdefault(fits, len(self._tests))
 
-    def fits(self, facts: object) -> list[bool]:
-        return [bool(fits(facts)) for fits in self._tests]
+    def fits(self, facts: Hashable) -> bytes:
+        if facts not in self._fits:
+            self._fits[facts] = bytes(map(bool, [fits(facts) for fits in self._tests]))
+        return self._fits[facts]
 
     def name(self, name: str) -> int:
         return self._names.setdefault(name, len(self._names))
 
-    def roles(self, roles: Sequence[str]) -> int:
-        return sum({self.role_bits[role] for role in roles}) if roles else _ALL_ROLES
+    def roles(self, roles: tuple[str, ...]) -> int:
+        if roles not in self._roles:
+            self._roles[roles] = sum({self.role_bits[role] for role in roles})
+        return self._roles[roles]
 
     def zones(self, registers: int) -> int:
         return sum(1 << number for number, bit in enumerate(self._zone_starts) if registers >> bit & 1)

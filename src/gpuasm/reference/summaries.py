@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-_SUFFIX = re.compile(r"(_e32|_e64)?(_dpp|_sdwa)?$")
+from gpuasm.amd.isa.facts import stem
+
 _SLOT = re.compile(r"<([a-z]+)(\d?)>")
 _OTHER = "Other"
 _AMD_CATEGORIES = {
@@ -25,11 +26,6 @@ _AMD_CATEGORIES = {
     "Image and tensor": ("MIMG", "TENSOR"),
     "Export": ("EXP",),
 }
-
-
-def stem(mnemonic: str) -> str:
-    """Without the suffix that picks an AMD encoding: `v_add_f32` for `v_add_f32_e64_dpp`."""
-    return _SUFFIX.sub("", mnemonic, count=1)
 
 
 def summary(mnemonic: str) -> str | None:

@@ -11,8 +11,6 @@ from gpuasm.source.sections import Section, SourceLine
 
 _S_NOP = bytes.fromhex("000080bf")
 _BRANCH_SIZE = 4
-#: llvm-mc leaves calls alone.
-_PADDED = ("s_branch", "s_cbranch_")
 #: How `dis` named a branch's target in format 1: by a count, or in a module by its section and offset.
 _PRINTED_LABEL = re.compile(r"\.L\d+(?:_([0-9a-f]+))?")
 
@@ -59,7 +57,7 @@ class Branches:
             if line is None or (line.section, line.ordinal) in self._settled:
                 continue
             form = codec.scan(section.read(offset, _BRANCH_SIZE)).forms[0]
-            if codec.mnemonics[form].startswith(_PADDED):
+            if codec.is_plain_branch(form):
                 lines.append(line)
         if lines:
             problem = f"{codec.arch} mishandles a branch offset of 0x3f; put an s_nop 0 behind this line"

@@ -1,6 +1,6 @@
 """Runs the rules of a target over code, and gives each hazard its fix."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -96,6 +96,8 @@ class Checker:
             vocabulary.hardware_engine(codec), vocabulary.vocabulary(codec), timing, watched
         )
         self._rules = [*self._analysis.rules, rules.UNCHECKED]
+        self._all_rules = [True] * len(self._rules)
+        self._rules_without_replay = [rule.name != rules.CLAUSE.name for rule in self._rules]
 
     def faults(self, routine: AmdRoutine, code: Stream) -> Outcome:
         """All that `code` has, which is the routine's own or made from it."""
@@ -120,9 +122,13 @@ class Checker:
         """Whether it loads anything into LDS."""
         return bool(self._analysis.find(stream(routine))[0])
 
+    def writers(self, routine: AmdRoutine, registers: Sequence[str]) -> list[list[int]]:
+        """For each register, the instructions that write it. This is far quicker than `routine.usage`."""
+        return self._analysis.writers(stream(routine), [LAYOUT.bits[name] for name in registers])
+
     def _request(self, routine: AmdRoutine) -> Request:
         is_replayed = not routine.module or routine.module.target.xnack is not False
-        chosen = [is_replayed or rule.name != rules.CLAUSE.name for rule in self._rules]
+        chosen = self._all_rules if is_replayed else self._rules_without_replay
         return Request(chosen, has_callers=_is_function(routine))
 
     def _run(self, routine: AmdRoutine, code: Stream, request: Request) -> Outcome:

@@ -191,6 +191,7 @@ _READS_WITH = {
     **dict.fromkeys(("MUBUF", "FLAT", "GLOBAL", "SCRATCH"), (("lds", "m0"),)),
 }
 _IGNORES_EXEC = r"v_(read|write)lane|v_nop|v_pipeflush|ds_nop|tensor_|buffer_(wb|inv|gl\d_inv)"
+_WITHOUT_ADDRESS = r"ds_(nop|swizzle|b?permute)"
 _KEEPS_DESTINATION = (
     r"v_writelane|s_cmov|s_bitset|[sv]_movrel(d|sd)|v_\w+mix(lo|hi)_|v_cvt_pkaccum"
     r"|\w+_(load|read)\w*_d16"
@@ -236,6 +237,7 @@ _PIPES: Mapping[str, Pipe] = {
     r"v_s?mfma(?!_ld_scale)": "mfma",
     r"v_s?wmma(?!_ld_scale)": "wmma",
 }
+_COUNTED_AS_SCALAR = "s_sendmsg", "s_get_barrier_state", "s_barrier_signal_isfirst"
 _DUAL_CNDMASK = 9
 _SUFFIX = re.compile(r"(_e32|_e64)?(_dpp|_sdwa)?$")
 _SHAPE = re.compile(r"_(\d+)x\d+x\d+(_\d+b_)?")
@@ -266,74 +268,94 @@ def _selects(codec: Codec, form: int) -> bool:
     return _DUAL_CNDMASK in (bits >> 22 & 15, bits >> 17 & 31)
 
 
+def stem(mnemonic: str) -> str:
+    """Without the suffix that picks an encoding: `v_add_f32` for `v_add_f32_e64_dpp`."""
+    return _SUFFIX.sub("", mnemonic, count=1)
+
+
 @cache
 def _operation(arch: str, mnemonic: str, traits: tuple[str, ...], is_wave64: bool) -> Operation:
-    chip, name, encoding = processors.processor(arch), _SUFFIX.sub("", mnemonic), traits[0]
-    unit = _UNITS.get(encoding, "valu")
+    chip, name, encoding = processors.processor(arch), stem(mnemonic), traits[0]
+    facts = _by_name(name, _UNITS.get(encoding, "valu"))
+    return facts._replace(
+        traits=frozenset(traits),
+        reads=_lane_masks(_implicit_reads(chip, facts), name, is_wave64),
+        writes=_lane_masks(facts.writes, name, is_wave64),
+        reads_with=_READS_WITH.get(encoding, ()),
+        places_result=facts.places_result and encoding == "VOP3",
+        may_write_part=facts.may_write_part or "SDWA" in traits,
+        crosses_lanes=facts.crosses_lanes or "DPP16" in traits or "DPP8" in traits,
+        passes=_passes(chip, name) if facts.pipe == "mfma" else 0,
+        counters=_counters(chip, facts, traits, returns=False),
+        returning_counters=_counters(chip, facts, traits, returns=True),
+    )
+
+
+@cache
+def _by_name(name: str, unit: Unit) -> Operation:
+    """What holds in every encoding, and on every processor."""
     access: Access = _look_up(_ACCESSES, name, "") if unit in ("smem", "vmem", "lds") else ""
-    pipe: Pipe = _look_up(_PIPES, name, "") if unit == "valu" else ""
     changes_memory = access in ("store", "atomic", "cache") or unit == "export"
-    facts = Operation(
+    reads = _matching(_READS, name)
+    if unit not in ("salu", "smem") and not _starts(_IGNORES_EXEC, name):
+        reads += ("exec",)
+    keeps_destination = _starts(_KEEPS_DESTINATION, name)
+    return Operation(
         name,
         unit,
-        frozenset(traits),
         control=CONTROL.get(name),
         reads_pc=name in READS_PC,
         space=_look_up(_SPACES, name, "") if access else "",
         access=access,
-        reads=_lane_masks(_implicit_reads(chip, name, unit), name, is_wave64),
-        writes=_lane_masks(_matching(_WRITES, name), name, is_wave64),
-        reads_with=_READS_WITH.get(encoding, ()),
-        keeps_destination=bool(re.match(_KEEPS_DESTINATION, name)),
-        accumulates=bool(re.match(_ACCUMULATES, name)),
-        places_result=encoding == "VOP3" and bool(re.match(_PLACES_RESULT, name)),
+        reads=reads,
+        writes=_matching(_WRITES, name),
+        keeps_destination=keeps_destination,
+        accumulates=_starts(_ACCUMULATES, name),
+        places_result=_starts(_PLACES_RESULT, name),
         half=_look_up(_HALVES, name, ""),
         indexes=_look_up(_INDEXES, name, ""),
-        may_write_part=bool(
-            re.match(_KEEPS_DESTINATION, name) or "SDWA" in traits or re.match(_NARROW, name)
-        ),
-        renumbers=bool(re.match(_RENUMBERS, name)),
+        may_write_part=keeps_destination or _starts(_NARROW, name),
+        renumbers=_starts(_RENUMBERS, name),
         narrows_lanes=name.startswith(("v_cmpx_", "s_and_saveexec_")),
         idle=_look_up(_IDLE, name, ""),
-        has_effects=name in CONTROL or changes_memory or bool(re.match(_HAS_EFFECTS, name)),
-        crosses_lanes="DPP16" in traits or "DPP8" in traits or bool(re.match(_CROSSES_LANES, name)),
-        fills_lds=bool(re.match(_FILLS_LDS, name)),
-        pipe=pipe,
-        passes=_passes(chip, name) if pipe == "mfma" else 0,
+        has_effects=name in CONTROL or changes_memory or _starts(_HAS_EFFECTS, name),
+        crosses_lanes=_starts(_CROSSES_LANES, name),
+        fills_lds=_starts(_FILLS_LDS, name),
+        pipe=_look_up(_PIPES, name, "") if unit == "valu" else "",
     )
-    return facts._replace(
-        counters=_counters(chip, facts, returns=False),
-        returning_counters=_counters(chip, facts, returns=True),
-    )
+
+
+_compiled = cache(re.compile)
+
+
+def _starts(pattern: str, name: str) -> bool:
+    return _compiled(pattern).match(name) is not None
 
 
 def _look_up(table: Mapping[str, Value], name: str, default: Value) -> Value:
     for pattern, value in table.items():
-        if re.match(pattern, name):
+        if _starts(pattern, name):
             return value
     return default
 
 
-def _matching(patterns: Mapping[str, str], name: str) -> list[str]:
-    return [register for register, pattern in patterns.items() if re.match(pattern, name)]
+def _matching(patterns: Mapping[str, str], name: str) -> tuple[str, ...]:
+    return tuple(register for register, pattern in patterns.items() if _starts(pattern, name))
 
 
-def _implicit_reads(chip: Processor, name: str, unit: Unit) -> list[str]:
-    reads = _matching(_READS, name)
-    if unit not in ("salu", "smem") and not re.match(_IGNORES_EXEC, name):
-        reads.append("exec")
-    # Before gfx11, `m0` locates what is interpolated. On gfx8 it also bounds every address in LDS.
-    interpolates = chip.major < 11 and name.startswith("v_interp")
-    is_bounded = chip.major == 8 and unit == "lds" and not re.match(r"ds_(nop|swizzle|b?permute)", name)
-    if "m0" not in reads and (interpolates or is_bounded):
-        reads.append("m0")
-    return reads
+def _implicit_reads(chip: Processor, facts: Operation) -> tuple[str, ...]:
+    """Before gfx11, `m0` locates what is interpolated. On gfx8 it also bounds every address in LDS."""
+    interpolates = chip.major < 11 and facts.name.startswith("v_interp")
+    is_bounded = chip.major == 8 and facts.unit == "lds" and not _starts(_WITHOUT_ADDRESS, facts.name)
+    if "m0" not in facts.reads and (interpolates or is_bounded):
+        return (*facts.reads, "m0")
+    return facts.reads
 
 
-def _lane_masks(registers: list[str], name: str, is_wave64: bool) -> tuple[str, ...]:
+def _lane_masks(registers: tuple[str, ...], name: str, is_wave64: bool) -> tuple[str, ...]:
     """In a wave of 32 lanes, a lane mask is the lower half of its pair."""
     if is_wave64 or (name.startswith("s_") and name.endswith("_b64")):
-        return tuple(registers)
+        return registers
     return tuple(f"{each}_lo" if each in ("vcc", "exec") else each for each in registers)
 
 
@@ -351,24 +373,24 @@ def _passes(chip: Processor, name: str) -> int:
     return _PASSES_BY_ROWS[rows] // 2 if is_quick else _PASSES_BY_ROWS[rows]
 
 
-def _counters(chip: Processor, facts: Operation, returns: bool) -> tuple[str, ...]:
+def _counters(chip: Processor, facts: Operation, traits: tuple[str, ...], returns: bool) -> tuple[str, ...]:
     is_split = chip.major >= 12
     shared, scalar = ("dscnt", "kmcnt") if is_split else ("lgkmcnt", "lgkmcnt")
-    if facts.unit == "export" or "LDSDIR" in facts.traits:
+    if facts.unit == "export" or "LDSDIR" in traits:
         return ("expcnt",)
     if facts.idle or facts.access == "prefetch":
         return ()
-    if facts.unit == "smem" or re.match(r"s_(sendmsg|get_barrier_state|barrier_signal_isfirst)", facts.name):
+    if facts.unit == "smem" or facts.name.startswith(_COUNTED_AS_SCALAR):
         return (scalar,)
     if facts.unit == "lds":
         return ("asynccnt",) if "_async_" in facts.name else (shared,)
     if facts.unit != "vmem":
         return ()
-    counter = _vector_counter(chip, facts, returns)
+    counter = _vector_counter(chip, facts, traits, returns)
     return (counter, shared) if facts.space == "flat" else (counter,)
 
 
-def _vector_counter(chip: Processor, facts: Operation, returns: bool) -> str:
+def _vector_counter(chip: Processor, facts: Operation, traits: tuple[str, ...], returns: bool) -> str:
     is_load = facts.access == "load" or (facts.access == "atomic" and returns) or facts.name == "global_inv"
     if chip.major < 10:
         return "vmcnt"
@@ -380,6 +402,6 @@ def _vector_counter(chip: Processor, facts: Operation, returns: bool) -> str:
         return "asynccnt"
     if "bvh" in facts.name:
         return "bvhcnt"
-    if "VSAMPLE" in facts.traits:
+    if "VSAMPLE" in traits:
         return "samplecnt"
     return "loadcnt" if is_load else "storecnt"

@@ -28,6 +28,15 @@ class _Codec(Codec):
 
         return reason(self, line, failure, evaluated)
 
+    def is_plain_branch(self, form: int) -> bool:
+        """llvm-mc leaves calls alone."""
+        from gpuasm.amd.isa import facts
+
+        operation = facts.operation(self, form)
+        return (
+            "SOPP" in operation.traits and operation.control is not None and operation.control.kind == "jump"
+        )
+
     @cached_property
     def notation(self) -> Notation:
         from gpuasm.amd.isa import notation

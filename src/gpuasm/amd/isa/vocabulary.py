@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 from gpuasm.amd.isa import facts, modes, processors
 from gpuasm.amd.isa.registers import BANK_SIZE, EXEC, LAYOUT, NAMED, REGISTERS, bits
@@ -30,12 +30,14 @@ _COMPARISON = re.compile(r"s_(cmpk?)_(eq|lg|lt|ge|gt|le)_([iu])(\d+)")
 _INVERSES = {"lg": "eq", "ge": "lt", "le": "gt"}
 
 
+@cache
 def named(pattern: str) -> When:
     """The operations whose names start so."""
     matches = re.compile(pattern).match
     return form(lambda operation: matches(operation.name))
 
 
+@cache
 def encoded(*traits: str) -> When:
     return form(lambda operation: not operation.traits.isdisjoint(traits))
 

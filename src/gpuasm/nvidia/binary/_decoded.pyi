@@ -32,6 +32,19 @@ class Decoded:
         """The indices of the words whose head has a byte in `wanted` that is not 0."""
     def transfers(self) -> list[tuple[int, int, list[int], bool]]:
         """The index of each, its position in `graph.KINDS`, its targets, and whether it is conditional."""
+    def transfer(self, index: int) -> tuple[int, list[int], bool] | None:
+        """The same of one instruction, without its index."""
+    def jumps_into(self, start: int, stop: int) -> list[int]:
+        """The jumps that may lead to an address from `start` up to `stop`."""
+    def last_before(self, end: int, skipped: bytes) -> int:
+        """The last word before the index `end` whose head has a byte of 0 in `skipped`, or -1."""
+    def writers(self, register: int) -> list[int]: ...
+    def stack(
+        self, changes: Mapping[int, tuple[int | None, bool]]
+    ) -> tuple[int, bool, list[tuple[int, int, int]], list[int]]:
+        """A `stack.Stack`, from what each write adds to the pointer, and whether it loads the stack's top."""
+    def constants_past(self, sizes: Mapping[int, int]) -> list[int]:
+        """The instructions that read a constant bank at a fixed offset, and past the size given for it."""
     def operands(self, index: int) -> list[tuple[int, int, bool]]:
         """(first register, count, whether written) of each run of registers that an instruction uses."""
     def reuses(self, index: int) -> bool:

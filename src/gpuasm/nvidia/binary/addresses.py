@@ -9,7 +9,7 @@ Whatever is not recognised with certainty is pinned, so that an edit which moves
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import filterfalse, islice
+from itertools import filterfalse
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm.host.caching import cached_property
@@ -27,8 +27,8 @@ else:
 CALLS = facts.having(lambda each: each.transfer == "call")
 RETURNS = facts.having(lambda each: each.transfer == "return")
 INDIRECT_BRANCHES = facts.having(lambda each: each.indirect)
-#: Every mnemonic that can hold a distance in code.
-_RELATIVE = (*CALLS, *RETURNS, *INDIRECT_BRANCHES, "LEPC", "BRA", "BSSY", "WARPSYNC")
+_RELATIVE = facts.having(lambda each: each.holds_distance)
+_COUNTER_READS = facts.having(lambda each: each.reads_pc)
 JUMP_ENTRY_SIZE = 4
 _POINTER_SIZE = 8
 #: A load's offset is signed, so code that is yet to be linked adds this to the index and takes it off there.
@@ -86,8 +86,8 @@ class Addresses:
         for offset in filterfalse(code.branches.__contains__, code.offsets_of(*_RELATIVE)):
             if not code.at(offset).valid:
                 self._pin_everything(f"the word at {offset:#x} looks like a branch, and cannot be decoded")
-        if code.offsets_of(*CALLS, *INDIRECT_BRANCHES, "LEPC"):
-            for offset in code.offsets_of("LEPC"):
+        if code.offsets_of(*CALLS, *INDIRECT_BRANCHES, *_COUNTER_READS):
+            for offset in code.offsets_of(*_COUNTER_READS):
                 self._follow_counter(offset)
             for offset in self._exits:
                 self._follow_exit(offset)
@@ -130,7 +130,7 @@ class Addresses:
     def _moves(self, value: int) -> dict[int, str]:
         """The register of each unclaimed move of this constant; none if there are too many to tell apart."""
         most = _MAX_CANDIDATES * len(self._calls)
-        offsets = list(islice(self._code.holding(value), most + 1))
+        offsets = self._code.holding(value)
         if len(offsets) > most:
             return {}
         found = {}

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from struct import Struct, pack
 from typing import NamedTuple
 
+from gpuasm.isa import _scans
+
 #: A record's format: no value, one byte, two bytes, or a payload whose size the two bytes give.
 FLAG, BYTE, HALF, SIZED = 1, 2, 3, 4
 RECORD = Struct("<BBH")
@@ -161,16 +163,7 @@ class IndirectBranch(NamedTuple):
 
 def parse(data: bytes) -> list[Attribute]:
     """The records up to the end, or up to the first that is damaged."""
-    found, at = [], 0
-    while at + RECORD.size <= len(data):
-        kind, code, value = RECORD.unpack_from(data, at)
-        start = at + RECORD.size
-        end = start + value if kind == SIZED else start
-        if not FLAG <= kind <= SIZED or end > len(data):
-            break
-        found.append(Attribute(kind, code, value, data[start:end]))
-        at = end
-    return found
+    return _scans.attributes(data, Attribute)
 
 
 def parameters(found: Iterable[Attribute]) -> list[tuple[int, int]]:

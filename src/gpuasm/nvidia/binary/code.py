@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator
 from functools import cache
-from struct import pack
 
 from gpuasm.host.caching import cached_property
 from gpuasm.isa import _scans
 from gpuasm.isa.code import Code
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.instruction import Instruction, decode
+from gpuasm.isa.instruction import Instruction
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 
 _OPCODE_MASK = 0xFFF
 #: ptxas puts a move's constant at one of these bytes: the first in a 32-bit move, the second in a 64-bit one.
 _IMMEDIATE_BYTES = (4, 3)
-_IMMEDIATE_SIZE = 4
 #: The bits of a word that are neither its guard nor its scheduling.
 _OPERATION = ((1 << 105) - 1) ^ 0xF000
 
@@ -26,7 +24,12 @@ class SassCode(Code):
         return 0 <= offset < len(self.data) and offset % INSTRUCTION_SIZE == 0
 
     def at(self, offset: int) -> Instruction:
-        return next(decode(self.codec, self.data[offset : offset + INSTRUCTION_SIZE], self.address + offset))
+        if offset not in self._instructions:
+            word, address = self.data[offset : offset + INSTRUCTION_SIZE], self.address + offset
+            self._instructions[offset] = Instruction(
+                self.codec, word, address, self.codec.scan(word).forms[0]
+            )
+        return self._instructions[offset]
 
     def operation(self, offset: int) -> int:
         """A number that an instruction shares with its copies, whatever their guards and scheduling."""
@@ -38,19 +41,16 @@ class SassCode(Code):
 
     def instructions_of(self, *mnemonics: str) -> dict[int, Instruction]:
         """The valid ones, by offset."""
-        decoded = {offset: self.at(offset) for offset in self.offsets_of(*mnemonics)}
-        return {offset: each for offset, each in decoded.items() if each.mnemonic in mnemonics}
+        found = {}
+        for offset in self.offsets_of(*mnemonics):
+            instruction = self.at(offset)
+            if instruction.mnemonic in mnemonics:
+                found[offset] = instruction
+        return found
 
-    def holding(self, constant: int) -> Iterator[int]:
-        """The words that have this number where a move has its constant."""
-        for column in self._immediates:
-            for place in find_all(column, pack("<I", constant), _IMMEDIATE_SIZE):
-                yield place // _IMMEDIATE_SIZE * INSTRUCTION_SIZE
-
-    @cached_property
-    def constants(self) -> set[int]:
-        """Every number for which `holding` finds a word."""
-        return {value for column in self._immediates for value in memoryview(column).cast("I")}
+    def holding(self, offset: int) -> list[int]:
+        """The words that have the end of an instruction, by its offset, where a move has its constant."""
+        return [holder for holders in self._holders for holder in holders.get(offset, ())]
 
     @cached_property
     def branches(self) -> dict[int, int]:
@@ -58,21 +58,18 @@ class SassCode(Code):
         return dict(self.codec.engine.targets(self.data))
 
     @property
-    def guarded_opcodes(self) -> list[int]:
-        """The first two bytes of each word, which hold its opcode and its guard, as a signed number."""
-        return memoryview(self.data)[: self.whole_size].cast("h")[:: INSTRUCTION_SIZE // 2].tolist()
-
-    @property
     def whole_size(self) -> int:
         """Without any bytes that are left after the last whole word."""
         return len(self.data) - len(self.data) % INSTRUCTION_SIZE
 
     @cached_property
-    def _immediates(self) -> list[bytes]:
-        """Four bytes of each instruction, for each place where a constant may start."""
-        padded = memoryview(self.data + bytes(INSTRUCTION_SIZE))
-        stride = INSTRUCTION_SIZE // _IMMEDIATE_SIZE
-        return [padded[at : at + self.whole_size].cast("I")[::stride].tobytes() for at in _IMMEDIATE_BYTES]
+    def _holders(self) -> list[dict[int, list[int]]]:
+        return [_scans.holders(self.data, INSTRUCTION_SIZE, place) for place in _IMMEDIATE_BYTES]
+
+    @cached_property
+    def _instructions(self) -> dict[int, Instruction]:
+        """Those that were asked for, by offset."""
+        return {}
 
 
 def find_all(data: bytes, part: bytes, alignment: int) -> Iterator[int]:

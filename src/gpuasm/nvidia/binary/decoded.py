@@ -10,7 +10,7 @@ from gpuasm.nvidia.binary import _decoded
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.isa import facts, operations
 from gpuasm.nvidia.isa.facts import Facts
-from gpuasm.program.graph import KINDS
+from gpuasm.program.graph import KINDS, Transfer
 
 _GUARD_FIELD = 12
 #: The guards `@PT` and `@!PT`, as native code numbers them.
@@ -50,6 +50,9 @@ class Traits(NamedTuple):
     #: 0 for none.
     read_queue: int
     write_queue: int
+    #: Whether it loads or stores local memory.
+    is_local: bool
+    access_size: int
 
 
 #: The head of a word that is no known instruction. No test of facts finds it.
@@ -105,6 +108,8 @@ class Catalog:
                 blocks=about.blocks,
                 read_queue=_number(self._queues, about.read_queue),
                 write_queue=_number(self._queues, about.write_queue),
+                is_local="local" in (about.loads, about.stores),
+                access_size=facts.access_size(about, modifiers),
             )
 
 
@@ -144,6 +149,14 @@ class Decoded:
     def find(self, test: Callable[[Facts], object]) -> list[int]:
         """The instructions whose facts pass a test. Its answers are kept, so it should be no new lambda."""
         return self.native.find(self.catalog.passing(test))
+
+    def last_before(self, end: int, skipped: Callable[[Facts], object]) -> int:
+        """The last instruction before the index `end` that fails a test, as for `find`; or -1."""
+        return self.native.last_before(end, self.catalog.passing(skipped))
+
+    def transfer(self, index: int) -> Transfer | None:
+        found = self.native.transfer(index)
+        return Transfer(KINDS[found[0]], tuple(found[1]), found[2]) if found else None
 
     def undecoded(self) -> list[int]:
         return self.native.find(b"\1")

@@ -6,9 +6,6 @@ from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import Constant, Immediate, Memory, Operand, Register
 from gpuasm.nvidia.isa import facts
 
-_REGISTER_SIZE = 4
-_NARROW_SIZES = {"U8": 1, "S8": 1, "U16": 2, "S16": 2}
-
 
 class Move(NamedTuple):
     register: str
@@ -69,21 +66,12 @@ def step(instruction: Instruction, name: str) -> int | None:
     return (numbers[0] + (1 << 31)) % (1 << 32) - (1 << 31)
 
 
-def has_constant(instruction: Instruction) -> bool:
-    return any(isinstance(operand, Constant) for operand in instruction.operands)
-
-
 def constant_read(instruction: Instruction) -> ConstantRead | None:
     """None unless an operand lies in a constant bank that is known by its number."""
     for operand in instruction.operands:
         if isinstance(operand, Constant) and isinstance(operand.bank, int):
-            about = facts.of(instruction.mnemonic)
-            if about.loads == "constant":
-                size = access_size(instruction)
-            else:
-                size = 2 * _REGISTER_SIZE if about.unit == "double" else _REGISTER_SIZE
             is_indexed = operand.index is not None and operand.index.number is not None
-            return ConstantRead(operand.bank, operand.offset, size, is_indexed)
+            return ConstantRead(operand.bank, operand.offset, access_size(instruction), is_indexed)
     return None
 
 
@@ -92,13 +80,7 @@ def address(instruction: Instruction) -> Memory | None:
 
 
 def access_size(instruction: Instruction) -> int:
-    """The bytes that one thread's load or store moves."""
-    for modifier in instruction.modifiers:
-        if modifier in _NARROW_SIZES:
-            return _NARROW_SIZES[modifier]
-        if modifier in ("64", "128", "256"):
-            return int(modifier) // 8
-    return _REGISTER_SIZE
+    return facts.access_size(facts.of(instruction.mnemonic), instruction.modifiers)
 
 
 def _integer(operand: Operand) -> int | None:

@@ -188,7 +188,11 @@ class SassRoutine(SassCode, Routine):
         return attributes.parse(self.own.info)
 
     def attribute(self, code: int) -> Attribute | None:
-        return next((each for each in self.attributes if each.code == code), None)
+        return self._first_attributes.get(code)
+
+    @cached_property
+    def _first_attributes(self) -> dict[int, Attribute]:
+        return {each.code: each for each in reversed(self.attributes)}
 
     def declared(self, code: int) -> int:
         """The value that `.nv.info` has for it, such as its `FRAME_SIZE`; 0 if none."""
@@ -198,13 +202,14 @@ class SassRoutine(SassCode, Routine):
     def parameters(self) -> list[Parameter]:
         return [Parameter(offset, size) for offset, size in attributes.parameters(self.attributes)]
 
-    @property
+    @cached_property
     def parameter_span(self) -> range | None:
         """The offsets in constant bank 0 to which a launch copies the parameters."""
         bank = self.attribute(attributes.PARAM_CBANK)
-        if not bank or len(bank.words) != 2:
+        words = bank.words if bank else []
+        if len(words) != 2:
             return None
-        size, start = divmod(bank.words[1], 1 << 16)
+        size, start = divmod(words[1], 1 << 16)
         return range(start, start + size)
 
     @property
@@ -223,7 +228,10 @@ class SassRoutine(SassCode, Routine):
     def member_size(self, kind: str) -> int | None:
         """The size of its own section of a kind, such as `constant0` or `shared`."""
         prefix = f".nv.{kind}."
-        return next((each.size for each in self.own.sections.values() if each.name.startswith(prefix)), None)
+        for section in self.own.sections.values():
+            if section.name.startswith(prefix):
+                return section.size
+        return None
 
     @cached_property
     def callees(self) -> list["SassRoutine"]:

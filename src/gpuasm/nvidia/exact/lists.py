@@ -10,47 +10,53 @@ from typing import NamedTuple
 from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import Register
 from gpuasm.nvidia.binary import attributes, idioms
-from gpuasm.nvidia.binary.addresses import CALLS
 from gpuasm.nvidia.binary.attributes import DELETED, EXIT_INSTR_OFFSETS, HALF, NUM_MBARRIERS, Attribute
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.binary.lift import SassRoutine
 from gpuasm.nvidia.exact.info import Records
+from gpuasm.nvidia.isa import facts
 
 _COOPERATIVE, _MASKS = attributes.codes("COOP_GROUP_INSTR_OFFSETS COOP_GROUP_MASK_REGIDS")
 _WARP_WIDE, _MBARRIERS = attributes.codes("INT_WARP_WIDE_INSTR_OFFSETS MBARRIER_INSTR_OFFSETS")
 (_SYSCALLS,) = attributes.codes("SYSCALL_OFFSETS")
 
-_COLLECTIVES = "SHFL", "VOTE", "MATCH", "REDUX", "CREDUX"
-_MBARRIER_OPERATIONS = "SYNCS", "ARRIVES", "ATOMS"
-#: What ptxas is known to put in each list.
-_MEMBERS = {
-    EXIT_INSTR_OFFSETS: ("EXIT",),
-    _COOPERATIVE: (*_COLLECTIVES, *CALLS, "NOP", "WARPSYNC", "BAR"),
-    _WARP_WIDE: (*_COLLECTIVES, "VOTEU"),
-    _MBARRIERS: (*_MBARRIER_OPERATIONS, "NOP", "LDS", "STS"),
-    _SYSCALLS: CALLS,
+_LISTS: dict[int, facts.Listing] = {
+    EXIT_INSTR_OFFSETS: "exits",
+    _COOPERATIVE: "cooperative",
+    _WARP_WIDE: "warp-wide",
+    _MBARRIERS: "mbarriers",
+    _SYSCALLS: "system calls",
 }
+
+
+def _entered_in(name: facts.Listing) -> tuple[str, ...]:
+    return facts.having(lambda each: each.listed_in == name)
+
+
+def _seen_in(name: facts.Listing) -> tuple[str, ...]:
+    return facts.having(lambda each: name in (each.listed_in, *each.also_listed_in))
+
+
+#: By list: the mnemonics that get an entry, and all that ptxas is known to put there.
+_ENTERED = {code: _entered_in(name) for code, name in _LISTS.items()}
+_MEMBERS = {code: _seen_in(name) for code, name in _LISTS.items()}
+_LISTED = facts.having(lambda each: each.listed_in)
 #: The mask of a collective is the whole warp, or this with the number of the register that holds it.
 _WHOLE_WARP, _MASK_IN_REGISTER = 0xFFFFFFFF, 0x05000000
 #: ptxas puts the `WARPSYNC` with that register no further before it.
 _SYNC_DISTANCE = 8 * INSTRUCTION_SIZE
 
-#: The kinds of operation on an mbarrier, as cuobjdump names them.
-_INIT, _ARRIVE, _ARRIVE_DROP, _TEST_WAIT_PARITY, _CP_ASYNC_ARRIVE, _INVAL = 0, 1, 3, 6, 7, 8
-_TRY_WAIT_PARITY, _EXPECT_TX, _COMPLETE_TX = 10, 11, 12
-#: By mnemonic and modifier. The first that fits counts.
-_MBARRIER_KINDS = {
-    ("SYNCS", "EXCH"): _INIT,
-    ("SYNCS", "OPTOUT"): _ARRIVE_DROP,
-    ("SYNCS", "A1T0"): _ARRIVE,
-    ("SYNCS", "ART0"): _ARRIVE,
-    ("SYNCS", "A0TR"): _EXPECT_TX,
-    ("SYNCS", "A0TX"): _COMPLETE_TX,
-    ("SYNCS", "TRYWAIT"): _TRY_WAIT_PARITY,
-    ("SYNCS", "PHASECHK"): _TEST_WAIT_PARITY,
-    ("SYNCS", "IV"): _INVAL,
-    ("ATOMS", "ARRIVE"): _ARRIVE,
-    ("ARRIVES", "LDGSTSBAR"): _CP_ASYNC_ARRIVE,
+#: The number of each kind of operation on an mbarrier.
+_MBARRIER_KINDS: dict[facts.MbarrierStep, int] = {
+    "init": 0,
+    "arrive": 1,
+    "arrive and drop": 3,
+    "test": 6,
+    "arrive after copies": 7,
+    "drop": 8,
+    "try": 10,
+    "expect": 11,
+    "complete": 12,
 }
 _KIND_MASK, _UNIT_STRIDE, _UNIFORM_SHIFT = 0xF, 0x100, 16
 #: The numbers of `RZ`; and of `URZ`, before and after the uniform registers became more.
@@ -146,9 +152,8 @@ def _surviving(entries: Sequence[Entry], code: SassRoutine, members: set[str]) -
 
 def _operations(old: SassRoutine, lists: Mapping[int, Sequence[Entry]]) -> dict[int, set[int]]:
     """The lists that ptxas put each operation of a listed kind in, which may be none."""
-    mnemonics = (*_COLLECTIVES, "VOTEU", *_MBARRIER_OPERATIONS, *CALLS, "EXIT")
     codes = {entry.offset: code for code in _MEMBERS for entry in lists.get(code, ())}
-    offsets = old.offsets_of(*mnemonics)
+    offsets = old.offsets_of(*_LISTED)
     found: dict[int, set[int]] = {}
     for offset in offsets:
         if offset in codes:
@@ -159,17 +164,17 @@ def _operations(old: SassRoutine, lists: Mapping[int, Sequence[Entry]]) -> dict[
 def _candidates(code: SassRoutine, sm: int) -> Iterator[tuple[int, Entry]]:
     """The list and the entry for each instruction of a listed kind."""
     if code.is_kernel:
-        for offset in code.offsets_of("EXIT"):
+        for offset in code.offsets_of(*_ENTERED[EXIT_INSTR_OFFSETS]):
             yield EXIT_INSTR_OFFSETS, Entry(offset)
-    for offset in code.offsets_of(*CALLS):
+    for offset in code.offsets_of(*_ENTERED[_SYSCALLS]):
         yield _SYSCALLS, Entry(offset)
-    for offset in code.instructions_of("VOTEU"):
+    for offset in code.instructions_of(*_ENTERED[_WARP_WIDE]):
         yield _WARP_WIDE, Entry(offset)
-    for offset, instruction in code.instructions_of(*_COLLECTIVES).items():
-        reads_active_lanes = instruction.mnemonic == "VOTE" and _is_true(instruction)
+    for offset, instruction in code.instructions_of(*_ENTERED[_COOPERATIVE]).items():
+        reads_active_lanes = facts.of(instruction.mnemonic).votes and _is_true(instruction)
         if not reads_active_lanes:
             yield _COOPERATIVE, Entry(offset, (_mask(code, offset),))
-    for offset, instruction in code.instructions_of(*_MBARRIER_OPERATIONS).items():
+    for offset, instruction in code.instructions_of(*_ENTERED[_MBARRIERS]).items():
         details = _mbarrier(instruction, sm)
         if details:
             yield _MBARRIERS, Entry(offset, details)
@@ -183,7 +188,7 @@ def _is_true(vote: Instruction) -> bool:
 def _mask(code: SassRoutine, offset: int) -> int:
     for earlier in reversed(range(max(offset - _SYNC_DISTANCE, 0), offset, INSTRUCTION_SIZE)):
         instruction = code.at(earlier)
-        if instruction.mnemonic == "WARPSYNC":
+        if facts.of(instruction.mnemonic).names_lanes:
             mask = instruction.operands[0] if instruction.operands else None
             if isinstance(mask, Register) and mask.file == "R" and mask.number is not None:
                 return _MASK_IN_REGISTER | mask.number
@@ -193,22 +198,20 @@ def _mask(code: SassRoutine, offset: int) -> int:
 
 def _mbarrier(instruction: Instruction, sm: int) -> tuple[int, ...]:
     """The register and the offset of its address, and then its kind with its uniform register."""
-    fitting = [
-        kind
-        for (mnemonic, modifier), kind in _MBARRIER_KINDS.items()
-        if mnemonic == instruction.mnemonic and modifier in instruction.modifiers
-    ]
+    step = facts.of(instruction.mnemonic, instruction.modifiers).mbarrier_step
     address = idioms.address(instruction)
-    if not fitting or not address:
+    if not step or not address:
         return ()
     numbers = {each.file: each.number for each in address.registers if each.number is not None}
     uniform = numbers.get("UR", _NARROW_URZ if sm < _FIRST_WITH_WIDE_URZ else _RZ)
-    kind = fitting[0] | _UNIT_STRIDE | uniform << _UNIFORM_SHIFT
+    kind = _MBARRIER_KINDS[step] | _UNIT_STRIDE | uniform << _UNIFORM_SHIFT
     return numbers.get("R", _RZ), address.offset % (1 << 32), kind
 
 
 def _count_starts(lists: Mapping[int, Sequence[Entry]]) -> int:
-    return sum(entry.details[-1] & _KIND_MASK == _INIT for entry in lists.get(_MBARRIERS, ()))
+    return sum(
+        entry.details[-1] & _KIND_MASK == _MBARRIER_KINDS["init"] for entry in lists.get(_MBARRIERS, ())
+    )
 
 
 def _update_mbarrier_count(info: Records, added: int) -> None:

@@ -20,6 +20,7 @@ from gpuasm.program.unwritten import unwritten_reads
 
 _REGISTER_SETTERS = facts.having(lambda each: each.sets_register_count)
 (_ENTRY_FRAGMENTS,) = attributes.codes("AT_ENTRY_FRAGMENTS")
+_BARRIERS = facts.having(lambda each: each.meets)
 _CONVERGENCE = facts.having(lambda each: each.convergence)
 
 
@@ -95,7 +96,7 @@ def _callee_counts(routine: SassRoutine) -> Iterator[Finding]:
 
 def _barriers(routine: SassRoutine) -> Iterator[Finding]:
     declared = routine.barriers
-    for offset in routine.offsets_of("BAR"):
+    for offset in routine.offsets_of(*_BARRIERS):
         number = _barrier_of(routine.codec, routine.data[offset : offset + INSTRUCTION_SIZE])
         if number is not None and number >= declared:
             message = f"barrier {number} is not among the {declared} that {routine.name} declares"
@@ -126,7 +127,7 @@ def _unset_convergence(routine: SassRoutine) -> Iterator[Finding]:
         for operand in instruction.operands:
             if not isinstance(operand, Register) or operand.file != "B":
                 continue
-            if instruction.mnemonic in ("BSYNC", "BREAK"):
+            if facts.of(instruction.mnemonic).needs_convergence:
                 waits.setdefault(operand.name, offset)
             else:
                 others.add(operand.name)
@@ -139,7 +140,7 @@ def _unset_convergence(routine: SassRoutine) -> Iterator[Finding]:
 @lru_cache(maxsize=1 << 12)
 def _barrier_of(codec: Codec, word: bytes) -> int | None:
     instruction = SassCode(codec, word).at(0)
-    return idioms.barrier(instruction) if instruction.mnemonic == "BAR" else None
+    return idioms.barrier(instruction) if instruction.mnemonic in _BARRIERS else None
 
 
 def _unwritten(routine: SassRoutine) -> Iterator[Finding]:

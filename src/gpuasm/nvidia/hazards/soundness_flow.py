@@ -19,6 +19,8 @@ _OWN_RELOCATION = "give it a label and a .reloc of its own"
 
 def check(routine: SassRoutine) -> Iterator[Finding]:
     yield from _overruns(routine)
+    if not routine.own.relocations and not routine.offsets_of(*CALLS, *INDIRECT_BRANCHES):
+        return
     yield from _indirect_branches(routine)
     # A copied call has neither its target nor its return offset, and that is one mistake.
     relocations = {each.address: each for each in _relocations(routine)}
@@ -66,17 +68,15 @@ def _overruns(routine: SassRoutine) -> Iterator[Finding]:
     }
     ends = {start: (start, "into the next function") for start in starts if 0 < start < count}
     last = _before_padding(routine, count)
-    if last >= 0 and routine.transfers.get(last) == ("jump", (last * INSTRUCTION_SIZE,), False):
+    if last >= 0 and routine.decoded.transfer(last) == ("jump", (last * INSTRUCTION_SIZE,), False):
         ends[last] = last + 1, "into the endless loop after the function"
     else:
         ends[count] = count + 1, "past the end of the function"
     for end, (stop, where) in ends.items():
         final = _before_padding(routine, end)
-        beyond = range((final + 1) * INSTRUCTION_SIZE, stop * INSTRUCTION_SIZE)
+        jumps = routine.decoded.native.jumps_into((final + 1) * INSTRUCTION_SIZE, stop * INSTRUCTION_SIZE)
         leaks = [final] if final >= 0 and _goes_on(routine, final) else []
-        for index, transfer in routine.transfers.items():
-            if transfer.kind == "jump" and index != end and any(each in beyond for each in transfer.targets):
-                leaks.append(index)
+        leaks += [index for index in jumps if index != end]
         leaks = [index for index in leaks if _is_reached(routine, index, starts)]
         if leaks or (final < 0 and end > last):
             index = leaks[0] if leaks else 0
@@ -101,14 +101,15 @@ def _stray_branches(routine: SassRoutine) -> Iterator[Finding]:
 
 def _before_padding(routine: SassRoutine, end: int) -> int:
     """The last instruction before the index `end` that is no no-op; -1 if there is none."""
-    index = end - 1
-    while index >= 0 and routine.decoded.head(index).facts.no_op:
-        index -= 1
-    return index
+    return routine.decoded.last_before(end, _is_no_op)
+
+
+def _is_no_op(about: facts.Facts) -> bool:
+    return about.no_op
 
 
 def _goes_on(routine: SassRoutine, index: int) -> bool:
-    transfer = routine.transfers.get(index)
+    transfer = routine.decoded.transfer(index)
     if transfer:
         return transfer.conditional or transfer.kind == "call"
     instruction = routine.at(index * INSTRUCTION_SIZE)

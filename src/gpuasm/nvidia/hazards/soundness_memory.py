@@ -1,13 +1,9 @@
 """Checks that a function keeps within its constant banks, its stack and its shared memory."""
 
 from collections.abc import Iterator
-from functools import cache
 from itertools import pairwise
 
-from gpuasm.isa import _scans
-from gpuasm.isa.codec import Codec
 from gpuasm.nvidia.binary import attributes, cubin, idioms, stack
-from gpuasm.nvidia.binary.code import SassCode
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.binary.lift import Cubin, SassRoutine
 from gpuasm.nvidia.hazards.soundness_rules import Severity, finding, of_declaration
@@ -16,14 +12,13 @@ from gpuasm.program.findings import Finding
 
 _SHARED_ACCESSES = facts.having(lambda each: "shared" in (each.loads, each.stores))
 #: Those whose address in shared memory may be a plain number.
-_PLAIN_SHARED_ACCESSES = "LDS", "STS", "ATOMS"
+_PLAIN_SHARED_ACCESSES = facts.having(
+    lambda each: each.write_queue == "shared" and each.touches_memory and not (each.cross_lane or each.fence)
+)
 #: The constant banks that hold only what the cubin gives them: tables, variables and addresses.
 _OWN_BANKS = 2, 3, 4
 #: Where the record of a parameter has its ordinal.
 _ORDINAL = slice(4, 6)
-#: For each half of a word: without its guard, its scheduling, and the general registers beside a constant.
-_LOW_WITHOUT_REGISTERS = ~(0xF000 | 0xFFFF << 16)
-_HIGH_WITHOUT_REGISTERS = (1 << 41) - 1 & ~0xFF
 
 
 def check(routine: SassRoutine) -> Iterator[Finding]:
@@ -101,10 +96,10 @@ def _is_own_bank(kernel: SassRoutine) -> bool:
 
 def _constant_reads(kernel: SassRoutine, module: Cubin) -> Iterator[Finding]:
     sizes = _bank_sizes(kernel, module)
-    relocated = {each.offset for each in kernel.own.relocations}
-    for offset in _suspects(kernel, sizes):
+    for index in kernel.decoded.native.constants_past(sizes):
+        offset = index * INSTRUCTION_SIZE
         read = idioms.constant_read(kernel.at(offset))
-        if not read or read.is_indexed or offset in relocated:
+        if not read or any(each.offset == offset for each in kernel.own.relocations):
             continue
         place = f"{kernel.at(offset).mnemonic} reads up to c[{read.bank:#x}][{read.offset + read.size:#x}]"
         if read.bank == 0:
@@ -131,45 +126,6 @@ def _bank_sizes(kernel: SassRoutine, module: Cubin) -> dict[int, int]:
     return sizes
 
 
-def _suspects(code: SassCode, sizes: dict[int, int]) -> Iterator[int]:
-    """The instructions whose constant lies outside its bank. One is decoded for all that look alike."""
-    seen = _seen(code.codec)
-    halves = memoryview(code.data)[: code.whole_size].cast("Q")
-    for index in _scans.find(code.data, INSTRUCTION_SIZE, seen.with_constants(code)):
-        key = halves[2 * index] & _LOW_WITHOUT_REGISTERS, halves[2 * index + 1] & _HIGH_WITHOUT_REGISTERS
-        if key not in seen.reads:
-            seen.reads[key] = idioms.constant_read(code.at(index * INSTRUCTION_SIZE))
-        read = seen.reads[key]
-        if read and read.bank in sizes and read.offset + read.size > sizes[read.bank]:
-            yield index * INSTRUCTION_SIZE
-
-
-class _Seen:
-    """What `_suspects` has learnt about one target. An opcode here includes its guard."""
-
-    def __init__(self) -> None:
-        #: By a word without its registers.
-        self.reads: dict[tuple[int, int], idioms.ConstantRead | None] = {}
-        self._opcodes: set[int] = set()
-        self._has_constant = bytearray(1 << 16)
-
-    def with_constants(self, code: SassCode) -> bytes:
-        """For each opcode, whether it reads a constant. It is right for those of `code`."""
-        new = set(_scans.distinct(code.data, INSTRUCTION_SIZE)) - self._opcodes
-        opcodes = code.guarded_opcodes if new else []
-        for opcode in new:
-            example = code.at(opcodes.index(opcode) * INSTRUCTION_SIZE)
-            if example.valid:
-                self._has_constant[opcode] = idioms.has_constant(example)
-                self._opcodes.add(opcode)
-        return bytes(self._has_constant)
-
-
-@cache
-def _seen(codec: Codec) -> _Seen:
-    return _Seen()
-
-
 # The stack.
 
 
@@ -184,7 +140,7 @@ def _stack(routine: SassRoutine) -> Iterator[Finding]:
         message = f"{routine.name} has a frame of {found.frame} bytes, but declares {declared}"
         yield of_declaration(routine, "stack", message, "raise its EIATTR_FRAME_SIZE")
     frame = max(declared, found.frame)
-    outside = [each for each in found.accesses if each.start < -frame or each.end > 0]
+    outside = [(index, start, end) for index, start, end in found.strays if start < -frame or end > 0]
     for index, start, end in outside:
         side = "above" if end > 0 else "below"
         message = f"{routine.mnemonic(index)} goes {side} the stack frame, which has {frame} bytes"

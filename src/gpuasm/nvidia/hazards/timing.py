@@ -13,12 +13,12 @@ Plain 32-bit arithmetic has no margin. A processor that borrows from a relative 
 
 import json
 import os
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from gpuasm.errors import FormatError
+from gpuasm.host.caching import cached_property
 from gpuasm.nvidia.isa.operations import facts_of
 
 FORMAT = 1
@@ -79,15 +79,29 @@ class _Sinks:
     """The distances from one source to its sinks of one use."""
 
     def __init__(self, distances: Sequence[Distance]) -> None:
-        every = [each.cycles for each in distances]
-        firm = Counter(sorted(each.cycles for each in distances if each.firm))
-        self.least = min(every, default=0)
-        self.is_least_shared = every.count(self.least) >= _SHARED_BY
         #: The firm distances, each once, from the least.
-        self.firm = list(firm)
-        self.usual = max(firm, key=firm.__getitem__, default=0)
-        #: The largest firm distance that is believed.
-        self.shared = max([self.usual, *(cycles for cycles in firm if firm[cycles] >= _SHARED_BY)])
+        self.firm: list[int] = []
+        self.least = self.usual = self.shared = 0
+        self.is_least_shared = False
+        if not distances:
+            return
+        ordered = sorted(set(distances))
+        self.least = ordered[0].cycles
+        self.is_least_shared = (
+            sum(distances.count(each) for each in ordered[:2] if each.cycles == self.least) >= _SHARED_BY
+        )
+        most = 0
+        for distance in ordered:
+            if not distance.firm:
+                continue
+            self.firm.append(distance.cycles)
+            count = distances.count(distance)
+            if count > most:
+                most, self.usual = count, distance.cycles
+            if count >= _SHARED_BY:
+                #: The largest firm distance that is believed.
+                self.shared = distance.cycles
+        self.shared = max(self.shared, self.usual)
 
 
 class _Source:
@@ -102,8 +116,8 @@ class _Source:
         for sink, distance in seen.items():
             by_use[use_of(sink)].append(distance)
         self.sinks = {use: _Sinks(distances) for use, distances in by_use.items()}
-        reads = [each.cycles for each in by_use["read"] + by_use["guard"]]
-        self.most_firm = max((each.cycles for each in seen.values() if each.firm), default=0)
+        reads = [self.sinks[use].least for use in ("read", "guard") if by_use[use]]
+        self.most_firm = max([0, *(sinks.firm[-1] for sinks in self.sinks.values() if sinks.firm)])
         unknown = _UNKNOWN_MATRIX if self.is_matrix else UNKNOWN_LATENCY
         #: What is taken to be enough for any reader.
         self.ceiling = max(self.most_firm, min(reads, default=0), unknown)
@@ -123,7 +137,6 @@ class Timing:
         self.distances = distances
         self._relative = relative
         self._sources: dict[str, _Source] = {}
-        self._soonest: dict[str, int] = {}
 
     def latency(self, source: str, sink: str) -> Latency:
         start, use = self._source(source), use_of(sink)
@@ -174,17 +187,21 @@ class Timing:
         else:
             # The source may have met only slow sinks, so ask how soon this one takes any other's result.
             likely = least_firm if own else alike.least
-            bound = min(alike.least, self._soonest_into(sink))
+            bound = min(alike.least, self._soonest.get(sink, 0))
         is_plain = source.name.endswith(":wR") and sink.endswith(":rR")
         if not is_plain or f"{source.name}+" in self.distances:
             floor = 0  # the halves of wide operands are due at times that a sample may miss
         return Latency(max(_with_margin(bound), floor), likely, source.ceiling)
 
-    def _soonest_into(self, sink: str) -> int:
-        if sink not in self._soonest:
-            distances = [seen[sink].cycles for seen in self.distances.values() if sink in seen]
-            self._soonest[sink] = min(distances, default=0)
-        return self._soonest[sink]
+    @cached_property
+    def _soonest(self) -> dict[str, int]:
+        """By sink, its least distance from any source."""
+        soonest: dict[str, int] = {}
+        for seen in self.distances.values():
+            for sink, (cycles, _) in seen.items():
+                if sink not in soonest or cycles < soonest[sink]:
+                    soonest[sink] = cycles
+        return soonest
 
 
 def _with_margin(cycles: int) -> int:
@@ -209,6 +226,7 @@ def writes(port: str) -> bool:
     return ":w" in port
 
 
+@cache
 def use_of(sink: str) -> str:
     """Sinks of one use have much the same latencies."""
     if writes(sink):

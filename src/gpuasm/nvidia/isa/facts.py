@@ -3,7 +3,7 @@
 Passes ask `of(mnemonic, modifiers)`, or pick mnemonics with `having`. None keeps a list of its own.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, Literal, NamedTuple
 
 Transfer = Literal["next", "jump", "call", "return", "end"]
@@ -30,6 +30,20 @@ Unit = Literal[
     "control",
     "graphics",
 ]
+#: The lists of instructions that a cubin keeps for a function.
+Listing = Literal["", "exits", "cooperative", "warp-wide", "mbarriers", "system calls"]
+MbarrierStep = Literal[
+    "",
+    "init",
+    "arrive",
+    "arrive and drop",
+    "test",
+    "arrive after copies",
+    "drop",
+    "try",
+    "expect",
+    "complete",
+]
 #: A field of `Control`.
 Barrier = Literal["", "read_barrier", "write_barrier"]
 
@@ -39,6 +53,10 @@ class Facts(NamedTuple):
     transfer: Transfer = "next"
     #: Its target is a register's value, which only a jump table can tell.
     indirect: bool = False
+    #: An operand may be a distance in code.
+    holds_distance: bool = False
+    #: It writes an address in its own code to general registers.
+    reads_pc: bool = False
     #: It may stop the thread, so ptxas puts nothing after it. Under a debugger the thread goes on.
     traps: bool = False
     no_op: bool = False
@@ -62,6 +80,12 @@ class Facts(NamedTuple):
     cross_lane: bool = False
     #: It decides which threads of a warp run together.
     convergence: bool = False
+    #: It uses a convergence barrier that another has set.
+    needs_convergence: bool = False
+    #: Its operand is the mask of the lanes that take part in the next collective.
+    names_lanes: bool = False
+    #: It gathers a predicate from every lane.
+    votes: bool = False
     #: Its result may differ between two runs with the same registers and memory.
     volatile: bool = False
     #: It reads the special register that its last operand names. See `is_steady`.
@@ -77,6 +101,11 @@ class Facts(NamedTuple):
     commits: Barrier = ""
     #: ptxas gives it this barrier, which guards no register, and waits for it before what depends on it.
     signals: Barrier = ""
+
+    #: The list that ptxas enters it in, and others where it has been seen.
+    listed_in: Listing = ""
+    also_listed_in: tuple[Listing, ...] = ()
+    mbarrier_step: MbarrierStep = ""
 
     #: Operations of one queue read their sources, or write their results, in the order of their issue. So a
     #: wait for one is a wait for all before it, and ptxas gives only the last a scoreboard.
@@ -138,6 +167,11 @@ _VARIANTS: dict[str, list[tuple[str, dict[str, Any]]]] = {}
 def _define(mnemonics: str, unit: Unit, **facts: Any) -> None:
     for mnemonic in mnemonics.split():
         _TABLE[mnemonic] = Facts(unit, holds_uniform_sources=mnemonic.startswith("U"), **facts)
+
+
+def _amend(mnemonics: str, **changes: Any) -> None:
+    for mnemonic in mnemonics.split():
+        _TABLE[mnemonic] = _TABLE[mnemonic]._replace(**changes)
 
 
 def _vary(mnemonics: str, modifiers: str, **changes: Any) -> None:
@@ -268,6 +302,9 @@ _define("SHFL MOVM", "warp", cross_lane=True, **_SHARED)
 _define("VOTE VOTEU MATCH REDUX CREDUX ELECT", "warp", cross_lane=True)
 _define("R2UR", "warp", cross_lane=True, copies=True)
 _define("BSSY BSYNC BREAK BMOV WARPSYNC YIELD", "control", convergence=True)
+_amend("BSYNC BREAK", needs_convergence=True)
+_amend("WARPSYNC", names_lanes=True)
+_amend("VOTE VOTEU", votes=True)
 _define("ENDCOLLECTIVE", "control", convergence=True, fence=True)
 
 # Control.
@@ -294,6 +331,34 @@ _vary("USETMAXREG", "DEALLOC", signals="write_barrier", drains=True)
 _define("ALD IPA ISBERD LDTRAM PIXLD AL2P", "graphics", loads="attribute")
 _define("AST ISBEWR OUT CSMTEST", "graphics", stores="attribute", changes_state=True)
 
+# Addresses in code.
+_amend("BRA BRX BRXU JMX JMXU CALL RET BSSY WARPSYNC LEPC", holds_distance=True)
+_amend("LEPC", reads_pc=True)
+
+# The lists of a cubin.
+_amend("EXIT", listed_in="exits")
+_amend("CALL", listed_in="system calls", also_listed_in=("cooperative",))
+_amend("SHFL VOTE MATCH REDUX CREDUX", listed_in="cooperative", also_listed_in=("warp-wide",))
+_amend("VOTEU", listed_in="warp-wide")
+_amend("SYNCS ARRIVES ATOMS", listed_in="mbarriers")
+_amend("WARPSYNC BAR", also_listed_in=("cooperative",))
+_amend("LDS STS", also_listed_in=("mbarriers",))
+_amend("NOP", also_listed_in=("cooperative", "mbarriers"))
+# Of several modifiers, the last here counts.
+_vary("SYNCS", "IV", mbarrier_step="drop")
+_vary("SYNCS", "PHASECHK", mbarrier_step="test")
+_vary("SYNCS", "TRYWAIT", mbarrier_step="try")
+_vary("SYNCS", "A0TX", mbarrier_step="complete")
+_vary("SYNCS", "A0TR", mbarrier_step="expect")
+_vary("SYNCS", "ART0 A1T0", mbarrier_step="arrive")
+_vary("SYNCS", "OPTOUT", mbarrier_step="arrive and drop")
+_vary("SYNCS", "EXCH", mbarrier_step="init")
+_vary("ATOMS", "ARRIVE", mbarrier_step="arrive")
+_vary("ARRIVES", "LDGSTSBAR", mbarrier_step="arrive after copies")
+
+_REGISTER_SIZE = 4
+_ACCESS_SIZES = {"U8": 1, "S8": 1, "U16": 2, "S16": 2, "64": 8, "128": 16, "256": 32}
+
 #: The starts of the names of special registers that keep one value while a thread runs.
 _STEADY = (
     *("SRZ", "SR_TID", "SR_CTAID", "SR_NTID", "SR_LANEID", "SR_CgaCtaId", "SR_CgaSize", "SR_SMEMSZ"),
@@ -302,7 +367,7 @@ _STEADY = (
 
 
 def of(mnemonic: str, modifiers: Collection[str] = ()) -> Facts:
-    """`of("BAR", ["ARV"])`. Modifiers matter only to scheduling, `copies` and a branch's `convergence`."""
+    """`of("BAR", ["ARV"])`. Only the facts that `_vary` changes depend on the modifiers."""
     facts = _TABLE.get(mnemonic, UNKNOWN)
     for modifier, changes in _VARIANTS.get(mnemonic, ()):
         if modifier in modifiers:
@@ -313,6 +378,13 @@ def of(mnemonic: str, modifiers: Collection[str] = ()) -> Facts:
 def having(test: Callable[[Facts], object]) -> tuple[str, ...]:
     """The mnemonics whose facts pass the test, for `Code.find`."""
     return tuple(mnemonic for mnemonic, facts in _TABLE.items() if test(facts))
+
+
+def access_size(about: Facts, modifiers: Iterable[str]) -> int:
+    """The bytes that one thread loads or stores, or takes from a constant bank as an operand."""
+    if not (about.loads or about.stores) or about is UNKNOWN:
+        return 2 * _REGISTER_SIZE if about.unit == "double" else _REGISTER_SIZE
+    return next((_ACCESS_SIZES[each] for each in modifiers if each in _ACCESS_SIZES), _REGISTER_SIZE)
 
 
 def is_steady(special: str) -> bool:

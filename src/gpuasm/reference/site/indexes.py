@@ -5,11 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from gpuasm.amd.isa.facts import stem
 from gpuasm.api import backend
 from gpuasm.reference.site.markup import template
 from gpuasm.reference.site.search import Entry
 from gpuasm.reference.site.switcher import letter, switcher
-from gpuasm.reference.summaries import categories, stem, summary
+from gpuasm.reference.summaries import categories, summary
 
 
 def target_index(name: str, family: Sequence[str], found: Sequence[Entry], linked: frozenset[str]) -> str:

@@ -4,6 +4,7 @@ from functools import cache
 
 from markupsafe import Markup
 
+from gpuasm.amd.isa.facts import stem
 from gpuasm.api import backend
 from gpuasm.isa.forms import Catalog, Form
 from gpuasm.reference import diagram, wording
@@ -12,7 +13,7 @@ from gpuasm.reference.meaning import of_form
 from gpuasm.reference.site.markup import template
 from gpuasm.reference.site.parts import Parts
 from gpuasm.reference.site.switcher import letters_of, switcher
-from gpuasm.reference.summaries import ptx_names, stem, summary
+from gpuasm.reference.summaries import ptx_names, summary
 from gpuasm.reference.usage import usage
 
 

@@ -1,6 +1,8 @@
 """Checks the accesses to a kernel's arguments and to its scratch memory against their declared sizes."""
 
 import re
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -10,12 +12,12 @@ from gpuasm.amd.binary.calls import Call
 from gpuasm.amd.binary.code import AmdCode
 from gpuasm.amd.binary.codeobject import Descriptor
 from gpuasm.amd.binary.lift import AmdRoutine
+from gpuasm.amd.hazards import checker
 from gpuasm.amd.hazards.soundness.rules import at_instruction
 from gpuasm.amd.isa.facts import Operation
 from gpuasm.amd.isa.lengths import WORD
-from gpuasm.amd.isa.registers import LAYOUT
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.operands import Immediate, Register
+from gpuasm.isa.operands import Immediate, Operand, Register
 from gpuasm.program import dataflow
 from gpuasm.program.findings import Finding
 
@@ -38,9 +40,9 @@ def arguments(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator
         loaded = _loaded(routine.codec, routine.bytes_of(index))
         if loaded and not 0 <= loaded[1].start <= size - len(loaded[1]):
             beyond[index] = loaded
-    holders = _holders(routine, _bit(f"s{pointer.start}")) if beyond else {}
-    for index, (base, span) in beyond.items():
-        if holders.get(index, 0) & base:
+    holders = _holders(routine, pointer.start, beyond) if beyond else set()
+    for index, (_, span) in beyond.items():
+        if index in holders:
             problem = (
                 f"reads bytes {span.start} to {span.stop - 1} of the arguments, but kernarg_size is {size}"
             )
@@ -60,20 +62,16 @@ def _is_buffer(operation: Operation) -> bool:
     return operation.space == "buffer" and operation.unit == "vmem"
 
 
-def _bit(register: str) -> int:
-    return LAYOUT.mask([register])
-
-
 @lru_cache(maxsize=1 << 12)
 def _loaded(codec: Codec, word: bytes) -> tuple[int, range] | None:
-    """The first register of a load's base, and the bytes that it reads. None if a register adds to that."""
+    """The number of a load's first base register, and the bytes that it reads. None if a register adds."""
     code = AmdCode(codec, word)
     slots = code.instruction(0).slots
-    base, offset = slots.get("sbase"), slots.get("offset")
-    if not isinstance(base, Register) or base.file != "s" or not isinstance(offset, Immediate):
+    number, offset = _sgpr(slots.get("sbase")), slots.get("offset")
+    if number is None or not isinstance(offset, Immediate):
         return None
     start = int(offset.value)
-    return _bit(f"s{base.number}"), range(start, start + _size(code, 0))
+    return number, range(start, start + _size(code, 0))
 
 
 def _size(code: AmdCode, index: int) -> int:
@@ -87,26 +85,51 @@ def _size(code: AmdCode, index: int) -> int:
     return WORD * data.count if isinstance(data, Register) else WORD
 
 
-def _holders(routine: AmdRoutine, given: int) -> dict[int, int]:
-    """At each instruction, the first register of each pair that holds the given pointer on every path."""
-    graph, usage, found = routine.graph, routine.usage, {}
-    copies = set(routine.find("s_mov_b64"))
+def _sgpr(operand: Operand | None) -> int | None:
+    return operand.number if isinstance(operand, Register) and operand.file == "s" else None
 
-    def step(number: int, held: int) -> int:
+
+@lru_cache(maxsize=1 << 12)
+def _moved(codec: Codec, word: bytes) -> tuple[int | None, int | None]:
+    """The numbers of a move's destination and source, where those are SGPRs."""
+    destination, source = AmdCode(codec, word).instruction(0).operands
+    return _sgpr(destination), _sgpr(source)
+
+
+def _holders(routine: AmdRoutine, given: int, loads: Mapping[int, tuple[int, range]]) -> set[int]:
+    """Those of the loads whose base holds the given pointer on every path. A pair is known by its number."""
+    copies: dict[int, tuple[int, int]] = {}
+    for index in routine.find("s_mov_b64"):
+        destination, source = _moved(routine.codec, routine.bytes_of(index))
+        if destination is not None and source is not None:
+            copies[index] = destination, source
+    pairs = {given}
+    while more := {destination for destination, source in copies.values() if source in pairs} - pairs:
+        pairs |= more
+    bases = {index: base for index, (base, _) in loads.items() if base in pairs}
+    if not bases:
+        return set()
+
+    halves = [(pair, f"s{pair + half}") for pair in pairs for half in (0, 1)]
+    writers = checker.for_codec(routine.codec).writers(routine, [name for _, name in halves])
+    lost = defaultdict(set)
+    for (pair, _), indices in zip(halves, writers, strict=True):
+        for index in indices:
+            lost[index].add(pair)
+    graph, events, is_held = routine.graph, sorted({*bases, *lost}), {}
+
+    def step(number: int, held: frozenset[int]) -> frozenset[int]:
         block = graph.blocks[number]
         if number and number in graph.roots:
-            held = 0
-        for index in range(block.first, block.end):
-            found[index] = held
-            written = usage.written[index]
-            is_copy = index in copies and usage.read[index] & held
-            held &= ~(written | written >> 1)
-            if is_copy:
-                held |= written & -written
-        return 0 if block.kind == "call" else held
+            held = frozenset()
+        for index in events[bisect_left(events, block.first) : bisect_left(events, block.end)]:
+            is_held[index] = bases.get(index) in held
+            is_copy = index in copies and copies[index][1] in held
+            held = held | {copies[index][0]} if is_copy else held - lost[index]
+        return frozenset() if block.kind == "call" else held
 
-    dataflow.forward(graph, given, step, int.__and__)
-    return found
+    dataflow.forward(graph, frozenset([given]), step, frozenset.__and__)
+    return {index for index in bases if is_held[index]}
 
 
 def scratch(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Finding]:
@@ -159,13 +182,10 @@ def _lack_of_scratch(kernel: Descriptor, entry: Entry) -> tuple[str, str] | None
 def _scratch_accesses(routine: AmdRoutine, kernel: Descriptor) -> list[int]:
     """Before gfx942 and gfx11, compilers also reach scratch memory as a buffer, which s[0:3] describes."""
     found = routine.where(_is_scratch)
-    buffers = routine.where(_is_buffer)
-    if buffers and kernel.fields.get("user_sgpr_private_segment_buffer"):
-        # Code adds the wave's offset to the first two registers, and leaves the others alone.
-        usage, kept = routine.usage, LAYOUT.mask(["s2", "s3"])
-        if not any(written & kept for written in usage.written):
-            resource = kept | LAYOUT.mask(["s0", "s1"])
-            found += [index for index in buffers if usage.read[index] & resource == resource]
+    buffers = routine.where(_is_buffer) if kernel.fields.get("user_sgpr_private_segment_buffer") else []
+    # Code adds the wave's offset to the first two registers, and leaves the others alone.
+    if buffers and not any(checker.for_codec(routine.codec).writers(routine, ["s2", "s3"])):
+        found += [index for index in buffers if _sgpr(routine.instruction(index).slots.get("srsrc")) == 0]
     return sorted(found)
 
 
