@@ -3,10 +3,10 @@
     python benchmarks/llvm_hazards.py [--functions N] [--seed N] [--show N] [TARGET...]
 
 Each inserted instruction is taken out in turn, or shortened by one if it is an `s_nop`, and that must give a
-finding. A *kind* is an inserted mnemonic with the class of the instruction after it. LLVM also inserts some
-that another of its insertions has made needless, so a kind counts as found if any of its cases is. LLVM's own
-code must have no error, and the bare sequence none once gpuasm has scheduled it. Prints Markdown, and exits 1
-on a miss.
+finding. Two equal waits in a row count as one. A *kind* is an inserted mnemonic with the class of the
+instruction after it. LLVM also inserts some that another of its insertions has made needless, so a kind
+counts as found if any of its cases is. LLVM's own code must have no error, and the bare sequence none once
+gpuasm has scheduled it. Prints Markdown, and exits 1 on a miss.
 """
 
 import argparse
@@ -190,7 +190,11 @@ def _weakened(lines: list[str], kinds: list[str]) -> Iterator[tuple[tuple[str, s
             for at in pending:
                 mnemonic, _, operand = lines[at].partition(" ")
                 shorter = [f"s_nop {int(operand) - 1}"] if mnemonic == "s_nop" and int(operand) else []
-                yield (mnemonic, following), at, [*lines[:at], *shorter, *lines[at + 1 :]]
+                has_twin = mnemonic.startswith("s_wait") and lines[at + 1] == lines[at]
+                is_twin = mnemonic.startswith("s_wait") and at - 1 in pending and lines[at - 1] == lines[at]
+                if not is_twin:
+                    end = at + 2 if has_twin else at + 1
+                    yield (mnemonic, following), at, [*lines[:at], *shorter, *lines[end:]]
             pending = []
 
 

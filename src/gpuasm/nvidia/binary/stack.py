@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from gpuasm.isa.codec import Codec
-from gpuasm.nvidia.binary import idioms
+from gpuasm.nvidia.binary import flow, idioms
 from gpuasm.nvidia.binary.code import SassCode
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.binary.lift import SassRoutine
@@ -29,7 +29,11 @@ class Stack(NamedTuple):
 
 def follow(routine: SassRoutine) -> Stack:
     """A call is taken to leave the pointer as it was."""
-    native, changes = routine.decoded.native, {}
+    native = routine.decoded.native
+    # A word that is no instruction may write anything.
+    changes: dict[int, tuple[int | None, bool]] = dict.fromkeys(
+        flow.undecoded_code(routine.decoded), (None, False)
+    )
     for index in native.writers(LAYOUT.bits[POINTER]):
         offset = index * INSTRUCTION_SIZE
         step, is_loaded = _change(routine.codec, routine.data[offset : offset + INSTRUCTION_SIZE])
