@@ -93,6 +93,12 @@ def test_each_line_in_turn(path):
         (CODE_OBJECT, "first=1", "first=3", "leaves out symbols"),
         (CODE_OBJECT, ", to=_ZL4sine", "", "leads nowhere"),
         (CODE_OBJECT, r".*0xb9500d01.*\n", "", "_ZL4sine has 32 bytes by its symbol, but only 0"),
+        (
+            CODE_OBJECT,
+            r"(?s)\.section \.bss,.*?\n(.*)\.segment load.{1,50}from=\.bss\n",
+            r"\1",
+            "line of .bss is gone",
+        ),
         (CODE_OBJECT, r".*ieee_mode.*\n", "", "write `.ieee_mode 0`"),
     ],
 )

@@ -108,6 +108,11 @@ def stamped(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield _STAMP % checksum
 
 
+def may_be_source(start: bytes) -> bool:
+    """By its first bytes. An editor may have saved it as UTF-16."""
+    return is_text(start) or start.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+
+
 def holds_work(text: bytes) -> bool:
     """Whether a file is a source that someone has written or edited, so that `dis` cannot write it again."""
     if text.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):

@@ -161,7 +161,7 @@ def _losses(
     errors = [each.finding for each in found if each.is_new and each.finding.severity == "error"]
     explained = {error.kernel for error in errors} | {error.symbol for error in errors if error.symbol}
     by_name = {routine.name: routine for routine in pairs}
-    unexplained = [each for each in lost if explained.isdisjoint([each.kernel, each.symbol])]
+    unexplained = [each for each in dict.fromkeys(lost) if explained.isdisjoint([each.kernel, each.symbol])]
     return [_Found(each, by_name.get(each.kernel), True) for each in unexplained]
 
 

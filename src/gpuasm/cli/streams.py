@@ -101,12 +101,12 @@ def require_no_work(path: str, way_out: str = "pick another name, or delete it f
     """A listing, or a source that is as `dis` wrote it, can be overwritten. Any other source cannot."""
     if path == "-" or path.startswith("/dev/") or not os.path.isfile(path):
         return
-    from gpuasm.api.original import holds_work
-    from gpuasm.source.target import SNIFFED_BYTES, is_text
+    from gpuasm.api.original import holds_work, may_be_source
+    from gpuasm.source.target import SNIFFED_BYTES
 
     with open(path, "rb") as file:
         start = file.read(SNIFFED_BYTES)
-    if is_text(start) and holds_work(read_bytes(path)):
+    if may_be_source(start) and holds_work(read_bytes(path)):
         raise Error(f"{printable(path)}: this source is not as `dis` wrote it; {way_out}")
 
 

@@ -148,6 +148,11 @@ def _symbols(
         if symbol.binding == records.STB_LOCAL and not (is_cubin and is_variable):
             continue
         if name in after:
+            home = _lost_home(old, symbol, new, after[name])
+            if home:
+                message = f"the .section line of {home} is gone, so {name} lies in another section"
+                yield of_module(LOST, message, PUT_BACK, name)
+                return
             if lost := _lost_symbol_option(symbol, after[name]):
                 yield of_module(
                     LOST, f"the .symbol {name} of {table.name} has lost its {lost}", PUT_BACK, name
@@ -157,6 +162,14 @@ def _symbols(
         if (has_label(name) or is_for_driver) and (symbol.type, symbol.size) not in is_renamed:
             message = f"the .symbol {name} is gone from {table.name}, so nothing can find it by name"
             yield of_module(LOST, message, PUT_BACK, name)
+
+
+def _lost_home(old: Elf, symbol: Symbol, new: Elf, now: Symbol) -> str:
+    """The name of its section, if that is gone and an older one has taken the symbol in."""
+    if not (0 < symbol.section < len(old.sections) and 0 < now.section < len(new.sections)):
+        return ""
+    before, after = old.sections[symbol.section].name, new.sections[now.section].name
+    return before if not new.find(before) and old.find(after) else ""
 
 
 def _identities(elf: Elf, table: Section) -> tuple[list[int], list[bool]]:

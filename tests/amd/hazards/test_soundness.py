@@ -86,6 +86,17 @@ def llvm_source(code, descriptor="", arch="gfx900"):
             "s_load_dword s3",
             "bytes 64 to 67",
         ),
+        (
+            [
+                (
+                    r"    s_load_dword s3, s.0:1., 0x18",
+                    "s_and_b32 s1, s1, 0xffff\ns_load_dword s3, s[0:1], 0x40",
+                )
+            ],
+            "parameters",
+            "s_load_dword s3",
+            "bytes 64 to 67",
+        ),
         ([in_saxpy("scratch_store_dword off, v0, off")], "stack", "scratch_store", "saxpy declares none"),
         (
             [in_callee("scratch_store_dword off, v0, s32")],

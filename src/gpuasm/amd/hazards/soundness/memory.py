@@ -22,6 +22,8 @@ from gpuasm.program import dataflow
 from gpuasm.program.findings import Finding
 
 Entry = Mapping[Any, Any]
+#: An address has at least 48 bits.
+_UPPER_ADDRESS_BITS = 0xFFFF
 #: The sizes of the accesses that are narrower than their register.
 _NARROW = {r"byte|_[biu]8": 1, r"short|_[biu]16|_d16": 2}
 
@@ -113,9 +115,11 @@ def _holders(routine: AmdRoutine, given: int, loads: Mapping[int, tuple[int, ran
     halves = [(pair, f"s{pair + half}") for pair in pairs for half in (0, 1)]
     writers = checker.for_codec(routine.codec).writers(routine, [name for _, name in halves])
     lost = defaultdict(set)
-    for (pair, _), indices in zip(halves, writers, strict=True):
+    masks = set(routine.find("s_and_b32"))
+    for (pair, name), indices in zip(halves, writers, strict=True):
         for index in indices:
-            lost[index].add(pair)
+            if not (index in masks and name != f"s{pair}" and _clears_high_bits(routine, index)):
+                lost[index].add(pair)
     graph, events, is_held = routine.graph, sorted({*bases, *lost}), {}
 
     def step(number: int, held: frozenset[int]) -> frozenset[int]:
@@ -130,6 +134,17 @@ def _holders(routine: AmdRoutine, given: int, loads: Mapping[int, tuple[int, ran
 
     dataflow.forward(graph, frozenset([given]), step, frozenset.__and__)
     return {index for index in bases if is_held[index]}
+
+
+def _clears_high_bits(routine: AmdRoutine, index: int) -> bool:
+    """Hand-written kernels do that to the upper half of a pointer, which leaves it as it was."""
+    operands = routine.instruction(index).operands
+    destination, source, mask = operands if len(operands) == 3 else (None, None, None)
+    if not (
+        isinstance(destination, Register) and isinstance(source, Register) and isinstance(mask, Immediate)
+    ):
+        return False
+    return destination.name == source.name and int(mask.value) & _UPPER_ADDRESS_BITS == _UPPER_ADDRESS_BITS
 
 
 def scratch(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Finding]:
