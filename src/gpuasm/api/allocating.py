@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import cache, reduce
 from operator import or_
 
 from gpuasm.api.sourcemap import SourceMap
@@ -24,6 +24,7 @@ class Allocation:
 
     def __init__(self, reading: Reading, routines: Sequence[Routine], source_map: SourceMap) -> None:
         self._reading, self._routines, self._map = reading, routines, source_map
+        self._rules = cache(reading.vendor.register_rules)
         self._names = reading.built.assembler.names
         #: By routine: the position of each use among all, with its mention.
         self._mentions: dict[Routine, list[tuple[int, Mention]]] = {}
@@ -117,7 +118,7 @@ class Allocation:
         mentions = [mention for _, mention in self._mentions[routine]]
         numbers = dict.fromkeys(mention.variable for mention in mentions)
         variables = {number: _variable(self._names.declarations[number]) for number in numbers}
-        return Allocator(routine, self._reading.vendor.register_rules(routine), variables, mentions)
+        return Allocator(routine, self._rules(routine), variables, mentions)
 
     def _allows_unwritten(self, routine: Routine, error: AllocationError) -> bool:
         address = routine.address_of(error.instruction)
@@ -155,10 +156,10 @@ class Allocation:
         """A function may take what it overwrites anyway, and what none of its callers names."""
         if routine.is_kernel or self._reading.source.bare:
             return 0
-        allocator, vendor = self._allocators[routine], self._reading.vendor
+        allocator = self._allocators[routine]
         named = []
         for other in self._routines:
-            callees = vendor.register_rules(other).callees if other is not routine else ()
+            callees = self._rules(other).callees if other is not routine else ()
             if callees is None or routine.name in callees:
                 usage = self._allocators[other].physical if other in self._allocators else other.usage
                 named.append(usage.escaping | other.preset)
