@@ -175,6 +175,17 @@ def test_a_new_wait_between_a_branch_and_a_label_is_no_new_block():
     assert judged(lines.format(""), lines.format("s_waitcnt lgkmcnt(0) | ")).verdict == "equivalent"
 
 
+@pytest.mark.parametrize("count", [0, 1])
+@pytest.mark.parametrize("branch", ["s_cbranch_scc1 2f", "s_cbranch_scc1 1b"], ids=["one path", "a loop"])
+def test_a_further_wait_is_harmless_in_later_blocks(branch, count):
+    store = "global_store_dword v0, v0, s[0:1]"
+    lines = f"s_waitcnt lgkmcnt(0) | 1: {store} | {store} | {branch} | v_not_b32 v0, v0 | {{}}2: {store}"
+    lines += " | s_cbranch_scc0 1b | s_waitcnt vmcnt(2) | s_barrier"
+    hasty, waiting = lines.format(""), lines.format(f"s_waitcnt vmcnt({count}) | ")
+    assert judged(hasty, waiting).reason is None
+    assert "no longer waits" in judged(waiting, hasty).reason
+
+
 def test_the_listing_has_no_noise_of_addresses_or_names():
     found = judged(LOOP.format("R4", "R5", "R4"), "NOP | " + LOOP.format("R5", "R4", "R5"))
     (hunk,) = found.hunks

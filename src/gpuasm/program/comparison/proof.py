@@ -10,13 +10,19 @@ pair the junk too. A first pass that takes all junk for equal finds that pairing
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from heapq import heappop, heappush
 from itertools import chain, count
 from typing import NamedTuple
 
 from gpuasm.program.comparison.steps import Version, Vocabulary
-from gpuasm.program.comparison.values import NOTHING, PLAIN_LOAD, Done, Numbering, Run, fresh_numbers
+from gpuasm.program.comparison.values import NOTHING, PLAIN_LOAD, Done, Numbering, Pending, Run, fresh_numbers
+
+#: Ends the name of a slot beside each counter's. It is equal in both versions while the new one has only the
+#: latest of what the old one has unfinished there, as after a further wait.
+_DRAINED = " is drained further"
+#: Such pairs of values at the start of a block: the old version's, and the new one's.
+_Drained = Collection[tuple[int, int]]
 
 
 class Unmatched(NamedTuple):
@@ -50,7 +56,8 @@ Parting = Unmatched | Overtaking | Handover | Sharing
 
 def parting(old: Version, new: Version, vocabulary: Vocabulary) -> Parting | None:
     """None if the two are equivalent. They must have the same graph."""
-    for name in (*sorted(old.counters | new.counters), *old.behaviour.lane_mask):
+    counters = sorted(old.counters | new.counters)
+    for name in (*counters, *(each + _DRAINED for each in counters), *old.behaviour.lane_mask):
         vocabulary.slot(name)
     found = _Proof(old, new, vocabulary).run({})
     junk = _junk(old, new, vocabulary) if found else set()
@@ -96,7 +103,11 @@ class _Proof:
         self._old, self._new, self._vocabulary = old, new, vocabulary
         self._size = len(vocabulary.slots)
         self._fresh = fresh_numbers(self._size)
-        self._counters = {vocabulary.slots[name] for name in old.counters | new.counters}
+        #: By name, the slot of each counter and the one beside it.
+        self._counters = {
+            name: (vocabulary.slots[name], vocabulary.slots[name + _DRAINED])
+            for name in old.counters | new.counters
+        }
         #: The pairs of registers that equal instructions name in one place, in order of first use.
         self.partners: dict[tuple[int, int], None] = {}
 
@@ -134,20 +145,30 @@ class _Proof:
         for state in old, new:
             for slot, active in self._vocabulary.active.items():
                 state[active] = state[slot]
-            for slot in () if inherits else self._counters:
+            for slot, _ in () if inherits else self._counters.values():
                 state[slot] = NOTHING
         return _common(old + new, old + new)
 
     def _run_block(self, number: int, state: list[int]) -> list[int] | Parting:
         before, after = state[: self._size], state[self._size :]
         numbering = Numbering(self._fresh)
-        old = Run(self._old, self._vocabulary, numbering, before).block(number)
-        new = Run(self._new, self._vocabulary, numbering, after).block(number)
-        pairs, unmatched = _pair(old, new)
+        drained = {
+            (before[slot], after[slot])
+            for slot, flag in self._counters.values()
+            if before[flag] == after[flag]
+        }
+        old = Run(self._old, self._vocabulary, numbering, before)
+        new = Run(self._new, self._vocabulary, numbering, after)
+        pairs, unmatched = _pair(old.block(number), new.block(number))
         if unmatched.old or unmatched.new:
             return unmatched
-        if overtaking := self._overtaking([pair for pair in pairs if pair[0].pending], numbering):
+        if overtaking := self._overtaking([pair for pair in pairs if pair[0].pending], drained):
             return overtaking
+        for name, (slot, flag) in self._counters.items():
+            holds = before[slot] == after[slot] or _ends_with(
+                old.unfinished(name), new.unfinished(name), drained
+            )
+            before[flag], after[flag] = NOTHING, NOTHING if holds else next(self._fresh)
         old_named = chain.from_iterable(self._old.steps[first.instruction].named for first, _ in pairs)
         new_named = chain.from_iterable(self._new.steps[second.instruction].named for _, second in pairs)
         self.partners.update(dict.fromkeys(zip(old_named, new_named, strict=True)))
@@ -155,7 +176,7 @@ class _Proof:
             return self._hand_over(number, before, after)
         return before + after
 
-    def _overtaking(self, accesses: Sequence[tuple[Done, Done]], numbering: Numbering) -> Overtaking | None:
+    def _overtaking(self, accesses: Sequence[tuple[Done, Done]], drained: _Drained) -> Overtaking | None:
         """What an access waited for must still come before it, and have finished. They have the old order."""
         moved = {first.instruction: second.instruction for first, second in accesses}
         # Where the last of all that was waited for now stands, and the last that is no plain load.
@@ -168,20 +189,20 @@ class _Proof:
             is_plain_load = self._new.timing(second.instruction).is_plain_load
             if second.instruction < (last_ordered if is_plain_load else last):
                 return Overtaking(second.instruction)
-            if first.pending != second.pending and _overtakes(first, second, is_plain_load, numbering):
+            if first.pending != second.pending and _overtakes(first, second, is_plain_load, drained):
                 return Overtaking(second.instruction)
         return None
 
     def _hand_over(self, number: int, before: list[int], after: list[int]) -> list[int] | Parting:
         """Unknown code may read any register, and write any."""
-        active = set(self._vocabulary.active.values())
+        unseen = {*self._vocabulary.active.values(), *chain.from_iterable(self._counters.values())}
         for slot in range(1, self._size):
-            if slot in self._counters or slot in active:
+            if slot in unseen:
                 continue
             if before[slot] != after[slot]:
                 return Handover(number, slot)
             before[slot] = after[slot] = next(self._fresh)
-        for slot in self._counters if self._old.behaviour.inherits_accesses else ():
+        for slot, _ in self._counters.values() if self._old.behaviour.inherits_accesses else ():
             is_same = before[slot] == after[slot]
             before[slot] = next(self._fresh)
             after[slot] = before[slot] if is_same else next(self._fresh)
@@ -223,13 +244,21 @@ def _pair(old: Sequence[Done], new: Sequence[Done]) -> tuple[list[tuple[Done, Do
     return pairs, Unmatched(gone, sorted(each for left in waiting.values() for each in left))
 
 
-def _overtakes(old: Done, new: Done, is_plain_load: bool, numbering: Numbering) -> bool:
+def _overtakes(old: Done, new: Done, is_plain_load: bool, drained: _Drained) -> bool:
     """Whether anything may be unfinished at the new instruction that was not at the old."""
-    known = Counter(item for earlier, operations in old.pending for item in (earlier, *operations))
-    extra = Counter[int]()
-    for earlier, operations in new.pending:
-        # A further wait only leaves less.
-        while earlier not in known and earlier in numbering.before_wait:
-            earlier = numbering.before_wait[earlier]
-        extra.update((earlier, *operations))
-    return any(item != NOTHING and not (item == PLAIN_LOAD and is_plain_load) for item in extra - known)
+    for after in new.pending:
+        if after.earlier != NOTHING and not any(_covers(before, after, drained) for before in old.pending):
+            return True
+    old_ones, new_ones = (Counter(chain(*(each.operations for each in side.pending))) for side in (old, new))
+    return any(item != PLAIN_LOAD or not is_plain_load for item in new_ones - old_ones)
+
+
+def _covers(old: Pending, new: Pending, drained: _Drained) -> bool:
+    """Of the operations before the block, whether the new version has at most the old one's unfinished."""
+    return new.limit <= old.limit and (old.earlier == new.earlier or (old.earlier, new.earlier) in drained)
+
+
+def _ends_with(old: Pending, new: Pending, drained: _Drained) -> bool:
+    if new.earlier == NOTHING:
+        return not new.operations or old.operations[-len(new.operations) :] == new.operations
+    return old.operations == new.operations and _covers(old, new, drained)

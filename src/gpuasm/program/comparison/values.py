@@ -4,6 +4,7 @@ A value gets its number from the operation and the numbers of its inputs. Both v
 `Numbering`, so they get the same numbers just where they compute the same.
 """
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import count
@@ -25,6 +26,8 @@ class Pending(NamedTuple):
 
     earlier: int
     operations: tuple[int, ...] = ()
+    #: Waits have left at most so many of the earlier ones.
+    limit: float = math.inf
 
 
 class Done(NamedTuple):
@@ -50,8 +53,6 @@ class Numbering:
         #: The number of each key. Those just above it are free for further results of the same instruction.
         self.of = defaultdict[Hashable, int](fresh.__next__)
         self.merges: dict[int, _Merge] = {}
-        #: For what a wait leaves unfinished of the operations before the block, what was so before the wait.
-        self.before_wait: dict[int, int] = {}
 
 
 def fresh_numbers(slots: int) -> Iterator[int]:
@@ -121,7 +122,7 @@ class Run:
 
     def _access(self, index: int, value: int, inputs: tuple[int, ...], follows: Sequence[str]) -> Done:
         awaited = [each for counter in follows for each in self._finished.pop(counter, ())]
-        return Done(index, value, inputs, [*map(self._unfinished, follows)], awaited)
+        return Done(index, value, inputs, [*map(self.unfinished, follows)], awaited)
 
     def _merge(self, step: Step, first_result: int) -> None:
         state, active, numbering = self._state, self._vocabulary.active, self._numbering
@@ -141,29 +142,28 @@ class Run:
             if slot in active:
                 state[active[slot]] = in_active_lanes
 
-    def _unfinished(self, counter: str) -> Pending:
+    def unfinished(self, counter: str) -> Pending:
         return self._pending.get(counter) or Pending(self._state[self._vocabulary.slots[counter]])
 
     def _wait(self, counter: str, allowed: int) -> None:
         counted = self._counted[counter]
         while len(counted) > allowed:
             self._finished[counter].append(counted.popleft())
-        earlier, operations = self._unfinished(counter)
+        earlier, operations, limit = self.unfinished(counter)
         if allowed <= len(operations):
             self._pending[counter] = Pending(NOTHING, operations[len(operations) - allowed :])
         elif earlier != NOTHING:
-            fewer = self._numbering.of["waited", earlier, allowed - len(operations)]
-            self._numbering.before_wait[fewer] = earlier
-            self._pending[counter] = Pending(fewer, operations)
+            self._pending[counter] = Pending(earlier, operations, min(limit, allowed - len(operations)))
 
     def _count(self, index: int, timing: Timing, value: int) -> None:
         for counter in timing.raises:
             self._counted[counter].append(index)
-            pending = self._unfinished(counter)
+            pending = self.unfinished(counter)
             if len(pending.operations) == _MAX_PENDING:
                 pending = Pending(self._summed_up(pending))
             operation = PLAIN_LOAD if timing.is_plain_load else value
-            self._pending[counter] = Pending(pending.earlier, (*pending.operations, operation))
+            self._pending[counter] = Pending(pending.earlier, (*pending.operations, operation), pending.limit)
 
     def _summed_up(self, pending: Pending) -> int:
-        return self._numbering.of["pending", pending] if pending.operations else pending.earlier
+        is_unchanged = pending == Pending(pending.earlier)
+        return pending.earlier if is_unchanged else self._numbering.of["pending", pending]
