@@ -120,6 +120,10 @@ bool passes(const Shape& shape, const Bits& word) {
   return true;
 }
 
+uint32_t hash_of(const Bits& mask, const Bits& value) {
+  return Bits{{value.limb[0], value.limb[1], mask.limb[0] ^ mask.limb[1]}}.hash();
+}
+
 std::mutex spare_mutex;
 auto& spare = *new std::deque<std::unique_ptr<Shapes>>;  // never destroyed, as threads may outlast `main`
 
@@ -134,7 +138,7 @@ const Shape* Shapes::find(const Bits& code, size_t available) {
   if (!forms.size()) return nullptr;
   std::vector<Bits>& masks = masks_[forms[0]->number];
   for (size_t at = 0; at < masks.size(); ++at) {
-    if (const Shape* shape = known(word, masks[at], available)) {
+    if (const Shape* shape = known(word, masks[at], forms.begin(), available)) {
       if (at) std::swap(masks[at], masks[at - 1]);  // the usual ones come to the front
       return shape;
     }
@@ -142,19 +146,25 @@ const Shape* Shapes::find(const Bits& code, size_t available) {
   return learn(word, available, masks);
 }
 
-const Shape* Shapes::known(const Bits& word, const Bits& mask, size_t available) const {
+const Shape* Shapes::known(const Bits& word, const Bits& mask, const Form* const* candidates,
+                           size_t available) const {
   Bits value = word & mask;
-  for (size_t at = value.hash(); const Shape* shape = slots_[at & (slots_.size() - 1)]; ++at) {
-    bool has_pattern = shape->pattern.value == value && shape->pattern.mask == mask;
-    if (has_pattern && shape->longest <= available && passes(*shape, word)) return shape;
+  uint32_t hash = hash_of(mask, value);
+  for (size_t at = hash;; ++at) {
+    const Slot& slot = slots_[at & (slots_.size() - 1)];
+    if (!slot.shape) return nullptr;
+    const Shape& shape = *slot.shape;
+    if (slot.hash != hash || shape.candidates != candidates || shape.longest > available) continue;
+    if (shape.pattern.value == value && shape.pattern.mask == mask && passes(shape, word)) return &shape;
   }
-  return nullptr;
 }
 
 const Shape* Shapes::learn(const Bits& word, size_t available, std::vector<Bits>& masks) {
   const Form* form = printer_.decode<Printer::kSpans>(word.bytes(), available, 0);
   if (!form) return nullptr;
   Shape& shape = spare_ = {};
+  Array<const Form*> candidates = engine.table->dispatch.candidates(word);
+  shape.candidates = candidates.begin();
   shape.form = form;
   shape.size = printer_.size;
   shape.longest = printer_.reach;
@@ -165,7 +175,7 @@ const Shape* Shapes::learn(const Bits& word, size_t available, std::vector<Bits>
   add_reaches(shape);
 
   Trace trace(engine, word);
-  for (const Form* earlier : engine.table->dispatch.candidates(word)) {
+  for (const Form* earlier : candidates) {
     if (earlier == form) break;
     trace.pass_over(*earlier, earlier->mask, earlier->value, earlier->root);
   }
@@ -208,12 +218,13 @@ void Shapes::add_reaches(Shape& shape) {
 
 void Shapes::keep(Shape& shape) {
   auto place = [&](const Shape& each) {
-    size_t at = each.pattern.value.hash();
-    while (slots_[at & (slots_.size() - 1)]) ++at;
-    slots_[at & (slots_.size() - 1)] = &each;
+    uint32_t hash = hash_of(each.pattern.mask, each.pattern.value);
+    size_t at = hash;
+    while (slots_[at & (slots_.size() - 1)].shape) ++at;
+    slots_[at & (slots_.size() - 1)] = {&each, hash};
   };
   if (4 * kept_.size() <= slots_.size()) return place(shape);
-  slots_.assign(4 * slots_.size(), nullptr);
+  slots_.assign(4 * slots_.size(), {});
   for (const Shape& each : kept_) place(each);
 }
 

@@ -27,18 +27,20 @@ struct Shape {
     bool has_spelling;
   };
 
+  // What makes a word one of these: the dispatch leads it to the same forms, it has `pattern` and none of the
+  // `refused`, and it passes the tests.
+  const Form* const* candidates = nullptr;
+  Pattern pattern;
+  size_t longest = 0;  // how many bytes the walk may have looked at
+  std::vector<Pattern> refused;
+  std::vector<Test> tests;
+
   const Form* form = nullptr;
   int size = 0;
   int number = -1;  // counts the shapes that are kept, and is -1 for any other
   const Target* target = nullptr;
   std::vector<Reach> reaches;
   std::vector<Span> spans;  // of the first such word. Only a name's value holds for the others
-
-  // What makes a word one of these: it has `pattern` and none of the `refused`, and passes the tests.
-  Pattern pattern;
-  std::vector<Pattern> refused;
-  std::vector<Test> tests;
-  size_t longest = 0;  // how many bytes the walk may have looked at
 };
 
 // For one thread at a time.
@@ -54,14 +56,20 @@ class Shapes {
   std::vector<std::string_view> files;
 
  private:
-  const Shape* known(const Bits& word, const Bits& mask, size_t available) const;
+  struct Slot {
+    const Shape* shape;
+    uint32_t hash;
+  };
+
+  const Shape* known(const Bits& word, const Bits& mask, const Form* const* candidates,
+                     size_t available) const;
   const Shape* learn(const Bits& word, size_t available, std::vector<Bits>& masks);
   void add_reaches(Shape& shape);
   void keep(Shape& shape);
 
   Printer printer_;
   std::vector<std::vector<Bits>> masks_;  // of the patterns, by the first form that a word may have
-  std::vector<const Shape*> slots_;       // by the hash of a pattern's value
+  std::vector<Slot> slots_;               // by the hash of a pattern
   std::deque<Shape> kept_;
   Shape spare_;
 };

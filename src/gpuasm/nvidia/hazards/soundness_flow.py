@@ -137,7 +137,7 @@ def _is_reached(routine: SassRoutine, index: int, starts: set[int]) -> bool:
 
 def _calls(routine: SassRoutine) -> Iterator[Finding]:
     """The place to return to is a constant, the operand of an `LEPC`, or the addend of a relocation."""
-    calls = routine.instructions_of(*CALLS)
+    calls = routine.offsets_of(*CALLS)
     if not calls:
         return
     addresses = routine.addresses
@@ -147,13 +147,16 @@ def _calls(routine: SassRoutine) -> Iterator[Finding]:
     starts = {each.value for each in routine.own.starts if each.value}
     subroutines = starts | {routine.branches.get(call, -1) for call in answered}
     may_return = bool(routine.offsets_of(*RETURNS))
-    for offset, call in calls.items():
+    for offset in calls:
         end = offset + INSTRUCTION_SIZE
-        is_inner = may_return and routine.branches.get(offset) in subroutines
-        if not (is_inner or offset in relocated or "ABS" in call.modifiers or idioms.register(call)):
-            continue  # it is a far branch, or never returns
         if offset in addresses.spans or offset in answered or end in addends:
             continue
+        call = routine.at(offset)
+        is_inner = may_return and routine.branches.get(offset) in subroutines
+        if call.mnemonic not in CALLS:
+            continue
+        if not (is_inner or offset in relocated or "ABS" in call.modifiers or idioms.register(call)):
+            continue  # it is a far branch, or never returns
         if not any(idioms.move(routine.at(each)) for each in routine.holding(end)):
             message = "nothing loads the offset that this call returns to"
             fix = "end its line with a label of its own, and load that as the other calls do"
@@ -255,15 +258,19 @@ def _relocated_number(routine: SassRoutine, offset: int, lowest_bit: int) -> int
     return word & numbers[0] if numbers else None
 
 
+def _is_absolute(routine: SassRoutine, call: int) -> bool:
+    return "ABS" in routine.decoded.head(call // INSTRUCTION_SIZE).modifiers
+
+
 def _copies(routine: SassRoutine, names: dict[int, str]) -> Iterator[Finding]:
     """`names` has the relocation of each instruction that has one."""
     relocated = {each.offset for each in routine.own.relocations}
     originals = {routine.operation(offset): name for offset, name in names.items()}
     mnemonics = sorted({routine.at(offset).mnemonic for offset in names})
     moves_are_relocated = any(idioms.move(routine.at(offset)) for offset in names)
-    for offset, instruction in routine.instructions_of(*mnemonics, *CALLS).items():
-        if offset in relocated:
-            continue
+    calls = [offset for offset in routine.offsets_of(*CALLS) if _is_absolute(routine, offset)]
+    for offset in sorted({*routine.instructions_of(*mnemonics), *calls} - relocated):
+        instruction = routine.at(offset)
         name, move = originals.get(routine.operation(offset)), idioms.move(instruction)
         is_direct_call = instruction.mnemonic in CALLS and not idioms.register(instruction)
         if is_direct_call and "ABS" in instruction.modifiers and idioms.number(instruction) == 0:
