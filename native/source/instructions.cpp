@@ -114,7 +114,7 @@ void Instructions::begin(std::string_view line, Place place) {
 
 // Spares a source's first long section the copies of growing. Pages are touched only as they fill.
 void Instructions::reserve_lines(Section& section) {
-  constexpr size_t kTypicalLine = 32, kTypicalCode = 6, kMostLines = 1 << 21;
+  constexpr size_t kTypicalLine = 32, kTypicalCode = 6, kLinesPerBranch = 12, kMostLines = 1 << 21;
   if (std::exchange(has_reserved_, true)) return;
   const size_t lines = kManyLines + std::min(input_.unread().size() / kTypicalLine, kMostLines);
   section.bytes.reserve(kTypicalCode * lines);
@@ -122,6 +122,9 @@ void Instructions::reserve_lines(Section& section) {
   section.instructions.places.reserve(lines);
   section.prefixed.reserve(lines);
   section.annotated.reserve(lines);
+  kept_readings_.reserve(lines / kLinesPerBranch);
+  kept_fixups_.reserve(lines / kLinesPerBranch);
+  symbols_.reserve(lines / kLinesPerBranch);
 }
 
 void Instructions::append(std::string_view code, bool has_prefix, bool is_annotated, Place place) {
@@ -147,11 +150,13 @@ Instructions::Outcome Instructions::assemble(std::string_view line, Place place,
     outcome = assemble_listed(line, place, listed);
   } else {
     if (hit.code.empty()) hit = cache_.find(line, epoch());
-    if (hit.code.empty()) {
+    if (!hit.code.empty()) {
+      append(hit.code, hit.has_prefix, input_.is_sass() && names_hidden_field(line), place);
+    } else if (append_known_branch(line, place)) {
+      outcome = kSymbolic;
+    } else {
       int64_t address;
       outcome = encode(line, place, address);
-    } else {
-      append(hit.code, hit.has_prefix, input_.is_sass() && names_hidden_field(line), place);
     }
   }
   if (outcome != kFailed) output_.append_trailer(ordinal, place);
@@ -212,6 +217,7 @@ Instructions::Outcome Instructions::encode(std::string_view line, Place place, i
     problems_.doubt(place, encoded_.warning + "; write that half in hexadecimal");
   if (problems_.manner != Manner::kLlvmMc) require_true_floats();
   if (!encoded_.fixups.empty()) {
+    remember_branch();
     wait(offset);
     return kSymbolic;
   }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <vector>
 
@@ -71,6 +72,8 @@ class Instructions : private Evaluator {
     Encoder encoder;
     Printer printer;
     LineCache branches;  // by `branch_key`
+    // The code of a branch to a label that is not yet known, by the text before the label.
+    std::map<std::string, Encoded, std::less<>> open_branches;
   };
 
   // An expression at `start` in a line. A symbolic one has its tree, and its index as the value's tag.
@@ -111,6 +114,8 @@ class Instructions : private Evaluator {
   bool encode_as_branch(std::string_view line, Place place, int64_t address);
   const Reading* spoiled_reading() const;
   void require_true_floats();
+  bool append_known_branch(std::string_view line, Place place);
+  void remember_branch();
   void wait(size_t offset);
   bool is_repeatable();
   void finish(const Waiting& waiting);

@@ -25,6 +25,49 @@ class Instructions::Replay : public Evaluator {
   size_t count_;
 };
 
+namespace {
+
+// Where the local label starts that ends a line such as `s_branch .L7_40`; or `npos`.
+size_t last_label(std::string_view line) {
+  const size_t start = line.rfind(' ') + 1;
+  const bool is_label = starts_with(line.substr(start), ".L") && name_end(line, start) == line.size();
+  return is_label ? start : line.npos;
+}
+
+}  // namespace
+
+// For the line that has just been encoded.
+void Instructions::remember_branch() {
+  constexpr size_t kMostKept = 1024;
+  const bool is_open = readings_.size() == 1 && !readings_[0].value.known && encoded_.fixups.size() == 1 &&
+                       encoded_.fixups[0].is_target && encoded_.warning.empty();
+  if (is_open && !input_.is_sass() && readings_[0].start == last_label(line_) &&
+      target_->open_branches.size() < kMostKept)
+    target_->open_branches.emplace(line_.substr(0, readings_[0].start), encoded_);
+}
+
+// Spares the encoder a branch that differs from an earlier one only in its label. `finish` encodes it.
+bool Instructions::append_known_branch(std::string_view line, Place place) {
+  const size_t start = target_->open_branches.empty() ? line.npos : last_label(line);
+  if (start == line.npos) return false;
+  auto known = target_->open_branches.find(line.substr(0, start));
+  if (known == target_->open_branches.end()) return false;
+  const std::string_view name = line.substr(start);
+  const Place label = part(place, start, name.size());
+  const SymbolId id = symbols_.find(name, label);
+  if (symbols_[id].kind == Symbol::kVariable) return false;
+
+  begin(line, place);
+  const NodeId node = symbols_.reference(id, label).node;
+  readings_.push_back(
+      {uint32_t(start), uint32_t(name.size()), {Value::kSymbolic, false, 0}, node, false, label});
+  encoded_ = known->second;
+  const size_t offset = output_.current(place).size();
+  append(code_of(encoded_), encoded_.has_prefix, false, place);
+  wait(offset);
+  return true;
+}
+
 void Instructions::wait(size_t offset) {
   input_.charge_statements(kSlowStatementCost, place_);
   for (const Fixup& fixup : encoded_.fixups) {

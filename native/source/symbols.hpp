@@ -103,6 +103,12 @@ class Symbols {
 
   Symbol& operator[](SymbolId id) { return symbols_[id]; }
 
+  // Sets room aside for so many symbols, and as many uses.
+  void reserve(size_t count) {
+    symbols_.reserve(count);
+    nodes_.reserve(count);
+  }
+
   // The symbol of this name, which is made if need be. That alone has no effect on the output.
   SymbolId find(std::string_view name, Place place);
   bool is_defined(std::string_view name) const;

@@ -52,3 +52,16 @@ def test_branches_of_one_text_have_their_own_distances():
     labelled = [f".L{at}: {name} .L{target}" for at, (name, target) in enumerate(jumps)]
     numbered = [f"{name} {target - at - 1}" for at, (name, target) in enumerate(jumps)]
     assert GFX.asm("\n".join(labelled)) == GFX.asm("\n".join(numbered))
+
+
+def test_a_branch_like_an_earlier_one_is_still_checked():
+    with pytest.raises(AsmError, match="out of range") as caught:
+        GFX.asm("s_branch .La\n.La: .zero 0x40000\ns_branch .La")
+    assert (caught.value.line, caught.value.column) == (3, 10)
+    with pytest.raises(AsmError, match=r"undefined symbol \.Lb") as caught:
+        GFX.asm("s_branch .La\n.La:\ns_branch .Lb")
+    assert (caught.value.line, caught.value.column) == (3, 10)
+
+
+def test_a_branch_like_an_earlier_one_may_name_a_number():
+    assert GFX.asm("s_branch .La\n.La:\n.Lb = 5\ns_branch .Lb") == GFX.asm("s_branch 0\ns_branch 5")

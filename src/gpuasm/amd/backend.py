@@ -29,7 +29,10 @@ if TYPE_CHECKING:
 VENDOR = "AMD"
 HAS_PREFIXES = False
 #: The modules that take long to import, and that the check of a build will need.
-_CHECKER = ("hazards.check", "hazards.soundness.check", "binary.usage", "isa.notation", "isa.settings")
+_CHECKER = (
+    *("amd.hazards.check", "amd.hazards.soundness.check", "amd.hazards.soundness.losses", "amd.binary.usage"),
+    *("amd.isa.notation", "amd.isa.settings", "program.leftovers", "program.losses"),
+)
 _REHEARSED_BYTES = 4096
 codec = targets.codec
 names = targets.names
@@ -128,7 +131,7 @@ def study(original: Binary) -> None:
     assert isinstance(original, LiftedCodeObject)
     original.read_declarations()
     for name in _CHECKER:
-        import_module(f"gpuasm.amd.{name}")
+        import_module(f"gpuasm.{name}")
     _rehearse_check(original)
 
 

@@ -10,7 +10,7 @@ from gpuasm.api.allowances import require_known
 from gpuasm.api.assembly import Assembly, assemble
 from gpuasm.api.sources import Source
 from gpuasm.errors import AsmError, Diagnostic, Error, FormatError, warn_caller
-from gpuasm.program import leftovers, structure
+from gpuasm.program import structure
 from gpuasm.program.findings import Finding, count_by_rule
 from gpuasm.program.novelty import new_findings
 from gpuasm.program.routine import Routine
@@ -184,6 +184,8 @@ def _of_module(assembly: Assembly, has_record: bool) -> Iterator[_Found]:
 def _of_routines(
     assembly: Assembly, routines: Sequence[Routine], originals: dict[Routine, Routine | None]
 ) -> Iterator[_Found]:
+    from gpuasm.program import leftovers
+
     vendor = assembly.reading.vendor
     changed = {routine for routine in routines if not _is_unedited(routine, originals.get(routine))}
     results = dict(zip(routines, vendor.check(routines, changed) if routines else (), strict=True))

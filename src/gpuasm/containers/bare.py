@@ -1,6 +1,7 @@
 """A module with no container around it."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from gpuasm.containers.container import Entry, Kind, NoRoomError, Repacked
 from gpuasm.elf import records
@@ -19,12 +20,18 @@ class Bare:
     def __init__(self, file: memoryview, start: int, end: int, kind: Kind) -> None:
         data = file[start:end]
         self.offset, self.size = start, len(data)
-        self.entries = [Entry(kind, _target(kind, data), start, len(data), len(data), None, data.tobytes)]
+        read = partial(_as_bytes, data)
+        self.entries = [Entry(kind, _target(kind, data), start, len(data), len(data), None, read)]
 
     def repack(self, modules: Mapping[int, bytes], room: int | None) -> Repacked:
         if room is not None and len(modules[0]) > room:
             raise NoRoomError(len(modules[0]) - room)
         return Repacked(modules[0])
+
+
+def _as_bytes(data: memoryview) -> bytes:
+    """A module that is a whole file needs no copy."""
+    return data.obj if isinstance(data.obj, bytes) and len(data.obj) == len(data) else data.tobytes()
 
 
 def _target(kind: Kind, module: memoryview) -> str:

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Container, Iterator
 from itertools import islice
 
+from gpuasm.isa._engine import split
 from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import Constant, Immediate, Memory
 from gpuasm.program.findings import Finding
@@ -63,13 +64,10 @@ def findings(original: Routine, edited: Routine) -> list[Finding]:
 
 def _has_lost_a_write(original: Routine, edited: Routine) -> bool:
     """A quick test, which most edits fail."""
-    left = Counter(map(edited.bytes_of, range(edited.count)))
-    for index in range(original.count):
-        word = original.bytes_of(index)
-        left[word] -= 1
-        if left[word] < 0 and original.instruction(index).regs_write:
-            return True
-    return False
+    old, new = (split(each.data, 0, each.scan.offsets)[0] for each in (original, edited))
+    lost = Counter(old) - Counter(new)
+    indices = (index for index, word in enumerate(old) if word in lost)
+    return bool(lost) and any(original.instruction(index).regs_write for index in indices)
 
 
 def _may_repeat(routine: Routine, earlier: int, lost: int, register: int, kept: Container[int]) -> bool:

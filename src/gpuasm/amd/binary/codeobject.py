@@ -21,6 +21,9 @@ OS_ABI_HSA = 64
 #: The ELF ABI version is the version of the code object less this.
 VERSION_BIAS = 2
 DESCRIPTOR_SUFFIX = ".kd"
+#: An empty section that takes the read-only part of the data to the end of its page.
+RELRO_PADDING = ".relro_padding"
+PAGE = 0x1000
 
 #: Processors that have no table, by the low byte of e_flags. Their modules can still be listed and replaced.
 _OTHER_MACHINES = {
@@ -58,18 +61,16 @@ class Pending(NamedTuple):
 
 
 class Descriptor(NamedTuple):
-    """A kernel's descriptor. `name` has no suffix. `entry` is None if it lies in no section of code."""
+    """A kernel's descriptor. `entry` is None if it lies in no section of code."""
 
+    #: The kernel's name, and the same with its suffix.
     name: str
+    symbol: str
     location: Location
     data: bytes
     entry: Location | None
     #: As `descriptor.unpack` gives them.
     fields: Mapping[str, int]
-
-    @property
-    def symbol(self) -> str:
-        return self.name + DESCRIPTOR_SUFFIX
 
     @property
     def wave_size(self) -> int:
@@ -255,7 +256,7 @@ class CodeObject:
                     problem = f"the kernel descriptor {printable(symbol.name)} is cut short"
                     raise self.elf.damage(self.elf.sections[at.section].offset + at.offset, problem)
                 name, fields = symbol.name.removesuffix(DESCRIPTOR_SUFFIX), descriptor.unpack(data, self.chip)
-                found.setdefault(at, Descriptor(name, at, data, self._entry(at, data), fields))
+                found.setdefault(at, Descriptor(name, symbol.name, at, data, self._entry(at, data), fields))
         return [found[at] for at in sorted(found)]
 
     def _entry(self, at: Location, data: bytes) -> Location | None:

@@ -128,7 +128,7 @@ class LiftedCodeObject(CodeObject, Binary):
             getattr(self, part)
         if self.chip.major < _FIRST_WITH_HALVES:
             for routine in self.routines:
-                hash((routine.data, routine.fingerprint))
+                hash(routine.fingerprint)
 
     def amend(self, data: bytes) -> None:
         """For a build: takes the same file with other sizes and counts in its descriptors and metadata."""

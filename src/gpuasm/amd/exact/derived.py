@@ -66,10 +66,14 @@ class _Edit:
     ) -> None:
         self._module, self._original, self._records = module, original, records
         self.old_kernels = {each.name: each for each in original.descriptors} if original else {}
-        unedited = {routine.data for routine in original.routines} if original else set()
-        edited = [routine for routine in module.routines if routine.data not in unedited]
+        olds = original.routines if original else []
+        namesakes = {routine.name: routine.data for routine in olds}
+        edited = [routine for routine in module.routines if routine.data != namesakes.get(routine.name)]
+        sizes = {len(routine.data) for routine in edited}
+        unedited = {routine.data for routine in olds if len(routine.data) in sizes}
+        edited = [routine for routine in edited if routine.data not in unedited]
         if original:  # most of those only hold other distances
-            known = {routine.fingerprint for routine in original.routines}
+            known = {routine.fingerprint for routine in olds}
             edited = [routine for routine in edited if routine.fingerprint not in known]
         self._edited = dict(
             zip(edited, in_order(self._use, edited, lambda each: len(each.data)), strict=True)
@@ -155,7 +159,7 @@ class _Edit:
         assert self._original
         kernel, old = change.kernel, self.old_kernels[change.kernel.name]
         entry, old_entry = self._module.metadata_of(kernel), self._original.metadata_of(old)
-        if kernel.fields == old.fields and entry == old_entry:
+        if kernel.fields == old.fields and (entry is old_entry or entry == old_entry):
             return
         for name, key in descriptor.COPIED_FIELDS.items():
             size, copy = kernel.fields.get(name, 0), metadata.number(entry, key)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from gpuasm.amd.llvm.segments import PAGE, RELRO_PADDING
+from gpuasm.amd.binary.codeobject import PAGE, RELRO_PADDING
 from gpuasm.elf import records
 from gpuasm.elf.records import Section, Segment, align_up
 

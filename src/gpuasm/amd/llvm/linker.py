@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
 from gpuasm.amd.binary import descriptor
-from gpuasm.amd.binary.codeobject import Relocation
+from gpuasm.amd.binary.codeobject import RELRO_PADDING, Relocation
 from gpuasm.amd.llvm import loader, segments
 from gpuasm.amd.llvm.declared import read_as_declared
 from gpuasm.amd.llvm.object import (
@@ -36,7 +36,7 @@ _LAST_FRAME = bytes(4)
 _LOWEST_PRIORITY = 1 << 16
 _GOT_SLOT = 8
 _GOT = Section(".got", elf.SHT_PROGBITS, elf.SHF_ALLOC | elf.SHF_WRITE, align=_GOT_SLOT)
-_PADDING = Section(segments.RELRO_PADDING, elf.SHT_NOBITS, elf.SHF_ALLOC | elf.SHF_WRITE, align=1)
+_PADDING = Section(RELRO_PADDING, elf.SHT_NOBITS, elf.SHF_ALLOC | elf.SHF_WRITE, align=1)
 
 
 class _Formula(NamedTuple):

@@ -13,6 +13,7 @@ from gpuasm.amd.binary.addresses import Reference
 from gpuasm.amd.binary.bodies import Body
 from gpuasm.amd.binary.codeobject import (
     DESCRIPTOR_SUFFIX,
+    RELRO_PADDING,
     VERSION_BIAS,
     Descriptor,
     Function,
@@ -25,7 +26,6 @@ from gpuasm.amd.isa.lengths import WORD
 from gpuasm.amd.isa.targets import TRUE16_FEATURE
 from gpuasm.amd.llvm import amdhsa
 from gpuasm.amd.llvm.object import SHN_AMDGPU_LDS, SHT_FINI_ARRAY, SHT_INIT_ARRAY
-from gpuasm.amd.llvm.segments import RELRO_PADDING
 from gpuasm.elf import records
 from gpuasm.elf.records import Remarks, Section, Symbol, is_code
 from gpuasm.exact.data import INDENT, Field, print_data, print_zeros

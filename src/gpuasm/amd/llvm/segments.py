@@ -3,13 +3,10 @@
 from enum import IntEnum
 from itertools import groupby
 
+from gpuasm.amd.binary.codeobject import PAGE, RELRO_PADDING
 from gpuasm.amd.llvm.object import SHT_FINI_ARRAY, SHT_INIT_ARRAY
 from gpuasm.elf import records as elf
 from gpuasm.elf.records import Section, Segment, align_up
-
-#: An empty section that takes the read-only part of the data to the end of its page.
-RELRO_PADDING = ".relro_padding"
-PAGE = 0x1000
 
 _RELOCATED_THEN_CONSTANT = (".data.rel.ro", ".dynamic", ".got", RELRO_PADDING)
 

@@ -103,11 +103,12 @@ def _needs(routine: AmdRoutine) -> tuple[set[str], set[str]]:
 
 def _overwritten(routine: AmdRoutine) -> int:
     """The registers that it writes before it has read them, and so without having saved them."""
-    usage, overwritten, saved = routine.usage, 0, 0
+    usage, overwritten, untouched = routine.usage, 0, values.NUMBERED
     for read, written in zip(usage.read, usage.written, strict=True):
-        saved |= read & ~overwritten
-        overwritten |= written & ~saved
-    return overwritten & values.NUMBERED
+        if (read | written) & untouched:
+            overwritten |= written & ~read & untouched
+            untouched &= ~(read | written)
+    return overwritten
 
 
 def _kept_across_calls(caller: AmdRoutine) -> dict[int, int]:
