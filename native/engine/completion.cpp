@@ -62,9 +62,13 @@ bool Parser::complete(size_t at) {
   for (const Decision& decision : trail_) {
     bool is_target = decision.node->kind == Kind::kTarget;
     out_->uses_address |= is_target && (decision.symbolic || decision.node->as<Target>().absolute);
-    if (decision.warning) out_->warning = decision.warning;
-    if (decision.node->kind == Kind::kRequire && decision.node->as<Require>().warns())
+    if (decision.warning) {
+      out_->warning = decision.warning;
+      out_->is_rounded = true;
+    } else if (!out_->is_rounded && decision.node->kind == Kind::kRequire &&
+               decision.node->as<Require>().warns()) {
       out_->warning = decision.node->as<Require>().message;
+    }
     if (!decision.symbolic) continue;
     Array<Slice> slices = decision.node->as<FieldNode>().field.slices;
     if (slices.size()) out_->fixups.push_back({decision.tag, slices[0].start, slices[0].width, is_target});

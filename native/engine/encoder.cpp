@@ -49,6 +49,7 @@ bool Parser::run(std::string_view line, int64_t address, Evaluator& evaluator, E
   out_ = &out;
   out.fixups.clear();
   out.warning.clear();
+  out.is_rounded = false;
   readings_.clear();
   trail_.clear();
   known_ = kModes;

@@ -26,6 +26,7 @@ struct Encoded {
   bool uses_address = false;  // the same text gives other bits elsewhere
   std::vector<Fixup> fixups;
   std::string warning;
+  bool is_rounded = false;  // the warning is that a double lost bits
 };
 
 struct Failure {

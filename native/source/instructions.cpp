@@ -213,8 +213,11 @@ Instructions::Outcome Instructions::encode(std::string_view line, Place place, i
     if (!target_->encoder.encode(line, address, *this, encoded_)) return kFailed;
   }
   append(code_of(encoded_), encoded_.has_prefix, input_.is_sass() && names_hidden_field(line), place);
-  if (!encoded_.warning.empty())
+  if (encoded_.is_rounded) {
     problems_.doubt(place, encoded_.warning + "; write that half in hexadecimal");
+  } else if (!encoded_.warning.empty()) {
+    problems_.warning(place, encoded_.warning);
+  }
   if (problems_.manner != Manner::kLlvmMc) require_true_floats();
   if (!encoded_.fixups.empty()) {
     remember_branch();

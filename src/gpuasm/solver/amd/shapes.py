@@ -93,7 +93,7 @@ def arms(survey: Survey, source: Source, shapes: list[Shape]) -> list[Sized]:
             )
         else:
             message = _MESSAGES.get(source.slot.role, "the number of registers does not match the modifiers")
-            condition = Require(field, runs(map(field.raw, shape.values)), message)
+            condition = Require(field, runs(map(field.raw, shape.values)), message if mask else "")
             made.append(Sized(Arm(seq(condition, operand), use=shape.use), width))
     widths = [width for _, width in made if width]
     if source.slot.role == "vdata" and widths:
