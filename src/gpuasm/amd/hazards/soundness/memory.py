@@ -17,6 +17,7 @@ from gpuasm.amd.hazards.soundness.rules import at_instruction
 from gpuasm.amd.isa.facts import Operation
 from gpuasm.amd.isa.lengths import WORD
 from gpuasm.isa.codec import Codec
+from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import Immediate, Operand, Register
 from gpuasm.program import dataflow
 from gpuasm.program.findings import Finding
@@ -25,7 +26,7 @@ Entry = Mapping[Any, Any]
 #: An address has at least 48 bits.
 _UPPER_ADDRESS_BITS = 0xFFFF
 #: The sizes of the accesses that are narrower than their register.
-_NARROW = {r"byte|_[biu]8": 1, r"short|_[biu]16|_d16": 2}
+_NARROW = {re.compile(r"byte|_[biu]8"): 1, re.compile(r"short|_[biu]16|_d16"): 2}
 
 
 def arguments(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Finding]:
@@ -67,22 +68,21 @@ def _is_buffer(operation: Operation) -> bool:
 @lru_cache(maxsize=1 << 12)
 def _loaded(codec: Codec, word: bytes) -> tuple[int, range] | None:
     """The number of a load's first base register, and the bytes that it reads. None if a register adds."""
-    code = AmdCode(codec, word)
-    slots = code.instruction(0).slots
+    instruction = AmdCode(codec, word).instruction(0)
+    slots = instruction.slots
     number, offset = _sgpr(slots.get("sbase")), slots.get("offset")
     if number is None or not isinstance(offset, Immediate):
         return None
     start = int(offset.value)
-    return number, range(start, start + _size(code, 0))
+    return number, range(start, start + _size(instruction))
 
 
-def _size(code: AmdCode, index: int) -> int:
+def _size(access: Instruction) -> int:
     """The bytes that a load or a store moves for each lane."""
-    name = code.operation(index).name
     for pattern, size in _NARROW.items():
-        if re.search(pattern, name):
+        if pattern.search(access.mnemonic):
             return size
-    slots = code.instruction(index).slots
+    slots = access.slots
     data = slots.get("sdata") or slots.get("vdata") or slots.get("vdst")
     return WORD * data.count if isinstance(data, Register) else WORD
 
@@ -155,7 +155,7 @@ def scratch(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[F
     elif routine.is_kernel and not kernel.fields.get("uses_dynamic_stack"):
         size = _scratch_size(kernel, entry)
         for index in accesses:
-            end = _fixed_end(routine, index)
+            end = _fixed_end(routine.codec, routine.bytes_of(index))
             if end > size:
                 problem = (
                     f"reaches byte {end - 1} of scratch memory, but private_segment_fixed_size is {size}"
@@ -167,7 +167,7 @@ def callee_scratch(
     routine: AmdRoutine, kernel: Descriptor, entry: Entry, reached: Sequence[Call]
 ) -> Iterator[Finding]:
     lack = _lack_of_scratch(kernel, entry)
-    if not lack or _scratch_accesses(routine, kernel):
+    if not lack or not reached or _scratch_accesses(routine, kernel):
         return
     for index, callee, is_certain in reached:
         if is_certain and _scratch_accesses(callee, kernel):
@@ -197,18 +197,27 @@ def _lack_of_scratch(kernel: Descriptor, entry: Entry) -> tuple[str, str] | None
 def _scratch_accesses(routine: AmdRoutine, kernel: Descriptor) -> list[int]:
     """Before gfx942 and gfx11, compilers also reach scratch memory as a buffer, which s[0:3] describes."""
     found = routine.where(_is_scratch)
-    buffers = routine.where(_is_buffer) if kernel.fields.get("user_sgpr_private_segment_buffer") else []
-    # Code adds the wave's offset to the first two registers, and leaves the others alone.
-    if buffers and not any(checker.for_codec(routine.codec).writers(routine, ["s2", "s3"])):
-        found += [index for index in buffers if _sgpr(routine.instruction(index).slots.get("srsrc")) == 0]
+    if kernel.fields.get("user_sgpr_private_segment_buffer"):
+        buffers = routine.where(_is_buffer)
+        private = [index for index in buffers if _resource(routine.codec, routine.bytes_of(index)) == 0]
+        # Code adds the wave's offset to the first two registers, and leaves the others alone.
+        if private and not any(checker.for_codec(routine.codec).writers(routine, ["s2", "s3"])):
+            found += private
     return sorted(found)
 
 
-def _fixed_end(routine: AmdRoutine, index: int) -> int:
+@lru_cache(maxsize=1 << 12)
+def _resource(codec: Codec, word: bytes) -> int | None:
+    """The number of the first register that describes the buffer of an access."""
+    return _sgpr(AmdCode(codec, word).instruction(0).slots.get("srsrc"))
+
+
+@lru_cache(maxsize=1 << 12)
+def _fixed_end(codec: Codec, word: bytes) -> int:
     """Where an access ends in scratch memory, if no register adds to its offset; else 0."""
-    instruction = routine.instruction(index)
-    offset = instruction.settings.get("offset")
-    addends = (instruction.slots.get(slot) for slot in ("vaddr", "saddr", "soffset"))
-    if not isinstance(offset, int) or any(isinstance(each, Register) for each in addends):
+    instruction = AmdCode(codec, word).instruction(0)
+    slots = instruction.slots
+    if any(isinstance(slots.get(slot), Register) for slot in ("vaddr", "saddr", "soffset")):
         return 0
-    return offset + _size(routine, index)
+    offset = instruction.settings.get("offset")
+    return offset + _size(instruction) if isinstance(offset, int) else 0
