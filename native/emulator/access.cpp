@@ -7,6 +7,7 @@ constexpr u64 kWindowBytes = u64(1) << 32;
 // As `effects.Space.TENSOR` has them.
 constexpr u32 kTensorRows = 128, kTensorRowBytes = 2048, kTensorRowStride = 1 << 18;
 constexpr u32 kSectorBytes = 32, kBanks = 32, kBankBytes = 4;
+constexpr u64 kRowsAhead = 4;
 constexpr u32 kLocalStep = 64;  // local memory gets its noise in pieces of this size, when it is first used
 
 void copy(u8* memory, u8* data, u32 size, bool writes) {
@@ -72,6 +73,10 @@ inline bool Access::move_global(Space space, int lane, u64 address, u32 bytes, u
   if (!region || !region->holds(address, bytes)) region = context_.memory.find(address);
   if (!region || !region->holds(address, bytes) || (kind_ != Touch::kRead && !region->writable)) return false;
   u8* memory = region->bytes + (address - region->address);
+  // The warps that follow tend to take the rows that follow.
+  if (region->holds(address + kRowsAhead * bytes, bytes))
+    for (u32 line = 0; line < bytes; line += kAlignment)
+      __builtin_prefetch(memory + kRowsAhead * bytes + line);
   if (context_.pending.is_used() && context_.launch.finds_hazards && !is_peek) {
     if (const Touch* rival = context_.pending.rival(*region, address, bytes, writes()))
       throw conflict(*rival, lane, space, address);
