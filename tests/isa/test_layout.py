@@ -15,12 +15,12 @@ from gpuasm.solver.nvidia.nvdisasm import Nvdisasm
 
 #: Each target, with forms in which a field depends on another. A random sample is added to these.
 TRICKY = {
-    "sm_90a": ["ALD", "AST", "BMOV", "UBLKCP"],
+    "sm_90a": ["ALD", "AST", "BMOV", "UBLKCP", "F2FP"],
     "sm_120a": ["VIMNMX"],
-    "gfx900": ["v_cmp_class_f32_e64", "v_cndmask_b32_e32", "v_add_f32_sdwa"],
+    "gfx900": ["v_cmp_class_f32_e64", "v_cndmask_b32_e32", "v_add_f32_sdwa", "v_ldexp_f16_sdwa"],
     "gfx942": ["v_mfma_f32_32x32x8_f16", "global_load_dwordx4", "buffer_load_dword", "ds_swizzle_b32"],
     "gfx1100": ["v_add_f32_e64_dpp", "v_add_f16_e32", "v_wmma_f32_16x16x16_f16", "v_fmamk_f32", "exp"],
-    "gfx1250": ["v_pk_add_f32", "s_buffer_load_b128", "v_mov_b64_e32"],
+    "gfx1250": ["v_pk_add_f32", "s_buffer_load_b96", "v_mov_b64_e32"],
 }
 LITERAL = bytes.fromhex("7856000078560000")
 each_target = pytest.mark.parametrize("arch", TRICKY)
@@ -119,8 +119,9 @@ def wander(isa, form, rng):
         for _ in range(rng.randint(1, 2)):
             width = rng.choice((1, 2, 4, 9))
             word ^= rng.getrandbits(width) << rng.randrange(8 * size - width + 1)
-        (code,) = engine.try_each([text_of(engine, form, word)])
-        if code and code not in found:
+        line = text_of(engine, form, word)
+        (code,) = engine.try_each([line])
+        if code and code not in found and not engine.warning(line, 0):
             ins = next(isa.decode(code))
             if ins.form == form and not re.search(r"\?\?\?|INVALID", ins.text):
                 found.append(code)
@@ -175,6 +176,36 @@ def test_what_selects_another_encoding_is_no_literal(arch, mnemonic, literals):
     source = spelled(fields_of(arch, mnemonic)["src0"])
     assert {raw: text for raw, text in source.items() if "lit" in text} == literals
     assert not source.keys() & {233, 234, 249, 250}
+
+
+@pytest.mark.parametrize(
+    ("arch", "line", "field", "raw"),
+    [
+        ("gfx900", "v_ldexp_f16_sdwa v0, v1, 0.15915494", "src1", 256 + 248),
+        ("gfx1200", "v_wmma_bf16_16x16x16_bf16 v[0:3], v[4:7], v[8:11], 0.15915494", "src2", 248),
+        ("gfx1200", "s_load_b96 ttmp[4:6], s[4:5], 0x0", "sdata", 112),
+        ("gfx1250", "v_dual_add_f32 v96, -v16, v48 :: v_dual_dot2acc_f32_f16 v102, 0.5, v66", "src0y", 240),
+    ],
+)
+def test_what_only_llvm_refuses_assembles_with_a_warning_and_is_not_listed(arch, line, field, raw):
+    isa = gpuasm.ISA(arch)
+    with pytest.warns(gpuasm.AsmWarning, match="LLVM's assembler does not take one of these operands here"):
+        code = isa.asm(line)
+    (own,) = [each for each in next(isa.decode(code)).form.fields if each.name == field]
+    assert own.read(code) == raw
+    assert raw not in spelled(own)
+
+
+@pytest.mark.parametrize("arch", ["gfx803", "gfx900", "gfx1013", "gfx1030", "gfx1100", "gfx1200"])
+def test_no_example_draws_a_warning(arch):
+    engine = backend.codec(arch).engine
+    assert [form for form in gpuasm.ISA(arch).forms() if engine.warning(form.example, 0)] == []
+
+
+@pytest.mark.parametrize("arch", ["sm_100a", "sm_103a", "sm_110a", "sm_120a"])
+def test_four_bit_floats_unpack_with_an_immediate_scale(arch):
+    code = (0x000FE2000304133500007F7F00037E3E).to_bytes(16, "little")
+    assert next(gpuasm.ISA(arch).decode(code)).text.startswith("F2FP.BF16.E2M1.UNPACK_B R3, R53.B3, ")
 
 
 def test_the_choice_of_agprs_is_a_field_of_its_own():

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import gpuasm
-from gpuasm.reference.summaries import summary
+from gpuasm.reference.summaries import stem, summary
 
 
 @pytest.mark.parametrize(
@@ -36,6 +36,12 @@ def test_most_mnemonics_have_one_whole_sentence(arch):
     known = list(filter(None, lines))
     assert len(known) > 0.75 * len(lines)
     assert all(line[0].isupper() and line.endswith(".") and "  " not in line for line in known)
+
+
+def test_only_undocumented_amd_mnemonics_have_none():
+    mnemonics = {form.mnemonic for arch in ("gfx950", "gfx1250") for form in gpuasm.ISA(arch).forms()}
+    lacking = {stem(mnemonic) for mnemonic in mnemonics if not summary(mnemonic)}
+    assert lacking == {"tensor_save", "tensor_stop", "v_screen_partition_4se_b32"}
 
 
 def test_every_mnemonic_that_a_compiler_was_seen_to_emit_has_one():

@@ -20,6 +20,8 @@ an undefined value, or no text at all. So an opcode costs the sum of its facets,
 - Cells are the combinations of a facet's bits that no word has shown yet. Past 5,000 of them, or 65,536 for
   legality, each leaf of the tree is sampled. A cell that the model wrongly took for refused is asked again.
 - Reuse flags are tried on each surveyed word, yielding and not, since only some variants allow them.
+- Relatives are the neighbours of each combination of modifiers that has a name.
+- Islands are all the mixes of the bits that legality depends on, in a word that is otherwise plain.
 - Random words show whatever the model lacks.
 
 An opcode is done when nothing is left to ask and 120 random words in a row hold no surprise. The report names

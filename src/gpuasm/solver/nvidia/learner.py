@@ -62,6 +62,8 @@ class Learner:
                 self._plan()
                 or (yield from self._surprises(self._prober.rarities()))
                 or (yield from self._surprises(self._prober.missed_cells(self._model)))
+                or (yield from self._surprises(list(self._prober.relatives(self._model))))
+                or (yield from self._surprises(list(self._prober.islands(self._model))))
             )
             if not probes or len(self._evidence.samples) > _MAX_SAMPLES:
                 break

@@ -21,6 +21,7 @@ _USUAL_MAX_CELLS = 5000
 _MAX_CELLS: dict[int, int] = {Verdict.UNKNOWN: 1 << 16, Verdict.BAD_SCHEDULING: 1000}
 _CELLS_A_LEAF, _CELLS_A_TREE = 12, 400
 _MAX_BLANK_BITS = 9
+_MAX_HEADS = 500
 _TRIES_A_CELL = 2
 _PARENTS_A_TRY = 4
 #: Fields up to this width are surveyed bit by bit even when they are known.
@@ -108,6 +109,30 @@ class Prober:
     def rarities(self) -> list[Probe]:
         """The last check of a model, on what random words seldom hit."""
         return [*map(Probe, self._masks()), *self._flags()]
+
+    def relatives(self, model: Model) -> Iterator[Probe]:
+        """Each combination of modifiers that has a name, with one or two neighbouring bits of them flipped.
+
+        A modifier may depend on another's bits only beside a third, which no survey has to come across.
+        """
+        facets = [*model.head, model.refusals[Verdict.UNKNOWN]]
+        cubes = (cube for facet in facets for cube in facet.cubes if cube.mask.bit_count() == 1)
+        mask = mask_of(cubes) & layout.OPERANDS
+        flips = [1 << bit for bit in layout.set_bits(mask)]
+        flips += [3 << bit for bit in layout.set_bits(mask & mask >> 1)]
+        named = [
+            samples for head, samples in self._evidence.heads.items() if not ARTEFACT.search("".join(head))
+        ]
+        for samples in named[:_MAX_HEADS]:
+            base = self._evidence.samples[(samples & -samples).bit_length() - 1]
+            yield from (Probe(base.word ^ flip, base) for flip in flips)
+
+    def islands(self, model: Model) -> Iterator[Probe]:
+        """A printed word with each mix of the gate bits. Some were seen only with illegal scheduling."""
+        mask, base = _gates(model), self._evidence.printed[0]
+        if not self._evidence.has_fatal and mask.bit_count() <= _MAX_BLANK_BITS:
+            plain = base.word & layout.OPERATION & ~mask | layout.PLAIN
+            yield from (Probe(plain | value, base) for value in layout.subsets(mask))
 
     def missed_cells(self, model: Model) -> list[Probe]:
         """The cells still unseen: one may have been given up while it was wrongly thought refused."""
