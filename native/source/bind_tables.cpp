@@ -59,11 +59,13 @@ bool is_in_order(const nb::bytes& contents, const std::vector<uint32_t>& offsets
   return strings.data() == view(contents);
 }
 
-std::vector<bool> found_again(const nb::bytes& contents, const std::vector<uint32_t>& offsets) {
+std::vector<size_t> not_found_again(const nb::bytes& contents, const std::vector<uint32_t>& offsets) {
   Strings strings(view(contents));
-  std::vector<bool> found;
-  for (uint32_t offset : offsets) found.push_back(strings.find(strings.name_at(offset)) == offset);
-  return found;
+  std::vector<size_t> lost;
+  for (size_t index = 0; index < offsets.size(); ++index) {
+    if (strings.find(strings.name_at(offsets[index])) != offsets[index]) lost.push_back(index);
+  }
+  return lost;
 }
 
 }  // namespace
@@ -81,7 +83,7 @@ void bind_tables(nb::module_& module, nb::class_<Session>& reader) {
           },
           required, optional)
       .def_static("is_in_order", is_in_order, nb::call_guard<nb::gil_scoped_release>())
-      .def_static("found_again", found_again, nb::call_guard<nb::gil_scoped_release>());
+      .def_static("not_found_again", not_found_again, nb::call_guard<nb::gil_scoped_release>());
 
   nb::class_<TableHandle>(module, "SymbolTable")
       .def("__len__", [](TableHandle& self) { return self.table->entries.size(); })

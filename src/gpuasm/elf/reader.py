@@ -33,7 +33,7 @@ class Elf:
         if identity != records.IDENTITY:
             raise self.damage(4, "only little-endian 64-bit ELF files of version 1 are supported")
         self.header = Header(*fields)
-        self._strings: dict[int, bytes] = {}
+        self._strings: dict[Section, bytes] = {}
 
     def damage(self, offset: int, problem: str) -> FormatError:
         """The error to raise for a problem at `offset` of this file."""
@@ -105,6 +105,12 @@ class Elf:
             return self.data[section.offset : section.offset + section.size]
         return self.slice(section.offset, section.size, _title(section))
 
+    def strings(self, table: Section) -> bytes:
+        """The contents of a string table, which are copied only once."""
+        if table not in self._strings:
+            self._strings[table] = bytes(self.contents(table))
+        return self._strings[table]
+
     def extent(self) -> int:
         """Where the last part ends, which an ELF file does not state. Every part must be there."""
         header = self.header
@@ -127,12 +133,11 @@ class Elf:
                 return []
             table = tables[0]
         rows = list(self._entries(records.SYMBOL, table))
-        if table.link not in self._strings:
-            self._strings[table.link] = bytes(self.contents(self.linked(table)))
+        strings = self.strings(self.linked(table))
         if in_sections:
             rows = [row for row in rows if 0 < row[3] < records.SHN_LORESERVE]
         stride = 0 if in_sections else records.SYMBOL.size
-        names = self._names(self._strings[table.link], [row[0] for row in rows], table.offset, stride)
+        names = self._names(strings, [row[0] for row in rows], table.offset, stride)
         return [
             Symbol(name, info >> 4, info & 15, other, section, value, size, name_offset)
             for name, (name_offset, info, other, section, value, size) in zip(names, rows, strict=True)

@@ -151,7 +151,7 @@ class Places:
 
         Most targets have no other line, and the engine labels those at a small part of the cost.
         """
-        marked = set(filter(self._marks.get(index, {}).__contains__, targets))
+        marked = self._marks.get(index, {}).keys() & targets
         named = {target: self.name(index, target) for target in marked}
         return BranchLabels(named, list(targets - marked), f".L{index}_")
 

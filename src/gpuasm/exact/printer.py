@@ -216,14 +216,15 @@ class Printer(Places):
         for index in self.indices(records.SHT_STRTAB):
             tables = users.get(index, ())
             offsets = [each.name_offset for _, table in tables for each in table[1:]]
-            contents = bytes(self.elf.contents(self.sections[index]))
+            contents = self.elf.strings(self.sections[index])
             if Strings.is_in_order(contents, offsets):
                 self._listed[index] = b""
                 continue
             self._listed[index] = contents
-            keys = [(owner, number) for owner, table in tables for number in range(1, len(table))]
-            rows = zip(keys, offsets, Strings.found_again(contents, offsets), strict=True)
-            odd |= {key: offset for key, offset, is_found in rows if not is_found}
+            lost = Strings.not_found_again(contents, offsets)
+            if lost:
+                keys = [(owner, number) for owner, table in tables for number in range(1, len(table))]
+                odd |= {keys[position]: offsets[position] for position in lost}
         return odd
 
     def _print_symbols(self, table: int) -> list[str]:
@@ -231,24 +232,25 @@ class Printer(Places):
         rows = zip(self.symbols[table], self._symbol_keys[table], self.symbol_names[table], strict=True)
         for number, (symbol, key, spelled) in islice(enumerate(rows), 1, None):
             name, binding, kind, other, section, value, size, _ = symbol
-            naming = self._name_options(key, name, self._odd_names.get((table, number)))
+            naming = ""
+            if key != name or self._odd_names:
+                naming = _with_commas(self._name_options(key, name, self._odd_names.get((table, number))))
             if 0 < section < len(self.sections):
-                placing = self._place_options(key, spelled, symbol)
+                placing = self._spell_place(key, spelled, symbol)
             else:
                 placing = spell_unplaced(section, value, size)
-            arguments = ", ".join([spelled, *naming, *spell_kind(kind, binding, other), *placing])
-            lines.append(f"{INDENT}.symbol {arguments}\n")
+            lines.append(f"{INDENT}.symbol {spelled}{naming}{spell_kind(kind, binding, other)}{placing}\n")
         return lines
 
-    def _spell_kind(self, kind: int, binding: int, other: int) -> list[str]:
+    def _spell_kind(self, kind: int, binding: int, other: int) -> str:
         options = [f"type={words.SYMBOL_TYPES.spell(kind)}"] if kind else []
         if binding:
             options.append(f"bind={words.BINDINGS.spell(binding)}")
         if other:
             options.append(f"other={self.dialect.symbol_other.spell(other)}")
-        return options
+        return _with_commas(options)
 
-    def _spell_unplaced(self, section: int, value: int, size: int) -> list[str]:
+    def _spell_unplaced(self, section: int, value: int, size: int) -> str:
         """For a symbol that no label can stand for."""
         if 0 < section < len(self.sections):
             where, value = self.section_names[section], (value - self.base(section)) % (1 << 64)
@@ -259,10 +261,10 @@ class Printer(Places):
             options.append(f"value={value:#x}")
         if size:
             options.append(f"size={size}")
-        return options
+        return _with_commas(options)
 
-    def _place_options(self, key: str, spelled: str, symbol: Symbol) -> list[str]:
-        size = [f"size={symbol.size}"] if symbol.size else []
+    def _spell_place(self, key: str, spelled: str, symbol: Symbol) -> str:
+        size = f", size={symbol.size}" if symbol.size else ""
         is_start = symbol.type == records.STT_SECTION and symbol.value == self.base(symbol.section)
         if is_start and key == self._keys[symbol.section]:
             return size
@@ -271,10 +273,10 @@ class Printer(Places):
             return self._spell_unplaced(symbol.section, symbol.value, symbol.size)
         index, offset = place
         if symbol.size and self.is_code(index) and self.can_label(index, offset + symbol.size):
-            size = [f"end={self.end_label(index, offset + symbol.size)}"]
+            size = f", end={self.end_label(index, offset + symbol.size)}"
         is_plain = spelled == key and not key.startswith(".L") and symbol.type != records.STT_SECTION
         if not is_plain or self._symbol_labels.setdefault(key, place) != place:
-            return [f"at={self.label(index, offset)}", *size]
+            return f", at={self.label(index, offset)}{size}"
         self.insert(index, offset, key + ":\n", Layer.SYMBOL)
         if not self._is_reserved(key):
             self._usable_names.setdefault(place, key)
@@ -330,6 +332,11 @@ class Printer(Places):
         if addend and start and self.is_code(start[0]) and self.can_label(start[0], start[1] + addend):
             for place in start[1], start[1] + addend:
                 self.pin(start[0], place, f"data in {self.sections[index].name} holds its offset")
+
+
+def _with_commas(options: list[str]) -> str:
+    """Each with a comma before it."""
+    return "".join([f", {option}" for option in options])
 
 
 _TABLE_RANKS = {

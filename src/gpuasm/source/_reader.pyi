@@ -66,8 +66,8 @@ class Strings:
     def is_in_order(table: bytes, offsets: list[int]) -> bool:
         """Whether adding the names at these offsets to an empty table gives the same offsets and table."""
     @staticmethod
-    def found_again(table: bytes, offsets: list[int]) -> list[bool]:
-        """For each offset, whether a look-up of the name there gives it."""
+    def not_found_again(table: bytes, offsets: list[int]) -> list[int]:
+        """The index of each offset for whose name a look-up gives another."""
 
 class SymbolTable:
     """The entries of a section's `.symbol` lines, by index. The null symbol is the first."""

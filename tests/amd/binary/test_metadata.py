@@ -39,7 +39,20 @@ def test_an_argument_takes_one_line():
 
 
 @pytest.mark.parametrize(
-    "packed", [b"\x81\xa1a\xcc\x01", b"\x81\xa1a\xc4\x01x", b"\x81\xa1a", b"\x91" * 9999]
+    "packed",
+    [
+        pytest.param(b"\x81\xa1a\xcc\x01", id="long number"),
+        pytest.param(b"\x81\xa1a\xd0\xff", id="long negative number"),
+        pytest.param(b"\x81\xd9\x01a\x01", id="long string"),
+        pytest.param(b"\x81\xa1a\xc4\x01x", id="bytes"),
+        pytest.param(b"\x81\xa1\xff\x01", id="no UTF-8"),
+        pytest.param(b"\x82\xa1a\x01\xa1a\x02", id="key twice"),
+        pytest.param(b"\x82\x01\x01\xc3\x02", id="1 and true"),
+        pytest.param(b"\x81\xa1a", id="cut short"),
+        pytest.param(b"\x81\xa1a\xdd\xff\xff\xff\xff", id="endless list"),
+        pytest.param(b"\x81\xa1a\x01\x01", id="trailing byte"),
+        pytest.param(b"\x81\xa1a" + b"\x91" * 9999, id="deep"),
+    ],
 )
 def test_what_yaml_would_change_has_no_yaml(packed):
     assert metadata.to_yaml(packed) is None

@@ -174,10 +174,9 @@ class Naming(Printer):
 
     def _branch_labels(self, index: int, body: Body) -> BranchLabels:
         """A branch that leads out of the file keeps its number."""
-        named, inside = self._labels[body], range(body.start + 1, body.stop)
-        rest = self.branch_labels(
-            index, set(filter(inside.__contains__, body.branches.keys() - named.keys()))
-        )
+        named = self._labels[body]
+        inside = {target for target in body.branches if body.start < target < body.stop}
+        rest = self.branch_labels(index, inside.difference(named))
         return rest._replace(named=named | rest.named)
 
     def _pin_second_entry(self, index: int, body: Body) -> None:
