@@ -1,4 +1,4 @@
-"""Tells whether code needs the spelling with halves of registers, `v0.h`. It reads all that the older does."""
+"""Tells whether code needs the spelling with halves, as in `v0.h`, which reads all that the older does."""
 
 from functools import cache
 
