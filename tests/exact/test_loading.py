@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 import gpuasm
+from gpuasm.api.module import Beside, text_chunks
 from gpuasm.elf.reader import Elf
 from gpuasm.errors import AsmError
+from gpuasm.exact.data import PIECE_SIZE
 from gpuasm.program import structure
 
 SOURCE = """\
@@ -77,3 +79,11 @@ def test_a_source_that_is_cut_short(example):
     for segment in re.finditer(r"(?m)^\.segment", whole):
         with pytest.raises(AsmError, match="unloaded-section"):
             gpuasm.build(whole[: segment.start()])
+
+
+def test_long_data_is_printed_in_pieces():
+    whole = (Path(__file__).parents[2] / "examples/amd/kernels.gfx942.s").read_text()
+    module = gpuasm.build(whole.replace("_ZL4sine:", f".fill {PIECE_SIZE // 2 + 3}, 4, 0x1234\n_ZL4sine:"))
+    chunks = list(text_chunks(module, "exact", (), Beside(False, False)))
+    assert max(map(len, chunks)) < 4 * PIECE_SIZE
+    assert gpuasm.build(b"".join(chunks).decode()).data == module.data

@@ -9,6 +9,8 @@ from gpuasm.source.statement import quote_bytes
 
 INDENT = "    "
 _ROW_WORDS = 8
+#: The text of so many bytes is made at a time. They fill whole rows.
+PIECE_SIZE = 1 << 20
 _WORD_COLUMNS = len("0x00000000, ")
 _ZEROS = re.compile(rb"\0{32,}")
 _ZEROS_OR_TEXT = re.compile(rb"\0{32,}|(?<![\t -~])[\t -~]{6,}\0")
@@ -27,17 +29,23 @@ def print_data(
     """`marks` are whole lines to put at offsets. A field with a mark inside it is written as its bytes."""
     if not marks and not fields:
         return "".join(_plain(data, 0, strings))
-    lines, at = list[str](), 0
+    return "".join(data_pieces(data, marks, fields, strings=strings))
+
+
+def data_pieces(
+    data: bytes, marks: Mapping[int, str], fields: Mapping[int, Field], *, strings: bool = False
+) -> Iterator[str]:
+    """As `print_data`, for data whose text is too large to hold at once."""
+    at = 0
     stops = sorted({*marks, *fields, len(data)})
     for stop, following in zip(stops, [*stops[1:], len(data)], strict=True):
-        lines += _plain(data[at:stop], at, strings)
-        lines.append(marks.get(stop, ""))
+        yield from _plain(data[at:stop], at, strings)
+        yield marks.get(stop, "")
         at = stop
         field = fields.get(stop)
         if field and stop + field.size <= following:
-            lines.append(f"{INDENT}{field.text}\n")
+            yield f"{INDENT}{field.text}\n"
             at += field.size
-    return "".join(lines)
 
 
 def print_zeros(size: int, marks: Mapping[int, str]) -> str:
@@ -68,8 +76,8 @@ def _plain(data: bytes, offset: int, strings: bool) -> Iterator[str]:
 
 def _numbers(data: bytes) -> Iterator[str]:
     whole = len(data) & ~3
-    if whole:
-        words = array("I", data[:whole])
+    for start in range(0, whole, PIECE_SIZE):
+        words = array("I", data[start : min(start + PIECE_SIZE, whole)])
         words.byteswap()
         text = "0x" + words.tobytes().hex(" ", 4).replace(" ", ", 0x")
         row = _ROW_WORDS * _WORD_COLUMNS

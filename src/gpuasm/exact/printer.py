@@ -11,7 +11,7 @@ from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import Section, Symbol, encode_name
 from gpuasm.exact import debug, headers
 from gpuasm.exact import vocabulary as words
-from gpuasm.exact.data import INDENT, Field, print_data, print_zeros
+from gpuasm.exact.data import INDENT, PIECE_SIZE, Field, data_pieces, print_data, print_zeros
 from gpuasm.exact.places import MAX_ZEROS, Layer, Places
 from gpuasm.exact.revision import RevisedText
 from gpuasm.exact.strings import print_strings
@@ -112,13 +112,16 @@ class Printer(Places):
 
     # Writing.
 
-    def data(self, index: int, fields: Mapping[int, Field] | None = None) -> str:
+    def data(self, index: int, fields: Mapping[int, Field] | None = None) -> str | Iterator[bytes]:
         """A section's body as data directives, with `fields` in place of the bytes at their offsets."""
         section = self.sections[index]
         strings = section.type == records.SHT_NOTE or bool(
             section.flags & records.SHF_STRINGS or "_txt" in section.name or section.name.endswith("_str")
         )
-        return print_data(bytes(self.elf.contents(section)), self.marks(index), fields or {}, strings=strings)
+        data, marks = bytes(self.elf.contents(section)), self.marks(index)
+        if len(data) > PIECE_SIZE:
+            return map(str.encode, data_pieces(data, marks, fields or {}, strings=strings))
+        return print_data(data, marks, fields or {}, strings=strings)
 
     def revised(
         self, index: int, start: int, stop: int, labels: Mapping[int, str], operands: Mapping[int, str]

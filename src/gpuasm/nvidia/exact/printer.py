@@ -121,7 +121,8 @@ class CubinPrinter(Printer):
         added = self._added_parameters(index)
         if added and self.sections[index].name.startswith(".nv.constant0."):
             growth = parameters.growth(self._owners[index], added)
-            return f"{self.data(index)}{INDENT}.zero {growth}\n"
+            bank = print_data(self._module.contents(index), self.marks(index), {})
+            return f"{bank}{INDENT}.zero {growth}\n"
         if index in self._functions:
             return self._print_code(self._functions[index])
         if index in self._fields:
