@@ -14,7 +14,6 @@ from gpuasm.amd.binary.code import Counts
 from gpuasm.amd.binary.lift import AmdRoutine
 from gpuasm.amd.isa import facts
 from gpuasm.amd.isa.processors import Target
-from gpuasm.amd.isa.registers import VCC
 from gpuasm.elf.records import align_up
 from gpuasm.isa.code import mark_forms
 from gpuasm.isa.codec import Codec
@@ -40,6 +39,8 @@ def measure(now: Counts, before: Counts) -> Use:
 
 def may_lack_room_for_vcc(routine: AmdRoutine) -> bool:
     """Whether it names `vcc`, which before gfx10 lies above the SGPRs of a kernel and its callees."""
+    from gpuasm.amd.isa.registers import VCC
+
     if routine.chip.major >= 10:
         return False
     has_room = routine.limits.get("s", 0) >= routine.counts.sgprs + descriptor.VCC_SIZE
