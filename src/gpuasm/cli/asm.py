@@ -50,7 +50,6 @@ def command(
     text, name = streams.read_ahead(source), streams.shown_name(source)
 
     from gpuasm.api.assembly import assemble
-    from gpuasm.api.review import approve
     from gpuasm.api.sources import Source
 
     given = Source(text(), name, arch, include_dirs, raw, features, address, constants)
@@ -58,7 +57,11 @@ def command(
     for path in assembly.reading.built.assembler.included:
         streams.require_apart(path, output)
     streams.require_no_work(output)
-    messages = assembly.messages if no_check else approve(assembly, strict=strict, allowed=allowed)
+    messages = assembly.messages
+    if not no_check:
+        from gpuasm.api.review import approve  # while the source was read, another core imported most of it
+
+        messages = approve(assembly, strict=strict, allowed=allowed)
     for message in messages:
         streams.tell(message)
     with streams.output(output) as file:
