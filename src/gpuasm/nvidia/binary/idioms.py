@@ -41,7 +41,8 @@ def barrier(instruction: Instruction) -> int | None:
 
 def move(instruction: Instruction) -> Move | None:
     """None unless it copies a register or a number, unchanged."""
-    if instruction.mnemonic in ("MOV", "UMOV"):
+    about = facts.of(instruction.mnemonic)
+    if about.copies and about.is_pure and not about.loads:
         target, source, *_ = instruction.operands
     elif instruction.mnemonic == "IMAD" and "MOV" in instruction.modifiers:
         target, first, second, source, *_ = instruction.operands
@@ -55,7 +56,7 @@ def move(instruction: Instruction) -> Move | None:
 
 def step(instruction: Instruction, name: str) -> int | None:
     """The signed number that an addition adds to the register `name`; None for anything else."""
-    if instruction.mnemonic not in ("IADD", "IADD3", "VIADD") or instruction.modifiers:
+    if not facts.of(instruction.mnemonic).adds or instruction.modifiers:
         return None
     values = [each for each in instruction.operands if not (isinstance(each, Register) and each.file == "P")]
     terms = [each for each in values[1:] if not _is_zero(each)]

@@ -62,6 +62,8 @@ class Facts(NamedTuple):
     no_op: bool = False
     #: It copies its last operand to its result, unless a modifier narrows that or a mask picks from it.
     copies: bool = False
+    #: Without modifiers, it adds its sources as integers of 32 bits.
+    adds: bool = False
 
     #: The memory that it reads, and the memory that it writes. An atomic does both.
     loads: Space = ""
@@ -197,6 +199,7 @@ _define("USEL UPRMT UIADD3 UIMAD UIABS UIMNMX UISETP UVIADD UVIMNMX ULEA UCLEA U
 _define("UBREV UFLO UPOPC USGXT USHF UPLOP3 UP2UR UR2UP UFADD UFMUL UFFMA UFHADD UFHFMA UFMNMX", "uniform")
 _define("UFRND UFSEL UFSET UFSETP UF2F UF2FP UF2I UF2IP UI2F UI2FP UI2I UI2IP", "uniform")
 
+_amend("IADD IADD3 VIADD", adds=True)
 _vary("IMAD", "MOV", copies=True)
 _define("MOV", "integer", copies=True)
 _define("UMOV", "uniform", copies=True)
