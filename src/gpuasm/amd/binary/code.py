@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuasm.amd.binary import banks
@@ -9,7 +10,7 @@ from gpuasm.amd.binary.padding import unpadded_size
 from gpuasm.amd.isa import facts, processors, undecoded
 from gpuasm.host.caching import cached_property
 from gpuasm.isa.code import Code, mark_forms
-from gpuasm.isa.codec import Scan
+from gpuasm.isa.codec import Codec, Scan
 
 if TYPE_CHECKING:
     from gpuasm.amd.binary.addresses import Reference
@@ -49,7 +50,11 @@ class AmdCode(Code):
 
     def where(self, fits: Callable[[facts.Operation], object]) -> list[int]:
         """The indices of the instructions whose operations fit, in order."""
-        forms = [form for form, operation in self.operations.items() if fits(operation)]
+        judged, fitting = _judged_forms(self.codec, fits)
+        if not judged.issuperset(self.used_forms):
+            fitting.update(form for form, operation in self.operations.items() if fits(operation))
+            judged.update(self.used_forms)
+        forms = fitting.intersection(self.used_forms)
         return self.find_forms(mark_forms(self.codec, forms)) if forms else []
 
     @cached_property
@@ -80,6 +85,12 @@ class AmdCode(Code):
         for registers in banks.high_registers(self).values():
             vgprs = max(vgprs, *(each.number + each.width for each in registers))
         return Counts(vgprs, agprs, sgprs)
+
+
+@lru_cache(maxsize=64)
+def _judged_forms(codec: Codec, fits: Callable[[facts.Operation], object]) -> tuple[set[int], set[int]]:
+    """The forms that `fits` has been asked about, and those that fit. Functions mostly use the same ones."""
+    return set(), set()
 
 
 def survey(codes: Sequence[AmdCode]) -> None:
