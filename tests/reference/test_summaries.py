@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import gpuasm
-from gpuasm.reference.summaries import stem, summary
+from gpuasm.amd.isa.facts import stem
+from gpuasm.reference.summaries import summary
 
 
 @pytest.mark.parametrize(
