@@ -143,7 +143,7 @@ function search(rows, query, here) {
     found.push({ ...best, on: alike.map((each) => each.form.on).join("") });
   }
   const closeness = (each) => (typed.rest ? each.misfit : 0);
-  // Short names are the common ones, apart from AMD's hundreds of comparisons and its usual encoding.
-  const length = ({ row: { name } }) => name.length + (name.startsWith("v_cmp") ? 8 : 0) - (name.endsWith("_e32") ? 3.5 : 0);
+  // Short names are the common ones, apart from AMD's `v_nop`, its hundreds of comparisons and its usual encoding.
+  const length = ({ row: { name } }) => name.length + (/^v_(cmp|nop)/.test(name) ? 12 : 0) - (name.endsWith("_e32") ? 3.5 : 0);
   return found.sort((a, b) => a.isAway - b.isAway || a.rank - b.rank || closeness(a) - closeness(b) || length(a) - length(b));
 }
