@@ -172,9 +172,11 @@ def check_edit(original: Routine, edited: Routine) -> list[Finding]:
 
 
 def confirm(original: Routine, edited: Routine, warnings: Sequence[Finding]) -> list[Finding]:
-    from gpuasm.amd.hazards.soundness.limits import confirmed
+    from gpuasm.amd.hazards import check
+    from gpuasm.amd.hazards.soundness import limits
 
-    return confirmed(cast("AmdRoutine", original), cast("AmdRoutine", edited), warnings)
+    old, new = cast("AmdRoutine", original), cast("AmdRoutine", edited)
+    return [*limits.confirmed(old, new, warnings), *check.confirmed(old, new, warnings)]
 
 
 def check_path(routine: Routine, path: Sequence[int] | None) -> list[Finding]:

@@ -204,14 +204,31 @@ def _of_routines(
         original = originals.get(routine)
         warnings = [finding for finding in new if finding.severity == "warning"]
         confirmed = set(vendor.confirm(original, routine, warnings) if original and warnings else ())
-        for finding in found:
-            graded = finding._replace(severity="error") if finding in confirmed else finding
-            yield _Found(graded, routine, finding in new)
+        graded = [
+            _Found(each._replace(severity="error") if each in confirmed else each, routine, each in new)
+            for each in found
+        ]
         if original and original.data != routine.data:
-            named = {(finding.address, finding.register) for finding in found if finding.register}
-            for finding in *leftovers.findings(original, routine), *vendor.check_edit(original, routine):
-                if (finding.address, finding.register) not in named:
-                    yield _Found(finding, routine, True)
+            compared = [*leftovers.findings(original, routine), *vendor.check_edit(original, routine)]
+            graded = _merged(graded, compared, routine)
+        yield from graded
+
+
+def _merged(found: list[_Found], compared: list[Finding], routine: Routine) -> list[_Found]:
+    """Adds what a comparison with the original shows. One mistake still gives one finding."""
+    named = {(each.finding.address, each.finding.register) for each in found if each.finding.register}
+    compared = [each for each in compared if (each.address, each.register) not in named]
+    new = [each.finding for each in found if each.is_new] + compared
+    # A wait that kept an order for other waves may have served a register too, whose finding then stands.
+    if any(each.kind == "wait" and each.severity == "error" for each in new):
+        compared = [each for each in compared if each.kind != "order"]
+    ordered = {each.address for each in compared if each.kind == "order"}
+    kept = [
+        each
+        for each in found
+        if not (each.is_new and each.finding.severity == "warning" and each.finding.address in ordered)
+    ]
+    return kept + [_Found(each, routine, True) for each in compared]
 
 
 def _is_allowed(assembly: Assembly, found: _Found, allowed: Collection[str]) -> bool:

@@ -85,6 +85,46 @@ def late_copies(old: Queue, new: Queue) -> list[Late]:
     return doubtful
 
 
+def overtaken(old: Queue, new: Queue) -> list[Late]:
+    """For any kind of access in `copies`: the users that it used to finish before, and no longer does.
+
+    That is sure at one of the `barriers`. At one of the `accesses` the original may have waited by chance, so
+    those count only if the edit has changed the waits, and not the number of operations.
+    """
+    if not old.waits or _has_only_gained(old, new):
+        return []
+    has_other_waits = sorted(old.waits.values()) != sorted(new.waits.values())
+    if not has_other_waits or len(old.counted) != len(new.counted):
+        new = new._replace(accesses=())
+    if not new.accesses and not new.barriers:
+        return []
+    former = pair_moved_lines(old.routine, new.routine)
+    before = _Walk(old, (), lambda user, copy, laps: False).run()
+
+    def is_late(user: int, copy: int, laps: int) -> bool:
+        if former.get(copy) not in old.copies or former.get(user) not in before:
+            return False
+        has_changed_sides = (copy < user) != (former[copy] < former[user])
+        return not has_changed_sides and (former[copy], 0) not in before[former[user]]
+
+    walk = _Walk(new, (), is_late)
+    walk.run()
+    return [late._replace(is_sure=late.user in new.barriers) for late in sorted(walk.late.values())]
+
+
+def _has_only_gained(old: Queue, new: Queue) -> bool:
+    """Whether the edit has kept every wait and operation, in order. Adding more delays none."""
+    remaining = iter(_outline(new))
+    return all(part in remaining for part in _outline(old))
+
+
+def _outline(queue: Queue) -> list[tuple[object, ...]]:
+    """The part that each instruction plays, for those that play one."""
+    roles = queue.copies, queue.counted, queue.accesses, queue.barriers
+    indices = sorted(set(queue.waits).union(*roles))
+    return [(queue.waits.get(index), *(index in role for role in roles)) for index in indices]
+
+
 class _Walk:
     """Only the branches that both versions have, which are among `shared`, count laps."""
 

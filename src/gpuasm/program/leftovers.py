@@ -13,7 +13,7 @@ from itertools import islice
 
 from gpuasm.isa._engine import split
 from gpuasm.isa.instruction import Instruction
-from gpuasm.isa.operands import Constant, Immediate, Memory
+from gpuasm.isa.operands import Constant, Immediate, Memory, Register
 from gpuasm.program.findings import Finding
 from gpuasm.program.novelty import pair_lines
 from gpuasm.program.routine import Routine
@@ -37,16 +37,17 @@ def findings(original: Routine, edited: Routine) -> list[Finding]:
     gone = (
         index
         for index, text in enumerate(old.texts)
-        if index not in unchanged and text not in moved and usage.replaced[index] & ~usage.read[index]
+        if index not in unchanged and text not in moved and _fresh(original, index)
     )
     for lost in islice(gone, _MAX_FOLLOWED):
-        for name in usage.layout.members(usage.replaced[lost] & ~usage.read[lost]):
+        for name in usage.layout.members(_fresh(original, lost)):
             register = usage.layout.mask([name])
             readers = [each for each in _readers(original, lost, register) if each in unchanged]
             if not readers:
                 continue
-            before = set(_writers(original, readers[0], register))
-            now = list(_writers(edited, unchanged[readers[0]], register))
+            guard = original.instruction(lost).guard
+            before = set(_writers(original, readers[0], register, guard))
+            now = list(_writers(edited, unchanged[readers[0]], register, guard))
             stale = [each for each in now if each in in_old and in_old[each] not in before]
             if not stale:
                 continue
@@ -62,6 +63,25 @@ def findings(original: Routine, edited: Routine) -> list[Finding]:
     return list(found.values())
 
 
+def _fresh(routine: Routine, index: int) -> int:
+    """The registers to which a line gives a value that is not a change of their old one.
+
+    A load does so even to the register of its own address, and under a guard.
+    """
+    usage = routine.usage
+    if not routine.is_load(index):
+        return usage.replaced[index] & ~usage.read[index]
+    return usage.written[index] if _predicate(routine, index) else usage.replaced[index]
+
+
+def _predicate(routine: Routine, index: int) -> int:
+    """The mask of the register that guards a line, or 0."""
+    guard = routine.instruction(index).guard
+    if guard is None or guard.number is None:
+        return 0
+    return routine.usage.layout.mask([guard.name])
+
+
 def _has_lost_a_write(original: Routine, edited: Routine) -> bool:
     """A quick test, which most edits fail."""
     old, new = (split(each.data, 0, each.scan.offsets)[0] for each in (original, edited))
@@ -73,7 +93,9 @@ def _has_lost_a_write(original: Routine, edited: Routine) -> bool:
 def _may_repeat(routine: Routine, earlier: int, lost: int, register: int, kept: Container[int]) -> bool:
     """Whether the lost line may have put into a register what the earlier one had put there."""
     read, written = routine.usage.read, routine.usage.written
-    sources = read[lost]
+    sources = read[lost] & ~_predicate(routine, lost)
+    if sources & register:  # the earlier line made the address of a load
+        return False
     are_sources_intact = True
     for index in range(earlier + 1, lost):
         if read[index] & register:
@@ -86,7 +108,7 @@ def _may_repeat(routine: Routine, earlier: int, lost: int, register: int, kept: 
             are_sources_intact = False
     if not are_sources_intact:
         return False
-    if sources == read[earlier]:
+    if sources == read[earlier] & ~_predicate(routine, earlier):
         first, second = routine.instruction(earlier), routine.instruction(lost)
         is_same_operation = first.mnemonic == second.mnemonic and written[earlier] == written[lost]
         return not is_same_operation or _numbers(first) == _numbers(second)
@@ -106,36 +128,46 @@ def _numbers(instruction: Instruction) -> set[object]:
 
 
 def _readers(routine: Routine, writer: int, register: int) -> Iterator[int]:
-    """The first reader of what a line writes, on each path."""
+    """The first reader of what a line writes, on each path. A guarded line is read under its guard."""
     graph, usage = routine.graph, routine.usage
+    guard, predicate = routine.instruction(writer).guard, _predicate(routine, writer)
     pending, seen = [(graph.block_of(writer), writer + 1)], set()
     while pending:
         number, start = pending.pop()
         block = graph.blocks[number]
         for index in range(start, block.end):
-            if usage.read[index] & register and routine.mnemonic(index):
-                yield index
-            if (usage.read[index] | usage.replaced[index]) & register:
+            if (usage.read[index] | usage.written[index]) & register:
+                runs_with_it = not predicate or routine.instruction(index).guard == guard
+                if runs_with_it and usage.read[index] & register and routine.mnemonic(index):
+                    yield index
+                    break
+                if usage.replaced[index] & register or (predicate and runs_with_it):
+                    break
+            if usage.written[index] & predicate:
                 break
         else:
             pending += [(each, graph.blocks[each].first) for each in block.successors if each not in seen]
             seen.update(block.successors)
 
 
-def _writers(routine: Routine, reader: int, register: int) -> Iterator[int]:
-    """The last line that writes a register before a reader, on each path."""
+def _writers(routine: Routine, reader: int, register: int, guard: Register | None) -> Iterator[int]:
+    """The last line that writes a register before a reader, on each path, but for the opposite guard."""
     graph, usage = routine.graph, routine.usage
     pending, seen = [(graph.block_of(reader), reader)], set()
     while pending:
         number, stop = pending.pop()
         block = graph.blocks[number]
         for index in reversed(range(block.first, stop)):
-            if usage.written[index] & register:
+            if usage.written[index] & register and not _are_opposite(routine.instruction(index).guard, guard):
                 yield index
                 break
         else:
             pending += [(each, graph.blocks[each].end) for each in block.predecessors if each not in seen]
             seen.update(block.predecessors)
+
+
+def _are_opposite(first: Register | None, second: Register | None) -> bool:
+    return first is not None and second is not None and first.name == second.name and first != second
 
 
 def _finding(routine: Routine, reader: int, writer: int, register: str, lost: str) -> Finding:

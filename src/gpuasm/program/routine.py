@@ -80,6 +80,10 @@ class Routine(Code, ABC):
     @abstractmethod
     def usage(self) -> Usage: ...
 
+    @abstractmethod
+    def is_load(self, index: int) -> bool:
+        """Whether the instruction's result comes from memory."""
+
     @cached_property
     def graph(self) -> Graph:
         from gpuasm.program import graph

@@ -49,7 +49,11 @@ def test_rule(example):
 
 
 def test_every_rule_has_an_example():
-    assert {example.split()[0] for example in EXAMPLES} == rules.RULES.keys() - {"entry-wait", "unchecked"}
+    assert {example.split()[0] for example in EXAMPLES} == rules.RULES.keys() - {
+        "entry-wait",
+        "order-wait",
+        "unchecked",
+    }
 
 
 def test_finding_names_both_ends():

@@ -276,3 +276,26 @@ def test_a_build_is_refused_by_the_rule_s_name():
 )
 def test_a_line_that_names_what_is_not_there(line, rule):
     assert rules(KERNELS, before_store(KERNELS, line)) == [f"error {rule}"]
+
+
+REGION = "BSSY B0, `(.Lj{0})", "NOP", "BSYNC B0", ".Lj{0}:"
+
+
+@pytest.mark.parametrize("region", [0, 1])
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        ({0: "NOP"}, ["error unwritten"]),
+        ({2: "NOP"}, ["error convergence"]),
+        ({0: "NOP", 2: "NOP"}, []),
+        ({1: "EXIT"}, []),
+    ],
+)
+def test_a_region_needs_both_ends_although_another_has_its_barrier(region, changes, expected):
+    def source(changes):
+        regions = [dict(enumerate(REGION)), dict(enumerate(REGION))]
+        regions[region] |= changes
+        lines = [line.format(number) for number, each in enumerate(regions) for line in each.values()]
+        return re.sub(r"(?m)^.*(\.Lj\d:) ;$", r"\1", before_store(KERNELS, *lines))
+
+    assert rules(source({}), source(changes)) == expected

@@ -252,6 +252,9 @@ class AmdRoutine(AmdCode, Routine):
 
         return usage(self, self.transfers)
 
+    def is_load(self, index: int) -> bool:
+        return self.operation(index).access == "load"
+
     @cached_property
     def named(self) -> int:
         """The mask of every register that an instruction reads or writes."""

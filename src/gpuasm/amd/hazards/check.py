@@ -35,12 +35,30 @@ def check_path(routine: AmdRoutine, path: Sequence[int]) -> list[Finding]:
 
 
 def check_edit(original: AmdRoutine, edited: AmdRoutine) -> list[Finding]:
-    """The loads into LDS that an edit has left unfinished for longer than they were."""
+    """The accesses that an edit has left unfinished for longer than they were."""
     ties = cache(lambda: Ties(edited))
     return [
         _finding(edited, fault, _fix(edited, [fault], ties), fault.rule.is_error)
-        for fault in copies.faults(original, edited)
+        for fault in (*copies.faults(original, edited), *copies.order_faults(original, edited))
     ]
+
+
+def confirmed(original: AmdRoutine, edited: AmdRoutine, warnings: Sequence[Finding]) -> list[Finding]:
+    """The new warnings of `load-wait` between two old lines, where the edit has deleted or changed a wait.
+
+    Only some paths lack the wait, but the original had it for those.
+    """
+    races = [each for each in warnings if each.rule == rules.LOAD_READ.name]
+    if not races:
+        return []
+    from gpuasm.program.novelty import pair_lines
+
+    old, new = pair_lines(original, edited)
+    lost = (index for index in range(original.count) if index not in old.shared or index in old.changed)
+    if not any(original.operation(index).idle == "wait" for index in lost):
+        return []
+    kept = {edited.address_of(index) for index in new.shared.keys() - new.changed}
+    return [each for each in races if each.address in kept and each.producer_address in kept]
 
 
 def _check(routine: AmdRoutine) -> list[Finding]:

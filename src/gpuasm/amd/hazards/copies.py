@@ -1,4 +1,4 @@
-"""Holds the loads into LDS of an edited function to the waits that its original had."""
+"""Holds an edited function to the waits that its original had for loads into LDS, and for other waves."""
 
 from functools import cache
 
@@ -9,9 +9,10 @@ from gpuasm.amd.isa import processors, vocabulary
 from gpuasm.isa.codec import Codec
 from gpuasm.program import copies
 from gpuasm.program.analysis import Analysis
-from gpuasm.program.patterns import Field, Hold
+from gpuasm.program.patterns import Field, Hold, Wait
 
 _IN_ORIGINAL = ", unlike in the original"
+_BEFORE_CALLER = "may run before the caller's stores have finished" + _IN_ORIGINAL
 
 
 def original_of(routine: AmdRoutine) -> AmdRoutine | None:
@@ -40,12 +41,55 @@ def faults(original: AmdRoutine, edited: AmdRoutine) -> list[Fault]:
     return found
 
 
+def order_faults(original: AmdRoutine, edited: AmdRoutine) -> list[Fault]:
+    """One for each instruction that now overtakes an access. Sure ones hide the others."""
+    found: dict[int, Fault] = {}
+    for reader in _order_readers(edited.codec):
+        new = reader.queue(edited)
+        if not new.copies or not (new.accesses or new.barriers):
+            continue
+        for user, access, age, is_sure in copies.overtaken(reader.queue(original), new):
+            rule = rules.ORDER if is_sure else rules.DOUBTFUL_ORDER
+            waits = ((reader.hold.queue.counter, age),)
+            known = found.get(user)
+            if known and known.rule.is_error >= is_sure:
+                found[user] = known._replace(waits=known.waits + waits)
+            else:
+                found[user] = Fault(
+                    rule, user, access, None, rule.says, waits + (known.waits if known else ())
+                )
+    faults = [found[user] for user in sorted(found)]
+    return [fault for fault in faults if fault.rule.is_error] or faults or _after_caller(original, edited)
+
+
+def _after_caller(original: AmdRoutine, edited: AmdRoutine) -> list[Fault]:
+    """From gfx10, a function may start with unfinished stores. Its first line stands for them."""
+    if (
+        edited.is_kernel
+        or not edited.module
+        or edited.chip.major < 10
+        or not original.count
+        or not edited.count
+    ):
+        return []
+    reader = _order_readers(edited.codec)[-1]
+    old, new = (reader.queue(each) for each in (original, edited))
+    old, new = (each._replace(copies={0}, counted={0, *each.counted}) for each in (old, new))
+    return [
+        Fault(rules.DOUBTFUL_ORDER, user, user, None, _BEFORE_CALLER, ((reader.hold.queue.counter, age),))
+        for user, _, age, _ in copies.overtaken(old, new)
+    ]
+
+
 class _Reader:
-    """Finds the instructions that matter to one of `counters.copy_holds`."""
+    """Finds the instructions that matter to one of `counters.copy_holds` or `counters.order_holds`."""
 
     def __init__(self, codec: Codec, hold: Hold) -> None:
         self.hold = hold
-        waits = counters.waits(processors.processor(codec.arch))
+        chip = processors.processor(codec.arch)
+        waits = [*counters.waits(chip), *counters.store_waits(chip)]
+        if hold.released_by:
+            waits.append(Wait(hold.released_by, hold.queue.counter))
         self._waits = [wait for wait in waits if wait.target == hold.queue.counter]
         assert hold.queue.members
         watched = [hold.holder, hold.queue.members, *(user.side for user in hold.users)]
@@ -65,6 +109,11 @@ class _Reader:
 @cache
 def _readers(codec: Codec) -> list[_Reader]:
     return [_Reader(codec, hold) for hold in counters.copy_holds(processors.processor(codec.arch))]
+
+
+@cache
+def _order_readers(codec: Codec) -> list[_Reader]:
+    return [_Reader(codec, hold) for hold in counters.order_holds(processors.processor(codec.arch))]
 
 
 def _value(field: Field, data: bytes) -> int:

@@ -19,6 +19,7 @@ _LOW, _HIGH = ((0, 6),), ((8, 6),)
 _SPLIT = {"loadcnt": 63, "samplecnt": 63, "bvhcnt": 7, "dscnt": 63, "kmcnt": 31, "expcnt": 7, "xcnt": 63}
 #: Those of gfx1250's copies between LDS and other memory.
 _COPIES = {"asynccnt": 63, "tensorcnt": 63}
+_STORE_DEPTH = 63
 
 
 class _Counters(NamedTuple):
@@ -137,6 +138,59 @@ def copy_holds(chip: Processor) -> Iterator[Hold]:
         return
     for name in _COPIES:
         yield Hold(sides.FILLS_LDS & _raises(name), _queue(chip, name, _raises(name)), users)
+
+
+def _stores(chip: Processor) -> Queue:
+    """From gfx10, stores have a counter of their own."""
+    if chip.major < 10:
+        return _loads(chip)
+    if chip.major < 12:
+        return Queue(Counter("s_waitcnt_vscnt", "null, {:#x}"), _STORE_DEPTH, _raises("vscnt"))
+    return Queue(counter(chip, "storecnt"), _STORE_DEPTH, _raises("storecnt"))
+
+
+def store_waits(chip: Processor) -> Iterator[Wait]:
+    """No register needs one of these, so they are not among `waits`."""
+    if chip.major < 10:
+        return
+    stores = _stores(chip).counter
+    yield Wait(named("s_waitcnt_vscnt|s_wait_storecnt$"), stores, _LOW)
+    yield Wait(named("s_wait_storecnt_dscnt"), stores, _HIGH)
+    yield Wait(named("s_wait_idle|s_waitcnt$" if chip.major >= 12 else "s_wait_idle"), stores)
+
+
+def order_holds(chip: Processor) -> Iterator[Hold]:
+    """The accesses that a wave finishes for the sake of other waves, where its original has done so.
+
+    The last is that of the stores to other memory than LDS.
+    """
+
+    def hold(holder: When, queue: Queue, *, sure: When = NEVER, doubtful: When = NEVER) -> Hold:
+        return Hold(holder, queue, (User(doubtful, rules.DOUBTFUL_ORDER), User(sure, rules.ORDER)))
+
+    writes = (sides.STORE | sides.ATOMIC) & ~named("scratch_")
+    invalidates = named("buffer_(wbinvl1|(gl[01]_)?inv)|global_(wb)?inv")
+    write_backs = named("buffer_wbl2|global_wb")
+
+    lds = DS & _raises(_names(chip).shared) & ~sides.gds(chip)
+    local = _queue(chip, _names(chip).shared, lds)
+    yield hold(lds & writes, local, sure=_BARRIER, doubtful=sides.RETURN)
+    yield hold(lds & sides.LOAD, local, doubtful=_BARRIER)
+
+    # An acquire is a load, a wait and an invalidation. After a barrier, it is the barrier that acquires.
+    loads = hold(_counted_loads(chip) & RETURNS_DATA, _loads(chip), sure=invalidates)
+    yield loads._replace(released_by=_BARRIER)
+
+    accesses = VMEM & (writes | sides.LOAD) & ~named("scratch_")
+    stores = _stores(chip)
+    assert isinstance(stores.members, When)
+    yield hold(stores.members & write_backs, stores, sure=VMEM & writes)
+    if chip.major < 10:
+        # A wait for a load finishes the stores before it too, so the original may have meant only the load.
+        yield hold(VMEM & writes, stores, sure=invalidates, doubtful=accesses | sides.RETURN)
+    else:
+        sure = _BARRIER | invalidates | (VMEM & sides.ATOMIC)
+        yield hold(stores.members & writes, stores, sure=sure, doubtful=accesses | (DS & writes))
 
 
 def _vector_holds(chip: Processor) -> Iterator[Hold]:

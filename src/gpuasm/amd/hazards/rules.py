@@ -103,6 +103,14 @@ LDS_COPY = _uncertain(
 LDS_COPY_AT_BARRIER = LDS_COPY._replace(says="lets other waves read LDS before {producer} has written it")
 #: The same, where the original of an edit had waited for the load.
 LATE_COPY = LDS_COPY._replace(is_uncertain=False, is_on_purpose=False)
+ORDER = _manual(
+    "order-wait",
+    "order",
+    "an edit leaves an access unfinished at a barrier, a release or a cache invalidation",
+    "runs before {producer} has finished, unlike in the original, so other waves may see them out of order",
+)
+#: The same, where the original may have waited only by chance.
+DOUBTFUL_ORDER = ORDER._replace(is_uncertain=True)
 DRAIN = _uncertain(
     _llvm(
         "drain-wait",

@@ -34,10 +34,13 @@ class _Schedule:
     def edits(self) -> list[Edit]:
         routine, own = self._routine, checker.for_codec(self._routine.codec)
         faults = own.faults_to_mend(routine, checker.stream(routine))
-        # Code that has lost all its waits gets the most cautious ones. Otherwise its original tells.
-        original = copies.original_of(routine) if checker.has_waits(routine) else None
+        original = copies.original_of(routine)
         if original and original.data != routine.data:
-            faults += [fault for fault in copies.faults(original, routine) if fault.rule.is_error]
+            lost = copies.order_faults(original, routine)
+            # Code that has lost all its waits gets the most cautious ones for its copies.
+            if checker.has_waits(routine):
+                lost += copies.faults(original, routine)
+            faults += [fault for fault in lost if fault.rule.is_error]
             faults.sort(key=lambda fault: fault.consumer)
         if not faults:
             return []

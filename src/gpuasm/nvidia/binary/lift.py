@@ -319,6 +319,9 @@ class SassRoutine(SassCode, Routine):
 
         return usage(self.decoded, self.limits.get("R"))
 
+    def is_load(self, index: int) -> bool:
+        return bool(facts.of(self.mnemonic(index)).loads)
+
     @cached_property
     def has_context_fields(self) -> bool:  # type: ignore[override]
         return self.codec.arch in facts.HIDING_DESCRIPTORS

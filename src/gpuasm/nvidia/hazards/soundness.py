@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from gpuasm.isa.codec import Codec
-from gpuasm.isa.operands import Register
 from gpuasm.nvidia.binary import attributes, cubin, idioms
 from gpuasm.nvidia.binary.code import SassCode
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.binary.lift import SassRoutine
-from gpuasm.nvidia.hazards import soundness_flow, soundness_memory
+from gpuasm.nvidia.hazards import soundness_flow, soundness_memory, soundness_regions
 from gpuasm.nvidia.hazards.soundness_rules import finding, of_declaration
 from gpuasm.nvidia.isa import facts
 from gpuasm.program.findings import Finding
@@ -21,7 +20,6 @@ from gpuasm.program.unwritten import unwritten_reads
 _REGISTER_SETTERS = facts.having(lambda each: each.sets_register_count)
 (_ENTRY_FRAGMENTS,) = attributes.codes("AT_ENTRY_FRAGMENTS")
 _BARRIERS = facts.having(lambda each: each.meets)
-_CONVERGENCE = facts.having(lambda each: each.convergence)
 
 
 def check(routine: SassRoutine, *, is_edited: bool) -> list[Finding]:
@@ -39,7 +37,7 @@ def check(routine: SassRoutine, *, is_edited: bool) -> list[Finding]:
         found += soundness_flow.check_edit(routine)
         found += soundness_memory.check_edit(routine)
         found += _unwritten(routine)
-        found += _unset_convergence(routine)
+        found += soundness_regions.check(routine)
         found += _tensor_allocation(routine)
     return found
 
@@ -118,23 +116,6 @@ def _tensor_allocation(routine: SassRoutine) -> Iterator[Finding]:
             f"`.symbol {needs.PARTITION}, type=object, bind=weak, size={needs.PARTITION_SIZE}`"
         )
         yield of_declaration(routine, "shared-memory", message, fix, if_new=True)
-
-
-def _unset_convergence(routine: SassRoutine) -> Iterator[Finding]:
-    """Convergence barriers are no part of a routine's usage, so this finds only those that no line sets."""
-    waits, others = dict[str, int](), set()
-    for offset, instruction in routine.instructions_of(*_CONVERGENCE).items():
-        for operand in instruction.operands:
-            if not isinstance(operand, Register) or operand.file != "B":
-                continue
-            if facts.of(instruction.mnemonic).needs_convergence:
-                waits.setdefault(operand.name, offset)
-            else:
-                others.add(operand.name)
-    for name, offset in waits.items():
-        if name not in others and not routine.decoded.undecoded():
-            message = f"{routine.at(offset).mnemonic} uses {name}, which no BSSY has set"
-            yield finding(routine, offset, "unwritten", message, "set it, or delete this too", if_new=True)
 
 
 @lru_cache(maxsize=1 << 12)

@@ -14,6 +14,7 @@ RULES = {
     "relocation": "An instruction and its relocation no longer fit each other",
     "call-graph": "The address of a function is taken, and the call graph does not list it",
     "unwritten": "A register or descriptor is read that nothing has written",
+    "convergence": "A BSSY has no BSYNC at which its threads meet again",
     "descriptor": "An edit overwrites the descriptor of global memory before an access uses it",
     "register-count": "A kernel declares no registers, or a function needs more than a thread has",
     "callee-registers": "A kernel has fewer registers than a function that it calls",

@@ -84,6 +84,9 @@ class Facts(NamedTuple):
     convergence: bool = False
     #: It uses a convergence barrier that another has set.
     needs_convergence: bool = False
+    #: It sets a convergence barrier, or waits at one and so ends its region.
+    starts_region: bool = False
+    ends_region: bool = False
     #: Its operand is the mask of the lanes that take part in the next collective.
     names_lanes: bool = False
     #: It gathers a predicate from every lane.
@@ -306,6 +309,8 @@ _define("VOTE VOTEU MATCH REDUX CREDUX ELECT", "warp", cross_lane=True)
 _define("R2UR", "warp", cross_lane=True, copies=True)
 _define("BSSY BSYNC BREAK BMOV WARPSYNC YIELD", "control", convergence=True)
 _amend("BSYNC BREAK", needs_convergence=True)
+_amend("BSSY", starts_region=True)
+_amend("BSYNC", ends_region=True)
 _amend("WARPSYNC", names_lanes=True)
 _amend("VOTE VOTEU", votes=True)
 _define("ENDCOLLECTIVE", "control", convergence=True, fence=True)
