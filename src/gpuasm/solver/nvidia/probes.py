@@ -115,7 +115,7 @@ class Prober:
 
         A modifier may depend on another's bits only beside a third, which no survey has to come across.
         """
-        facets = [*model.head, model.refusals[Verdict.UNKNOWN]]
+        facets: list[Facet[Any]] = [*model.head, model.refusals[Verdict.UNKNOWN]]
         cubes = (cube for facet in facets for cube in facet.cubes if cube.mask.bit_count() == 1)
         mask = mask_of(cubes) & layout.OPERANDS
         flips = [1 << bit for bit in layout.set_bits(mask)]
