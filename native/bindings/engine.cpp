@@ -127,7 +127,9 @@ SpanCopy describe(const Span& span, std::string_view text) {
                                        "operand", "require",  "invalid", "hidden", "access"};
   const Node& node = *span.node;
   SpanCopy part;
-  part.node = kNames[int(node.kind)], part.depth = span.depth, part.value = span.value;
+  part.node = kNames[int(node.kind)];
+  part.depth = span.depth;
+  part.value = span.value;
   part.end = std::min<int>(span.end, text.size());
   part.start = std::min(span.start, part.end);
   while (part.start < part.end && text[part.start] == ' ') ++part.start;
@@ -141,16 +143,20 @@ SpanCopy describe(const Span& span, std::string_view text) {
       return part;
     case Kind::kOperand: {
       auto& operand = node.as<Operand>();
-      part.label = operand.role, part.kind = operand.type, part.access = operand.access,
+      part.label = operand.role;
+      part.kind = operand.type;
+      part.access = operand.access;
       part.count = operand.count;
       return part;
     }
     case Kind::kHidden:
-      part.label = node.as<Hidden>().origin, part.mask = node.as<Hidden>().mask,
+      part.label = node.as<Hidden>().origin;
+      part.mask = node.as<Hidden>().mask;
       part.hidden = node.as<Hidden>().value;
       return part;
     case Kind::kRegister:
-      part.label = node.as<Register>().file.printed, part.count = node.as<Register>().count;
+      part.label = node.as<Register>().file.printed;
+      part.count = node.as<Register>().count;
       break;
     case Kind::kConst:
       part.label = node.as<Names>().type_name;

@@ -107,7 +107,8 @@ class Reader {
   bool decode(const nb::bytes& code, int64_t address) {
     if (!code.is(code_) || address != address_) {
       decoder_.decode(static_cast<const uint8_t*>(code.data()), code.size(), address);
-      code_ = code, address_ = address;
+      code_ = code;
+      address_ = address;
     }
     return decoder_.form;
   }

@@ -37,8 +37,10 @@ bool Parser::refuse(Cost cost, size_t start, size_t end, std::string message, co
 
 // Notes why a line that parsed to its end is no instruction. Of equal costs, the later place explains more.
 bool Parser::reject(int cost, Failure failure) {
-  if (cost < best_cost_ || (cost == best_cost_ && failure.start > best_.start))
-    best_cost_ = cost, best_ = std::move(failure);
+  if (cost < best_cost_ || (cost == best_cost_ && failure.start > best_.start)) {
+    best_cost_ = cost;
+    best_ = std::move(failure);
+  }
   return false;
 }
 

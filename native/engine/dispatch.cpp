@@ -35,8 +35,10 @@ Dispatch::Dispatch(const std::vector<Form>& forms) {
 
 void Dispatch::build(size_t step, const std::vector<const Form*>& forms, Bits decided) {
   Bits fixed_in_all = ~decided, differing;
-  for (const Form* form : forms)
-    fixed_in_all = fixed_in_all & form->mask, differing |= form->value ^ forms[0]->value;
+  for (const Form* form : forms) {
+    fixed_in_all = fixed_in_all & form->mask;
+    differing |= form->value ^ forms[0]->value;
+  }
   int limit = std::min(kMaxRunWidth, 66 - __builtin_clzll(forms.size() | 1));
   Slice run = forms.size() > kLeafForms ? longest_run(fixed_in_all & differing, limit) : Slice{0, 0};
   if (!run.width) {

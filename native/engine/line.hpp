@@ -39,7 +39,10 @@ class Line {
 
   void put_integer(int64_t value, bool is_signed, bool hex) {
     uint64_t magnitude = value;
-    if (is_signed && value < 0) put('-'), magnitude = -magnitude;
+    if (is_signed && value < 0) {
+      put('-');
+      magnitude = -magnitude;
+    }
     if (hex) put("0x");
     put_number(magnitude, hex ? 16 : 10);
   }

@@ -121,9 +121,11 @@ class Parser {
   template <class Then>
   bool pinned(const Bits& mask, const Bits& value, Then then) {
     Bits known = known_, bits = bits_;
-    known_ |= mask, bits_ |= value;
+    known_ |= mask;
+    bits_ |= value;
     if (then()) return true;
-    known_ = known, bits_ = bits;
+    known_ = known;
+    bits_ = bits;
     return false;
   }
   bool agrees(const Bits& mask, const Bits& value) const { return bits_.matches(mask & known_, value); }
