@@ -26,3 +26,23 @@ def test_a_stored_source_builds_what_it_did(name):
     assembly = assemble(source, check=True)
     approve(assembly)
     assert assembly.data == FILES[f"{name}.bin"]
+
+
+@pytest.mark.parametrize(
+    ("arch", "line", "word"),
+    [
+        (
+            "sm_90",
+            "[B------:R-:W-:-:S01] F2FP.F16.E5M2.UNPACK_B.RZ R0, R1 ;",
+            0x000FE200020184FF00000001FF00723E,
+        ),
+        (
+            "sm_103",
+            "[B012345:R-:W-:Y:S15] F2FP.F16.E2M1.UNPACK_B RZ, 0 {xor=0x8000000010000000000000000000000} ;",
+            0x03FFDE00030402FF00000000FFFF783E,
+        ),
+    ],
+)
+def test_a_line_that_was_printed_otherwise_than_by_nvdisasm_builds_what_it_did(arch, line, word):
+    source = Source(f".gpuasm 1\n.target {arch}\n{line}\n".encode(), bare=True)
+    assert assemble(source).data == word.to_bytes(16, "little")

@@ -22,6 +22,7 @@ from gpuasm.solver.nvidia.forms import SYNTAX, forms
 from gpuasm.solver.nvidia.learner import Learned, Learner
 from gpuasm.solver.nvidia.lexer import lex
 from gpuasm.solver.nvidia.oracle import Oracle
+from gpuasm.solver.nvidia.released import with_released_spellings
 from gpuasm.solver.nvidia.trial import trial
 from gpuasm.solver.report import Coverage, Progress, quiet
 
@@ -58,7 +59,7 @@ def solve(
     built = list(map(_ignoring_high_bit, table.forms) if has_short_opcodes else table.forms)
     for lender, found in lent.items():
         built += _inferred(lender, found, own, progress)
-    table = replace(table, forms=tuple(built))
+    table = replace(table, forms=tuple(with_released_spellings(name, form) for form in built))
 
     progress("testing on fresh words", 0, 1)
     sharing = [processor for processor in targets.PROCESSORS if targets.TARGETS[processor] == name]
