@@ -1,14 +1,14 @@
-"""Pairs the equal items of two sequences, in order, in time that grows in line with their length.
+"""Pairs the equal items of two sequences, in order, in nearly linear time.
 
-This is the patience method: items that are as frequent on one side as on the other are taken for the same
-ones, the longest run of them that is in order is kept, and the gaps between those are aligned in turn.
+This is the patience method. An item that occurs equally often on both sides is paired occurrence by
+occurrence. The longest run of such pairs that is in order is kept, and each gap in it is aligned in turn.
 """
 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
-#: A gap with no such items is searched pair by pair, if it has at most this many pairs.
+#: Where that pairs nothing, `difflib` searches the gap, unless its two lengths multiply to more than this.
 _MAX_PAIRS = 1 << 16
 
 
@@ -55,7 +55,7 @@ def _candidates(
 
 
 def _longest_rising(pairs: Sequence[tuple[int, int]]) -> list[tuple[int, int]]:
-    """The most pairs whose second members rise."""
+    """The longest subsequence of the pairs in which the second members rise."""
     # For each length, the lowest second member that ends a run of that length, and the number of its pair.
     lowest: list[int] = []
     ends: list[int] = []

@@ -30,9 +30,9 @@ class Hazard(NamedTuple):
     producer: int
     #: The bit of a register that they share, or -1.
     register: int
-    #: The count to wait for, and the number of the queue; or the missing steps, and the number of the
-    #: spacing.
+    #: In `Report.waits`, the count to wait for. In `Report.gaps`, the steps that are missing.
     amount: int
+    #: The number of the wait's queue, or of the gap's spacing.
     source: int
     #: An earlier consumer in the block, or -1. One wait there for `early_amount` would serve this one too.
     leader: int
@@ -40,7 +40,7 @@ class Hazard(NamedTuple):
 
 
 class Report(NamedTuple):
-    """After each hazard, the analysis has gone on as if its fix were made."""
+    """What a check found. After each hazard, the analysis went on as if its fix had been made."""
 
     waits: list[Hazard]
     gaps: list[Hazard]
@@ -61,7 +61,7 @@ class Request(NamedTuple):
 
 
 class Registers(NamedTuple):
-    """Masks by instruction, and of all registers that the instructions name."""
+    """A mask for each instruction, as in `liveness.Usage`. `named` has all that any instruction names."""
 
     read: list[int]
     written: list[int]
@@ -71,7 +71,7 @@ class Registers(NamedTuple):
 
 
 class Analysis:
-    """Threads may share one. `check` releases the GIL."""
+    """A vendor's patterns, compiled for the native checker. Threads may share one: it releases the GIL."""
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class Analysis:
         numbering = Numbering(engine, vocabulary, timing, watched)
         self._native = _flow.Analysis(engine, numbering, numbering if timing else None)
         self._watched = [numbering.side(pattern) for pattern in watched]
-        #: By number.
+        #: In the order of the numbers that a `Hazard` gives them.
         self.rules, self.queues = list(numbering.rules), numbering.queues
 
     def check(self, code: Stream, request: Request) -> Report:
@@ -146,7 +146,7 @@ class Numbering:
 
     def fits(self, facts: Hashable) -> bytes:
         if facts not in self._fits:
-            self._fits[facts] = bytes(map(bool, [fits(facts) for fits in self._tests]))
+            self._fits[facts] = bytes([bool(fits(facts)) for fits in self._tests])
         return self._fits[facts]
 
     def name(self, name: str) -> int:
@@ -189,5 +189,6 @@ def _sides(record: object) -> Iterator[Side]:
 def _selections(pattern: Pattern) -> Iterator[Operands]:
     if pattern.operands:
         yield pattern.operands
-    for part in [pattern.when] if isinstance(pattern, Side) else pattern.parts:
+    parts = [pattern.when] if isinstance(pattern, Side) else pattern.parts
+    for part in parts:
         yield from _selections(part)

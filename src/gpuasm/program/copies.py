@@ -27,7 +27,7 @@ class Queue(NamedTuple):
     copies: Collection[int]
     #: These raise the counter, and finish in order. A copy that is none of them joins the next.
     counted: Collection[int]
-    #: How many of those each wait leaves unfinished.
+    #: For each wait, how many counted instructions it leaves unfinished.
     waits: Mapping[int, int]
     #: The counter's largest value.
     depth: int
@@ -36,12 +36,13 @@ class Queue(NamedTuple):
 
 
 class Late(NamedTuple):
-    """A wait for `age` before the access or barrier `user` would finish `copy`. With -1, none would."""
+    """A copy that is still unfinished at `user`, which is an access or a barrier."""
 
     user: int
     copy: int
+    #: The count of a wait that would finish it. -1 if nothing has counted it yet, so that no wait would.
     age: int
-    #: If not, the copy or the access is new in pipelined code, and the original tells nothing about it.
+    #: False where the copy or the access is new in pipelined code, so that the original cannot tell.
     is_sure: bool
 
 
@@ -50,9 +51,9 @@ _Flights = dict[tuple[int, int], int]
 
 
 def late_copies(old: Queue, new: Queue) -> list[Late]:
-    """In order of their users. After each that is sure, the walk goes on as if its wait were there."""
+    """The late copies, in order of their users. After a sure one, the walk assumes its wait."""
     former = pair_moved_lines(old.routine, new.routine)
-    before = _Walk(old, set(former.values()), lambda user, copy, laps: False).run()
+    before = _Walk(old, set(former.values())).run()
     overlapped = {copy for user in old.accesses for copy, _ in before[user]}
 
     def is_late(user: int, copy: int, laps: int) -> bool:
@@ -70,7 +71,8 @@ def late_copies(old: Queue, new: Queue) -> list[Late]:
     now = walk.run()
     if walk.late:
         return sorted(walk.late.values())
-    doubtful, reported = [], set[int]()
+    doubtful = []
+    reported: set[int] = set()
     for user, flights in sorted(now.items()):
         is_new_access = user not in former and user in new.accesses
         unknown = [
@@ -86,10 +88,10 @@ def late_copies(old: Queue, new: Queue) -> list[Late]:
 
 
 def overtaken(old: Queue, new: Queue) -> list[Late]:
-    """For any kind of access in `copies`: the users that it used to finish before, and no longer does.
+    """The users that used to run after an access had finished, and no longer do. `copies` has those accesses.
 
-    That is sure at one of the `barriers`. At one of the `accesses` the original may have waited by chance, so
-    those count only if the edit has changed the waits, and not the number of operations.
+    At a barrier that is sure. Before another access the original may have waited by chance, so that counts
+    only if the edit has changed the waits and kept the number of operations.
     """
     if not old.waits or _has_only_gained(old, new):
         return []
@@ -99,7 +101,7 @@ def overtaken(old: Queue, new: Queue) -> list[Late]:
     if not new.accesses and not new.barriers:
         return []
     former = pair_moved_lines(old.routine, new.routine)
-    before = _Walk(old, (), lambda user, copy, laps: False).run()
+    before = _Walk(old, ()).run()
 
     def is_late(user: int, copy: int, laps: int) -> bool:
         if former.get(copy) not in old.copies or former.get(user) not in before:
@@ -126,10 +128,13 @@ def _outline(queue: Queue) -> list[tuple[object, ...]]:
 
 
 class _Walk:
-    """Only the branches that both versions have, which are among `shared`, count laps."""
+    """Follows the copies along all paths. Only the branches that both versions have, `shared`, count laps."""
 
     def __init__(
-        self, queue: Queue, shared: Collection[int], is_late: Callable[[int, int, int], bool]
+        self,
+        queue: Queue,
+        shared: Collection[int],
+        is_late: Callable[[int, int, int], bool] = lambda user, copy, laps: False,
     ) -> None:
         self._queue, self._shared, self._is_late = queue, shared, is_late
         self._graph = queue.routine.graph

@@ -44,8 +44,10 @@ def _solve(
     join: Callable[[State, State], State],
     cross: Callable[[int, int, State], State] | None = None,
 ) -> list[State]:
-    """Sweeps the blocks in order. What a loop carries back waits for the next sweep, so the number of sweeps
-    follows the depth of the loops and not their number."""
+    """Sweeps the blocks in order. What a loop carries back waits for the next sweep.
+
+    So the number of sweeps follows the depth of the loops, and not their number.
+    """
     states = dict.fromkeys(roots, initial)
     rank = {block: position for position, block in enumerate(order)}
     queued = set(states)

@@ -1,6 +1,6 @@
 """A function's lines while they are being edited.
 
-Each instruction of the original has a slot, which is what a branch to its address runs first. An edit moves
+Each instruction of the original has a *slot*: the list of lines that now stand at its address. An edit moves
 lines between slots and never moves a slot. So it takes the same time in a function of any length, and a
 branch keeps its place when the line there moves away.
 """
@@ -36,9 +36,9 @@ class Draft:
         self.version = 0
         self._flow: _Flow | None = None
         self.scratch = Scratch(routine)
-        #: Those that have been added.
+        #: The parameters that edits have added.
         self.parameters: list[Parameter] = []
-        #: Each line with names has an address of its own, by which a copy of its instruction finds them.
+        #: By address. A line with named registers gets an unused one, so that a copy of it finds its names.
         self._stand_ins: dict[int, tuple[StandIn, ...]] = {}
         self._free_address = routine.address + len(routine.data)
 
@@ -71,53 +71,61 @@ class Draft:
         """The lines of new code, which are in no slot yet, and the labels among them."""
         lift = partial(self.module.lift_code, self.routine.codec)
         if isinstance(source, Instruction):
-            code, new_lines, has_own_places, allowances = snippet.of_instruction(self.routine, source, lift)
-            new_lines[0] = new_lines[0]._replace(stand_ins=self._stand_ins.get(source.address, ()))
+            new = snippet.of_instruction(self.routine, source, lift)
+            new.lines[0] = new.lines[0]._replace(stand_ins=self._stand_ins.get(source.address, ()))
         elif isinstance(source, str):
-            code, new_lines, has_own_places, allowances = snippet.of_source(
-                self.routine,
-                source,
-                self._free_address,
-                lift,
-                lambda: self.module.symbols,
-                self.scratch,
-                self.module.rules,
-            )
-            if any(new.stand_ins for new in new_lines):
-                self._free_address += len(code.data)
-                self._stand_ins |= {code.address_of(at): new.stand_ins for at, new in enumerate(new_lines)}
+            new = self._assemble(source, lift)
         else:
             raise TypeError(f"expected source or an Instruction, not {type(source).__name__}")
-        lines = lines_of(code, self._home)
-        for line, new in zip(lines, new_lines, strict=True):
-            line._new = new
-        labels: dict[int, Label] = {}
-        for address, written in code.scan.targets:
-            line, target = lines[code.index_of(address) or 0], written
-            own = code.count if target == code.address_of(code.count) else code.index_of(target)
-            if line._new.source:
-                continue
-            if has_own_places and own is not None:
-                line._target = labels.setdefault(own, Label())
-                continue
-            if has_own_places and lift(line.instruction.bytes, 0).text(0) == line.instruction.text:
-                target = self._count_from(replaced if line is lines[-1] else None, line)
-            if self.routine.index_of(target) is None and target not in self._targets:
-                problem = f"no instruction of {printable(self.routine.name)} starts at {target:#x}"
-                raise Error(f"`{line.instruction.text}` cannot be followed: {problem}")
+        lines = lines_of(new.code, self._home)
+        for line, new_line in zip(lines, new.lines, strict=True):
+            line._new = new_line
+        labels = self._link_branches(new, lines, replaced)
         items: list[Line | Label] = []
-        for index in range(code.count + 1):
+        for index in range(len(lines) + 1):
             if index in labels:
                 items.append(labels[index])
-            items += [Allowance(directive) for before, directive in allowances if before == index]
+            items += [Allowance(directive) for before, directive in new.allowances if before == index]
             items += lines[index : index + 1]
         return items
 
-    def _count_from(self, replaced: Line | None, branch: Line) -> int:
-        """Makes a branch whose number is a distance count it as the line that it replaces does.
+    def _assemble(self, source: str, lift: snippet.Lift) -> snippet.Snippet:
+        module = self.module
+        new = snippet.of_source(
+            self.routine, source, self._free_address, lift, lambda: module.symbols, self.scratch, module.rules
+        )
+        if any(line.stand_ins for line in new.lines):
+            self._free_address += len(new.code.data)
+            for index, line in enumerate(new.lines):
+                self._stand_ins[new.code.address_of(index)] = line.stand_ins
+        return new
 
-        Gives its target.
-        """
+    def _link_branches(
+        self, new: snippet.Snippet, lines: Sequence[Line], replaced: Line | None
+    ) -> dict[int, Label]:
+        """Checks where each new branch leads. Returns the snippet's labels, by the line that they precede."""
+        code = new.code
+        labels: dict[int, Label] = {}
+        for address, target in code.scan.targets:
+            line = lines[code.index_of(address) or 0]
+            if line._new.source:
+                continue
+            if new.has_own_places:
+                own = code.count if target == code.address_of(code.count) else code.index_of(target)
+                if own is not None:
+                    line._target = labels.setdefault(own, Label())
+                    continue
+                # A target that reads the same at another address is written as a distance.
+                elsewhere = self.module.lift_code(self.routine.codec, line.instruction.bytes, 0)
+                if elsewhere.text(0) == line.instruction.text:
+                    target = self._count_from(replaced if line is lines[-1] else None, line)
+            if self.routine.index_of(target) is None and target not in self._targets:
+                problem = f"no instruction of {printable(self.routine.name)} starts at {target:#x}"
+                raise Error(f"`{line.instruction.text}` cannot be followed: {problem}")
+        return labels
+
+    def _count_from(self, replaced: Line | None, branch: Line) -> int:
+        """Makes a branch's distance count from the end of the line that it replaces. Returns its target."""
         instruction = branch.instruction
         if replaced is None or replaced._origin is None or replaced._target:
             advice = "use a label, or `Instruction.replace(target=)` with a line's address"
@@ -133,7 +141,9 @@ class Draft:
 
     def put(self, items: Sequence[Line | Label], neighbour: Line, *, after: bool) -> None:
         number, slot = self._open(neighbour)
-        position = slot.index(neighbour) + after
+        position = slot.index(neighbour)
+        if after:
+            position += 1
         slot[position:position] = items
         for item in items:
             if isinstance(item, Line):
@@ -147,8 +157,8 @@ class Draft:
     def exchange(self, line: Line, items: Sequence[Line | Label]) -> list[Line]:
         """Puts new items in a line's place, and gives their lines.
 
-        The line itself becomes the first that has its mnemonic, or else the first of all. That one takes its
-        place in relocations, attributes and the line table.
+        One new line is the heir: the first with the same mnemonic, or else the first of all. `line` turns
+        into it, and so keeps its place in relocations, attributes and the line table.
         """
         lines = [item for item in items if isinstance(item, Line)]
         if not lines:
@@ -202,6 +212,8 @@ class Draft:
 
 
 class _Reviser:
+    """Turns a draft's slots into a `Revision`."""
+
     def __init__(self, draft: Draft) -> None:
         self._draft, self._routine = draft, draft.routine
         #: The names of the labels that the edits need: of inserted places, and of old ones by their offset.
@@ -258,7 +270,7 @@ class _Reviser:
 
 
 def _has_same_numbers(new: Instruction, old: Instruction) -> bool:
-    """If so, a number that stood for a code address still does."""
+    """Whether both have one mnemonic and the same numbers, so that a code address among them still is one."""
 
     def numbers(instruction: Instruction) -> list[Operand]:
         return [each for each in instruction.operands if isinstance(each, Immediate | BranchTarget)]
@@ -316,13 +328,13 @@ class _Flow:
         usage = self._routine.usage
         if not self._is_edited:
             return usage
-        read, written, replaced, wakes = [], [], [], {}
-        escaping = usage.escaping
+        read, written, replaced = [], [], []
+        wakes = {}
         for position, line in enumerate(self.lines):
             own, index = line._code.usage, line._index
             stand_ins = 0
             for each in line._new.stand_ins:
-                stand_ins |= (1 << each.width) - 1 << usage.layout.ranges[each.file][0] + each.number
+                stand_ins |= usage.layout.row_mask(each.file, each.number, each.width)
             read.append(own.read[index] & ~stand_ins)
             written.append(own.written[index] & ~stand_ins)
             replaced.append(0 if stand_ins else own.replaced[index])
@@ -333,7 +345,7 @@ class _Flow:
             line = self.lines[position]
             return line._code.usage.notes_active_lanes(line._index)
 
-        usage = usage._replace(read=read, written=written, replaced=replaced, escaping=escaping)
+        usage = usage._replace(read=read, written=written, replaced=replaced)
         return usage._replace(wakes=wakes, notes_active_lanes=notes_active_lanes)
 
     @cached_property

@@ -90,7 +90,7 @@ class Omitted(NamedTuple):
 
 
 class Edit(NamedTuple):
-    """Scheduling's change to the instruction at `address`: new bytes of the same size, or bytes before it."""
+    """A change that scheduling makes at `address`: bytes that replace the instruction, or go before it."""
 
     address: int
     data: bytes

@@ -63,7 +63,8 @@ class Graph(NamedTuple):
         """The instructions that may run before one: those of its own block first, and then ever further."""
         number = self.block_of(index)
         yield from range(index - 1, self.blocks[number].first - 1, -1)
-        pending, seen = deque(self.blocks[number].predecessors), set[int]()
+        pending = deque(self.blocks[number].predecessors)
+        seen: set[int] = set()
         while pending:
             number = pending.popleft()
             if number not in seen:

@@ -3,8 +3,8 @@
 Compilers use each register many times. So when the line that wrote a value is deleted, or given another
 destination, its readers seldom read a register that nothing wrote. They read what was left in it.
 
-Deleting a line that only makes the same value again is a common optimisation. Where the line may have been
-such a one, the finding is a warning.
+Deleting a line that only computes the same value again is a common optimisation. Where that may be what
+happened, the finding is a warning.
 """
 
 from collections import Counter
@@ -15,7 +15,7 @@ from gpuasm.isa._engine import split
 from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import Constant, Immediate, Memory, Register
 from gpuasm.program.findings import Finding
-from gpuasm.program.novelty import pair_lines
+from gpuasm.program.novelty import pair_lines, unchanged_lines
 from gpuasm.program.routine import Routine
 
 _RULE = "leftover-register"
@@ -28,9 +28,8 @@ def findings(original: Routine, edited: Routine) -> list[Finding]:
     if not _has_lost_a_write(original, edited):
         return []
     old, new = pair_lines(original, edited)
-    in_new = {number: index for index, number in new.shared.items() if index not in new.changed}
-    unchanged = {index: in_new[number] for index, number in old.shared.items() if number in in_new}
-    in_old = {index: before for before, index in unchanged.items()}
+    in_old = unchanged_lines(old, new)
+    unchanged = {before: index for index, before in in_old.items()}
     moved = {text for index, text in enumerate(new.texts) if index not in in_old}
     usage = original.usage
     found: dict[int, Finding] = {}
@@ -83,7 +82,7 @@ def _predicate(routine: Routine, index: int) -> int:
 
 
 def _has_lost_a_write(original: Routine, edited: Routine) -> bool:
-    """A quick test, which most edits fail."""
+    """Whether an instruction that wrote a register is gone. This quick test spares most edits the rest."""
     old, new = (split(each.data, 0, each.scan.offsets)[0] for each in (original, edited))
     lost = Counter(old) - Counter(new)
     indices = (index for index, word in enumerate(old) if word in lost)
@@ -131,7 +130,8 @@ def _readers(routine: Routine, writer: int, register: int) -> Iterator[int]:
     """The first reader of what a line writes, on each path. A guarded line is read under its guard."""
     graph, usage = routine.graph, routine.usage
     guard, predicate = routine.instruction(writer).guard, _predicate(routine, writer)
-    pending, seen = [(graph.block_of(writer), writer + 1)], set()
+    pending = [(graph.block_of(writer), writer + 1)]
+    seen: set[int] = set()
     while pending:
         number, start = pending.pop()
         block = graph.blocks[number]
@@ -151,9 +151,10 @@ def _readers(routine: Routine, writer: int, register: int) -> Iterator[int]:
 
 
 def _writers(routine: Routine, reader: int, register: int, guard: Register | None) -> Iterator[int]:
-    """The last line that writes a register before a reader, on each path, but for the opposite guard."""
+    """The last line that writes a register before a reader, on each path, unless under the opposite guard."""
     graph, usage = routine.graph, routine.usage
-    pending, seen = [(graph.block_of(reader), reader)], set()
+    pending = [(graph.block_of(reader), reader)]
+    seen: set[int] = set()
     while pending:
         number, stop = pending.pop()
         block = graph.blocks[number]

@@ -43,8 +43,8 @@ class Surroundings:
 class Home:
     """The function that a line belongs to.
 
-    Until the first edit, nothing here leads back to the lines. So the garbage collector can leave out those
-    of a function that is only read. Its passes over them would take longer than reading them does.
+    Until the first edit, nothing here refers back to the lines. So they form no cycle, and are hidden from
+    the garbage collector, whose passes over them would take longer than reading them does.
     """
 
     def __init__(self, routine: Routine, module: Surroundings) -> None:
@@ -77,7 +77,7 @@ class Line:
     _index: int
     #: The index of the original instruction that it is or replaces. None for an inserted line.
     _origin: int | None
-    #: The slot that holds it, where that is not the slot of `origin`. -1 once it is removed.
+    #: The draft's slot that holds it, where that is not the slot of `_origin`. -1 once it is removed.
     _slot: int | None
     #: What its source says beyond its bytes, and the label that it branches to.
     _new: NewLine

@@ -21,15 +21,16 @@ class Usage(NamedTuple):
     replaced: Sequence[int]
     #: What unknown code may read, where a block escapes.
     escaping: int
-    #: Where lanes share one path under an execution mask: the instructions that may switch lanes back on,
-    #: each with the registers in which those lanes were noted; and the registers that have a value per lane.
+    #: On AMD, lanes *sleep* while `exec` has them off, and the saved mask that brings them back is their
+    #: *note*. For each instruction that may wake lanes, this has the registers that hold the note.
     wakes: Mapping[int, int] = MappingProxyType({})
+    #: The registers that have a value in each lane.
     per_lane: int = 0
     #: Whether the mask that an instruction writes has only lanes that are active there.
     notes_active_lanes: Callable[[int], bool] = lambda index: True
 
 
-#: The live registers; and those that sleeping lanes will need, by the registers in which the lanes are noted.
+#: The live registers; and by note, the registers that its sleeping lanes will need.
 _State = tuple[int, dict[int, int]]
 
 
@@ -37,15 +38,16 @@ def live(graph: Graph, usage: Usage) -> list[int]:
     """For each instruction, the registers that are not free there: those live before it, or written by it.
 
     A write leaves a sleeping lane's value alone. So what is live where lanes wake stays live back to the
-    instruction that noted them, whatever is written between. A mask that is made from others is followed
-    to those.
+    instruction that noted them, whatever is written between. A note that is computed from other masks is
+    followed back to those.
     """
     read, written, replaced, wakes = usage.read, usage.written, usage.replaced, usage.wakes
     taken = [0] * len(read)
-    nowhere = 1 << len(usage.layout.names)
+    nowhere = 1 << len(usage.layout.names)  # a note that no instruction writes
 
     def step(number: int, state: _State) -> _State:
-        block, (mask, asleep) = graph.blocks[number], state
+        block = graph.blocks[number]
+        mask, asleep = state
         if block.escapes:
             mask |= usage.escaping
         notes, held = reduce(or_, asleep, 0), reduce(or_, asleep.values(), 0)
@@ -70,5 +72,6 @@ def live(graph: Graph, usage: Usage) -> list[int]:
 
 
 def _join(first: _State, second: _State) -> _State:
-    asleep = first[1] | {note: kept | first[1].get(note, 0) for note, kept in second[1].items()}
-    return first[0] | second[0], asleep
+    (mask, asleep), (other_mask, other_asleep) = first, second
+    added = {note: kept | asleep.get(note, 0) for note, kept in other_asleep.items()}
+    return mask | other_mask, asleep | added

@@ -12,7 +12,7 @@ class Cycle(NamedTuple):
     #: The block by which control enters. Of several, it is the first in the code.
     header: int
     blocks: list[int]
-    #: The position of the loop around it among all, or None.
+    #: The position of the enclosing loop in the list that `find` returns, or None.
     parent: int | None
 
 
@@ -61,7 +61,10 @@ def _cycles(edges: Mapping[int, Sequence[int]], members: Collection[int]) -> lis
 
 
 def _components(edges: Mapping[int, Sequence[int]], members: Collection[int]) -> Iterator[list[int]]:
-    """By the path-based method, without recursion: `starts` holds where each open set begins on `stack`."""
+    """The strongly connected components, by the path-based method and without recursion.
+
+    `starts` holds where each unfinished component begins on `stack`.
+    """
     position: dict[int, int] = {}
     finished: set[int] = set()
     stack: list[int] = []

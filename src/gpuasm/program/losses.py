@@ -32,7 +32,7 @@ def of_routine(routine: Routine, message: str, fix: str = PUT_BACK) -> Finding:
 
 
 def lost_padding(routine: Routine) -> Finding:
-    """That this matters rests only on the compilers' caution."""
+    """It is only a warning, since no manual asks for the padding."""
     message = f"the padding after {routine.name} is gone, which compilers put there for the prefetch of code"
     return of_routine(routine, message)._replace(severity="warning")
 
@@ -40,7 +40,7 @@ def lost_padding(routine: Routine) -> Finding:
 def first_uncovered(
     old: Iterable[tuple[int, int]], new: Iterable[tuple[int, int]], size: int
 ) -> range | None:
-    """The first bytes below `size` that only an old parameter holds. Each is an offset and a size."""
+    """The first bytes below `size` that an old parameter held and no new one does. Each is (offset, size)."""
     covered = sorted(new)
     for offset, length in old:
         start, stop = offset, min(offset + length, size)
@@ -73,7 +73,7 @@ def findings(old: Elf, new: Elf, has_label: Callable[[str], bool]) -> Iterator[F
 
 
 def _lost_option(old: Section, new: Section) -> str:
-    """Comments and debug information need none."""
+    """The option that its `.section` line has lost, or "". Comments and debug information need none."""
     if old.type == records.SHT_PROGBITS and not old.flags & records.SHF_ALLOC:
         return ""
     if new.type != old.type:
@@ -119,7 +119,7 @@ def _relocations(old: Elf, table: Section, new: Elf, now: Section | None) -> Ite
 
 
 def _relocated_sections(elf: Elf, table: Section) -> dict[str, int]:
-    """How many of a table's relocations each section has. Those of a loader name their place by address."""
+    """How many of a table's relocations each section has. A loader's relocations go by address."""
     relocations = elf.relocations(table)
     if not table.flags & records.SHF_ALLOC:
         is_pending = elf.header.type != records.ET_DYN and table.info < len(elf.sections)
@@ -136,12 +136,12 @@ def _relocated_sections(elf: Elf, table: Section) -> dict[str, int]:
 def _symbols(
     old: Elf, table: Section, new: Elf, now: Section | None, has_label: Callable[[str], bool]
 ) -> Iterator[Finding]:
-    """Those that a host or a linker may look up by name. A module may be stripped of its `.symtab`."""
+    """The losses among the symbols that a host or a linker may look up. A whole `.symtab` may be stripped."""
     if not now or _identities(old, table) == _identities(new, now):
         return
     before = {symbol.name: symbol for symbol in old.symbols(table)}
     after = {symbol.name: symbol for symbol in new.symbols(now)}
-    is_renamed = {(each.type, each.size) for name, each in after.items() if name not in before}
+    added = {(each.type, each.size) for name, each in after.items() if name not in before}
     is_cubin = old.header.machine == records.EM_CUDA
     for name, symbol in before.items():
         is_variable = symbol.type not in (records.STT_FUNC, records.STT_SECTION, records.STT_NOTYPE)
@@ -159,13 +159,13 @@ def _symbols(
                 )
             continue
         is_for_driver = not symbol.section and name.startswith(".nv.")
-        if (has_label(name) or is_for_driver) and (symbol.type, symbol.size) not in is_renamed:
+        if (has_label(name) or is_for_driver) and (symbol.type, symbol.size) not in added:
             message = f"the .symbol {name} is gone from {table.name}, so nothing can find it by name"
             yield of_module(LOST, message, PUT_BACK, name)
 
 
 def _lost_home(old: Elf, symbol: Symbol, new: Elf, now: Symbol) -> str:
-    """The name of its section, if that is gone and an older one has taken the symbol in."""
+    """The name of a symbol's section, if that is gone and the symbol now lies in another old section."""
     if not (0 < symbol.section < len(old.sections) and 0 < now.section < len(new.sections)):
         return ""
     before, after = old.sections[symbol.section].name, new.sections[now.section].name
@@ -173,7 +173,7 @@ def _lost_home(old: Elf, symbol: Symbol, new: Elf, now: Symbol) -> str:
 
 
 def _identities(elf: Elf, table: Section) -> tuple[list[int], list[bool]]:
-    """Each symbol without its place, and whether it has a size."""
+    """A quick digest of a table: each symbol without its value and size, and whether it has a size."""
     data = elf.contents(table)
     words = data[: len(data) - len(data) % records.SYMBOL.size].cast("Q")
     return words[::3].tolist(), list(map(bool, words[2::3]))
@@ -215,7 +215,7 @@ class _Variable(NamedTuple):
 
 
 def _variables(elf: Elf, names: set[str]) -> dict[str, list[_Variable]]:
-    """Those of each of these sections. One with no name marks its end."""
+    """The variables of each named section. One without a name marks the section's end."""
     sections = {index: each for index, each in enumerate(elf.sections) if each.name in names}
     found = {section.name: [_Variable("", section.size, 0)] for section in sections.values()}
     for symbol in elf.symbols(in_sections=True):
@@ -227,12 +227,13 @@ def _variables(elf: Elf, names: set[str]) -> dict[str, list[_Variable]]:
 
 
 def _lacking_room(variables: list[_Variable], old_offsets: Mapping[str, int]) -> dict[str, tuple[int, int]]:
-    """The size and the room of each that runs into the next. Two at one place are aliases if they were."""
+    """The size and the room of each variable that runs into the next. Old aliases may share a place."""
 
     def place(variable: _Variable) -> tuple[int, int]:
         return variable.offset, old_offsets.get(variable.name, variable.offset)
 
-    places, found = sorted(map(place, variables)), {}
+    places = sorted(map(place, variables))
+    found = {}
     for variable in variables:
         following = bisect_right(places, place(variable))
         room = places[following][0] - variable.offset if following < len(places) else 0

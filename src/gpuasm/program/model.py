@@ -32,7 +32,7 @@ class Loop:
         #: The block by which control enters.
         self.header = header
         self.blocks = tuple(blocks)
-        #: The loop around it, and how many there are, counting itself.
+        #: The loop around it. An outermost loop has None, and a depth of 1.
         self.parent = parent
         self.depth: int = parent.depth + 1 if parent else 1
 
@@ -56,7 +56,7 @@ class Function:
         self.name = draft.routine.name
         self.address = draft.routine.address
         self.is_kernel = draft.routine.is_kernel
-        #: The blocks as of some version of the draft.
+        #: The version of the draft when `blocks` was last read, and the blocks then.
         self._blocks: tuple[int, tuple[Block, ...]] = -1, ()
 
     def __repr__(self) -> str:
@@ -74,7 +74,7 @@ class Function:
 
     @property
     def mnemonics(self) -> list[str]:
-        """That of each line, at a fraction of the cost of asking the lines."""
+        """The mnemonic of each line, far quicker than by asking the lines."""
         if self._draft.slots or -1 in self._draft.routine.scan.forms:
             return [line.instruction.mnemonic for line in self.lines]
         routine = self._draft.routine
@@ -96,7 +96,8 @@ class Function:
     @property
     def loops(self) -> tuple[Loop, ...]:
         """Each comes before the loops inside it."""
-        blocks, found = self.blocks, list[Loop]()
+        blocks = self.blocks
+        found: list[Loop] = []
         for header, members, parent in loops.find(self._draft.flow.graph):
             outer = None if parent is None else found[parent]
             found.append(Loop(blocks[header], [blocks[number] for number in members], outer))
@@ -203,16 +204,16 @@ class Function:
         """Two registers may become one only if no line needs both."""
         flow = self._draft.flow
         layout = flow.usage.layout
-        merged: dict[int, int] = {}
+        # By each new register, the mask of all whose values it will hold. Its own stays unless it is renamed.
+        merged = {new: 0 if new in bits else 1 << new for new in bits.values()}
         for old, new in bits.items():
-            merged[new] = merged.get(new, 0 if new in bits else 1 << new) | 1 << old
+            merged[new] |= 1 << old
         ever_live = reduce(or_, flow.live, 0)
         for group in merged.values():
-            for line, live in zip(
-                flow.lines, flow.live if (ever_live & group).bit_count() > 1 else (), strict=False
-            ):
+            if (ever_live & group).bit_count() < 2:
+                continue
+            for line, live in zip(flow.lines, flow.live, strict=False):
                 if (live & group).bit_count() > 1:
                     both = " and ".join(layout.members(live & group)[:2])
-                    raise Error(
-                        f"{both} cannot share a register: both are in use at `{line.instruction.text}`"
-                    )
+                    text = line.instruction.text
+                    raise Error(f"{both} cannot share a register: both are in use at `{text}`")

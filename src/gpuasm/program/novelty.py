@@ -11,7 +11,7 @@ from gpuasm.program.routine import Routine
 def new_findings(
     original: Routine, known: Sequence[Finding], edited: Routine, found: Sequence[Finding]
 ) -> list[Finding]:
-    """Those of `found` that are none of `known`. Each known finding excuses one, and none that is graver."""
+    """The findings of `found` that are not `known`. A known one excuses one finding that is no graver."""
     if not known or not found:
         return list(found)
     old, new = pair_lines(original, edited)
@@ -22,7 +22,10 @@ def new_findings(
 
 
 class Side:
-    """One version of the function. Each of its keys gives None for a finding that it does not apply to."""
+    """One version of the function, with its lines paired to those of the other.
+
+    Each `same_` method gives a key by which an old and a new finding match, or None where it does not apply.
+    """
 
     def __init__(self, routine: Routine, *, is_original: bool) -> None:
         self._routine = routine
@@ -36,7 +39,7 @@ class Side:
         self.mnemonics = [routine.mnemonic(index) for index in range(routine.count)]
         #: A number for each line that the other version has too, which is the same in both.
         self.shared: dict[int, int] = {}
-        #: Those of them whose operands differ.
+        #: The shared lines whose operands differ.
         self.changed: set[int] = set()
 
     def _line(self, address: int | None) -> int | None:
@@ -66,14 +69,14 @@ class Side:
         return self._shared(finding.address), self._shared(finding.producer_address)
 
     def same_texts(self, finding: Finding) -> Hashable:
-        """One of the two lines has moved."""
+        """For a finding of which one line has moved."""
         if finding.symbol or self._has_shared_lines(finding):
             return None
         lines = self._line(finding.address), self._line(finding.producer_address)
         return finding.register, *(None if line is None else self.texts[line] for line in lines)
 
     def same_producer(self, finding: Finding) -> Hashable:
-        """One mistake gives one finding. If its consumer is deleted, it stands at the next old one."""
+        """For a finding whose consumer was deleted, so that it has passed to the next old consumer."""
         producer = self._shared(finding.producer_address)
         is_consumer_shared = self._shared(finding.address) is not None
         fits = not is_consumer_shared if self._is_original else is_consumer_shared
@@ -98,11 +101,17 @@ def pair_lines(original: Routine, edited: Routine) -> tuple[Side, Side]:
     return old, new
 
 
+def unchanged_lines(old: Side, new: Side) -> dict[int, int]:
+    """For each edited line that has kept its text and its order, the index of its original."""
+    by_number = {number: index for index, number in old.shared.items()}
+    return {index: by_number[number] for index, number in new.shared.items() if index not in new.changed}
+
+
 def pair_moved_lines(original: Routine, edited: Routine) -> dict[int, int]:
-    """By the index of an edited line, that of its original, even where it has moved past others."""
+    """For each edited line, the index of its original, even where it has moved past others."""
     old, new = pair_lines(original, edited)
     by_number = {number: index for index, number in old.shared.items()}
-    former = {index: by_number[number] for index, number in new.shared.items() if index not in new.changed}
+    former = unchanged_lines(old, new)
     taken = set(former.values())
     gone = defaultdict(list)
     for index in reversed(range(original.count)):
@@ -125,7 +134,7 @@ def _cancel(
     found: list[Finding],
     key: Callable[[Side, Finding], Hashable],
 ) -> tuple[list[Finding], list[Finding]]:
-    """What is left of both lists once those of one rule and one key have been paired."""
+    """Pairs the findings that have one rule and one key, and returns what is left of both lists."""
     waiting = defaultdict(list)
     for finding in known:
         waiting[finding.rule, key(old, finding)].append(finding)

@@ -118,7 +118,7 @@ class Description(NamedTuple):
     #: The registers that its operands leave out. Their role is `implicit`.
     reads: Sequence[range] = ()
     writes: Sequence[range] = ()
-    #: Those that it also reads where a bit of the instruction is set.
+    #: Pairs of a bit of the word, and the registers that it also reads when that bit is set.
     reads_if_set: Sequence[tuple[int, range]] = ()
     #: The half that its data operand means, though it names a whole register.
     half: Literal["", "l", "h"] = ""
@@ -127,8 +127,7 @@ class Description(NamedTuple):
     #: For a conditional branch, the flag that it tests.
     flag: range = range(0)
     is_taken_if_set: bool = False
-    #: For an operation that sets a flag from its operands alone, a name for how; and whether it sets the
-    #: inverse.
+    #: For an operation that sets a flag from its operands alone: the test's name, and whether it is inverted.
     function: str = ""
     is_negated: bool = False
 
@@ -141,16 +140,16 @@ class Vocabulary(NamedTuple):
     size: int
     live: int
     files: dict[str, range]
-    #: The registers of an operand that has a name, such as `vcc`; and of one that does not print, by its
-    #: role.
+    #: The registers of each operand that has a name, such as `vcc`.
     names: dict[str, list[range]]
+    #: By role, the registers of each operand that does not print.
     implicit_names: dict[str, list[range]]
     implicit_roles: tuple[str, ...]
     data_roles: tuple[str, ...]
     #: The instructions that keep a part of their destination, and those that do not though the table says so.
     keeps: When
     fills: When
-    #: The no-op, and how many more wait states than one it lasts.
+    #: The no-op, and the field that holds its wait states less one.
     idles: When
     idle_states: Field
     #: The instruction that chooses among the banks of a file, for the instructions that run after it.
@@ -196,14 +195,13 @@ class Spacing(NamedTuple):
     #: An instruction that mends the hazard, and whether it takes one for each step that is missing.
     filler: str = "s_nop 0"
     repeats: bool = True
-    #: How the operands of the two relate: any overlap; the very same registers; any other overlap; or not at
-    #: all.
+    #: How the operands of the two must relate. `different` is an overlap of registers that are not the same.
     link: Literal["overlap", "same", "different", "unrelated"] = "overlap"
-    #: Whether the two must be of the same operation, or of different ones; and a field in which they must
-    #: agree.
+    #: Whether the two must be of the same operation, or of different ones.
     peers: Literal["any", "same", "other"] = "any"
+    #: A field in which the two must agree.
     same_field: Field = ()
-    #: One of these ends the hazard. So do `outlasted_after` of `outlasted_by`.
+    #: One instruction of `ended_by` ends the hazard. So do `outlasted_after` instructions of `outlasted_by`.
     ended_by: Pattern | None = None
     outlasted_by: Pattern | None = None
     outlasted_after: int = 0

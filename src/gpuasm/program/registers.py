@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+_RUN = re.compile("1+")
+
 
 class Layout:
     """Gives a bit to each register: those of the numbered `files`, such as `{"R": 255}`, then `named`."""
@@ -20,8 +22,18 @@ class Layout:
         """Raises KeyError for a name that has no bit."""
         return sum({1 << self.bits[name] for name in names})
 
+    def row_mask(self, file: str, first: int, width: int) -> int:
+        """The mask of `width` registers in a row."""
+        first_bit, _ = self.ranges[file]
+        return ((1 << width) - 1) << (first_bit + first)
+
     def file_mask(self, file: str) -> int:
-        return (1 << self.files[file]) - 1 << self.bits[f"{file}0"]
+        return self.row_mask(file, 0, self.files[file])
+
+    def in_file(self, mask: int, file: str) -> int:
+        """One file's part of a mask, in which bit n is that file's register n."""
+        first_bit, size = self.ranges[file]
+        return (mask >> first_bit) & ((1 << size) - 1)
 
     def members(self, mask: int) -> list[str]:
         found = []
@@ -34,12 +46,9 @@ class Layout:
     def spell(self, mask: int) -> str:
         """Runs are shortened: `v0-3 v7 s2 scc`."""
         parts = []
-        for file, size in self.files.items():
-            if bits := mask >> self.bits[f"{file}0"] & (1 << size) - 1:
-                for run in _RUN.finditer(f"{bits:b}"[::-1]):
-                    first, last = run.start(), run.end() - 1
-                    parts.append(f"{file}{first}" if first == last else f"{file}{first}-{last}")
+        for file in self.files:
+            lowest_first = f"{self.in_file(mask, file):b}"[::-1]
+            for run in _RUN.finditer(lowest_first):
+                first, last = run.start(), run.end() - 1
+                parts.append(f"{file}{first}" if first == last else f"{file}{first}-{last}")
         return " ".join(parts + self.members(mask >> self._numbered << self._numbered))
-
-
-_RUN = re.compile("1+")

@@ -51,6 +51,7 @@ def renamed(code: Code, index: int, numbers: Numbers) -> bytes:
     if not is_faithful:
         problem = "the registers of a wide operand must stay in a row, in order and aligned"
         raise Error(f"`{before.text}` cannot be renamed: {problem}")
+    # The assembler must accept the new text, unless it refused the old one too.
     (encoded,) = engine.encode_each([after.text], [after.address])
     if not isinstance(encoded, bytes) and engine.try_each([before.text], [before.address])[0]:
         raise Error(f"`{before.text}` cannot become `{after.text}`: {encoded.message}")

@@ -17,7 +17,7 @@ class Request(NamedTuple):
     is_exact: bool = True
     #: Whether the caller will go on to work out all scheduling afresh.
     is_rescheduled: bool = False
-    #: Must be called with each assembler before that reads.
+    #: To be called on each assembler before it reads the source.
     prepare: Callable[[Assembler], None] = lambda assembler: None
     #: The same for a survey of `.kernel` blocks, which is silent and takes nothing from other readings.
     prepare_survey: Callable[[Assembler], None] = lambda assembler: None

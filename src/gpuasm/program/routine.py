@@ -61,7 +61,7 @@ class Routine(Code, ABC):
     @property
     @abstractmethod
     def parameters(self) -> Sequence[Parameter]:
-        """A kernel's explicit ones, in order."""
+        """A kernel's explicit parameters, in order."""
 
     @property
     @abstractmethod

@@ -39,7 +39,7 @@ class _Meaning(NamedTuple):
 
 
 class Scratch:
-    """A name lasts for all later edits of the function. One that declares it again gets a new register."""
+    """The names of one function's edits. A name lasts for later edits, and is new if declared again."""
 
     def __init__(self, routine: Routine) -> None:
         self._routine = routine
@@ -47,8 +47,8 @@ class Scratch:
         #: The directives that declare its variables.
         self.declarations: list[str] = []
         self._parameters: dict[str, str | int] = {}
-        #: The variable behind `kernarg` and the registers that it copies, once there is an added parameter.
-        self._pointer = "", ""
+        #: The variable behind `kernarg`, and the registers that it copies. Empty until a parameter is added.
+        self._pointer = self._pointer_source = ""
         #: The lines that go before all others.
         self.prologue: list[str] = []
 
@@ -64,10 +64,11 @@ class Scratch:
         if is_numbered or name in naming.special:
             raise Error(f"{name} is a register's own name, and cannot name a parameter")
         self._parameters[name] = place.meaning
-        if place.pointer and not any(self._pointer):
+        if place.pointer and not self._pointer:
             declaration = Declaration(_POINTER, NOWHERE, "s", length=2, is_array=True)
-            self._pointer = self._declare(declaration), place.pointer
-            self._meanings[_POINTER] = _Meaning(declaration, self._pointer[0])
+            self._pointer = self._declare(declaration)
+            self._pointer_source = place.pointer
+            self._meanings[_POINTER] = _Meaning(declaration, self._pointer)
 
     def prepare(self, assembler: Assembler) -> None:
         assembler.directives |= dict.fromkeys(DIRECTIVES, assembler.names.read)
@@ -94,17 +95,17 @@ class Scratch:
         found = defaultdict(list)
         for use in assembler.names.uses():
             declaration, variable, start = meanings[use.declaration]
-            if variable and variable == self._pointer[0]:
-                self.prologue = [f"s_mov_b64 {variable}, {self._pointer[1]}"]
-            if variable:
-                first, is_element = start + use.first, bool(use.is_element)
-                found[use.offset].append(
-                    StandIn(declaration.file, use.number, use.width, variable, first, is_element)
-                )
+            if not variable:
+                continue
+            if variable == self._pointer:
+                self.prologue = [f"s_mov_b64 {variable}, {self._pointer_source}"]
+            first, is_element = start + use.first, bool(use.is_element)
+            stand_in = StandIn(declaration.file, use.number, use.width, variable, first, is_element)
+            found[use.offset].append(stand_in)
         return {offset: tuple(stand_ins) for offset, stand_ins in found.items()}
 
     def _declare(self, declaration: Declaration) -> str:
-        """Messages leave out what follows the `$`."""
+        """Declares a variable, and returns its name. Messages leave out what follows the `$` in it."""
         routine = self._routine
         variable = f"{declaration.name}${routine.section}_{routine.offset:x}_{len(self.declarations)}"
         kinds = routine.codec.naming.kinds

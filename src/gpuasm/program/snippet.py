@@ -38,7 +38,7 @@ Lift = Callable[[bytes, int], Routine]
 
 
 def of_instruction(function: Routine, instruction: Instruction, lift: Lift) -> Snippet:
-    """It keeps its address, and so a branch keeps its target."""
+    """The snippet keeps the instruction's address, so that a branch keeps its target."""
     code = lift(instruction.bytes, instruction.address)
     if code.count != 1 or code.text(0) != instruction.text:
         raise Error(f"`{instruction.text}` was decoded for another target than {function.codec.arch}")
@@ -54,9 +54,9 @@ def of_source(
     scratch: Scratch,
     rules: Callable[[], Collection[str]],
 ) -> Snippet:
-    """It lies at an address past the function until it is built. `symbols` gives the module's names.
+    """Assembles source at an address past the function, where it lies until it is built. Raises `AsmError`.
 
-    Raises `AsmError`.
+    `symbols` gives the module's names, and `rules` those that `.allow` may name.
     """
     assembler = Assembler(function.codec)
     scratch.prepare(assembler)
@@ -86,9 +86,8 @@ def of_source(
     offsets, has_prefix, _ = section.instructions()
     omitted: dict[int, tuple[str, ...]] = {}
     for offset, prefix, hidden in zip(offsets, has_prefix, section.annotated(), strict=True):
-        omitted[offset] = tuple(
-            what for what, is_given in (("prefix", prefix), ("hidden", hidden)) if not is_given
-        )
+        given = {"prefix": prefix, "hidden": hidden}
+        omitted[offset] = tuple(part for part in given if not given[part])
     texts = {each.offset: each.text for each in assembler.listing() if each.size and each.offset in waiting}
     stand_ins = scratch.adopt(assembler)
     lines = [

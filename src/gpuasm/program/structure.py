@@ -56,7 +56,7 @@ def _damaged_notes(elf: Elf) -> Iterator[Finding]:
 
 
 def _unloaded(elf: Elf) -> Iterator[Finding]:
-    """Older compilers lay a cubin out by other rules, so there most of these count only if they are new."""
+    """Finds the sections that no segment loads. In a cubin most count only if new: old compilers differ."""
     loads = [segment for segment in elf.segments if segment.type == records.PT_LOAD]
     wanted = [
         section
@@ -70,23 +70,22 @@ def _unloaded(elf: Elf) -> Iterator[Finding]:
     is_shared = elf.header.type == records.ET_DYN
     previous = None
     for section in wanted:
-        name, own = section.name, _OWN_SEGMENTS.get(section.type)
+        name = section.name
         problem = _why_unloaded(section, loads)
         if problem and problem != previous:  # a run of sections with one fault has one cause
             message = problem.message.format(name)
             yield of_module(UNLOADED, message, problem.fix, name)._replace(if_new=not is_shared)
-        elif not problem and is_shared and own and not _has_own_segment(elf, section, own[0]):
-            yield of_module(UNLOADED, f"a loader cannot find {name}", f"add `.segment {own[1]}, from={name}`")
+        elif not problem and is_shared and section.type in _OWN_SEGMENTS:
+            kind, spelling = _OWN_SEGMENTS[section.type]
+            if not any(segment.type == kind and _holds(segment, section) for segment in elf.segments):
+                fix = f"add `.segment {spelling}, from={name}`"
+                yield of_module(UNLOADED, f"a loader cannot find {name}", fix)
         previous = problem
     if not is_shared:
         starts = {segment.type for segment in elf.segments if segment.offset == elf.header.segments_offset}
         if not starts >= {records.PT_PHDR, records.PT_LOAD}:
             message = "the segment headers need a .segment phdr and a .segment load of their own"
             yield of_module(UNLOADED, message, _CUT_SHORT)._replace(if_new=True)
-
-
-def _has_own_segment(elf: Elf, section: Section, kind: int) -> bool:
-    return any(segment.type == kind and _holds(segment, section) for segment in elf.segments)
 
 
 class _Fault(NamedTuple):

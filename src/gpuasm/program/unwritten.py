@@ -23,7 +23,7 @@ class UnwrittenRead(NamedTuple):
 
 
 class _State(NamedTuple):
-    """The registers of which each is true on some path to a place."""
+    """Masks of the registers that are in each condition on at least one path to a place."""
 
     untouched: int = 0
     #: Written once, under a guard. A second such write is taken to cover the other case.
@@ -79,12 +79,14 @@ def unwritten_reads(
 
 
 def _join(first: _State, second: _State) -> _State:
-    return _State(first[0] | second[0], first[1] | second[1], first[2] | second[2])
+    untouched = first.untouched | second.untouched
+    return _State(untouched, first.guarded | second.guarded, first.written | second.written)
 
 
 def _first_of_each(reads: Sequence[UnwrittenRead]) -> list[UnwrittenRead]:
     """A certain read of a register hides the doubtful ones."""
-    reported, kept = 0, []
+    reported = 0
+    kept = []
     for each in sorted(reads, key=lambda each: not each.is_certain):
         if each.registers & ~reported:
             kept.append(each._replace(registers=each.registers & ~reported))
@@ -98,7 +100,8 @@ def _step_over_calls(graph: Graph, written: Sequence[int]) -> tuple[Graph, dict[
     Each call of a subroutine also leads on through a new, empty block. The dictionary has what the
     subroutine may write, by that block.
     """
-    blocks, order = list(graph.blocks), []
+    blocks = list(graph.blocks)
+    order = []
     callees: dict[int, tuple[int, ...]] = {}
     for number in graph.order:
         block, following = blocks[number], number + 1
@@ -117,7 +120,9 @@ def _step_over_calls(graph: Graph, written: Sequence[int]) -> tuple[Graph, dict[
 
 
 def _writes_from(blocks: Sequence[Block], entries: Sequence[int], written: Sequence[int]) -> int:
-    pending, seen, mask = list(entries), set(entries), 0
+    pending = list(entries)
+    seen = set(entries)
+    mask = 0
     while pending:
         block = blocks[pending.pop()]
         if block.kind == "call" and block.escapes:

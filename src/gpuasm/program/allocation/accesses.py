@@ -1,4 +1,4 @@
-"""Learns from code with stand-ins what each instruction does with each named register."""
+"""Learns what each instruction does with each named register, from code that has stand-ins for the names."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,12 +10,12 @@ from gpuasm.program.allocation.rules import AllocationError, Mention, Rules, Spr
 from gpuasm.program.comparison.behaviour import Use
 from gpuasm.program.routine import Routine
 
-#: One register of a variable: that variable, and how far past its first register this one is.
+#: One register of a variable: the variable's number, and the register's position in it.
 Cell = tuple[int, int]
 
 
 class History:
-    """The indices of the instructions that do each thing to a cell, in order."""
+    """The instructions that read and write one cell, by index and in order."""
 
     __slots__ = ("is_read_in_idle_lanes", "kills", "late_reads", "reads", "writes")
 
@@ -30,7 +30,7 @@ class History:
 
 
 class Banking(NamedTuple):
-    """A `Spread` of an instruction, with its cells apart from the numbers of its physical registers."""
+    """One instruction's `Spread`, split into the cells to be placed and the registers that are `fixed`."""
 
     instruction: int
     spread: Spread
@@ -43,14 +43,17 @@ class _Shape(NamedTuple):
 
     #: The operands that start at each register.
     operands: Mapping[tuple[str, int], Sequence[Use]]
-    #: The others, whose registers no field holds.
+    #: The operands that have no field in the word.
     implicit: Sequence[Use]
     reads_late: bool
     spreads: Sequence[Spread]
 
 
 class Accesses:
-    """`mentions` are in the order of the code. A name of the wrong width goes into `errors`."""
+    """What a routine does with its named registers. A name of the wrong width goes into `errors`.
+
+    `mentions` are in the order of the code.
+    """
 
     def __init__(
         self, routine: Routine, rules: Rules, variables: Mapping[int, Variable], mentions: Iterable[Mention]
@@ -58,15 +61,13 @@ class Accesses:
         self._routine, self._rules, self._variables = routine, rules, variables
         self._shapes: dict[bytes, _Shape] = {}
         self._trial = trial = routine.usage
-        self._read, self._written, self._replaced = (
-            list(trial.read),
-            list(trial.written),
-            list(trial.replaced),
-        )
+        self._read = list(trial.read)
+        self._written = list(trial.written)
+        self._replaced = list(trial.replaced)
         self.shared_files = rules.shared_files
         self.errors: list[AllocationError] = []
         self.histories: defaultdict[Cell, History] = defaultdict(History)
-        #: By variable: each cell that must be at a multiple of a number, with an instruction that asks it.
+        #: By variable, then by a cell's position and its alignment: the instruction that requires it.
         self.alignments: defaultdict[int, dict[tuple[int, int], int]] = defaultdict(dict)
         self.bankings: list[Banking] = []
         #: By instruction that wakes lanes: the cells in which those lanes were noted.
@@ -79,10 +80,10 @@ class Accesses:
             named |= mask
         # No register has this bit, so liveness takes lanes that were noted there to sleep from the start.
         nowhere = 1 << len(trial.layout.names)
-        wakes = {
-            index: nowhere if index in self.notes else note & self._read[index] or nowhere
-            for index, note in trial.wakes.items()
-        }
+        wakes = {}
+        for index, note in trial.wakes.items():
+            physical_note = 0 if index in self.notes else note & self._read[index]
+            wakes[index] = physical_note or nowhere
         #: What the code does with physical registers.
         self.physical = trial._replace(
             read=self._read, written=self._written, replaced=self._replaced, escaping=named, wakes=wakes
@@ -132,15 +133,15 @@ class Accesses:
             masks[index] &= ~stand_ins
 
     def _mask(self, use: Use) -> int:
-        ranges = self._trial.layout.ranges
-        return (1 << use.width) - 1 << ranges[use.file][0] + use.first if use.file in ranges else 0
+        layout = self._trial.layout
+        return layout.row_mask(use.file, use.first, use.width) if use.file in layout.files else 0
 
     def _has_right_widths(self, mentions: Sequence[Mention], operands: Sequence[Use]) -> bool:
         """The mentions are those that start at the operands' first register."""
         widths = {use.width for use in operands}
-        if len(mentions) == 1 and widths <= {mentions[0].width}:
+        if not widths or (len(mentions) == 1 and widths == {mentions[0].width}):
             return True
-        for mention in mentions if widths else ():
+        for mention in mentions:
             variable = self._variables[mention.variable]
             if mention.is_element:
                 fits = mention.first + max(widths) <= variable.size
@@ -159,8 +160,11 @@ class Accesses:
         return True
 
     def _add_any_element(self, index: int, variable: int, *, is_read: bool, is_written: bool) -> None:
+        """An index that is known only at run time may pick any register of an array."""
         size = self._variables[variable].size
-        for step in range(size) if size > 1 else ():
+        if size == 1:
+            return
+        for step in range(size):
             history = self.histories[variable, step]
             history.kills.clear()
             if is_read:

@@ -22,14 +22,14 @@ class Surroundings(NamedTuple):
 
     #: The registers that a caller may be keeping.
     kept: int
-    #: Those that a call out of the routine may overwrite.
+    #: The registers that a call out of the routine may overwrite.
     clobbered: int
-    #: By variable: those that it must not have.
+    #: By variable, the registers that it must not get.
     avoided: Mapping[int, int]
 
 
 class Allocator:
-    """`errors` has what is wrong with the names, whatever registers they might get."""
+    """Finds each name's lifetime, then places it. `errors` has the mistakes that no placement can mend."""
 
     def __init__(
         self, routine: Routine, rules: Rules, variables: Mapping[int, Variable], mentions: Sequence[Mention]
@@ -40,14 +40,16 @@ class Allocator:
         #: What the routine does with physical registers.
         self.physical = self._accesses.physical
         self.errors = self._accesses.errors
-        #: Reads of a register that nothing has written, each name's first.
+        #: For each name, the first read of a register that nothing has written.
         self.unwritten: list[AllocationError] = []
         self._lifetimes = Lifetimes(routine, self._accesses)
         self._lives: defaultdict[int, dict[int, list[Stretch]]] = defaultdict(dict)
+        self._in_file = self.physical.layout.in_file
         self._follow_cells()
 
     def _follow_cells(self) -> None:
-        layout, reported = self.physical.layout, set()
+        layout = self.physical.layout
+        reported = set()
         per_lane = {file for file in layout.files if layout.file_mask(file) & self.physical.per_lane}
         for (number, step), history in self._accesses.histories.items():
             variable = self._variables[number]
@@ -82,10 +84,7 @@ class Allocator:
         most = max(pressures)
         if most > usable.bit_length():
             raise self._too_many(file, claims, taken, pressures.index(most), usable)
-        physical = reduce(or_, taken)
-        least = physical.bit_length()
-        while least < usable.bit_length() and ((usable | physical) & (1 << least) - 1).bit_count() < most:
-            least += 1
+        least = _fewest_registers(most, usable, reduce(or_, taken))
         calls = [
             block.end - 1 for block in self.routine.graph.blocks if block.kind == "call" and block.escapes
         ]
@@ -96,13 +95,8 @@ class Allocator:
         try:
             return placement.place(claims, with_calls, bankings, least)
         except NoRoomError as error:
-            raise self._no_room(error, calls) or self._too_many(
-                file, claims, taken, _worst_point(error.claim, pressures), usable
-            ) from None
-
-    def _in_file(self, mask: int, file: str) -> int:
-        first_bit, size = self.physical.layout.ranges[file]
-        return mask >> first_bit & (1 << size) - 1
+            point = _worst_point(error.claim, pressures)
+            raise self._no_room(error, calls) or self._too_many(file, claims, taken, point, usable) from None
 
     def _taken(self, file: str, live: Sequence[int]) -> list[int]:
         """The physical registers of a file that are not free, at each point."""
@@ -132,7 +126,7 @@ class Allocator:
         return Claim(number, variable.size, self._lives.get(number, {}), starts & aligned)
 
     def _no_room(self, error: NoRoomError, calls: Collection[int]) -> AllocationError | None:
-        """The cause, where it is not the number of registers."""
+        """The error if banks or a call are why a name found no place, or else None."""
         name = self._variables[error.claim.variable].name
         if error.banking:
             problem = f"no free register for {name} lets the halves of this instruction use different banks"
@@ -160,6 +154,17 @@ class Allocator:
         if needed <= available:
             problem += ", but no aligned row of them stays free for long enough"
         return AllocationError(f"{problem}; live are {', '.join(shown)}", point // 2)
+
+
+def _fewest_registers(pressure: int, usable: int, physical: int) -> int:
+    """How many registers, from 0 up, it takes to cover the `physical` ones and to hold `pressure` values."""
+    count = physical.bit_length()
+    while count < usable.bit_length():
+        below = (1 << count) - 1
+        if ((usable | physical) & below).bit_count() >= pressure:
+            break
+        count += 1
+    return count
 
 
 def _registers_at(claim: Claim, point: int) -> int:

@@ -14,7 +14,7 @@ from gpuasm.program.allocation.accesses import Accesses, History
 from gpuasm.program.graph import Graph
 from gpuasm.program.routine import Routine
 
-#: The points from the first up to the second.
+#: A half-open range of points.
 Stretch = tuple[int, int]
 
 
@@ -22,7 +22,7 @@ class _Sleep(NamedTuple):
     """Where some lanes are switched off, before an instruction wakes them."""
 
     stretches: Sequence[Stretch]
-    #: The instructions that noted the lanes.
+    #: The instructions that saved the mask which wakes them.
     starts: Sequence[int]
 
 
@@ -46,8 +46,9 @@ class Lifetimes:
         return None if is_written else first
 
     def of(self, history: History, *, is_per_lane: bool, is_shared: bool) -> list[Stretch]:
-        """In order, and apart from each other."""
-        kills, birth = [] if history.is_read_in_idle_lanes and is_per_lane else history.kills, 0
+        """A cell's lifetime, as sorted stretches that do not touch."""
+        kills = [] if history.is_read_in_idle_lanes and is_per_lane else history.kills
+        birth = 0
         if history.writes:
             # Nothing is lost by a first write that leaves a part of the register, or some lanes, alone.
             first_write = min(history.writes, key=self._order)
@@ -75,7 +76,8 @@ class Lifetimes:
 
         Blocks that rank before `birth` are left out. So are those in `seen`, which gains the others.
         """
-        blocks, stretches = self._graph.blocks, []
+        blocks = self._graph.blocks
+        stretches = []
         pending = [(self._block_of[index], index, 2 * index + 1) for index in reads]
         while pending:
             number, end, last_point = pending.pop()
@@ -98,8 +100,10 @@ class Lifetimes:
         birth: int,
         seen: set[int],
     ) -> list[Stretch]:
-        """A write spares the lanes that are switched off. They keep what they need on waking."""
-        found, pending, done = list[Stretch](), merged(needed), set[int]()
+        """The further stretches in which switched-off lanes hold a value that they read on waking."""
+        found: list[Stretch] = []
+        done: set[int] = set()
+        pending = merged(needed)
         born = min(map(self._order, writes), default=(0, 0))
         while pending:
             start, end = pending.pop()
@@ -136,7 +140,7 @@ class Lifetimes:
         return self._sleeps[wake]
 
     def _notings(self, wake: int) -> Sequence[int]:
-        """The instructions that start afresh the record of the lanes that this one wakes."""
+        """The instructions that save a fresh mask in the register from which this one wakes lanes."""
         if cells := self._accesses.notes.get(wake):
             history = self._accesses.histories[cells[0]]
             return sorted(set(history.kills) - set(history.reads))
@@ -145,7 +149,7 @@ class Lifetimes:
 
     @cached_property
     def _fresh_writes(self) -> dict[int, list[int]]:
-        """By the lowest bit of each physical note: the instructions that replace it without reading it."""
+        """By the lowest bit of each physical register that saves lanes: the lines that set it afresh."""
         usage = self._accesses.physical
         found: dict[int, list[int]] = {note & -note: [] for note in usage.wakes.values()}
         notes = sum(found)
@@ -165,7 +169,7 @@ class Lifetimes:
 
     @cached_property
     def parted(self) -> list[Stretch]:
-        """All that may follow a branch at which the threads of a warp can part."""
+        """The code that may follow a branch at which the threads of a warp can part."""
         routine, blocks = self._routine, self._graph.blocks
         layout = routine.usage.layout
         own_files = [file for file in layout.files if file not in self._accesses.shared_files]
@@ -195,12 +199,14 @@ def merged(stretches: Iterable[Stretch]) -> list[Stretch]:
 
 
 def _within(indices: Sequence[int], start: int, end: int) -> Sequence[int]:
-    """Those of the sorted instructions that read at a point from `start` up to `end`."""
+    """The instructions among the sorted `indices` that read at a point from `start` up to `end`."""
     return indices[bisect_left(indices, (start + 1) // 2) : bisect_left(indices, (end + 1) // 2)]
 
 
 def _earliest_reachable(graph: Graph, rank: dict[int, int]) -> tuple[list[int], list[bool]]:
     """By a block's rank: the lowest rank that a path from it may lead to, and whether it may be in a loop."""
+    # Each edge that leads back spans a range of ranks. Running sums of these lists count the spans that hold
+    # a rank, and those that also hold the next.
     opened = [0] * (len(rank) + 1)
     joins_next = [0] * (len(rank) + 1)
     for number, block in enumerate(graph.blocks):
@@ -210,7 +216,8 @@ def _earliest_reachable(graph: Graph, rank: dict[int, int]) -> tuple[list[int], 
                 opened[rank[number] + 1] -= 1
                 joins_next[rank[following]] += 1
                 joins_next[rank[number]] -= 1
-    earliest, start = [], 0
+    earliest = []
+    start = 0
     for position, joins in enumerate(accumulate(joins_next)):
         earliest.append(start)
         if not joins:

@@ -19,7 +19,7 @@ class Claim(NamedTuple):
 
     variable: int
     size: int
-    #: By the number of each register that is used, counted from the first.
+    #: The lifetime of each of its registers that is used, by position.
     lifetimes: Mapping[int, Sequence[Stretch]]
     #: A mask of the registers at which it may start.
     starts: int
@@ -58,10 +58,12 @@ def place(
     orders: list[Callable[[Claim], tuple[int, int]]] = [lambda claim: (-claim.size, claim.birth)]
     if any(claim.size > 1 for claim in claims):
         orders.append(lambda claim: (claim.birth, -claim.size))
-    attempts, failure = [], None
+    attempts = []
+    failure = None
     # A choice that avoids a bank conflict may leave a gap where a later variable does not fit.
     required = [each for each in bankings if each.spread.is_required]
-    for considered in [bankings, required] if len(required) < len(bankings) else [bankings]:
+    choices = [bankings, required] if len(required) < len(bankings) else [bankings]
+    for considered in choices:
         for order in orders:
             attempt = _Attempt(taken, considered, least)
             try:
@@ -124,7 +126,7 @@ class _Attempt:
         return best
 
     def _conflicts(self, claim: Claim, first: int, bankings: Sequence[Banking]) -> list[Banking]:
-        """Those that the variable would break by starting at `first`, given the ones placed so far."""
+        """The bankings that the variable would break by starting at `first`, given those placed so far."""
         found = []
         for banking in bankings:
             numbers = set(banking.fixed)

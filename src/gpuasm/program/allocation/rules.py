@@ -37,7 +37,7 @@ class Spread(NamedTuple):
     numbers: Sequence[int]
     banks: int
     most: int
-    #: Whether the instruction has no encoding otherwise. If not, it is only slower.
+    #: Whether a conflict leaves the instruction without an encoding. Otherwise it only costs time.
     is_required: bool = False
 
 
@@ -64,7 +64,7 @@ class Rules(NamedTuple):
 
 
 class AllocationError(Exception):
-    """It stands at the mention of a variable in an instruction, or without a variable at the whole line."""
+    """It points at a variable's mention in an instruction, or at the whole line if `variable` is None."""
 
     def __init__(self, message: str, instruction: int, variable: int | None = None) -> None:
         self.message, self.instruction, self.variable = message, instruction, variable

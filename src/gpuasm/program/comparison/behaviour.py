@@ -46,7 +46,7 @@ class Conduct(NamedTuple):
 
 
 class Timing(NamedTuple):
-    """A wait can guard memory where no register shows it. So what is unfinished at an access matters too."""
+    """How an instruction waits and is counted. A wait can guard memory where no register shows it."""
 
     #: Before it issues, it waits until each of these counters has at most so many operations unfinished.
     waits: tuple[tuple[str, int], ...] = ()
@@ -56,7 +56,7 @@ class Timing(NamedTuple):
     follows: tuple[str, ...] = ()
     #: A load with no promise about other threads, which may overtake another of its kind.
     is_plain_load: bool = False
-    #: What of its scheduling is part of its meaning.
+    #: The part of its scheduling that both versions must share.
     mark: Hashable = None
 
 
@@ -68,13 +68,15 @@ class Reference(NamedTuple):
 
 
 class Behaviour(NamedTuple):
+    """What the comparison needs to know of one function."""
+
     uses: Callable[[bytes], Sequence[Use]]
-    #: Is asked once for all instructions that differ only in the numbers of their registers.
+    #: Called once for all instructions that differ only in the numbers of their registers.
     conduct: Callable[[Instruction], Conduct]
     #: By the index of the instruction. One that is missing neither waits nor counts.
     timing: Mapping[int, Timing]
     references: Mapping[int, Reference]
-    #: All else that its results depend on, such as its parameters, by what to call each.
+    #: What else its results depend on, such as its parameters. The keys appear in messages.
     setting: Mapping[str, Hashable]
     #: The variables of its module, and a test of whether it can reach them, which may be slow.
     data: Hashable

@@ -33,15 +33,14 @@ _Pair = tuple[int | None, int | None]
 
 def changes(old: Version, new: Version, vocabulary: Vocabulary) -> Changes:
     old_count, new_count = _unpadded(old), _unpadded(new)
-    operations = [
-        [step.operation for step in each.steps[:size]] for each, size in ((old, old_count), (new, new_count))
-    ]
-    renamed = _renaming(old, new, align(*operations))
-    numbers = defaultdict[Hashable, int](count().__next__)  # which are quicker to compare
+    old_operations = [step.operation for step in old.steps[:old_count]]
+    new_operations = [step.operation for step in new.steps[:new_count]]
+    renamed = _renaming(old, new, align(old_operations, new_operations))
+    # Each distinct key gets a number, which is quicker to compare.
+    numbers = defaultdict[Hashable, int](count().__next__)
     before = [numbers[key] for key in _keys(old, old_count, renamed)]
     after = [numbers[key] for key in _keys(new, new_count, {})]
-    equal = align(before, after)
-    equal = _without_redirected(equal, old, new)
+    equal = _without_redirected(align(before, after), old, new)
 
     pairs: list[_Pair] = []
     first = second = 0
@@ -72,7 +71,8 @@ def _renaming(old: Version, new: Version, pairs: Sequence[tuple[int, int]]) -> d
     votes = Counter(zip(before, after, strict=True))
     found: dict[int, int] = {}
     taken = set()
-    for (slot, other), _ in sorted(votes.items(), key=lambda vote: (-vote[1], vote[0][0] != vote[0][1])):
+    # The most votes first. In a tie, a register keeps its name.
+    for slot, other in sorted(votes, key=lambda pair: (-votes[pair], pair[0] != pair[1])):
         if slot not in found and other not in taken:
             found[slot] = other
             taken.add(other)
@@ -87,28 +87,29 @@ def _keys(version: Version, size: int, renamed: dict[int, int]) -> Iterator[Hash
 
 def _without_redirected(equal: list[tuple[int, int]], old: Version, new: Version) -> list[tuple[int, int]]:
     """A branch has changed if another unchanged line now lies between it and its target."""
-    lines = [here for here, _ in equal], [there for _, there in equal]
+    old_lines = [here for here, _ in equal]
+    new_lines = [there for _, there in equal]
 
     def place(version: Version, index: int, shared: Sequence[int]) -> int | None:
         reference = version.behaviour.references.get(index)
-        target = (
-            None
-            if not reference or reference.address is None
-            else version.routine.index_of(reference.address)
-        )
+        if not reference or reference.address is None:
+            return None
+        target = version.routine.index_of(reference.address)
         return None if target is None else bisect_left(shared, target)
 
     return [
         (here, there)
         for here, there in equal
-        if here not in old.leading or place(old, here, lines[0]) == place(new, there, lines[1])
+        if here not in old.leading or place(old, here, old_lines) == place(new, there, new_lines)
     ]
 
 
 def _rescheduled(equal: Sequence[tuple[int, int]], old: Version, new: Version) -> int:
     bits, before, after = old.behaviour.scheduling_bits, old.routine.bytes_of, new.routine.bytes_of
+    if not bits:
+        return 0
     changed = 0
-    for here, there in equal if bits else ():
+    for here, there in equal:
         if (int.from_bytes(before(here), "little") ^ int.from_bytes(after(there), "little")) & bits:
             changed += 1
     return changed

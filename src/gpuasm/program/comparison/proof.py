@@ -18,10 +18,10 @@ from typing import NamedTuple
 from gpuasm.program.comparison.steps import Version, Vocabulary
 from gpuasm.program.comparison.values import NOTHING, PLAIN_LOAD, Done, Numbering, Pending, Run, fresh_numbers
 
-#: Ends the name of a slot beside each counter's. It is equal in both versions while the new one has only the
-#: latest of what the old one has unfinished there, as after a further wait.
+#: Each counter has a second slot, whose name ends so. That slot is equal in both versions as long as the new
+#: version's unfinished operations are the latest of the old version's, as they are after an extra wait.
 _DRAINED = " is drained further"
-#: Such pairs of values at the start of a block: the old version's, and the new one's.
+#: The old and the new value of each counter for which that holds at the start of a block.
 _Drained = Collection[tuple[int, int]]
 
 
@@ -55,7 +55,7 @@ Parting = Unmatched | Overtaking | Handover | Sharing
 
 
 def parting(old: Version, new: Version, vocabulary: Vocabulary) -> Parting | None:
-    """None if the two are equivalent. They must have the same graph."""
+    """Where two versions with the same graph first differ, or None if they are equivalent."""
     counters = sorted(old.counters | new.counters)
     for name in (*counters, *(each + _DRAINED for each in counters), *old.behaviour.lane_mask):
         vocabulary.slot(name)
@@ -70,9 +70,10 @@ def parting(old: Version, new: Version, vocabulary: Vocabulary) -> Parting | Non
 
 
 def _has_other_registers(old: Version, new: Version) -> bool:
-    before, after = (Counter((step.operation, step.named) for step in each.steps) for each in (old, new))
-    gone, come = ({operation for operation, _ in only} for only in (before - after, after - before))
-    return not gone.isdisjoint(come)
+    before = Counter((step.operation, step.named) for step in old.steps)
+    after = Counter((step.operation, step.named) for step in new.steps)
+    gone = {operation for operation, _ in before - after}
+    return any(operation in gone for operation, _ in after - before)
 
 
 def _junk(old: Version, new: Version, vocabulary: Vocabulary) -> set[int]:
@@ -86,7 +87,7 @@ def _junk(old: Version, new: Version, vocabulary: Vocabulary) -> set[int]:
 
 
 def _pairing(partners: Mapping[tuple[int, int], None], junk: set[int]) -> dict[int, int]:
-    """For each slot of the new version, that of the old whose junk it takes over. No two take the same."""
+    """For each slot of the new version, the old slot whose junk it takes over. No two take the same."""
     found: dict[int, int] = {}
     free = set(junk)
     for old, new in partners:
@@ -97,13 +98,13 @@ def _pairing(partners: Mapping[tuple[int, int], None], junk: set[int]) -> dict[i
 
 
 class _Proof:
-    """A state has the values of the old version's slots, and then those of the new one's."""
+    """One pass over the graph. A state lists the values of the old version's slots, then the new one's."""
 
     def __init__(self, old: Version, new: Version, vocabulary: Vocabulary) -> None:
         self._old, self._new, self._vocabulary = old, new, vocabulary
         self._size = len(vocabulary.slots)
         self._fresh = fresh_numbers(self._size)
-        #: By name, the slot of each counter and the one beside it.
+        #: By name, the slot of each counter and its `_DRAINED` slot.
         self._counters = {
             name: (vocabulary.slots[name], vocabulary.slots[name + _DRAINED])
             for name in old.counters | new.counters
@@ -145,8 +146,9 @@ class _Proof:
         for state in old, new:
             for slot, active in self._vocabulary.active.items():
                 state[active] = state[slot]
-            for slot, _ in () if inherits else self._counters.values():
-                state[slot] = NOTHING
+            if not inherits:
+                for slot, _ in self._counters.values():
+                    state[slot] = NOTHING
         return _common(old + new, old + new)
 
     def _run_block(self, number: int, state: list[int]) -> list[int] | Parting:
@@ -168,7 +170,8 @@ class _Proof:
             holds = before[slot] == after[slot] or _ends_with(
                 old.unfinished(name), new.unfinished(name), drained
             )
-            before[flag], after[flag] = NOTHING, NOTHING if holds else next(self._fresh)
+            before[flag] = NOTHING
+            after[flag] = NOTHING if holds else next(self._fresh)
         old_named = chain.from_iterable(self._old.steps[first.instruction].named for first, _ in pairs)
         new_named = chain.from_iterable(self._new.steps[second.instruction].named for _, second in pairs)
         self.partners.update(dict.fromkeys(zip(old_named, new_named, strict=True)))
@@ -177,9 +180,9 @@ class _Proof:
         return before + after
 
     def _overtaking(self, accesses: Sequence[tuple[Done, Done]], drained: _Drained) -> Overtaking | None:
-        """What an access waited for must still come before it, and have finished. They have the old order."""
+        """The first access that now runs before what it waited for. `accesses` has the old order."""
         moved = {first.instruction: second.instruction for first, second in accesses}
-        # Where the last of all that was waited for now stands, and the last that is no plain load.
+        # The highest new index of an awaited access, and the same without plain loads.
         last = last_ordered = -1
         for first, second in accesses:
             for index in filter(moved.__contains__, first.awaited):
@@ -202,10 +205,11 @@ class _Proof:
             if before[slot] != after[slot]:
                 return Handover(number, slot)
             before[slot] = after[slot] = next(self._fresh)
-        for slot, _ in self._counters.values() if self._old.behaviour.inherits_accesses else ():
-            is_same = before[slot] == after[slot]
-            before[slot] = next(self._fresh)
-            after[slot] = before[slot] if is_same else next(self._fresh)
+        if self._old.behaviour.inherits_accesses:
+            for slot, _ in self._counters.values():
+                is_same = before[slot] == after[slot]
+                before[slot] = next(self._fresh)
+                after[slot] = before[slot] if is_same else next(self._fresh)
         for slot, own in self._vocabulary.active.items():
             before[own] = after[own] = before[slot]
         return before + after
@@ -235,7 +239,8 @@ def _pair(old: Sequence[Done], new: Sequence[Done]) -> tuple[list[tuple[Done, Do
     waiting = defaultdict[int, list[Done]](list)
     for each in reversed(new):
         waiting[each.value].append(each)
-    pairs, gone = [], []
+    pairs = []
+    gone = []
     for each in old:
         if waiting[each.value]:
             pairs.append((each, waiting[each.value].pop()))
@@ -249,16 +254,18 @@ def _overtakes(old: Done, new: Done, is_plain_load: bool, drained: _Drained) -> 
     for after in new.pending:
         if after.earlier != NOTHING and not any(_covers(before, after, drained) for before in old.pending):
             return True
-    old_ones, new_ones = (Counter(chain(*(each.operations for each in side.pending))) for side in (old, new))
+    old_ones = Counter(operation for each in old.pending for operation in each.operations)
+    new_ones = Counter(operation for each in new.pending for operation in each.operations)
     return any(item != PLAIN_LOAD or not is_plain_load for item in new_ones - old_ones)
 
 
 def _covers(old: Pending, new: Pending, drained: _Drained) -> bool:
-    """Of the operations before the block, whether the new version has at most the old one's unfinished."""
+    """Whether the new version has no more operations unfinished from before the block than the old."""
     return new.limit <= old.limit and (old.earlier == new.earlier or (old.earlier, new.earlier) in drained)
 
 
 def _ends_with(old: Pending, new: Pending, drained: _Drained) -> bool:
+    """Whether the new version's unfinished operations are the latest of the old version's."""
     if new.earlier == NOTHING:
         return not new.operations or old.operations[-len(new.operations) :] == new.operations
     return old.operations == new.operations and _covers(old, new, drained)

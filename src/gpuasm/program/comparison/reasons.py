@@ -76,7 +76,7 @@ def _of_inputs(before: Done, after: Done, old: Version, new: Version, vocabulary
 
 
 def _source(version: Version, index: int, slot: int, vocabulary: Vocabulary) -> str:
-    """The nearest instruction before one that writes a slot."""
+    """Names the nearest earlier instruction that writes a slot."""
     whole = next((each for each, active in vocabulary.active.items() if active == slot), slot)
     for position in version.graph.before(version.kept.index(index)):
         step = version.steps[version.kept[position]]

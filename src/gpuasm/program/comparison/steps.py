@@ -18,7 +18,7 @@ _NO_TIMING = Timing()
 
 
 class Step(NamedTuple):
-    """An instruction apart from its place. Registers and hidden state are given by their slots."""
+    """An instruction without its address. Each register and each hidden state has a number: its *slot*."""
 
     #: Equal for instructions that differ only in their registers' numbers and their scheduling.
     operation: int
@@ -40,7 +40,8 @@ _Picker = Callable[[tuple[int, ...]], tuple[int, ...]]
 class _Plan(NamedTuple):
     """How to make the steps of one operation.
 
-    Each picker takes its slots from a row of the `hidden` ones, the named ones, and their active lanes.
+    A step has a row of slots: the `hidden` ones, the named ones, and the active lanes of the named ones.
+    Each picker selects from that row.
     """
 
     operation: int
@@ -86,7 +87,7 @@ class Version:
         self._is_rigid = is_rigid
         #: By the index of the instruction. They leave out where a branch or an address leads.
         self.steps = list(self._steps())
-        #: The instructions that have `places`.
+        #: The instructions that branch or hold an address, and so have `places`.
         self.leading = {*behaviour.references, *routine.transfers}
         #: The instructions that compute or wait. The graph knows them by their position here.
         self.kept = [
@@ -99,11 +100,12 @@ class Version:
         self.graph = graph.build(range(len(self.kept) + 1), 0, self._transfers())
 
     def drop_lone_waits(self, *, everywhere: bool) -> bool:
-        """Forgets the blocks that only wait, where nothing leads to them or `everywhere`. Tells if any stay.
+        """Drops the unreachable blocks that only wait, or all with `everywhere`. Returns whether any stay.
 
         A wait between a branch and a label makes a block, which the other version lacks.
         """
-        dropped, has_others = set[int](), False
+        dropped: set[int] = set()
+        has_others = False
         for number, block in enumerate(self.graph.blocks):
             own = self.instructions(number)
             if all(self.steps[index].conduct.is_idle for index in own):
@@ -136,7 +138,9 @@ class Version:
         if not reference and not transfer:
             return None
         address, name = reference or Reference()
-        addresses = [*(transfer.targets if transfer else ()), *([] if address is None else [address])]
+        addresses = list(transfer.targets) if transfer else []
+        if address is not None:
+            addresses.append(address)
         return name, self.blocks_at(addresses)
 
     def blocks_at(self, addresses: Iterable[int]) -> tuple[int, ...]:
@@ -185,7 +189,7 @@ class Version:
         return (self._vocabulary.slot(predicate.name), "not" in predicate.modifiers) if predicate else None
 
     def _address_bits(self, index: int) -> int:
-        """Those of its target, or else of its widest number."""
+        """The mask of the field that holds its target, or else its widest number."""
         spans = self.routine.codec.engine.spans(self.routine.bytes_of(index), self.routine.address_of(index))
         targets = [span.mask for span in spans if span.node == "target"]
         numbers = [span.mask for span in spans if span.node in ("number", "literal")]
@@ -197,18 +201,24 @@ class Version:
         if index in self.behaviour.references:
             word &= ~self._address_bits(index)
         uses = self.behaviour.uses(code)
-        for use in () if self._is_rigid else uses:
-            word &= ~use.field
+        if not self._is_rigid:
+            for use in uses:
+                word &= ~use.field
         key = word, len(code), *[use._replace(first=0) for use in uses]
         if key not in plans:
             plans[key] = self._new_plan(self.behaviour.conduct(self.routine.instruction(index)), uses)
         return plans[key]
 
     def _new_plan(self, conduct: Conduct, uses: Sequence[Use]) -> _Plan:
-        read = MODE, *conduct.reads
-        hidden = *read, *conduct.writes, *([MODE] if self._is_rigid else [])
-        reads, writes, merges = list(range(len(read))), list(range(len(read), len(hidden))), list[int]()
-        start, named = len(hidden), sum(use.width for use in uses)
+        read = [MODE, *conduct.reads]
+        hidden = [*read, *conduct.writes]
+        if self._is_rigid:
+            hidden.append(MODE)  # every step reads it, so none can pass this one
+        reads = list(range(len(read)))
+        writes = list(range(len(read), len(hidden)))
+        merges: list[int] = []
+        start = len(hidden)
+        named = sum(use.width for use in uses)
         for use in uses:
             whole = range(start, start + use.width)
             if "r" in use.access or conduct.writes_part:
@@ -223,6 +233,7 @@ class Version:
 
 
 def _picker(positions: Sequence[int]) -> _Picker:
+    """As `itemgetter`, but it gives a tuple even for one position or none."""
     if len(positions) > 1:
         return itemgetter(*positions)
     return itemgetter(slice(positions[0], positions[0] + 1) if positions else slice(0))

@@ -13,8 +13,10 @@ from typing import NamedTuple
 from gpuasm.program.comparison.behaviour import Timing
 from gpuasm.program.comparison.steps import Step, Version, Vocabulary
 
-#: The value of a counter with nothing unfinished, and how any plain load is known among what is.
-NOTHING, PLAIN_LOAD = 0, -1
+#: The value of a counter with nothing unfinished.
+NOTHING = 0
+#: Stands for any plain load in `Pending.operations`, since their order does not matter.
+PLAIN_LOAD = -1
 #: More results than any instruction has.
 _STRIDE = 1 << 12
 #: No counter of the hardware tells more operations apart.
@@ -37,7 +39,7 @@ class Done(NamedTuple):
     value: int
     #: The values of its step's `reads`.
     inputs: Sequence[int]
-    #: What was unfinished then, of what it must not overtake.
+    #: What was unfinished then, on each counter that it follows.
     pending: Sequence[Pending]
     #: The instructions of the block that it has waited for, unless an earlier one did so too.
     awaited: Sequence[int]
@@ -56,12 +58,12 @@ class Numbering:
 
 
 def fresh_numbers(slots: int) -> Iterator[int]:
-    """Those below are left for the values with which a block starts."""
+    """Numbers for new values. The lower ones are left for the values with which a block starts."""
     return count(2 * slots + _STRIDE, _STRIDE)
 
 
 class Run:
-    """`state` has the value of each slot, and is changed in place."""
+    """Runs one version of a block. `state` has the value of each slot, and is changed in place."""
 
     def __init__(
         self, version: Version, vocabulary: Vocabulary, numbering: Numbering, state: list[int]
@@ -77,13 +79,15 @@ class Run:
         self._finished = defaultdict[str, list[int]](list)
 
     def block(self, number: int) -> list[Done]:
-        version, state, numbers, done = self._version, self._state, self._numbering.of, []
+        version, state, numbers = self._version, self._state, self._numbering.of
         steps, timings, leading = version.steps, version.behaviour.timing, version.leading
+        done = []
         for index in version.instructions(number):
             _, conduct, _, reads, writes, merges, guard = step = steps[index]
             timing = timings.get(index)
-            for counter, allowed in timing.waits if timing else ():
-                self._wait(counter, allowed)
+            if timing:
+                for counter, allowed in timing.waits:
+                    self._wait(counter, allowed)
             if conduct.is_idle:
                 continue
             inputs = tuple(map(state.__getitem__, reads))
@@ -126,16 +130,19 @@ class Run:
 
     def _merge(self, step: Step, first_result: int) -> None:
         state, active, numbering = self._state, self._vocabulary.active, self._numbering
+        condition: Hashable
         if step.guard:
-            condition: Hashable = state[step.guard[0]]
+            predicate, is_negated = step.guard
+            condition = state[predicate]
         else:
+            is_negated = False
             condition = tuple(map(state.__getitem__, self._lane_mask))
-        is_negated = bool(step.guard and step.guard[1])
         for new, slot in enumerate(step.merges, first_result):
             if step.conduct.crosses_lanes:
                 state[slot] = in_active_lanes = numbering.of[new, state[slot]]
             else:
-                old, in_active_lanes = self._where(state[slot], condition, not is_negated), new
+                in_active_lanes = new
+                old = self._where(state[slot], condition, not is_negated)
                 # `new` came from the condition, so that need not be in the key.
                 state[slot] = numbering.of["merge", new, old]
                 numbering.merges[state[slot]] = condition, is_negated, new, old

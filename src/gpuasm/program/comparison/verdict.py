@@ -17,7 +17,7 @@ Verdict = Literal["identical", "equivalent", "different", "added", "removed"]
 
 
 class Comparison:
-    """Two routines for one target. `describe` and `check` are their vendor's."""
+    """Compares two routines for one target. Their vendor supplies `describe` and `check`."""
 
     def __init__(
         self,
@@ -36,8 +36,9 @@ class Comparison:
         before, after = self.behaviours
         if self.old.data != self.new.data or self.old.limits != self.new.limits or self._other_setting():
             return False
-        names = [{index: each.name for index, each in side.references.items()} for side in self.behaviours]
-        return names[0] == names[1] and list(before.tables) == list(after.tables)
+        old_names = {index: each.name for index, each in before.references.items()}
+        new_names = {index: each.name for index, each in after.references.items()}
+        return old_names == new_names and list(before.tables) == list(after.tables)
 
     def reason(self) -> str | None:
         """Where they part, or why they cannot be proved equivalent. None if they are."""
@@ -51,7 +52,8 @@ class Comparison:
     @cached_property
     def _versions(self) -> tuple[Version, Version, Vocabulary]:
         before, after = self.behaviours
-        vocabulary, is_rigid = Vocabulary(), before.is_rigid or after.is_rigid
+        vocabulary = Vocabulary()
+        is_rigid = before.is_rigid or after.is_rigid
         old = Version(self.old, before, vocabulary, is_rigid)
         new = Version(self.new, after, vocabulary, is_rigid)
         # To forget a wait of the new version only makes the proof harder.
@@ -93,6 +95,6 @@ class Comparison:
         if found:
             (known,) = self._check([self.old])
             found = new_findings(self.old, known, self.new, found)
-        return (
-            f"it has a new {found[0].severity} at {found[0].address:#x}: {found[0].advice}" if found else None
-        )
+        if not found:
+            return None
+        return f"it has a new {found[0].severity} at {found[0].address:#x}: {found[0].advice}"

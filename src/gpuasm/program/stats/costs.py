@@ -13,7 +13,7 @@ Spill = Literal["store", "load"]
 
 
 class Costs(ABC):
-    """Each member is worked out on first use, so a comparison pays only for the few that it shows."""
+    """A function's costs. Each is worked out on first use, so a comparison pays only for those it shows."""
 
     #: The files of registers that count as pressure, and the others that are worth counting.
     vector_files: Sequence[str]
@@ -28,7 +28,7 @@ class Costs(ABC):
 
     @abstractmethod
     def occupancy(self, threads: int | None, shared: int) -> Occupancy | None:
-        """For blocks of this size, with so many bytes of dynamic shared memory. None but for a kernel."""
+        """For blocks of this size, with so many bytes of dynamic shared memory. None if it is no kernel."""
 
     @property
     @abstractmethod
@@ -41,7 +41,7 @@ class Costs(ABC):
     @property
     @abstractmethod
     def cycles(self) -> Sequence[int]:
-        """From its issue to that of the next, for a warp that runs alone and never waits for memory."""
+        """The cycles from each issue to the next, for a warp that runs alone and never waits for memory."""
 
     @property
     @abstractmethod
@@ -61,4 +61,4 @@ class Costs(ABC):
     @property
     @abstractmethod
     def strict_waits(self) -> Mapping[int, str]:
-        """For each wait that holds a warp for longer than the code needs, what would do."""
+        """For each wait that holds a warp for longer than the code needs, a message with the wait to use."""

@@ -13,8 +13,6 @@ from gpuasm.program.stats.costs import CONTROL, MATRIX, NO_OP, Costs, Spill
 
 #: Gives the file and the line that an address of the function comes from.
 Locate = Callable[[int], tuple[str, int] | None]
-#: The members of `Figures` that its JSON has as they are.
-_PLAIN = "instructions mix issue_cycles matrix_cycles matrix_share bank_conflicts reused"
 
 
 class Counted(Protocol):
@@ -80,7 +78,7 @@ class LineFigures(Place):
     reused: int
     spill: Spill | None
     strict_wait: str | None
-    #: Those of `Launch`, or None without one.
+    #: As in `Launch`. None without a run on the emulator.
     executed: int | None
     sectors: int | None
     shared_conflicts: int | None
@@ -111,7 +109,8 @@ class Study:
     @cached_property
     def live(self) -> dict[str, list[int]]:
         """How many registers are in use, for each file that the function uses."""
-        layout, found = self.routine.usage.layout, dict[str, list[int]]()
+        layout = self.routine.usage.layout
+        found: dict[str, list[int]] = {}
         for file in (*self.costs.vector_files, *self.costs.other_files):
             members = layout.file_mask(file)
             counts = [(mask & members).bit_count() for mask in self.routine.live]
@@ -128,7 +127,7 @@ class Study:
     def launch(self) -> list[Launch] | None:
         if self._counts is None:
             return None
-        counts = map(self._counts.get, map(self.routine.address_of, range(self.routine.count)))
+        counts = [self._counts.get(self.routine.address_of(index)) for index in range(self.routine.count)]
         return [Launch(each.executed, each.sectors, each.conflicts) if each else Launch() for each in counts]
 
     def place(self, index: int) -> tuple[int, str, str | None, int | None]:
@@ -156,7 +155,7 @@ class Study:
 
 
 class Figures:
-    """Those of some instructions of a function. Each instruction counts once, however often it may run."""
+    """The sums over some instructions of a function. Each counts once, however often it may run."""
 
     def __init__(self, study: Study) -> None:
         self._study = study
@@ -193,9 +192,11 @@ class Figures:
     @cached_property
     def matrix_cycles(self) -> int | None:
         """How long the matrix unit works. None if the code does not tell."""
-        costs, total = self._study.costs, 0
-        for index in self._indices if MATRIX in self.mix else ():
-            cycles = costs.matrix_cycles.get(index, 0)
+        if MATRIX not in self.mix:
+            return 0
+        total = 0
+        for index in self._indices:
+            cycles = self._study.costs.matrix_cycles.get(index, 0)
             if cycles is None:
                 return None
             total += cycles
@@ -221,15 +222,15 @@ class Figures:
     @cached_property
     def strict_waits(self) -> list[StrictWait]:
         waits = self._study.costs.strict_waits
-        found = filter(waits.__contains__, self._indices)
-        return [StrictWait(*self._study.place(index), waits[index]) for index in found]
+        return [StrictWait(*self._study.place(at), waits[at]) for at in self._indices if at in waits]
 
     @cached_property
     def launch(self) -> Launch | None:
         """None unless a launch was given."""
         if not self._study.launch:
             return None
-        return Launch(*map(sum, zip(*map(self._study.launch.__getitem__, self._indices), strict=True)))
+        rows = [self._study.launch[index] for index in self._indices]
+        return Launch(*(sum(column) for column in zip(*rows, strict=True)))
 
     @property
     def lines(self) -> list[LineFigures]:
@@ -237,7 +238,13 @@ class Figures:
 
     def as_json(self) -> dict[str, object]:
         return {
-            **{name: getattr(self, name) for name in _PLAIN.split()},
+            "instructions": self.instructions,
+            "mix": self.mix,
+            "issue_cycles": self.issue_cycles,
+            "matrix_cycles": self.matrix_cycles,
+            "matrix_share": self.matrix_share,
+            "bank_conflicts": self.bank_conflicts,
+            "reused": self.reused,
             "pressure": asdict(self.pressure),
             "spills": asdict(self.spills),
             "strict_waits": [asdict(each) for each in self.strict_waits],
@@ -249,7 +256,7 @@ class Figures:
 
 
 class LoopFigures(Figures):
-    """They include the loops inside it. `address` is where control enters, and `depth` counts from 1."""
+    """The figures of a loop, with the loops inside it. Control enters at `address`; `depth` counts from 1."""
 
     def __init__(self, study: Study, cycle: loops.Cycle, depth: int) -> None:
         super().__init__(study)
@@ -265,7 +272,7 @@ class LoopFigures(Figures):
 
     @cached_property
     def _indices(self) -> Sequence[int]:
-        blocks = map(self._study.routine.graph.blocks.__getitem__, self._cycle.blocks)
+        blocks = [self._study.routine.graph.blocks[number] for number in self._cycle.blocks]
         return [index for block in blocks for index in range(block.first, block.end)]
 
     def as_json(self) -> dict[str, object]:
@@ -273,7 +280,7 @@ class LoopFigures(Figures):
 
 
 class BlockFigures(Figures):
-    """Those of a basic block. It and its `successors` are known by their addresses."""
+    """The figures of a basic block. It and its `successors` are known by their addresses."""
 
     def __init__(self, study: Study, number: int) -> None:
         super().__init__(study)

@@ -61,7 +61,7 @@ def fixed(name: str, level: int) -> Limit:
 
 
 def bound(limits: Sequence[Limit]) -> Bound:
-    """Of limits that allow the same, the first is the limiter."""
+    """Combines the limits. Of those that allow equally little, the first is the limiter."""
     levels = {each.name: each.allows(each.need) for each in limits}
     limiter = min(levels, key=levels.__getitem__)
     to_free = {each.name: _surplus(each, levels[limiter]) for each in limits}
@@ -72,7 +72,7 @@ def bound(limits: Sequence[Limit]) -> Bound:
 
 
 def _surplus(limit: Limit, level: int) -> int:
-    """How much must go before it allows more than `level`. That exceeds the need if no amount does."""
+    """How much of a resource must be freed to allow more than `level`. Above `need` if no amount does."""
     amounts = range(limit.need + 1)
     return bisect_left(amounts, True, key=lambda freed: limit.allows(limit.need - freed) > level)
 
