@@ -14,7 +14,7 @@ from gpuasm.program.routine import Routine
 POINTER_BYTES = 8
 #: Buffers lie this far apart, so that no 32-bit index, even of 16-byte items, reaches from one to another.
 _SPACING = 1 << 37
-#: In the format of a buffer.
+#: The names of a structure's fields, in the `format` of a memoryview.
 _FIELD_NAMES = re.compile(":[^:]*:")
 _FLOATS = {2: "<e", 4: "<f", 8: "<d"}
 
@@ -26,7 +26,7 @@ class Opaque(ABC):
 
     @abstractmethod
     def __kernel_bytes__(self, address_of: Callable[[object], int], gpu: Gpu | None) -> bytes:
-        """Without a GPU, for the emulator."""
+        """The bytes to pass. `gpu` is None for the emulator."""
 
 
 class Buffers:
@@ -52,9 +52,9 @@ def pack(
     if len(arguments) != len(parameters):
         sizes = ", ".join(str(parameter.size) for parameter in parameters)
         wanted = f"{len(parameters)} argument{'' if len(parameters) == 1 else 's'}"
-        raise LaunchError(
-            f"{kernel.name} takes {wanted}{f' (of {sizes} bytes)' if sizes else ''}, not {len(arguments)}"
-        )
+        if sizes:
+            wanted += f" (of {sizes} bytes)"
+        raise LaunchError(f"{kernel.name} takes {wanted}, not {len(arguments)}")
     packed = bytearray(max((parameter.offset + parameter.size for parameter in parameters), default=0))
     packer = _Packer(place, gpu)
     for number, (argument, parameter) in enumerate(zip(arguments, parameters, strict=True)):
@@ -82,9 +82,9 @@ class _Packer:
             if len(argument) != size:
                 raise LaunchError(f"{name} has {len(argument)} bytes, but its parameter has {size}")
         value = _by_value(name, argument, size)
-        return (
-            self._address(name, argument, size).to_bytes(POINTER_BYTES, "little") if value is None else value
-        )
+        if value is not None:
+            return value
+        return self._address(name, argument, size).to_bytes(POINTER_BYTES, "little")
 
     def _structure(self, name: str, members: tuple[Any, ...]) -> bytes:
         """Each member is aligned as in C. `bytes` are not, so they can be padding."""
@@ -119,7 +119,7 @@ def _is_numpy_scalar(argument: Any) -> bool:
 
 
 def _by_value(name: str, argument: Any, size: int) -> bytes | None:
-    """None for a buffer."""
+    """The bytes of an argument that is passed by value, or None for a buffer."""
     if _is_numpy_scalar(argument) or isinstance(argument, bytes):
         data = memoryview(argument).tobytes()
         if len(data) != size:

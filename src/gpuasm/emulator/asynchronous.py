@@ -54,7 +54,7 @@ class PhasedBarrier(NamedTuple):
     bytes: range = range(0)
 
     def fresh(self, arrivals: int) -> int:
-        """The state of a new one."""
+        """The 64 bits of a new barrier that expects so many arrivals."""
         return sum(-arrivals % (1 << len(bits)) << bits.start for bits in (self.expected, self.missing))
 
     def arrive(

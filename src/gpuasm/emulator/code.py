@@ -29,11 +29,9 @@ class LoadedCode:
         return self._functions[index]
 
     def instruction_at(self, placed: Placed, address: int) -> Instruction:
-        """Its own address is the listing's."""
+        """Decodes what is at an address in memory. The result has its address in the listing."""
         offset, routine = address - placed.start, placed.routine
-        return next(
-            iter(decode(routine.codec, placed.data[offset : offset + _LONGEST], routine.address + offset))
-        )
+        return next(decode(routine.codec, placed.data[offset : offset + _LONGEST], routine.address + offset))
 
     def lowered_at(self, placed: Placed, address: int, mode: int) -> Lowered:
         offset, routine = address - placed.start, placed.routine

@@ -75,7 +75,7 @@ class Body:
     #: The lanes that its guard lets through.
     guarded: Value = field(default_factory=lambda: ACTIVE)
     effects: list[Effect] = field(default_factory=list)
-    #: How many of the first effects happen even if it lets none through.
+    #: How many of the first effects happen even if the guard lets no lane through.
     before_guard: int = 0
     #: Whether the hardware's result may differ from this one, within a documented error.
     is_approximate: bool = False
@@ -170,20 +170,25 @@ class File:
         return index
 
 
+def word_count(size: int) -> int:
+    """How many words hold so many bytes."""
+    return (size + 3) // 4
+
+
 def load(space: Space, address: Value, size: int, alignment: int | None = None) -> list[Value]:
     """The words of `size` bytes, at most 16. Fewer than 4 are extended with zeros.
 
     The address must be a multiple of `alignment`, by default the size. Lanes that are off may get anything.
     """
     effect = _add("load", address.bits.to(U64), detail=_transfer(space, size, alignment))
-    return [Value("loaded", U32, (), (effect, word)) for word in range(-(-size // 4))]
+    return [Value("loaded", U32, (), (effect, word)) for word in range(word_count(size))]
 
 
 def store(
     space: Space, address: Value, words: Sequence[Value], size: int, alignment: int | None = None
 ) -> None:
     """Where lanes share an address, the highest one's value stays."""
-    if len(words) != -(-size // 4):
+    if len(words) != word_count(size):
         raise TypeError(f"{len(words)} words are not {size} bytes")
     data = [like(word.bits, U32) for word in words]
     _add("store", address.bits.to(U64), *data, detail=_transfer(space, size, alignment))
@@ -199,14 +204,8 @@ def atomic(
     """
     size = type.bits // 8
     old = Value("old", type)
-    _add(
-        "atomic",
-        address.bits.to(U64),
-        old,
-        like(update(old), type),
-        like(swaps, BOOL),
-        detail=Transfer(space, size, size),
-    )
+    new = like(update(old), type)
+    _add("atomic", address.bits.to(U64), old, new, like(swaps, BOOL), detail=Transfer(space, size, size))
     return old
 
 
@@ -226,16 +225,16 @@ def end() -> None:
 
 
 def converge(file: File, index: int, *, may_give_up: bool = False) -> None:
-    """Each lane waits until all that its register names have ended, or wait for the same set.
+    """Each lane waits until the lanes in its mask, `file[index]`, have ended or wait with the same mask.
 
-    The register is read after this instruction's writes, and again whenever lanes may go on. With
-    `may_give_up`, they go on without lanes that are themselves waiting for something else.
+    The mask is read after this instruction's writes, and again whenever lanes may go on. With `may_give_up`,
+    they go on without lanes that are themselves waiting for something else.
     """
     _add("converge", file[index], detail=may_give_up)
 
 
 def arrive(barrier: Value | int, warps: Value | int = 0, vote: Value = TRUE) -> None:
-    """Arrives at one of the block's 32 barriers, which opens for `warps` warps, or for 0 all that still run.
+    """Arrives at one of the block's 32 barriers. It opens for `warps` warps; 0 means all that still run.
 
     A warp has arrived once all its live lanes have. See `lanes.barrier_votes` for the vote.
     """

@@ -212,11 +212,7 @@ class Expressions:
         given = self.place(value.arguments[0])
         narrow = value.type if value.primitive == "narrow" else value.arguments[0].type
         format = narrow.fraction | (narrow.bits - 1 - narrow.fraction) << 8
-        first_special = {
-            "ieee": narrow.sign - (1 << narrow.fraction),
-            "nan": narrow.sign - 1,
-            "none": narrow.sign,
-        }
+        first_special = {"ieee": narrow.infinity, "nan": narrow.sign - 1, "none": narrow.sign}
         largest = first_special[narrow.specials] - 1
         if value.primitive == "widen":
             infinity = largest + 1 if narrow.specials == "ieee" else 0
@@ -230,7 +226,7 @@ class Expressions:
         )
 
     def _nan(self, type: Type) -> int:
-        usual = type.sign - (1 << type.fraction - 1) if type.specials == "ieee" else type.sign - 1
+        usual = type.quiet_nan if type.specials == "ieee" else type.sign - 1
         return self.architecture.nans.get(type, usual)
 
     def _lanewise(self, name: str, words: int, places: list[Place], nan: int = 0, rounding: int = 0) -> Place:
@@ -259,7 +255,7 @@ class Expressions:
         parameters: tuple[int, ...] = (),
         is_result_uniform: bool = False,
     ) -> Place:
-        """Of an op whose operands are its result's words, and then the others."""
+        """Emits an op, once, whose first operands are the words of its result. Returns those words."""
         key = (name, operands, parameters)
         if key not in self._results:
             self._results[key] = self.temporaries(words, uniform or is_result_uniform)

@@ -12,7 +12,7 @@ _NEAR = 1 << 19
 
 
 def explain(fault: Fault, launch: Launch, regions: Sequence[Region], limit: int) -> tuple[FaultKind, str]:
-    """For every cause but a hazard and an instruction's own message."""
+    """The kind and the message of a fault, unless the checker or the instruction itself has words for it."""
     space = Space(fault.space)
     deed = f"a {'write' if fault.writes else 'read'} of {_bytes(fault.size)}"
     access = f"{deed} at {space.name.lower()} address {fault.detail:#x}"
@@ -41,10 +41,8 @@ def explain(fault: Fault, launch: Launch, regions: Sequence[Region], limit: int)
         case "early" if fault.other_writes:
             return "hazard", f"{access} is not ordered after an asynchronous write there; a wait is missing"
         case "early":
-            return (
-                "hazard",
-                f"{access} overwrites what asynchronous work may still be reading; a wait is missing",
-            )
+            problem = "overwrites what asynchronous work may still be reading"
+            return "hazard", f"{access} {problem}; a wait is missing"
         case "late":
             return "hazard", f"{access} is asynchronous, and nothing orders it with another warp's read there"
         case "surplus":

@@ -14,6 +14,7 @@ from gpuasm.emulator.values import (
     Type,
     Value,
     clamp,
+    clamp_to_bits,
     constant,
     idiom,
     like,
@@ -112,15 +113,14 @@ def convert(value: Value, type: Type, rounding: Rounding = NEAREST, *, finite: b
 @idiom
 def to_small_integer(value: Value, bits: int, signed: bool, rounding: Rounding) -> Value:
     """An `I32` that is saturated to `bits` bits."""
-    least = -(1 << bits - 1) if signed else 0
-    return clamp(convert(value, I32, rounding), least, least + (1 << bits) - 1)
+    return clamp_to_bits(convert(value, I32, rounding), bits, signed)
 
 
 @idiom
 def flush(value: Value) -> Value:
     """Zero of the same sign for a denormal."""
     type = value.type
-    is_tiny = value.bits & _exponent_mask(type) == 0
+    is_tiny = value.bits & type.infinity == 0
     return select(is_tiny, value.bits & type.sign, value.bits).view(type)
 
 
@@ -143,8 +143,4 @@ def exponent(value: Value) -> Value:
 
 
 def infinity(type: Type = F32) -> Value:
-    return constant(_exponent_mask(type), type)
-
-
-def _exponent_mask(type: Type) -> int:
-    return type.sign - (1 << type.fraction)
+    return constant(type.infinity, type)

@@ -12,7 +12,7 @@ from gpuasm.emulator.effects import File
 from gpuasm.emulator.values import BOOL, Type
 
 WORD = 4
-#: How many of each kind one instruction may use.
+#: How many uniform temporaries, and how many others, one instruction may use.
 TEMPORARIES = 1024
 _ACTIVE_BYTES = 8
 _VECTOR_ALIGNMENT = 64
@@ -59,12 +59,11 @@ class Architecture:
         """The registers of a fresh warp."""
         image = bytearray(random.Random(0).randbytes(self.temporaries))
         for file in self.files:
+            start, end = self.starts[file], self.offset(file, file.count)
             if file.starts_clear:
-                image[self.starts[file] : self.offset(file, file.count)] = bytes(
-                    file.count * self.stride(file)
-                )
+                image[start:end] = bytes(end - start)
             elif file.type is BOOL:
-                for at in range(self.starts[file], self.offset(file, file.count), WORD):
+                for at in range(start, end, WORD):
                     image[at : at + WORD] = b"\xff\xff\xff\xff" if image[at] & 1 else bytes(WORD)
         return bytes(image)
 

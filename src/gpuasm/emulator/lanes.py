@@ -1,9 +1,10 @@
 """Primitives that look across the lanes of a warp, or tell where a warp is. A set of lanes is a `U64`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from math import prod
 
 from gpuasm.emulator.effects import lanes_on
-from gpuasm.emulator.values import BOOL, U32, U64, Value, idiom, like, select
+from gpuasm.emulator.values import BOOL, U32, U64, Value, constant, idiom, like, select
 
 #: What the `state` primitive can read, as the interpreter numbers it.
 STATES = ("block.x", "block.y", "block.z", "warp", "live", "clock", "votes", "voters", "rank", "cluster")
@@ -16,6 +17,16 @@ def lane_id() -> Value:
 def warp_id() -> Value:
     """The warp's number in its block. Threads are numbered along x first, and fill one warp after another."""
     return _state("warp").low
+
+
+def thread_position(thread: Value, block: Sequence[int]) -> list[Value]:
+    """The x, y and z of the thread with this number, in a block of this shape."""
+    position = []
+    for axis, size in enumerate(block):
+        is_last = prod(block[axis + 1 :]) == 1
+        position.append(thread if is_last else thread % size)
+        thread = constant(0) if is_last else thread // size
+    return position
 
 
 def block_id(axis: int) -> Value:

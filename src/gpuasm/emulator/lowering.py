@@ -6,7 +6,7 @@ changes the flow of control. So every read sees the registers as they were.
 
 from typing import NamedTuple
 
-from gpuasm.emulator.effects import ACTIVE, Body, Call, Effect, File, Space
+from gpuasm.emulator.effects import ACTIVE, Body, Call, Effect, File, Space, word_count
 from gpuasm.emulator.expressions import CONSTANT, OP_NUMBERS, OPERANDS, ZERO, Expressions, Place
 from gpuasm.emulator.frame import Architecture
 from gpuasm.errors import FaultKind
@@ -119,13 +119,10 @@ class _Lowering(Expressions):
     def _load(self, effect: Effect, address: Place, lanes: Place) -> None:
         space, size, _ = effect.detail
         uniform = self.is_uniform(address) and space not in (Space.LOCAL, Space.GENERIC)
-        result = self.places[id(effect)] = self.temporaries(-(-size // 4), uniform)
-        self.emit(
-            "load",
-            uniform,
-            lanes + (address if uniform else self.in_every_lane(address)) + result,
-            effect.detail,
-        )
+        result = self.places[id(effect)] = self.temporaries(word_count(size), uniform)
+        if not uniform:
+            address = self.in_every_lane(address)
+        self.emit("load", uniform, lanes + address + result, effect.detail)
 
     def _call(self, effect: Effect, places: list[Place], lanes: Place) -> None:
         arguments, results = effect.detail
@@ -135,15 +132,12 @@ class _Lowering(Expressions):
         self.emit(effect.primitive, False, (*lanes, record, given, *found[:1]))
 
     def _side_by_side(self, words: Place, uniform: bool) -> int:
-        """Where these words follow each other. They are copied there, unless they are such registers."""
+        """The offset of a run of these words. They are copied there, unless they are adjacent registers."""
         if not words:
             return 0
         first, stride = words[0], self.architecture.vector
-        if (
-            not uniform
-            and first < CONSTANT
-            and all(word == first + n * stride for n, word in enumerate(words))
-        ):
+        are_adjacent = all(word == first + n * stride for n, word in enumerate(words))
+        if are_adjacent and not uniform and first < CONSTANT:
             return first
         copies, step = self.temporaries(len(words), uniform), OPERANDS - 1
         for start in range(0, len(words), step):
@@ -161,9 +155,5 @@ class _Lowering(Expressions):
         self.emit("atomic", False, (*lanes, *address, found[0], found[-1], *rounds), effect.detail)
         stored = self.in_every_lane(self.place(new))
         length = (len(self.numbers) - start) // OP_NUMBERS
-        self.emit(
-            "atomic_end",
-            False,
-            (*lanes, *address, stored[0], stored[-1], *rounds),
-            (*effect.detail, length, bool(swaps.known)),
-        )
+        parameters = (*effect.detail, length, bool(swaps.known))
+        self.emit("atomic_end", False, (*lanes, *address, stored[0], stored[-1], *rounds), parameters)

@@ -24,11 +24,11 @@ U16 = Type("u16", 16, "unsigned")
 E8M0 = Type("e8m0", 8, "float", 0, "nan")
 
 #: As `Element::Kind` numbers them.
-_KINDS = ("unsigned", "signed", "ieee", "nan", "none", "fnuz", "power")
+KINDS = ("unsigned", "signed", "ieee", "nan", "none", "fnuz", "power")
 
 
 class Matrix(NamedTuple):
-    """It lasts until the end of its instruction. `select` can pick one by its number."""
+    """A matrix that lasts until the end of its instruction. `select` can pick one by its number."""
 
     number: Value | int
 
@@ -78,10 +78,12 @@ ONE = layout(1, 1, lambda row, column: (0, 0))
 
 def element(type: Type, shift: int = 0) -> Value:
     """A format as a word, so that one can be chosen at run time. Its bits start `shift` above its place."""
-    kind = "power" if type is E8M0 else type.specials if type.kind == "float" else type.kind
+    kind: str = type.specials if type.kind == "float" else type.kind
+    if type is E8M0:
+        kind = "power"
     if type is TF32:
         shift += 32 - TF32.bits
-    return constant(type.bits | type.fraction << 8 | _KINDS.index(kind) << 16 | shift << 24)
+    return constant(type.bits | type.fraction << 8 | KINDS.index(kind) << 16 | shift << 24)
 
 
 def gather(words: Sequence[Value], layout: Layout, type: Type | Value) -> Matrix:
@@ -96,7 +98,7 @@ def gather(words: Sequence[Value], layout: Layout, type: Type | Value) -> Matrix
 def spread(matrix: Matrix, layout: Layout, type: Type, nan: int | None = None) -> list[Value]:
     """The words that hold a product, with zeros where no element is. `nan` has the bits of a NaN."""
     if nan is None:
-        nan = type.sign - (1 << type.fraction >> 1)
+        nan = type.quiet_nan
     count = -(-(layout.highest + type.bits) // 32)
     arguments = [*_placed(matrix, layout, type), count, nan & U32.mask, nan >> 32]
     return effects.call("spread", arguments, results=count)

@@ -18,7 +18,7 @@ from gpuasm.isa.instruction import Instruction
 from gpuasm.program.routine import Routine
 
 _NO_LIMIT = (1 << 64) - 1
-#: The levels of vector instructions are numbered from 0, for none beyond the baseline.
+#: Above every level of the host's vector instructions. Level 0 is the baseline.
 _ANY_VECTORS = 99
 
 
@@ -92,7 +92,7 @@ class Report:
 
     @cached_property
     def counts(self) -> list[Count]:
-        """Of each instruction that ran, in the order of the code."""
+        """A count for each instruction that ran, in the order of the code."""
         return [self._count(address) for address in self._counts]
 
     @property
@@ -174,9 +174,8 @@ class _Host:
                 values[file.name(index)] = bool(word) if file.type is BOOL else word
         placed = self.fetched[address][0]
         assert self._options.trace
-        self._options.trace.show(
-            Step(placed.routine.name, self.code.instruction_at(placed, address), ran, values)
-        )
+        instruction = self.code.instruction_at(placed, address)
+        self._options.trace.show(Step(placed.routine.name, instruction, ran, values))
 
     def poll(self, blocks: int, instructions: int) -> None:
         if self._options.progress:
@@ -189,9 +188,8 @@ class _Host:
             placed, finding = self._suspects.found[fault.detail]
             kind, message = "hazard", finding.advice
             if finding.producer_address is not None:
-                other = self._site(
-                    finding.producer_address - placed.routine.address + placed.start, fault.thread
-                )
+                offset = finding.producer_address - placed.routine.address
+                other = self._site(placed.start + offset, fault.thread)
         elif fault.cause == "described":
             kind, message = self.fetched[fault.address][1].faults[fault.detail]
         else:

@@ -13,13 +13,13 @@ from gpuasm.emulator.launch import Placed
 from gpuasm.program.findings import Finding
 from gpuasm.program.routine import Routine
 
-#: The kinds of finding that need no producer to stop a chip.
+#: Errors of these kinds stop a chip on any path.
 _ALWAYS_FATAL = frozenset({"register-limit", "alignment"})
 
 _findings: WeakKeyDictionary[Routine, Sequence[Finding]] = WeakKeyDictionary()
 
 
-#: Gives the hazards of the instructions with some indices, as one straight line; or with None, of any path.
+#: Checks one path, given as the indices of its instructions; or with None, every path.
 Checker = Callable[[Routine, Sequence[int] | None], Sequence[Finding]]
 
 
@@ -30,7 +30,7 @@ class Roles:
     is_watched: bool = True
     produces: list[int] = field(default_factory=list)
     consumes: list[int] = field(default_factory=list)
-    #: One that needs no confirming.
+    #: A suspect that is an error whenever the instruction runs.
     certain: int | None = None
 
 
@@ -38,7 +38,7 @@ _UNWATCHED, _BYSTANDER = Roles(is_watched=False), Roles()
 
 
 class Suspects:
-    """Without a checker there are none."""
+    """The suspects of a launch. Without a checker there are none."""
 
     def __init__(self, checker: Checker | None) -> None:
         self._checker = checker
@@ -48,9 +48,11 @@ class Suspects:
 
     def roles(self, placed: Placed, address: int) -> Roles:
         if placed.start not in self._roles:
-            self._roles[placed.start] = self._cast(placed)
+            self._roles[placed.start] = self._find_roles(placed)
         roles = self._roles[placed.start]
-        return roles.get(address - placed.start + placed.routine.address, _BYSTANDER) if roles else _UNWATCHED
+        if not roles:
+            return _UNWATCHED
+        return roles.get(address - placed.start + placed.routine.address, _BYSTANDER)
 
     def confirm(self, number: int, path: Sequence[int]) -> bool:
         """Whether the suspect is an error on this path of addresses, which ends at its consumer."""
@@ -70,7 +72,7 @@ class Suspects:
             for found in self._checker(routine, inside)
         )
 
-    def _cast(self, placed: Placed) -> dict[int, Roles]:
+    def _find_roles(self, placed: Placed) -> dict[int, Roles]:
         if not self._checker:
             return {}
         if placed.routine not in _findings:

@@ -20,7 +20,7 @@ class Type:
     kind: Literal["truth", "unsigned", "signed", "float"]
     #: A float's bits after the point.
     fraction: int = 0
-    #: Which of its highest codes are no numbers: as in IEEE 754, only the last (a NaN), or none.
+    #: Which of its highest codes are not numbers: those of IEEE 754, only the last (`nan`), or `none`.
     #: With `fnuz`, which only matrices can hold, the NaN takes the place of -0 and the bias is one more.
     specials: Literal["ieee", "nan", "none", "fnuz"] = "ieee"
 
@@ -31,6 +31,16 @@ class Type:
     @property
     def sign(self) -> int:
         return 1 << self.bits - 1
+
+    @property
+    def infinity(self) -> int:
+        """The bits of an IEEE float's positive infinity, which are the mask of its exponent."""
+        return self.sign - (1 << self.fraction)
+
+    @property
+    def quiet_nan(self) -> int:
+        """The bits of the usual NaN: the whole exponent, and the top bit of the fraction."""
+        return self.sign - (1 << self.fraction) // 2
 
     def __repr__(self) -> str:
         return self.name
@@ -45,6 +55,7 @@ F16, BF16, TF32 = Type("f16", 16, "float", 10), Type("bf16", 16, "float", 7), Ty
 E5M2, E4M3 = Type("e5m2", 8, "float", 2), Type("e4m3", 8, "float", 3, "nan")
 E3M2, E2M3 = Type("e3m2", 6, "float", 2, "none"), Type("e2m3", 6, "float", 3, "none")
 E2M1 = Type("e2m1", 4, "float", 1, "none")
+STRUCT_FORMATS = {F16: "<e", F32: "<f", F64: "<d"}
 
 #: A Python number stands for a constant of the type of the value beside it.
 Like: TypeAlias = "Value | int | float"
@@ -154,7 +165,7 @@ class Value:
     # fmt: on
 
     def __neg__(self) -> "Value":
-        """Of a float, only the sign bit changes."""
+        """For a float, only the sign bit changes."""
         if self.type.kind == "float":
             return _named("neg", _retyped(self.bits ^ self.type.sign, self.type), self)
         return 0 - self
@@ -168,8 +179,8 @@ class Value:
         raise TypeError("a lane's value is not known yet; use select() or when()")
 
     def __repr__(self) -> str:
-        parts = [*map(repr, self.arguments), *([] if self.detail is None else [repr(self.detail)])]
-        return f"{self.primitive}.{self.type}({', '.join(parts)})"
+        parts = self.arguments if self.detail is None else (*self.arguments, self.detail)
+        return f"{self.primitive}.{self.type}({', '.join(map(repr, parts))})"
 
 
 def constant(bits: int, type: Type = U32) -> Value:
@@ -194,16 +205,14 @@ def like(given: Like, type: Type) -> Value:
         return constant(given, type)
     if type is BF16:
         return constant(int.from_bytes(struct.pack("<f", given), "little") >> 16, type)
-    return constant(
-        int.from_bytes(struct.pack({F16: "<e", F32: "<f", F64: "<d"}[type], given), "little"), type
-    )
+    return constant(int.from_bytes(struct.pack(STRUCT_FORMATS[type], given), "little"), type)
 
 
 _Arguments = ParamSpec("_Arguments")
 
 
 def idiom(build: Callable[_Arguments, Value]) -> Callable[_Arguments, Value]:
-    """Marks a function that is made of primitives, but reads best as one: by its name and its arguments."""
+    """Marks a function that is made of primitives, so that pseudocode shows a call of it and not its body."""
 
     @wraps(build)
     def marked(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> Value:
@@ -240,7 +249,7 @@ def pack(parts: Sequence[Value], width: int) -> Value:
 
 
 def minimum(a: Value, b: Like) -> Value:
-    """Of floats, a number wins over a NaN, and -0 is less than +0."""
+    """For floats, a number wins over a NaN, and -0 is less than +0."""
     b = like(b, a.type)
     if a.type in (U64, I64):
         return _named("minimum", select(a < b, a, b), a, b)
@@ -260,6 +269,12 @@ def clamp(value: Value, least: Like, most: Like) -> Value:
     return minimum(maximum(value, least), most)
 
 
+def clamp_to_bits(value: Value, bits: int, signed: bool) -> Value:
+    """The nearest integer that fits in so many bits."""
+    least = -(1 << bits - 1) if signed else 0
+    return clamp(value, least, least + (1 << bits) - 1)
+
+
 @idiom
 def count_ones(value: Value) -> Value:
     if value.type.bits == 64:
@@ -269,7 +284,7 @@ def count_ones(value: Value) -> Value:
 
 @idiom
 def leading_zeros(value: Value) -> Value:
-    """The width, for zero."""
+    """Zero has as many as its width."""
     if value.type.bits == 64:
         return select(value.high == 0, leading_zeros(value.low) + 32, leading_zeros(value.high))
     return Value("leading_zeros", U32, (value.bits,))

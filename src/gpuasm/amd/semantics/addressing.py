@@ -43,9 +43,12 @@ class Place(NamedTuple):
         fits = self.holds(size)
         with effects.when(fits):
             words = effects.load(self.space, self.address, size, min(self.alignment, size))
+        if self.room is None:
+            return words
+        # Where the whole does not fit, all words but the last still may.
         parts: list[Value | int] = [0] * len(words)
         with effects.when(~fits):
-            for n in range(len(words) - 1 if self.room is not None else 0):
+            for n in range(len(words) - 1):
                 parts[n] = self.after(WORD * n).load(WORD)[0]
         return [select(fits, word, part) for word, part in zip(words, parts, strict=True)]
 
@@ -53,12 +56,14 @@ class Place(NamedTuple):
         fits = self.holds(size)
         with effects.when(fits):
             effects.store(self.space, self.address, words, size, min(self.alignment, size))
+        if self.room is None:
+            return
         with effects.when(~fits):
-            for n in range(len(words) - 1 if self.room is not None else 0):
+            for n in range(len(words) - 1):
                 self.after(WORD * n).store([words[n]], WORD)
 
     def update(self, type: Type, function: Callable[[Value], Value]) -> Value:
-        """Atomically. Returns the old value."""
+        """An atomic update. Returns the old value."""
         fits = self.holds(type.bits // 8)
         with effects.when(fits):
             return select(fits, effects.atomic(self.space, self.address, type, function), 0)
@@ -166,6 +171,7 @@ def _room(op: Operation, buffer: _Buffer, index: Value | None, offset: Value, sc
     in_record = select(has_record, _left(buffer.stride, offset), 0)
     if_not_empty = select(buffer.records != 0, _UNBOUNDED, 0)
     check = buffer.control.field(28, 2)
-    return select(
-        check == 3, in_bytes, select(check == 2, if_not_empty, select(check == 1, by_index, in_record))
-    )
+    room = in_record
+    for kind, checked in enumerate((by_index, if_not_empty, in_bytes), 1):
+        room = select(check == kind, checked, room)
+    return room

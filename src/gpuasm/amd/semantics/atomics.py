@@ -105,10 +105,11 @@ def add_pair(op: Operation) -> None:
     "b32 b64",
 )
 def exchange_two(op: Operation, stride: int) -> None:
-    (first, second), (a, b), type = two_places(op, stride), _data(op), op.format.type
-    op.write_words(
-        "vdst", split(first.update(type, lambda old: a)) + split(second.update(type, lambda old: b))
-    )
+    first, second = two_places(op, stride)
+    a, b = _data(op)
+    old_first = first.update(op.format.type, lambda old: a)
+    old_second = second.update(op.format.type, lambda old: b)
+    op.write_words("vdst", split(old_first) + split(old_second))
 
 
 @meanings({"ds_append": 1, "ds_consume": -1})

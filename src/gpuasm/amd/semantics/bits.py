@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gpuasm.amd.semantics.formats import B32, FORMATS
+from gpuasm.amd.semantics.formats import B16, B32
 from gpuasm.amd.semantics.machine import M0, SCC, VCC
 from gpuasm.amd.semantics.operands import insert, split
 from gpuasm.amd.semantics.operation import Operation
@@ -96,9 +96,8 @@ def swap_halves(op: Operation) -> None:
     changed = insert(op.word("src0"), first, second_offset, 16)
     op.write_words("src0", [changed])
     is_one_register = op.register("vdst").number == op.register("src0").number
-    op.write_words(
-        "vdst", [insert(changed if is_one_register else op.word("vdst"), second, first_offset, 16)]
-    )
+    destination = changed if is_one_register else op.word("vdst")
+    op.write_words("vdst", [insert(destination, second, first_offset, 16)])
 
 
 @meaning("v_cndmask", "b16 b32")
@@ -146,7 +145,7 @@ def shift_right(op: Operation) -> None:
 
 @meanings({"v_alignbit": 1, "v_alignbyte": 8}, "b32")
 def shift_pair(op: Operation, unit: int) -> None:
-    count = op.source(2, FORMATS["b16"]) * unit & 31
+    count = op.source(2, B16) * unit & 31
     op.write((join(op.source(1), op.source(0)) >> count).low)
 
 

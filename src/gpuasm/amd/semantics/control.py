@@ -26,9 +26,8 @@ _CONDITIONS: dict[str, Callable[[Operation], Value]] = {
     "s_cbranch_execz": lambda op: op.lane_mask(EXEC) == 0,
     "s_cbranch_execnz": lambda op: op.lane_mask(EXEC) != 0,
     # No debugger is attached.
-    "s_cbranch_cdbgsys s_cbranch_cdbguser s_cbranch_cdbgsys_or_user s_cbranch_cdbgsys_and_user": lambda op: (
-        FALSE
-    ),
+    "s_cbranch_cdbgsys s_cbranch_cdbguser": lambda op: FALSE,
+    "s_cbranch_cdbgsys_or_user s_cbranch_cdbgsys_and_user": lambda op: FALSE,
 }
 
 

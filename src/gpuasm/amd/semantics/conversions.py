@@ -1,6 +1,6 @@
 """Conversions between formats, and packing two results into a word."""
 
-from gpuasm.amd.semantics.formats import B32, FORMATS, HALF, Format
+from gpuasm.amd.semantics.formats import B16, B32, HALF, Format
 from gpuasm.amd.semantics.machine import Mode
 from gpuasm.amd.semantics.operation import Operation
 from gpuasm.amd.semantics.reals import is_finite
@@ -74,7 +74,8 @@ def extend(op: Operation) -> None:
 
 def _normalised(value: Value, format: Format) -> Value:
     """1 becomes the largest integer, and -1 its negative."""
-    largest = (1 << format.bits - format.is_signed) - 1
+    magnitude_bits = format.bits - 1 if format.is_signed else format.bits
+    largest = (1 << magnitude_bits) - 1
     inside = clamp(convert(value, F64), -1 if format.is_signed else 0, 1)
     return select(floats.is_nan(value), 0, convert(inside * largest, I32))
 
@@ -132,12 +133,13 @@ def insert_as_byte(op: Operation) -> None:
 @meaning("v_sat_pk", "u8_i16")
 def saturate_to_bytes(op: Operation) -> None:
     word, halves, byte = op.source(0, B32), op.format, op.result
-    op.result = FORMATS["b16"]
+    op.result = B16
     op.write(pack([byte.saturated(halves.part(word, n)) for n in (0, 1)], 8))
 
 
 @meaning("v_ashr_pk", "u8_i32 i8_i32")
 def shift_to_bytes(op: Operation) -> None:
-    (a, b, count), byte = op.sources(), op.result
-    op.result = FORMATS["b16"]
+    a, b, count = op.sources()
+    byte = op.result
+    op.result = B16
     op.write(pack([byte.saturated(each >> (count & 31)) for each in (a, b)], 8))

@@ -59,7 +59,9 @@ def of_two_integers(op: Operation) -> None:
 @meaning("v_dot4 v_dot4c v_dot8 v_dot8c", "i32_i8 u32_u8 i32_i4 u32_u4")
 def of_small_integers(op: Operation) -> None:
     op.setting("op_sel_hi")
-    a, b = ([op.format.part(op.fetch(index), n) for n in range(32 // op.format.bits)] for index in (0, 1))
+    positions = range(32 // op.format.bits)
+    a = [op.format.part(op.fetch(0), n) for n in positions]
+    b = [op.format.part(op.fetch(1), n) for n in positions]
     _write_integers(op, a, b)
 
 
@@ -68,10 +70,8 @@ def of_either_sign(op: Operation, bits: int) -> None:
     """`neg_lo` says which sources are signed."""
     op.setting("op_sel_hi")
     op.result = FORMATS["i32"]
-    a, b = (
-        [op.fetch(index).field(start, bits, op.flag("neg_lo", index)) for start in range(0, 32, bits)]
-        for index in (0, 1)
-    )
+    a = [op.fetch(0).field(start, bits, op.flag("neg_lo", 0)) for start in range(0, 32, bits)]
+    b = [op.fetch(1).field(start, bits, op.flag("neg_lo", 1)) for start in range(0, 32, bits)]
     _write_integers(op, a, b)
 
 
@@ -79,8 +79,6 @@ def of_either_sign(op: Operation, bits: int) -> None:
 def of_tiny_floats(op: Operation, names: tuple[str, str]) -> None:
     op.setting("op_sel_hi")
     op.result = FORMATS["f32"]
-    a, b = (
-        [decoded(op.source(index, B32) >> 8 * n, tiny_type(op, name)) for n in range(4)]
-        for index, name in enumerate(names)
-    )
+    a = [decoded(op.source(0, B32) >> 8 * n, tiny_type(op, names[0])) for n in range(4)]
+    b = [decoded(op.source(1, B32) >> 8 * n, tiny_type(op, names[1])) for n in range(4)]
     _write_floats(op, a, b)

@@ -67,6 +67,10 @@ def route(op: Operands, is_on: Value) -> Route | None:
     source, exists = _PATTERNS[pattern](lane, op.setting(pattern))
     is_valid = exists & lanes.shuffle(may_be_read, source)
     rows, banks = op.setting("row_mask"), op.setting("bank_mask")
-    chosen = sum(1 << n for n in range(op.lanes) if rows >> n // ROW & banks >> n % ROW // BANK & 1)
+    chosen = 0
+    for number in range(op.lanes):
+        row, position = divmod(number, ROW)
+        if rows >> row & 1 and banks >> (position // BANK) & 1:
+            chosen |= 1 << number
     is_chosen = lanes.lanes_of(constant(chosen, U64))
     return Route(source, is_valid, is_chosen if op.setting("bound_ctrl") else is_chosen & is_valid)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gpuasm.emulator.values import BF16, F16, F32, F64, I32, I64, U32, U64, Type, Value, clamp
+from gpuasm.emulator.values import BF16, F16, F32, F64, I32, I64, U32, U64, Type, Value, clamp_to_bits
 
 
 class Format(NamedTuple):
@@ -29,8 +29,7 @@ class Format(NamedTuple):
 
     def saturated(self, value: Value) -> Value:
         """The nearest number in this format to a wider integer."""
-        least = -(1 << self.bits - 1) if self.is_signed else 0
-        return clamp(value, least, least + (1 << self.bits) - 1).to(self.type)
+        return clamp_to_bits(value, self.bits, self.is_signed).to(self.type)
 
 
 FORMATS = {
@@ -41,5 +40,5 @@ FORMATS = {
     "i64": Format(64, I64),
     **{type.name: Format(type.bits, type) for type in (F16, BF16, F32, F64)},
 }
-B16, B32, B64 = FORMATS["b16"], FORMATS["b32"], FORMATS["b64"]
+B16, B32 = FORMATS["b16"], FORMATS["b32"]
 HALF, SINGLE = FORMATS["f16"], FORMATS["f32"]

@@ -138,7 +138,8 @@ def shift_and_add(op: Operation) -> None:
 @meanings({"v_sad_u8": "u8", "v_sad_hi_u8": "u8", "v_msad_u8": "u8", "v_sad_u16": "u16", "v_sad_u32": "u32"})
 def sum_of_differences(op: Operation, name: str) -> None:
     """`v_msad` leaves out the bytes whose reference, the second source, is 0."""
-    (first, second, total), format = op.sources(), FORMATS[name]
+    format = FORMATS[name]
+    first, second, total = op.sources()
     total = op.exact(total)
     for n in range(32 // format.bits):
         a, b = format.part(first, n), format.part(second, n)

@@ -57,10 +57,11 @@ def prepare(module: LiftedCodeObject, kernel: AmdRoutine, request: Request) -> L
     mode = sum(fields.get(name, 0) << start for name, start in _MODE_FIELDS.items())
     if chip.sramecc and module.target.sramecc is not False:
         mode |= Mode.HAS_ECC
+    wave_size = kernel.descriptor.wave_size
     with effects.describing() as prologue:
         _set_user_registers(fields, arguments, local_size)
-        _set_system_registers(fields, chip, -(-request.threads // kernel.descriptor.wave_size))
-        _set_lanes(fields, chip, request.block, kernel.descriptor.wave_size)
+        _set_system_registers(fields, chip, align_up(request.threads, wave_size) // wave_size)
+        _set_lanes(fields, chip, request.block, wave_size)
     return Launch(
         semantics(kernel.codec),
         image.code(module),
@@ -156,9 +157,8 @@ def _arguments(kernel: AmdRoutine, fields: Fields, request: Request) -> bytearra
     declared = fields.get("kernarg_size") or metadata.number(kernel.metadata, ".kernarg_segment_size") or 0
     if declared > _LARGEST_ARGUMENTS:
         raise LaunchError(f"{printable(kernel.name)} cannot have {declared} bytes of arguments")
-    packed = bytearray(
-        request.parameters.ljust(align_up(max(declared, len(request.parameters)), _ARGUMENT_ALIGNMENT), b"\0")
-    )
+    total = align_up(max(declared, len(request.parameters)), _ARGUMENT_ALIGNMENT)
+    packed = bytearray(request.parameters.ljust(total, b"\0"))
     for kind, offset, size in metadata.arguments(kernel.metadata):
         if kind in values and 0 <= offset <= offset + size <= len(packed):
             packed[offset : offset + size] = (values[kind] % (1 << 8 * size)).to_bytes(size, "little")
@@ -194,13 +194,12 @@ def _set_system_registers(fields: Fields, chip: Processor, waves: int) -> None:
         TTMP[9], TTMP[7], TTMP[8] = x, y | z << 16, lanes.warp_id() << 25
         return
     is_first = (lanes.warp_id() == 0).to(U32)
+    wave_number = lanes.warp_id() << (20 if chip.major >= 10 else 6)
     values = {
         "system_sgpr_workgroup_id_x": x,
         "system_sgpr_workgroup_id_y": y,
         "system_sgpr_workgroup_id_z": z,
-        "system_sgpr_workgroup_info": is_first << 31
-        | lanes.warp_id() << (20 if chip.major >= 10 else 6)
-        | waves,
+        "system_sgpr_workgroup_info": is_first << 31 | wave_number | waves,
         "system_sgpr_private_segment_wavefront_offset": constant(0),
     }
     enabled = [value for name, value in values.items() if fields.get(name)]
@@ -211,12 +210,7 @@ def _set_system_registers(fields: Fields, chip: Processor, waves: int) -> None:
 def _set_lanes(fields: Fields, chip: Processor, block: Triple, wave_size: int) -> None:
     thread = lanes.warp_id() * wave_size + lanes.lane_id()
     EXEC[0], EXEC[1] = split(lanes.ballot(thread < prod(block)))
-    position, rest = [], thread
-    for axis, size in enumerate(block):
-        is_last = prod(block[axis + 1 :]) == 1
-        position.append(rest if is_last else rest % size)
-        rest = constant(0) if is_last else rest // size
-    wanted = position[: fields.get("system_vgpr_workitem_id", 0) + 1]
+    wanted = lanes.thread_position(thread, block)[: fields.get("system_vgpr_workitem_id", 0) + 1]
     with effects.when(thread < prod(block)):
         if descriptor.has_packed_ids(chip):
             V[0] = sum((each << 10 * axis for axis, each in enumerate(wanted)), constant(0))

@@ -96,8 +96,6 @@ class Image:
         if symbol.binding == records.STB_WEAK or not symbol.name:
             return 0
         address = EXTERNALS + len(self.externals) * _EXTERNAL_SPACING
-        self.externals[address] = (
-            "unsupported",
-            f"it calls {printable(symbol.name)}, which another module defines",
-        )
+        message = f"it calls {printable(symbol.name)}, which another module defines"
+        self.externals[address] = "unsupported", message
         return address

@@ -97,7 +97,8 @@ def _factor_words(op: Operation, index: int) -> list[Value]:
 
 def _addend_words(op: Operation, kind: Kind) -> list[Value]:
     """A sparse product adds to its destination. A constant stands for every element."""
-    slot, count, bits = "vdst" if kind.is_sparse else "src2", op.count("vdst"), kind.result.bits
+    slot = "vdst" if kind.is_sparse else "src2"
+    count, bits = op.count("vdst"), kind.result.bits
     if not isinstance(op.operand(slot), Immediate):
         return op.words(slot, count)
     if bits == 16:
@@ -125,10 +126,9 @@ def _mfma(op: Operation, kind: Kind) -> None:
     if op.chip.name == "gfx90a" and a_bits == 16:  # it has no denormals here
         a_words, b_words = (_flushed(words, kind.a) for words in (a_words, b_words))
     if kind.result is F64:
-        a_words, b_words, c_words = (
-            _negated_doubles(words, op.flag("neg", index))
-            for index, words in enumerate((a_words, b_words, c_words))
-        )
+        a_words = _negated_doubles(a_words, op.flag("neg", 0))
+        b_words = _negated_doubles(b_words, op.flag("neg", 1))
+        c_words = _negated_doubles(c_words, op.flag("neg", 2))
 
     # These three pick other lanes, unless they have another use.
     has_patterns = not kind.is_sparse and kind.result is not F64 and "f8f6f4" not in op.name
@@ -138,14 +138,8 @@ def _mfma(op: Operation, kind: Kind) -> None:
     if kind.is_sparse:
         packed = shape._replace(depth=kind.depth // 2)
         key = op.setting("abid") if not op.setting("cbsz") else 0
-        a = _sparse_factor(
-            op,
-            a_words,
-            layouts.mfma_factor(packed, a_bits),
-            layouts.mfma_factor(packed, U2.bits),
-            kind.a,
-            key,
-        )
+        elements, positions = layouts.mfma_factor(packed, a_bits), layouts.mfma_factor(packed, U2.bits)
+        a = _sparse_factor(op, a_words, elements, positions, kind.a, key)
     else:
         a = gather(a_words, layouts.mfma_factor(shape, a_bits, shared=shared, leader=leader), kind.a)
     b = gather(b_words, layouts.mfma_factor(shape, b_bits, pattern=pattern), kind.b)
@@ -202,19 +196,16 @@ def _wmma_of_gfx11(op: Operation, kind: Kind) -> None:
     """
     op.setting("op_sel_hi")
     shares, bits = op.lanes // 16, kind.a.bits
-    a = gather(
-        _signed_factor(op, 0, kind.a), layouts.replicated_factor(op.lanes, bits, is_shared_out=True), kind.a
-    )
-    b = gather(
-        _signed_factor(op, 1, kind.b), layouts.replicated_factor(op.lanes, bits, is_shared_out=False), kind.b
-    )
+    a_layout = layouts.replicated_factor(op.lanes, bits, is_shared_out=True)
+    b_layout = layouts.replicated_factor(op.lanes, bits, is_shared_out=False)
+    a = gather(_signed_factor(op, 0, kind.a), a_layout, kind.a)
+    b = gather(_signed_factor(op, 1, kind.b), b_layout, kind.b)
     offset, layout = 16 * op.flag("op_sel", 2), layouts.shared_out_result(op.lanes)
     c = gather([word >> offset for word in _signed_addend(op, kind)], layout, kind.result)
     words = matrices.spread(_product(op, kind, a, b, c, shares), layout, kind.result)
     if kind.result.bits == 16:
-        words = [
-            insert(old, new, offset, 16) for old, new in zip(op.words("vdst", len(words)), words, strict=True)
-        ]
+        held = op.words("vdst", len(words))
+        words = [insert(old, new, offset, 16) for old, new in zip(held, words, strict=True)]
     op.write_words("vdst", words)
 
 
@@ -223,9 +214,8 @@ def _wmma(op: Operation, kind: Kind) -> None:
     bits, depth = kind.a.bits, kind.depth
     a_words, b_words = _signed_factor(op, 0, kind.a), _signed_factor(op, 1, kind.b)
     if kind.is_sparse:
-        packed, positions = (
-            layouts.wmma_factor(op.lanes, depth // 2, bits, width=each) for each in (bits, U2.bits)
-        )
+        packed = layouts.wmma_factor(op.lanes, depth // 2, bits, width=bits)
+        positions = layouts.wmma_factor(op.lanes, depth // 2, bits, width=U2.bits)
         a = _sparse_factor(op, a_words, packed, positions, kind.a, op.setting("index_key"))
         b = gather(b_words, layouts.wmma_factor(op.lanes, depth, bits, width=bits, run_bits=128), kind.b)
     else:

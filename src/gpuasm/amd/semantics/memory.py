@@ -33,13 +33,14 @@ ITEMS = {
 
 
 def named(stems: str) -> Mapping[str, Item]:
-    """Each stem with each item."""
+    """By full name, such as `ds_load_u8_d16`, each item with each of the stems."""
     items = {}
     for names, item in ITEMS.items():
         for name in names.split():
             items[name] = item
-            for half, mark in enumerate(("d16", "d16_hi") if item.size <= 2 else ()):
-                items[f"{name}_{mark}"] = items[f"{mark}_{name}"] = item._replace(half=half)
+            if item.size <= 2:
+                for half, mark in enumerate(("d16", "d16_hi")):
+                    items[f"{name}_{mark}"] = items[f"{mark}_{name}"] = item._replace(half=half)
     return {f"{stem}_{name}": item for stem in stems.split() for name, item in items.items()}
 
 
@@ -76,7 +77,7 @@ def load(op: Operation, item: Item) -> None:
 )
 def store(op: Operation, item: Item) -> None:
     slot = data_slot(op)
-    words = op.words(slot, -(-item.size // WORD))
+    words = op.words(slot, effects.word_count(item.size))
     _accept_half(op, slot)
     with effects.when(once_if_scalar(op)):
         place(op).store([words[0] >> 16] if item.half else words, item.size)

@@ -46,16 +46,18 @@ class Operands:
         #: By slot, what is added to the number of its register as the wave runs.
         self.indices: dict[str, Value] = {}
         self._unread = set(settings) - _CACHING
-        #: For each slot that has been asked for, its modifiers that have not.
+        #: For each slot that has been asked for, the modifiers that have not been.
         self._modifiers: dict[str, set[str]] = {}
 
     def require_understood(self) -> None:
         for name in sorted(self._unread):
             value = self.settings[name]
-            if any(value) if isinstance(value, tuple) else value and value != _NEUTRAL.get(name):
+            is_set = any(value) if isinstance(value, tuple) else bool(value)
+            if is_set and value != _NEUTRAL.get(name):
                 raise Unsupported(f"the modifier {name} of {self.name} has no semantics")
         for slot in self.slots:
-            if self._modifiers.get(slot, slot not in _IMPLICIT):
+            was_asked_for = slot in self._modifiers
+            if self._modifiers.get(slot) or not (was_asked_for or slot in _IMPLICIT):
                 raise self.refusal(slot)
 
     def refusal(self, slot: str) -> Unsupported:

@@ -82,9 +82,9 @@ class Operation(Operands):
         if format.bits == 64:
             value = self.fetch(index, 2).view(format.type)
             is_short_literal = value.known is not None and not value.known >> 32
-            return self.signed(
-                slot, value.low.signed.to(I64) if format.is_signed and is_short_literal else value
-            )
+            if format.is_signed and is_short_literal:
+                value = value.low.signed.to(I64)
+            return self.signed(slot, value)
         word = self.fetch(index)
         if f"{slot}_sel" in self.settings:
             word = word.field(*_FIELDS[self.setting(f"{slot}_sel")], signed=self.marked(slot, "sext"))
@@ -197,7 +197,8 @@ class Operation(Operands):
         return insert(self.word(slot), word, 16 * self.is_high(slot, -1), 16)
 
     def _selected(self, word: Value) -> Value:
-        (offset, width), rest = _FIELDS[self.setting("dst_sel")], self.setting("dst_unused")
+        offset, width = _FIELDS[self.setting("dst_sel")]
+        rest = self.setting("dst_unused")
         if rest == "UNUSED_SEXT":
             return word.field(0, width, signed=True).view(I32) << offset
         kept = self.word(self.destination) if rest == "UNUSED_PRESERVE" else constant(0)

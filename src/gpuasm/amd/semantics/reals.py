@@ -32,7 +32,7 @@ _NORMALISING = 64
 
 
 def quiet_nan(type: Type) -> Value:
-    return constant(type.sign - (1 << type.fraction - 1), type)
+    return constant(type.quiet_nan, type)
 
 
 @idiom
@@ -290,7 +290,7 @@ _FUNCTIONS: dict[str, Callable[[Value], Value]] = {
 
 @meanings(_FUNCTIONS, FLOATS)
 def approximation(op: Operation, function: Callable[[Value], Value]) -> None:
-    """Of singles, only the sine and the cosine have denormals."""
+    """For singles, only the sine and the cosine keep denormals."""
     effects.approximate()
     value = op.source(0)
     if value.type is F32 and not op.name.startswith(("v_sin", "v_cos")):

@@ -52,7 +52,7 @@ def decoded(code: Value, type: Type) -> Value:
 
 
 def _encoded(op: Operation, value: Value, type: Type) -> Value:
-    """The bits of the nearest to a double. Without infinities and NaNs, both give the largest number."""
+    """The code of the number nearest to a double. A type without infinities and NaNs gives its largest."""
     if type not in _DOUBLED:
         return narrowed(op, value, type, Rounding.NEAREST).bits
     code = convert(value * 2, _DOUBLED[type]).bits
@@ -65,7 +65,9 @@ def _encoded(op: Operation, value: Value, type: Type) -> Value:
 @idiom
 def _rounded_at_random(value: Value, type: Type, random: Value) -> Value:
     """Adds `random`, as a fraction of the last place that the type has, and then truncates."""
-    bias = (type.sign >> type.fraction + 1) - (type not in _DOUBLED)
+    bias = type.sign >> (type.fraction + 1)
+    if type not in _DOUBLED:
+        bias -= 1
     power = maximum(floats.exponent(value) - floats.exponent(like(1, F64)), 1 - bias) - type.fraction
     steps = floats.scale(abs(value), -power) + convert(random, F64) / 2**32
     magnitude = floats.scale(floats.whole(steps, Rounding.ZERO), power)
@@ -85,7 +87,7 @@ def _write_part(op: Operation, part: Value, width: int) -> None:
 
 
 def _unpacked(words: Sequence[Value], width: int) -> list[Value]:
-    """Each is in the lowest bits of a word, below other bits."""
+    """Splits words into parts of `width` bits. Each is in the low bits of a word, with junk above it."""
     parts = []
     for start in range(0, 32 * len(words), width):
         number, offset = divmod(start, 32)
@@ -120,17 +122,15 @@ def widen_two(op: Operation, name: str) -> None:
 
 @meanings({f"v_cvt_pk_{name}": name for name in _BYTES}, "f32")
 def narrow_two(op: Operation, name: str) -> None:
-    _write_part(
-        op, pack([_encoded(op, convert(each, F64), tiny_type(op, name)) for each in op.sources()], 8), 16
-    )
+    codes = [_encoded(op, convert(each, F64), tiny_type(op, name)) for each in op.sources()]
+    _write_part(op, pack(codes, 8), 16)
 
 
 @meanings({f"v_cvt_sr_{name}": name for name in _BYTES}, "f32")
 def narrow_at_random(op: Operation, name: str) -> None:
     type = tiny_type(op, name)
-    _write_part(
-        op, _encoded(op, _rounded_at_random(convert(op.source(0), F64), type, op.source(1, B32)), type), 8
-    )
+    rounded = _rounded_at_random(convert(op.source(0), F64), type, op.source(1, B32))
+    _write_part(op, _encoded(op, rounded, type), 8)
 
 
 @meaning("v_prng", "b32")

@@ -19,9 +19,9 @@ def _transposed(words: Sequence[Value], bits: int, sources: Sequence[Value]) -> 
     elements = []
     for source in sources:
         given = [lanes.shuffle(word, source) for word in words]
-        pair = (
-            join(*given[:2]) if len(given) == 2 else select(offset < 64, join(*given[:2]), join(*given[2:]))
-        )
+        pair = join(*given[:2])
+        if len(given) > 2:
+            pair = select(offset < 64, pair, join(*given[2:]))
         elements.append((pair >> (offset & 63)).low)
     count = 32 // bits
     return [pack(elements[start : start + count], bits) for start in range(0, len(elements), count)]
@@ -33,9 +33,8 @@ def from_shared(op: Operation, bits: int) -> None:
     lane, count = lanes.lane_id(), 64 // bits
     lanes_a_line = ROW // count
     first = lane & -ROW | (lane & ROW - 1) >> count.bit_length() - 1
-    op.write_words(
-        "vdst", _transposed(place(op).load(8), bits, [first + lanes_a_line * n for n in range(count)])
-    )
+    sources = [first + lanes_a_line * n for n in range(count)]
+    op.write_words("vdst", _transposed(place(op).load(8), bits, sources))
 
 
 @meanings({"global_load_tr_b64": 8, "global_load_tr_b128": 16})

@@ -39,13 +39,12 @@ def branch(op: Operation) -> None:
 def branch_by_address(op: Operation) -> None:
     """Compilers keep return addresses in registers, so a call and a return are plain jumps."""
     op.allow(_CALL_DEPTH | {"REL", "ABS", "U"})
-    address = (
-        op.target() if "target" in op.slots else op.read("offset", U64) if "offset" in op.slots else None
-    )
-    if address is None:
+    if "target" in op.slots or "offset" in op.slots:
+        address = op.target() if "target" in op.slots else op.read("offset", U64)
+        if "src0" in op.slots:
+            address += op.read("src0", U64)
+    else:
         address = op.read("src0", U64)
-    elif "src0" in op.slots:
-        address += op.read("src0", U64)
     if op.mnemonic.startswith("BRX"):
         address += lanes.instruction_address() + op.instruction.size
     with effects.when(_condition(op)):
@@ -94,7 +93,7 @@ def rejoin(op: Operation) -> None:
 
 @meaning("BREAK")
 def leave_region(op: Operation) -> None:
-    """The others of the region no longer wait for these lanes."""
+    """The other lanes of the region no longer wait for these."""
     number = _convergence_barrier(op)
     leaving = lanes.ballot(_condition(op)).low
     with effects.when(_condition(op)):

@@ -24,6 +24,7 @@ from gpuasm.emulator.values import (
     Type,
     Value,
     clamp,
+    clamp_to_bits,
     maximum,
     pack,
     select,
@@ -40,12 +41,13 @@ class Integer(NamedTuple):
 
     @property
     def type(self) -> Type:
-        """That of the registers that hold it."""
-        return [[U32, I32], [U64, I64]][self.bits == 64][self.signed]
+        """The type of the registers that hold it."""
+        if self.bits == 64:
+            return I64 if self.signed else U64
+        return I32 if self.signed else U32
 
     def clamped(self, value: Value) -> Value:
-        least = -(1 << self.bits - 1) if self.signed else 0
-        return clamp(value, least, least + (1 << self.bits) - 1)
+        return clamp_to_bits(value, self.bits, self.signed)
 
 
 _INTEGERS = {f"{sign}{bits}": Integer(bits, sign == "S") for sign in "US" for bits in (8, 16, 32, 64)}
@@ -66,9 +68,8 @@ def integer_to_float(op: Operation) -> None:
     integer = op.choice(_INTEGERS, _INTEGERS["S32"])
     value = op.read("src0", integer.type)
     if integer.bits < 32:
-        value = value.field(
-            op.mark("src0", BYTES if integer.bits == 8 else _HALVES, 0), integer.bits, integer.signed
-        )
+        offset = op.mark("src0", BYTES if integer.bits == 8 else _HALVES, 0)
+        value = value.field(offset, integer.bits, integer.signed)
     op.write(floats.convert(value, op.choice(_FLOATS, F32), op.choice(ROUNDINGS, Rounding.NEAREST)))
 
 
@@ -78,12 +79,10 @@ def _to_integer(value: Value, integer: Integer, rounding: Rounding, nan_is_zero:
         result = floats.to_small_integer(value, integer.bits, integer.signed, rounding)
     else:
         result = floats.convert(value, integer.type, rounding)
+    if nan_is_zero:
+        return result
     top_bit = 1 << integer.bits - 1
-    return (
-        result
-        if nan_is_zero
-        else select(floats.is_nan(value), -top_bit if integer.signed else top_bit, result)
-    )
+    return select(floats.is_nan(value), -top_bit if integer.signed else top_bit, result)
 
 
 @meaning("F2I UF2I")
@@ -115,7 +114,7 @@ def integer_to_integer(op: Operation) -> None:
 
 
 def _merged(op: Operation, low: Value, high: Value, bits: int) -> Value:
-    """Two results of `bits` bits, and above two bytes a half of the third source."""
+    """Packs two results of `bits` bits, and fills the rest of the word from the third source."""
     kept = op.read("src2") >> op.mark("src2", _HALVES, 0)
     return pack([low, high], bits) | kept << 2 * bits
 
@@ -133,11 +132,9 @@ def integers_to_packed(op: Operation) -> None:
 
 @meaning("F2IP UF2IP")
 def floats_to_packed_integers(op: Operation) -> None:
-    integer, rounding, nan_is_zero = (
-        op.choice(_INTEGERS),
-        op.choice(_TO_WHOLE, Rounding.NEAREST),
-        op.has("NTZ"),
-    )
+    integer = op.choice(_INTEGERS)
+    rounding = op.choice(_TO_WHOLE, Rounding.NEAREST)
+    nan_is_zero = op.has("NTZ")
     op.word("F32")
     high, low = (_to_integer(op.read(slot, F32), integer, rounding, nan_is_zero) for slot in ("src0", "src1"))
     if op.has("RELU"):
@@ -152,9 +149,8 @@ def _to_power(value: Value, rounding: Rounding, is_finite: bool) -> Value:
     magnitude = abs(floats.convert(value, F32)).bits
     code = magnitude >> F32.fraction
     if rounding == Rounding.UP:
-        code = select(
-            magnitude <= 1 << F32.fraction - 1, 0, magnitude + (1 << F32.fraction) - 1 >> F32.fraction
-        )
+        rounded_up = (magnitude + (1 << F32.fraction) - 1) >> F32.fraction
+        code = select(magnitude <= 1 << (F32.fraction - 1), 0, rounded_up)
     return select(floats.is_nan(value), 0xFF, clamp(code, 0, 0xFE if is_finite else 0xFF))
 
 
@@ -171,11 +167,8 @@ def floats_to_packed(op: Operation) -> None:
     """The first source goes to the high position."""
     formats = {**_FLOATS, **_BYTE_FLOATS, "TF32": TF32, "E2M1": E2M1}
     type, source = op.choice(formats, F16), op.choice(formats, F32)
-    rounding, is_finite, is_rectified = (
-        op.choice(ROUNDINGS, Rounding.NEAREST),
-        op.has("SATFINITE"),
-        op.has("RELU"),
-    )
+    rounding = op.choice(ROUNDINGS, Rounding.NEAREST)
+    is_finite, is_rectified = op.has("SATFINITE"), op.has("RELU")
 
     width = 4 if E2M1 in (type, source) else 8
 

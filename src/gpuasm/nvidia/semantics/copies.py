@@ -46,11 +46,9 @@ def copy(op: Operation) -> None:
     With `.ZFILL`, the low bits of the global address tell how many bytes at the end are zeros instead.
     """
     op.allow(HINTS | {"BYPASS"})
-    size, source, is_wanted = (
-        op.choice({"64": 8, "128": 16}, 4),
-        op.address("addr1"),
-        op.truth_or("psrc0", TRUE),
-    )
+    size = op.choice({"64": 8, "128": 16}, 4)
+    source = op.address("addr1")
+    is_wanted = op.truth_or("psrc0", TRUE)
     with asynchronous.work(Queue.LOADS):
         if op.has("ZFILL"):
             missing = source.to(U32) & size - 1
@@ -82,7 +80,10 @@ def _signal(barrier: Value, size: Number, ranks: Number = 0) -> None:
 
 @meaning("UBLKCP UBLKRED")
 def copy_in_bulk(op: Operation) -> None:
-    """A target in shared memory has an mbarrier after it. The count has units of 16 bytes, and then ranks."""
+    """A target in shared memory has an mbarrier in the register after it.
+
+    The low half of the count is the size in units of 16 bytes, and its high half the ranks of a multicast.
+    """
     op.allow(HINTS | {"RN"})
     to, source, count = op.choice(_SPACES), op.choice(_SPACES), op.read("src0")
     if Space.SHARED not in (to, source):
@@ -137,7 +138,7 @@ class _TensorCopy:
             step = fields["step", axis] + 1
             stride = join(fields["stride", axis], fields["stride_top", axis]) << 4
             axes.append(Axis(start, fields["box", axis] // step + 1, step, fields["last", axis], stride))
-        # The number of an address's 128 bytes flips that of its 16 among them, or of a larger atom.
+        # A swizzle XORs the number of an address's 128-byte line into that of its 16-byte, or larger, atom.
         atom = minimum(fields["atomicity"], 2)
         swizzle = Swizzle((1 << fields["swizzle"]) - 1 >> atom << 4 + atom, 3 - atom)
         shared = self.words[0] + _items(axes) * pitch * index

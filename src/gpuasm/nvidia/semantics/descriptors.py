@@ -52,6 +52,7 @@ def factor(
         first=select(is_transposed, first_row, 0) // packing.per_chunk,
     )
     swizzle = Swizzle(look_up(_MASKS, kind), select(in_pairs, 2, 3), high.field(17, 3) << 7)
+    element, pitch, per_chunk = packing
     return Stored(
-        *shape, packing.element, Space.SHARED, start, *packing[1:], lines, chunks, is_transposed, swizzle
+        *shape, element, Space.SHARED, start, pitch, per_chunk, lines, chunks, is_transposed, swizzle
     )

@@ -23,7 +23,7 @@ _MEASURED = range(80, 101)
 
 @cache
 def factor(rows: int, depth: int, bits: int) -> Layout:
-    """Of A, and of B with its columns as rows. A lane holds a word's worth of neighbours, or one double."""
+    """The layout of A, or of B transposed. A lane holds a word's worth of neighbours, or one double."""
     width = max(bits, 32)
 
     def place(row: int, column: int) -> tuple[int, int]:
@@ -63,7 +63,7 @@ def expanded(packed: Matrix, metadata: Value, selector: int, depth: int, bits: i
 
 @cache
 def _positions(selector: int, row_bytes: int, bits: int) -> Layout:
-    """A word tells of 32 dense bytes: of one row for narrow elements, and else of two rows, half each."""
+    """The layout of sparsity metadata. A word covers 32 dense bytes: of one row if narrow, else of two."""
     parts = row_bytes // 32
     lanes = parts if bits >= 16 else 2 * parts
     if not 0 < lanes * (selector + 1) <= QUAD:
@@ -85,8 +85,10 @@ def summation(generation: int, bits: int, result: Type, is_sparse: bool = False)
     """For floats of `bits` bits. Wherever the rule has not been measured, it is marked as approximate."""
     if bits != 16 or result is not F32 or is_sparse or generation not in _MEASURED:
         effects.approximate()
-    block = (256 if generation >= 90 else 128) // bits * (2 if is_sparse else 1)
+    block = (256 if generation >= 90 else 128) // bits
+    if is_sparse:
+        block *= 2
     if bits == 8 and generation <= 90:
         return Sum(block, kept_bits=13, truncates=result is not F16, fraction=13)
-    kept_bits = 35 if bits == 4 else 25 if generation >= 90 else 24
-    return Sum(block, kept_bits, truncates=result is not F16)
+    usual_bits = 25 if generation >= 90 else 24
+    return Sum(block, kept_bits=35 if bits == 4 else usual_bits, truncates=result is not F16)

@@ -46,7 +46,7 @@ def _shortcut(mnemonic: str, terms: tuple[Value, ...], is_widened: bool) -> Valu
     type = terms[0].type
     known = [term.known for term in terms]
     if mnemonic == "HFMA2" and known[:2] == [type.sign, 0] and known[2] is not None:
-        is_number = known[2] & type.sign - 1 <= floats.infinity(type).detail
+        is_number = known[2] & ~type.sign <= type.infinity
         return terms[2] if is_number else None
     if mnemonic == "HADD2" and is_widened and type.sign in known:
         return terms[1 - known.index(type.sign)]

@@ -12,7 +12,7 @@ from gpuasm.emulator.values import (
     U32,
     U64,
     Value,
-    clamp,
+    clamp_to_bits,
     constant,
     join,
     maximum,
@@ -166,10 +166,9 @@ def add_packed(op: Operation) -> None:
     if not op.has("ISAT"):
         op.write(pack([a + b for a, b in _all_parts(op, width, signed)], width))
         return
-    least = -(1 << width - 1) if signed else 0
     signs = [-1 if op.marked(slot, "neg") else 1 for slot in op.sources()]
     sums = [a.to(I64) * signs[0] + b.to(I64) * signs[1] for a, b in _all_parts(op, width, signed)]
-    op.write(pack([clamp(total, least, least + (1 << width) - 1).low for total in sums], width))
+    op.write(pack([clamp_to_bits(total, width, signed).low for total in sums], width))
 
 
 @meaning("VIMNMX UVIMNMX VIMNMX3 VIADDMNMX")
@@ -202,7 +201,7 @@ def distance_of_bytes(op: Operation) -> None:
 
 @meaning("IDP")
 def dot_product(op: Operation) -> None:
-    """Of four bytes and four bytes, or of two halves and the low or the high two bytes."""
+    """Multiplies four bytes by four bytes, or two halves by the low or the high two bytes."""
     signs = {"U8": False, "S8": True, "U16": False, "S16": True}
     width = op.choice({"4A": 8, "2A": 16})
     first = op.choice({"LO": 0, "HI": 2}, 0)

@@ -65,19 +65,16 @@ def _declared_shape(kernel: SassRoutine, code: int) -> Triple | None:
 
 def _require_launchable(kernel: SassRoutine, request: Request) -> None:
     name = printable(kernel.name)
-    for what, shape, largest in (
-        ("block", request.block, _LARGEST_BLOCK),
-        ("grid", request.grid, _LARGEST_GRID),
-    ):
+    shapes = ("block", request.block, _LARGEST_BLOCK), ("grid", request.grid, _LARGEST_GRID)
+    for what, shape, largest in shapes:
         if any(size > most for size, most in zip(shape, largest, strict=True)):
             raise LaunchError(f"a {what} of {_spelt(shape)} is too large; the most is {_spelt(largest)}")
     registers = kernel.limits.get("R", 0)
+    declared = _declared_shape(kernel, attributes.MAX_THREADS)
     limits = {
         "the chip allows": cubin.MAX_THREADS,
         f"the {registers} registers of {name} leave room for": cubin.most_threads(registers),
-        f"{name} declares at most": prod(
-            _declared_shape(kernel, attributes.MAX_THREADS) or [cubin.MAX_THREADS]
-        ),
+        f"{name} declares at most": prod(declared) if declared else cubin.MAX_THREADS,
     }
     for reason, most in limits.items():
         if request.threads > most:
@@ -144,6 +141,7 @@ def _bank_zero(
     if end > _LARGEST_BANK:
         raise LaunchError(f"constant bank 0 cannot have {end} bytes")
     bank = bytearray(end)
+    clusters = tuple(blocks // size for blocks, size in zip(request.grid, cluster, strict=True))
     provided: list[tuple[int | None, str, tuple[float, ...]]] = [
         (layout.block, "3I", request.block),
         (layout.grid, "3I", request.grid),
@@ -159,11 +157,7 @@ def _bank_zero(
         (layout.has_clusters, "I", (bool(request.cluster or kernel.attribute(attributes.CTA_PER_CLUSTER)),)),
         (layout.cluster, "3I", cluster),
         (layout.cluster_inverse, "3f", tuple(map(_inverse, cluster))),
-        (
-            layout.clusters,
-            "3I",
-            tuple(blocks // size for blocks, size in zip(request.grid, cluster, strict=True)),
-        ),
+        (layout.clusters, "3I", clusters),
         (layout.cluster_blocks, "I", (prod(cluster),)),
         (layout.reserved_shared, "I", (len(reserved),)),
         (layout.reserved_end, "I", (reserved.stop,)),
@@ -184,11 +178,9 @@ def _inverse(size: int) -> float:
 
 def _prologue(kernel: SassRoutine, block: Triple, shared: range) -> Body:
     with effects.describing() as body:
-        rest = lanes.warp_id() * machine.LANES + lanes.lane_id()
-        for axis, size in enumerate(block):
-            is_last = prod(block[axis + 1 :]) == 1
-            machine.THREAD_ID[axis] = rest if is_last else rest % size
-            rest = rest * 0 if is_last else rest // size
+        thread = lanes.warp_id() * machine.LANES + lanes.lane_id()
+        for axis, position in enumerate(lanes.thread_position(thread, block)):
+            machine.THREAD_ID[axis] = position
         machine.SHARED_SIZE[0] = shared.stop
         machine.REGISTER_COUNT[0] = records.align_up(kernel.declared(attributes.REGCOUNT), _REGISTER_UNIT)
         if kernel.find("UTCATOMSWS") and not shared.start:

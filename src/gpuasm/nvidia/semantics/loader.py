@@ -18,7 +18,7 @@ _CODE_GAP = 0x100
 _MOST_VARIABLE_BYTES = machine.WINDOW
 
 #: Where each type of relocation puts an address: (lowest bit of the address, lowest bit of the place, width).
-_WHOLE, _LOW, _HIGH = [(0, 0, 64)], [(0, 32, 32)], [(32, 32, 32)]
+_WHOLE, _LOW, _HIGH = ((0, 0, 64),), ((0, 32, 32),), ((32, 32, 32),)
 _FIELDS = {
     **dict.fromkeys(["64", "G64", "UNIFIED"], _WHOLE),
     **dict.fromkeys(["32", "G32", "32_LO", "UNIFIED_32"], ((0, 0, 32),)),
@@ -103,7 +103,8 @@ class Image:
         if name not in _FIELDS:
             raise LaunchError(f"the relocation R_CUDA_{name} at {place} is not supported")
         fields = _FIELDS[name]
-        end = start + -(-max((bit + width for _, bit, width in fields), default=0) // 8)
+        bits = max((bit + width for _, bit, width in fields), default=0)
+        end = start + (bits + 7) // 8
         if end > len(contents) or relocation.symbol >= len(module.symbols):
             raise LaunchError(f"the relocation at {place} is damaged")
         word = int.from_bytes(contents[start:end], "little")

@@ -51,20 +51,8 @@ _SIZES = {
 _SCOPES = frozenset({"PRIVATE", "CTA", "SM", "GPU", "SYS", "VC", "STRONG", "CONSTANT", "MMIO"})
 #: Hints to the caches, and `.E` for an address of 64 bits, which its registers show too.
 HINTS = _SCOPES | {
-    "E",
-    "U",
-    "EF",
-    "EL",
-    "EU",
-    "LU",
-    "NA",
-    "EFL2",
-    "ENL2",
-    "ELL2",
-    "LTC64B",
-    "LTC128B",
-    "LTC256B",
-}
+    "E", "U", "EF", "EL", "EU", "LU", "NA", "EFL2", "ENL2", "ELL2", "LTC64B", "LTC128B", "LTC256B",
+}  # fmt: skip
 _WHOLE_MASK = constant(0xFF)
 
 
@@ -77,7 +65,8 @@ def _loaded(space: Space, address: Value, size: int, signed: bool) -> list[Value
 def load(op: Operation) -> None:
     """Where its predicate source is false, it loads zeros."""
     op.allow(HINTS)
-    space, address, (size, signed) = _SPACES[op.mnemonic], op.address(), op.choice(_SIZES, (4, False))
+    space, address = _SPACES[op.mnemonic], op.address()
+    size, signed = op.choice(_SIZES, _SIZES["32"])
     is_wanted = op.truth_or("psrc0", TRUE)
     if op.mode.has_plain_mbarriers and space in (Space.SHARED, Space.GENERIC) and size in (4, 8):
         asynchronous.notice_phase(address.to(U32) & ~7)
@@ -96,7 +85,8 @@ def load(op: Operation) -> None:
 
 @meaning("LDC ULDC LDCU")
 def load_constant(op: Operation) -> None:
-    address, (size, signed) = op.constant_address("src0"), op.choice(_SIZES, (4, False))
+    address = op.constant_address("src0")
+    size, signed = op.choice(_SIZES, _SIZES["32"])
     if size == 32:
         op.require("src1", _WHOLE_MASK)
         op.write_words(effects.load(Space.CONSTANT, address, 16, size))
@@ -108,13 +98,14 @@ def load_constant(op: Operation) -> None:
 @meaning("ST STG STS STL")
 def store(op: Operation) -> None:
     op.allow(HINTS)
-    space, address, (size, _) = _SPACES[op.mnemonic], op.address(), op.choice(_SIZES, (4, False))
+    space, address = _SPACES[op.mnemonic], op.address()
+    size, _ = op.choice(_SIZES, _SIZES["32"])
     if size == 32:
         op.require("src2", _WHOLE_MASK)
         effects.store(space, address, op.words("src0", 4), 16, size)
         effects.store(space, address + 16, op.words("src1", 4), 16)
     else:
-        effects.store(space, address, op.words("src0", -(-size // 4)), size)
+        effects.store(space, address, op.words("src0", effects.word_count(size)), size)
 
 
 UPDATES: dict[str, Binary] = {
@@ -138,7 +129,7 @@ _ATOMIC_VECTORS = {
 
 @meaning("ATOM ATOMG ATOMS RED REDG")
 def atomic(op: Operation) -> None:
-    """The predicate of a generic one tells whether it could be done in that memory. Here it always can."""
+    """A generic atomic's predicate tells whether it could be done in that memory. Here it always can."""
     op.allow(HINTS | {"RN", "SPIN"})
     space, address = _SPACES[op.mnemonic], op.address()
     element, count = op.choice(_ATOMIC_VECTORS, (U32, 0))

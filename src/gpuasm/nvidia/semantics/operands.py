@@ -52,7 +52,7 @@ class Operation:
         self.mnemonic = instruction.mnemonic
         self.slots = instruction.slots
         self._modifiers = list(instruction.modifiers)
-        #: For each slot that has been asked for, its modifiers that have not.
+        #: For each slot that has been asked for, the modifiers that have not been.
         self._decorations: dict[str, set[str]] = {}
 
     def require_understood(self) -> None:
@@ -168,7 +168,7 @@ class Operation:
         return self.truth(slot) if slot in self.slots else default
 
     def require(self, slot: str, expected: Value) -> None:
-        """For an operand of which only the usual value is understood."""
+        """Refuses the instruction unless an operand has its usual value."""
         if slot in self.slots:
             value = self.truth(slot) if expected.type is BOOL else self.read(slot)
             if value.known != expected.known:
@@ -195,7 +195,7 @@ class Operation:
         return total + memory.offset
 
     def bracketed(self, slot: str, count: int) -> list[Value]:
-        """The registers from the one in an operand's brackets up, where they hold more than an address."""
+        """`count` registers, from the one in an operand's brackets up. They hold more than an address."""
         memory = self.operand(slot, Memory)
         if len(memory.registers) != 1 or memory.offset:
             raise self.refusal(memory)
@@ -210,9 +210,8 @@ class Operation:
 
     def target(self) -> Value:
         """Where in memory the operand `target` points."""
-        return lanes.instruction_address() + (
-            self.operand("target", BranchTarget).address - self.instruction.address
-        )
+        distance = self.operand("target", BranchTarget).address - self.instruction.address
+        return lanes.instruction_address() + distance
 
     def _registers(self, register: Register, count: int) -> list[Value]:
         if register.file not in ("R", "UR", "B"):

@@ -45,12 +45,10 @@ def _factor_words(op: Operation, slot: str, layout: Layout) -> list[Value]:
 def _multiply(op: Operation, left: _Factor, right: _Factor, result: Type, how: Sum | None = None) -> None:
     """Without `how`, it adds as the target does for floats."""
     op.require("psrc0", TRUE)
-    (rows, depth), is_sparse, is_scaled = op.choice(_SHAPES), op.has("SP"), op.has("SF")
-    if (
-        left.bits != right.bits
-        or depth * left.bits < (256 if is_sparse else 128)
-        or (is_sparse and rows < 16)
-    ):
+    rows, depth = op.choice(_SHAPES)
+    is_sparse, is_scaled = op.has("SP"), op.has("SF")
+    least_rows, least_row_bits = (16, 256) if is_sparse else (8, 128)
+    if left.bits != right.bits or rows < least_rows or depth * left.bits < least_row_bits:
         raise Unsupported(f"this shape of {op.mnemonic} has no semantics")
     a_layout = fragments.factor(rows, depth // 2 if is_sparse else depth, left.bits)
     b_layout = fragments.factor(_COLUMNS, depth, right.bits)
@@ -65,15 +63,14 @@ def _multiply(op: Operation, left: _Factor, right: _Factor, result: Type, how: S
         a, b = _scaled(op, a, b, is_sparse)
     negated = like(op.marked("src0", "neg") != op.marked("src1", "neg"), TRUE.type)
     how = how or fragments.summation(op.generation, left.bits, result, is_sparse)
-    op.write_words(
-        fragments.spread(matrices.product(a, b, c, result, how, negated=negated), c_layout, result)
-    )
+    product = matrices.product(a, b, c, result, how, negated=negated)
+    op.write_words(fragments.spread(product, c_layout, result))
 
 
 def _scaled(op: Operation, a: Matrix, b: Matrix, is_sparse: bool) -> tuple[Matrix, Matrix]:
     """The last source picks, for A and then for B, the first byte of the scales and their lanes in a quad."""
     type = op.choice({"E8": E8M0, "UE4M3": E4M3})
-    count = 4 if op.has("4X") else 2 if op.mnemonic == "OMMA" else 1
+    count = op.choice({"4X": 4}, default=2 if op.mnemonic == "OMMA" else 1)
     picks = op.read("src5")
 
     def scale(given: Matrix, rows: int, word: Value, byte: Value, lane: Value) -> Matrix:
@@ -132,10 +129,8 @@ def multiply_doubles(op: Operation) -> None:
         return matrices.gather([word for each in doubles for word in (each.low, each.high)], layout, F64)
 
     sums = fragments.accumulator(rows, _COLUMNS, 64)
-    a, b = (
-        gather("src0", fragments.factor(rows, depth, 64)),
-        gather("src1", fragments.factor(_COLUMNS, depth, 64)),
-    )
+    a = gather("src0", fragments.factor(rows, depth, 64))
+    b = gather("src1", fragments.factor(_COLUMNS, depth, 64))
     effects.approximate()
     how = Sum(rounding=op.choice(ROUNDINGS, Rounding.NEAREST))
     product = matrices.product(a, b, gather("src2", sums), F64, how)
@@ -161,7 +156,7 @@ def multiply_bits(op: Operation) -> None:
 
 
 def _multiply_in_quad_pairs(op: Operation) -> None:
-    """Each quad of the first 16 lanes has an 8x8x4 product with its like among the others.
+    """Quad n of the lower 16 lanes and quad n of the upper 16 compute one 8x8x4 product together.
 
     One step computes two registers of it.
     """
@@ -170,10 +165,10 @@ def _multiply_in_quad_pairs(op: Operation) -> None:
         raise Unsupported("an HMMA.884 that adds halves and gives singles has no semantics")
     steps = result.bits // 8
     step = op.choice({f"STEP{n}": n for n in range(steps)})
-    a, b = (
-        matrices.gather(op.words(slot, 2), _pair_factor(op.mark(slot, choices, False)), F16)
-        for slot, choices in (("src0", {"ROW": False, "COL": True}), ("src1", {"COL": False, "ROW": True}))
-    )
+    a_layout = _pair_factor(op.mark("src0", {"ROW": False, "COL": True}, False))
+    a = matrices.gather(op.words("src0", 2), a_layout, F16)
+    b_layout = _pair_factor(op.mark("src1", {"COL": False, "ROW": True}, False))
+    b = matrices.gather(op.words("src1", 2), b_layout, F16)
     sums = _pair_accumulator(result.bits)
     c = matrices.gather(op.words("src2", 2) * steps, sums, result)
     product = matrices.product(a, b, c, result, fragments.summation(op.generation, 16, result), batches=4)

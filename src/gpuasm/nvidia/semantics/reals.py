@@ -17,6 +17,7 @@ from gpuasm.emulator.values import (
     Value,
     constant,
     join,
+    like,
     select,
     widened,
 )
@@ -173,7 +174,7 @@ def compare(op: Operation) -> None:
 @meaning("FSET UFSET")
 def compare_to_number(op: Operation) -> None:
     holds = op.choice(COMBINATIONS)(op.choice(COMPARISONS)(*_compared(op)), op.truth("psrc0"))
-    op.write(select(holds, 0x3F80_0000 if op.has("BF") else -1, 0))
+    op.write(select(holds, like(1.0, F32).bits if op.has("BF") else -1, 0))
 
 
 @meaning("FSEL UFSEL")
@@ -185,8 +186,9 @@ def bound(is_least: Value, values: Sequence[Value], keeps_nan: bool, signs: Sequ
     """The least or the most of some floats. Unless it is a NaN, its sign is the product of any `signs`."""
     type, wide = values[0].type, [widened(value) for value in values]
     result = extreme(is_least, wide)
-    for value in wide if keeps_nan else ():
-        result = select(is_nan(value), value + value, result)
+    if keeps_nan:
+        for value in wide:
+            result = select(is_nan(value), value + value, result)
     result = floats.convert(result, type)
     if not signs:
         return result
@@ -220,7 +222,6 @@ def special_function(op: Operation) -> None:
         op.write(floats.flush(result).high)
         return
     given = op.read("src0", F32) if type is F32 else one_half(op, "src0", type)
-    mode = Mode(
-        Rounding.NEAREST, flushes=type is not F16 and name != "TANH", zero_wins=False, saturates=False
-    )
+    flushes = type is not F16 and name != "TANH"
+    mode = Mode(Rounding.NEAREST, flushes, zero_wins=False, saturates=False)
     op.write(mode.given(floats.convert(_FUNCTIONS[name](floats.convert(mode.taken(given), F64)), type)))

@@ -29,10 +29,9 @@ def prepare_allocator() -> None:
     rank = lanes.block_rank()
     barrier = MBARRIER.fresh(1)
     words: list[Number] = [0, 0, barrier & U32.mask, barrier >> 32, ~rank & 1, 0, 0, 0]
+    start = (rank << CLUSTER_RANK_SHIFT) + _ALLOCATOR
     for index, word in enumerate(words):
-        effects.store(
-            Space.SHARED, (rank << CLUSTER_RANK_SHIFT) + _ALLOCATOR + 4 * index, [like(word, U32)], 4
-        )
+        effects.store(Space.SHARED, start + 4 * index, [like(word, U32)], 4)
 
 
 def place(address: Value, rank: Value) -> Value:
@@ -145,9 +144,9 @@ def move(op: Operation) -> None:
             words = []
             for register in range(0, count, together):
                 words += effects.load(Space.TENSOR, address(register), size, 4)
-            op.write_words(
-                words if width == 1 else [pack(words[n : n + 2], 16) for n in range(0, 2 * count, 2)]
-            )
+            if width == 2:
+                words = [pack(words[n : n + 2], 16) for n in range(0, 2 * count, 2)]
+            op.write_words(words)
             return
         words = op.words("src0", count)
         if width == 2:

@@ -35,7 +35,9 @@ from gpuasm.nvidia.semantics.tensor_memory import in_rows, place
 from gpuasm.nvidia.semantics.waits import Queue
 
 _ROW = TENSOR_ROW_STRIDE
-#: They only spare the hardware a second read of the same factor.
+#: Bits of the descriptor. The one for B follows each that is for A.
+_SPARSE, _SATURATES, _NEGATES_A, _TRANSPOSES_A, _SCALES_BY_POWERS = 2, 3, 13, 15, 23
+#: These only spare the hardware a second read of the same factor.
 _COLLECTOR_HINTS = ("A_KEEP", "A_REUSE")
 
 
@@ -69,10 +71,10 @@ class _Multiply:
         self.op, self.family, self.ranks = op, _FAMILIES[op.mnemonic], tensor_memory.ranks(op)
         word = self.word = op.bracketed("src4", 1)[0]
         self.is_scaled = isinstance(op.slots.get("src5"), Memory)
-        self.is_sparse = word.bit(2)
+        self.is_sparse = word.bit(_SPARSE)
         self.result = constant(1) if self.is_scaled else word.field(4, 2)
         self.columns = word.field(17, 6) << 3
-        #: Of each block.
+        #: The rows that each block has.
         self.rows = word.field(24, 5) << 4 >> len(self.ranks) - 1
         self.formats = word.field(7, 3), word.field(10, 3)
         self.bits = self._bits(self.formats[0])
@@ -103,12 +105,12 @@ class _Multiply:
         types, format = self.family.types, self.formats[index]
         element = look_up({n: matrices.element(type) for n, (type, _) in types.items()}, format)
         pitch = look_up({n: 32 if type is TF32 else type.bits for n, (type, _) in types.items()}, format)
-        descriptor, packing = (
-            join(*self.op.bracketed(f"src{index}", 2)),
-            Packing(element, pitch, self.kept >> 1),
-        )
+        descriptor = join(*self.op.bracketed(f"src{index}", 2))
+        packing = Packing(element, pitch, self.kept >> 1)
         _require(~descriptor.high.bit(20), "a leading dimension that is an address")
-        return descriptors.factor(descriptor, rank, shape, packing, self.word.bit(15 + index)).load()
+        return descriptors.factor(
+            descriptor, rank, shape, packing, self.word.bit(_TRANSPOSES_A + index)
+        ).load()
 
     def a(self, rank: Value) -> Matrix:
         for hint in _COLLECTOR_HINTS:
@@ -128,7 +130,7 @@ class _Multiply:
         return Matrix(select(self.is_sparse, dense.number, packed.number))
 
     def _positions(self, rank: Value) -> Matrix:
-        """Of wide elements, a word has half a row, and the same half of the row eight further."""
+        """The sparsity metadata. For wide elements, a word has the same half of two rows, eight apart."""
         start = place(self.op.address("src3", "tmem") + self.word.field(0, 2), rank)
         if self.op.mnemonic != "UTCHMMA":
             return in_rows(start, (self.rows, 32), Packing(matrices.element(U2), 2, 32), self.lines).load()
@@ -146,10 +148,12 @@ class _Multiply:
 
     def scaled(self, index: int, factor: Matrix, rank: Value) -> Matrix:
         """A word has the scales of one row, and a column those of 32 rows."""
-        count = 1 if self.op.mnemonic == "UTCQMMA" else 4 if "4X" in self.op.instruction.modifiers else 2
+        count = 4 if "4X" in self.op.instruction.modifiers else 2
+        if self.op.mnemonic == "UTCQMMA":
+            count = 1
         first_byte = self.word.field(4 if index else 29, 2)
         start = place(self.op.bracketed("src5", 2)[index], rank)
-        element = select(self.word.bit(23), matrices.element(E8M0), matrices.element(E4M3))
+        element = select(self.word.bit(_SCALES_BY_POWERS), matrices.element(E8M0), matrices.element(E4M3))
         shape = self.columns if index else self.rows, count
         lines = Steps(32, _ROW, group_stride=4)
         factors = in_rows(start + first_byte.to(start.type), shape, Packing(element, 8, count), lines).load()
@@ -169,12 +173,12 @@ class _Multiply:
             c = sums.load()
         if "src6" in op.slots and op.number("src6"):
             c = matrices.scale(c, matrices.gather([constant(127 - op.number("src6"))], matrices.ONE, E8M0))
-        negated = self.word.bit(13) ^ self.word.bit(14)
+        negated = self.word.bit(_NEGATES_A) ^ self.word.bit(_NEGATES_A + 1)
         sums.store(matrices.product(a, b, c, element, self._summation(), negated=negated))
 
     def _summation(self) -> Sum:
         if self.op.mnemonic == "UTCIMMA":
-            return Sum(saturates=self.word.bit(3))
+            return Sum(saturates=self.word.bit(_SATURATES))
         effects.approximate()
         usual = fragments.summation(self.op.generation, 4 if self.op.mnemonic == "UTCOMMA" else 16, F32)
         return usual._replace(block=self.kept * 2, truncates=self.result != 0)

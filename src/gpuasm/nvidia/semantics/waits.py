@@ -9,6 +9,7 @@ from gpuasm.emulator.values import Value
 from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import Register
 from gpuasm.nvidia.binary.lift import SassRoutine
+from gpuasm.nvidia.isa import facts
 from gpuasm.nvidia.semantics.machine import Mode
 from gpuasm.nvidia.semantics.operands import Operation, meaning
 
@@ -51,7 +52,8 @@ def mode_for(routines: list[SassRoutine], generation: int) -> Mode:
 def _scoreboard(commit: Instruction) -> int | None:
     """Loads are counted until they have written, and stores until they have read."""
     assert commit.control
-    return commit.control.write_barrier if commit.mnemonic == "LDGDEPBAR" else commit.control.read_barrier
+    counts_writes = facts.of(commit.mnemonic).commits == "write_barrier"
+    return commit.control.write_barrier if counts_writes else commit.control.read_barrier
 
 
 def wait_for_scoreboards(op: Operation, mask: int) -> None:
@@ -61,7 +63,7 @@ def wait_for_scoreboards(op: Operation, mask: int) -> None:
 
 
 def in_one_lane() -> Value:
-    """For what a uniform instruction does once."""
+    """True in one lane only, for what a uniform instruction does once."""
     return lanes.lane_id() == lanes.first(lanes.lane_id())
 
 
@@ -121,7 +123,7 @@ def use_mbarrier(op: Operation) -> None:
 
 
 def _arrive(op: Operation) -> None:
-    """In `.A1T0` and its like, A is the arrivals and T the bytes: R more are expected, or X have come."""
+    """In `.A1T0` and its like, A gives the arrivals and T the bytes. R and X add and subtract the source."""
     op.allow({"TRANS64", "RED"})
     given = op.read("src0")
     counts: dict[str, tuple[Value | int, Value | int]] = {
