@@ -79,9 +79,8 @@ def _describe(blocks: AmdBlocks) -> None:
     reached = blocks.reached(program.fixups)
     entries: list[dict[str, Any]] = []
     for kernel in blocks.kernels:
-        declared = Declared(
-            blocks, kernel, reduce(or_, map(counts, reached[kernel.section]), counts(kernel.section))
-        )
+        with_callees = reduce(or_, map(counts, reached[kernel.section]), counts(kernel.section))
+        declared = Declared(blocks, kernel, with_callees)
         blocks.require_registers(kernel, declared.vgpr_count)
         try:
             data = declared.descriptor()

@@ -31,7 +31,7 @@ _APERTURES = {"private_base": 192, "shared_base": 196}
 
 
 class Declared:
-    """`counts` covers the kernel and all that it may call."""
+    """What is declared of one kernel. `counts` covers the kernel and all that it may call."""
 
     def __init__(self, blocks: AmdBlocks, kernel: Block, counts: Counts) -> None:
         self._blocks, self._kernel = blocks, kernel
@@ -78,6 +78,7 @@ class Declared:
         alignments = [_WORD, *(each.alignment for each in kernel.parameters)]
         if self._entry.hidden_start is not None:
             alignments.append(_HIDDEN_ALIGNMENT)
+        most_threads = kernel.max_threads or MAX_THREADS
         entry: dict[str, Any] = {
             ".name": kernel.name,
             ".symbol": kernel.name + DESCRIPTOR_SUFFIX,
@@ -86,9 +87,7 @@ class Declared:
             ".kernarg_segment_align": max(alignments),
             ".group_segment_fixed_size": kernel.shared_size,
             ".private_segment_fixed_size": self._local_size,
-            ".max_flat_workgroup_size": prod(kernel.threads)
-            if kernel.threads
-            else kernel.max_threads or MAX_THREADS,
+            ".max_flat_workgroup_size": prod(kernel.threads) if kernel.threads else most_threads,
             ".uniform_work_group_size": 1,
             ".uses_dynamic_stack": bool(fields.get("uses_dynamic_stack")),
             ".wavefront_size": self._target.wave_size,
@@ -117,11 +116,8 @@ class Declared:
             return
         for name, offset, size in _HIDDEN:
             for index, axis in enumerate("xyz"):
-                yield {
-                    ".offset": start + offset + index * size,
-                    ".size": size,
-                    ".value_kind": f"hidden_{name}_{axis}",
-                }
+                at = start + offset + index * size
+                yield {".offset": at, ".size": size, ".value_kind": f"hidden_{name}_{axis}"}
         yield {".offset": start + _GRID_DIMS_AT, ".size": 2, ".value_kind": "hidden_grid_dims"}
         if self._chip.major < 9:
             for name, offset in _APERTURES.items():

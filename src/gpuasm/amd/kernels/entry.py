@@ -33,7 +33,7 @@ _GROUP_SIZES_AT = 12
 
 
 class Entry:
-    """For a kernel that uses these names, with so many bytes of parameters."""
+    """The entry state of a kernel that uses these names, and has so many bytes of parameters."""
 
     def __init__(
         self, target: Target, used: Collection[str], parameters_size: int, *, has_scratch: bool
@@ -63,7 +63,8 @@ class Entry:
         if self._has_ids_in_ttmp:
             self._unpack_workgroup_ids()
         self._enable_workitem_ids()
-        self._load_sizes()
+        if self.hidden_start is not None:
+            self._load_sizes(user["user_sgpr_kernarg_segment_ptr"].start, self.hidden_start)
 
     def _new_sgpr(self) -> str:
         self.sgprs += 1
@@ -150,10 +151,10 @@ class Entry:
         `ttmp6` has four bits for each axis of the place in the cluster, and then for the maximum of each.
         """
         self.prologue += [
-            f"s_bfe_u32 {total}, ttmp6, {4 << 16 | 12 + 4 * axis:#x}",
+            f"s_bfe_u32 {total}, ttmp6, {_bit_field(12 + 4 * axis, 4)}",
             f"s_add_co_i32 {total}, {total}, 1",
             f"s_mul_i32 {total}, {register}, {total}",
-            f"s_bfe_u32 {other}, ttmp6, {4 << 16 | 4 * axis:#x}",
+            f"s_bfe_u32 {other}, ttmp6, {_bit_field(4 * axis, 4)}",
             f"s_add_co_i32 {total}, {total}, {other}",
             f"s_getreg_b32 {other}, hwreg(HW_REG_IB_STS2, 6, 4)",
             f"s_cmp_eq_u32 {other}, 0",
@@ -172,10 +173,8 @@ class Entry:
                 f"v_bfe_u32 v{index}, v0, {index * _ID_BITS}, {_ID_BITS}" for index in reversed(axes)
             ]
 
-    def _load_sizes(self) -> None:
-        if self.hidden_start is None:
-            return
-        first = int(self.registers["kernarg"][0].removeprefix("s"))
+    def _load_sizes(self, pointer: int, hidden_start: int) -> None:
+        """Loads the sizes of the grid and the block. The SGPRs at `pointer` lead to the arguments."""
         narrowing = []
         for number, name in enumerate(_SIZES):
             if name not in self._used:
@@ -184,9 +183,13 @@ class Entry:
             self.registers[name] = register, 1
             is_half = name.startswith("block_dim")
             word, byte = divmod(_GROUP_SIZES_AT + 2 * axis if is_half else 4 * axis, 4)
-            self.prologue.append(
-                f"s_load_dword {register}, s[{first}:{first + 1}], {self.hidden_start + 4 * word:#x}"
-            )
+            offset = hidden_start + 4 * word
+            self.prologue.append(f"s_load_dword {register}, s[{pointer}:{pointer + 1}], {offset:#x}")
             if is_half:
-                narrowing.append(f"s_bfe_u32 {register}, {register}, {16 << 16 | 8 * byte:#x}")
+                narrowing.append(f"s_bfe_u32 {register}, {register}, {_bit_field(8 * byte, 16)}")
         self.prologue += narrowing
+
+
+def _bit_field(offset: int, width: int) -> str:
+    """The last operand of `s_bfe_u32`."""
+    return hex(width << 16 | offset)

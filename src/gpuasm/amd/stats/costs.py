@@ -93,9 +93,12 @@ class AmdCosts(Costs):
         for index in routine.find("s_nop"):
             cycles[index] *= 1 + (routine.bytes_of(index)[0] & 0xF)
         piped = {index: self._busy(index) for index in routine.where(lambda each: each.pipe)}
-        for block in routine.graph.blocks if piped else ():
-            #: Going backwards: the cycles to the block's end, and those from the next user of each pipe.
-            left, next_use = 0, dict[str, int]()
+        if not piped:
+            return cycles
+        for block in routine.graph.blocks:
+            # Going backwards: the cycles to the block's end, and those from the next user of each pipe.
+            left = 0
+            next_use: dict[str, int] = {}
             for index in reversed(range(block.first, block.end)):
                 if index in piped:
                     pipe = routine.operation(index).pipe
@@ -111,7 +114,8 @@ class AmdCosts(Costs):
 
     @cached_property
     def bank_conflicts(self) -> dict[int, int]:
-        read, found = self._routine.usage.read, {}
+        read = self._routine.usage.read
+        found = {}
         for index in self._routine.where(lambda each: each.unit == "valu" and not _is_matrix(each)):
             sources = read[index] & VGPRS
             is_crowded = sources.bit_count() >= _CROWDED and any(
@@ -136,10 +140,8 @@ class AmdCosts(Costs):
         }
 
     def _busy(self, index: int) -> int:
-        cycles, operation = (
-            self._passages[self._routine.scan.forms[index]].busy,
-            self._routine.operation(index),
-        )
+        cycles = self._passages[self._routine.scan.forms[index]].busy
+        operation = self._routine.operation(index)
         if operation.pipe == "mfma" and operation.name.endswith("f8f6f4"):
             settings = self._routine.instruction(index).settings
             if any(settings.get(name, 0) in _BYTE_FORMATS for name in ("cbsz", "blgp")):

@@ -20,7 +20,8 @@ _BARRIERS = 16
 def registers(kernel: AmdRoutine) -> dict[str, int]:
     """A descriptor rounds its counts up. The metadata has the exact ones, unless the two disagree."""
     assert kernel.descriptor
-    fields, found = kernel.descriptor.fields, {}
+    fields = kernel.descriptor.fields
+    found = {}
     granules = descriptor.register_granules(kernel.chip, bool(fields.get("wavefront_size32")))
     for name, field in ("VGPRs", "vgpr_count"), ("SGPRs", "sgpr_count"):
         allocated, exact = fields.get(field, 0), metadata.number(kernel.metadata, f".{field}") or 0
@@ -41,12 +42,12 @@ def occupancy(kernel: AmdRoutine, given: int | None, dynamic_shared: int) -> Occ
     group = align_up(threads, wave_size) // wave_size
     simds, units = _home(chip, fields)
     most_waves = _most_waves(chip)
-    most_groups = (
-        most_waves * simds // group if group == 1 else min(most_waves * simds // group, _BARRIERS * units)
-    )
+    most_groups = most_waves * simds // group
+    if group > 1:
+        most_groups = min(most_groups, _BARRIERS * units)
 
     def waves_of(groups: int) -> int:
-        """Those of the fullest SIMD."""
+        """The waves on the fullest SIMD."""
         return align_up(groups * group, simds) // simds
 
     def groups_by_lds(size: int) -> int:

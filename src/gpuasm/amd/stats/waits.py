@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping
 
 from gpuasm.amd.binary.behaviour import is_ordered
 from gpuasm.amd.binary.lift import AmdRoutine
+from gpuasm.amd.binary.padding import S_NOP
 from gpuasm.amd.hazards import checker, counters
 
-_NO_OP = bytes.fromhex("000080bf")
-#: The counters of loads, and from gfx12.
+#: The counters of loads: before gfx12, and from then on.
 _JOINT, _SPLIT = ("vmcnt", "lgkmcnt"), ("loadcnt", "dscnt", "kmcnt", "samplecnt", "bvhcnt")
 #: No counter tells more operations apart.
 _MOST_PENDING = 64
@@ -25,17 +25,18 @@ def strict_waits(routine: AmdRoutine) -> dict[int, str]:
     data = bytearray(routine.data)
     for index in waits:
         offset = routine.scan.offsets[index]
-        data[offset : offset + len(_NO_OP)] = _NO_OP
-    faults = checker.for_codec(routine.codec).faults(
-        routine, checker.stream(routine)._replace(data=bytes(data))
-    )
-
+        data[offset : offset + len(S_NOP)] = S_NOP
+    without_waits = checker.stream(routine)._replace(data=bytes(data))
+    faults = checker.for_codec(routine.codec).faults(routine, without_waits).faults
     found = defaultdict[int, list[str]](list)
-    for name in _SPLIT if routine.chip.major >= 12 else _JOINT:
-        counter, needs = counters.counter(routine.chip, name), dict[int, int]()
-        for fault in faults.faults:
-            for count in (count for each, count in fault.waits if each == counter):
-                needs[fault.consumer] = min(count, needs.get(fault.consumer, count))
+    names = _SPLIT if routine.chip.major >= 12 else _JOINT
+    for name in names:
+        counter = counters.counter(routine.chip, name)
+        needs: dict[int, int] = {}
+        for fault in faults:
+            for each, count in fault.waits:
+                if each == counter:
+                    needs[fault.consumer] = min(count, needs.get(fault.consumer, count))
         for index, message in _Counter(routine, name, waits, needs).strict_waits():
             found[index].append(message)
     return {index: "; ".join(messages) for index, messages in found.items()}
@@ -49,8 +50,11 @@ class _Counter:
         self._raising = set(routine.where(lambda each: name in (*each.counters, *each.returning_counters)))
         #: What each wait for this counter lets stay unfinished.
         self._counts: dict[int, int] = {}
-        most, known = counters.depth(routine.chip, name), dict[bytes, object]()
-        for index in waits if self._raising else ():
+        if not self._raising:
+            return
+        most = counters.depth(routine.chip, name)
+        known: dict[bytes, object] = {}
+        for index in waits:
             code = routine.bytes_of(index)
             if code not in known:
                 known[code] = routine.instruction(index).settings.get(name)
@@ -59,7 +63,9 @@ class _Counter:
                 self._counts[index] = count
 
     def strict_waits(self) -> Iterator[tuple[int, str]]:
-        for block in self._routine.graph.blocks if self._counts else ():
+        if not self._counts:
+            return
+        for block in self._routine.graph.blocks:
             #: The operations of this block that may be unfinished, oldest first.
             pending: list[int] = []
             for index in range(block.first, block.end):
@@ -73,7 +79,7 @@ class _Counter:
                     del pending[:finished]
 
     def _judge(self, wait: int, end: int, pending: list[int], finished: int) -> str | None:
-        """The wait finishes so many of the oldest `pending`. It must be followed only by arithmetic."""
+        """A message if a wait is too strict. It finishes the oldest `finished` operations of `pending`."""
         routine, name = self._routine, self._name
         if any(routine.operation(each).space == "flat" for each in pending[-_MOST_PENDING:]):
             return None  # these may finish out of turn

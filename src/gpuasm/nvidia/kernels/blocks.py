@@ -31,8 +31,9 @@ _DATA_SECTIONS: dict[Storage, str] = {
 
 class JumpTable(NamedTuple):
     place: Place
-    #: Its bytes in the bank. It serves the first indirect branch from this offset of the code.
+    #: Its bytes in the bank.
     entries: range
+    #: It serves the first indirect branch at or after this offset.
     code_offset: int
 
 
@@ -85,7 +86,9 @@ class SassBlocks(Blocks):
 
     def parameters_start(self, kernel: Block) -> int:
         is_large = self.survey is not None and self.surveyed(kernel).parameters_size > driver.USUAL_PARAMETERS
-        return (is_large and self.conventions.large_parameters) or self._bank.parameters
+        if is_large and self.conventions.large_parameters:
+            return self.conventions.large_parameters
+        return self._bank.parameters
 
     def name_parameter(self, name: str, address: int, place: Place) -> None:
         self.assembler.names.define_operand(name, _in_bank(address), place)
@@ -108,9 +111,8 @@ class SassBlocks(Blocks):
             else:
                 names.declare(DESCRIPTOR, "UR", 2)
             if DESCRIPTOR in surveyed.used:
-                prologue.append(
-                    f"{self.conventions.uniform_load} {DESCRIPTOR}, {_in_bank(self._bank.descriptor)} ;"
-                )
+                source = _in_bank(self._bank.descriptor)
+                prologue.append(f"{self.conventions.uniform_load} {DESCRIPTOR}, {source} ;")
         return prologue
 
     def leave(self, block: Block) -> None:

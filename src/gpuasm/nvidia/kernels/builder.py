@@ -91,9 +91,8 @@ class _Module(Image):
         if self._abi == 7:
             header = header._replace(version=self._conventions.toolkit, flags=sm << 16 | _ABI_7_FLAGS | sm)
         else:
-            header = header._replace(
-                flags=self.sections[cubin.NOTE] << cubin.NOTE_SHIFT | sm << 8 | cubin.ONE_FORM
-            )
+            note = self.sections[cubin.NOTE]
+            header = header._replace(flags=note << cubin.NOTE_SHIFT | sm << 8 | cubin.ONE_FORM)
         return self.write(header)
 
     # Symbols.
@@ -107,14 +106,13 @@ class _Module(Image):
         names += [f".nv.shared.{kernel.name}" for kernel in blocks.kernels if _has_shared(kernel)]
         for name in names:
             self.add_symbol(Symbol(name, type=records.STT_SECTION), name)
-        for kernel in blocks.kernels if blocks.is_relocatable else ():
-            if kernel.shared_size:
+        for kernel in blocks.kernels:
+            if blocks.is_relocatable and kernel.shared_size:
                 # The linker lays shared memory out again. In one variable, the arrays stay where they are.
                 alignment = _shared_alignment(kernel)
                 variable = Symbol(f"${kernel.name}$shared", type=_STT_VARIABLE, other=_SPACES["shared"])
-                self.add_symbol(
-                    variable._replace(value=alignment, size=kernel.shared_size), f".nv.shared.{kernel.name}"
-                )
+                variable = variable._replace(value=alignment, size=kernel.shared_size)
+                self.add_symbol(variable, f".nv.shared.{kernel.name}")
 
     def _add_global_symbols(self) -> None:
         blocks = self._blocks
@@ -157,7 +155,7 @@ class _Module(Image):
             self.add_section(actions, _RELOCATION_ACTIONS)
 
     def _add_notes(self, compatibility: str) -> None:
-        """The first has the offsets of five strings: a file, the tool, two versions, and its flags."""
+        """The tool's note has the offsets of five strings: a file, the tool, two versions and its flags."""
         strings = writer.StringTable()
         offsets = map(strings.add, ("", "gpuasm", "", "", f"-arch {self._blocks.codec.arch} "))
         tool = pack("<6I", _NOTE_VERSION, *offsets) + strings.data
@@ -180,7 +178,7 @@ class _Module(Image):
             header = Section(f".rela{name}", records.SHT_RELA, align=8, entry_size=records.RELA.size)
             self.add_section(header, writer.pack_relocations(table), link=SYMBOLS, info=name)
 
-    # Sections that are.
+    # Sections that are loaded.
 
     def _add_reserved_memory(self) -> None:
         """The start of shared memory, which the driver keeps from sm_90, and the symbols for it."""
@@ -201,13 +199,11 @@ class _Module(Image):
         if partition or (start and any(map(_has_shared, self._blocks.kernels))):
             self.add_symbol(word._replace(name=".nv.reservedSmem.cap", value=self._blocks.shared_start()))
         if workaround:
-            self.add_symbol(
-                word._replace(name="__nv_reservedSMEM_gb10b_war_var", value=start, size=workaround), _RESERVED
-            )
+            variable = word._replace(name="__nv_reservedSMEM_gb10b_war_var", value=start, size=workaround)
+            self.add_symbol(variable, _RESERVED)
         if partition:
-            self.add_symbol(
-                word._replace(name=needs.PARTITION, value=start + workaround, size=partition), _RESERVED
-            )
+            variable = word._replace(name=needs.PARTITION, value=start + workaround, size=partition)
+            self.add_symbol(variable, _RESERVED)
 
     def _add_variables(self) -> None:
         kinds = {
@@ -235,9 +231,8 @@ class _Module(Image):
     def _add_memory(self, kernel: Block) -> None:
         kind = self._type(records.SHT_PROGBITS, _SHT_CONSTANT_0)
         bank = bytes(self._blocks.parameters_start(kernel) + kernel.parameters_size)
-        self.add_section(
-            Section(f".nv.constant0.{kernel.name}", kind, SHF_ALLOC, align=4), bank, info=kernel.section.name
-        )
+        header = Section(f".nv.constant0.{kernel.name}", kind, SHF_ALLOC, align=4)
+        self.add_section(header, bank, info=kernel.section.name)
         if tables := self._blocks.table_banks.get(kernel):
             header = Section(tables.name, records.SHT_PROGBITS, SHF_ALLOC, align=4)
             self.add_section(header, tables.data, info=kernel.section.name)

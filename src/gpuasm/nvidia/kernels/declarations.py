@@ -137,9 +137,7 @@ class Declarations:
         """For each jump table: the offset of its branch, no flags, the count of its targets, and those."""
         words: list[int] = []
         for place, entries, start in self._blocks.jump_tables.get(block, ()):
-            branches = [
-                offset for offset in self._routines[block].offsets_of("BRX", "BRXU") if offset >= start
-            ]
+            branches = [at for at in self._routines[block].offsets_of("BRX", "BRXU") if at >= start]
             targets = memoryview(self._blocks.table_banks[block].read(entries.start, len(entries))).cast("I")
             if branches:
                 words += branches[0], 0, len(targets), *targets
@@ -169,7 +167,8 @@ class Declarations:
         return count
 
     def _deepest_stack(self, kernel: Block) -> int:
-        edges, frames = {}, {}
+        edges = {}
+        frames = {}
         for block in self._with_callees(kernel):
             names = [*self._calls(block), *(callee.name for callee in self._callees[block])]
             edges[self._symbols[block.name]] = [self._symbols[name] for name in names]
@@ -185,9 +184,8 @@ class Declarations:
         if size:
             bank = self._symbols[f".nv.constant0.{kernel.name}"]
             yield Attribute(HALF, attributes.CBANK_PARAM_SIZE, size)
-            yield Attribute.of_words(
-                attributes.PARAM_CBANK, [bank, size << 16 | self._blocks.parameters_start(kernel)]
-            )
+            start = self._blocks.parameters_start(kernel)
+            yield Attribute.of_words(attributes.PARAM_CBANK, [bank, size << 16 | start])
 
     def _launch(self, kernel: Block) -> Iterator[Attribute]:
         yield Attribute(HALF, attributes.MAXREG_COUNT, kernel.max_registers or cubin.MAX_REGISTERS)

@@ -77,9 +77,8 @@ class References:
             if not self._assembler.symbol(each).section and not is_external:
                 raise SourceError(fixup.place, f"undefined symbol {each}")
         if minus:
-            raise SourceError(
-                fixup.place, f"subtract {minus} from a label of its own block, such as the first"
-            )
+            problem = f"subtract {minus} from a label of its own block, such as the first"
+            raise SourceError(fixup.place, problem)
         if fixup.kind == "target":
             problem = f"{name} is outside this block, where no relative branch or call can reach"
             raise SourceError(fixup.place, f"{problem}; call a .function with CALL.ABS.NOINC")
@@ -107,7 +106,7 @@ class References:
 
 
 def _is_offset(fixup: Fixup, block: Block) -> bool:
-    """Code counts from its own start in the return address of a relative call, and in a jump table."""
+    """Whether a label counts from its block's start, as in a jump table or a call's return address."""
     if fixup.kind == "data":
         return fixup.width == 32
     return fixup.section is block.section and (fixup.start, fixup.width) == _IMMEDIATE
@@ -132,6 +131,5 @@ def _relocation(fixup: Fixup, owner: Block | Variable | None) -> str:
 
 
 def _no_address(name: str) -> str:
-    return (
-        f"{name} is a constant, which has an offset and no address; read it as c[{CONSTANT_BANK:#x}][{name}]"
-    )
+    advice = f"read it as c[{CONSTANT_BANK:#x}][{name}]"
+    return f"{name} is a constant, which has an offset and no address; {advice}"

@@ -60,7 +60,8 @@ class SassCosts(Costs):
 
     @cached_property
     def spills(self) -> dict[int, Spill]:
-        routine, found = self._routine, dict[int, Spill]()
+        routine = self._routine
+        found: dict[int, Spill] = {}
         for index in routine.find(*stack.LOCAL_ACCESSES):
             address = idioms.address(routine.instruction(index))
             if address and [each.name for each in address.registers] == [stack.POINTER]:
@@ -96,8 +97,10 @@ class SassCosts(Costs):
 
     @cached_property
     def _reads(self) -> tuple[dict[int, int], dict[int, int]]:
-        """Each slot of the cache keeps a register until another one passes through it."""
-        decoded, conflicts, reused = self._routine.decoded, {}, dict[int, int]()
+        """The bank conflicts and the reused sources. A slot of the cache keeps a register until the next."""
+        decoded = self._routine.decoded
+        conflicts = {}
+        reused: dict[int, int] = {}
         queued = set(decoded.find(_reads_from_queue))
         for block in self._routine.graph.blocks:
             cache: dict[int, int | None] = {}

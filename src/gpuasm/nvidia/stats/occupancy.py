@@ -3,15 +3,13 @@
 from typing import NamedTuple
 
 from gpuasm.elf.records import align_up
-from gpuasm.nvidia.binary import attributes, cubin
+from gpuasm.nvidia.binary import attributes, cubin, driver
 from gpuasm.nvidia.binary.lift import SassRoutine
 from gpuasm.program.stats.occupancy import USUAL_THREADS, Limit, Occupancy, bound, fixed
 
 _WARP_SIZE = 32
 #: Each quarter of an SM has its own registers, and gives them to a thread in steps.
 _QUARTERS, _REGISTERS_PER_LANE, _REGISTER_STEP = 4, 512, 8
-#: From sm_80 the driver keeps this much of each block's shared memory. From sm_90 a kernel's size has it.
-_RESERVED_SHARED = 1024
 
 
 class Multiprocessor(NamedTuple):
@@ -45,7 +43,7 @@ def generation(kernel: SassRoutine) -> int:
 def static_shared(kernel: SassRoutine) -> int:
     """The bytes that the kernel itself declares."""
     size = kernel.member_size("shared") or 0
-    return max(size - _RESERVED_SHARED, 0) if generation(kernel) >= 90 else size
+    return max(size - driver.reserved_shared(generation(kernel)), 0)
 
 
 def occupancy(kernel: SassRoutine, given: int | None, dynamic_shared: int) -> Occupancy:
@@ -58,7 +56,8 @@ def occupancy(kernel: SassRoutine, given: int | None, dynamic_shared: int) -> Oc
         return _REGISTERS_PER_LANE // align_up(max(count, 1), _REGISTER_STEP) * _QUARTERS // warps
 
     def by_shared(size: int) -> int:
-        taken = align_up(size + _RESERVED_SHARED, 128) if number >= 80 else align_up(size, 256)
+        """From sm_80 the driver keeps a part of each block's shared memory."""
+        taken = align_up(size + driver.RESERVED_SHARED, 128) if number >= 80 else align_up(size, 256)
         return (chip.shared_kib << 10) // taken if taken else chip.blocks
 
     limits = [

@@ -19,7 +19,7 @@ from gpuasm.nvidia.isa.registers import LAYOUT
 _WORTHWHILE = 4
 #: ptxas also gives shorter stalls for reasons of pace that the checker does not know.
 _LONG_STALL = 8
-#: It lets a predicate settle within so many lines of its writer, whoever reads it.
+#: ptxas lets a predicate settle within so many lines of its writer, whoever reads it.
 _NEAR = 2
 _PREDICATES = LAYOUT.file_mask("P") | LAYOUT.file_mask("UP")
 _SCHEDULING = sum(control.FIELDS.values())
@@ -28,7 +28,8 @@ _SCHEDULING = sum(control.FIELDS.values())
 def strict_waits(routine: SassRoutine) -> dict[int, str]:
     if routine.decoded.undecoded():
         return {}
-    search, found = _Search(routine), defaultdict[int, list[str]](list)
+    search = _Search(routine)
+    found = defaultdict[int, list[str]](list)
     for index, message in (*search.early_waits(), *search.shared_scoreboards(), *search.long_stalls()):
         found[index].append(message)
     return {index: "; ".join(messages) for index, messages in found.items()}
@@ -64,7 +65,7 @@ class _Search:
         spare = next((number for number in range(SCOREBOARDS) if number not in used), None)
         if spare is None:
             return
-        usage = self._routine.usage
+        usage, head = self._routine.usage, self._routine.decoded.head
         for block in self._routine.graph.blocks:
             loads = defaultdict[int, list[int]](list)
             for index in range(block.first, block.end):
@@ -76,10 +77,7 @@ class _Search:
                     if index in self._pure and any(is_needed) and not is_needed[-1]:
                         later = f"{self._name(waited[-1])}, whose result this line does not use"
                         yield index, f"scoreboard {scoreboard} also counts {later}; {spare} is free"
-                if (
-                    fields.write_barrier is not None
-                    and self._routine.decoded.head(index).facts.touches_memory
-                ):
+                if fields.write_barrier is not None and head(index).facts.touches_memory:
                     loads[fields.write_barrier].append(index)
 
     def long_stalls(self) -> Iterator[tuple[int, str]]:
@@ -93,7 +91,9 @@ class _Search:
             if not (follows_predicate or timeline.habit(index).variable):
                 needed[index] = max(timeline.habit(index).stall, SCOREBOARD_DELAY)
                 timeline.native.reschedule(index, _pack(control.write(0, controls[index]._replace(stall=1))))
-        for each in timeline.tight(to_schedule=True) if needed else ():
+        if not needed:
+            return
+        for each in timeline.tight(to_schedule=True):
             slack = sum(controls[index].stall for index in each.path[:-1]) - each.latency.safe
             for index in needed.keys() & each.path[:-1]:
                 needed[index] = max(needed[index], controls[index].stall - slack)
@@ -103,7 +103,9 @@ class _Search:
 
     def _doubtful_waits(self) -> Iterator[tuple[int, list[int]]]:
         """The lines that only compute, each with the scoreboards that hold none of its registers."""
-        usage, results, sources = self._routine.usage, [0] * SCOREBOARDS, [0] * SCOREBOARDS
+        usage = self._routine.usage
+        # By scoreboard, the registers that unfinished lines will write, and those that they will read.
+        results, sources = [0] * SCOREBOARDS, [0] * SCOREBOARDS
         for index, fields in enumerate(self._controls):
             if fields.wait_mask:
                 waited, touched = _members(fields.wait_mask), usage.read[index] | usage.written[index]
@@ -123,7 +125,8 @@ class _Search:
 
     def _windows(self, index: int, scoreboards: list[int]) -> dict[int, int]:
         """For each scoreboard, the first line past which the wait of this one cannot move."""
-        graph, found = self._routine.graph, {}
+        graph = self._routine.graph
+        found = {}
         last = graph.blocks[graph.block_of(index)].end - 1
         for scoreboard in scoreboards:
             end = index
@@ -136,11 +139,14 @@ class _Search:
 
     def _missed(self, removed: Mapping[int, int]) -> dict[int, int]:
         """With these masks of waits taken out, the scoreboards that would mend each line."""
-        timeline, found = Timeline(self._routine), defaultdict[int, int](int)
+        found = defaultdict[int, int](int)
+        if not any(removed.values()):
+            return found
+        timeline = Timeline(self._routine)
         lowest = control.WAIT_MASK & -control.WAIT_MASK
         for index, mask in removed.items():
             timeline.native.reschedule(index, _pack(self._words[index] & ~(mask * lowest)))
-        for race in timeline.races(to_schedule=True) if any(removed.values()) else ():
+        for race in timeline.races(to_schedule=True):
             found[race.consumer] |= race.scoreboards
         return found
 
