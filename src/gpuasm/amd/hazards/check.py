@@ -16,7 +16,7 @@ from gpuasm.program.graph import Transfer
 
 
 def findings(routines: Sequence[AmdRoutine]) -> list[list[Finding]]:
-    """Those of each routine, in order of address. The routines are checked on all cores."""
+    """The findings of each routine, in order of address. The routines are checked on all cores."""
     return list(in_order(_check, routines, lambda routine: len(routine.data)))
 
 
@@ -44,7 +44,7 @@ def check_edit(original: AmdRoutine, edited: AmdRoutine) -> list[Finding]:
 
 
 def confirmed(original: AmdRoutine, edited: AmdRoutine, warnings: Sequence[Finding]) -> list[Finding]:
-    """The new warnings of `load-wait` between two old lines, where the edit has deleted or changed a wait.
+    """The `load-wait` warnings that an edit makes errors: both lines are old, and a wait is gone or changed.
 
     Only some paths lack the wait, but the original had it for those.
     """
@@ -99,7 +99,7 @@ def _findings(routine: AmdRoutine, code: Stream, indices: Sequence[int]) -> list
 
 
 def _by_mistake(faults: Iterable[Fault]) -> dict[int, list[Fault]]:
-    """By consumer. The waits that one missing wait would stand for go to the first of their consumers."""
+    """Groups faults by consumer. Those that one earlier wait would mend go to the first consumer."""
     groups: dict[int, list[Fault]] = {}
     for fault in faults:
         leaders = groups.get(fault.leader)
@@ -111,7 +111,7 @@ def _by_mistake(faults: Iterable[Fault]) -> dict[int, list[Fault]]:
 
 
 def _covering(errors: list[Fault], faults: list[Fault]) -> list[Fault]:
-    """Faults whose fix mends all that the two runs have found at one consumer, with no no-op twice."""
+    """Merges the faults that the two runs found at one consumer. Only the longer run of no-ops is kept."""
     longer, other = sorted([faults, errors], key=lambda each: -sum(fault.missing for fault in each))
     return longer + [fault for fault in other if not fault.missing]
 
@@ -150,9 +150,8 @@ def _fix(routine: AmdRoutine, faults: list[Fault], ties: Callable[[], Ties]) -> 
         start = routine.mnemonic(place)
         moved = ties().moved(faults)
         if len(moved) < len(faults):
-            return (
-                f"end the run that `{start}` starts before it, and insert {quoted(checker.fix(faults))} there"
-            )
+            lines = checker.fix(faults)
+            return f"end the run that `{start}` starts before it, and insert {quoted(lines)} there"
         return f"insert {quoted(checker.fix(moved))} before its `{start}`"
     lines = checker.fix(faults)
     if not lines:

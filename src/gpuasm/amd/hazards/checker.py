@@ -31,7 +31,10 @@ _ENTRY_COUNTERS, _SPLIT_ENTRY_COUNTERS = ("vmcnt", "lgkmcnt"), ("loadcnt", "dscn
 _PROLOGUE = 2
 #: Vector registers are allocated in blocks of this many.
 _GRANULE = 8
-_SHIFTS = named(r"v_(lshl|lshr|ashr)rev_[bi]64")
+#: The byte of a VOP3 word that holds the number of its first source.
+_SRC0_BYTE = 4
+#: The 64-bit shifts whose amount is in the last register of a block.
+_HIGH_SHIFTS = named(r"v_(lshl|lshr|ashr)rev_[bi]64") & field(((8 * _SRC0_BYTE, 3),), _GRANULE - 1)
 
 
 class Fault(NamedTuple):
@@ -74,7 +77,7 @@ def _checker(arch: str, path: str, settings: int) -> "Checker":
 
 
 class Checker:
-    """Threads may share one."""
+    """The rules of one target. Threads may share one."""
 
     def __init__(self, codec: Codec) -> None:
         chip = self._chip = processors.processor(codec.arch)
@@ -87,8 +90,7 @@ class Checker:
         exposure = next((each for each in records if isinstance(each, Exposure)), None)
         timing = Timing(self._waits, holds, self._spacings, exposure, sides.IS_WAIT)
 
-        last_of_block = field(((32, 3),), _GRANULE - 1)
-        high_shifts = (_SHIFTS & last_of_block).reading(VGPRS, "src0")
+        high_shifts = _HIGH_SHIFTS.reading(VGPRS, "src0")
         watched: list[Pattern] = [sides.LOAD_TO_LDS | sides.FILLS_LDS, sides.RETURN, high_shifts]
         for prelude in self._preludes:
             watched += prelude.side, prelude.fits
@@ -100,11 +102,11 @@ class Checker:
         self._rules_without_replay = [rule.name != rules.CLAUSE.name for rule in self._rules]
 
     def faults(self, routine: AmdRoutine, code: Stream) -> Outcome:
-        """All that `code` has, which is the routine's own or made from it."""
+        """All faults of `code`, which is the routine's own or made from it."""
         return self._run(routine, code, self._request(routine))
 
     def errors(self, routine: AmdRoutine, code: Stream) -> list[Fault]:
-        """Those that are sure. No fix of another fault is taken for granted."""
+        """The faults that are sure. No fix of another fault is taken for granted."""
         request = Request([rule.is_error for rule in self._rules], is_sure=True)
         return list(self._paired(self._analysis.check(code, request)))
 
@@ -145,14 +147,12 @@ class Checker:
     def _paired(self, report: Report) -> Iterator[Fault]:
         for hazard in report.waits:
             rule, counter = self._rules[hazard.rule], self._analysis.queues[hazard.source].counter
-            waits = ((counter, hazard.amount),)
-            yield Fault(rule, *_ends(hazard), rule.says, waits, (), 0, hazard.leader, hazard.early_amount)
+            fault = Fault(rule, *_ends(hazard), rule.says, waits=((counter, hazard.amount),))
+            yield fault._replace(leader=hazard.leader, early_count=hazard.early_amount)
         for hazard in report.gaps:
-            spacing = self._spacings[hazard.source]
-            says = _too_soon(spacing, hazard.amount)
-            yield Fault(
-                spacing.rule, *_ends(hazard), says, (), self._filled(spacing, hazard.amount), hazard.amount
-            )
+            spacing, missing = self._spacings[hazard.source], hazard.amount
+            says, lines = _too_soon(spacing, missing), self._filled(spacing, missing)
+            yield Fault(spacing.rule, *_ends(hazard), says, lines=lines, missing=missing)
 
     def _filled(self, spacing: Spacing, missing: int) -> tuple[str, ...]:
         if not spacing.repeats:
@@ -238,10 +238,10 @@ def _access(side: object) -> int:
 
 
 def _high_shifts(routine: AmdRoutine, shifts: list[int]) -> Iterator[Fault]:
-    """To name the next register is the smallest fix, since the counts of registers follow the code."""
+    """The smallest fix is a line that names the next register, since the declared counts follow the code."""
     allocated = sum(routine.limits.values())
     for index in shifts:
-        number = routine.bytes_of(index)[4]
+        number = routine.bytes_of(index)[_SRC0_BYTE]
         following = number + 1
         if following < max(allocated, routine.counts.vgprs):
             continue

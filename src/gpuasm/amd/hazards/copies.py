@@ -42,7 +42,7 @@ def faults(original: AmdRoutine, edited: AmdRoutine) -> list[Fault]:
 
 
 def order_faults(original: AmdRoutine, edited: AmdRoutine) -> list[Fault]:
-    """One for each instruction that now overtakes an access. Sure ones hide the others."""
+    """A fault for each instruction that now overtakes an access. Sure faults hide the others."""
     found: dict[int, Fault] = {}
     for reader in _order_readers(edited.codec):
         new = reader.queue(edited)
@@ -55,22 +55,16 @@ def order_faults(original: AmdRoutine, edited: AmdRoutine) -> list[Fault]:
             if known and known.rule.is_error >= is_sure:
                 found[user] = known._replace(waits=known.waits + waits)
             else:
-                found[user] = Fault(
-                    rule, user, access, None, rule.says, waits + (known.waits if known else ())
-                )
+                earlier = known.waits if known else ()
+                found[user] = Fault(rule, user, access, None, rule.says, waits + earlier)
     faults = [found[user] for user in sorted(found)]
     return [fault for fault in faults if fault.rule.is_error] or faults or _after_caller(original, edited)
 
 
 def _after_caller(original: AmdRoutine, edited: AmdRoutine) -> list[Fault]:
     """From gfx10, a function may start with unfinished stores. Its first line stands for them."""
-    if (
-        edited.is_kernel
-        or not edited.module
-        or edited.chip.major < 10
-        or not original.count
-        or not edited.count
-    ):
+    is_function = edited.module and not edited.is_kernel
+    if not is_function or edited.chip.major < 10 or not original.count or not edited.count:
         return []
     reader = _order_readers(edited.codec)[-1]
     old, new = (reader.queue(each) for each in (original, edited))

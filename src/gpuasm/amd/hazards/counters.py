@@ -14,16 +14,17 @@ from gpuasm.program.patterns import ALWAYS, NEVER, Counter, Field, Hold, Queue, 
 _RETURNS = User(sides.RETURN, rules.RETURN, if_leaving=True)
 _BARRIER = named("s_barrier(_signal|$)")
 _SAMPLE, _RAY = named("image_(sample|gather|get_lod|msaa)"), named("image_bvh")
+#: The fields of a wait that hold its first count and its second.
 _LOW, _HIGH = ((0, 6),), ((8, 6),)
 #: The counters from gfx12, with their largest values.
 _SPLIT = {"loadcnt": 63, "samplecnt": 63, "bvhcnt": 7, "dscnt": 63, "kmcnt": 31, "expcnt": 7, "xcnt": 63}
-#: Those of gfx1250's copies between LDS and other memory.
+#: The same for gfx1250's copies between LDS and other memory.
 _COPIES = {"asynccnt": 63, "tensorcnt": 63}
 _STORE_DEPTH = 63
 
 
 class _Counters(NamedTuple):
-    """Before gfx12, the first three are one, and so are the next two."""
+    """The counter of each kind of load. Before gfx12 the first three are one, and so are the other two."""
 
     load: str
     sample: str
@@ -45,7 +46,7 @@ def counter(chip: Processor, name: str) -> Counter:
 
 
 def _fields(chip: Processor) -> dict[str, Field]:
-    """Those of `s_waitcnt`."""
+    """The field of `s_waitcnt` for each counter."""
     if chip.major == 11:
         return {"vmcnt": ((10, 6),), "expcnt": ((0, 3),), "lgkmcnt": ((4, 6),)}
     return {
@@ -130,7 +131,7 @@ def _loads(chip: Processor) -> Queue:
 
 
 def copy_holds(chip: Processor) -> Iterator[Hold]:
-    """One for each counter of loads into LDS. Its users are the accesses to LDS, and the barriers."""
+    """A hold for each counter of loads into LDS. Its users are the accesses to LDS, and the barriers."""
     accesses = ((DS & ~sides.gds(chip)) | FLAT) & (sides.LOAD | sides.STORE | sides.ATOMIC)
     users = User(accesses, rules.LDS_COPY), User(_BARRIER, rules.LDS_COPY_AT_BARRIER)
     if chip.version < (12, 5, 0):
@@ -150,7 +151,7 @@ def _stores(chip: Processor) -> Queue:
 
 
 def store_waits(chip: Processor) -> Iterator[Wait]:
-    """No register needs one of these, so they are not among `waits`."""
+    """The waits for stores. No register needs one, so they are not among `waits`."""
     if chip.major < 10:
         return
     stores = _stores(chip).counter
@@ -198,7 +199,8 @@ def _vector_holds(chip: Processor) -> Iterator[Hold]:
     loads = _loads(chip)
     if chip.major >= 12:
         has_images = chip.version < (12, 5, 0)
-        for name in (names.load, names.sample, names.ray) if has_images else (names.load,):
+        kinds = (names.load, names.sample, names.ray) if has_images else (names.load,)
+        for name in kinds:
             queue = loads if name == names.load else _queue(chip, name, _raises(name))
             yield Hold(_raises(name).writing(VECTOR), queue, _result_users(chip, VMEM, NEVER, in_order=False))
     else:
@@ -215,12 +217,9 @@ def _vector_holds(chip: Processor) -> Iterator[Hold]:
 
     if chip.major < 10:
         # A flat access that goes to LDS lowers `vmcnt` ahead of the accesses before it.
-        yield Hold(
-            (VMEM & ~FLAT).writing(VECTOR),
-            loads._replace(members=VMEM & ~FLAT),
-            _flat_users(chip, ~VMEM),
-            only_with=FLAT,
-        )
+        others = VMEM & ~FLAT
+        queue = loads._replace(members=others)
+        yield Hold(others.writing(VECTOR), queue, _flat_users(chip, ~VMEM), only_with=FLAT)
         yield Hold(FLAT.writing(VECTOR), Queue(loads.counter), _flat_users(chip, ~VMEM))
 
 
@@ -251,11 +250,8 @@ def _shared_holds(chip: Processor) -> Iterator[Hold]:
         shared = _queue(chip, name, gds)
         yield Hold(gds.writing(VECTOR), shared, _result_users(chip, gds, gds))
         yield Hold(gds, shared, (User(named(r"ds_(gws|ordered|\w+_gs_reg)"), rules.GDS_ORDER),))
-        yield Hold(
-            gds.reading(VECTOR | EXEC),
-            _queue(chip, "expcnt", gds),
-            (User(ALWAYS.writing(VECTOR | EXEC), rules.GDS),),
-        )
+        overwriters = User(ALWAYS.writing(VECTOR | EXEC), rules.GDS)
+        yield Hold(gds.reading(VECTOR | EXEC), _queue(chip, "expcnt", gds), (overwriters,))
 
 
 def _scalar_holds(chip: Processor) -> Iterator[Hold]:
@@ -279,9 +275,8 @@ def _export_holds(chip: Processor) -> Iterator[Hold]:
         yield Hold(LDS_DIRECT.writing(VECTOR), parameters, _result_users(chip, LDS_DIRECT, LDS_DIRECT))
 
 
-# gfx1250 may run an access again until its address is translated, so the access keeps its sources until then.
-# Vector accesses are translated in order. A change between scalar and vector accesses waits for the earlier
-# ones.
+# gfx1250 may replay an access until its address is translated, so the access keeps its sources until then.
+# Vector accesses are translated in order. A switch between scalar and vector accesses waits for all before.
 
 _TRANSLATED = VMEM & ~named("global_(inv|wb)")
 

@@ -44,7 +44,7 @@ from gpuasm.program.patterns import (
 
 
 class Prelude(NamedTuple):
-    """Just before each instruction of `side` must stand as many of `fits` as `lines` has."""
+    """Each instruction of `side` must directly follow `lines`, or as many others that pass `fits`."""
 
     side: When
     fits: When
@@ -92,41 +92,42 @@ def errata(chip: Processor, wave_size: int) -> Iterator[Erratum]:
         yield from _gfx1250(chip)
 
 
-def _until(holder: Pattern, user: Pattern, rule: Rule, fix: Counter, ends: Pattern) -> Iterator[Erratum]:
-    """`user` must not follow `holder` unless one of `ends` lies between, as `fix` is."""
-    yield Hold(holder, Queue(fix), (User(user, rule),), released_by=ends)
+def _until(holder: Pattern, user: Pattern, rule: Rule, fix: Counter, ends: Pattern) -> Hold:
+    """`user` must not follow `holder` unless one of `ends` lies between. `fix` is such an instruction."""
+    return Hold(holder, Queue(fix), (User(user, rule),), released_by=ends)
+
+
+def _apart(rule: Rule, first: Pattern, second: Pattern, distance: int, wait: str) -> Spacing:
+    """A distance between two instructions that need share no register. A single `wait` mends it."""
+    return Spacing(rule, first, second, distance, filler=wait, repeats=False, link="unrelated")
 
 
 def _stale_vccz() -> Iterator[Erratum]:
     writes_all = has(WRITES, VCC, least=2)
     writes_half = has(WRITES, VCC) & ~writes_all
     fix = Counter("s_mov_b64", "vcc, vcc")
-    yield from _until(writes_half, named("s_cbranch_vcc"), rules.STALE_VCCZ, fix, writes_all)
+    yield _until(writes_half, named("s_cbranch_vcc"), rules.STALE_VCCZ, fix, writes_all)
 
 
 def _scalar_stores() -> Iterator[Erratum]:
     stores = SMEM & sides.STORE
-    yield from _until(stores, _ENDS, rules.SCALAR_STORE, Counter("s_dcache_wb"), named("s_dcache_wb$"))
+    yield _until(stores, _ENDS, rules.SCALAR_STORE, Counter("s_dcache_wb"), named("s_dcache_wb$"))
 
 
 def _rdna1_reads(chip: Processor) -> Iterator[Erratum]:
     """One unit may overwrite a scalar register before another has read it."""
     ends = VALU | sides.WAITS_FOR_ALL | alu_waits_for("vm_vsrc")
     overwrites = (SALU | SMEM).writing(SCALAR, "sdst", "sdata")
-    yield from _until(
-        (VMEM | DS).reading(SCALAR), overwrites, rules.VMEM_SGPR, alu_counter(chip, "vm_vsrc"), ends
-    )
+    yield _until((VMEM | DS).reading(SCALAR), overwrites, rules.VMEM_SGPR, alu_counter(chip, "vm_vsrc"), ends)
 
     waits = (named("s_waitcnt$") & field(((8, 6),), 0)) | (named("s_waitcnt_lgkmcnt") & field(IMMEDIATE, 0))
     ends = waits | (SALU & ~encoded("SOPP") & ~named("s_(waitcnt|version)"))
     fix = Counter("s_mov_b32", "null, 0")
-    yield from _until(SMEM.reading(SCALAR), VALU.writing(SCALAR), rules.SMEM_SGPR, fix, ends)
+    yield _until(SMEM.reading(SCALAR), VALU.writing(SCALAR), rules.SMEM_SGPR, fix, ends)
 
     ends = (VALU & (encoded("VOPC") | has(WRITES, SCALAR, "sdst", "implicit"))) | alu_waits_for("sa_sdst")
     reads_exec = (has(READS, EXEC) | VMEM | named("s_sendmsg")) & ~VALU & ~sides.LOAD_TO_LDS
-    yield from _until(
-        reads_exec, VALU & has(WRITES, EXEC), rules.EXEC_READ, alu_counter(chip, "sa_sdst"), ends
-    )
+    yield _until(reads_exec, VALU & has(WRITES, EXEC), rules.EXEC_READ, alu_counter(chip, "sa_sdst"), ends)
 
 
 def _rdna1_memory() -> Iterator[Erratum]:
@@ -134,9 +135,7 @@ def _rdna1_memory() -> Iterator[Erratum]:
     vector = VMEM & ~local
     wait = "s_waitcnt_vscnt null, 0"
     ends = local | vector | (named("s_waitcnt_vscnt") & field(IMMEDIATE, 0))
-    across = Spacing(
-        rules.LDS_BRANCH, local, vector, UNBOUNDED, None, wait, False, "unrelated", ended_by=ends
-    )
+    across = _apart(rules.LDS_BRANCH, local, vector, UNBOUNDED, wait)._replace(ended_by=ends)
     yield across._replace(via=(sides.BRANCH,))
     yield across._replace(first=vector, second=local, via=(sides.BRANCH,))
 
@@ -173,11 +172,8 @@ def _rdna3(chip: Processor, wave_size: int) -> Iterator[Erratum]:
 
 def _scalar_writes(chip: Processor, rule: Rule) -> Iterator[Erratum]:
     """A write of an exposed register must be waited for before it is read."""
-    for name, unit, registers in (
-        ("sa_sdst", SALU, SGPRS | VCC),
-        ("va_sdst", VALU, SGPRS),
-        ("va_vcc", VALU, VCC),
-    ):
+    writers = ("sa_sdst", SALU, SGPRS | VCC), ("va_sdst", VALU, SGPRS), ("va_vcc", VALU, VCC)
+    for name, unit, registers in writers:
         counter = alu_counter(chip, name)
         yield Wait(ALU_WAIT, counter, ALU_FIELDS[name])
         users = [User(_SCALAR_ALU.reading(registers), rule)]
@@ -210,15 +206,14 @@ def _lds_direct(chip: Processor) -> Iterator[Erratum]:
         waits = field(((23, 1),), 0)
         ends |= LDS_DIRECT & waits
         loaded = (LDS_DIRECT & ~waits).writing(VECTOR)
-    yield from _until((VMEM | DS).using(VECTOR), loaded, rules.LDS_DIRECT, alu_counter(chip, "vm_vsrc"), ends)
+    yield _until((VMEM | DS).using(VECTOR), loaded, rules.LDS_DIRECT, alu_counter(chip, "vm_vsrc"), ends)
 
 
 def _gfx1250(chip: Processor) -> Iterator[Erratum]:
     quick = VALU & ~TRANS
     single = quick & ~encoded("VOPD", "VOPD3")
-    yield Spacing(
-        rules.TRANS_USE, TRANS.writing(VECTOR | SCALAR), quick.needing(VECTOR | SCALAR), 1, VALU, "v_nop"
-    )
+    registers = VECTOR | SCALAR
+    yield Spacing(rules.TRANS_USE, TRANS.writing(registers), quick.needing(registers), 1, VALU, "v_nop")
     yield Spacing(rules.TRANS_USE, TRANS.reading(VECTOR), single.writing(VECTOR), 1, VALU, "v_nop")
 
     from_first_bit = field(((6, 5),), 0)
@@ -228,7 +223,7 @@ def _gfx1250(chip: Processor) -> Iterator[Erratum]:
     arrives, waits = named("ds_atomic_async_barrier_arrive"), alu_waits_for("vm_vsrc")
     wait = alu_counter(chip, "vm_vsrc").wait(0)
     yield Prelude(arrives, waits, (wait,))
-    yield Spacing(rules.PRELUDE, arrives, ~waits, 1, None, wait, False, "unrelated")
+    yield _apart(rules.PRELUDE, arrives, ~waits, 1, wait)
 
     wait = "s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0)"
     counts, ends = _SCALAR_ALU & has(WRITES, SCALAR), alu_waits_for("sa_sdst") & alu_waits_for("va_sdst")
@@ -236,4 +231,4 @@ def _gfx1250(chip: Processor) -> Iterator[Erratum]:
         writes = has(WRITES, LAYOUT.mask([register]))
         reads = has(READS, LAYOUT.mask([f"flat_scratch_base_{half}"]))
         reads |= sides.GETREG & field(HWREG_NUMBER, number)
-        yield Spacing(rules.SCRATCH_BASE, writes, reads, 10, counts, wait, False, "unrelated", ended_by=ends)
+        yield _apart(rules.SCRATCH_BASE, writes, reads, 10, wait)._replace(counts=counts, ended_by=ends)

@@ -30,8 +30,10 @@ _LLVM_REACH = 19
 def spacings(chip: Processor) -> Iterator[Spacing]:
     if chip.name == "gfx908":
         yield from _cdna1(chip)
-    elif chip.name == "gfx90a" or (9, 4, 0) <= chip.version < (10, 0, 0):
-        yield from _cdna(2 if chip.name == "gfx90a" else 4 if chip.version >= (9, 5, 0) else 3)
+    elif chip.name == "gfx90a":
+        yield from _cdna(2)
+    elif (9, 4, 0) <= chip.version < (10, 0, 0):
+        yield from _cdna(4 if chip.version >= (9, 5, 0) else 3)
     elif chip.major >= 11:
         yield from _wmma(chip)
 
@@ -178,18 +180,10 @@ def _wmma(chip: Processor) -> Iterator[Spacing]:
     overlapped, plain = WMMA & ~named(r"\w+_f32$"), VALU & ~WMMA & ~sides.TRANS
     is_slow = named(r"\w+_iu[48]$") | (named(r"\w+f8f6f4") & has(READS, VECTOR, "src0", "src1", least=16))
     dense, sparse = overlapped & ~_SPARSE, overlapped & _SPARSE
-    for own, distance in (
-        (dense & ~is_slow, 4),
-        (dense & is_slow, 8),
-        (sparse & ~is_slow, 2),
-        (sparse & is_slow, 4),
-    ):
+    kinds = (dense & ~is_slow, 4), (dense & is_slow, 8), (sparse & ~is_slow, 2), (sparse & is_slow, 4)
+    for own, distance in kinds:
         for use in (overlapped.reading(VECTOR, "src0", "src1"), factors[1]):
             yield spacing(rules.WMMA_OVERLAP, own.writing(VECTOR), use, distance + 1)
         yield spacing(rules.WMMA_OVERLAP, own.writing(VECTOR), plain.using(VECTOR), distance)
-        yield spacing(
-            rules.WMMA_OVERLAP, own.reading(VECTOR, "src0", "src1"), plain.writing(VECTOR), distance
-        )
-        yield spacing(
-            rules.WMMA_OVERLAP, (own & _SPARSE).reading(VECTOR, "src2"), plain.writing(VECTOR), distance
-        )
+        for sources in (own.reading(VECTOR, "src0", "src1"), (own & _SPARSE).reading(VECTOR, "src2")):
+            yield spacing(rules.WMMA_OVERLAP, sources, plain.writing(VECTOR), distance)

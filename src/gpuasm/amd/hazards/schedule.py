@@ -44,7 +44,8 @@ class _Schedule:
             faults.sort(key=lambda fault: fault.consumer)
         if not faults:
             return []
-        ties, tried = Ties(routine), set[Fault]()
+        ties = Ties(routine)
+        tried: set[Fault] = set()
         owners: Sequence[tuple[int, int]] = [(index, 0) for index in range(routine.count)]
         while self._insert(faults, owners, ties, tried):
             code, owners = self._with_fixes()
@@ -82,9 +83,15 @@ class _Schedule:
         return is_preloaded and self._routine.scan.offsets[index] < PRELOAD_PROLOGUE
 
     def _with_fixes(self) -> tuple[Stream, list[tuple[int, int]]]:
-        """The code; and for each word, the instruction that it is or precedes, and its position there."""
+        """The code with its fixes, and the owner of each word.
+
+        An owner is the original instruction that the word is or precedes, and its position among those words.
+        """
         routine = self._routine
-        words, owners, firsts, steps = list[bytes](), [], [], []
+        words: list[bytes] = []
+        owners = []
+        # By original instruction: the position of its first fix among the words, and its own.
+        firsts, steps = [], []
         for index in range(routine.count):
             inserted = self._encoded(index) if index in self._lines else []
             firsts.append(len(words))

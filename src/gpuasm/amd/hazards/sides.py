@@ -41,7 +41,7 @@ WAITS_FOR_ALL = named("s_waitcnt$") & field(IMMEDIATE, 0)
 
 SETREG, GETREG = named("s_setreg"), named("s_getreg")
 
-#: It waits for the units of the ALU, and has a field for each.
+#: The wait for the units of the ALU, which has a field for each.
 ALU_WAIT = named("s_wait(cnt_depctr|_alu)")
 ALU_FIELDS: dict[str, Field] = {
     "sa_sdst": ((0, 1),),

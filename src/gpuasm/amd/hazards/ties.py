@@ -10,16 +10,18 @@ _CLAUSE_LENGTH = 63
 
 
 class Ties:
-    """No wait may stand in a clause. And LLVM's source has the length of a sequence that computes an address
-    in its addends, as in `table@rel32@lo+4`."""
+    """The runs that must stay together: clauses, and the sequences that compute an address.
+
+    LLVM's source has the length of such a sequence in its addends, as in `table@rel32@lo+4`.
+    """
 
     def __init__(self, code: AmdCode) -> None:
-        ends = {
-            start: start + (code.bytes_of(start)[0] & _CLAUSE_LENGTH) + 1 for start in code.find("s_clause")
-        }
+        ends = {}
+        for start in code.find("s_clause"):
+            ends[start] = start + (code.bytes_of(start)[0] & _CLAUSE_LENGTH) + 1
         for reference in code.references:
             ends[reference.instruction] = max((part.instruction for part in reference.parts), default=0)
-        #: By each instruction of a run but the first, the first.
+        #: For each instruction inside a run, the index at which the run starts.
         self._starts = {index + 1: start for start, end in ends.items() for index in range(start, end)}
 
     def place(self, consumer: int) -> int:
@@ -27,7 +29,7 @@ class Ties:
         return self._starts.get(consumer, consumer)
 
     def moved(self, faults: Iterable[Fault]) -> list[Fault]:
-        """With the fixes that they need at their places, and without those that lie within one run."""
+        """The faults as they must be fixed at the start of their run. Those within one run are left out."""
         found = []
         for fault in faults:
             start = self.place(fault.consumer)

@@ -118,7 +118,8 @@ def _partial_results() -> Iterator[Spacing]:
 
 def _replayed_clauses(chip: Processor) -> Iterator[Spacing]:
     """After a page fault, a run of adjacent accesses is replayed whole, so it must keep its sources."""
-    for unit in (SMEM, VMEM) if chip.major < 10 else (SMEM,):
+    units = (SMEM, VMEM) if chip.major < 10 else (SMEM,)
+    for unit in units:
         loads = unit & has(WRITES, REGISTERS)
         run = Spacing(
             rules.CLAUSE, loads, unit, _LONGEST_CLAUSE, ended_by=~unit, repeats=False, link="unrelated"

@@ -52,17 +52,15 @@ class Callers:
             for index, written in enumerate(routine.usage.written):
                 if written & mask & new_writes:
                     register = next(iter(LAYOUT.members(written & mask & new_writes)))
-                    problem, fix = (
-                        f"overwrites {register}, which {reason}",
-                        "save it, or use another register",
-                    )
+                    problem = f"overwrites {register}, which {reason}"
+                    fix = "save it, or use another register"
                     yield at_instruction(
                         routine, index, "preserved-register", problem, fix, is_sure=is_sure, register=register
                     )
                     new_writes &= ~written
 
     def _unmet(self, routine: AmdRoutine) -> list[Finding]:
-        """For the first kernel that lacks them, the registers of further callees, and scratch memory."""
+        """What the first calling kernel lacks for the function: its callees' registers, or scratch memory."""
         reached = calls.reached(routine)
         for caller in dict.fromkeys(caller for caller, _ in self._callers[routine]):
             # An edited kernel is checked itself.
@@ -86,8 +84,9 @@ class Callers:
         found = defaultdict(list)
         for routine in self._module.routines:
             for index, callee, is_certain in calls.direct(routine):
-                for each in (callee, *self._reached(callee)) if is_certain else ():
-                    found[each].append((routine, index))
+                if is_certain:
+                    for each in (callee, *self._reached(callee)):
+                        found[each].append((routine, index))
         return found
 
 
@@ -103,7 +102,8 @@ def _needs(routine: AmdRoutine) -> tuple[set[str], set[str]]:
 
 def _overwritten(routine: AmdRoutine) -> int:
     """The registers that it writes before it has read them, and so without having saved them."""
-    usage, overwritten, untouched = routine.usage, 0, values.NUMBERED
+    usage = routine.usage
+    overwritten, untouched = 0, values.NUMBERED
     for read, written in zip(usage.read, usage.written, strict=True):
         if (read | written) & untouched:
             overwritten |= written & ~read & untouched

@@ -40,9 +40,10 @@ def _originals(module: LiftedCodeObject) -> dict[AmdRoutine, AmdRoutine]:
     new, old = module.routines, module.hints.original.routines
     by_name = {routine.name: routine for routine in old if routine.has_name}
     found = {routine: by_name[routine.name] for routine in new if routine.name in by_name}
-    unnamed = [[routine for routine in side if not routine.has_name] for side in (new, old)]
-    if len(unnamed[0]) == len(unnamed[1]):
-        found.update(zip(*unnamed, strict=True))
+    new_unnamed = [routine for routine in new if not routine.has_name]
+    old_unnamed = [routine for routine in old if not routine.has_name]
+    if len(new_unnamed) == len(old_unnamed):
+        found.update(zip(new_unnamed, old_unnamed, strict=True))
     return found
 
 
@@ -69,8 +70,7 @@ def _check(module: LiftedCodeObject, routine: AmdRoutine, original: AmdRoutine |
         found += memory.callee_scratch(routine, kernel, entry, reached)
     # Unwritten reads are shown only for an edit or a `.kernel`, and not if a wrong entry causes them.
     hints = module.hints
-    if (
-        hints.original or hints.is_original or (hints.lines and hints.lines.has_blocks)
-    ) and not is_misdeclared:
+    is_edit_or_block = hints.original or hints.is_original or (hints.lines and hints.lines.has_blocks)
+    if is_edit_or_block and not is_misdeclared:
         found += values.unwritten(routine, original)
     return found

@@ -49,9 +49,8 @@ def open_end(routine: AmdRoutine) -> Iterator[Finding]:
             yield _runs_on(routine, hints)
             return
         if index in leaving:
-            yield at_instruction(
-                routine, index, "past-end", "leads past the end of its function", _END_IT, if_new=True
-            )
+            problem = "leads past the end of its function"
+            yield at_instruction(routine, index, "past-end", problem, _END_IT, if_new=True)
             return
 
 
@@ -75,9 +74,8 @@ def empty_functions(module: LiftedCodeObject) -> Iterator[Finding]:
         symbols = (each for each in module.symbols if (each.section, each.value, each.size) == (*at, 0))
         name = next((each.name for each in symbols), f"the function at {at.offset:#x}")
         message = f"{name} has no instructions, so a wave runs past its end"
-        yield Finding(
-            name, 0, "error", "past-end", message, f"{_END_IT}, or delete all its lines", rule="past-end"
-        )
+        fix = f"{_END_IT}, or delete all its lines"
+        yield Finding(name, 0, "error", "past-end", message, fix, rule="past-end")
 
 
 def addresses(routine: AmdRoutine) -> Iterator[Finding]:
@@ -102,23 +100,21 @@ def _astray(routine: AmdRoutine, reference: Reference) -> Finding | None:
     origins = routine.address_of(reference.instruction), reference.origin
     if len(labels) > 1 and not any(address in origins for address in labels.values()):
         problem = f"counts from a label that is not at the {reader} that it adds to"
-        return at_instruction(
-            routine, first, "computed-address", problem, f"give the {reader} a label of its own"
-        )
+        fix = f"give the {reader} a label of its own"
+        return at_instruction(routine, first, "computed-address", problem, fix)
     # A symbol alone, as in `table@rel32@lo+4`, counts from the literal itself.
     gap = routine.address_of(first) - reference.origin
     if len(labels) == 1 and _is_parted(routine, reference.instruction, first):
         ((name, address),) = labels.items()
         if 0 < address - reference.target <= gap:
             problem = f"is parted from its {reader}, and so leads to {name} - {address - reference.target}"
-            return at_instruction(
-                routine, first, "computed-address", problem, "move the lines between them, or add their size"
-            )
+            fix = "move the lines between them, or add their size"
+            return at_instruction(routine, first, "computed-address", problem, fix)
     return None
 
 
 def _orphans(routine: AmdRoutine) -> Iterator[Finding]:
-    """The additions that `dis` wrote as a part of such a sequence, and that no longer are one."""
+    """Finds the additions that `dis` wrote as a part of a computed address, and that no longer are one."""
     parts = {part.instruction for reference in routine.references for part in reference.parts}
     reported: set[str] = set()
     for index in routine.find(*facts.ADDITIONS):
@@ -128,9 +124,8 @@ def _orphans(routine: AmdRoutine) -> Iterator[Finding]:
             if _PRINTED_ORIGIN.match(name):
                 reported.add(name)
                 problem = f"counts from {name}, but is parted from the lines that compute that address"
-                yield at_instruction(
-                    routine, index, "computed-address", problem, "keep them together, and in order"
-                )
+                fix = "keep them together, and in order"
+                yield at_instruction(routine, index, "computed-address", problem, fix)
 
 
 def _labels(routine: AmdRoutine, index: int) -> dict[str, int]:
@@ -153,21 +148,18 @@ def relocations(routine: AmdRoutine) -> Iterator[Finding]:
         if pending.type in _OF_NO_LITERAL:
             continue
         index = routine.index_at(address)
-        name = (
-            f"R_AMDGPU_{Relocation(pending.type).name}" if pending.type in set(Relocation) else "a relocation"
-        )
+        is_known = pending.type in set(Relocation)
+        name = f"R_AMDGPU_{Relocation(pending.type).name}" if is_known else "a relocation"
         offset = address - routine.address
         filled.add(index)
         if address == routine.address_of(index) and index:
             problem = f"has no literal for {name} to fill in"
-            yield at_instruction(
-                routine, index - 1, "relocation", problem, "write lit(0), or remove its .reloc", if_new=True
-            )
+            fix = "write lit(0), or remove its .reloc"
+            yield at_instruction(routine, index - 1, "relocation", problem, fix, if_new=True)
         elif pending.addend is not None and routine.data[offset : offset + WORD] != _ZERO:
             problem = f"holds a number that {name} replaces"
-            yield at_instruction(
-                routine, index, "relocated-number", problem, "change its .reloc instead", if_new=True
-            )
+            fix = "change its .reloc instead"
+            yield at_instruction(routine, index, "relocated-number", problem, fix, if_new=True)
     yield from _blanks(routine, filled)
 
 
@@ -180,7 +172,6 @@ def _blanks(routine: AmdRoutine, filled: set[int]) -> Iterator[Finding]:
         if index in filled or index in upper_halves or not routine.bytes_of(index).endswith(_ZERO):
             continue
         if any("lit" in each.modifiers for each in routine.instruction(index).operands):
+            problem = "waits for an address, but has no relocation"
             fix = "give it a label and a .reloc of its own"
-            yield at_instruction(
-                routine, index, "relocation", "waits for an address, but has no relocation", fix, if_new=True
-            )
+            yield at_instruction(routine, index, "relocation", problem, fix, if_new=True)

@@ -13,23 +13,21 @@ from gpuasm.errors import FormatError
 from gpuasm.isa.codec import Codec
 from gpuasm.program.findings import Finding
 
+#: A kernel's entry in the metadata, which may hold anything.
 Entry = Mapping[Any, Any]
 MAX_THREADS = 1024
 
 
 def wave_size(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Finding]:
-    size, start = (
-        kernel.wave_size,
-        f"the descriptor of {kernel.name} asks for a wave size of {kernel.wave_size}",
-    )
+    size = kernel.wave_size
+    start = f"the descriptor of {kernel.name} asks for a wave size of {size}"
     fix = "make .wavefront_size32, the metadata's .wavefront_size and the target agree"
     described = metadata.number(entry, ".wavefront_size")
     assembled = routine.module.hints.starts.get(routine.location(routine.address)) if routine.module else None
     other = 64 if size == 32 else 32
     if assembled not in (None, size):
-        yield at_descriptor(
-            routine, kernel, "wave-size", f"{start}, but its code is written for {assembled}", fix
-        )
+        message = f"{start}, but its code is written for {assembled}"
+        yield at_descriptor(routine, kernel, "wave-size", message, fix)
     elif described not in (None, size):
         yield at_descriptor(routine, kernel, "wave-size", f"{start}, but its metadata says {described}", fix)
     elif _saves_exec(routine, other) and not _saves_exec(routine, size):
@@ -94,9 +92,8 @@ def launch(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Fi
         )
         message = f"{name} has registers for {fitting} threads, and cannot be launched with its {threads}"
         fix = f"use at most {most}, not {vgprs}, or lower .max_flat_workgroup_size"
-        finding = at_descriptor(routine, kernel, "launch-limit", message, fix)._replace(
-            register=f"v{vgprs - 1}"
-        )
+        finding = at_descriptor(routine, kernel, "launch-limit", message, fix)
+        finding = finding._replace(register=f"v{vgprs - 1}")
         yield finding if ".reqd_workgroup_size" in entry else _doubted_if_shipped(routine, finding)
     lds, most = kernel.fields.get("group_segment_fixed_size", 0), occupancy.most_lds(chip)
     if lds > most:
@@ -116,14 +113,13 @@ def kernel_names(module: LiftedCodeObject) -> Iterator[Finding]:
     defined = {each.name for each in symbols if each.section and each.name.endswith(DESCRIPTOR_SUFFIX)}
     dangling = sorted(module.described.keys() - defined - set(module.hints.unmatched))
     undescribed = sorted(defined - module.described.keys() - set(module.hints.unmatched))
-    is_renamed = len(dangling) == len(undescribed) == 1
     for name in dangling:
         message = f"the metadata names {name}, which {tables[0].name} does not define"
-        if is_renamed:
+        if len(dangling) == len(undescribed) == 1:
             yield _name_finding(undescribed[0], message, f"is it now {undescribed[0]}?")
-        else:
-            yield _name_finding(name, message, "correct or delete its entry")
-    for name in () if is_renamed else undescribed:
+            return
+        yield _name_finding(name, message, "correct or delete its entry")
+    for name in undescribed:
         message = f"no kernel in the metadata has the .symbol {name}, so a runtime will not find this one"
         yield _name_finding(name, message, "add its entry")
 

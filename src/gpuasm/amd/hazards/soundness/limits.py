@@ -25,8 +25,8 @@ def own_registers(routine: AmdRoutine, kernel: Descriptor) -> Iterator[Finding]:
     for file, limit in limits.items():
         count = _count(routine, file)
         if count > limit:
-            register = f"{file}{count - 1}"
-            yield _past_limit(routine, _first_use(routine, register), kernel, routine, register, limit)
+            index = _first_use(routine, f"{file}{count - 1}")
+            yield _past_limit(routine, index, kernel, routine, file, limit)
         elif file == "s" and count + descriptor.VCC_SIZE > limit and routine.named & VCC:
             problem = f"uses vcc, for which the descriptor of {kernel.name} leaves no room above s{count - 1}"
             fix = f"raise sgpr_count to {count + descriptor.VCC_SIZE}"
@@ -47,7 +47,7 @@ def callee_registers(routine: AmdRoutine, kernel: Descriptor, reached: Sequence[
             index, callee, is_certain = max(
                 beyond, key=lambda call: (call.is_certain, _count(call.callee, file))
             )
-            finding = _past_limit(routine, index, kernel, callee, f"{file}{_count(callee, file) - 1}", limit)
+            finding = _past_limit(routine, index, kernel, callee, file, limit)
             yield finding if is_certain else finding._replace(severity="warning")
 
 
@@ -64,7 +64,8 @@ def _limits(routine: AmdRoutine, kernel: Descriptor) -> dict[str, int]:
 
 
 def _count(routine: AmdRoutine, file: str) -> int:
-    return routine.counts["vas".index(file)]
+    counts = routine.counts
+    return {"v": counts.vgprs, "a": counts.agprs, "s": counts.sgprs}[file]
 
 
 def _first_use(routine: AmdRoutine, *registers: str) -> int:
@@ -76,10 +77,11 @@ def _first_use(routine: AmdRoutine, *registers: str) -> int:
 
 
 def _past_limit(
-    routine: AmdRoutine, index: int, kernel: Descriptor, user: AmdRoutine, register: str, limit: int
+    routine: AmdRoutine, index: int, kernel: Descriptor, user: AmdRoutine, file: str, limit: int
 ) -> Finding:
-    """What follows data may only look like instructions, so that gives a warning."""
-    file, count = register[0], int(register[1:]) + 1
+    """`user` has too many registers of a file. With data among its code, that is only a warning."""
+    count = _count(user, file)
+    register = f"{file}{count - 1}"
     use = f"uses {register}" if user is routine else f"may lead to {user.name}, which uses {register}"
     problem = f"{use}, but the descriptor of {kernel.name} gives it {limit} such registers"
     needed = count + kernel.fields.get("accum_offset", 0) if file == "a" else count
@@ -90,7 +92,7 @@ def _past_limit(
 
 
 def _shared(routine: AmdRoutine, split: int) -> Finding:
-    """That does harm only where the code names the same storage as an AGPR too."""
+    """A VGPR lies past `accum_offset`. That is an error only if the same storage is used as an AGPR too."""
     enough = align_up(routine.counts.vgprs, descriptor.ACCUM_GRANULE)
     fix = f"raise accum_offset to {enough}, and vgpr_count with it"
     for number in reversed(range(split, routine.counts.vgprs)):

@@ -62,7 +62,8 @@ def dynamic_tables(elf: Elf) -> Iterator[Finding]:
 
 
 def _dynamic_entries(elf: Elf, table: Section) -> Iterator[Finding]:
-    data, values = elf.contents(table), {}
+    data = elf.contents(table)
+    values = {}
     for number, value in _ENTRY.iter_unpack(data[: len(data) - len(data) % _ENTRY.size]):
         if not number:
             break
@@ -73,19 +74,16 @@ def _dynamic_entries(elf: Elf, table: Section) -> Iterator[Finding]:
         sections = [
             each for each in elf.of_type(section_type) if each.flags & records.SHF_ALLOC and each.size
         ]
-        for tag in tags if sections else ():
-            if values.get(tag.number) not in [getattr(section, tag.field) for section in sections]:
-                section = sections[0]
-                option = (
-                    f"value={section.entry_size}"
-                    if tag.field == "entry_size"
-                    else f"{tag.field}_of={section.name}"
-                )
-                message = (
-                    f"{table.name} does not tell a loader the {tag.field.replace('_', ' ')} of {section.name}"
-                )
-                yield of_module(MALFORMED, message, f"give it `.dynamic {tag.name}, {option}`", table.name)
+        for tag in tags:
+            if sections and values.get(tag.number) not in [getattr(each, tag.field) for each in sections]:
+                yield _missing_tag(table, tag, sections[0])
     yield from _relative_relocations(elf, values.get(_RELATIVE_COUNT, 0))
+
+
+def _missing_tag(table: Section, tag: _Tag, section: Section) -> Finding:
+    option = f"value={section.entry_size}" if tag.field == "entry_size" else f"{tag.field}_of={section.name}"
+    message = f"{table.name} does not tell a loader the {tag.field.replace('_', ' ')} of {section.name}"
+    return of_module(MALFORMED, message, f"give it `.dynamic {tag.name}, {option}`", table.name)
 
 
 def _relative_relocations(elf: Elf, promised: int) -> Iterator[Finding]:

@@ -7,32 +7,18 @@ from typing import Any
 from gpuasm.amd.binary import descriptor, metadata
 from gpuasm.amd.binary.codeobject import Descriptor
 from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
-from gpuasm.amd.hazards.soundness.declarations import MAX_THREADS
+from gpuasm.amd.hazards.soundness.declarations import MAX_THREADS, Entry
 from gpuasm.errors import FormatError
 from gpuasm.program.findings import Finding
 from gpuasm.program.losses import PUT_BACK, first_uncovered, lost_padding, of_routine
 from gpuasm.program.structure import LOST, of_module
 
-Entry = Mapping[Any, Any]
 #: These keys only describe the source, or how it was compiled.
-_HARMLESS = frozenset(
-    [
-        ".language",
-        ".language_version",
-        ".workgroup_size_hint",
-        ".vec_type_hint",
-        ".sgpr_spill_count",
-        ".vgpr_spill_count",
-        ".name",
-        ".type_name",
-        ".value_type",
-        ".access",
-        ".actual_access",
-        ".is_const",
-        ".is_restrict",
-        ".is_volatile",
-    ]
-)
+_HARMLESS = frozenset({
+    ".language", ".language_version", ".workgroup_size_hint", ".vec_type_hint", ".sgpr_spill_count",
+    ".vgpr_spill_count", ".name", ".type_name", ".value_type", ".access", ".actual_access", ".is_const",
+    ".is_restrict", ".is_volatile",
+})  # fmt: skip
 #: LLVM ends the code with at least three lines of the instruction cache, where it pads at all.
 _PREFETCHED = 192
 
@@ -111,7 +97,7 @@ def _keys(routine: AmdRoutine, old: Entry, new: Entry) -> Iterator[Finding]:
                 yield of_routine(routine, f"{key} is gone from the argument of {routine.name} at {place[0]}")
 
 
-def _layout_fault(entry: Mapping[Any, Any]) -> str:
+def _layout_fault(entry: Entry) -> str:
     """Hand-written kernels ship with such faults, where their host passes the arguments as one block."""
     spans = sorted((offset, offset + size) for _, offset, size in metadata.arguments(entry))
     for (start, end), (following, _) in pairwise(spans):
@@ -132,8 +118,10 @@ def _layout_fault(entry: Mapping[Any, Any]) -> str:
 def _arguments(entry: Entry) -> dict[tuple[int, int], Entry]:
     """By offset and size."""
     listed = entry.get(".args")
+    if not isinstance(listed, list):
+        return {}
     found: dict[tuple[int, int], Entry] = {}
-    for argument in listed if isinstance(listed, list) else ():
+    for argument in listed:
         if isinstance(argument, dict):
             offset, size = metadata.number(argument, ".offset"), metadata.number(argument, ".size")
             if offset is not None and size is not None:

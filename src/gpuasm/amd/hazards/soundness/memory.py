@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any
 
 from gpuasm.amd.binary import descriptor, metadata
 from gpuasm.amd.binary.calls import Call
@@ -13,6 +12,7 @@ from gpuasm.amd.binary.code import AmdCode
 from gpuasm.amd.binary.codeobject import Descriptor
 from gpuasm.amd.binary.lift import AmdRoutine
 from gpuasm.amd.hazards import checker
+from gpuasm.amd.hazards.soundness.declarations import Entry
 from gpuasm.amd.hazards.soundness.rules import at_instruction
 from gpuasm.amd.isa.facts import Operation
 from gpuasm.amd.isa.lengths import WORD
@@ -22,7 +22,6 @@ from gpuasm.isa.operands import Immediate, Operand, Register
 from gpuasm.program import dataflow
 from gpuasm.program.findings import Finding
 
-Entry = Mapping[Any, Any]
 #: An address has at least 48 bits.
 _UPPER_ADDRESS_BITS = 0xFFFF
 #: The sizes of the accesses that are narrower than their register.
@@ -99,7 +98,7 @@ def _moved(codec: Codec, word: bytes) -> tuple[int | None, int | None]:
 
 
 def _holders(routine: AmdRoutine, given: int, loads: Mapping[int, tuple[int, range]]) -> set[int]:
-    """Those of the loads whose base holds the given pointer on every path. A pair is known by its number."""
+    """The loads whose base holds the `given` pointer on every path. A pair goes by its first number."""
     copies: dict[int, tuple[int, int]] = {}
     for index in routine.find("s_mov_b64"):
         destination, source = _moved(routine.codec, routine.bytes_of(index))
@@ -120,7 +119,8 @@ def _holders(routine: AmdRoutine, given: int, loads: Mapping[int, tuple[int, ran
         for index in indices:
             if not (index in masks and name != f"s{pair}" and _clears_high_bits(routine, index)):
                 lost[index].add(pair)
-    graph, events, is_held = routine.graph, sorted({*bases, *lost}), {}
+    graph, events = routine.graph, sorted({*bases, *lost})
+    is_held = {}
 
     def step(number: int, held: frozenset[int]) -> frozenset[int]:
         block = graph.blocks[number]
@@ -139,7 +139,9 @@ def _holders(routine: AmdRoutine, given: int, loads: Mapping[int, tuple[int, ran
 def _clears_high_bits(routine: AmdRoutine, index: int) -> bool:
     """Hand-written kernels do that to the upper half of a pointer, which leaves it as it was."""
     operands = routine.instruction(index).operands
-    destination, source, mask = operands if len(operands) == 3 else (None, None, None)
+    if len(operands) != 3:
+        return False
+    destination, source, mask = operands
     if not (
         isinstance(destination, Register) and isinstance(source, Register) and isinstance(mask, Immediate)
     ):
@@ -187,9 +189,8 @@ def _lack_of_scratch(kernel: Descriptor, entry: Entry) -> tuple[str, str] | None
     fields = kernel.fields
     if not _scratch_size(kernel, entry) and not fields.get("uses_dynamic_stack"):
         return f"{kernel.name} declares none", "set its private_segment_fixed_size"
-    if not fields.get("enable_private_segment") and not fields.get(
-        "system_sgpr_private_segment_wavefront_offset"
-    ):
+    has_offset = fields.get("system_sgpr_private_segment_wavefront_offset")
+    if not fields.get("enable_private_segment") and not has_offset:
         return f"the descriptor of {kernel.name} does not enable its private segment", "enable it"
     return None
 

@@ -35,8 +35,10 @@ def unwritten(routine: AmdRoutine, original: AmdRoutine | None) -> Iterator[Find
     if original and original.fingerprint == routine.fingerprint:
         return
     reads = _unwritten_reads(routine)
-    known = _unwritten_reads(original) if original and reads else []
-    own = -1 if routine.is_kernel else reduce(or_, original.usage.written if original and reads else (), 0)
+    if not reads:
+        return
+    known = _unwritten_reads(original) if original else []
+    was_written = reduce(or_, original.usage.written, 0) if original else 0
     for index, mask, is_certain in reads:
         for each in known:
             if each.is_certain >= is_certain:
@@ -44,11 +46,8 @@ def unwritten(routine: AmdRoutine, original: AmdRoutine | None) -> Iterator[Find
         if mask:
             register = next(iter(LAYOUT.members(mask)))
             why = "which nothing has written" if is_certain else "which some path leaves unwritten"
-            problem, fix, is_sure = (
-                f"reads {register}, {why}",
-                "write it first",
-                is_certain and bool(mask & own),
-            )
+            problem, fix = f"reads {register}, {why}", "write it first"
+            is_sure = is_certain and (routine.is_kernel or bool(mask & was_written))
             yield at_instruction(
                 routine, index, "unwritten", problem, fix, is_sure=is_sure, register=register, if_new=True
             )
