@@ -1,4 +1,7 @@
-"""A cursor over one debug section that records the changes which moved code asks of it."""
+"""A cursor over one debug section, which records the changes that moved code makes necessary.
+
+Reading a field that holds an address or a length also makes it *follow* the code: it gets its new value.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable, Container, Sequence
@@ -64,7 +67,8 @@ class Editor:
         new_address: int | None = None,
     ) -> None:
         self.name, self.index, self.data, self.move = name, index, data, move
-        self.old_address, self.new_address = old_address, old_address if new_address is None else new_address
+        self.old_address = old_address
+        self.new_address = old_address if new_address is None else new_address
         self.at = 0
         self.links: dict[int, Link] = {}
         #: The sections in which `move` changes no address.
@@ -215,7 +219,8 @@ class Editor:
     def result(self) -> bytes:
         for offset, size, value in self._later:
             self.put(offset, size, value())
-        pieces, at = list[bytes | bytearray](), 0
+        pieces: list[bytes | bytearray] = []
+        at = 0
         for start, (end, data) in sorted(self._splices.items()):
             pieces += self._patched[at:start], data
             at = end

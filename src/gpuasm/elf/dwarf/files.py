@@ -9,8 +9,8 @@ from gpuasm.elf.records import decode_name
 
 _PATH, _DIRECTORY = 1, 2  # what a column of DWARF 5 holds
 _STRING, _BLOCK, _UDATA = 0x08, 0x09, 0x0F
-_STRING_SECTIONS = {0x0E: ".debug_str", 0x1F: ".debug_line_str"}
-_DATA_SIZES = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16}
+_STRING_SECTIONS = {0x0E: ".debug_str", 0x1F: ".debug_line_str"}  # DW_FORM_strp and line_strp
+_DATA_SIZES = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x1E: 16}  # DW_FORM_data1 to data16
 
 
 class Strings:
@@ -31,7 +31,7 @@ class Strings:
 
 
 def read_files(editor: Editor, table: Table, strings: Strings, unit_directory: str) -> dict[int, str]:
-    """By number. Before DWARF 5, only the unit knows the directory of the compilation."""
+    """The paths by number. Before DWARF 5, only the unit knows the directory of the compilation."""
     editor.at = table.names_offset
     if table.version == 5:
         directories = [path for path, _ in _entries(editor, table, strings)]

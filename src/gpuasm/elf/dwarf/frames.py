@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from gpuasm.elf.dwarf.editor import LINKED, Address, Editor
 
+#: DW_CFA_ opcodes. The first two are in the top bits of their byte, above an operand.
 _ADVANCE_LOC, _OFFSET, _SET_LOC = 0x40, 0x80, 1
+_TOP_BITS = 0xC0
 #: The size of the operand of each DW_CFA_advance_locN.
 _ADVANCES = {2: 1, 3: 2, 4: 4}
 #: The operands of the other instructions: `n` is a LEB128, and `b` a block.
@@ -79,9 +81,9 @@ def _follow_frame(editor: Editor, common: _Common, end: int) -> None:
     while editor.at < end:
         start, code = editor.at, editor.number(1)
         padding = 0 if code else padding + 1
-        if code & 0xC0 == _ADVANCE_LOC or code in _ADVANCES:
+        if code & _TOP_BITS == _ADVANCE_LOC or code in _ADVANCES:
             size = _ADVANCES.get(code, 0)
-            length = (editor.number(size) if size else code & 0x3F) * common.code_factor
+            length = (editor.number(size) if size else code & ~_TOP_BITS) * common.code_factor
             moved = editor.distance(place, length)
             if moved != length:
                 advance = _encode_advance(editor, moved, common.code_factor, size)
@@ -90,7 +92,7 @@ def _follow_frame(editor: Editor, common: _Common, end: int) -> None:
             place = Address(place.space, place.value + length)
         elif code == _SET_LOC and not common.encoding:
             place = editor.address(common.address_size)
-        elif code & 0xC0 == _OFFSET:
+        elif code & _TOP_BITS == _OFFSET:
             editor.uleb()
         elif code < _ADVANCE_LOC:
             if code not in _OPERANDS:
@@ -104,10 +106,10 @@ def _follow_frame(editor: Editor, common: _Common, end: int) -> None:
 
 
 def _relative_address(editor: Editor) -> Address:
-    start, distance = editor.at, editor.number(4)
+    start, distance = editor.at, editor.signed(4)
     if start in editor.links:
         return editor.target(start)
-    old = editor.old_address + start + (distance ^ 1 << 31) - (1 << 31)
+    old = editor.old_address + start + distance
     editor.put(start, 4, (editor.move(LINKED, old) - editor.new_address - start) % (1 << 32))
     return Address(LINKED, old)
 
@@ -118,5 +120,5 @@ def _encode_advance(editor: Editor, distance: int, factor: int, at_least: int) -
         raise editor.error(f"a frame cannot advance by {distance} bytes")
     if steps < _ADVANCE_LOC and not at_least:
         return bytes([_ADVANCE_LOC | steps])
-    code, size = next(pair for pair in _ADVANCES.items() if pair[1] >= at_least and steps < 1 << 8 * pair[1])
-    return bytes([code]) + steps.to_bytes(size, "little")
+    code = next(code for code, size in _ADVANCES.items() if size >= at_least and steps < 1 << 8 * size)
+    return bytes([code]) + steps.to_bytes(_ADVANCES[code], "little")

@@ -51,9 +51,8 @@ class Lists:
                 continue
             ranges.append(entry)
             if self._has_locations:
-                follow_expression(
-                    editor, editor.uleb() if self._is_version_5 else editor.number(2), address_size
-                )
+                size = editor.uleb() if self._is_version_5 else editor.number(2)
+                follow_expression(editor, size, address_size)
         return ranges
 
     def _follow_index(self) -> None:

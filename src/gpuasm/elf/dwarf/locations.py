@@ -130,7 +130,7 @@ class Locations:
     def _add_run(self, place: Address, run: line_tables.Run, paths: Mapping[int, str]) -> None:
         steps = self._lines[place.space]
         shift = place.value - run.start.value
-        #: By a row's number, from 1: its location, and how many calls that was inlined through.
+        # By a row's number, from 1: its location, and how many calls that was inlined through.
         known: list[tuple[Location | None, int]] = [(None, 0)]
         for row in run.rows:
             site, depth = known[row.call] if row.call < len(known) else known[0]
@@ -147,7 +147,7 @@ class Locations:
         paths: Mapping[int, str],
         found: dict[int, list[_Call]],
     ) -> None:
-        #: The inlined calls around the present entry, each with its depth in the tree.
+        # The inlined calls around the present entry, each with its depth in the tree.
         around: list[tuple[int, Location]] = []
         for entry in entries:
             while around and around[-1][0] >= entry.depth:

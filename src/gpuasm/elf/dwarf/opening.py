@@ -9,16 +9,16 @@ from gpuasm.elf.reader import Elf
 from gpuasm.elf.records import Section
 
 _WANTED = (
-    *(".debug_line", ".debug_line_str", ".debug_str", ".debug_info", ".debug_abbrev"),
-    *(".debug_addr", ".debug_ranges", ".debug_rnglists"),
-)
+    ".debug_line", ".debug_line_str", ".debug_str", ".debug_info", ".debug_abbrev", ".debug_addr",
+    ".debug_ranges", ".debug_rnglists",
+)  # fmt: skip
 _COMPRESSION_HEADER = struct.Struct("<I4xQ8x")  # the method, and the plain size
 _ZLIB, _ZSTD = 1, 2
 _MAX_SIZE = 512 << 20
 
 
 def open_sections(elf: Elf) -> dict[str, Editor]:
-    """By name, those that source lines are read from. Each knows its relocations, and moves no address."""
+    """An editor for each section that source lines are read from, by name. None of them moves an address."""
     editors = {
         index: Editor(section.name, index, _contents(elf, section), lambda space, address: address)
         for index, section in enumerate(elf.sections)

@@ -20,17 +20,17 @@ _LOCATIONS = (0x02, 0x19, 0x2A, 0x38, 0x40, 0x46, 0x48, 0x4A, 0x4D)
 _WANTED = {*Attribute, *_LOCATIONS}
 
 _ADDR, _STRING, _REF_ADDR, _SEC_OFFSET, _IMPLICIT_CONST = 0x01, 0x08, 0x10, 0x17, 0x21
-#: The sizes of the forms of each class, where 0 is a LEB128.
-_CONSTANTS = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x0F: 0}
-_ADDRESS_INDICES = {0x1B: 0, 0x29: 1, 0x2A: 2, 0x2B: 3, 0x2C: 4}
-_LIST_INDICES = {0x22: 0, 0x23: 0}
-_BLOCKS = {0x0A: 1, 0x03: 2, 0x04: 4, 0x09: 0, 0x18: 0}
-_REFERENCES = {0x11: 1, 0x12: 2, 0x13: 4, 0x14: 8, 0x15: 0, 0x1C: 4, 0x20: 8, 0x24: 8}
-_STRING_INDICES = {0x1A: 0, 0x25: 1, 0x26: 2, 0x27: 3, 0x28: 4}
+#: The size of each DW_FORM_, where 0 is a LEB128. The comments name them.
+_CONSTANTS = {0x0B: 1, 0x05: 2, 0x06: 4, 0x07: 8, 0x0F: 0}  # data1 to data8, udata
+_ADDRESS_INDICES = {0x1B: 0, 0x29: 1, 0x2A: 2, 0x2B: 3, 0x2C: 4}  # addrx, addrx1 to addrx4
+_LIST_INDICES = {0x22: 0, 0x23: 0}  # loclistx, rnglistx
+_BLOCKS = {0x0A: 1, 0x03: 2, 0x04: 4, 0x09: 0, 0x18: 0}  # the length of block1 to block4, block, exprloc
+_REFERENCES = {0x11: 1, 0x12: 2, 0x13: 4, 0x14: 8, 0x15: 0, 0x1C: 4, 0x20: 8, 0x24: 8}  # ref1 and so on
+_STRING_INDICES = {0x1A: 0, 0x25: 1, 0x26: 2, 0x27: 3, 0x28: 4}  # strx, strx1 to strx4
 _OTHERS = {0x0C: 1, 0x0D: 0, 0x1E: 16}  # flag, sdata, data16
 _NUMBERS = _CONSTANTS | _ADDRESS_INDICES | _LIST_INDICES | _REFERENCES | _STRING_INDICES | _OTHERS
-_OFFSETS = (0x0E, _SEC_OFFSET, 0x1D, 0x1F)
-_EMPTY = (0x19, _IMPLICIT_CONST)
+_OFFSETS = (0x0E, _SEC_OFFSET, 0x1D, 0x1F)  # also strp, strp_sup, line_strp
+_EMPTY = (0x19, _IMPLICIT_CONST)  # also flag_present
 #: The sections of ranges and of locations, before DWARF 5 and in it.
 _OLD_LISTS, _NEW_LISTS = (".debug_ranges", ".debug_loc"), (".debug_rnglists", ".debug_loclists")
 #: The kinds of unit in DWARF 5 that hold code: a whole one, and a partial one.
@@ -120,7 +120,7 @@ class _Abbreviations:
 
 
 class Unit:
-    """Reads its header when it is made."""
+    """One unit of `.debug_info`. It reads its header when it is made."""
 
     def __init__(
         self, editors: Mapping[str, Editor], lists: Mapping[str, Lists], abbreviations: _Abbreviations
@@ -241,9 +241,8 @@ class Unit:
         for attribute, lists in tables.items():
             if attribute in root.values:
                 self._editor.at = root.values[attribute].offset
-                self._bases[attribute] = self._editor.offset(
-                    self._offset_size, lists.editor if lists else None
-                )
+                into = lists.editor if lists else None
+                self._bases[attribute] = self._editor.offset(self._offset_size, into)
         self._start = self._address(root, Attribute.LOW_PC) or self._start
 
     def _is_offset(self, value: _Value) -> bool:
