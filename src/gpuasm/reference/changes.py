@@ -39,7 +39,7 @@ class Encoding(NamedTuple):
 
 
 def between(here: Encoding, there: Encoding, *, same_lanes: bool) -> tuple[Change, ...]:
-    """All but the opcode. Unless the waves have the `same_lanes`, a mask of lanes may have another width."""
+    """The changes to all but the opcode. Without `same_lanes`, a lane mask's other width is no change."""
     spare = [field for field in there.fields if _has_meaning(field)]
     pairs = zip(here.form.operands, there.form.operands, strict=False)
     resized = {one.role for one, other in pairs if not same_lanes and _count(one) != _count(other)}
@@ -64,7 +64,7 @@ def between(here: Encoding, there: Encoding, *, same_lanes: bool) -> tuple[Chang
 
 @lru_cache(maxsize=1 << 12)
 def sentences(changes: tuple[Change, ...]) -> tuple[str, ...]:
-    """Fields that change alike share one."""
+    """A sentence for each change. Fields that change alike share one."""
     alike: dict[tuple[str, str], list[Change]] = {}
     for change in changes:
         alike.setdefault((change.verb, change.rest), []).append(change)
@@ -112,7 +112,7 @@ def _likeness(one: Field, other: Field) -> tuple[int, bool]:
 
 
 def _label(field: Field) -> str:
-    """A field that one target lacks. Its number would tell nothing, so it goes by its values."""
+    """The name of a field that one target lacks. A numbered field goes by its values instead."""
     if not _NUMBERED.fullmatch(field.name) or not field.values:
         return field.name
     texts = [spelling(value) for value in field.values if value.text]
@@ -153,8 +153,11 @@ def _contents(field: Field, other: Field) -> Iterator[Change]:
 
 
 def _suffixes(values: tuple[Value, ...]) -> tuple[Value, ...]:
-    texts = ("".join(value.text.strip("|").partition(".")[1:]) for value in values)
-    return tuple(Value(value.raw, text, value.raw, text) for value, text in zip(values, texts, strict=True))
+    found = []
+    for value in values:
+        _, dot, suffix = value.text.strip("|").partition(".")
+        found.append(Value(value.raw, dot + suffix, value.raw, dot + suffix))
+    return tuple(found)
 
 
 @lru_cache(maxsize=1 << 12)
@@ -199,9 +202,10 @@ def _named(texts: dict[int, str], values: Sequence[Value]) -> str:
 
 
 def _common_bits_differ(here: Encoding, there: Encoding, kind: str) -> bool:
-    masks = [sum(field.mask for field in each.fields if field.name == kind) for each in (here, there)]
+    own_mask = sum(field.mask for field in here.fields if field.name == kind)
+    other_mask = sum(field.mask for field in there.fields if field.name == kind)
     difference = int.from_bytes(here.form.bytes, "little") ^ int.from_bytes(there.form.bytes, "little")
-    return bool(difference & masks[0] & masks[1])
+    return bool(difference & own_mask & other_mask)
 
 
 def _merged(changes: list[Change]) -> tuple[Change, ...]:

@@ -13,6 +13,7 @@ from gpuasm.isa.layout import lay_out
 from gpuasm.isa.notation import is_unnamed
 from gpuasm.isa.operands import BranchTarget, registers_in
 from gpuasm.isa.spellings import LITERAL, LONG_LITERAL
+from gpuasm.nvidia.isa.control import NO_BARRIER
 from gpuasm.reference import pasted, phrases, terminal, wording
 from gpuasm.reference.meaning import meaning
 from gpuasm.reference.nearest import nearest
@@ -68,18 +69,17 @@ def in_words(control: Control) -> Iterator[str]:
     if control.write_barrier is not None:
         yield f"It holds scoreboard {control.write_barrier} until it has written its results."
     yield f"The warp stalls {phrases.counted(control.stall, 'cycle')} before its next instruction."
-    yield (
-        "The scheduler may prefer another warp."
-        if control.yields
-        else "The scheduler prefers to stay on this warp."
-    )
+    if control.yields:
+        yield "The scheduler may prefer another warp."
+    else:
+        yield "The scheduler prefers to stay on this warp."
     if control.reuse:
         yield f"It keeps {_listed('source slot', control.reuse)} in the reuse cache."
 
 
 def _listed(noun: str, mask: int) -> str:
-    *others, last = (str(bit) for bit in range(mask.bit_length()) if mask >> bit & 1)
-    return f"{noun}s {', '.join(others)} and {last}" if others else f"{noun} {last}"
+    numbers = [str(bit) for bit in range(mask.bit_length()) if mask >> bit & 1]
+    return f"{noun}s {phrases.in_a_row(numbers)}" if len(numbers) > 1 else f"{noun} {numbers[0]}"
 
 
 def _heading(screen: Screen, catalog: Catalog, ins: Instruction) -> Iterator[str]:
@@ -115,9 +115,8 @@ def _invalid(screen: Screen, isa: ISA, catalog: Catalog, code: bytes, address: i
     yield screen.paint(f"This is no instruction of {isa.arch}.", "wrong")
     yield from screen.item("given", wording.spaced_bytes(code[: ins.size]))
     if len(code) < ins.size:
-        yield from screen.item(
-            "cut short", f"It needs {ins.size} bytes; zeros stand for those that are missing."
-        )
+        note = f"It needs {ins.size} bytes; zeros stand for those that are missing."
+        yield from screen.item("cut short", note)
     if wrong:
         bits = phrases.bit_ranges(slices_of(wrong))
         yield from screen.item("misfit", f"bits {bits}" if wrong.bit_count() > 1 else f"bit {bits}")
@@ -134,10 +133,8 @@ def _fields(screen: Screen, catalog: Catalog, ins: Instruction, given: bytes | N
     for field, name in zip(fields, terminal.row_names(fields), strict=True):
         style, told = str(field.kind), _meaning(catalog, ins, field)
         if field.mask & wrong:
-            style, told = (
-                "wrong",
-                f"does not fit; {phrases.number(field.read(ins.bytes))} would: {told}",
-            )
+            style = "wrong"
+            told = f"does not fit; {phrases.number(field.read(ins.bytes))} would: {told}"
         rows.append((style, (name, phrases.bit_ranges(field.slices), phrases.number(field.read(code)), told)))
     yield from screen.table(rows)
 
@@ -169,11 +166,9 @@ def _meaning(catalog: Catalog, ins: Instruction, field: Field) -> str:
     if field.kind == "flag":
         return _flag(catalog, ins, field)
     if field.kind == "guard":
-        return (
-            f"runs if {ins.guard.name} is {'false' if ins.guard.modifiers else 'true'}"
-            if ins.guard
-            else "always runs"
-        )
+        if not ins.guard:
+            return "always runs"
+        return f"runs if {ins.guard.name} is {'false' if ins.guard.modifiers else 'true'}"
     spans = [span for span in engine.spans(ins.bytes, ins.address) if span.mask & field.mask]
     value = next((value for value in field.values if value.raw == value.last == raw), None)
     if value and value.text in (LITERAL, LONG_LITERAL):
@@ -202,7 +197,7 @@ def _flag(catalog: Catalog, ins: Instruction, field: Field) -> str:
 
 def _scheduling(name: str, raw: int) -> str:
     if name.endswith("barrier"):
-        return "none" if raw == 7 else f"scoreboard {raw}"
+        return "none" if raw == NO_BARRIER else f"scoreboard {raw}"
     if name in ("wait_mask", "reuse"):
         return _listed("scoreboard" if name == "wait_mask" else "source slot", raw) if raw else "none"
     if name == "stall":

@@ -6,7 +6,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from gpuasm.emulator.effects import File
-from gpuasm.emulator.values import BF16, BOOL, F16, F32, F64, I32, U32, U64, Type, Value
+from gpuasm.emulator.values import BF16, BOOL, F32, F64, I32, STRUCT_FORMATS, U32, U64, Type, Value
 
 # How tightly a formula binds, loosest first.
 CHOICE, COMPARISON, OR, XOR, AND, SHIFT, SUM, PRODUCT, UNARY, ATOM = range(10)
@@ -25,7 +25,6 @@ _AMONG_LANES = ("ballot", "first", "scatter", "match")
 _SIGNLESS = ("add", "sub", "mul", "and", "or", "xor", "shl")
 _ASSOCIATIVE = ("&", "|", "^")
 _CONVERSIONS = ("convert", "widen", "narrow")
-_FLOAT_CODES = {F16: "<e", F32: "<f", F64: "<d"}
 _LARGEST_DECIMAL, _LARGEST_SIGNED_DECIMAL = 64, 2048
 
 
@@ -62,21 +61,21 @@ def registers(file: File, first: int, count: int) -> str:
 
 
 class Printer:
-    """`names` has a name for some values, by their `id`, and `results` for the words of some effects."""
+    """Prints values. `names` has a name for some, by their `id`, and `results` for some effects' words."""
 
     def __init__(self, names: Mapping[int, str], results: Mapping[int, Sequence[str]]) -> None:
         self._names = names
         self._results = results
 
     def text(self, value: Value) -> str:
-        """Where only its bits count, as in an assignment."""
+        """The formula of a value of which only the bits count, as in an assignment."""
         value = value if id(value) in self._names else bare(value)
         if value.primitive in _CONVERSIONS and id(value) not in self._names:
             return self._conversion(value).text
         return self.formula(value, is_signless=True).text
 
     def words(self, words: Sequence[Value]) -> str:
-        """Neighbouring words, the lowest first."""
+        """The formula of several words that form one value, the lowest first."""
         place = register_of(words[0])
         if place and all(register_of(word) == (place[0], place[1] + n) for n, word in enumerate(words)):
             return registers(*place, len(words))
@@ -110,9 +109,8 @@ class Printer:
                 return _constant(detail, value.type)
             case "register":
                 index = arguments[0].known
-                return Formula(
-                    f"{detail}[{self.text(arguments[0])}]" if index is None else detail.name(index)
-                )
+                name = f"{detail}[{self.text(arguments[0])}]" if index is None else detail.name(index)
+                return Formula(name)
             case "view":
                 return self._view(arguments[0], value.type)
             case "join":
@@ -222,7 +220,12 @@ class Printer:
 
 def _binary(symbol: str, binding: int, first: Formula, second: Formula) -> Formula:
     """Bitwise operations of different kinds get parentheses, since few readers know their order."""
-    least = binding if binding >= SUM else SUM if binding == COMPARISON else UNARY
+    if binding == COMPARISON:
+        least = SUM
+    elif binding < SUM:
+        least = UNARY
+    else:
+        least = binding
     head = first.text if first.binding == binding != COMPARISON else first.within(least)
     is_chain = symbol in _ASSOCIATIVE and second.binding == binding
     tail = second.text if is_chain else second.within(max(least, binding + 1))
@@ -232,11 +235,9 @@ def _binary(symbol: str, binding: int, first: Formula, second: Formula) -> Formu
 def _is_unary(value: Value) -> bool:
     """Whether it is an inversion or a negation."""
     left, right = value.arguments
-    return (
-        right.known == value.type.mask
-        if value.primitive == "xor"
-        else value.primitive == "sub" and left.known == 0
-    )
+    if value.primitive == "xor":
+        return right.known == value.type.mask
+    return value.primitive == "sub" and left.known == 0
 
 
 def _masks_twice(value: Value) -> bool:
@@ -281,8 +282,8 @@ def _constant(bits: int, type: Type) -> Formula:
         return Formula("true" if bits else "false")
     if type is BF16:
         bits, type = bits << 16, F32
-    if type in _FLOAT_CODES:
-        (number,) = struct.unpack(_FLOAT_CODES[type], bits.to_bytes(type.bits // 8, "little"))
+    if type in STRUCT_FORMATS:
+        (number,) = struct.unpack(STRUCT_FORMATS[type], bits.to_bytes(type.bits // 8, "little"))
         text = repr(number if type is F64 else float(f"{number:.9g}"))
     else:
         signed = bits - 2 * (bits & type.sign)

@@ -87,11 +87,12 @@ class _Model:
         return trials.assemble(words) == self._trials.assemble(own_words)
 
     def _flips(self, common: set[tuple[int, int]]) -> list[int]:
-        """Those that give each value of a listed field, and those of each other bit.
+        """The masks to flip: one for each value of a field that lists its values, and one for each other bit.
 
         Sources are listed anew. A wide field needs no such search if its node is among the `common` ones.
         """
-        word, flips = int.from_bytes(self._form.bytes, "little"), []
+        word = int.from_bytes(self._form.bytes, "little")
+        flips = []
         fixed, _ = self._catalog.fixed_bits(self._form)
         for field in self.fields:
             if field.kind in ("opcode", "scheduling", "guard") or is_source(field):
@@ -149,9 +150,8 @@ class History:
         found = _changes.get(key)
         if found is None:
             theirs = Encoding(other, self._fields(form, there, other))
-            found = _changes[key] = changes.between(
-                Encoding(form, form.fields), theirs, same_lanes=same_lanes
-            )
+            found = changes.between(Encoding(form, form.fields), theirs, same_lanes=same_lanes)
+            _changes[key] = found
         opcode = there.opcode(other)
         if opcode is not None and opcode != here.opcode(form):
             found = (Change("opcode", "become", f"{opcode:#x}"), *found)
@@ -200,6 +200,6 @@ def differences(new: Catalog, old: Catalog, mnemonics: list[str]) -> Iterator[Di
             found = history.changes(other, new, form) if other else ()
             if found or not other:
                 yield Difference("changed" if other else "added", form, found)
-        yield from (
-            Difference("removed", form) for form in old.forms(mnemonic) if not new.find(mnemonic, form.key)
-        )
+        for form in old.forms(mnemonic):
+            if not new.find(mnemonic, form.key):
+                yield Difference("removed", form)

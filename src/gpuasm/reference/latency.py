@@ -45,12 +45,13 @@ def _sass(processor: str, name: str, files: tuple[str, ...]) -> str:
         for use, suffix in _USES.items():
             cycles = _cycles(processor, f"{name}:w{file}", use)
             subject = f" for {file}" if len(files) > 1 else ""
-            found += [f"{cycles}{subject}{suffix}"] if cycles else []
+            if cycles:
+                found.append(f"{cycles}{subject}{suffix}")
     return "; ".join(found)
 
 
 def _cycles(processor: str, source: str, use: str) -> str:
-    """The range of what the checker asks for before the readers that ptxas was plainly waiting for."""
+    """The least and the most cycles that the checker asks for, among the readers that ptxas waited for."""
     known, mined = timing.for_target(processor), processor
     while mined:
         seen = timing.for_target(mined).distances.get(source, {})

@@ -142,7 +142,8 @@ def _batches(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """The same bytes, cut only at the ends of lines."""
     rest = b""
     for chunk in chunks:
-        rest, start = rest + chunk, 0
+        rest += chunk
+        start = 0
         while end := rest.find(b"\n", start + _BATCH) + 1 or rest.rfind(b"\n", start) + 1:
             yield rest[start:end]
             start = end

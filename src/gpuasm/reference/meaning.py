@@ -43,7 +43,7 @@ def meaning(codec: Codec, instruction: Instruction) -> Meaning:
 
 
 def of_form(codec: Codec, form: Form) -> Meaning:
-    """That of its example or, if that does not run or ignores a source, of a variant that is better."""
+    """The meaning of a form's example. If that does not run or ignores a source, a variant stands in."""
     example = next(decode(codec, form.bytes, 0))
     chosen = example, _body(codec, example)
     for variant in chain([example], islice(_variants(codec, form), _MOST_VARIANTS)):
@@ -60,8 +60,8 @@ def of_form(codec: Codec, form: Form) -> Meaning:
 def _variants(codec: Codec, form: Form) -> Iterator[Instruction]:
     word = int.from_bytes(form.bytes, "little")
     for field in form.fields:
-        for value in field.values if field.kind == "modifier" else ():
-            if not value.needs:
+        for value in field.values:
+            if field.kind == "modifier" and not value.needs:
                 changed = word & ~field.mask | place(field.slices, value.raw)
                 yield next(decode(codec, changed.to_bytes(len(form.bytes), "little"), 0))
 

@@ -13,10 +13,11 @@ _FIXED_BIT, _OTHER_SIZE = 4, 8
 
 def nearest(codec: Codec, code: bytes) -> bytes | None:
     """The search is greedy, over the forms whose fixed bits fit best. It takes missing bytes as zeros."""
-    word, distances = int.from_bytes(code[:LONGEST], "little"), []
+    word = int.from_bytes(code[:LONGEST], "little")
     completed = _valid(codec, word)
     if completed:
         return completed
+    distances = []
     for number in range(len(codec.mnemonics) - 1):
         _, mask, value, _ = codec.table.pattern(number)
         wrong = ((word | codec.modes) ^ value) & mask
@@ -50,8 +51,10 @@ def _repairs(codec: Codec, number: int, word: int) -> Iterator[bytes]:
         current = start & ~free | example & free
         for step in (8, 1, 1):  # take over all of the word that leaves it valid
             for low in range(0, 8 * size, step):
-                moved = current ^ (current ^ start) & free & (1 << step) - 1 << low
-                current = moved if moved != current and _valid(codec, moved) else current
+                window = ((1 << step) - 1) << low
+                flips = (current ^ start) & free & window
+                if flips and _valid(codec, current ^ flips):
+                    current ^= flips
         yield from filter(None, [_valid(codec, current)])
 
 

@@ -24,7 +24,8 @@ class Pasted(NamedTuple):
 
 def read(text: str, unit: int) -> Pasted:
     """`unit` is the size of the target's shortest instruction."""
-    address = int(found[1], 16) if (found := _SASS_ADDRESS.search(text)) else None
+    found = _SASS_ADDRESS.search(text)
+    address = int(found[1], 16) if found else None
     words = _SASS_WORD.findall(text)
     if len(words) > 1 or (words and not _SASS_WORD.sub("", text).strip()):
         return Pasted(_bytes(words, unit), address)

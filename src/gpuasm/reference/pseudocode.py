@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from gpuasm.emulator.effects import ACTIVE, EVERY, Body, Call, Effect, Space
+from gpuasm.emulator.effects import ACTIVE, EVERY, Body, Call, Effect, Space, word_count
+from gpuasm.emulator.matrices import KINDS
 from gpuasm.emulator.values import U32, U64, Value
 from gpuasm.reference.formulas import AND, Printer, bare, parts, register_of, registers
 
@@ -12,6 +13,8 @@ from gpuasm.reference.formulas import AND, Printer, bare, parts, register_of, re
 _MOST_LINES, _MOST_CHARACTERS = 16, 1000
 #: A part of a formula that is used twice gets a name if it is longer than this.
 _LONGEST_REPEATED = 22
+#: No effect has more words of results.
+_MOST_WORDS = 16
 _STATEMENTS = {
     "exit": "end_thread", "yield": "let_others_run", "converge": "wait_for_lanes",
     "arrive": "arrive_at_barrier", "wait": "wait_at_barrier", "commit": "commit_group",
@@ -27,8 +30,6 @@ _SHOWN = {
 }  # fmt: skip
 _BOOKKEEPING = ("notice_phase", "poll_again")
 _MATRIX_EFFECTS = ("gather", "load_matrix", "expand", "scale_rows", "stack", "matrix_product")
-#: As `matrices.element` numbers the kinds of number.
-_UNSIGNED, _SIGNED, _FNUZ, _POWER = 0, 1, 5, 6
 _FLOAT_NAMES = {(16, 10): "f16", (16, 7): "bf16", (19, 10): "tf32", (32, 23): "f32", (64, 52): "f64"}
 
 
@@ -39,13 +40,13 @@ def lines(body: Body, *, implicit_guard: bool = False) -> list[str] | None:
 
 
 def effects_of(body: Body) -> list[Effect]:
-    """All but those by which the emulator keeps its books and checks for faults."""
+    """The effects of a body, without those by which the emulator keeps its books and checks for faults."""
     own = [effect for effect in body.effects[body.before_guard :] if effect.primitive not in _BOOKKEEPING]
     return [effect for effect in own if effect.primitive != "fail" or effect.lanes is body.guarded]
 
 
 def operands_of(effect: Effect) -> Sequence[Value]:
-    """Those that its line shows."""
+    """The operands that an effect's line shows."""
     if effect.primitive in ("load_matrix", "store_matrix"):
         return ()
     return effect.operands[_SHOWN.get(effect.primitive, slice(None))]
@@ -67,8 +68,9 @@ class _Writer:
         writes = (effect for effect in self._effects if effect.primitive == "write")
         self._written = {(effect.detail, effect.operands[0].known) for effect in writes}
         atomics = [effect for effect in self._effects if effect.primitive == "atomic"]
-        for number, effect in enumerate(atomics if len(atomics) > 1 else ()):
-            self._names[id(effect.operands[1])] = f"old{number}"
+        if len(atomics) > 1:
+            for number, effect in enumerate(atomics):
+                self._names[id(effect.operands[1])] = f"old{number}"
         self._has_one_scope = len({id(effect.lanes) for effect in self._effects}) == 1
         self._printer = Printer(self._names, self._results)
         self._temporaries = (f"t{number}" for number in count())
@@ -87,7 +89,8 @@ class _Writer:
             self._write(group)
             if len(self._statements) > _MOST_LINES:
                 break
-        found, open_scopes = [], tuple[str, ...]()
+        found = []
+        open_scopes: tuple[str, ...] = ()
         for scopes, text in self._statements:
             for depth, scope in enumerate(scopes):
                 if scopes[: depth + 1] != open_scopes[: depth + 1]:
@@ -138,7 +141,7 @@ class _Writer:
             self._is_asynchronous = effect.primitive == "begin_work"
             return
         if effect.lanes.known == 0:
-            self._results[id(effect)] = ["0"] * 17
+            self._results[id(effect)] = ["0"] * (1 + _MOST_WORDS)
             return
         scopes: tuple[str, ...] = ()
         conditions = self._conditions(effect.lanes)
@@ -146,9 +149,8 @@ class _Writer:
             self._name_shared_parts(condition, ())
         if conditions:
             tests = [self._printer.formula(each) for each in conditions]
-            scopes = (
-                f"if {' & '.join(each.within(AND) for each in tests) if tests[1:] else tests[0].text}:",
-            )
+            test = " & ".join(each.within(AND) for each in tests) if len(tests) > 1 else tests[0].text
+            scopes = (f"if {test}:",)
         if self._is_asynchronous:
             scopes += ("async:",)
         for value in _values(group):
@@ -167,10 +169,9 @@ class _Writer:
                     return f"{effect.detail}[{show.text(operands[0])}] = {value}"
                 return f"{registers(effect.detail, index, len(group))} = {value}"
             case "load":
-                words = [
-                    self._memory(effect, 4 * n, min(4, effect.detail.size)) for n in range(_words(effect))
-                ]
-                self._results[id(effect)] = [self._memory(effect, 0, effect.detail.size), *words]
+                size = effect.detail.size
+                words = [self._memory(effect, 4 * n, min(4, size)) for n in range(word_count(size))]
+                self._results[id(effect)] = [self._memory(effect, 0, size), *words]
                 return ""
             case "store":
                 return f"{self._memory(effect, 0, effect.detail.size)} = {show.words(operands[1:])}"
@@ -284,11 +285,6 @@ def _is_exec(condition: Value) -> bool:
     return bool(low and low[0].prefix == "exec")
 
 
-def _words(effect: Effect) -> int:
-    size: int = effect.detail.size
-    return -(-size // 4)
-
-
 def _stored(effect: Effect) -> str:
     """A matrix in memory. A descriptor tells where, in more words than a reader could follow."""
     _, rows, columns, element, space, *_ = effect.operands
@@ -299,9 +295,10 @@ def _shape(rows: Value, columns: Value, element: Value) -> str:
     sizes = "x".join("n" if each.known is None else str(each.known) for each in (rows, columns))
     if element.known is None:
         return sizes
-    bits, fraction, kind, _ = element.known.to_bytes(4, "little")
-    if kind in (_UNSIGNED, _SIGNED):
-        return f"{sizes} {'i' if kind == _SIGNED else 'u'}{bits}"
-    exponent = bits if kind == _POWER else bits - fraction - 1
+    bits, fraction, number, _ = element.known.to_bytes(4, "little")
+    kind = KINDS[number]
+    if kind in ("unsigned", "signed"):
+        return f"{sizes} {'i' if kind == 'signed' else 'u'}{bits}"
+    exponent = bits if kind == "power" else bits - fraction - 1
     name = _FLOAT_NAMES.get((bits, fraction), f"e{exponent}m{fraction}")
-    return f"{sizes} {name}fnuz" if kind == _FNUZ else f"{sizes} {name}"
+    return f"{sizes} {name}fnuz" if kind == "fnuz" else f"{sizes} {name}"

@@ -66,8 +66,9 @@ def is_truth_table(instruction: Instruction, operand: Operand) -> bool:
 def roles(instruction: Instruction, body: Body | None) -> list[str]:
     """A name for each operand, which may be empty. One that has several uses is a plain `source`."""
     uses: dict[_Leaf, set[str]] = {}
-    for leaf, use in _uses(body) if body else ():
-        uses.setdefault(leaf, set()).add(use)
+    if body:
+        for leaf, use in _uses(body):
+            uses.setdefault(leaf, set()).add(use)
     operands = instruction.operands
     sources = [_leaf_of(each) for each in operands if "dst" not in each.slot]
     found = []
@@ -156,14 +157,13 @@ def _matrix_uses(effects: list[Effect]) -> dict[int, str]:
         elif effect.primitive in ("expand", "scale_rows"):
             whole = found.get(numbers[0], "matrix")
             found[numbers[1]] = whole
-            found[numbers[2]] = (
-                f"{'sparsity metadata' if effect.primitive == 'expand' else 'scales'} of {whole}"
-            )
+            part = "sparsity metadata" if effect.primitive == "expand" else "scales"
+            found[numbers[2]] = f"{part} of {whole}"
     return found
 
 
 def _leaves(value: Value, use: str, seen: set[tuple[int, str]]) -> Iterator[tuple[_Leaf, str]]:
-    """Each leaf below a value that is used so, with its own use."""
+    """The registers and constants that a value is made of, each with its use. `use` is the value's own."""
     if (id(value), use) in seen:
         return
     seen.add((id(value), use))

@@ -43,7 +43,8 @@ def differences(found: Iterable[Difference]) -> Iterator[bytes]:
 
 def _form(catalog: Catalog, history: History, form: Form) -> Record:
     code, fields, operands = form.bytes, form.fields, form.operands
-    mask, used = sum(field.mask for field in fields if field.kind in _FIXED), usage(catalog, form, operands)
+    mask = sum(field.mask for field in fields if field.kind in _FIXED)
+    used = usage(catalog, form, operands)
     meaning = of_form(catalog.codec, form)
     return {
         "key": form.key,

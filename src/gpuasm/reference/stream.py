@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import groupby, pairwise
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from gpuasm.elf.dwarf.locations import Location, Locations
@@ -37,7 +37,7 @@ def instructions(subjects: Iterable[Subject], warn: Callable[[str], None]) -> It
 
 
 def _pieces(subjects: Iterable[Subject], warn: Callable[[str], None]) -> Iterator[bytes]:
-    """Each is some lines of the list."""
+    """The JSON of the instructions, some lines at a time."""
     writers: dict[Codec, JsonWriter] = {}
     refusals_only = True
     for subject in subjects:
@@ -73,12 +73,13 @@ def _parts(routine: Routine, locations: Locations | None) -> Iterator[tuple[int,
     if not locations:
         yield 0, len(routine.data), None
         return
-    extents = pairwise(routine.scan.offsets)
-    for location, run in groupby(
-        extents, lambda each: locations.at(routine.section, routine.offset + each[0])
-    ):
-        found = list(run)
-        yield found[0][0], found[-1][1], location
+    offsets = routine.scan.offsets
+    lines = [locations.at(routine.section, routine.offset + offset) for offset in offsets[:-1]]
+    first = 0
+    for location, run in groupby(lines):
+        end = first + len(list(run))
+        yield offsets[first], offsets[end], location
+        first = end
 
 
 def _as_json(location: Location | None) -> dict[str, object] | None:
@@ -101,5 +102,5 @@ def _writer(codec: Codec) -> JsonWriter:
 
 
 def _named(registers: Iterable[str]) -> list[str]:
-    """Those that belong to no numbered file."""
+    """The registers that belong to no numbered file."""
     return [name for name in registers if name == "m0" or not name[-1].isdigit()]

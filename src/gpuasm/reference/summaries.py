@@ -40,7 +40,7 @@ def ptx_names(mnemonic: str) -> list[str]:
 
 
 def from_ptx(word: str, mnemonics: Sequence[str]) -> list[str]:
-    """Those of the mnemonics whose PTX names fit best. The word may have more parts than a name, or fewer."""
+    """The mnemonics whose PTX names fit a word best. It may have more parts than a name, or fewer."""
     parts = re.split(r"\.|::", word.strip().lower())
     fits: dict[str, int] = {}
     for mnemonic in mnemonics:
@@ -70,10 +70,12 @@ def _read(name: str) -> dict[str, Any]:
 
 @cache
 def _sass() -> dict[str, tuple[str, str]]:
-    lines = _read("sass.toml").items()
-    return {
-        name: (title, line) for title, own in lines for names, line in own.items() for name in names.split()
-    }
+    """By mnemonic, its category and its line."""
+    found: dict[str, tuple[str, str]] = {}
+    for title, lines in _read("sass.toml").items():
+        for names, line in lines.items():
+            found |= dict.fromkeys(names.split(), (title, line))
+    return found
 
 
 @cache
@@ -81,16 +83,16 @@ def _amd(name: str) -> str | None:
     if name.startswith("v_dual_"):
         single = _amd(name.replace("_dual", ""))
         return single and f"{single} A second operation issues with it."
-    rules = ((pattern, line) for start, pattern, line in _rules() if name.startswith(start))
-    fitting = (
-        _filled(line, found) for pattern, line in rules if (found := _compiled(pattern).fullmatch(name))
-    )
-    return next(fitting, None)
+    for start, pattern, line in _rules():
+        found = name.startswith(start) and _compiled(pattern).fullmatch(name)
+        if found:
+            return _filled(line, found)
+    return None
 
 
 @cache
 def _rules() -> list[tuple[str, str, str]]:
-    """Each pattern behind the letters that it starts with, so that few need compiling, and its line."""
+    """Each rule's literal prefix, its pattern and its line. The prefix spares compiling most patterns."""
     rules = _read("amd.toml").items()
     return [(re.split(r"\w[?*]|\W", pattern)[0], pattern, line) for pattern, line in rules]
 

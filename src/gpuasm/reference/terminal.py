@@ -46,14 +46,12 @@ class Screen:
 
     def table(self, rows: Sequence[tuple[str, Sequence[str]]]) -> Iterator[str]:
         """Rows of (style, cells). The first cell takes the style, and the last is wrapped."""
-        widths = [
-            max(map(len, column)) + 2 for column in zip(*(cells[:-1] for _, cells in rows), strict=True)
-        ]
+        columns = zip(*(cells[:-1] for _, cells in rows), strict=True)
+        widths = [max(map(len, column)) + 2 for column in columns]
         for style, cells in rows:
             first, *others = map(str.ljust, cells, widths)
-            yield from self.hanging(
-                "  " + self.paint(first, style) + "".join(others), 2 + sum(widths), cells[-1]
-            )
+            head = "  " + self.paint(first, style) + "".join(others)
+            yield from self.hanging(head, 2 + sum(widths), cells[-1])
 
 
 def index(screen: Screen, chosen: Iterable[Form]) -> Iterator[str]:
@@ -122,9 +120,11 @@ def _form(screen: Screen, catalog: Catalog, history: History, form: Form) -> Ite
 
 def meaning_items(screen: Screen, meaning: Meaning, operands: Sequence[Operand], text: str) -> Iterator[str]:
     """`text` is the instruction that stands above these lines."""
-    code = meaning.pseudocode if meaning.text == text else [f"// as {meaning.text}", *meaning.pseudocode]
+    code = meaning.pseudocode
+    if code and meaning.text != text:
+        code = [f"// as {meaning.text}", *code]
     label = "does"
-    for line in code if meaning.pseudocode else ():
+    for line in code:
         indent = len(line) - len(line.lstrip())
         yield from screen.item(label, wording.HELD_SPACE * indent + line.lstrip())
         label = ""

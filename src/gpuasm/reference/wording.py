@@ -41,7 +41,8 @@ def vendor_words(code: bytes, nvidia: bool) -> str:
 def field_type(field: Field) -> str:
     """What a field holds, if that is a plain number."""
     scale = f" \u00d7 {field.scale}" if field.scale != 1 else ""
-    scale += f" {'+' if field.bias > 0 else '-'} {abs(field.bias)}" if field.bias else ""
+    if field.bias:
+        scale += f" {'+' if field.bias > 0 else '-'} {abs(field.bias)}"
     if field.type == "int":
         return f"{'signed' if field.signed else 'unsigned'} integer{scale}"
     if field.type == "target":
@@ -55,7 +56,7 @@ def field_type(field: Field) -> str:
 
 
 def accesses(usage: Usage) -> list[tuple[str, str]]:
-    """Labels, each with its list of registers. Where part is not known, an empty list says nothing."""
+    """What a form reads and writes, as labels with lists. With unknown accesses, empty lists are left out."""
     lists = [("writes", usage.writes), ("reads", usage.reads)]
     known = [(label, _uses(uses) or "no register") for label, uses in lists if uses or not usage.unknown]
     unknown = ", ".join(dict.fromkeys(use.role for use in usage.unknown))

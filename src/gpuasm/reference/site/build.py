@@ -46,7 +46,7 @@ _Group = tuple[str, ...]
 
 class _Job(NamedTuple):
     directory: Path
-    #: Those of one vendor.
+    #: All are of one vendor.
     groups: list[_Group]
     mnemonics: list[str]
     #: All the targets in the site, which pages may link to.
@@ -94,9 +94,8 @@ def _shares(groups: list[_Group]) -> list[list[str]]:
         for mnemonic in catalog.mnemonics:
             if mnemonic not in seen:
                 seen.add(mnemonic)
-                trees = tuple(
-                    catalog.codec.table.root(catalog.number(form)) for form in catalog.forms(mnemonic)
-                )
+                numbers = map(catalog.number, catalog.forms(mnemonic))
+                trees = tuple(map(catalog.codec.table.root, numbers))
                 alike[trees].append(mnemonic)
     ordered = [mnemonic for own in alike.values() for mnemonic in own]
     size = -(-len(ordered) // _JOBS_A_VENDOR)
@@ -157,7 +156,7 @@ def _write_pages(job: _Job) -> dict[_Group, list[Entry]]:
 
 @cache
 def _parts(directory: Path) -> Parts:
-    """They last for all the jobs of a process that write into this directory."""
+    """One `Parts` serves all the jobs of a process that write into this directory."""
     return Parts()
 
 

@@ -32,7 +32,7 @@ class Drawing(NamedTuple):
     opcode: str
     rows: list[Markup]
     table: Markup
-    #: By the position of an operand, those of its fields.
+    #: By the position of an operand, the positions of its fields.
     operands: dict[int, str]
 
 
@@ -78,28 +78,28 @@ class Parts:
             for at, field in enumerate(fields)
             if field.kind in _ORDER and field.name != "hidden"
         )
+        rows = []
+        for row in diagram.rows(fields):
+            rows.append(_joined(self._cell(*cell, *fields[cell.field][:3]) for cell in row))
+        table = [self._table_row(at, fields[at], defaults.get(at)) for *_, at in listed]
+        table += [self._hidden_row(origin, tuple(runs)) for origin, runs in hidden.items()]
         return Drawing(
-            self._segments(text, 0, start, places),
-            self._segments(text, end, len(text), places),
-            " ".join(str(at) for at, field in enumerate(fields) if field.kind == "opcode"),
-            [
-                _joined(self._cell(*cell, *fields[cell.field][:3]) for cell in row)
-                for row in diagram.rows(fields)
-            ],
-            _joined(self._table_row(at, fields[at], defaults.get(at)) for *_, at in listed)
-            + _joined(self._hidden_row(origin, tuple(runs)) for origin, runs in hidden.items()),
-            {position: " ".join(own) for position, own in operands.items()},
+            before=self._segments(text, 0, start, places),
+            after=self._segments(text, end, len(text), places),
+            opcode=" ".join(str(at) for at, field in enumerate(fields) if field.kind == "opcode"),
+            rows=rows,
+            table=_joined(table),
+            operands={position: " ".join(own) for position, own in operands.items()},
         )
 
     def _segments(self, text: str, start: int, end: int, places: list[tuple[int, int]]) -> Markup:
         """A stretch of the example, cut wherever the fields that decide it change."""
         cuts = sorted({start, end, *(at for place in places for at in place if start < at < end)})
-        return _joined(
-            self._segment(
-                text[first:last], " ".join(str(at) for at, (a, b) in enumerate(places) if a <= first < b)
-            )
-            for first, last in pairwise(cuts)
-        )
+        segments = []
+        for first, last in pairwise(cuts):
+            owners = [str(at) for at, (low, high) in enumerate(places) if low <= first < high]
+            segments.append(self._segment(text[first:last], " ".join(owners)))
+        return _joined(segments)
 
     def _render_table_row(self, at: int, field: Field, default: int | None) -> Markup:
         row: Markup = self.macros.table_row(at, field, self._value_page(field), default)
