@@ -126,3 +126,11 @@ def test_any_word_is_explained(arch, fuzz):
         assert any("meaning" in line for line in lines)
         verdicts.add(valid)
     assert verdicts == {True, False}
+
+
+@pytest.mark.parametrize("colour", [False, True])
+def test_a_word_whose_text_does_not_assemble_is_titled_by_its_text(colour):
+    screen = Screen(100, colour)
+    title, source, *_ = explanation(screen, gpuasm.ISA("gfx900"), "D1010000 00000200").lines
+    assert title == screen.paint("v_add_f32_e64 v0, s0, s1", "title")
+    assert ".long 0xd1010000, 0x00000200" in source

@@ -46,11 +46,11 @@ def explain(screen: Screen, isa: ISA, given: str, address: int | None = None) ->
     ins = next(isa.decode(code, address))
     if not ins.valid:
         return Explanation(list(_invalid(screen, isa, catalog, code, address)), valid=False)
-    lines = [
-        screen.paint(" ".join(catalog.codec.engine.text(ins.bytes, address, exact=True).split()), "title")
-    ]
-    if lines[0].startswith("."):  # the assembler refuses its text, or gives other bytes for it
-        lines = [screen.paint(ins.text, "title"), *screen.item("source", lines[0])]
+    source = " ".join(catalog.codec.engine.text(ins.bytes, address, exact=True).split())
+    if source.startswith("."):  # the assembler refuses its text, or gives other bytes for it
+        lines = [screen.paint(ins.text, "title"), *screen.item("source", source)]
+    else:
+        lines = [screen.paint(source, "title")]
     lines += [*_heading(screen, catalog, ins), *_effects(screen, ins), "", *_fields(screen, catalog, ins)]
     if ins.control:
         lines += ["", screen.paint("Scheduling", "title"), *(f"  {line}" for line in in_words(ins.control))]
