@@ -93,12 +93,15 @@ def of_modules(
 def with_kernels(subjects: Iterable[Subject], globs: Sequence[str]) -> Iterator[Subject]:
     """Keeps the routines whose names fit one of the globs; all of them if there is no glob."""
     found = not globs
+    names: list[str] = []
     for subject in subjects:
+        if not found:
+            names += [routine.name for routine in subject.routines]
         routines = [routine for routine in subject.routines if not globs or matches(routine.name, globs)]
         found |= bool(routines)
         yield subject._replace(routines=routines)
     if not found:
-        raise no_kernel_error(globs)
+        raise no_kernel_error(globs, names)
 
 
 def findings(subjects: Iterable[Subject]) -> Iterator[Finding]:

@@ -11,9 +11,9 @@ from gpuasm.api import backend, checking, measuring
 from gpuasm.api.checking import Subject
 from gpuasm.api.globs import matches, no_kernel_error
 from gpuasm.api.measuring import Setting, Stats
-from gpuasm.api.module import File, Module
+from gpuasm.api.module import File, Module, load
 from gpuasm.api.sources import Source
-from gpuasm.errors import FormatError, TargetError, printable
+from gpuasm.errors import Error, FormatError, TargetError, printable
 from gpuasm.isa.instruction import Instruction
 from gpuasm.program.comparison.changes import Changes
 from gpuasm.program.comparison.verdict import Comparison, Verdict
@@ -102,6 +102,10 @@ class Part(NamedTuple):
     arch: str
     open: Callable[[], Subject]
     kernels: Callable[[], Sequence[str]] = list
+    #: The processor with its features, such as `gfx90a:xnack-`.
+    target: str = ""
+    #: Its name in a library. A source, or a module that is a file of its own, has none.
+    name: str = ""
 
 
 def parts(found: Sequence[Module] | Source, file: str, arches: Sequence[str]) -> list[Part]:
@@ -111,15 +115,22 @@ def parts(found: Sequence[Module] | Source, file: str, arches: Sequence[str]) ->
     if isinstance(found, Source):
         subject = checking.of_source(found)
         arch = subject.routines[0].codec.arch if subject.routines else found.codec().arch
-        return [
-            Part(arch, lambda: subject, lambda: [each.name for each in subject.routines if each.is_kernel])
-        ]
+        kernels = [each.name for each in subject.routines if each.is_kernel]
+        target = load(subject.binary.elf.data)[0].target if subject.binary else arch
+        return [Part(arch, lambda: subject, lambda: kernels, target)]
     chosen = checking.with_code(found, file, arches)
 
     def part(module: Module) -> Part:
         name = module.name if len(found) > 1 else ""
         opened = partial(checking.of_module, module, file, name, is_alone=len(chosen) == 1)
-        return Part(module.arch, opened, lambda: [kernel.name for kernel in module.kernels])
+        is_whole_file = module.offset == 0 and not module.compression
+        return Part(
+            module.arch,
+            opened,
+            lambda: [kernel.name for kernel in module.kernels],
+            module.target,
+            "" if is_whole_file else module.name,
+        )
 
     return list(map(part, chosen))
 
@@ -143,7 +154,7 @@ def differences(old: Sequence[Part], new: Sequence[Part], globs: Sequence[str]) 
             is_any = True
             yield difference
     if globs and not is_any:
-        raise no_kernel_error(globs)
+        raise no_kernel_error(globs, (name for part in (*new, *old) for name in part.kernels()))
 
 
 def _pair(
@@ -170,10 +181,33 @@ def _pair_modules(old: Sequence[Part], new: Sequence[Part]) -> list[tuple[Part |
         raise TargetError(f"code for {first} cannot be compared with code for {second}")
     if len(old) == len(new) == 1:
         return [(old[0], new[0])]
-    pairs = _pair(old, new, lambda each: (each.arch, *sorted(each.kernels())))
+    if old and len(new) == 1 and not new[0].name:
+        return [(_counterpart(new[0], old), new[0])]
+    if new and len(old) == 1 and not old[0].name:
+        return [(old[0], _counterpart(old[0], new))]
+    pairs = _pair(old, new, lambda each: (each.target, *sorted(each.kernels())))
     gone = [before for before, after in pairs if before and not after]
     come = [after for before, after in pairs if after and not before]
     return [pair for pair in pairs if all(pair)] + _pair(gone, come, lambda each: each.arch)
+
+
+def _counterpart(lone: Part, library: Sequence[Part]) -> Part:
+    """The module of a library that a source, or a module on its own, is a version of."""
+    candidates = [each for each in library if each.target == lone.target]
+    candidates = candidates or [each for each in library if each.arch == lone.arch]
+    if len(candidates) == 1:
+        return candidates[0]
+    kernels = set(lone.kernels())
+    related = [each for each in candidates if kernels.intersection(each.kernels())]
+    if not related:
+        problem = f"no module of the library for {lone.target} has a kernel of the other file"
+        raise TargetError(printable(problem))
+    unshared = [len(kernels.symmetric_difference(each.kernels())) for each in related]
+    nearest = [each for each, count in zip(related, unshared, strict=True) if count == min(unshared)]
+    if len(nearest) > 1:
+        problem = f"{nearest[0].name} and {nearest[1].name} both have these kernels"
+        raise Error(printable(f"{problem}; `gpuasm extract` the one that you mean, and compare with that"))
+    return nearest[0]
 
 
 def _of_modules(old: Subject | None, new: Subject | None, globs: Sequence[str]) -> Iterator[Difference]:

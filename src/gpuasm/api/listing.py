@@ -3,7 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from gpuasm.api.globs import no_kernel_error
-from gpuasm.api.module import Beside, Module, Style, for_arches, has_kernel, printed, text_chunks
+from gpuasm.api.module import (
+    Beside,
+    Module,
+    Style,
+    for_arches,
+    has_kernel,
+    kernel_names,
+    printed,
+    text_chunks,
+)
 from gpuasm.errors import TargetError, printable
 from gpuasm.host.parallel import in_order
 
@@ -58,7 +67,7 @@ def _of_several(
         if progress:
             progress(done, total)
     if not shown:
-        raise refusal or no_kernel_error(kernels)
+        raise refusal or no_kernel_error(kernels, kernel_names(code))
 
 
 def _text(module: Module, style: Style, kernels: Sequence[str], beside: Beside) -> list[bytes] | TargetError:

@@ -8,7 +8,7 @@ from functools import cache, cached_property, partial
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from gpuasm.api import backend
-from gpuasm.api.globs import matches, no_kernel_error
+from gpuasm.api.globs import matches, no_kernel_error, usual_spelling
 from gpuasm.containers.bare import Bare, machine_code_kind
 from gpuasm.containers.container import Entry, Found, Kind
 from gpuasm.elf.records import Kernel
@@ -39,7 +39,6 @@ _SUFFIXES: dict[Kind, str] = {
 }
 _UNSAFE = re.compile(r"[^\w+-]", re.ASCII)
 _MAX_NAME_PART = 64
-_NVIDIA_PREFIX = re.compile(r"^(?:sm|compute)_?(?=\d)")
 
 
 class Module:
@@ -239,7 +238,7 @@ def printed(module: Module, style: Style, kernels: Sequence[str], beside: Beside
         raise Error(f"unknown style {style!r}; the styles are exact, vendor and llvm")
     vendor = module._vendor()
     if not has_kernel(module, kernels):
-        raise no_kernel_error(kernels)
+        raise no_kernel_error(kernels, kernel_names([module]))
     prefetch(partial(vendor.codec, module.target))
     data, remarks = module.data, None
     with _errors_of(module._place()):
@@ -315,10 +314,7 @@ def for_arches(modules: Sequence[Module], arches: Sequence[str]) -> list[Module]
     """The modules whose processor or target id fits one of the globs; all of them if there is no glob."""
     if not arches and modules:
         return list(modules)
-    from gpuasm.amd.isa.processors import ALIASES
-
-    spelled = (_NVIDIA_PREFIX.sub("sm_", arch.strip().lower()) for arch in arches)
-    globs = [ALIASES.get(arch, arch) for arch in spelled]
+    globs = [usual_spelling(arch) for arch in arches]
     chosen = [m for m in modules if not globs or matches(m.arch, globs) or matches(m.target, globs)]
     if not chosen:
         present = ", ".join(sorted({m.target for m in modules}, key=lambda name: (len(name), name)))
@@ -331,7 +327,11 @@ def has_kernel(module: Module, globs: Sequence[str]) -> bool:
     return not globs or any(matches(kernel.name, globs) for kernel in module.kernels)
 
 
-def with_kernels(modules: Iterable[Module], globs: Sequence[str]) -> Iterator[Module]:
+def kernel_names(modules: Iterable[Module]) -> list[str]:
+    return [kernel.name for module in modules for kernel in module.kernels]
+
+
+def with_kernels(modules: Sequence[Module], globs: Sequence[str]) -> Iterator[Module]:
     """The modules with a kernel whose name fits one of the globs; all of them if there is no glob."""
     found = False
     for module in modules:
@@ -339,4 +339,4 @@ def with_kernels(modules: Iterable[Module], globs: Sequence[str]) -> Iterator[Mo
             found = True
             yield module
     if not found:
-        raise no_kernel_error(globs)
+        raise no_kernel_error(globs, kernel_names(modules))

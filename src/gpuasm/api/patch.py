@@ -2,11 +2,11 @@
 
 import os
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
-from gpuasm.api.module import File, Library, Module, load, open_library
+from gpuasm.api.module import File, Library, Module, kernel_names, load, open_library
 from gpuasm.containers import ptx, second_form, signatures
 from gpuasm.containers.bare import machine_code_kind
 from gpuasm.containers.container import Caveat
@@ -68,20 +68,38 @@ def patch(library: Library, edited: Mapping[str, bytes], *, force: bool = False)
     return Patched(rewritten.pieces, [caveat.text for caveat in (*caveats, *rewritten.caveats)])
 
 
-def by_index(library: Library, paths: Iterable[str]) -> dict[int, str]:
+def by_index(library: Library, edited: Mapping[str, bytes]) -> dict[int, str]:
     """The path that replaces each module."""
     indices = {module.name.partition(".")[2]: index for index, module in enumerate(library.modules)}
     found: dict[int, str] = {}
-    for path in paths:
+    for path, data in edited.items():
         index = indices.get(os.path.basename(path).partition(".")[2])
         if index is None:
             problem = f"{library.path or 'the file'} has no module of this name"
-            advice = f"keep the name that extract gave it, such as {library.modules[0].name}"
-            raise Error(f"{printable(path)}: {problem}; {advice}")
+            raise Error(f"{printable(path)}: {problem}; {_naming_advice(library, data)}")
         if index in found:
             raise Error(printable(f"{found[index]} and {path} both replace {library.modules[index].name}"))
         found[index] = path
     return found
+
+
+def _naming_advice(library: Library, data: bytes) -> str:
+    """What to do with a file whose name fits no module."""
+    from gpuasm.containers import foreign
+
+    if foreign.is_gpu_source(data):
+        return (
+            "it is source, so first build it with `gpuasm asm`, under the name that extract gave its module"
+        )
+    if machine_code_kind(data):
+        with suppress(Error):
+            (module,) = load(data)
+            kernels = set(kernel_names([module]))
+            for other in library.modules:
+                is_alike = (other.kind, other.target) == (module.kind, module.target)
+                if is_alike and kernels.intersection(kernel_names([other])):
+                    return f"it has kernels of {other.name}, so give it that name"
+    return f"keep the name that extract gave it, such as {library.modules[0].name}"
 
 
 def _refuse_grave(caveats: Sequence[Caveat]) -> None:

@@ -1,8 +1,8 @@
 """Tells what kind a source is, and has the right builder read it."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property, partial
 from types import MappingProxyType
 from typing import NamedTuple, NoReturn
@@ -30,6 +30,8 @@ _MODULE_DIRECTIVES = (".elf", ".kernel", ".function")
 _MODULE_DIRECTIVE = re.compile(rb"\.(elf|kernel|function)\b", re.IGNORECASE)
 #: Most sources have such a line within this many bytes, and need not be read to tell.
 _HEAD_SIZE = 4096
+#: `dis --kernel` writes this comment.
+_EXCERPT_MARK = b"// An excerpt, for reading"
 #: Reading so many bytes takes long enough for other work to be done meanwhile.
 _LONG_SOURCE = 1 << 20
 
@@ -59,7 +61,7 @@ class Source(NamedTuple):
                 raise self.error("the source names no target; add a .target line, or give --arch")
             return backend.codec(self.arch, self.features)
         codec = backend.codec(declared.name, ",".join(filter(None, [declared.features, self.features])))
-        if self.arch and backend.codec(self.arch).arch != codec.arch:
+        if self.arch and not _fits(codec.arch, self.arch) and not _fits(declared.name, self.arch):
             raise TargetError(printable(f"{self.name} is for {codec.arch}, not {self.arch}"))
         return codec
 
@@ -70,7 +72,8 @@ class _ModuleFoundError(Exception):
 
 def describes_module(source: Source) -> bool:
     """AMD source in LLVM's manner always does. Any other does if it has an `.elf` line or blocks."""
-    return _is_in_llvm_manner(source) or _module_directive(source) is not None
+    with _naming_wrong_file(source):
+        return _is_in_llvm_manner(source) or _module_directive(source) is not None
 
 
 def _is_in_llvm_manner(source: Source) -> bool:
@@ -142,15 +145,16 @@ class Reading:
         afresh: bool = False,
         earlier: "Reading | None" = None,
     ) -> None:
-        _require_one_source(source)
         self.source = source
         self._insertions = insertions
         self.allocated = allocated
         self._earlier = earlier
-        if source.bare:
-            self._read_bare_code()
-        else:
-            self._read_module(afresh)
+        with _naming_wrong_file(source):
+            _require_one_source(source)
+            if source.bare:
+                self._read_bare_code()
+            else:
+                self._read_module(afresh)
 
     @property
     def original_data(self) -> bytes | None:
@@ -243,15 +247,15 @@ class Reading:
         declared = declared_target(source.text)
         target = declared.name if declared else source.arch
         if not target:
-            problem = "the source names no target; start it with .target or .amdgcn_target, or give the arch"
-            raise source.error(problem)
+            raise source.error("the source names no target; add a .target line, or give --arch")
         is_in_llvm_manner = _is_in_llvm_manner(source)
-        if not is_in_llvm_manner and source.arch and _processor(target) != _processor(source.arch):
+        if not is_in_llvm_manner and source.arch and not _fits(target, source.arch):
             raise TargetError(printable(f"{source.name} is for {target}, not {source.arch}"))
         directive = None if is_in_llvm_manner else _module_directive(source)
         if not is_in_llvm_manner and not directive:
             problem = "there is no .elf or .kernel line, so this is not the source of a whole module"
-            raise source.error(f"{problem}; --raw builds bare code")
+            advice = "`gpuasm dis` with no --style writes that, and --raw builds bare code"
+            raise source.error(f"{problem}; {advice}")
         self.vendor = backend.for_target(target)
         prefetch(partial(self.vendor.codec, target))
         request = Request(
@@ -269,14 +273,48 @@ class Reading:
         self.built, self.binary = self.vendor.build(request)
 
 
-def _processor(target: str) -> str:
-    return target.partition(":")[0]
+def _fits(target: str, arch: str) -> bool:
+    """Whether `arch`, a name or a glob in any spelling that picks a module, picks the target's processor."""
+    from gpuasm.api.globs import matches, usual_spelling
+
+    processor, wanted = (usual_spelling(name).partition(":")[0] for name in (target, arch))
+    return matches(processor, [wanted])
+
+
+@contextmanager
+def _naming_wrong_file(source: Source) -> Iterator[None]:
+    """A file of the wrong kind has an error on every line. One error that names the kind replaces them."""
+    try:
+        yield
+    except (AsmError, TargetError):
+        problem = _why_wrong_file(source)
+        if problem:
+            raise source.error(problem) from None
+        raise
+
+
+def _why_wrong_file(source: Source) -> str | None:
+    from gpuasm.containers import foreign
+
+    head = source.text[:_HEAD_SIZE]
+    kind = foreign.recognise(source.text, source.name)
+    if kind:
+        return str(kind)
+    if not source.text:
+        return "the file is empty"
+    is_module = any(find_directives(_MODULE_DIRECTIVE, head))
+    if _EXCERPT_MARK in head and not is_module:
+        problem = "this is an excerpt, which cannot be built"
+        return f"{problem}; `gpuasm extract` its module, and disassemble that without --kernel"
+    if source.bare and is_module and head.startswith(b".gpuasm "):
+        return "this is the source of a whole module, not of bare code; leave out --raw"
+    return None
 
 
 def _require_one_source(source: Source) -> None:
     if is_elf(source.text):
         raise source.error("this is an ELF file, not source; `gpuasm dis` turns a module into source")
     if not is_text(source.text):
-        raise source.error("this is not UTF-8 text")
+        raise source.error("this is not UTF-8 text, so it is no source")
     if source.text.startswith(b"// ==== ") and source.text.count(b"\n.gpuasm ") > 1:
         raise source.error("this lists several modules; `gpuasm extract` one of them, and disassemble that")

@@ -1,6 +1,7 @@
 """The arguments of `gpuasm run` as NumPy values, and what it says about the arrays afterwards."""
 
 import math
+import os
 import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO, TypeGuard
@@ -56,6 +57,10 @@ def parse(text: str, position: int, seed: int) -> object:
         problem = "is out of range"
     except ValueError:
         problem = "is too large" if _MADE.fullmatch(text) else f"is not {_KINDS}"
+        if os.path.isfile(text):
+            problem = "is a second file; give one at a time, and only .npy files as arguments"
+        elif text.isidentifier():
+            problem += "; to name a kernel, use --kernel"
     raise LaunchError(f"argument {position}, '{printable(text)}', {problem}")
 
 

@@ -56,7 +56,7 @@ def command(
     assembly = assemble(given, schedule=schedule, check=not no_check)
     for path in assembly.reading.built.assembler.included:
         streams.require_apart(path, output)
-    streams.require_no_work(output)
+    streams.require_no_work(output, writes="module")
     messages = assembly.messages
     if not no_check:
         from gpuasm.api.review import approve  # while the source was read, another core imported most of it

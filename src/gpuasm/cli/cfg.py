@@ -11,7 +11,7 @@ def declare(parser: Parser) -> None:
     options.output(parser)
 
 
-def command(output: str, **choice: Any) -> None:
+def command(file: str, output: str, **choice: Any) -> None:
     """Write the control-flow graph of a source, a module or a library as Graphviz text.
 
     Taken branches are bold, and calls and returns dashed. A block with a double border may go on in code
@@ -22,12 +22,13 @@ def command(output: str, **choice: Any) -> None:
     """
     from gpuasm.api.flow import graphviz
 
-    picked = subjects.picked(**choice)
+    streams.require_apart(file, output)
     streams.require_no_work(output)
+    picked = subjects.picked(file, **choice)
     graphs = (
         (f"{subject.name}: {routine.name}".removeprefix(": "), routine)
         for subject in picked
         for routine in subject.routines
     )
-    with streams.output(output) as file:
-        file.writelines(text.encode() for text in graphviz(graphs))
+    with streams.output(output) as out:
+        out.writelines(text.encode() for text in graphviz(graphs))

@@ -73,12 +73,12 @@ def command(
         if raw and as_json:
             from gpuasm.api.checking import of_bare_code
 
-            chunks = _json([of_bare_code(streams.read_bytes(file), arches[0], features, address)])
+            chunks = _json([of_bare_code(streams.read_bare_code(file), arches[0], features, address)])
         elif raw:
             from gpuasm.api import raw as bare_code
 
             chunks = bare_code.disassemble(
-                streams.read_bytes(file), arches[0], features, address, style, live
+                streams.read_bare_code(file), arches[0], features, address, style, live
             )
         elif as_json:
             from gpuasm.api.checking import of_modules, with_kernels

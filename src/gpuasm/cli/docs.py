@@ -22,6 +22,7 @@ def command(output: Path, arches: Sequence[str]) -> None:
     """
     from gpuasm.reference.site.build import write_site
 
+    streams.require_folder(output)
     with progress_bar() as show:
         targets, pages, forms = write_site(output, arches, lambda done, total: show("pages", done, total))
     counts = f"{pages:,} pages with {forms:,} forms, for {targets} target{'s' * (targets != 1)}"

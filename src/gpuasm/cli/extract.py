@@ -35,6 +35,7 @@ def command(file: str, folder: str, arches: Sequence[str], kernels: Sequence[str
 
     if folder == "-":
         raise UsageError("-o takes a folder, since each module is a file of its own")
+    streams.require_folder(folder)
     modules = for_arches(streams.read_modules(file), arches)
     chosen = {os.path.join(folder, module.name): module for module in with_kernels(modules, kernels)}
     edits = [] if force else [path for path, module in chosen.items() if _differs(path, module)]

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 #: A shorter run shows no progress.
 _QUIET_SECONDS = 1.0
+#: Names that take more characters than this in all get a line each.
+_LONGEST_LIST = 120
 _MOST_LISTED = 8
 
 Ignorable = Literal["hazard", "race"]
@@ -48,6 +50,37 @@ def _sizes(text: str) -> list[int]:
     return [int(size) for size in re.split("[,x]", text)]
 
 
+class Choice(NamedTuple):
+    """A kernel, by its name, and the module that holds it."""
+
+    module: "Module"
+    kernel: str
+
+
+def _most_like(model: Choice, choices: list[Choice]) -> list[Choice]:
+    """Narrows them by name, by target and by their modules' other kernels, as far as that leaves any."""
+
+    def neighbours(choice: Choice) -> set[str]:
+        return {kernel.name for kernel in choice.module.kernels}
+
+    choices = [each for each in choices if each.kernel == model.kernel] or choices
+    choices = [each for each in choices if each.module.target == model.module.target] or choices
+    return [each for each in choices if neighbours(each) == neighbours(model)] or choices
+
+
+def _require_one(file: str, option: str, values: Sequence[str]) -> None:
+    distinct = [printable(value) for value in dict.fromkeys(values)]
+    if len(distinct) == 1:
+        return
+    listed = ", ".join(distinct)
+    if len(listed) <= _LONGEST_LIST:
+        raise Error(f"{file}: pick one of {listed} with {option}")
+    lines = distinct[:_MOST_LISTED]
+    if len(distinct) > _MOST_LISTED:
+        lines.append(f"and {len(distinct) - _MOST_LISTED:,} more")
+    raise Error("\n  ".join([f"{file}: pick one of these with {option}:", *lines]))
+
+
 class Finder(NamedTuple):
     """The options that pick a kernel from a file."""
 
@@ -58,26 +91,25 @@ class Finder(NamedTuple):
     #: Whether a source must pass the check. The emulator finds its faults where they matter.
     is_checked: bool
 
-    def find(self, file: str) -> tuple["Module", str]:
+    def find(self, file: str, like: "Choice | None" = None) -> "Choice":
+        """Where the options leave several, the one that is most `like` the other side of a comparison."""
         from gpuasm.api.globs import matches, no_kernel_error
 
         glob, name = self.glob or "*", printable(streams.shown_name(file))
-        found = [(module, kernel.name) for module in self._modules(file) for kernel in module.kernels]
-        exact = [(module, kernel) for module, kernel in found if kernel == glob]
-        found = exact or [(module, kernel) for module, kernel in found if matches(kernel, [glob])]
+        every = [Choice(module, kernel.name) for module in self._modules(file) for kernel in module.kernels]
+        if not every:
+            raise Error(f"{name}: there is no kernel here that can be run")
+        exact = [each for each in every if each.kernel == glob]
+        found = exact or [each for each in every if matches(each.kernel, [glob])]
         if not found:
-            raise Error(f"{name}: {no_kernel_error([glob])}")
-        choices = {
-            "--kernel": [kernel for _, kernel in found],
-            "--arch": [module.target for module, _ in found],
-        }
-        for option, values in choices.items():
-            distinct = list(dict.fromkeys(values))
-            if len(distinct) > 1:
-                listed = ", ".join(distinct[:_MOST_LISTED])
-                if len(distinct) > _MOST_LISTED:
-                    listed += ", ..."
-                raise Error(f"{name}: pick one of {printable(listed)} with {option}")
+            raise Error(f"{name}: {no_kernel_error([glob], (each.kernel for each in every))}")
+        if like:
+            found = _most_like(like, found)
+        _require_one(name, "--kernel", [each.kernel for each in found])
+        _require_one(name, "--arch", [each.module.target for each in found])
+        if len(found) > 1:
+            problem = f"{len(found)} modules have this kernel, and that of {found[0].module.name} runs"
+            streams.warn(f"{name}: {problem}; `gpuasm extract` another to run it")
         return found[0]
 
     def _modules(self, file: str) -> list["Module"]:

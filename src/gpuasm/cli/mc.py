@@ -96,6 +96,7 @@ def command(
     triple = triple or arch or HSA_TRIPLE
     implied = triple_processor(triple)
     mcpu = mcpu or implied
+    streams.require_apart(file, output)
     source, name = streams.read_bytes(file), streams.shown_name(file)
     if not mcpu:
         declared = declared_target(source)

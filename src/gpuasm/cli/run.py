@@ -81,10 +81,14 @@ def command(
         for path in paths.values():
             streams.require_apart(source, path)
 
+    streams.require_folder(output or ".")
     finder = launching.Finder(kernel, arch, include_dirs, constants, is_checked=launch["device"] == "gpu")
-    chosen = [(name, *finder.find(name)) for name in filter(None, [file, other])]
+    first = finder.find(file)
+    chosen = [(file, first)]
+    if other:
+        chosen.append((other, finder.find(other, like=first)))
     results = []
-    for name, module, kernel_name in chosen:
+    for name, (module, kernel_name) in chosen:
         copies = {position: array.copy() for position, array in inputs.items()}
         arguments = [copies.get(position, value) for position, value in enumerate(given)]
         _launch(printable(streams.shown_name(name)), module, kernel_name, arguments, **launch)

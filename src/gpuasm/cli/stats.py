@@ -68,13 +68,14 @@ def command(
         raise UsageError("give only one of --json and --html")
     for source in file, *texts:
         streams.require_apart(source, html or "-")
+    streams.require_no_work(html or "-")
     name, setting = streams.shown_name(file), measuring.Setting(math.prod(block) if block else None, shared)
     if grid or texts:
         from gpuasm.cli import arrays
 
+        arguments = [arrays.parse(text, position, seed) for position, text in enumerate(texts)]
         if not block or len(kernels) > 1 or len(arches) > 1:
             raise UsageError("a launch needs --block, and at most one --kernel and one --arch")
-        arguments = [arrays.parse(text, position, seed) for position, text in enumerate(texts)]
         glob, arch = next(iter(kernels), None), next(iter(arches), None)
         module, kernel = launching.Finder(glob, arch, include_dirs, constants, is_checked=False).find(file)
         launch = launching.Launch(grid or [1], block, shared, limit)

@@ -5,7 +5,7 @@ import stat
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, Literal
 
 from gpuasm.cli.parser import UsageError
 from gpuasm.errors import Error, printable
@@ -63,6 +63,18 @@ def read_bytes(path: Name) -> bytes:
     return whole.read_file(path)
 
 
+def read_bare_code(path: Name) -> bytes:
+    """Any bytes may be code, so a file that looks like something else gets only a warning."""
+    from gpuasm.containers.foreign import is_plain_text
+    from gpuasm.elf.reader import is_elf
+
+    data = read_bytes(path)
+    if is_elf(data) or is_plain_text(data):
+        kind = "an ELF file" if is_elf(data) else "text"
+        warn(f"{printable(shown_name(path))} is {kind}, but --raw takes all its bytes for instructions")
+    return data
+
+
 def read_ahead(path: str) -> Callable[[], bytes]:
     """Starts to read a large file on another core. Call the answer once for its bytes."""
     from gpuasm.host.parallel import ahead
@@ -97,8 +109,23 @@ def require_apart(source: Name, target: Name) -> None:
             raise UsageError(f"the output would overwrite the input, {printable(os.fspath(source))}")
 
 
-def require_no_work(path: str, way_out: str = "pick another name, or delete it first") -> None:
-    """A listing, or a source that is as `dis` wrote it, can be overwritten. Any other source cannot."""
+def require_folder(path: Name) -> None:
+    """For an output folder, which need not exist yet."""
+    if os.path.exists(path) and not os.path.isdir(path):
+        raise UsageError(f"-o takes a folder, and {printable(os.fspath(path))} is a file")
+
+
+def require_no_work(
+    path: str,
+    way_out: str = "pick another name, or delete it first",
+    *,
+    writes: Literal["text", "module", "library"] = "text",
+) -> None:
+    """Refuses an output that is probably a slip of the hand.
+
+    A listing, or a source that is as `dis` wrote it, can be overwritten. Any other source cannot, and nor can
+    a file of a kind that the command never `writes`.
+    """
     if path == "-" or path.startswith("/dev/") or not os.path.isfile(path):
         return
     from gpuasm.api.original import holds_work, may_be_source
@@ -106,8 +133,33 @@ def require_no_work(path: str, way_out: str = "pick another name, or delete it f
 
     with open(path, "rb") as file:
         start = file.read(SNIFFED_BYTES)
-    if may_be_source(start) and holds_work(read_bytes(path)):
-        raise Error(f"{printable(path)}: this source is not as `dis` wrote it; {way_out}")
+    if may_be_source(start):
+        text = read_bytes(path)
+        if holds_work(text):
+            raise Error(f"{printable(path)}: this source is not as `dis` wrote it; {way_out}")
+        kind = None if text.startswith(b".gpuasm ") else _other_language(text, path)
+    else:
+        kind = _other_binary(start, writes)
+    if kind:
+        raise Error(f"{printable(path)}: the output would overwrite {kind}; {way_out}")
+
+
+def _other_language(text: bytes, path: str) -> str | None:
+    from gpuasm.containers import foreign
+
+    kind = foreign.recognise(text, path)
+    return kind.what if kind else None
+
+
+def _other_binary(start: bytes, writes: str) -> str | None:
+    from gpuasm.containers.bare import machine_code_kind
+
+    module = machine_code_kind(start)
+    if module:
+        return None if writes == "module" else f"a {module}"
+    from gpuasm.containers.search import starts_library
+
+    return "a library or a program" if writes != "library" and starts_library(start) else None
 
 
 @contextmanager

@@ -42,7 +42,7 @@ def picked(
         raise UsageError("--raw needs one --arch")
     subjects: Iterable[Subject]
     if raw:
-        subjects = [checking.of_bare_code(streams.read_bytes(file), arches[0], features, address)]
+        subjects = [checking.of_bare_code(streams.read_bare_code(file), arches[0], features, address)]
     else:
         subjects = _open(file, arches, include_dirs, constants)
     return filters.reporting(checking.with_kernels(subjects, kernels), kernels)

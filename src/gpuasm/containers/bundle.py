@@ -184,12 +184,13 @@ class Bundle:
         plain = self._plain({self._listed[i]: data for i, data in modules.items()})
         if not self._method and (room is None or len(plain) <= room):
             return Repacked(plain)
+        excess = len(plain) - (room or 0)
         method = self._method or "zstd"
         sizes = [] if self._method else [len(plain)]
         for packed in compression.attempts(method, plain):
             data = self._compressed_header(method, plain, len(packed)) + packed
             if room is None or len(data) <= room:
-                return Repacked(data, [] if self._method else [_now_compressed(modules)])
+                return Repacked(data, [] if self._method else [_now_compressed(modules, excess)])
             sizes.append(len(data))
         raise NoRoomError(min(sizes) - (room or 0))
 
@@ -225,8 +226,8 @@ class Bundle:
         return body.getvalue()
 
 
-def _now_compressed(modules: Mapping[int, bytes]) -> Caveat:
-    problem = "the bundle fits only when compressed"
+def _now_compressed(modules: Mapping[int, bytes], excess: int) -> Caveat:
+    problem = f"the bundle is {excess:,} bytes too large for its place, and fits only when compressed"
     if all(
         is_elf(data) and Elf(data).header.abi_version >= _ABI_AFTER_COMPRESSION for data in modules.values()
     ):

@@ -18,7 +18,6 @@ from gpuasm.errors import FormatError, damage
 
 _MAGICS = (fatbin.MAGIC, bundle.MAGIC, bundle.COMPRESSED_MAGIC)
 _KPACK_MAGIC = b"KPAK"
-_PTX, _PTX_HEADER_SIZE = rb"\.version \d+\.\d+\s+\.target ", 4096
 _NOT_ZERO = re.compile(rb"[^\0]")
 #: How a fatbin, a bundle and a module start, in enough detail that little else does.
 _SIGNATURES = (
@@ -65,20 +64,25 @@ def find(file: memoryview, path: str = "") -> list[Found]:
         if all(entry.size < _STUB_SIZE for each in found for entry in each.container.entries):
             found = [each for member in members for each in _with_embedded(file, member)]
     if not any(each.container.entries for each in found):
-        raise FormatError(_why_no_code(file, members))
+        raise FormatError(_why_no_code(file, members, path))
     if len(found) == 1 and found[0].container.offset == 0:
         return [Found(found[0].container, None)]
     return found
 
 
-def _why_no_code(file: memoryview, members: list[_Member]) -> str:
+def _why_no_code(file: memoryview, members: list[_Member], path: str) -> str:
+    from gpuasm.containers import foreign
+
     names = [name for member in members if member.host for name, _ in member.host.sections]
     if any(name.startswith(_UNLINKED_SECTIONS) for name in names):
         return "the GPU code here is no machine code until it is linked; open the result"
-    if file[: len(bundle.BITCODE_MAGIC)] == bundle.BITCODE_MAGIC:
-        return "this is LLVM bitcode, and no machine code"
-    if not is_elf(file) and re.search(_PTX, file[:_PTX_HEADER_SIZE]):
-        return "this is PTX, which is text already and no machine code"
+    kind = foreign.recognise(file, path)
+    if kind:
+        return str(kind)
+    if foreign.is_gpu_source(file):
+        return "this is source, not a module; `gpuasm asm` builds a module from it"
+    if not file:
+        return "no GPU code: the file is empty"
     return "no GPU code: there is no fatbin, offload bundle or GPU module in this file"
 
 
@@ -90,6 +94,12 @@ def _read_member(file: memoryview, span: Span, path: str) -> _Member:
         return _Member(span, None, list(_in_a_row(file, span)))
     host = hosts.read(file, span, (*_CODE_SECTIONS, *_UNLINKED_SECTIONS, _KPACK_SECTION))
     return _Member(span, host, list(_in_sections(file, host, path)) if host else [])
+
+
+def starts_library(start: bytes) -> bool:
+    """Whether these are the first bytes of an ELF file, an archive or a container."""
+    data = memoryview(start)
+    return is_elf(data) or hosts.is_archive(data) or _starts_container(data) or start.startswith(_KPACK_MAGIC)
 
 
 def _starts_container(data: memoryview) -> bool:
