@@ -30,6 +30,13 @@ def saxpy_of(path):
     return [line.instruction for line in gpuasm.load(path)[0].program()["saxpy"].lines]
 
 
+@pytest.mark.parametrize("path", sorted(EXAMPLES.glob("scripts/*.py")), ids=lambda path: path.name)
+def test_a_script_without_arguments_shows_how_to_run_it(path, monkeypatch):
+    monkeypatch.setattr("sys.argv", [path.name])
+    with pytest.raises(SystemExit, match=f"python {path.name} "):
+        runpy.run_path(str(path), run_name="__main__")
+
+
 def test_histogram(script):
     lines = script("histogram.py", gpuasm.build(SAXPY), "sm_90").splitlines()
     assert lines[-1] == "saxpy: 12 NOP, 4 LDC, 3 IMAD, 3 ULDC, 2 EXIT"

@@ -66,6 +66,8 @@ def instrument(arch: str, kernel: gpuasm.Function) -> list[int]:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
     (module,) = gpuasm.load(sys.argv[1])
     program = module.program()
     for kernel in (function for function in program if function.is_kernel):

@@ -19,6 +19,8 @@ def histograms(library: str, arch: str):
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
     for name, counts in histograms(*sys.argv[1:]):
         commonest = ", ".join(f"{count} {mnemonic}" for mnemonic, count in counts.most_common(5))
         print(f"{name}: {commonest}")

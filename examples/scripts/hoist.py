@@ -41,6 +41,8 @@ def hoist(function: gpuasm.Function) -> int:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
     (module,) = gpuasm.load(sys.argv[1])
     program = module.program()
     print(sum(map(hoist, program)), "loads moved")

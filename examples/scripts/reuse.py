@@ -45,6 +45,8 @@ def tune(function: gpuasm.Function) -> int:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit(__doc__)
     (module,) = gpuasm.load(sys.argv[1])
     program = module.program()
     print(sum(map(tune, program)), "instructions changed")

@@ -66,6 +66,7 @@ def folder(tmp_path, monkeypatch, cubin):
         "stats {} --arch gfx942",
         "diff k.cubin {}",
         "run {} --block 1",
+        "mc -mcpu=gfx942 {}",
     ],
 )
 @pytest.mark.parametrize(
@@ -192,8 +193,20 @@ def test_a_module_is_compared_with_that_of_its_own_features():
 def test_a_module_without_one_counterpart_is_refused():
     with pytest.raises(gpuasm.Error, match="no module of the library for sm_90 has a kernel"):
         gpuasm.diff(fatbin(cubin_of("a"), cubin_of("b")), cubin_of("c"))
-    with pytest.raises(gpuasm.Error, match="both have these kernels"):
+    with pytest.raises(gpuasm.Error, match="both fit the other file"):
         gpuasm.diff(fatbin(cubin_of("a"), cubin_of("a", line="MOV R0, RZ")), cubin_of("a"))
+
+
+def test_a_module_out_of_a_library_is_compared_with_its_counterpart():
+    both = fatbin(cubin_of("a"), cubin_of("b"))
+    assert [(each.name, each.verdict) for each in gpuasm.diff(both, gpuasm.load(both)[1])] == [
+        ("b", "identical")
+    ]
+
+
+def test_build_says_when_its_text_is_the_name_of_a_file():
+    with pytest.raises(gpuasm.AsmError, match="the name of a file"):
+        gpuasm.build("k.s")
 
 
 def test_a_library_that_has_lost_a_module_differs():

@@ -143,7 +143,10 @@ def diff(
     for given in old, new:
         name = os.fspath(given) if isinstance(given, str | os.PathLike) else ""
         found = [given] if isinstance(given, Module) else measuring.read(given, name, arch)
-        sides.append(parts(found, name, [arch] if arch else []))
+        side = parts(found, name, [arch] if arch else [])
+        if isinstance(given, Module):  # it stands on its own, even if it came from a library
+            side = [side[0]._replace(name="")]
+        sides.append(side)
     return list(differences(sides[0], sides[1], [kernels] if isinstance(kernels, str) else list(kernels)))
 
 
@@ -199,13 +202,15 @@ def _counterpart(lone: Part, library: Sequence[Part]) -> Part:
         return candidates[0]
     kernels = set(lone.kernels())
     related = [each for each in candidates if kernels.intersection(each.kernels())]
+    if not kernels:
+        related = [each for each in candidates if not each.kernels()]
     if not related:
         problem = f"no module of the library for {lone.target} has a kernel of the other file"
         raise TargetError(printable(problem))
     unshared = [len(kernels.symmetric_difference(each.kernels())) for each in related]
     nearest = [each for each, count in zip(related, unshared, strict=True) if count == min(unshared)]
     if len(nearest) > 1:
-        problem = f"{nearest[0].name} and {nearest[1].name} both have these kernels"
+        problem = f"{nearest[0].name} and {nearest[1].name} both fit the other file"
         raise Error(printable(f"{problem}; `gpuasm extract` the one that you mean, and compare with that"))
     return nearest[0]
 

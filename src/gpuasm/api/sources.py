@@ -1,5 +1,6 @@
 """Tells what kind a source is, and has the right builder read it."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -302,6 +303,8 @@ def _why_wrong_file(source: Source) -> str | None:
         return str(kind)
     if not source.text:
         return "the file is empty"
+    if source.name == UNNAMED and len(source.text) < _HEAD_SIZE and _names_a_file(source):
+        return "this text is the name of a file; pass the file's contents, or to `build` a pathlib.Path"
     is_module = any(find_directives(_MODULE_DIRECTIVE, head))
     if _EXCERPT_MARK in head and not is_module:
         problem = "this is an excerpt, which cannot be built"
@@ -309,6 +312,10 @@ def _why_wrong_file(source: Source) -> str | None:
     if source.bare and is_module and head.startswith(b".gpuasm "):
         return "this is the source of a whole module, not of bare code; leave out --raw"
     return None
+
+
+def _names_a_file(source: Source) -> bool:
+    return b"." in source.text and os.path.isfile(source.text)
 
 
 def _require_one_source(source: Source) -> None:

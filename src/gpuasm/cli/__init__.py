@@ -23,7 +23,7 @@ COMMANDS = {
     "replace": "Put edited modules back into a file.",
     "mc": "Stand in for llvm-mc on AMD targets.",
     "check": "Find missing waits and short stalls.",
-    "diff": "Prove two versions equivalent, or show where they part.",
+    "diff": "Prove two versions equivalent, or show the first difference.",
     "stats": "Show occupancy, register pressure, instruction mix and cycles.",
     "cfg": "Write the control-flow graph as Graphviz text.",
     "run": "Run a kernel without a GPU, and stop at its first fault.",

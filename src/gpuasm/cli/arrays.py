@@ -59,7 +59,7 @@ def parse(text: str, position: int, seed: int) -> object:
         problem = "is too large" if _MADE.fullmatch(text) else f"is not {_KINDS}"
         if os.path.isfile(text):
             problem = "is a second file; give one at a time, and only .npy files as arguments"
-        elif text.isidentifier():
+        elif position == 0 and text.isidentifier():
             problem += "; to name a kernel, use --kernel"
     raise LaunchError(f"argument {position}, '{printable(text)}', {problem}")
 

@@ -44,7 +44,7 @@ def command(
     brief: bool,
     as_json: bool,
 ) -> None:
-    """Prove that two modules, libraries or sources compute the same, or show where they part.
+    """Prove that two modules, libraries or sources compute the same, or show the first difference.
 
     The exit status is 0 only if every function is identical or equivalent.
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from gpuasm import __version__
 from gpuasm.cli import options, streams
 from gpuasm.cli.parser import Parser, UsageError
-from gpuasm.errors import AsmError, Diagnostic
+from gpuasm.errors import AsmError, Diagnostic, TargetError
 
 if TYPE_CHECKING:
     from gpuasm.amd.llvm.program import Options
@@ -109,7 +109,11 @@ def command(
     if disassemble:
         result = _disassemble(source, name, settings, show_encoding)
     else:
-        result = _assemble(source, name, settings, filetype, show_encoding)
+        try:
+            result = _assemble(source, name, settings, filetype, show_encoding)
+        except (AsmError, TargetError):
+            streams.refuse_foreign(source, name)
+            raise
     warnings = [] if no_warn else result.warnings
     if fatal_warnings and warnings:
         raise AsmError([warning._replace(severity="error") for warning in warnings])

@@ -102,6 +102,15 @@ def read_modules_or_text(path: str) -> "list[Module] | bytes":
     return data if is_text(data) else load(data, name=shown_name(path))
 
 
+def refuse_foreign(source: bytes, name: str) -> None:
+    """For a source that has failed: raises one error in place of its many, if it is another kind of file."""
+    from gpuasm.containers import foreign
+
+    kind = foreign.recognise(source, name)
+    if kind:
+        raise Error(f"{printable(name)}: {kind}")
+
+
 def require_apart(source: Name, target: Name) -> None:
     """For a command whose output is another kind of file than its input, and so cannot stand in for it."""
     with suppress(OSError):
@@ -152,11 +161,13 @@ def _other_language(text: bytes, path: str) -> str | None:
 
 
 def _other_binary(start: bytes, writes: str) -> str | None:
-    from gpuasm.containers.bare import machine_code_kind
+    from gpuasm.elf import records
+    from gpuasm.elf.reader import is_elf
 
-    module = machine_code_kind(start)
-    if module:
-        return None if writes == "module" else f"a {module}"
+    # `asm` mostly overwrites a module, and need not import the containers to know one.
+    machine = int.from_bytes(start[records.MACHINE_AT : records.MACHINE_AT + 2], "little")
+    if is_elf(start) and machine in (records.EM_CUDA, records.EM_AMDGPU):
+        return None if writes == "module" else "a module"
     from gpuasm.containers.search import starts_library
 
     return "a library or a program" if writes != "library" and starts_library(start) else None
