@@ -131,6 +131,14 @@ def test_a_fault_names_its_kernel_and_argument():
     assert fault == ".value_kind of argument 1 of kernel k cannot be 1"
 
 
+@pytest.mark.parametrize(
+    "packed", [b"", b"\xc1", b"\x81\x90\x01", b"\xdd\xff\xff\xff\xff", b"\x91" * 9999, b"\x01\x01"]
+)
+def test_damage_has_a_cause(packed):
+    with pytest.raises(FormatError, match=r"is damaged: \w"):
+        metadata.decode(packed)
+
+
 def test_damage_names_its_offset(code_object):
     data = code_object("gfx900", k="s_endpgm").data
     start = data.index(b"amdhsa.kernels") - 2

@@ -5,7 +5,6 @@ that any document comes back as it was. llvm-mc sorts keys, and guesses each typ
 """
 
 import re
-import struct
 from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
@@ -17,6 +16,7 @@ from gpuasm.errors import Error, FormatError, printable
 OWNER, NOTE_TYPE = "AMDGPU", 32
 MAX_DEPTH = 32
 
+_LEAST_SINGLE, _GREATEST_SINGLE = 2.0**-126, (2 - 2.0**-23) * 2.0**127
 _INTEGERS = range(-(1 << 63), 1 << 64)
 _INTEGER = r"-?(?:0[xX][0-9a-fA-F]{1,32}|0[bB][01]{1,80}|0o?[0-7]{1,40}|0|[1-9][0-9]{0,39})"
 _PLAIN = r"(?a)[A-Za-z_.$][\w.$@*-]*(?: [\w.$@*-]+)*"
@@ -45,12 +45,13 @@ def note(packed: bytes) -> bytes:
 
 
 def decode(packed: bytes) -> Any:
-    from msgspec import DecodeError, msgpack
+    import msgpack  # msgspec would take longer to import than a small module takes to build
 
     try:
-        return msgpack.decode(packed)
-    except (DecodeError, RecursionError, ValueError, TypeError, OverflowError) as error:
-        raise FormatError(f"the metadata that starts here is damaged: {error}") from None
+        return msgpack.unpackb(packed, strict_map_key=False)
+    except (ValueError, TypeError, OverflowError) as error:
+        problem = str(error) or "it is no MessagePack, or nests too deep"
+        raise FormatError(f"the metadata that starts here is damaged: {problem}") from None
 
 
 @lru_cache(maxsize=1)
@@ -60,9 +61,9 @@ def shared(packed: bytes) -> Any:
 
 
 def encode(document: Any) -> bytes:
-    from msgspec import msgpack
+    import msgpack
 
-    return msgpack.encode(document)
+    return msgpack.Packer().pack(document)
 
 
 def kernels(documents: Iterable[Any]) -> dict[str, dict[Any, Any]]:
@@ -234,20 +235,29 @@ def from_llvm_yaml(text: str) -> bytes:
 
 
 def encode_as_llvm(document: Any) -> bytes:
-    return encode(_in_llvm_form(document))
-
-
-def _in_llvm_form(node: Any) -> Any:
     """With keys sorted by type and then value, and floats in single precision where their range allows."""
-    if isinstance(node, dict):
-        return {key: _in_llvm_form(node[key]) for key in sorted(node, key=_key_order)}
-    if isinstance(node, list):
-        return [_in_llvm_form(item) for item in node]
-    if isinstance(node, float) and 2.0**-126 <= abs(node) <= (2 - 2.0**-23) * 2.0**127:
-        from msgspec import Raw
+    import msgpack
 
-        return Raw(b"\xca" + struct.pack(">f", node))
-    return node
+    usual, single = msgpack.Packer(), msgpack.Packer(use_single_float=True)
+    pieces: list[bytes] = []
+
+    def add(node: Any) -> None:
+        if isinstance(node, dict):
+            pieces.append(usual.pack_map_header(len(node)))
+            for key in sorted(node, key=_key_order):
+                pieces.append(usual.pack(key))
+                add(node[key])
+        elif isinstance(node, list):
+            pieces.append(usual.pack_array_header(len(node)))
+            for item in node:
+                add(item)
+        elif isinstance(node, float) and _LEAST_SINGLE <= abs(node) <= _GREATEST_SINGLE:
+            pieces.append(single.pack(node))
+        else:
+            pieces.append(usual.pack(node))
+
+    add(document)
+    return b"".join(pieces)
 
 
 def _key_order(key: Any) -> tuple[int, Any]:
