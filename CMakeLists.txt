@@ -32,7 +32,7 @@ endfunction()
 
 add_module(isa _engine native/bindings/*.cpp)
 add_module(isa _scans native/scans/*.cpp)
-add_module(elf _hashes native/elf/hashes.cpp)
+add_module(elf _tables native/elf/tables.cpp)
 add_module(source _reader native/source/*.cpp)
 target_link_libraries(_reader PRIVATE Threads::Threads)
 add_module(program _flow native/program/*.cpp)

@@ -301,7 +301,7 @@ nb::bytes render_code(const Engine& engine, nb::handle object, int64_t address, 
   });
 }
 
-using Run = std::tuple<nb::object, int64_t, Marks::Map, Marks::Map, Marks::Map, Marks::Map,
+using Run = std::tuple<nb::object, int64_t, Marks::Map, Marks::Map, Marks::Map, Marks::Map, Marks::Map,
                        std::vector<int64_t>, std::string>;
 
 nb::bytes render_all(const Engine& engine, std::vector<std::variant<nb::bytes, Run>> pieces,
@@ -323,8 +323,9 @@ nb::bytes render_all(const Engine& engine, std::vector<std::variant<nb::bytes, R
         out += buffers[index].view();
         continue;
       }
-      auto& [code, address, labels, before, operands, after, numbered, prefix] = *run;
-      Marks marks{std::move(labels), std::move(before), std::move(operands), std::move(after), {}};
+      auto& [code, address, labels, before, operands, after, trailers, numbered, prefix] = *run;
+      Marks marks{std::move(labels), std::move(before), std::move(operands), std::move(after),
+                  std::move(trailers)};
       marks.add_labels(numbered, prefix);
       render(engine, buffers[index].view(), address, style, marks, out);
     }

@@ -38,6 +38,18 @@ nanobind::bytes as_bytes(const std::vector<T>& items) {
   return nanobind::bytes(items.data(), items.size() * sizeof(T));
 }
 
+// An instance of the named tuple `cls`, far sooner than a call of the class would give it.
+template <class... Fields>
+nanobind::object named_tuple(nanobind::type_object cls, const Fields&... values) {
+  auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
+  if (!PyType_IsSubtype(type, &PyTuple_Type)) throw nanobind::type_error("that is no named tuple");
+  nanobind::object fields[] = {nanobind::cast(values)...};
+  nanobind::object made = nanobind::steal(PyType_GenericAlloc(type, std::size(fields)));
+  if (!made) throw nanobind::python_error();
+  for (size_t i = 0; i < std::size(fields); ++i) PyTuple_SetItem(made.ptr(), i, fields[i].release().ptr());
+  return made;
+}
+
 // For text that quotes a user's line, which may have been cut inside a character.
 inline nanobind::str as_text(std::string_view text) {
   return nanobind::steal<nanobind::str>(PyUnicode_DecodeUTF8(text.data(), text.size(), "replace"));

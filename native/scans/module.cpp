@@ -79,21 +79,13 @@ nb::dict holders(nb::handle object, size_t stride, size_t place) {
 
 nb::list attributes(const nb::bytes& data, nb::type_object cls) {
   constexpr size_t kHeader = 4, kSized = 4;
-  auto* type = reinterpret_cast<PyTypeObject*>(cls.ptr());
-  if (!PyType_IsSubtype(type, &PyTuple_Type)) throw nb::type_error("that is no named tuple");
   auto* bytes = static_cast<const uint8_t*>(data.data());
   nb::list found;
   for (size_t at = 0; at + kHeader <= data.size();) {
     size_t format = bytes[at], value = bytes[at + 2] | bytes[at + 3] << 8;
     size_t start = at + kHeader, end = format == kSized ? start + value : start;
     if (!format || format > kSized || end > data.size()) break;
-    nb::object fields[] = {nb::int_(format), nb::int_(bytes[at + 1]), nb::int_(value),
-                           nb::bytes(bytes + start, end - start)};
-    nb::object record = nb::steal(PyType_GenericAlloc(type, std::size(fields)));
-    if (!record) throw nb::python_error();
-    for (size_t i = 0; i < std::size(fields); ++i)
-      PyTuple_SetItem(record.ptr(), i, fields[i].release().ptr());
-    found.append(record);
+    found.append(named_tuple(cls, format, bytes[at + 1], value, nb::bytes(bytes + start, end - start)));
     at = end;
   }
   return found;

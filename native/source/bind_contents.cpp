@@ -34,6 +34,8 @@ void bind_sections(nb::class_<Session>& reader) {
            })
       .def("set_padding", [](Session& self, size_t index,
                              const nb::bytes& pattern) { self.section(index).padding = view(pattern); })
+      .def("set_group",
+           [](Session& self, size_t index, uint32_t group) { self.section(index).group = group; })
       .def("set_address",
            [](Session& self, size_t index, int64_t address, bool is_apart) {
              self.section(index).address = address;

@@ -170,6 +170,8 @@ void bind_reading(nb::class_<Session>& reader) {
            })
       .def("postpone_directive",
            [](Session& self, const nb::str& name) { self.postpone_directive(to_native(name)); })
+      .def("learn", [](Session& self, const Statement& statement,
+                       const nb::bytes& bytes) { self.learn(statement.text, view(bytes)); })
       .def("run", run)
       .def("read_fields", read_fields)
       .def("raw_block",

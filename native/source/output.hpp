@@ -34,6 +34,7 @@ struct Section {
   std::string padding;  // only code has any
   std::optional<int64_t> address;
   bool is_apart = false;  // its addresses are only offsets, so its distance from others is not known
+  uint32_t group = 0;     // sections of one group share the lines that the reader has learned; 0 is none
 
   Lines instructions;
   // For each instruction: whether its line gave its scheduling, and whether it gave its hidden fields.

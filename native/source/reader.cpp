@@ -349,9 +349,25 @@ bool Reader::read_reserved(std::string_view name, Cursor& cursor) {
     auto table = symbol_tables.find(output.current_index);
     return table == symbol_tables.end() || !table->second.read_learned(cursor);
   }
+  if (append_learned(cursor)) return false;
   if (output.current_index < 0 || !postponable_.count(name) || !has_only_numerals(cursor)) return true;
   postponed.push_back({{input.lasting(cursor.text), cursor.place}, output.current(cursor.place).size()});
   return false;
+}
+
+void Reader::learn(std::string_view statement, std::string_view bytes) {
+  if (const uint32_t group = output.current({}).group) learned_[group].emplace(input.keep(statement), bytes);
+}
+
+bool Reader::append_learned(const Cursor& cursor) {
+  if (learned_.empty()) return false;
+  const auto lines = learned_.find(output.current(cursor.whole()).group);
+  if (lines == learned_.end()) return false;
+  const auto line = lines->second.find(cursor.text);
+  if (line == lines->second.end()) return false;
+  output.start_data(cursor.whole());
+  output.append(line->second, cursor.whole());
+  return true;
 }
 
 ListedWord Reader::listed_word() const {

@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <string>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -45,6 +46,9 @@ class Reader {
   // Lets the reader go on past a reserved directive that has only plain numbers, and add it to `postponed`.
   void postpone_directive(std::string_view name) { postponable_.insert(input.keep(name)); }
 
+  // From now on, a statement with this text appends `bytes` in any section of the current one's group.
+  void learn(std::string_view statement, std::string_view bytes);
+
   // Reads up to a directive that is the caller's. False at the end of the source.
   // `on_long_run` is called once if that takes more than a few statements.
   bool run(Cursor& directive, const std::function<void()>& on_long_run = [] {});
@@ -79,6 +83,7 @@ class Reader {
   bool read_directive(std::string_view name, Cursor& cursor);
   bool read_reserved(std::string_view name, Cursor& cursor);
 
+  bool append_learned(const Cursor& cursor);
   bool has_plain_lines() const;
   bool read_conditional(std::string_view name, Cursor& cursor);
   bool read_label(Cursor& cursor, std::string_view name, bool is_quoted);
@@ -95,6 +100,7 @@ class Reader {
 
   Conditions conditions_{input, expressions, problems};
   std::unordered_set<std::string_view> reserved_, postponable_;
+  std::map<uint32_t, std::unordered_map<std::string_view, std::string>> learned_;  // by group
   std::string folded_, quoted_;
   bool has_assembled_ = false;
   std::unique_ptr<ReadAhead> ahead_;

@@ -3,18 +3,18 @@
 import struct
 from collections.abc import Sequence
 
-from gpuasm.elf import _hashes
+from gpuasm.elf import _tables
 from gpuasm.elf.records import encode_name
 
 _BLOOM_BITS = 64
 
 
 def gnu_hash(name: str) -> int:
-    return _hashes.gnu(encode_name(name))
+    return _tables.gnu_hash(encode_name(name))
 
 
 def sysv_hash(name: str) -> int:
-    return _hashes.sysv(encode_name(name))
+    return _tables.sysv_hash(encode_name(name))
 
 
 def sysv_table(names: Sequence[str], bucket_count: int) -> bytes:

@@ -1,12 +1,10 @@
 """Reads an ELF file lazily and without copying it. Any damage is a FormatError that names the offset."""
 
-from collections.abc import Iterator
 from functools import cached_property
 from mmap import mmap
 from struct import Struct
-from typing import Any
 
-from gpuasm.elf import records
+from gpuasm.elf import _tables, records
 from gpuasm.elf.records import Header, Note, Relocation, Section, Segment, Symbol, align_up, decode_name
 from gpuasm.errors import FormatError, printable
 
@@ -34,6 +32,7 @@ class Elf:
             raise self.damage(4, "only little-endian 64-bit ELF files of version 1 are supported")
         self.header = Header(*fields)
         self._strings: dict[Section, bytes] = {}
+        self._name_budget = _NAME_BYTES_PER_FILE_BYTE * len(self.data)
 
     def damage(self, offset: int, problem: str) -> FormatError:
         """The error to raise for a problem at `offset` of this file."""
@@ -52,20 +51,23 @@ class Elf:
         if not header.sections_offset:
             return []
         offset, size = header.sections_offset, header.section_size
-        (first,) = self._headers(records.SECTION, offset, size, 1, "section")
-        zero = Section("", *first[1:])  # holds the numbers that are too large for the file header
-        rows = self._headers(records.SECTION, offset, size, header.section_count or zero.size, "section")
+        first = self._headers(records.SECTION, offset, size, 1, "section")
+        zero = _nameless_section(first, 0)  # holds the numbers that are too large for the file header
+        count = header.section_count or zero.size
+        rows = self._headers(records.SECTION, offset, size, count, "section")
         index = zero.link if header.names_section == records.SHN_XINDEX else header.names_section
-        if index and index >= len(rows):
+        if index and index >= count:
             raise self.damage(
-                records.NAMES_SECTION_AT, f"the section names are in section {index}, of only {len(rows)}"
+                records.NAMES_SECTION_AT, f"the section names are in section {index}, of only {count}"
             )
-        names = [""] * len(rows)
+        strings = None
         if index:
-            table = Section("", *rows[index][1:])
+            table = _nameless_section(rows, index)
             strings = bytes(self.slice(table.offset, table.size, "the table of section names"))
-            names = self._names(strings, [row[0] for row in rows], offset, size)
-        sections = [Section._make((name, *row[1:], row[0], 0)) for name, row in zip(names, rows, strict=True)]
+        try:
+            sections = _tables.sections(rows, strings, self._name_budget, Section)
+        except ValueError as error:
+            raise self._bad_name(error, offset, size) from None
         return [
             each.with_standard_type(header.machine) if each.type >= _VENDOR_TYPES else each
             for each in sections
@@ -77,7 +79,8 @@ class Elf:
         if not header.segment_count:
             return []
         place = header.segments_offset, header.segment_size, header.segment_count
-        return [Segment(*row) for row in self._headers(records.SEGMENT, *place, "program")]
+        rows = self._headers(records.SEGMENT, *place, "program")
+        return [Segment(*row) for row in records.SEGMENT.iter_unpack(rows)]
 
     @cached_property
     def _by_name(self) -> dict[str, Section]:
@@ -132,21 +135,17 @@ class Elf:
             if not tables:
                 return []
             table = tables[0]
-        rows = list(self._entries(records.SYMBOL, table))
+        rows = self._entries(records.SYMBOL, table)
         strings = self.strings(self.linked(table))
-        if in_sections:
-            rows = [row for row in rows if 0 < row[3] < records.SHN_LORESERVE]
-        stride = 0 if in_sections else records.SYMBOL.size
-        names = self._names(strings, [row[0] for row in rows], table.offset, stride)
-        return [
-            Symbol(name, info >> 4, info & 15, other, section, value, size, name_offset)
-            for name, (name_offset, info, other, section, value, size) in zip(names, rows, strict=True)
-        ]
+        try:
+            return _tables.symbols(rows, strings, self._name_budget, Symbol, in_sections)
+        except ValueError as error:
+            raise self._bad_name(error, table.offset, records.SYMBOL.size) from None
 
     def relocations(self, section: Section) -> list[Relocation]:
         """The entries of an `SHT_REL` or `SHT_RELA` section. Symbol indices are not checked."""
         layout = records.REL if section.type == records.SHT_REL else records.RELA
-        return [Relocation(*row) for row in self._entries(layout, section)]
+        return [Relocation(*row) for row in layout.iter_unpack(self._entries(layout, section))]
 
     def notes(self, section: Section | None = None) -> list[Note]:
         """The notes of one section, or of all."""
@@ -166,28 +165,26 @@ class Elf:
             at = align_up(start + size, 4)
         return notes
 
-    def _headers(self, layout: Struct, offset: int, size: int, count: int, kind: str) -> list[Any]:
+    def _headers(self, layout: Struct, offset: int, size: int, count: int, kind: str) -> memoryview:
         if size != layout.size:
             raise self.damage(offset, f"a {kind} header takes {layout.size} bytes, but the file says {size}")
-        return list(layout.iter_unpack(self.slice(offset, size * count, f"the table of {kind} headers")))
+        return self.slice(offset, size * count, f"the table of {kind} headers")
 
-    def _entries(self, layout: Struct, section: Section) -> Iterator[Any]:
+    def _entries(self, layout: Struct, section: Section) -> memoryview:
         data = self.contents(section)
         if len(data) % layout.size:
             problem = f"{_title(section)} holds {len(data)} bytes, which is no multiple of {layout.size}"
             raise self.damage(section.offset, problem)
-        return layout.iter_unpack(data)
+        return data
 
-    def _names(self, strings: bytes, offsets: list[int], first_user: int, stride: int) -> list[str]:
-        names, budget = [], _NAME_BYTES_PER_FILE_BYTE * len(self.data)
-        for index, start in enumerate(offsets):
-            end = strings.find(0, start) if strings or start else 0
-            budget -= end - start
-            if end < 0 or budget < 0:
-                problem = "lies outside its string table" if end < 0 else "overlaps too many others"
-                raise self.damage(first_user + index * stride, f"the name at {start:#x} {problem}")
-            names.append(decode_name(strings[start:end]))
-        return names
+    def _bad_name(self, error: ValueError, table_offset: int, row_size: int) -> FormatError:
+        row, start, problem = error.args
+        return self.damage(table_offset + row * row_size, f"the name at {start:#x} {problem}")
+
+
+def _nameless_section(headers: memoryview, index: int) -> Section:
+    _, *fields = records.SECTION.unpack_from(headers, index * records.SECTION.size)
+    return Section("", *fields)
 
 
 def _title(section: Section) -> str:

@@ -1,10 +1,9 @@
 """Writes an ELF file as exact source. A vendor's subclass writes the code, and the sections that it knows."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import chain, islice
-from typing import NamedTuple
 
 from gpuasm.elf import records
 from gpuasm.elf.reader import Elf
@@ -14,31 +13,16 @@ from gpuasm.exact import vocabulary as words
 from gpuasm.exact.data import INDENT, PIECE_SIZE, Field, data_pieces, print_data, print_zeros
 from gpuasm.exact.places import MAX_ZEROS, Layer, Places
 from gpuasm.exact.revision import RevisedText
+from gpuasm.exact.runs import Piece, chunks
 from gpuasm.exact.strings import print_strings
 from gpuasm.exact.view import View
-from gpuasm.host.parallel import in_order
+from gpuasm.isa.codec import Codec
 from gpuasm.source.sections import Strings
 from gpuasm.source.statement import quote, quote_bytes
 from gpuasm.source.target import FORMAT_VERSION
 
-#: Text is handed on after a section of this size, or after this many pieces.
-_CHUNK_SIZE, _CHUNK_PIECES = 1 << 16, 128
-
-#: A section's text, whole or in pieces; or a function that makes it on another core, and so must leave the
-#: printer alone.
-Text = str | bytes | Iterator[bytes] | Callable[[], bytes]
-
-
-class _Draft(NamedTuple):
-    head: str
-    body: Text
-    size: int
-
-    def finish(self) -> Iterable[bytes]:
-        body = self.body() if callable(self.body) else self.body
-        if isinstance(body, Iterator):
-            return chain([self.head.encode()], body)
-        return self.head.encode(), body.encode() if isinstance(body, str) else body
+#: A section's text, whole or in pieces.
+Text = str | bytes | Iterable[Piece]
 
 
 class Printer(Places):
@@ -46,6 +30,9 @@ class Printer(Places):
 
     Symbols, relocations and debug information have named theirs by the end of `__init__`.
     """
+
+    #: That which prints each `Run` that a `body` has.
+    run_codec: Codec | None = None
 
     def __init__(self, elf: Elf, dialect: words.Dialect, view: View) -> None:
         super().__init__(elf, dialect)
@@ -103,7 +90,7 @@ class Printer(Places):
         """The lines under a `.section`, which must hold its `marks`. Bytes are UTF-8."""
         section = self.sections[index]
         if index in self._tables:
-            return map(str.encode, self._tables[index])
+            return "".join(self._tables[index])
         if section.type == records.SHT_STRTAB:
             return map(str.encode, print_strings(self._listed[index]))
         if section.type == records.SHT_NOBITS and section.size < MAX_ZEROS:
@@ -148,24 +135,19 @@ class Printer(Places):
             yield f".elf {options}\n".encode()
         else:
             yield b"// An excerpt, for reading: only the source of a whole module can be assembled.\n"
-        pending: list[bytes] = []
-        drafts = map(self._draft, self.order() if only is None else only)
-        for piece in chain.from_iterable(in_order(_Draft.finish, drafts, lambda draft: draft.size)):
-            pending.append(piece)
-            if len(piece) > _CHUNK_SIZE:
-                yield from (b"".join(pending[:-1]), piece)
-                pending = []
-            elif len(pending) > _CHUNK_PIECES:
-                yield b"".join(pending)
-                pending = []
-        yield b"".join(pending)
+        sections = map(self._pieces, self.order() if only is None else only)
+        yield from chunks(chain.from_iterable(sections), self.run_codec)
         if only is None:
             yield headers.print_trailer(self.elf, self._parts, self._placements, self.has_addresses).encode()
 
-    def _draft(self, index: int) -> _Draft:
+    def _pieces(self, index: int) -> Iterable[Piece]:
         body = "" if self._placements[self._keys[index]].same_as else self.body(index)
-        size = len(body) if isinstance(body, (str, bytes)) else self.sections[index].size
-        return _Draft(f"\n{self.heading(index)}{self._section_line(index)}\n", body, size)
+        head = f"\n{self.heading(index)}{self._section_line(index)}\n".encode()
+        if isinstance(body, str):
+            return head, body.encode()
+        if isinstance(body, bytes):
+            return head, body
+        return chain([head], body)
 
     def _section_line(self, index: int) -> str:
         section, key = self.sections[index], self._keys[index]

@@ -167,6 +167,10 @@ class Assembler:
         except SourceError as error:
             self.error(*error.args)
 
+    def learn(self, statement: Statement, data: bytes) -> None:
+        """From now on the same line emits `data` with no call of its handler, throughout the section's group."""
+        self._reader.learn(statement, data)
+
     def block(self, opening: Statement, end: str, handler: Callable[[Statement], None]) -> None:
         """Sends `handler` each directive that is not built in, up to the directive `end`.
 

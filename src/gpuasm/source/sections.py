@@ -72,6 +72,10 @@ class Section:
         """
         self._reader.set_padding(self.index, pattern)
 
+    def join(self, group: int) -> None:
+        """The sections of a group, which is any number above 0, share the lines of `Assembler.learn`."""
+        self._reader.set_group(self.index, group)
+
     def place_at(self, address: int, *, apart: bool = False) -> None:
         """Makes the section's labels plain numbers. Until then only their differences are.
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Literal
 
 from gpuasm.amd.binary import descriptor, prefetch
 from gpuasm.amd.binary.addresses import Reference
@@ -15,13 +15,12 @@ from gpuasm.amd.isa.lengths import WORD
 from gpuasm.errors import damage
 from gpuasm.exact.data import INDENT, Field, print_data
 from gpuasm.exact.places import BranchLabels
+from gpuasm.exact.runs import Piece, Run
 from gpuasm.host.caching import cached_property
 from gpuasm.isa import _scans
 from gpuasm.isa.codec import LONGEST
 
 Style = Literal["exact", "plain"]
-#: Text, or a run of code for the engine's `render_all`.
-Piece = bytes | tuple[Any, ...]
 
 _COMMENTS = {S_NOP: "  // s_nop 0", S_CODE_END: "  // s_code_end", bytes(WORD): ""}
 _RUN = re.compile(rb"(....)\1*+", re.DOTALL)
@@ -101,7 +100,7 @@ class Body:
         code = self._contents[self.start : self.padding_start(marks)]
         named, numbered, prefix = labels
         if not self.routine.has_data:
-            return [data.encode(), (code, self.start, named, marks, operands, comments, numbered, prefix)]
+            return [data.encode(), Run(code, self.start, named, marks, operands, comments, {}, numbered, prefix)]
         with self._as_damage():
             text = undecoded.render(self.codec, code, self.start, style, named, marks, operands, comments)
         return [data.encode(), text]

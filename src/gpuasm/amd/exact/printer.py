@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from gpuasm.amd.binary import metadata
-from gpuasm.amd.binary.bodies import Body, Piece
+from gpuasm.amd.binary.bodies import Body
 from gpuasm.amd.binary.codeobject import Function, between
 from gpuasm.amd.binary.lift import LiftedCodeObject
 from gpuasm.amd.exact import dynamic, parameters
@@ -16,6 +16,7 @@ from gpuasm.errors import FormatError
 from gpuasm.exact.data import INDENT, Field
 from gpuasm.exact.places import Layer
 from gpuasm.exact.printer import Text
+from gpuasm.exact.runs import Piece
 from gpuasm.exact.view import View
 from gpuasm.host.parallel import in_order
 from gpuasm.isa.code import batches, total_size

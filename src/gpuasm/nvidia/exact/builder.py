@@ -72,8 +72,6 @@ class CubinBuilder(Builder):
         self._every: dict[Part, list[_Every]] = {}
         #: Each with the section and the offset that its value goes to.
         self._listed: list[tuple[Part, int, _Listed]] = []
-        #: The bytes of attributes, by the type of their section and their text.
-        self._known_attributes: dict[tuple[int, str], bytes] = {}
         self.header_readers["note"] = words.reference
         self.section_readers |= {
             "symbol": words.reference,
@@ -100,6 +98,8 @@ class CubinBuilder(Builder):
         part.body.place_at(0, apart=True)
         if part.is_code:
             part.body.pad_with(cubin.PADDING)
+        elif part.header.type in ATTRIBUTE_NAMES:
+            part.body.join(part.header.type)
 
     def choose_sections(self) -> None:
         """No section of a cubin has an address, so its code is final as soon as the source has been read."""
@@ -246,14 +246,9 @@ class CubinBuilder(Builder):
         """Most lines are the same in every kernel."""
         part = self.current(statement, *ATTRIBUTE_NAMES)
         text, start = statement.unread(), part.body.size
-        known = self._known_attributes.get((part.header.type, text))
-        if known:
-            statement.rest()
-            self.assembler.emit(known, statement.place)
-            return
         self._read_new_attribute(statement, part)
         if _ONLY_NUMBERS.fullmatch(text) and statement.at_end():
-            self._known_attributes[part.header.type, text] = part.body.read(start, part.body.size - start)
+            self.assembler.learn(statement, part.body.read(start, part.body.size - start))
 
     def _read_new_attribute(self, statement: Statement, part: Part) -> None:
         code = ATTRIBUTE_NAMES[part.header.type].read(statement)

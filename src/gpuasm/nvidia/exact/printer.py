@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from struct import iter_unpack
 from typing import TYPE_CHECKING
 
@@ -12,6 +11,7 @@ from gpuasm.errors import printable
 from gpuasm.exact.data import INDENT, Field, print_data
 from gpuasm.exact.places import BranchLabels, Layer
 from gpuasm.exact.printer import Printer, Text
+from gpuasm.exact.runs import Run
 from gpuasm.exact.view import View
 from gpuasm.host.deferred import Deferred
 from gpuasm.nvidia.binary import attributes, calls, cubin
@@ -44,6 +44,7 @@ class CubinPrinter(Printer):
         #: The labels that end an instruction's line, by its section and its end.
         self._trailers: dict[int, dict[int, str]] = {}
         super().__init__(module.elf, DIALECT, view)
+        self.run_codec = module.codec
         self._only = only
         self._remarks = view.remarks
         table = next(iter(self.indices(records.SHT_SYMTAB)), 0)
@@ -219,8 +220,8 @@ class CubinPrinter(Printer):
         if (index, 0) in self.revisions:
             return self.revised(index, 0, end, targets, operands) + tail.encode()
         comments = cubin.with_remarks(self._relocation_comments(routine), self._remarks, index)
-        render = partial(routine.codec.engine.render, memoryview(data)[:end], 0, "exact", targets, marks)
-        return lambda: render(operands, comments, trailers, numbered, prefix) + tail.encode()
+        run = Run(memoryview(data)[:end], 0, targets, marks, operands, comments, trailers, numbered, prefix)
+        return run, tail.encode()
 
     def _branch_targets(self, routine: SassRoutine) -> BranchLabels:
         index, size, operands = routine.section, len(routine.data), self._operands[routine.section]
