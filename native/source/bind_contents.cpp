@@ -56,6 +56,7 @@ void bind_sections(nb::class_<Session>& reader) {
              return nb::make_tuple(to_bytes(section.instructions.offsets), to_bytes(section.prefixed),
                                    to_bytes(section.instructions.places));
            })
+      .def("prefixed", [](Session& self, size_t index) { return to_bytes(self.section(index).prefixed); })
       .def("annotated", [](Session& self, size_t index) { return to_bytes(self.section(index).annotated); })
       .def("line_at",
            [](Session& self, size_t index, size_t offset) { return line_at(self.section(index), offset); })

@@ -22,16 +22,16 @@ size_t read_real(std::string_view text, Value& value) {
   return sign + length;
 }
 
-// Whether the line has a part such as `{desc=UR6}`. A set of numbers is none, and nor is `{xor=0x1}`.
-bool names_hidden_field(std::string_view line) {
+}  // namespace
+
+bool Instructions::is_annotated(std::string_view line) const {
+  if (!input_.is_sass()) return false;
   for (size_t at = line.find('{'); at != line.npos; at = line.find('{', at + 1)) {
     Cursor cursor{line.substr(at + 1), {}};
     if (cursor.bare_name() != "xor" && cursor.accept('=')) return true;
   }
   return false;
 }
-
-}  // namespace
 
 Instructions::Instructions(Input& input, Expressions& expressions, Fixups& fixups, ListedAddresses& addresses,
                            Output& output, Problems& problems)
@@ -151,7 +151,7 @@ Instructions::Outcome Instructions::assemble(std::string_view line, Place place,
   } else {
     if (hit.code.empty()) hit = cache_.find(line, epoch());
     if (!hit.code.empty()) {
-      append(hit.code, hit.has_prefix, input_.is_sass() && names_hidden_field(line), place);
+      append(hit.code, hit.has_prefix, is_annotated(line), place);
     } else if (append_known_branch(line, place)) {
       outcome = kSymbolic;
     } else {
@@ -164,7 +164,7 @@ Instructions::Outcome Instructions::assemble(std::string_view line, Place place,
 }
 
 void Instructions::append_repeated_lines() {
-  if (cache_.empty() || output_.has_insertions()) return;
+  if (cache_.empty()) return;
   for (const uint32_t now = epoch();;) {
     const LineCache::Key& line = preview_.first_line(input_.unread(), cache_, now);
     const LineCache::Hit hit = cache_.find(line, now);
@@ -212,7 +212,7 @@ Instructions::Outcome Instructions::encode(std::string_view line, Place place, i
     address = address_in(section, offset - restart_.second);
     if (!target_->encoder.encode(line, address, *this, encoded_)) return kFailed;
   }
-  append(code_of(encoded_), encoded_.has_prefix, input_.is_sass() && names_hidden_field(line), place);
+  append(code_of(encoded_), encoded_.has_prefix, is_annotated(line), place);
   if (encoded_.is_rounded) {
     problems_.doubt(place, encoded_.warning + "; write that half in hexadecimal");
   } else if (!encoded_.warning.empty()) {

@@ -40,6 +40,12 @@ class Instructions : private Evaluator {
   // Appends the line's instruction to the current section, if it is one. `hit` is its code, if that is known.
   Outcome assemble(std::string_view line, Place place, LineCache::Hit hit, const ListedWord& listed);
 
+  // Appends the code of a line. It must have no insertion.
+  void append(std::string_view code, bool has_prefix, bool is_annotated, Place place);
+
+  // Whether a line has a part such as `{desc=UR6}`. A set of numbers is none, and nor is `{xor=0x1}`.
+  bool is_annotated(std::string_view line) const;
+
   // Appends the next lines of the main file, as long as each is an instruction that has been seen before.
   void append_repeated_lines();
 
@@ -108,7 +114,6 @@ class Instructions : private Evaluator {
   size_t read_expression(Cursor cursor, const Syntax& syntax, bool inside_bars, Reading& reading);
   void reserve_lines(Section& section);
   void begin(std::string_view line, Place place);
-  void append(std::string_view code, bool has_prefix, bool is_annotated, Place place);
   Outcome assemble_listed(std::string_view line, Place place, const ListedWord& listed);
   Outcome encode(std::string_view line, Place place, int64_t& address);
   bool encode_as_branch(std::string_view line, Place place, int64_t address);

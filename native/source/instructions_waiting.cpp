@@ -27,11 +27,14 @@ class Instructions::Replay : public Evaluator {
 
 namespace {
 
-// Where the local label starts that ends a line such as `s_branch .L7_40`; or `npos`.
-size_t last_label(std::string_view line) {
-  const size_t start = line.rfind(' ') + 1;
-  const bool is_label = starts_with(line.substr(start), ".L") && name_end(line, start) == line.size();
-  return is_label ? start : line.npos;
+// The local label that ends a line such as `s_branch .L7_40`, inside the syntax's brackets; or nothing.
+std::string_view last_label(std::string_view line, const Syntax& syntax) {
+  const size_t word = line.rfind(' ') + 1;
+  if (!starts_with(line.substr(word), syntax.label_open)) return {};
+  const size_t start = word + syntax.label_open.size();
+  if (!starts_with(line.substr(start), ".L")) return {};
+  const size_t end = name_end(line, start);
+  return line.substr(end) == syntax.label_close ? line.substr(start, end - start) : std::string_view();
 }
 
 }  // namespace
@@ -41,18 +44,19 @@ void Instructions::remember_branch() {
   constexpr size_t kMostKept = 1024;
   const bool is_open = readings_.size() == 1 && !readings_[0].value.known && encoded_.fixups.size() == 1 &&
                        encoded_.fixups[0].is_target && encoded_.warning.empty();
-  if (is_open && !input_.is_sass() && readings_[0].start == last_label(line_) &&
-      target_->open_branches.size() < kMostKept)
+  if (!is_open || target_->open_branches.size() == kMostKept) return;
+  if (last_label(line_, engine().syntax()).data() == line_.data() + readings_[0].start)
     target_->open_branches.emplace(line_.substr(0, readings_[0].start), encoded_);
 }
 
 // Spares the encoder a branch that differs from an earlier one only in its label. `finish` encodes it.
 bool Instructions::append_known_branch(std::string_view line, Place place) {
-  const size_t start = target_->open_branches.empty() ? line.npos : last_label(line);
-  if (start == line.npos) return false;
+  if (target_->open_branches.empty()) return false;
+  const std::string_view name = last_label(line, engine().syntax());
+  if (name.empty()) return false;
+  const size_t start = name.data() - line.data();
   auto known = target_->open_branches.find(line.substr(0, start));
   if (known == target_->open_branches.end()) return false;
-  const std::string_view name = line.substr(start);
   const Place label = part(place, start, name.size());
   const SymbolId id = symbols_.find(name, label);
   if (symbols_[id].kind == Symbol::kVariable) return false;
@@ -63,7 +67,7 @@ bool Instructions::append_known_branch(std::string_view line, Place place) {
       {uint32_t(start), uint32_t(name.size()), {Value::kSymbolic, false, 0}, node, false, label});
   encoded_ = known->second;
   const size_t offset = output_.current(place).size();
-  append(code_of(encoded_), encoded_.has_prefix, false, place);
+  append(code_of(encoded_), encoded_.has_prefix, is_annotated(line), place);
   wait(offset);
   return true;
 }

@@ -32,8 +32,10 @@ class ReadAhead::Scout {
       if (!label_mark_.empty() && statement.text.find(label_mark_) != std::string_view::npos) continue;
       LineCache::Hit hit = reader_.instructions.encode_alone(statement.text);
       if (hit.code.empty()) continue;
-      chunk.lines.push_back(
-          {statement.text, uint32_t(chunk.code.size()), uint8_t(hit.code.size()), hit.has_prefix});
+      const std::string_view after = reader_.input.after_statement();
+      const bool is_plain = starts_with(after, ";\n") || starts_with(after, ";\r");
+      chunk.lines.push_back({statement.text, uint32_t(chunk.code.size()), uint8_t(hit.code.size()),
+                             hit.has_prefix, reader_.instructions.is_annotated(statement.text), is_plain});
       chunk.code += hit.code;
     }
     const std::vector<SymbolId>& keywords = reader_.symbols.keywords();
@@ -120,19 +122,37 @@ void ReadAhead::enter(size_t index) {
   }
 }
 
-LineCache::Hit ReadAhead::find(std::string_view line) {
-  if (stopped_ || !holds(text_, line)) return {};
-  while (!stopped_ && line.data() >= end_of(chunks_[current_].text)) enter(current_ + 1);
+// Null unless a scout has a line that starts there.
+const ReadAhead::Line* ReadAhead::line_at(const char* start) {
+  if (stopped_ || !holds(text_, {start, 0})) return nullptr;
+  while (!stopped_ && start >= end_of(chunks_[current_].text)) enter(current_ + 1);
   if (instructions_.epoch() != epoch_) stop();
-  if (stopped_) return {};
-  const Chunk& chunk = chunks_[current_];
-  for (; next_line_ < chunk.lines.size() && chunk.lines[next_line_].text.data() <= line.data();
-       ++next_line_) {
-    const Line& found = chunk.lines[next_line_];
-    if (found.text.data() == line.data() && found.text.size() == line.size())
-      return {std::string_view(chunk.code).substr(found.offset, found.size), found.has_prefix};
+  if (stopped_) return nullptr;
+  const std::vector<Line>& lines = chunks_[current_].lines;
+  while (next_line_ < lines.size() && lines[next_line_].text.data() < start) ++next_line_;
+  const bool is_found = next_line_ < lines.size() && lines[next_line_].text.data() == start;
+  return is_found ? &lines[next_line_] : nullptr;
+}
+
+std::string_view ReadAhead::code_of(const Line& line) const {
+  return std::string_view(chunks_[current_].code).substr(line.offset, line.size);
+}
+
+LineCache::Hit ReadAhead::find(std::string_view line) {
+  const Line* found = line_at(line.data());
+  if (!found || found->text.size() != line.size()) return {};
+  return {code_of(*found), found->has_prefix};
+}
+
+void ReadAhead::append_plain_lines(Input& input) {
+  while (true) {
+    const std::string_view unread = input.unread();
+    size_t start = 0;
+    while (start < unread.size() && (is_space(unread[start]) || unread[start] == ';')) ++start;
+    const Line* line = line_at(unread.data() + start);
+    if (!line || !line->is_plain) return;
+    instructions_.append(code_of(*line), line->has_prefix, line->is_annotated, input.skip_line(line->text));
   }
-  return {};
 }
 
 }  // namespace gpuasm::source

@@ -28,12 +28,16 @@ class ReadAhead {
   // The code of `line`, if a scout has it. Lines of `text` must come in order.
   LineCache::Hit find(std::string_view line);
 
+  // Appends the lines that `input` has next, as long as a scout has each and it has no comment.
+  void append_plain_lines(Input& input);
+
  private:
   struct Line {
     std::string_view text;
     uint32_t offset;  // in its chunk's `code`
     uint8_t size;
-    bool has_prefix;
+    bool has_prefix, is_annotated;
+    bool is_plain;  // nothing but the terminator follows on its line
   };
 
   struct Chunk {
@@ -51,6 +55,8 @@ class ReadAhead {
   bool scout_next(Scout& scout, std::unique_lock<std::mutex>& lock);
   void enter(size_t index);
   void stop();
+  const Line* line_at(const char* start);
+  std::string_view code_of(const Line& line) const;
 
   Instructions& instructions_;
   Symbols& symbols_;

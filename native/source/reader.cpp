@@ -145,10 +145,12 @@ Reader::Reader() {
   symbols.refresh_counters = [this] { instructions.refresh_counters(); };
 }
 
-// Whether a whole line that was once an instruction is the same one now, with nothing to do but append it.
-bool Reader::has_plain_lines() const {
-  return input.depth() == 1 && !input.is_sass() && !conditions_.is_skipping() && macros.empty() &&
-         names.declared.empty() && !listing;
+// Appends the next lines, as long as the code of each is known and there is nothing else to do for it.
+void Reader::append_known_lines() {
+  const bool is_plain = input.depth() == 1 && !conditions_.is_skipping() && macros.empty() &&
+                        names.declared.empty() && !listing && !output.has_insertions();
+  if (is_plain && !input.is_sass()) instructions.append_repeated_lines();
+  if (is_plain && ahead_) ahead_->append_plain_lines(input);
 }
 
 bool Reader::run(Cursor& directive, const std::function<void()>& on_long_run) {
@@ -158,7 +160,7 @@ bool Reader::run(Cursor& directive, const std::function<void()>& on_long_run) {
       while (!problems.stopped() && input.next(directive)) {
         if (read_statement(directive)) return true;
         if (++count == kFewStatements) on_long_run();
-        if (has_plain_lines()) instructions.append_repeated_lines();
+        append_known_lines();
       }
       conditions_.finish();
       break;

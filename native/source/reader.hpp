@@ -84,7 +84,7 @@ class Reader {
   bool read_reserved(std::string_view name, Cursor& cursor);
 
   bool append_learned(const Cursor& cursor);
-  bool has_plain_lines() const;
+  void append_known_lines();
   bool read_conditional(std::string_view name, Cursor& cursor);
   bool read_label(Cursor& cursor, std::string_view name, bool is_quoted);
   void read_assignment(Cursor& cursor, std::string_view name, Place place);

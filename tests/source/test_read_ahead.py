@@ -76,3 +76,19 @@ def test_long_source_with_anything_between(fuzz):
         )
         source = "\n".join(["x = 0", *blocks])
         assert SASS.asm(source) == in_order(source)
+
+
+def test_an_encoding_comment_counts_among_plain_lines():
+    stalled = SASS.asm("[B------:R-:W-:-:S07] NOP ;")
+    low, high = (int.from_bytes(half, "little") for half in (stalled[:8], stalled[8:]))
+    listed = f"NOP ; /* {low:#018x} */\n/* {high:#018x} */"
+    assert SASS.asm(f"{FILLER}\nNOP ;\n{listed}")[-16:] == stalled
+
+
+def test_branches_that_differ_only_in_their_label():
+    labelled = [f".L{n}: {PREFIX} @P0 BRA `(.L{7 * n % 20}) ;" for n in range(20)]
+    numbered = [f"{PREFIX} @P0 BRA {16 * (7 * n % 20):#x} ;" for n in range(20)]
+    assert SASS.asm("\n".join(labelled)) == SASS.asm("\n".join(numbered))
+    with pytest.raises(AsmError, match=r"undefined symbol \.Lnone") as caught:
+        SASS.asm("\n".join([*labelled, f"{PREFIX} @P0 BRA `(.Lnone) ;"]))
+    assert (caught.value.line, caught.value.column) == (21, 33)

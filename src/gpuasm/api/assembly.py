@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from io import BytesIO
 from itertools import pairwise
 
 from gpuasm.api.sourcemap import SourceMap
@@ -55,12 +56,12 @@ class Assembly:
 
     def patch(self, edits: Sequence[tuple[Routine, Edit]]) -> None:
         """Takes in changes that move nothing."""
-        patched = bytearray(self.data)
+        patched = BytesIO(self.data)  # which is copied only once
         for routine, edit in edits:
             section_start = self.binary.elf.sections[routine.section].offset if self.binary else 0
-            start = section_start + routine.offset + edit.address - routine.address
-            patched[start : start + len(edit.data)] = edit.data
-        self.data = bytes(patched)
+            patched.seek(section_start + routine.offset + edit.address - routine.address)
+            patched.write(edit.data)
+        self.data = patched.getvalue()
         if self.binary:
             before, self.binary = self.binary, self.reading.vendor.lift(self.data)
             self.binary.inherit(before)
@@ -142,7 +143,7 @@ def _schedule(assembly: Assembly, *, afresh: bool, may_default: bool) -> list[tu
     vendor = assembly.reading.vendor
     if vendor.HAS_PREFIXES:
         sections = assembly.reading.built.assembler.sections
-        if sum(section.instructions().prefixed.count(0) for section in sections) > _MAX_UNPREFIXED:
+        if sum(section.prefixed().count(0) for section in sections) > _MAX_UNPREFIXED:
             problem = f"the source passes the limit of {_MAX_UNPREFIXED} lines without a scheduling prefix"
             raise assembly.reading.source.error(problem)
         omitted = assembly.map.omitted(assembly.routines, assembly.reading.derived)

@@ -144,11 +144,10 @@ class SourceMap:
             plain_lines: set[int] = set()
             for piece in self._pieces.get(routine.section, ()):
                 section = piece.section
-                offsets, has_prefix, _ = section.instructions()
-                lacking = _where_zero(has_prefix, offsets) + prefixes.get(section.index, [])
+                lacking = _where_zero(section.prefixed(), section) + prefixes.get(section.index, [])
                 bare_lines.update(_addresses(routine, piece, sorted(lacking)))
                 if routine.has_context_fields:
-                    lacking = _where_zero(section.annotated(), offsets) + hidden.get(section.index, [])
+                    lacking = _where_zero(section.annotated(), section) + hidden.get(section.index, [])
                     plain_lines.update(_addresses(routine, piece, sorted(lacking)))
             found.append(Omitted(bare_lines, plain_lines))
         return found
@@ -161,9 +160,11 @@ def _by_section(places: Iterable[tuple[int, int]]) -> dict[int, list[int]]:
     return found
 
 
-def _where_zero(flags: bytes, offsets: Sequence[int]) -> list[int]:
+def _where_zero(flags: bytes, section: Section) -> list[int]:
+    """The offsets of the instructions whose flag is 0."""
     if 0 not in flags:
         return []
+    offsets = section.instructions().offsets
     return [offset for offset, flag in zip(offsets, flags, strict=True) if not flag]
 
 

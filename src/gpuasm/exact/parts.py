@@ -20,7 +20,7 @@ class Part:
     """`header` gains its link, offset and size as the build goes on. A vendor's hook may replace it."""
 
     __slots__ = (
-        *("anchors", "body", "data", "header", "index", "key", "options", "place"),
+        *("anchors", "body", "data", "header", "index", "is_code", "key", "options", "place"),
         *("relocation_lines", "relocations", "symbols"),
     )
 
@@ -28,6 +28,7 @@ class Part:
         self, key: str, header: records.Section, body: sections.Section, options: dict[str, Any], place: Place
     ) -> None:
         self.key, self.header, self.body, self.options, self.place = key, header, body, options, place
+        self.is_code = records.is_code(header)
         #: In the file; known once the source has been read.
         self.index = 0
         #: The contents, if they are not just what the lines under the `.section` assembled to.
@@ -46,10 +47,6 @@ class Part:
     @property
     def size(self) -> int:
         return self.options.get("size", self.body.size) if self.data is None else len(self.data)
-
-    @property
-    def is_code(self) -> bool:
-        return records.is_code(self.header)
 
     def symbol_records(self) -> list[records.Symbol]:
         """The `symbols` as they are now, the null one included."""

@@ -1,4 +1,4 @@
-"""Joins the pieces of a source. The other cores print its runs of code, while this one drafts what follows."""
+"""Joins the pieces of a source. The other cores print its code, while this one drafts what follows."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial

@@ -168,7 +168,7 @@ class Assembler:
             self.error(*error.args)
 
     def learn(self, statement: Statement, data: bytes) -> None:
-        """From now on the same line emits `data` with no call of its handler, throughout the section's group."""
+        """From now on, and in all sections of this group, the same line emits `data` without its handler."""
         self._reader.learn(statement, data)
 
     def block(self, opening: Statement, end: str, handler: Callable[[Statement], None]) -> None:

@@ -96,6 +96,10 @@ class Section:
         offsets, prefixed, places = self._reader.instructions(self.index)
         return Instructions(array("I", offsets), prefixed, array("Q", places))
 
+    def prefixed(self) -> bytes:
+        """That part of `instructions` alone."""
+        return self._reader.prefixed(self.index)
+
     def annotated(self) -> bytes:
         """A byte for each of `instructions`: 0 where the line left hidden fields to their defaults.
 

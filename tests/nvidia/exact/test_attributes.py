@@ -131,3 +131,13 @@ def test_an_indirect_branch_can_be_deleted(sources):
 def test_more_barriers_are_said(sources):
     edited = in_kernel(sources["variables.sm_86"], "gather", "BAR.SYNC 0x2")
     assert notes(edited) == ["the barriers of gather rise from 1 to 3"]
+
+
+@pytest.mark.parametrize(
+    ("section", "problem"), [(".nv.compat", "unknown name EIATTR_"), (".debug_frame", "belongs in a section")]
+)
+def test_a_line_that_was_right_in_one_section_is_judged_again_in_another(sources, section, problem):
+    source = sources["kernels.sm_90"]
+    line = re.search(r".*EIATTR_MAXREG_COUNT.*\n", source)[0]
+    with pytest.raises(gpuasm.AsmError, match=problem):
+        gpuasm.build(f"{source}\n.section {section}\n{line}")

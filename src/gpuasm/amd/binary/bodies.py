@@ -100,7 +100,10 @@ class Body:
         code = self._contents[self.start : self.padding_start(marks)]
         named, numbered, prefix = labels
         if not self.routine.has_data:
-            return [data.encode(), Run(code, self.start, named, marks, operands, comments, {}, numbered, prefix)]
+            return [
+                data.encode(),
+                Run(code, self.start, named, marks, operands, comments, {}, numbered, prefix),
+            ]
         with self._as_damage():
             text = undecoded.render(self.codec, code, self.start, style, named, marks, operands, comments)
         return [data.encode(), text]

@@ -141,10 +141,10 @@ class Cubin(Binary):
         assert isinstance(other, Cubin)
         super().inherit(other)
         self.symbols, self.kernels, self.declared = other.symbols, other.kernels, other.declared
-        self.functions = {
-            index: old.with_data(self.contents(index)) for index, old in other.functions.items()
-        }
-        for routine in self.functions.values():
+        self.functions = {}
+        for index, old in other.functions.items():
+            data = self.contents(index)
+            routine = self.functions[index] = old.with_data(old.data if data == old.data else data)
             routine.module = self
 
     def read_declarations(self) -> None:
