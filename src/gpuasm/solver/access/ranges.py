@@ -91,7 +91,8 @@ class LifeRanges:
         marked = [
             [code] for function in functions for code in (b"".join(function) + self._exit, self._endless)
         ]
-        lost, failed = set(), False
+        lost = set()
+        failed = False
         for line in self._run(marked).stderr.splitlines():
             if marker := _FELL_THROUGH.search(line):
                 if failed:
@@ -147,7 +148,8 @@ def _parse(listing: str) -> Iterator[tuple[int, str]]:
     heading, ruler = _HEADING.search(listing), _RULER.search(listing)
     if not heading or not ruler:
         return
-    places, start = {}, 0
+    places = {}
+    start = 0
     for name, cell in zip(heading[1].split("|")[:-1], ruler[1].split("|"), strict=False):
         places[name.strip()] = slice(start + cell.index("#") + 2, start + len(cell))
         start += len(cell) + 1

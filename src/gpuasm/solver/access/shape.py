@@ -40,13 +40,8 @@ class Shape:
         self.modifiers = union(self.groups)
         #: The modifier bits of which only some combinations are legal.
         self.gates = union(map(_gates, nodes)) & self.modifiers
-        arms = [
-            arm
-            for node in nodes
-            if isinstance(node, g.Choice)
-            for arm in node.arms
-            if not _is_unnamed(arm.node)
-        ]
+        choices = [node for node in nodes if isinstance(node, g.Choice)]
+        arms = [arm for choice in choices for arm in choice.arms if not _is_unnamed(arm.node)]
         named = {(mask, value) for mask, values in self.groups.items() for value in values}
         #: The (mask, value) of modifier bits that selects each name and each arm.
         self.spellings = sorted(
@@ -107,17 +102,18 @@ def index(field: g.Field, word: int) -> int:
 
 
 def _registers(nodes: list[g.Node]) -> Iterator[RegisterField]:
-    """The widest first."""
+    """The register fields among the nodes, the widest first."""
     limits: dict[tuple[str, g.Field], int] = {}
     for node in nodes:
         if isinstance(node, g.Register) and node.file in FILES.values():
             # A zero register that is always left out of the text has no spelling to set the limit.
-            limits[node.file, node.field] = node.limit - (node.limit - 1 in _ZERO_REGISTERS)
+            last = node.limit - 1
+            limits[node.file, node.field] = last if last in _ZERO_REGISTERS else node.limit
     ordered = sorted(limits, key=lambda pair: (-pair[1].width, pair[1].slices, pair[0]))
     for number, (file, field) in enumerate(ordered):
         limit = limits[file, field]
         has_zero = index(field, point(0, field, limit)) == limit
-        yield RegisterField(file, field, limit, has_zero << layout.WORD_BITS + number)
+        yield RegisterField(file, field, limit, zero=1 << (layout.WORD_BITS + number) if has_zero else 0)
 
 
 def point(word: int, field: g.Field, register: int) -> int:

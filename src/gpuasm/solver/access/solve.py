@@ -19,7 +19,8 @@ from gpuasm.solver.report import Progress, quiet
 
 _ACCESS: dict[str, Literal["r", "w", "rw"]] = {ranges.READ: "r", ranges.WRITTEN: "w", ranges.BOTH: "rw"}
 _RUN = re.compile(r"(\S)\1*")
-_PREDICATE_SET, _PREDICATES = re.compile(r"(,?) (U?P)R\b"), 7
+_PREDICATE_SET = re.compile(r"(,?) (U?P)R\b")
+_PREDICATES = 7
 #: `EXIT` with a true guard and a true condition, which ends each function of probes.
 _EXIT = 0x94D | layout.GUARD.place(layout.TRUE) | g.bits(87, 3).place(layout.TRUE) | layout.PLAIN
 
@@ -122,12 +123,11 @@ def _accesses(register: RegisterField, use: Use) -> g.Node:
     if file.endswith("P"):
         # Life ranges have a load write its condition too. That can be negated, so it is only a source.
         use = use.replace(ranges.BOTH, ranges.READ)
-    return _join(
-        [
-            g.Access(file, replace(field, bias=field.bias + run.start()), _ACCESS[run[1]], limit, len(run[0]))
-            for run in _RUN.finditer(use)
-        ]
-    )
+    accesses = []
+    for run in _RUN.finditer(use):
+        start = replace(field, bias=field.bias + run.start())
+        accesses.append(g.Access(file, start, _ACCESS[run[1]], limit, len(run[0])))
+    return _join(accesses)
 
 
 def _join(nodes: Sequence[g.Node]) -> g.Node:

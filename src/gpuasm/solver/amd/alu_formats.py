@@ -26,7 +26,8 @@ def formats(chip: Processor) -> Iterator[Format]:
     yield from long
     if chip.major < 11:
         yield from (_with_sdwa(each, chip) for each in short)
-    for each in short + long * (chip.major >= 11):
+    extensible = short + long if chip.major >= 11 else short
+    for each in extensible:
         yield _with_dpp16(each)
         if chip.major >= 10:
             yield _with_dpp8(each)
@@ -41,11 +42,9 @@ def _source(role: str, start: int, sample: int, shape: int = 0) -> Slot:
 
 
 def _scalar() -> Iterator[Format]:
-    sdst, ssrc0, ssrc1 = (
-        Slot("sdst", bits(16, 7), 16),
-        Slot("ssrc0", bits(0, 8), 32),
-        Slot("ssrc1", bits(8, 8), 48),
-    )
+    sdst = Slot("sdst", bits(16, 7), 16)
+    ssrc0 = Slot("ssrc0", bits(0, 8), 32)
+    ssrc1 = Slot("ssrc1", bits(8, 8), 48)
     simm16 = Slot("simm16", bits(0, 16), 3, immediate=True)
     message, mode = Slot("imm8", ssrc0.field, 3, immediate=True), Slot("imm8", ssrc1.field, 3, immediate=True)
     yield Format(("SOP2",), 4, fixed(30, 2, 0b10), bits(23, 7), (sdst, ssrc0, ssrc1), limit=0x60)
@@ -71,9 +70,8 @@ def _long_vector(chip: Processor) -> Iterator[Format]:
         Slot("param", bits(41, 8), 1, immediate=True),
     )
     prefix = fixed(26, 6, 0b110100 if chip.major < 10 else 0b110101)
-    yield Format(
-        ("VOP3",), 8, prefix, bits(16, 10), slots, limit=0x380 if chip.major == 9 else None, seeds=(0, _EXEC)
-    )
+    limit = 0x380 if chip.major == 9 else None
+    yield Format(("VOP3",), 8, prefix, bits(16, 10), slots, limit=limit, seeds=(0, _EXEC))
     if chip.major >= 9:
         yield _packed(chip, 0)
 
@@ -93,9 +91,8 @@ def _packed(chip: Processor, at: int) -> Format:
         _source("src2", at + 50, 64),
     )
     low, high = ones(at + 59, 2), ones(at + 14)  # op_sel_hi, which some opcodes fix
-    return Format(
-        ("VOP3P",), 8, prefix, opcode, slots, seeds=(0, low | high, high, low, ones(at + 59), ones(at + 58))
-    )
+    seeds = (0, low | high, high, low, ones(at + 59), ones(at + 58))
+    return Format(("VOP3P",), 8, prefix, opcode, slots, seeds=seeds)
 
 
 def _scaled_matrix(chip: Processor) -> Iterator[Format]:
@@ -149,24 +146,18 @@ def _with_sdwa(base: Format, chip: Processor) -> Format:
         for slot in sdwa.slots
     )
     if base.traits[0] == "VOPC":
-        return replace(
-            sdwa, slots=(Slot("sdst", bits(40, 7), 8, shape=ones(47)), *slots), seeds=(ones(47), 0)
-        )
+        sdst = Slot("sdst", bits(40, 7), 8, shape=ones(47))
+        return replace(sdwa, slots=(sdst, *slots), seeds=(ones(47), 0))
     return replace(sdwa, slots=slots, seeds=(0, whole_destination))
 
 
 def _interpolation(chip: Processor) -> Iterator[Format]:
     attr = Slot("attr", Field(((10, 6), (8, 2))), 3, immediate=True)
     if chip.major < 11:
-        slots = (
-            Slot("vdst", bits(18, 8), 96),
-            Slot("vsrc", bits(0, 8), 16),
-            attr,
-            Slot("param", bits(0, 8), 1, True),
-        )
-        yield Format(
-            ("VINTRP",), 4, fixed(26, 6, 0b110101 if chip.major < 10 else 0b110010), bits(16, 2), slots
-        )
+        param = Slot("param", bits(0, 8), 1, immediate=True)
+        slots = (Slot("vdst", bits(18, 8), 96), Slot("vsrc", bits(0, 8), 16), attr, param)
+        prefix = fixed(26, 6, 0b110101 if chip.major < 10 else 0b110010)
+        yield Format(("VINTRP",), 4, prefix, bits(16, 2), slots)
         return
     vdst = Slot("vdst", bits(0, 8), 96)
     sources = (_source(f"src{n}", 32 + 9 * n, sample) for n, sample in enumerate((16, 32, 64)))

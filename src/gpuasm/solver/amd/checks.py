@@ -54,7 +54,8 @@ def compare(
         tools = Tools(processor, features)
         engine = _engine.Engine(table, modes.of(processors.target(processor, features)))
         words = list(_mutants(forms[turn :: len(feature_sets)], rng))
-        found, unread = {}, []
+        found = {}
+        unread = []
         for word, answer in zip(words, tools.disassemble(words), strict=True):
             size, _, line = answer.partition(" ")
             if not answer:

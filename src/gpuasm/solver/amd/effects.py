@@ -49,7 +49,9 @@ def access(name: str, traits: tuple[str, ...], role: str) -> Access:
         accumulates = name.startswith("v_interp_p2_f32") and traits[0] != "VINTERP"
         return "rw" if keeps_other_lanes or accumulates or _TIED.search(name) else "w"
     if role in ("vdata", "sdata") and traits[0] not in ("FLAT", "GLOBAL", "SCRATCH"):
-        return "r" if _STORES.search(name) else "rw" if _TIED.search(name) else "w"
+        if _STORES.search(name):
+            return "r"
+        return "rw" if _TIED.search(name) else "w"
     if role == "src0" and _SWAPS.match(name):
         return "rw"
     return "rw" if role == "addr" and "bvh_stack" in name else "r"

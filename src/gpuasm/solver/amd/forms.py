@@ -86,7 +86,8 @@ async def _may_end_in_a_comma(survey: Survey) -> bool:
 
 async def _example(survey: Survey, parts: Parts, word: int) -> tuple[int, str]:
     """The form's word with its registers drawn close together, if the assembler gives that word back."""
-    compact, free = word, {"v": 0, "s": 0}
+    compact = word
+    free = {"v": 0, "s": 0}
     for position, source in parts.sources.items():
         shown = registers(survey.line.operands[position])
         if shown and not source.slot.more and "VOPD" not in survey.format.traits[0]:

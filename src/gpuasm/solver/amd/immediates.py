@@ -79,7 +79,9 @@ async def _literal(survey: Survey, position: int, field: Field) -> Node:
     (wide,) = await survey.oracle.encode(
         [survey.line.text.replace(survey.line.operands[position], "0x12345678")]
     )
-    name = "imm32" if one and one.operands[position] == "1" else "k32" if accepted(wide) else "k16"
+    name = "k32" if accepted(wide) else "k16"
+    if one and one.operands[position] == "1":
+        name = "imm32"
     return choice(Literal(field, name), Arm(seq("lit(", Literal(field, name), ")"), use="parse"))
 
 
@@ -102,5 +104,6 @@ async def _names(survey: Survey, position: int, field: Field) -> Node:
             for raw, trial in zip(raws, trials, strict=True)
             if trial and trial.use == use
         )
-        arms += [Arm(Names(field, entries), use=use)] if entries else []
+        if entries:
+            arms.append(Arm(Names(field, entries), use=use))
     return one_of(arms)

@@ -157,11 +157,8 @@ async def _message(operand: _Operand) -> Node:
     field = operand.field
     texts = await operand.texts(range(min(1 << field.width, 1 << 10)))
     has_operations = texts[1 << 4].startswith("sendmsg(0")
-    identity, operation, stream = (
-        operand.part(0, 4 if has_operations else 8),
-        operand.part(4, 3),
-        operand.part(8, 2),
-    )
+    identity = operand.part(0, 4 if has_operations else 8)
+    operation, stream = operand.part(4, 3), operand.part(8, 2)
     fields = _MessageFields(identity, operation, stream, has_operations)
     whole = joined(each_bit(identity.mask | fields.arguments))
     rest = field.mask & ~whole.mask

@@ -1,6 +1,7 @@
 """The memory and export encodings, as AMD's instruction set manuals lay them out."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from gpuasm.amd.isa.processors import Processor
 from gpuasm.isa.grammar import Field, bits
@@ -103,15 +104,8 @@ def _flat(chip: Processor) -> Iterator[Format]:
     if chip.major >= 9:
         for number in (1, 2):
             pattern = prefix | fixed(segment, 2, number)
-            yield Format(
-                (_SEGMENTS[number],),
-                8,
-                pattern,
-                bits(18, 7),
-                slots,
-                variants=(*off, Pattern()),
-                switches=switches,
-            )
+            traits, variants = (_SEGMENTS[number],), (*off, Pattern())
+            yield Format(traits, 8, pattern, bits(18, 7), slots, variants=variants, switches=switches)
 
 
 def _gfx12_buffer_and_flat() -> Iterator[Format]:
@@ -145,7 +139,8 @@ def _image_seeds(dmask: int, dim: int, a16: int, ray: int) -> tuple[int, ...]:
     """Which `dmask`, `dim` and `a16` are legal depends on the opcode and on how many addresses there are."""
     dims = [value * (dim & -dim) for value in range(8 if dim else 1)]
     masks = [value << dmask for value in (1, 3, 15)]
-    return (*(mask | value | short for short in (0, a16) for mask in masks for value in dims), ray, ray | a16)
+    seeds = [short | mask | value for short, mask, value in product((0, a16), masks, dims)]
+    return (*seeds, ray, ray | a16)
 
 
 def _image(chip: Processor) -> Iterator[Format]:
@@ -159,7 +154,7 @@ def _image(chip: Processor) -> Iterator[Format]:
         extra_words = [fixed(0, 1, 1), fixed(0, 1, 0)]
     seeds = _image_seeds(8, dim, a16, ray=ones(8, 4) | unorm | ones(15))
     for extra in extra_words:
-        count = extra.value >> (chip.major == 10)
+        count = extra.value >> 1 if chip.major == 10 else extra.value
         more = tuple(bits(64 + 8 * n, 8) for n in range(4 * count))
         slots = (
             Slot("vdata", bits(40, 8), 96, shape=ones(8, 4) | tfe | d16),

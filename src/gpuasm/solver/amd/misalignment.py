@@ -13,10 +13,12 @@ from gpuasm.solver.amd.survey import Survey
 
 async def notes(survey: Survey, parts: roles.Parts) -> list[Node]:
     """Misaligns all the tuples at once, to find the order of their warnings."""
-    word, by_code = survey.word, {}
+    word = survey.word
+    by_code = {}
     for position, source in (parts.sources | parts.lane_masks).items():
         if found := _warning(source):
-            (low, warning), slot = found, source.slot
+            low, warning = found
+            slot = source.slot
             code = slot.sample + slot.field.scale
             word = slot.scalar(code).put(word)
             guard = Pattern(slot.shape, word & slot.shape) if position in parts.shapes else ANY
@@ -30,9 +32,8 @@ async def notes(survey: Survey, parts: roles.Parts) -> list[Node]:
     arms = []
     for each, line in zip(words, await (parts.wave64 or survey).oracle.decode(words), strict=True):
         codes = map(int, re.findall(r"aligned (\d+)", line.note if line else ""))
-        arms.append(
-            Arm(_joined([by_code[code] for code in codes if code in by_code]), returning, each & returning)
-        )
+        warnings = [by_code[code] for code in codes if code in by_code]
+        arms.append(Arm(_joined(warnings), returning, each & returning))
     printed = arms[0].node if arms[0].node == arms[1].node else choice(*arms)
     return [choice(Arm(printed, use="print"), Arm("", use="parse"))]
 
@@ -45,21 +46,12 @@ def _warning(source: Source) -> tuple[int, Node] | None:
     if not low or "sgpr" not in dict(source.scalars):
         return None
     arms = []
+    alignment = sources.alignment(source.width)
     for name, first, count in (("SGPR", 0, space.sgprs), ("TTMP", space.first_ttmp, space.ttmps)):
-        codes = (
-            code
-            for code in range(count)
-            if code % sources.alignment(source.width) and code % field.scale == 0
-        )
-        numbers = Names(
-            Field(field.slices), tuple(((first + code) // field.scale, str(code)) for code in codes)
-        )
-        arms.append(
-            Arm(
-                seq(f"Warning: {name}_{32 * source.width}: scalar reg isn't aligned ", numbers),
-                *source.slot.not_vector,
-            )
-        )
+        codes = [code for code in range(0, count, field.scale) if code % alignment]
+        entries = tuple(((first + code) // field.scale, str(code)) for code in codes)
+        text = f"Warning: {name}_{32 * source.width}: scalar reg isn't aligned "
+        arms.append(Arm(seq(text, Names(Field(field.slices), entries)), *source.slot.not_vector))
     return low, Choice(tuple(arms))
 
 

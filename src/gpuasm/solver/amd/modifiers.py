@@ -116,7 +116,10 @@ async def _order(survey: Survey, changed: dict[str, dict[int, str]]) -> tuple[st
             before.update(combinations(map(keyword, line.modifiers), 2))
 
     def compare(first: str, second: str) -> int:
-        return ((second, first) in before) - ((first, second) in before)
+        is_earlier, is_later = (first, second) in before, (second, first) in before
+        if is_earlier == is_later:
+            return 0
+        return -1 if is_earlier else 1
 
     return tuple(sorted(switch, key=cmp_to_key(compare)))
 
@@ -137,14 +140,8 @@ async def _solve(group: Group, depends: int) -> Modifier:
     }
     if key != "omod" and (field := numbers.weigh(values)):
         return await _number(group, field)
-    signature = (
-        "names",
-        group.survey.format.traits,
-        group.text,
-        tuple(group.texts.items()),
-        depends,
-        group.omitted,
-    )
+    traits, flipped = group.survey.format.traits, tuple(group.texts.items())
+    signature = ("names", traits, group.text, flipped, depends, group.omitted)
     return group.survey.oracle.once(signature, lambda: _names(group, depends))
 
 

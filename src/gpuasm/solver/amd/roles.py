@@ -72,11 +72,8 @@ async def operand(survey: Survey, parts: Parts, position: int) -> Node:
     if parts.wave64 and wide:
         found = await shapes.probe(parts.wave64, position, wide) if position in parts.shapes else None
         return _by_wave(node, _labelled(survey, position, wide, found))
-    if (
-        slot.role == "vdata"
-        and survey.format.traits[0] == "MIMG"
-        and await _may_be_off(survey, position, slot)
-    ):
+    is_image_data = slot.role == "vdata" and survey.format.traits[0] == "MIMG"
+    if is_image_data and await _may_be_off(survey, position, slot):
         return choice(node, Arm("off", slot.field.mask, 0, use="parse"))
     if sources.kind(source) == "sgpr" and source.width == 1 and await _also_wide(survey, position, "s[8:9]"):
         groups = tuple((group.removesuffix("_lo"), use) for group, use in source.scalars)

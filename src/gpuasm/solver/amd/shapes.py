@@ -38,8 +38,8 @@ class Sized(NamedTuple):
 
 
 def _widths(operand: str) -> tuple[int, ...] | str:
-    parts = [registers(part) for part in (operand[1:-1].split(", ") if operand[0] == "[" else [operand])]
-    return tuple(part.width for part in parts if part) or operand
+    texts = operand[1:-1].split(", ") if operand[0] == "[" else [operand]
+    return tuple(part.width for part in map(registers, texts) if part) or operand
 
 
 async def probe(survey: Survey, position: int, source: Source) -> list[Shape]:
@@ -88,13 +88,12 @@ def arms(survey: Survey, source: Source, shapes: list[Shape]) -> list[Sized]:
         operand = _operand(source, shape, aligned)
         width = 0 if isinstance(shape.widths, str) else sum(shape.widths)
         if len(shape.values) == 1 << varying.bit_count() and source.slot.role not in _MESSAGES:
-            made.append(
-                Sized(Arm(operand, mask & ~varying, shape.values[0] & ~varying, use=shape.use), width)
-            )
+            arm = Arm(operand, mask & ~varying, shape.values[0] & ~varying, use=shape.use)
         else:
             message = _MESSAGES.get(source.slot.role, "the number of registers does not match the modifiers")
             condition = Require(field, runs(map(field.raw, shape.values)), message if mask else "")
-            made.append(Sized(Arm(seq(condition, operand), use=shape.use), width))
+            arm = Arm(seq(condition, operand), use=shape.use)
+        made.append(Sized(arm, width))
     widths = [width for _, width in made if width]
     if source.slot.role == "vdata" and widths:
         # Where the data would run past the last register, LLVM prints the narrowest.

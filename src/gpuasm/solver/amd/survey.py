@@ -90,9 +90,8 @@ async def find_base(oracle: Oracle, layout: Format, pattern: Pattern) -> Base | 
     seed, first = found
     slots = [slot for slot in layout.slots if not slot.mask & pattern.mask]
     if first.size > layout.size:
-        slots.append(
-            Slot(LITERAL, bits(8 * layout.size, 8 * (first.size - layout.size)), 0x1234, immediate=True)
-        )
+        literal = bits(8 * layout.size, 8 * (first.size - layout.size))
+        slots.append(Slot(LITERAL, literal, 0x1234, immediate=True))
     owners, samples = await _place_samples(oracle, slots, seed, first)
     words = list(dict.fromkeys(samples.put(pattern.put(each)) for each in (seed, *layout.seeds)))
     lines = await oracle.decode(words)
@@ -176,7 +175,8 @@ def _shows(slot: Slot, operand: str) -> bool:
     shown = registers(operand.removeprefix("[").partition(",")[0] if slot.more else operand)
     if slot.immediate:
         return shown is None
-    return shown is not None and shown.first == slot.sample + bool(slot.parity)
+    expected = slot.sample + 1 if slot.parity else slot.sample
+    return shown is not None and shown.first == expected
 
 
 def _dpp_mask(layout: Format) -> int:
@@ -206,15 +206,7 @@ async def survey(oracle: Oracle, layout: Format, pattern: Pattern, base: Base) -
         flips |= dict.fromkeys(each_bit(destination), base.line)
     fixed = sum(bit for bit in free if bit not in flips)
     oracle = oracle.with_suffix(base.suffix)
+    canonical = as_word(base.answer)
     return Survey(
-        oracle,
-        layout,
-        pattern,
-        base.word,
-        base.line,
-        base.slots,
-        as_word(base.answer),
-        flips,
-        fixed,
-        base.suffix,
+        oracle, layout, pattern, base.word, base.line, base.slots, canonical, flips, fixed, base.suffix
     )

@@ -99,7 +99,8 @@ def _defaults(
     twin: list[_Habit],
 ) -> Defaults:
     """`named` are habits of opcodes with the same mnemonic; `twin`, of its uniform or non-uniform twin."""
-    readers = [reader for column in model.columns for label in column.labels() for reader in label.readers]
+    labels = [label for column in model.columns for label in column.labels()]
+    readers = [reader for label in labels for reader in label.readers]
     fields = model.fields
     spelt = mask_of(cube for facet in model.text_facets() for cube in cubes_of(facet.tree))
     word = opcode

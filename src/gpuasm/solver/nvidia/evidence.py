@@ -39,7 +39,7 @@ class Sample:
     head: Head
     items: Sequence[Item]
     parent: "Sample | None"
-    #: One an item. Empty until every number in the text has a reader.
+    #: One for each item. Empty until every number in the text has a reader.
     labels: tuple[Label, ...] = ()
     #: Its bit in a set of samples is `1 << number`; -1 until it is recorded.
     number: int = -1
@@ -292,15 +292,19 @@ def _neighbours(
 ) -> tuple[list[_Neighbour], set[int]]:
     """The children in which a section's numbers can be followed, and the flipped bits of the others."""
     shapes = [item.shape for item in base.items if item.section == section]
-    neighbours, masked = [], set()
+    neighbours = []
+    masked = set()
     for child in children:
         changed = child.word ^ base.word
         if changed.bit_count() != 1 or not changed & layout.OPERANDS:
             continue
-        bit, items = changed.bit_length() - 1, [item for item in child.items if item.section == section]
+        bit = changed.bit_length() - 1
+        items = [item for item in child.items if item.section == section]
         if child.text and [item.shape for item in items] == shapes:
             moved = sum(item != other for item, other in zip(base.items, child.items, strict=False))
-            neighbours.append(_Neighbour(bit, child.address, items, moved + (child.head != base.head)))
+            if child.head != base.head:
+                moved += 1
+            neighbours.append(_Neighbour(bit, child.address, items, moved))
         else:
             masked.add(bit)
     return neighbours, masked

@@ -60,7 +60,8 @@ def _toggled(word: int, cube: Cube) -> int:
 
 
 def _clutter(model: Model, word: int) -> _Clutter:
-    head, text = model.spell(word), []
+    head = model.spell(word)
+    text = []
     for column in model.columns:
         if label := decide(column.core.tree, word):
             text += [label.shape if "?" in label.shape or not label.readers else "<>"]

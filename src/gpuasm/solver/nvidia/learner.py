@@ -72,8 +72,11 @@ class Learner:
         return Learned(self._model, self._specimens(), fresh, not probes)
 
     def _surprises(self, probes: list[Probe]) -> Generator[list[int], list[Answer], list[Probe]]:
-        """For probes that are many and seldom news: only that is kept."""
-        samples = _samples(probes, (yield [probe.word for probe in probes])) if probes else []
+        """Asks many probes that seldom bring news, and keeps those that the model does not explain."""
+        if not probes:
+            return []
+        answers = yield [probe.word for probe in probes]
+        samples = _samples(probes, answers)
         return [probe for probe, each in zip(probes, samples, strict=True) if not self._model.explains(each)]
 
     def _specimens(self) -> list[int]:
@@ -129,7 +132,8 @@ class Learner:
 
     def _unsurveyed(self) -> list[Sample]:
         """A sample of each shape of operand, special spelling and island that no survey has started from."""
-        samples, chosen = self._evidence.samples, []
+        samples = self._evidence.samples
+        chosen = []
         covered = union(1 << sample.number for sample in self._evidence.printed if sample.surveyed)
         columns = [column.core for column in self._model.columns if column.section == Section.OPERAND]
         spellings = [f for f in self._model.head if any(cube.mask.bit_count() > 1 for cube in f.cubes)]
@@ -188,7 +192,7 @@ def _samples(probes: Sequence[Probe], answers: Sequence[Answer]) -> list[Sample]
 
 
 def _poverty(sample: Sample) -> tuple[int, int, int]:
-    """Orders words to survey: best are those with varied numbers, many items and a name for everything."""
+    """A sort key for words to survey. The best have varied numbers, many items and a name for everything."""
     numbers = [number for item in sample.items for number in item.numbers]
     ordinary = {number for number in numbers if number not in (0, -1, "0.0")}
     return len(numbers) - len(ordinary) + sample.artefacts - len(sample.items), sample.artefacts, sample.word

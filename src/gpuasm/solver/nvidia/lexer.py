@@ -83,9 +83,8 @@ def _operand(text: str, separator: str) -> Item:
     signs, real, core, closing, reuse, suffix = parts.groups("")
     trim = Trim(separator, signs, closing, reuse, suffix)
     if real:
-        return Item(
-            Section.OPERAND, "<float>", (real if real[-1] in "FN" else float_value(float(real)),), trim
-        )
+        is_special = real.endswith(("INF", "NAN"))
+        return Item(Section.OPERAND, "<float>", (real if is_special else float_value(float(real)),), trim)
     if core == "???255":  # where RZ is no legal operand: its field tells it from others like it
         return Item(Section.OPERAND, "???<raw>", (255,), trim)
     numbers: list[Scalar] = []

@@ -166,9 +166,8 @@ class Fitter:
         shown = (1 << len(evidence.samples)) - 1
         spare = [cube for cubes in SCHEDULING_CUBES.values() for cube in cubes]
         for refused, notes in zip(evidence.verdicts, evidence.refusal_cubes, strict=False):
-            refusals.append(
-                self._facet([(False, shown & ~refused), (True, refused)], shown, notes, spare, notes)
-            )
+            verdicts = [(False, shown & ~refused), (True, refused)]
+            refusals.append(self._facet(verdicts, shown, notes, spare, notes))
             shown &= ~refused
             # Flipping one of these bits alone is refused, which hides what else it would change.
             spare = sorted({*spare, *refusals[-1].cubes})

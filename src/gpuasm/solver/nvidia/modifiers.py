@@ -51,9 +51,9 @@ class Heads:
     def arrange(self) -> list[HeadColumn]:
         """The columns in print order; the first holds the mnemonic."""
         evidence, placings = self._evidence, self._placings
-        placings.update(
-            {head: self._aligner.known_placings(head) for head in evidence.heads if head not in placings}
-        )
+        for head in evidence.heads:
+            if head not in placings:
+                placings[head] = self._aligner.known_placings(head)
         if not all(placings.values()):
             self._aligner = _Aligner(evidence.head_swaps)
             for head in sorted(evidence.heads, key=lambda head: -len(head)):
@@ -83,12 +83,9 @@ def _choose_by_bits(
 ) -> dict[int, tuple[int, ...]]:
     """Places each sample of an ambiguous head where its words keep the bits that they always had there."""
     certain = [dict(column.words) for column in columns]
-    telling = mask_of(
-        cube for _, _, cubes in evidence.head_changes for cube in cubes if cube.mask.bit_count() == 1
-    )
-    telling |= mask_of(
-        cube for cubes in evidence.refusal_cubes for cube in cubes if cube.mask.bit_count() == 1
-    )
+    changing = [cube for _, _, cubes in evidence.head_changes for cube in cubes]
+    refusing = [cube for cubes in evidence.refusal_cubes for cube in cubes]
+    telling = mask_of(cube for cube in changing + refusing if cube.mask.bit_count() == 1)
     signatures: dict[tuple[int, str], Cube | None] = {}
 
     def doubt(word: int, number: int, spelling: str) -> int:

@@ -69,7 +69,7 @@ class Oracle:
         return ["\n".join(islice(lines, len(request) // WORD_BYTES)).encode() for request in requests]
 
     def _lines(self, words: list[bytes]) -> list[str]:
-        """A line a word: its address and text, or its verdict.
+        """A line for each word: its address and text, or its verdict.
 
         One refusal empties standard output, but standard error names them all, so two runs are enough.
         A fatal error names no word and ends the run. The words after the last refusal are then run again

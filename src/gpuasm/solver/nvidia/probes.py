@@ -56,7 +56,8 @@ class Prober:
     def survey(self, base: Sample) -> list[Probe]:
         """The word with each bit flipped in turn. One change stands for all the bits of a known field."""
         base.surveyed = True
-        word, changes = base.word, []
+        word = base.word
+        changes = []
         free = layout.OPERANDS | layout.KEEP_WARP.mask | layout.REUSE.mask
         for reader in (reader for label in base.labels for reader in label.readers):
             if reader.field.width > _NARROW:

@@ -91,7 +91,8 @@ def _reassemble(engine: _engine.Engine, cases: Sequence[_Case]) -> Check:
 
 def _same_bits(engine: _engine.Engine, cases: Sequence[_Case]) -> Check:
     built = engine.encode_each([answer.text for _, answer in cases], [answer.address for _, answer in cases])
-    passed, failures = 0, []
+    passed = 0
+    failures = []
     for (word, answer), code in zip(cases, built, strict=True):
         if not isinstance(code, bytes):
             failures.append(f"{answer.text}: {code.message}")
