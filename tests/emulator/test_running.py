@@ -111,7 +111,8 @@ def test_equal_writes_and_neighbouring_bytes_are_no_race(toy):
     def interleaved():
         effects.store(Space.SHARED, 4 + lanes.lane_id() * 4 + lanes.warp_id(), [toy.thread()], 1)
 
-    toy.run(same, interleaved, threads=128, shared=132)
+    report = toy.run(same, interleaved, threads=128, shared=132)
+    assert [count.executed for count in report.counts] == [128 // toy.width] * 3
 
 
 @pytest.mark.parametrize("space", [Space.GLOBAL, Space.SHARED, Space.LOCAL])

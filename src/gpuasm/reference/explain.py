@@ -158,13 +158,9 @@ def _meaning(catalog: Catalog, ins: Instruction, field: Field) -> str:
     if field.kind in ("opcode", "fixed"):
         return ins.mnemonic if field.kind == "opcode" else "fixed in this form"
     if field.kind == "hidden":
-        plain = engine.encode_each([text], [ins.address])[0]
-        default = field.read(plain) if isinstance(plain, bytes) else raw
-        verdict = "the default" if default == raw else f"the default is {phrases.number(default)}"
-        register = f"{field.type}{raw}, " if field.type else ""
-        return f"{register}not shown in the text; {verdict} ({field.origin})"
+        return _hidden(catalog, ins, field)
     if field.kind == "flag":
-        return _flag(catalog, ins, field)
+        return _flag(ins, field)
     if field.kind == "guard":
         if not ins.guard:
             return "always runs"
@@ -187,7 +183,16 @@ def _meaning(catalog: Catalog, ins: Instruction, field: Field) -> str:
     return next(owners, "") or phrases.NOTHING
 
 
-def _flag(catalog: Catalog, ins: Instruction, field: Field) -> str:
+def _hidden(catalog: Catalog, ins: Instruction, field: Field) -> str:
+    raw = field.read(ins.bytes)
+    plain = catalog.codec.engine.encode_each([ins.text], [ins.address])[0]
+    default = field.read(plain) if isinstance(plain, bytes) else raw
+    verdict = "the default" if default == raw else f"the default is {phrases.number(default)}"
+    register = f"{field.type}{raw}, " if field.type else ""
+    return f"{register}not shown in the text; {verdict} ({field.origin})"
+
+
+def _flag(ins: Instruction, field: Field) -> str:
     assert field.operand is not None
     operand, name = ins.operands[field.operand], field.name.rpartition(".")[2]
     if name in ("suffix", "acc", "enable"):

@@ -184,6 +184,7 @@ def _leaves(value: Value, use: str, seen: set[tuple[int, str]]) -> Iterator[tupl
 
 
 def _uses_of_parts(value: Value, use: str) -> list[str]:
+    """What each of a value's parts is to it, given the value's own `use`. An empty name tells nothing."""
     name = value.detail[0] if value.primitive == "idiom" else value.primitive
     own = parts(value)
     known = [part.known for part in own]

@@ -76,7 +76,7 @@ def _findings(routine: AmdRoutine, code: Stream, indices: Sequence[int]) -> list
     own = checker.for_codec(routine.codec)
     faults, unchecked = own.faults(routine, code)
     # A second run finds the errors, since the fix of a warning may have hidden one.
-    errors = _by_mistake(own.errors(routine, code)) if faults else {}
+    errors = _by_mistake(own.errors(code)) if faults else {}
     mistakes = _by_mistake(faults)
     blamed = {fault.producer for group in errors.values() for fault in group}
     ties = cache(lambda: Ties(routine))

@@ -105,7 +105,7 @@ class Checker:
         """All faults of `code`, which is the routine's own or made from it."""
         return self._run(routine, code, self._request(routine))
 
-    def errors(self, routine: AmdRoutine, code: Stream) -> list[Fault]:
+    def errors(self, code: Stream) -> list[Fault]:
         """The faults that are sure. No fix of another fault is taken for granted."""
         request = Request([rule.is_error for rule in self._rules], is_sure=True)
         return list(self._paired(self._analysis.check(code, request)))
@@ -147,8 +147,8 @@ class Checker:
     def _paired(self, report: Report) -> Iterator[Fault]:
         for hazard in report.waits:
             rule, counter = self._rules[hazard.rule], self._analysis.queues[hazard.source].counter
-            fault = Fault(rule, *_ends(hazard), rule.says, waits=((counter, hazard.amount),))
-            yield fault._replace(leader=hazard.leader, early_count=hazard.early_amount)
+            waits, leader, early = ((counter, hazard.amount),), hazard.leader, hazard.early_amount
+            yield Fault(rule, *_ends(hazard), rule.says, waits, leader=leader, early_count=early)
         for hazard in report.gaps:
             spacing, missing = self._spacings[hazard.source], hazard.amount
             says, lines = _too_soon(spacing, missing), self._filled(spacing, missing)

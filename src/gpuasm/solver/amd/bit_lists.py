@@ -3,9 +3,10 @@
 from functools import cache
 from typing import NamedTuple
 
+from gpuasm.isa.fields import each_bit
 from gpuasm.isa.grammar import Arm, Node, Number, choice, seq
 from gpuasm.solver.amd.groups import Group, Modifier
-from gpuasm.solver.amd.layout import each_bit, joined
+from gpuasm.solver.amd.layout import joined
 
 _LONGEST = 4
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from itertools import product
 
+from gpuasm.isa.fields import each_bit
 from gpuasm.isa.grammar import Arm, Field, Names, Node, Number, Set, choice, seq
 from gpuasm.solver.amd.groups import Modifier
-from gpuasm.solver.amd.layout import each_bit, holding, joined
+from gpuasm.solver.amd.layout import holding, joined
 from gpuasm.solver.amd.survey import Survey
 
 _DEFAULT = 1

@@ -77,7 +77,7 @@ async def _root(survey: Survey, parts: Parts, found: list[Modifier]) -> Node:
 
 
 async def _may_end_in_a_comma(survey: Survey) -> bool:
-    """A row of counters may not."""
+    """Whether the assembler takes a comma after the line. It does not after a row of counters."""
     if survey.format.traits[0] != "SOPP":
         return True
     (answer,) = await survey.oracle.encode([f"{survey.line.text},"])

@@ -3,9 +3,10 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from gpuasm.isa.fields import each_bit
 from gpuasm.isa.grammar import Arm, Field, Literal, Names, Node, Number, Target, choice, seq
 from gpuasm.solver.amd import macros, numbers
-from gpuasm.solver.amd.layout import each_bit, holding, joined
+from gpuasm.solver.amd.layout import holding, joined
 from gpuasm.solver.amd.listing import Line
 from gpuasm.solver.amd.llvm import BRANCH
 from gpuasm.solver.amd.probing import accepted

@@ -1,10 +1,11 @@
 """The words in which an encoding format is declared."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
+from gpuasm.isa.fields import each_bit
 from gpuasm.isa.grammar import Field
 
 
@@ -37,14 +38,6 @@ def holding(field: Field, raw: int) -> Pattern:
 
 def ones(start: int, width: int = 1) -> int:
     return (1 << width) - 1 << start
-
-
-def each_bit(mask: int) -> Iterator[int]:
-    """The set bits of `mask`, each as a mask, lowest first."""
-    while mask:
-        lowest = mask & -mask
-        yield lowest
-        mask ^= lowest
 
 
 def each_value(mask: int) -> list[int]:

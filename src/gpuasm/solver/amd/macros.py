@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal as OneOf
 
+from gpuasm.isa.fields import each_bit
 from gpuasm.isa.grammar import Arm, Choice, Field, Names, Node, Number, Set, bits, choice, seq
 from gpuasm.solver.amd import numbers
-from gpuasm.solver.amd.layout import Pattern, each_bit, each_value, holding, joined, ones
+from gpuasm.solver.amd.layout import Pattern, each_value, holding, joined, ones
 from gpuasm.solver.amd.probing import Job, as_word
 from gpuasm.solver.amd.separators import COMMA, Member, none_of, some_of
 from gpuasm.solver.amd.survey import Survey

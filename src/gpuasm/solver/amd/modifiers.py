@@ -4,10 +4,11 @@ from collections import defaultdict
 from functools import cmp_to_key
 from itertools import combinations
 
+from gpuasm.isa.fields import each_bit
 from gpuasm.isa.grammar import Arm, Field, Node, Number, Operand, Set, choice, seq
 from gpuasm.solver.amd import bit_lists, buffer_format, dpp, numbers, swizzle
 from gpuasm.solver.amd.groups import Group, Modifier, with_defaults
-from gpuasm.solver.amd.layout import ANY, Pattern, each_bit, each_value, joined
+from gpuasm.solver.amd.layout import ANY, Pattern, each_value, joined
 from gpuasm.solver.amd.listing import keyword
 from gpuasm.solver.amd.survey import Survey
 

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 from gpuasm.amd.isa.modes import TRUE16, WAVE64
 from gpuasm.amd.isa.processors import Processor
+from gpuasm.isa.fields import each_bit
 from gpuasm.isa.grammar import Arm, Form, choice
 from gpuasm.solver.amd import alu_formats, forms, memory_formats
 from gpuasm.solver.amd.forms import Solved
-from gpuasm.solver.amd.layout import Format, Pattern, each_bit, each_value, holding
+from gpuasm.solver.amd.layout import Format, Pattern, each_value, holding
 from gpuasm.solver.amd.listing import Line, registers
 from gpuasm.solver.amd.probing import Oracle, accepted, as_word
 from gpuasm.solver.amd.survey import Base, find_base, first_line, survey

@@ -4,9 +4,10 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
+from gpuasm.isa.fields import each_bit
 from gpuasm.isa.grammar import Arm, Field, Node, Number, Require, choice, seq
 from gpuasm.solver.amd import sources
-from gpuasm.solver.amd.layout import Pattern, each_bit, each_value, joined, runs
+from gpuasm.solver.amd.layout import Pattern, each_value, joined, runs
 from gpuasm.solver.amd.listing import registers
 from gpuasm.solver.amd.operands import Source
 from gpuasm.solver.amd.probing import Trial, Use, accepted
@@ -43,7 +44,7 @@ def _widths(operand: str) -> tuple[int, ...] | str:
 
 
 async def probe(survey: Survey, position: int, source: Source) -> list[Shape]:
-    """Nothing if the operand has one shape."""
+    """The shapes that an operand takes. Empty if it has only one."""
     slot, old = source.slot, survey.line.operands[position]
     mask = slot.shape & survey.free
     is_image = survey.format.traits[0] == "MIMG"

@@ -6,6 +6,7 @@ from itertools import product
 from typing import Literal as OneOf
 
 from gpuasm.amd.isa.modes import XNACK
+from gpuasm.isa.fields import each_bit
 from gpuasm.isa.grammar import (
     EXPLICIT,
     Arm,
@@ -23,7 +24,7 @@ from gpuasm.isa.grammar import (
 )
 from gpuasm.solver.amd import spaces
 from gpuasm.solver.amd.constants import LITERAL_CODES, Constants
-from gpuasm.solver.amd.layout import Pattern, each_bit, joined
+from gpuasm.solver.amd.layout import Pattern, joined
 from gpuasm.solver.amd.operands import Source, Vectors
 from gpuasm.solver.amd.probing import Use
 

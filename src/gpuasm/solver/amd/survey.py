@@ -6,8 +6,9 @@ from functools import reduce
 from operator import or_
 from typing import NamedTuple
 
+from gpuasm.isa.fields import each_bit
 from gpuasm.isa.grammar import bits
-from gpuasm.solver.amd.layout import ANY, Format, Pattern, Slot, each_bit, holding, ones
+from gpuasm.solver.amd.layout import ANY, Format, Pattern, Slot, holding, ones
 from gpuasm.solver.amd.listing import OBJECTION, Line, registers
 from gpuasm.solver.amd.probing import Oracle, Trial, as_word
 from gpuasm.solver.amd.spaces import ONE, space

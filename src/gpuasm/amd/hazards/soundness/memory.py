@@ -111,14 +111,7 @@ def _holders(routine: AmdRoutine, given: int, loads: Mapping[int, tuple[int, ran
     if not bases:
         return set()
 
-    halves = [(pair, f"s{pair + half}") for pair in pairs for half in (0, 1)]
-    writers = checker.for_codec(routine.codec).writers(routine, [name for _, name in halves])
-    lost = defaultdict(set)
-    masks = set(routine.find("s_and_b32"))
-    for (pair, name), indices in zip(halves, writers, strict=True):
-        for index in indices:
-            if not (index in masks and name != f"s{pair}" and _clears_high_bits(routine, index)):
-                lost[index].add(pair)
+    lost = _overwritten_pairs(routine, pairs)
     graph, events = routine.graph, sorted({*bases, *lost})
     is_held = {}
 
@@ -134,6 +127,19 @@ def _holders(routine: AmdRoutine, given: int, loads: Mapping[int, tuple[int, ran
 
     dataflow.forward(graph, frozenset([given]), step, frozenset.__and__)
     return {index for index in bases if is_held[index]}
+
+
+def _overwritten_pairs(routine: AmdRoutine, pairs: set[int]) -> defaultdict[int, set[int]]:
+    """By instruction, which of these pairs of SGPRs lose their pointer there."""
+    halves = [(pair, half) for pair in pairs for half in (0, 1)]
+    writers = checker.for_codec(routine.codec).writers(routine, [f"s{pair + half}" for pair, half in halves])
+    masks = set(routine.find("s_and_b32"))
+    lost = defaultdict(set)
+    for (pair, half), indices in zip(halves, writers, strict=True):
+        for index in indices:
+            if not (half == 1 and index in masks and _clears_high_bits(routine, index)):
+                lost[index].add(pair)
+    return lost
 
 
 def _clears_high_bits(routine: AmdRoutine, index: int) -> bool:
