@@ -7,7 +7,6 @@ constexpr u64 kWindowBytes = u64(1) << 32;
 // As `effects.Space.TENSOR` has them.
 constexpr u32 kTensorRows = 128, kTensorRowBytes = 2048, kTensorRowStride = 1 << 18;
 constexpr u32 kSectorBytes = 32, kBanks = 32, kBankBytes = 4;
-constexpr u64 kRowsAhead = 4;
 constexpr u32 kLocalStep = 64;  // local memory gets its noise in pieces of this size, when it is first used
 
 void copy(u8* memory, u8* data, u32 size, bool writes) {
@@ -69,14 +68,11 @@ void Access::move_run(int lane, int count, u64 address, u8* data) {
 }
 
 inline bool Access::move_global(Space space, int lane, u64 address, u32 bytes, u8* data) {
-  const Memory::Mapped*& region = context_.recent[context_.instruction->number % context_.recent.size()];
+  const Memory::Mapped*& region = context_.recent_region();
   if (!region || !region->holds(address, bytes)) region = context_.memory.find(address);
   if (!region || !region->holds(address, bytes) || (kind_ != Touch::kRead && !region->writable)) return false;
   u8* memory = region->bytes + (address - region->address);
-  // The warps that follow tend to take the rows that follow.
-  if (region->holds(address + kRowsAhead * bytes, bytes))
-    for (u32 line = 0; line < bytes; line += kAlignment)
-      __builtin_prefetch(memory + kRowsAhead * bytes + line);
+  prefetch_after(memory, bytes);
   if (context_.pending.is_used() && context_.launch.finds_hazards && !is_peek) {
     if (const Touch* rival = context_.pending.rival(*region, address, bytes, writes()))
       throw conflict(*rival, lane, space, address);
@@ -189,7 +185,7 @@ bool Access::move_local(int lane, u64 address, u8* data) {
 
 // Shared memory serves as many lanes at a time as could fill its banks once, and at most 32.
 void Access::profile(u64 lanes, const u64* addresses) const {
-  Count& count = context_.counts[context_.instruction->number];
+  Count& count = context_.count();
   int together = std::min(kBanks, kBanks * kBankBytes / size_);
   std::vector<u64> sectors, words;
   for (int start = 0; start < kMostLanes; start += together) {

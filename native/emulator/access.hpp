@@ -44,6 +44,23 @@ class Access {
   Touch::Kind kind_;
 };
 
+// The warps that follow tend to take the rows that follow.
+inline void prefetch_after(const u8* row, u32 bytes) {
+  constexpr uintptr_t kRowsAhead = 8;
+  uintptr_t ahead = reinterpret_cast<uintptr_t>(row) + kRowsAhead * bytes;
+  for (u32 line = 0; line < bytes; line += kAlignment)
+    __builtin_prefetch(reinterpret_cast<void*>(ahead + line));
+}
+
+// Where some aligned bytes of global memory are, if an `Access` would do nothing but copy them.
+inline u8* unwatched_bytes(Context& context, u64 address, u32 bytes, bool writes) {
+  const Memory::Mapped* region = context.recent_region();
+  if (!region || !region->holds(address, bytes) || context.pending.is_used()) return nullptr;
+  if (writes && !(region->writable && region->written->load())) return nullptr;
+  if (context.is_guessing && region->writable) return nullptr;
+  return region->bytes + (address - region->address);
+}
+
 // Calls `visit` with a shared address: as it is, or with a mask of `ranks` in each of those blocks.
 template <class Visit>
 void each_block(u32 address, u32 ranks, Visit visit) {

@@ -33,10 +33,23 @@ struct Pinned {
   Py_buffer view;
 };
 
+// An op as `expressions.py` packs it.
+struct PackedOp {
+  i64 primitive, is_uniform, operands[kOperands], parameters[kParameters];
+};
+
 Lowered as_lowered(nb::handle record) {
   nb::bytes ops = field<nb::bytes>(record, "ops");
-  Lowered lowered{field<u32>(record, "size"), std::vector<i64>(ops.size() / sizeof(i64))};
-  if (!lowered.ops.empty()) std::memcpy(lowered.ops.data(), ops.data(), lowered.ops.size() * sizeof(i64));
+  Lowered lowered{field<u32>(record, "size"), std::vector<LoweredOp>(ops.size() / sizeof(PackedOp))};
+  for (size_t n = 0; n < lowered.ops.size(); ++n) {
+    PackedOp packed;
+    std::memcpy(&packed, ops.c_str() + n * sizeof packed, sizeof packed);
+    LoweredOp& op = lowered.ops[n];
+    op.primitive = &primitives().at(packed.primitive);
+    op.is_uniform = packed.is_uniform;
+    std::copy_n(packed.operands, kOperands, op.operands);
+    std::copy_n(packed.parameters, kParameters, op.parameters);
+  }
   return lowered;
 }
 
@@ -81,6 +94,7 @@ nb::tuple run_from_python(nb::handle plan, nb::handle host) {
   nb::bytes registers = field<nb::bytes>(plan, "registers");
   launch.registers.assign(registers.c_str(), registers.size());
   launch.first_register = field<u32>(plan, "first_register");
+  launch.first_vector = field<u32>(plan, "first_vector");
   launch.frame_size = field<u32>(plan, "frame_size");
   launch.shared_start = field<u32>(plan, "shared_start");
   launch.shared_end = field<u32>(plan, "shared_end");
@@ -92,7 +106,8 @@ nb::tuple run_from_python(nb::handle plan, nb::handle host) {
   launch.mode = field<u32>(plan, "mode");
   launch.limit = field<u64>(plan, "limit");
   launch.workers = field<int>(plan, "workers");
-  launch.vectors = field<int>(plan, "vectors");
+  launch.vectors = Vectors(std::clamp<int>(field<int>(plan, "vectors"), kBaseline, best_vectors()));
+  launch.warm_up = field<u32>(plan, "warm_up");
   launch.finds_races = field<bool>(plan, "finds_races");
   launch.finds_hazards = field<bool>(plan, "finds_hazards");
   launch.profiles = field<bool>(plan, "profiles");

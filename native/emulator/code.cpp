@@ -11,14 +11,12 @@ constexpr size_t kConstantBytes = 24 << 20;
 constexpr size_t kMostVerdicts = 4096;
 // To copy a gap up to this size is quicker than to start another copy.
 constexpr u32 kSmallGap = 256;
-// A lowered op is its primitive's number, whether it is uniform, its operands and its parameters.
-constexpr size_t kOpNumbers = 2 + kOperands + kParameters;
-// An operand with this bit is a constant in its low half.
-constexpr i64 kIsConstant = i64(1) << 32;
 
 void finish(const Op*, Frame, Context&) {}
 
 }  // namespace
+
+Op last_op() { return {finish, 1, {}, {}}; }
 
 Vectors best_vectors() {
 #if defined(__x86_64__)
@@ -44,16 +42,42 @@ const std::vector<Primitive>& primitives() {
   return all;
 }
 
-Code::Code(const Launch& launch, Host& host, const Memory& memory)
+const Primitive& primitive_named(std::string_view name) {
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const Primitive*> found;
+    for (const Primitive& primitive : primitives()) found[primitive.name] = &primitive;
+    return found;
+  }();
+  return *by_name.at(name);
+}
+
+i32 Constants::place(const Words& words) {
+  if (auto found = offsets_.find(words); found != offsets_.end()) return found->second;
+  size_t used = (offsets_.size() + 1) * words.size() * sizeof(u32);
+  if (used > kConstantBytes) throw Fault{"too many constants"};
+  i32 offset = start_ - i32(used);
+  std::copy(words.begin(), words.end(), reinterpret_cast<u32*>(base_ + offset));
+  return offsets_[words] = offset;
+}
+
+Code::Code(const Launch& launch, Host& host)
     : launch_(launch),
       host_(host),
-      memory_(memory),
-      vectors_(Vectors(std::clamp<int>(launch.vectors, kBaseline, best_vectors()))),
-      constants_(new char[kConstantBytes + kAlignment]),
-      constants_end_(aligned(constants_.get()) + kConstantBytes) {
+      storage_(new char[2 * kConstantBytes + kAlignment]),
+      constants_end_(aligned(storage_.get()) + 2 * kConstantBytes),
+      constants_(constants_end_, 0),
+      stretch_constants_(constants_end_, -i32(kConstantBytes)),
+      starts_(launch.warps()) {
   prologue_.address = launch.entry;
+  prologue_.mode = launch.mode;
   assemble(launch.prologue, prologue_);
   written_.clear();  // it writes the same lanes each time
+
+  auto reaches_memory = [](const LoweredOp& op) {
+    return op.primitive->name == "load" || op.primitive->name == "store";
+  };
+  bool is_private = std::none_of(launch.prologue.ops.begin(), launch.prologue.ops.end(), reaches_memory);
+  may_defer_prologue_ = prologue_.fits_a_stretch && is_private && !launch.traced;
 }
 
 const Instruction* Code::at(u64 address, u32 mode) {
@@ -71,7 +95,7 @@ const Instruction* Code::at(u64 address, u32 mode) {
   instruction.mode = mode;
   instruction.number = instructions_.size() - 1;
   instruction.roles = std::move(fetched->roles);
-  assemble(fetched->lowered, instruction);
+  assemble(std::move(fetched->lowered), instruction);
   return by_address_[{address, mode}] = &instruction;
 }
 
@@ -98,68 +122,63 @@ std::vector<Extent> Code::written() {
   return merged;
 }
 
-void Code::assemble(const Lowered& lowered, Instruction& instruction) {
-  std::vector<Draft> given = read(lowered);
-  note_writes(given);
-  FrameHeader header{constants_end_};
-  Shortcuts shortcuts{launch_, memory_, Frame{reinterpret_cast<char*>(&header + 1)},
-                      [this](u32 value) { return constant(value); }};
-  std::optional<i32> mask = shortcuts.mask(given);
-  // Room for both forms, so that the first does not move.
-  instruction.ops.reserve(2 * (given.size() + 1));
-  auto add_form = [&](std::optional<i32> full) {
-    size_t start = instruction.ops.size();
-    // A trace shows each `write`.
-    for (const Draft& draft : launch_.traced ? given : shortcuts.take(given, full))
-      instruction.ops.push_back(with_handler(draft));
-    bool is_empty = instruction.ops.size() == start;
-    instruction.ops.push_back({finish, 1, {}, {}});
-    return is_empty ? nullptr : &instruction.ops[start];
-  };
-  instruction.first[false] = add_form(std::nullopt);
-  instruction.first[true] = mask ? add_form(mask) : instruction.first[false];
-  instruction.mask = mask.value_or(0);
-  instruction.size = lowered.size;
-}
-
-Op Code::with_handler(const Draft& draft) const {
-  Op op = draft.op;
-  op.run = op.lanes == 1 ? draft.primitive->uniform : draft.primitive->varying[vectors_];
-  if (!op.run) throw std::logic_error(draft.primitive->name + " has no uniform form");
-  return op;
-}
-
-void Code::note_writes(const std::vector<Draft>& ops) {
-  for (const auto& [primitive, op] : ops) {
-    u32 count = primitive->name == "write" ? 1 : primitive->name == "write_indexed" ? op.parameter[0] : 0;
-    if (count && written_.emplace(op.at[0], op.at[0] + count * op.lanes * sizeof(u32)).second)
-      ++written_version_;
+const Stretch* Code::warm(Context& context, Head& head, const Instruction& first, const Premises& premises) {
+  if (head.visits.load(std::memory_order_relaxed) >= launch_.warm_up || ++head.visits != launch_.warm_up)
+    return nullptr;
+  std::unique_lock writing(mutex_);
+  std::optional<Stretch> made;
+  try {
+    auto place = [&](const Words& words) { return stretch_constants_.place(words); };
+    made = compile_stretch(context, first, premises, place);
+  } catch (const Fault&) {
+    // There is no room for its constants, so its instructions go on running one by one.
   }
+  if (!made) return nullptr;
+  Stretch& stretch = stretches_.emplace_back(std::move(*made));
+  stretch.first_end = ends_;
+  ends_ += stretch.instructions.size() + 1;
+  return head.stretch = &stretch;
 }
 
-std::vector<Draft> Code::read(const Lowered& lowered) {
-  std::vector<Draft> ops;
-  for (size_t start = 0; start + kOpNumbers <= lowered.ops.size(); start += kOpNumbers) {
-    const i64* numbers = lowered.ops.data() + start;
-    const Primitive& primitive = primitives().at(numbers[0]);
-    bool is_uniform = numbers[1];
-    Op op{nullptr, is_uniform ? 1 : launch_.lanes, {}, {}};
-    for (int n = 0; n < kOperands; ++n) {
-      i64 operand = numbers[2 + n];
-      op.at[n] = operand & kIsConstant ? constant(u32(operand)) : i32(operand);
+void Code::count_stretches(const std::vector<u64>& ends, std::vector<Count>& counts) const {
+  counts.resize(std::max(counts.size(), instructions_.size()));
+  for (const Stretch& stretch : stretches_) {
+    u64 reached = 0;
+    for (size_t length = stretch.instructions.size(); length; --length) {
+      if (stretch.first_end + length < ends.size()) reached += ends[stretch.first_end + length];
+      counts[stretch.instructions[length - 1]->number].executed += reached;
     }
-    for (int n = 0; n < kParameters; ++n) op.parameter[n] = u32(numbers[2 + kOperands + n]);
-    ops.push_back({&primitive, op});
   }
-  return ops;
 }
 
-i32 Code::constant(u32 value) {
-  if (auto found = constant_offsets_.find(value); found != constant_offsets_.end()) return found->second;
-  size_t used = (constant_offsets_.size() + 1) * launch_.lanes * sizeof(u32);
-  if (used > kConstantBytes) throw Fault{"too many constants"};
-  std::fill_n(reinterpret_cast<u32*>(constants_end_ - used), launch_.lanes, value);
-  return constant_offsets_[value] = -i32(used);
+void Code::assemble(Lowered lowered, Instruction& instruction) {
+  note_writes(lowered);
+  instruction.ops.reserve(lowered.ops.size() + 1);
+  for (const LoweredOp& given : lowered.ops) {
+    int lanes = given.is_uniform ? 1 : launch_.lanes;
+    Op op{given.primitive->handler(lanes, launch_.vectors), lanes, {}, {}, &instruction};
+    if (!op.run) throw std::logic_error(given.primitive->name + " has no uniform form");
+    for (int n = 0; n < kOperands; ++n) {
+      i64 operand = given.operands[n];
+      op.at[n] = operand & kIsConstant ? constants_.place(Words(launch_.lanes, u32(operand))) : i32(operand);
+    }
+    std::copy_n(given.parameters, kParameters, op.parameter);
+    instruction.ops.push_back(op);
+  }
+  instruction.ops.push_back(last_op());
+  instruction.size = lowered.size;
+  instruction.mask = latest_mask_ = mask_of(lowered, launch_).value_or(latest_mask_);
+  instruction.fits_a_stretch = !instruction.roles.is_watched && fits_a_stretch(lowered);
+  if (instruction.fits_a_stretch) instruction.lowered = std::move(lowered);
+}
+
+void Code::note_writes(const Lowered& lowered) {
+  for (const LoweredOp& op : lowered.ops) {
+    const std::string& name = op.primitive->name;
+    u32 count = name == "write" ? 1 : name == "write_indexed" ? op.parameters[0] : 0;
+    u32 start = op.operands[0], bytes = count * (op.is_uniform ? 1 : launch_.lanes) * sizeof(u32);
+    if (count && written_.emplace(start, start + bytes).second) ++written_version_;
+  }
 }
 
 }  // namespace gpuasm::emulator

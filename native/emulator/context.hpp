@@ -14,8 +14,22 @@ struct Context {
 
   // Waits until all earlier clusters have ended, and stops guessing. See `memory.hpp`.
   virtual void take_turn() = 0;
-  // How many instructions may run before this is asked again: at most `wanted`, and 0 at the limit.
-  virtual u32 allowance(u32 wanted) = 0;
+  // Raises `granted` to `wanted` more than have run, or to the limit.
+  virtual void ask_for(u32 wanted) = 0;
+
+  // A handler that may fault or leave a stretch says first which instruction it is part of.
+  void enter(const Op* op) {
+    instruction = op->instruction;
+    position = op->position;
+  }
+
+  // Of the current instruction.
+  Count& count() {
+    if (instruction->number >= counts.size()) counts.resize(instruction->number + 1);
+    return counts[instruction->number];
+  }
+  // The region that the current instruction used last, most likely.
+  const Memory::Mapped*& recent_region() { return recent[instruction->number % recent.size()]; }
 
   const Launch& launch;
   Host& host;
@@ -27,7 +41,8 @@ struct Context {
   Pending pending;
   Warp* warp = nullptr;
   const Instruction* instruction = nullptr;
-  u64 lanes = 0;  // that the instruction's guard lets through
+  u32 position = 0;  // in the current stretch
+  u64 lanes = 0;     // that the instruction's guard lets through
 
   // Set by a handler that has changed `warp->next` or the active lanes.
   bool has_moved = false;
@@ -35,7 +50,7 @@ struct Context {
 
   bool is_guessing = false;
   Journal journal;
-  // The region that an instruction used last, by the low bits of its number.
+  // By the low bits of the number of an instruction.
   std::array<const Memory::Mapped*, 64> recent{};
 
   // What a new warp must put back of its registers, as of this version of `Code::written`.
@@ -43,7 +58,9 @@ struct Context {
   u32 restore_version = 0;
 
   u64 executed = 0;
+  u64 granted = 0;            // how far `executed` may get
   std::vector<Count> counts;  // by the instruction's number
+  std::vector<u64> ends;      // of stretches, whose instructions are not in `counts`
 
   int traced_lane = -1;
   std::vector<Written> written;

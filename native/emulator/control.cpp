@@ -23,9 +23,10 @@ void guard(const Op* op, Frame frame, Context& context) {
 // lanes, target (2)
 void jump(const Op* op, Frame frame, Context& context) {
   Warp& warp = *context.warp;
-  const Instruction* from = context.instruction;
+  const Instruction* from = op->instruction;
   u64 lanes = lanes_of(op, frame, context);
   if (!lanes) return proceed(op, frame, context);
+  context.enter(op);
   while (lanes) {
     u64 address = frame.wide(op->at + 2, op->lanes == 1 ? 0 : first_lane(lanes));
     u64 together = lanes;
@@ -46,6 +47,7 @@ void jump(const Op* op, Frame frame, Context& context) {
 void end_threads(const Op* op, Frame frame, Context& context) {
   u64 lanes = lanes_of(op, frame, context);
   if (!lanes) return proceed(op, frame, context);
+  context.enter(op);
   context.warp->exit(lanes);
   fall_through(context);
 }
@@ -106,12 +108,24 @@ void set_mode(const Op* op, Frame frame, Context& context) {
 
 // lanes; the parameter is the number of a message
 void fail(const Op* op, Frame frame, Context& context) {
-  if (u64 lanes = lanes_of(op, frame, context)) throw Fault{"described", first_lane(lanes), op->parameter[0]};
-  proceed(op, frame, context);
+  u64 lanes = lanes_of(op, frame, context);
+  if (!lanes) return proceed(op, frame, context);
+  context.enter(op);
+  throw Fault{"described", first_lane(lanes), op->parameter[0]};
 }
 
-// As `lanes.py` numbers them.
-enum State : u32 { kBlockX, kBlockY, kBlockZ, kWarp, kLive, kClock, kVotes, kVoters, kRank, kClusterSize };
+// These three end a stretch.
+void leave(const Op* op, Frame, Context& context) { context.enter(op); }
+
+void leave_if_any(const Op* op, Frame frame, Context& context) {
+  if (!lanes_of(op, frame, context)) return proceed(op, frame, context);
+  context.enter(op);
+}
+
+void leave_unless_all(const Op* op, Frame frame, Context& context) {
+  if (frame.wide(op->at) == low_bits(op->lanes)) return proceed(op, frame, context);
+  context.enter(op);
+}
 
 u64 state_of(Context& context, State state) {
   Warp& warp = *context.warp;
@@ -148,10 +162,19 @@ void read_state(const Op* op, Frame frame, Context& context) {
 
 std::vector<Primitive> control_primitives() {
   return {
-      plain("guard", guard),       plain("jump", jump),     plain("exit", end_threads),
-      plain("converge", converge), plain("arrive", arrive), plain("wait", wait),
-      plain("yield", yield),       plain("fail", fail),     plain("set_mode", set_mode),
+      plain("guard", guard),
+      plain("jump", jump),
+      plain("exit", end_threads),
+      plain("converge", converge),
+      plain("arrive", arrive),
+      plain("wait", wait),
+      plain("yield", yield),
+      plain("fail", fail),
+      plain("set_mode", set_mode),
       plain("state", read_state),
+      plain("leave", leave),
+      plain("leave_if_any", leave_if_any),
+      plain("leave_unless_all", leave_unless_all),
   };
 }
 

@@ -29,6 +29,7 @@ struct Grid {
   // The instructions of the earliest batch that has not. It changes often, so it has a cache line to itself.
   alignas(kAlignment) std::atomic<u64> underway{0};
   alignas(kAlignment) std::vector<Count> counts{};
+  std::vector<u64> ends{};
   std::optional<Fault> fault{};
   std::exception_ptr error{};
 
@@ -59,12 +60,12 @@ class Worker : public Context {
   void take_turn() override {
     if (!is_guessing) return;
     wait_for_turn();
-    if (!journal.is_current() || executed > launch.limit - grid_.executed) throw WrongGuess();
+    if (!journal.is_current() || granted > launch.limit - grid_.executed) throw WrongGuess();
     journal.apply();
     is_guessing = false;
   }
 
-  u32 allowance(u32 wanted) override {
+  void ask_for(u32 wanted) override {
     if (grid_.stopped) throw Stopped();
     if (grid_.finished == first_) take_turn();
     if (!is_guessing) grid_.underway.store(executed, std::memory_order_relaxed);
@@ -73,7 +74,7 @@ class Worker : public Context {
       take_turn();  // only then is it known where exactly the limit falls
       left = launch.limit - grid_.executed;
     }
-    return std::min<u64>(wanted, left - executed);
+    granted = executed + std::min<u64>(wanted, left - executed);
   }
 
  private:
@@ -96,7 +97,8 @@ class Worker : public Context {
   void attempt() {
     journal.clear();
     counts.assign(counts.size(), Count());
-    executed = 0;
+    ends.assign(ends.size(), 0);
+    executed = granted = 0;
     is_guessing = grid_.finished != first_;
     std::optional<Fault> fault;
     try {
@@ -121,6 +123,8 @@ class Worker : public Context {
       total.passes += counts[number].passes;
       total.conflicts += counts[number].conflicts;
     }
+    if (grid_.ends.size() < ends.size()) grid_.ends.resize(ends.size());
+    for (size_t place = 0; place < ends.size(); ++place) grid_.ends[place] += ends[place];
     grid_.underway = 0;
     grid_.executed += executed;
     if (fault) {
@@ -140,7 +144,7 @@ class Worker : public Context {
 
 Outcome run(const Launch& launch, Host& host) {
   Memory memory(launch.regions);
-  Code code(launch, host, memory);
+  Code code(launch, host);
   Grid grid{launch, u64(launch.grid[0]) * launch.grid[1] * launch.grid[2] / launch.cluster_size()};
   std::condition_variable all_done;
   auto work = [&] {
@@ -172,6 +176,7 @@ Outcome run(const Launch& launch, Host& host) {
   for (std::thread& thread : threads) thread.join();
   if (grid.error) std::rethrow_exception(grid.error);
 
+  code.count_stretches(grid.ends, grid.counts);
   Outcome outcome{grid.fault, {}};
   for (u32 number = 0; number < grid.counts.size(); ++number)
     if (grid.counts[number].executed)

@@ -51,6 +51,12 @@ Halves shift_right_wide(Halves a, u32 n) {
           shift_right(a.high, n)};
 }
 
+// These two stand in for products with a power of two. Their counts are less than 32.
+u32 shift_add(u32 a, u32 n, u32 c) { return (a << n % 32) + c; }
+Halves shift_add_wide(Halves a, u32 n, Halves c) {
+  return add_wide({a.low << n % 32, a.high << n % 32 | a.low >> 1 >> ~n % 32}, c);
+}
+
 u32 reverse_bits(u32 a) {
   a = (a & 0x55555555) << 1 | (a >> 1 & 0x55555555);
   a = (a & 0x33333333) << 2 | (a >> 2 & 0x33333333);
@@ -70,6 +76,8 @@ std::vector<Primitive> integer_primitives() {
       lanewise<multiply<u64>>("mul.u64"),
       lanewise<multiply_add>("mad.u32"),
       lanewise<multiply_add_wide>("mad_wide.u32"),
+      lanewise<shift_add>("shift_add.u32"),
+      lanewise<shift_add_wide>("shift_add.u64"),
       lane_by_lane<divide<u32>>("div.u32"),
       lane_by_lane<divide<u64>>("div.u64"),
       lanewise<minimum<u32>>("min.u32"),

@@ -3,6 +3,10 @@
 
 #include "emulator/lanewise.hpp"
 
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
 namespace gpuasm::emulator {
 namespace {
 
@@ -25,8 +29,15 @@ struct Ballot {
   }
   static u32 chunk(const u32* truth) {
     u32 bits = 0;
-#pragma GCC unroll 1  // or it is unrolled before it can be vectorised
+#if defined(__SSE2__)
+    // Narrows the truth values to bytes, and gathers their signs. No compiler finds this by itself.
+    auto four = [&](int lane) { return _mm_loadu_si128(reinterpret_cast<const __m128i*>(truth + lane)); };
+    auto eight = [&](int lane) { return _mm_packs_epi32(four(lane), four(lane + 4)); };
+    for (int lane = 0; lane < kChunk; lane += 16)
+      bits |= u32(_mm_movemask_epi8(_mm_packs_epi16(eight(lane), eight(lane + 8)))) << lane;
+#else
     for (int lane = 0; lane < kChunk; ++lane) bits |= truth[lane] & kLaneBits[lane];
+#endif
     return bits;
   }
 };

@@ -8,9 +8,10 @@
 #include "emulator/op.hpp"
 
 #if defined(__x86_64__)
-#define GPUASM_AVX2 __attribute__((flatten, target("avx2,fma,bmi,bmi2,popcnt")))
-#define GPUASM_AVX512 \
-  __attribute__((flatten, target("avx512f,avx512dq,avx512bw,avx512vl,avx512cd,avx2,fma,bmi,bmi2,popcnt")))
+#define GPUASM_AVX2 __attribute__((flatten, noinline, target("avx2,fma,bmi,bmi2,popcnt")))
+#define GPUASM_AVX512               \
+  __attribute__((flatten, noinline, \
+                 target("avx512f,avx512dq,avx512bw,avx512vl,avx512cd,avx2,fma,bmi,bmi2,popcnt")))
 #else
 #define GPUASM_AVX2
 #define GPUASM_AVX512
@@ -31,7 +32,7 @@ constexpr std::array<u32, kChunk> kLaneBits = [] {
 // `Work::run(op, frame, context)` as handlers.
 template <class Work>
 struct Compiled {
-  static void baseline(const Op* op, Frame frame, Context& context) {
+  __attribute__((noinline)) static void baseline(const Op* op, Frame frame, Context& context) {
     Work::run(op, frame, context);
     proceed(op, frame, context);
   }
@@ -48,6 +49,28 @@ struct Compiled {
 template <class Work>
 Primitive vectorised(const char* name, Handler uniform = nullptr) {
   return {name, uniform, {Compiled<Work>::baseline, Compiled<Work>::avx2, Compiled<Work>::avx512}};
+}
+
+// The same for work that is mostly simple. `Quick::run` does it then, and else returns false. Apart from the
+// rest, it needs no stack.
+template <class Quick, class Work>
+struct QuickOr {
+  __attribute__((flatten)) static void baseline(const Op* op, Frame frame, Context& context) {
+    Quick::run(op, frame, context) ? proceed(op, frame, context)
+                                   : Compiled<Work>::baseline(op, frame, context);
+  }
+  GPUASM_AVX2 static void avx2(const Op* op, Frame frame, Context& context) {
+    Quick::run(op, frame, context) ? proceed(op, frame, context) : Compiled<Work>::avx2(op, frame, context);
+  }
+  GPUASM_AVX512 static void avx512(const Op* op, Frame frame, Context& context) {
+    Quick::run(op, frame, context) ? proceed(op, frame, context) : Compiled<Work>::avx512(op, frame, context);
+  }
+};
+
+template <class Quick, class Work>
+Primitive vectorised(const char* name, Handler uniform = nullptr) {
+  using Both = QuickOr<Quick, Work>;
+  return {name, uniform, {Both::baseline, Both::avx2, Both::avx512}};
 }
 
 // A 64-bit integer as its slots hold it. Arithmetic on the halves saves shuffling them into one vector.
@@ -88,28 +111,32 @@ struct EachLane;
 
 template <class Result, class... Arguments, Result (*function)(Arguments...), int count>
 struct EachLane<function, count> {
+  static constexpr int kOperandsUsed = 2 + 2 * sizeof...(Arguments);
+
   static void run(const Op* op, Frame frame, Context&) {
-    chunk(op, frame, 0, std::index_sequence_for<Arguments...>());
-    if (count > 1 && op->lanes > count) chunk(op, frame, count, std::index_sequence_for<Arguments...>());
+    apply(op, frame, std::index_sequence_for<Arguments...>());
   }
 
   template <size_t... n>
-  static void chunk(const Op* op, Frame frame, int start, std::index_sequence<n...>) {
-    u32* low = frame.result(op->at[0]) + start;
-    u32* high = frame.result(op->at[1]) + start;
-    const u32* lows[] = {frame[op->at[2 + 2 * n]] + start...};
-    const u32* highs[] = {frame[op->at[3 + 2 * n]] + start...};
+  static void apply(const Op* op, Frame frame, std::index_sequence<n...>) {
+    u32 *low = frame.result(op->at[0]), *high = frame.result(op->at[1]);
+    const u32* lows[] = {frame[op->at[2 + 2 * n]]...};
+    const u32* highs[] = {frame[op->at[3 + 2 * n]]...};
     u64 nan = op->parameter[0] | u64(op->parameter[1]) << 32;
+    auto chunk = [&](int start) {
 #pragma GCC ivdep
-    for (int lane = 0; lane < count; ++lane)
-      put_lane(low, high, lane, function(get_lane<Arguments>(lows[n], highs[n], lane)...), nan);
+      for (int lane = start; lane < start + count; ++lane)
+        put_lane(low, high, lane, function(get_lane<Arguments>(lows[n], highs[n], lane)...), nan);
+    };
+    chunk(0);
+    if (count > 1 && op->lanes > count) chunk(count);
   }
 };
 
 template <auto function>
 Primitive lanewise(const char* name) {
   Primitive made = vectorised<EachLane<function, kChunk>>(name, Compiled<EachLane<function, 1>>::baseline);
-  made.is_lanewise = true;
+  made.operands = EachLane<function, 1>::kOperandsUsed;
   return made;
 }
 
@@ -117,7 +144,10 @@ Primitive lanewise(const char* name) {
 template <auto function>
 Primitive lane_by_lane(const char* name) {
   Handler each = Compiled<EachLane<function, kChunk>>::baseline;
-  return {name, Compiled<EachLane<function, 1>>::baseline, {each, each, each}, true};
+  return {name,
+          Compiled<EachLane<function, 1>>::baseline,
+          {each, each, each},
+          EachLane<function, 1>::kOperandsUsed};
 }
 
 }  // namespace gpuasm::emulator

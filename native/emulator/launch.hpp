@@ -1,6 +1,7 @@
 // What Python asks for, what it is asked while a kernel runs, and what it gets back. See `_machine.pyi`.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <string_view>
@@ -24,10 +25,25 @@ struct Region {
   bool writable;
 };
 
+// As `lanes.py` numbers them.
+enum State : u32 { kBlockX, kBlockY, kBlockZ, kWarp, kLive, kClock, kVotes, kVoters, kRank, kClusterSize };
+
+// An operand with this bit is a constant in its low half. Any other is an offset in the frame.
+constexpr i64 kIsConstant = i64(1) << 32;
+// A frame starts with the active lanes.
+constexpr i32 kActive = 0, kFirstUniformTemporary = sizeof(u64);
+
+struct LoweredOp {
+  const Primitive* primitive;
+  bool is_uniform;
+  i64 operands[kOperands];
+  u32 parameters[kParameters];
+};
+
 // An instruction as Python lowered it.
 struct Lowered {
   u32 size = 0;
-  std::vector<i64> ops;
+  std::vector<LoweredOp> ops;
 };
 
 // An instruction's part in the suspects: the hazards that the checker found on some path.
@@ -48,7 +64,7 @@ struct Launch {
   int lanes = 0;
   bool diverges = false;  // whether each thread has its own program counter
   std::string registers;  // as a warp finds them
-  u32 first_register = 0, frame_size = 0;
+  u32 first_register = 0, first_vector = 0, frame_size = 0;
   std::vector<Region> regions;
   u32 shared_start = 0, shared_end = 0, local_size = 0;
   u64 shared_window = 0, local_window = 0;
@@ -56,12 +72,24 @@ struct Launch {
   u64 entry = 0;
   u32 mode = 0;
   u64 limit = 0;
-  int workers = 1, vectors = kVectorLevels;
+  int workers = 1;
+  Vectors vectors = kBaseline;
+  u32 warm_up = 0;  // how often warps reach an instruction before a stretch starts there
   bool finds_races = true, finds_hazards = true, profiles = false;
   std::optional<std::pair<Triple, u32>> traced;  // a block, and a thread of it
 
   u32 warps() const { return (threads + lanes - 1) / lanes; }
   u32 cluster_size() const { return cluster[0] * cluster[1] * cluster[2]; }
+  // The lanes that a warp starts with.
+  u64 live_lanes(u32 warp) const {
+    return low_bits(diverges ? std::min<u32>(threads - warp * lanes, lanes) : lanes);
+  }
+
+  // What lies at an offset in the frame. See `frame.py`.
+  bool is_uniform(i64 offset) const { return offset < first_vector; }
+  bool is_temporary(i64 offset) const {
+    return (offset >= kFirstUniformTemporary && offset < first_register) || offset >= i64(registers.size());
+  }
 };
 
 // Thrown by whatever finds it. `run_cluster` adds the place.

@@ -41,7 +41,7 @@ void each_word(size_t start, size_t count, Visit visit) {
 
 Memory::Memory(const std::vector<Region>& regions) : written_(new std::atomic<bool>[regions.size()]()) {
   for (const Region& region : regions)
-    if (region.size) regions_.push_back({region, nullptr});
+    if (region.size) regions_.push_back({region, nullptr, false});
   std::sort(regions_.begin(), regions_.end(), [](auto& a, auto& b) { return std::less()(a.bytes, b.bytes); });
   uintptr_t end = 0;
   size_t groups = 0;
@@ -51,6 +51,11 @@ Memory::Memory(const std::vector<Region>& regions) : written_(new std::atomic<bo
     region.written = &written_[groups - 1];
     end = std::max<uintptr_t>(end, start + region.size);
   }
+  std::vector<bool> is_writable(groups);
+  auto group_of = [&](const Mapped& region) { return region.written - written_.get(); };
+  for (const Mapped& region : regions_)
+    if (region.writable) is_writable[group_of(region)] = true;
+  for (Mapped& region : regions_) region.may_change = is_writable[group_of(region)];
   std::sort(regions_.begin(), regions_.end(), [](auto& a, auto& b) { return a.address < b.address; });
 }
 

@@ -16,6 +16,7 @@ class Memory {
  public:
   struct Mapped : Region {
     std::atomic<bool>* written;  // regions that overlap on the host share one
+    bool may_change;             // it is writable, or shares that with one that is
 
     bool holds(u64 start, u64 count) const {
       return start - address < size && count <= size - (start - address);

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace gpuasm::emulator {
@@ -21,12 +22,16 @@ using i64 = int64_t;
 constexpr int kMostLanes = 64;
 constexpr int kOperands = 10, kParameters = 5;
 
+// A word for each lane.
+using Words = std::vector<u32>;
+
 struct Context;
+struct Instruction;
 struct Op;
 
-// What lies just before a warp's registers.
+// What lies just before a warp's registers: where an offset counts from, if it is negative and if not.
 struct FrameHeader {
-  char* constants;
+  char* bases[2];
 };
 
 // Where the operands lie. A negative offset is a constant, which all warps share.
@@ -34,8 +39,10 @@ struct Frame {
   char* registers;
 
   FrameHeader& header() const { return reinterpret_cast<FrameHeader*>(registers)[-1]; }
-  u32* operator[](i32 offset) const {
-    return reinterpret_cast<u32*>((offset < 0 ? header().constants : registers) + offset);
+  void set_constants(char* end) const { header() = {{end, registers}}; }
+  u32* operator[](i64 offset) const {
+    // The shift gives -1 or 0, and takes fewer instructions than a comparison.
+    return reinterpret_cast<u32*>(header().bases[1 + (offset >> 63)] + offset);
   }
   u32* result(i32 offset) const { return reinterpret_cast<u32*>(registers + offset); }
   // A 64-bit value of one lane, or with lane 0 a uniform one, such as a set of lanes.
@@ -55,7 +62,13 @@ struct Op {
   int lanes;  // 1 if it is uniform
   i32 at[kOperands];
   u32 parameter[kParameters];
+  // The instruction that it is part of, and in a stretch how many have run once that one has.
+  const Instruction* instruction = nullptr;
+  u32 position = 0;
 };
+
+// An op that only returns.
+Op last_op();
 
 inline void proceed(const Op* op, Frame frame, Context& context) { op[1].run(op + 1, frame, context); }
 
@@ -67,7 +80,10 @@ struct Primitive {
   std::string name;
   Handler uniform;
   Handler varying[kVectorLevels];
-  bool is_lanewise = false;
+  int operands = 0;  // of a lanewise one
+
+  bool is_lanewise() const { return operands; }
+  Handler handler(int lanes, Vectors vectors) const { return lanes == 1 ? uniform : varying[vectors]; }
 };
 
 // A primitive with one handler for every case.
@@ -75,6 +91,7 @@ inline Primitive plain(std::string name, Handler run) { return {std::move(name),
 
 // All of them. Python finds each one's number by its name.
 const std::vector<Primitive>& primitives();
+const Primitive& primitive_named(std::string_view name);
 std::vector<Primitive> integer_primitives(), float_primitives(), lane_primitives(), register_primitives(),
     memory_primitives(), control_primitives(), matrix_primitives(), product_primitives(), tile_primitives(),
     pending_primitives(), phase_primitives();

@@ -15,7 +15,10 @@ namespace gpuasm::emulator {
 struct Clock {
   std::vector<u32> counts;
 
-  void reset(size_t warps) { counts.assign(warps, 0); }
+  void reset(size_t warps) {
+    counts.resize(warps);
+    std::fill(counts.begin(), counts.end(), 0);
+  }
   void learn(const Clock& other) {
     if (counts.size() < other.counts.size()) counts.resize(other.counts.size());
     for (size_t warp = 0; warp < other.counts.size(); ++warp)

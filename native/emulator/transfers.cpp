@@ -1,25 +1,52 @@
 // Loads, stores, atomics and fences.
 //
 // Operands are the lanes (2), the address (2) and up to four words of data. Parameters are the space, the
-// size and the alignment.
+// size and the alignment. In a stretch, a load or a store may have indices in place of addresses: its last
+// operands are then a uniform base (2), and its last parameters true and how far the indices are shifted.
 #include "emulator/access.hpp"
 #include "emulator/lanewise.hpp"
 
 namespace gpuasm::emulator {
 namespace {
 
-constexpr int kData = 4, kMostBytes = 16;
+constexpr int kData = 4, kBase = 8, kMostBytes = 16;
+
+// Where the lanes of an op point.
+struct Addresses {
+  Addresses(const Op* op, Frame frame, bool has_indices) : low(frame[op->at[2]]), high(frame[op->at[3]]) {
+    if (!has_indices) return;
+    base = frame.wide(op->at + kBase);
+    shift = op->parameter[4];
+  }
+  // Of a load or a store.
+  Addresses(const Op* op, Frame frame) : Addresses(op, frame, op->parameter[3]) {}
+
+  u64 operator[](int lane) const { return base + ((low[lane] | u64(high[lane]) << 32) << shift); }
+
+  // Whether each is `bytes` above the one before.
+  template <int lanes>
+  bool are_apart_by(u32 bytes) const {
+    u32 step = bytes >> shift, strays = 0;
+    if (low[lanes - 1] != u64(low[0]) + step * (lanes - 1)) return false;
+#pragma GCC unroll 1  // or it is unrolled before it can be vectorised
+    for (int lane = 0; lane < lanes; ++lane)
+      strays |= (low[lane] ^ (low[0] + step * lane)) | (high[lane] ^ high[0]);
+    return !strays;
+  }
+
+  const u32 *low, *high;
+  u64 base = 0;
+  u32 shift = 0;
+};
 
 // The addresses and the bytes of each lane, as `Access` takes them.
 struct Transfer {
-  Transfer(const Op* op, Frame frame, Context& context, Touch::Kind kind)
+  Transfer(const Op* op, Frame frame, Context& context, Touch::Kind kind, Addresses given)
       : op(op),
         frame(frame),
         size(op->parameter[1]),
         access(context, Space(op->parameter[0]), size, op->parameter[2], kind) {
-    const u32 *low = frame[op->at[2]], *high = frame[op->at[3]];
-    for (int lane = 0, count = op->lanes; lane < count; ++lane)
-      addresses[lane] = low[lane] | u64(high[lane]) << 32;
+    for (int lane = 0, count = op->lanes; lane < count; ++lane) addresses[lane] = given[lane];
   }
 
   void pack(int first_operand) {
@@ -68,7 +95,7 @@ Touch::Kind kind_of_write(const Context& context, Touch::Kind usual) {
 
 __attribute__((noinline)) void load_lanes(const Op* op, Frame frame, Context& context) {
   u64 lanes = frame.wide(op->at);
-  Transfer transfer(op, frame, context, Touch::kRead);
+  Transfer transfer(op, frame, context, Touch::kRead, {op, frame});
   transfer.access.move(lanes, transfer.addresses, transfer.data);
   if (context.launch.profiles) transfer.access.profile(lanes, transfer.addresses);
   if (lanes != low_bits(op->lanes)) transfer.clear_results();
@@ -76,6 +103,7 @@ __attribute__((noinline)) void load_lanes(const Op* op, Frame frame, Context& co
 }
 
 __attribute__((noinline)) void load_once(const Op* op, Frame frame, Context& context) {
+  context.enter(op);
   u32 words[kMostBytes / 4] = {}, size = op->parameter[1];
   if (u64 lanes = frame.wide(op->at)) {
     u64 address = frame.wide(op->at + 2);
@@ -90,7 +118,7 @@ __attribute__((noinline)) void load_once(const Op* op, Frame frame, Context& con
 __attribute__((noinline)) void store_lanes(const Op* op, Frame frame, Context& context) {
   u64 lanes = frame.wide(op->at);
   if (!lanes) return;
-  Transfer transfer(op, frame, context, kind_of_write(context, Touch::kWrite));
+  Transfer transfer(op, frame, context, kind_of_write(context, Touch::kWrite), {op, frame});
   transfer.pack(kData);
   transfer.access.move(lanes, transfer.addresses, transfer.data);
   if (context.launch.profiles) transfer.access.profile(lanes, transfer.addresses);
@@ -100,15 +128,9 @@ __attribute__((noinline)) void store_lanes(const Op* op, Frame frame, Context& c
 // Whether all lanes are on, and each one's address is `step` above that of the lane before.
 bool is_regular(const Op* op, Frame frame, const Context& context, u32 step) {
   if (frame.wide(op->at) != low_bits(op->lanes) || context.launch.profiles) return false;
-  const u32 *low = frame[op->at[2]], *high = frame[op->at[3]];
-  if (low[op->lanes - 1] != u64(low[0]) + step * (op->lanes - 1)) return false;
-  u32 strays = 0;
-  for (int start = 0; start < op->lanes; start += kChunk) {
-#pragma GCC unroll 1  // or it is unrolled before it can be vectorised
-    for (int lane = 0; lane < kChunk; ++lane)
-      strays |= (low[start + lane] ^ (low[0] + step * (start + lane))) | (high[start + lane] ^ high[0]);
-  }
-  return !strays;
+  Addresses addresses(op, frame);
+  return op->lanes == kChunk ? addresses.are_apart_by<kChunk>(step)
+                             : addresses.are_apart_by<kMostLanes>(step);
 }
 
 Access access_of(const Op* op, Context& context, Touch::Kind kind) {
@@ -118,7 +140,7 @@ Access access_of(const Op* op, Context& context, Touch::Kind kind) {
 // Moves `words` words for each lane, where the lanes' addresses follow each other.
 template <int words, bool writes>
 void move_row(const Op* op, Frame frame, Access& access) {
-  u64 address = frame.wide(op->at + 2);
+  u64 address = Addresses(op, frame)[0];
   if constexpr (words == 1) {
     access.move_run(0, op->lanes, address, reinterpret_cast<u8*>(frame[op->at[kData]]));
   } else {
@@ -151,11 +173,12 @@ bool try_row(const Op* op, Frame frame, const Context& context, Access& access) 
 // Most warps move a row, or all read one place. Neither needs a look at each lane.
 struct Load {
   static void run(const Op* op, Frame frame, Context& context) {
+    context.enter(op);
     Access access = access_of(op, context, Touch::kRead);
     if (try_row<false>(op, frame, context, access)) return;
     if (!access.is_shareable() || !is_regular(op, frame, context, 0)) return load_lanes(op, frame, context);
     u32 words[kMostBytes / 4] = {};
-    access.move_one(0, frame.wide(op->at + 2), reinterpret_cast<u8*>(words));
+    access.move_one(0, Addresses(op, frame)[0], reinterpret_cast<u8*>(words));
     for (u32 word = 0; word * 4 < op->parameter[1]; ++word)
       for (int start = 0; start < op->lanes; start += kChunk)
         std::fill_n(frame.result(op->at[kData + word]) + start, kChunk, words[word]);
@@ -164,9 +187,40 @@ struct Load {
 
 struct Store {
   static void run(const Op* op, Frame frame, Context& context) {
+    context.enter(op);
     Access access = access_of(op, context, kind_of_write(context, Touch::kWrite));
     if (!try_row<true>(op, frame, context, access)) return store_lanes(op, frame, context);
     context.warp->has_fenced = false;
+  }
+};
+
+// The commonest access of all is a row of words in global memory that only needs to be copied.
+template <bool writes>
+struct GlobalRow {
+  static bool run(const Op* op, Frame frame, Context& context) {
+    u32 space = op->parameter[0], size = op->parameter[1], alignment = op->parameter[2];
+    if (space != kGlobal || size != 4 || alignment > 4 || context.launch.profiles) return false;
+    return op->lanes == kChunk ? move<kChunk>(op, frame, context) : move<kMostLanes>(op, frame, context);
+  }
+
+  template <int lanes>
+  static bool move(const Op* op, Frame frame, Context& context) {
+    Addresses addresses(op, frame);
+    u64 address = addresses[0];
+    if (frame.wide(op->at) != low_bits(lanes) || address % 4 || !addresses.are_apart_by<lanes>(4))
+      return false;
+    context.enter(op);
+    u8* memory = unwatched_bytes(context, address, 4 * lanes, writes);
+    if (!memory) return false;
+    prefetch_after(memory, 4 * lanes);
+    u32* words = frame[op->at[kData]];
+    // A loop, because it is as wide as the ops that made the words or will read them, and `memcpy` is not.
+#pragma GCC ivdep
+    for (int lane = 0; lane < lanes; ++lane)
+      writes ? std::memcpy(memory + 4 * lane, words + lane, 4)
+             : std::memcpy(words + lane, memory + 4 * lane, 4);
+    if (writes) context.warp->has_fenced = false;
+    return true;
   }
 };
 
@@ -177,7 +231,7 @@ constexpr int kRound = 8;
 
 __attribute__((noinline)) void start_round(const Op* op, Frame frame, Context& context, u64 left,
                                            bool is_first) {
-  Transfer transfer(op, frame, context, Touch::kAtomic);
+  Transfer transfer(op, frame, context, Touch::kAtomic, {op, frame, false});
   u64 round = 0;
   for (u64 rest = left; rest; rest &= rest - 1) {
     bool is_free = true;
@@ -196,7 +250,8 @@ __attribute__((noinline)) void start_round(const Op* op, Frame frame, Context& c
 
 __attribute__((noinline)) void end_round(const Op* op, Frame frame, Context& context) {
   Transfer transfer(op, frame, context,
-                    kind_of_write(context, op->parameter[4] ? Touch::kSignal : Touch::kAtomic));
+                    kind_of_write(context, op->parameter[4] ? Touch::kSignal : Touch::kAtomic),
+                    {op, frame, false});
   transfer.pack(kData);
   transfer.access.move(frame.wide(op->at + kRound), transfer.addresses, transfer.data);
 }
@@ -242,8 +297,9 @@ void then_proceed(const Op* op, Frame frame, Context& context) {
 }  // namespace
 
 std::vector<Primitive> memory_primitives() {
-  return {vectorised<Load>("load", then_proceed<load_once>), vectorised<Store>("store"),
-          plain("atomic", atomic), plain("atomic_end", atomic_end), plain("fence", fence)};
+  return {vectorised<GlobalRow<false>, Load>("load", then_proceed<load_once>),
+          vectorised<GlobalRow<true>, Store>("store"), plain("atomic", atomic),
+          plain("atomic_end", atomic_end), plain("fence", fence)};
 }
 
 }  // namespace gpuasm::emulator

@@ -16,10 +16,7 @@ void Warp::park(const Parked& group) {
 void Warp::exit(u64 lanes) {
   live &= ~lanes;
   activate(active & ~lanes);
-  if (!live) {
-    --block->live_warps;
-    publish(block->ended);
-  }
+  if (!live) --block->live_warps;
   for (u32 rest = block->used_barriers; rest; rest &= rest - 1) block->settle(*this, first_lane(rest));
 }
 
@@ -27,13 +24,16 @@ u64 Warp::awaited(const Parked& group) const {
   return reinterpret_cast<const u32*>(registers + group.key)[first_lane(group.lanes)] & live;
 }
 
+bool Warp::wait_alike(const Parked& a, const Parked& b) const {
+  return a.reason == b.reason && a.key == b.key && (a.reason == Parked::kBarrier || awaited(a) == awaited(b));
+}
+
 bool Warp::can_leave(const Parked& group) const {
   if (group.reason == Parked::kBarrier) return block->barriers[group.key].round != round[group.key];
-  u64 wanted = awaited(group), present = 0;
+  u64 present = 0;
   for (const Parked& other : parked)
-    if (other.reason == group.reason && other.key == group.key && awaited(other) == wanted)
-      present |= other.lanes;
-  return !(wanted & ~present);
+    if (wait_alike(group, other)) present |= other.lanes;
+  return !(awaited(group) & ~present);
 }
 
 // Makes the waiting groups that pass `test` ready, as one group where they go on at the same place.
@@ -68,7 +68,13 @@ bool Warp::give_up_rejoining() {
 }
 
 bool Warp::resume() {
-  release([&](const Parked& group) { return can_leave(group); });
+  // Groups that wait for the same thing mostly follow each other, and get the same answer.
+  const Parked* asked = nullptr;
+  bool answer = false;
+  release([&](const Parked& group) {
+    if (!asked || !wait_alike(*asked, group)) answer = can_leave(*(asked = &group));
+    return answer;
+  });
   auto is_ready = [](const Parked& group) { return group.reason == Parked::kReady; };
   auto ready = std::find_if(parked.begin(), parked.end(), is_ready);
   if (ready == parked.end()) {
@@ -86,7 +92,7 @@ bool Warp::resume() {
 }
 
 void Warp::end_turn(bool is_spinning) {
-  if (parked.empty() || !active) return;
+  if (!active) return;
   bool is_overdue = ++turns % kPatience == 0;
   if (is_spinning && is_overdue) give_up_rejoining();
   if (is_spinning || is_overdue) park({next, next, active});
@@ -114,7 +120,7 @@ void Block::settle(Warp& warp, u32 number) {
   }
   if (number == kClusterBarrier) return settle_cluster();
   if (!barrier.arrived || barrier.arrived < (barrier.expected ? barrier.expected : live_warps)) return;
-  if (!barrier.expected) barrier.gathered.learn(ended);
+  if (!barrier.expected) barrier.gathered.learn(ended());
   barrier.passed = barrier.gathered;
   barrier.last_votes = std::exchange(barrier.votes, 0);
   barrier.last_voters = std::exchange(barrier.voters, 0);
@@ -132,9 +138,9 @@ void Block::settle_cluster() {
   };
   if (!std::all_of(cluster->begin(), cluster->end(), has_arrived)) return;
   Clock all;
-  for (const Block& block : *cluster) {
+  for (Block& block : *cluster) {
     all.learn(block.barriers[kClusterBarrier].gathered);
-    all.learn(block.ended);
+    all.learn(block.ended());
   }
   for (Block& block : *cluster) {
     block.barriers[kClusterBarrier].passed = all;
@@ -151,7 +157,16 @@ void Block::reset_barriers(size_t cluster_warps) {
     barrier.gathered.reset(cluster_warps);
     barrier.passed.reset(cluster_warps);
   }
-  ended.reset(cluster_warps);
+  ended_.counts.clear();
+  gathered_warps_ = 0;
+}
+
+const Clock& Block::ended() {
+  u32 count = warps.size() - live_warps;
+  if (std::exchange(gathered_warps_, count) == count) return ended_;
+  for (const Warp& warp : warps)
+    if (!warp.live) ended_.learn(warp.clock);
+  return ended_;
 }
 
 }  // namespace gpuasm::emulator

@@ -35,6 +35,8 @@ struct Warp {
   std::unique_ptr<char[]> storage;
   char* registers = nullptr;  // the frame, which starts with `active`
 
+  bool is_as_new = true;  // no instruction has written its registers
+
   const Instruction* next = nullptr;
   u64 live = 0, active = 0;
   std::vector<Parked> parked;
@@ -42,9 +44,6 @@ struct Warp {
   bool is_split = false;  // some lanes have given up on a rejoining
   u64 time = 0;
 
-  // For each barrier: the lanes that have arrived, and in which of its rounds they last did.
-  u64 arrived[kBarriers] = {};
-  u32 round[kBarriers] = {};
   u32 votes = 0, voters = 0;  // at the last barrier that it passed
 
   std::unique_ptr<u8[]> local;
@@ -53,6 +52,10 @@ struct Warp {
   Clock clock;
   bool has_fenced = false;
   Watch watch;
+
+  // For each barrier: the lanes that have arrived, and in which of its rounds they last did.
+  u64 arrived[kBarriers] = {};
+  u32 round[kBarriers] = {};
 
   void activate(u64 lanes) {
     active = lanes;
@@ -63,7 +66,7 @@ struct Warp {
   void exit(u64 lanes);
   // With no lanes active: activates some that can go on, if there are any.
   bool resume();
-  // Lets other lanes of the warp have a turn. `is_spinning` if the active ones said that they may be waiting.
+  // Lets the parked lanes have a turn. `is_spinning` if the active ones said that they may be waiting.
   void end_turn(bool is_spinning);
   // Lets whoever learns `into` see all that this warp has done.
   void publish(Clock& into) {
@@ -73,6 +76,7 @@ struct Warp {
 
  private:
   u64 awaited(const Parked& group) const;
+  bool wait_alike(const Parked& a, const Parked& b) const;
   bool can_leave(const Parked& group) const;
   bool give_up_rejoining();
   template <class Test>
@@ -100,7 +104,6 @@ struct Block {
   std::vector<Block>* cluster = nullptr;
   Barrier barriers[kBarriers];
   u32 used_barriers = ~0u;
-  Clock ended;  // what the warps that have ended did
 
   void arrive(Warp& warp, u32 number, u64 lanes, u32 expected, u64 votes);
   // Counts a warp's arrival once all its lanes are there, and opens the barrier once all warps are.
@@ -109,6 +112,11 @@ struct Block {
 
  private:
   void settle_cluster();
+  // What the warps that have ended did. It is gathered only when asked for, as few kernels need it.
+  const Clock& ended();
+
+  Clock ended_;
+  u32 gathered_warps_ = 0;
 };
 
 }  // namespace gpuasm::emulator

@@ -9,7 +9,6 @@ namespace {
 constexpr size_t kLeadIn = 16;
 // No counter that code can wait on counts further, so more turns of a loop tell nothing new.
 constexpr int kMostRepeats = 64;
-constexpr size_t kLeastRoom = 4096;
 
 }  // namespace
 

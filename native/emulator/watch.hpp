@@ -13,6 +13,8 @@ class Watch {
   void pass(const Instruction& instruction, u64 lanes, Code& code);
 
  private:
+  static constexpr size_t kLeastRoom = 4096;
+
   struct Step {
     u64 time, address;
   };
@@ -27,7 +29,7 @@ class Watch {
   std::vector<Step> history_;
   std::unordered_map<u32, Open> open_;
   u64 time_ = 0;
-  size_t room_ = 0;
+  size_t room_ = kLeastRoom;
 };
 
 }  // namespace gpuasm::emulator

@@ -9,7 +9,7 @@ from gpuasm.emulator.arguments import Buffers
 from gpuasm.emulator.effects import File, Space
 from gpuasm.emulator.frame import Architecture
 from gpuasm.emulator.launch import Launch, Placed, Request, Semantics
-from gpuasm.emulator.values import BOOL, F32, U64, constant, join
+from gpuasm.emulator.values import BOOL, F32, TRUE, U64, constant, join
 
 #: `MOV R0, 0x0`, which only gives each step a word of its own.
 _WORD = 0x000FE20000000F00_0000000000007802
@@ -35,13 +35,19 @@ class Toy:
     def label(self, index):
         return self.START + self.SIZE * index
 
-    def run(self, *steps, blocks=1, threads=None, shared=0, local=0, cluster=1, **options):
-        """Each step describes one instruction, and may take the mode. The last is followed by an exit."""
+    def run(self, *steps, blocks=1, threads=None, shared=0, local=0, cluster=1, prologue=None, **options):
+        """Each step describes one instruction, and may take the mode. The last is followed by an exit.
+
+        A step's attribute `guard`, if it has one, is the condition that lets it run.
+        """
         steps = [*steps, effects.end]
+        with effects.describing() as first:
+            if prologue:
+                prologue()
 
         def describe(instruction, mode):
             step = steps[instruction.address // self.SIZE]
-            with effects.describing() as body:
+            with effects.describing(getattr(step, "guard", TRUE)) as body:
                 step(*[mode][: step.__code__.co_argcount])
             return body
 
@@ -51,7 +57,7 @@ class Toy:
             Semantics(self.architecture, describe),
             [Placed(routine, self.START, code)],
             entry=self.START,
-            prologue=effects.Body(),
+            prologue=first,
             regions=[],
             shared=range(shared),
             local_size=local,

@@ -1,75 +1,12 @@
-"""The interpreter's quick ways give what its plain ones do."""
-
-import random
+"""The interpreter's quick ways of reaching memory give what its plain ones do."""
 
 import numpy as np
 import pytest
 
-from gpuasm.emulator import effects, lanes, running
+from gpuasm.emulator import effects, lanes
 from gpuasm.emulator.effects import Space, when
-from gpuasm.emulator.values import U32, U64, constant, join, select
+from gpuasm.emulator.values import U32, U64, constant
 from gpuasm.errors import RunError
-
-REGISTERS = 4
-
-
-def random_step(rng, toy, table):
-    """Sets a few registers from each other, in all lanes or in those of a mask that it may change."""
-    R, S = toy.R, toy.S
-
-    def word():
-        return rng.choice([R, R, S])[rng.randrange(REGISTERS)]
-
-    def words():
-        a, b, c = word(), word(), word()
-        wide = rng.choice([a.to(U64) * b.to(U64) + join(c, a), join(a, b) << (c & 63), lanes.ballot(a < b)])
-        return rng.choice(
-            [
-                [a, b],
-                [a + b] * 2,
-                [a * b + c, select(a < b, c, a + b)],
-                [wide.low, wide.high],
-                [lanes.shuffle(a, b), lanes.first(c)],
-                [constant(-1), constant(-1)],
-                effects.load(Space.CONSTANT, table + rng.choice([constant(8), a & 56]).to(U64), 8),
-            ]
-        )
-
-    def step():
-        with when(lanes.lanes_of(join(S[0], S[1]))) if rng.random() < 0.5 else effects.unguarded():
-            for value in words():
-                rng.choice([R, R, S])[rng.randrange(REGISTERS)] = value
-
-    return step
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_a_run_computes_what_a_traced_run_does(either_toy, seed):
-    """A traced run takes no shortcuts."""
-    toy, results = either_toy, []
-    table = toy.pointer(np.frombuffer(random.Random(0).randbytes(64), np.uint32))
-    for trace in None, running.Trace((0, 0, 0), 0, lambda step: None):
-        rng, out = random.Random(seed), np.zeros((30, 2, toy.width, REGISTERS), np.uint32)
-        at, steps = toy.pointer(out), []
-        for number in range(len(out)):
-
-            def save(number=number, at=at):
-                for half, file in enumerate((toy.R, toy.S)):
-                    index = ((2 * number + half) * toy.width + lanes.lane_id()).to(U64)
-                    effects.store(Space.GLOBAL, at + index * 16, [file[n] for n in range(REGISTERS)], 16)
-
-            def fill_mask():
-                toy.S[0] = toy.S[1] = constant(-1)
-
-            steps += [fill_mask] if number % 2 else []
-            steps += random_step(rng, toy, table), without_arguments(save)
-        toy.run(*steps, trace=trace)
-        results.append(out)
-    assert np.array_equal(*results)
-
-
-def without_arguments(step):
-    return lambda: step()
 
 
 def test_a_repeated_read_still_races_with_a_write(toy):

@@ -69,6 +69,9 @@ class Options:
     #: No result depends on these two. By default, all that the machine has is used.
     workers: int | None = None
     vectors: int = _ANY_VECTORS
+    #: How often warps reach a place before the instructions from there are compiled together. No result
+    #: depends on this either.
+    warm_up: int = 200
 
 
 class Report:
@@ -120,6 +123,7 @@ def run(launch: Launch, request: Request, buffers: Sequence[Region], options: Op
         diverges=architecture.diverges,
         registers=architecture.noise,
         first_register=architecture.first_register,
+        first_vector=architecture.first_vector,
         frame_size=architecture.size,
         regions=regions,
         shared_start=launch.shared.start,
@@ -133,6 +137,7 @@ def run(launch: Launch, request: Request, buffers: Sequence[Region], options: Op
         limit=limit,
         workers=options.workers or len(os.sched_getaffinity(0)),
         vectors=options.vectors,
+        warm_up=options.warm_up,
         finds_races=options.finds_races,
         finds_hazards=options.checker is not None,
         profiles=options.profiles,
