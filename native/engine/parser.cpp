@@ -77,14 +77,6 @@ bool Parser::resume(const Next* next, size_t at) {
                : match_set(set, next->used, at, next->up);
 }
 
-// Keeps `decision` on the trail while `node`, if any, and the rest of the line are matched.
-bool Parser::decide(const Decision& decision, const Node* node, size_t at, const Next* next) {
-  trail_.push_back(decision);
-  if (node ? match(node, at, next) : resume(next, at)) return true;
-  trail_.pop_back();
-  return false;
-}
-
 bool Parser::match_children(const Seq& seq, uint32_t index, size_t at, const Next* next) {
   for (; index < seq.children.size(); ++index) {
     const Node* child = seq.children[index];
@@ -105,6 +97,9 @@ bool Parser::match_choice(const Choice& choice, size_t at, const Next* next) {
   for (const Arm& arm : choice.arms) {
     bool can_start = arm.node->starts.allows(first);
     if (arm.use == Use::kPrint || !(can_start || diagnosing_)) continue;
+    if (!diagnosing_ && arm.node->kind == Kind::kText &&
+        match_text(arm.node->as<Text>().text.matched, at) == kNoMatch)
+      continue;
     Bits mask = arm.mask & kParsed, value = arm.value & kParsed;
     if (!agrees(mask, value)) {
       if (!diagnosing_ || !can_start || arm.node->starts.empty) continue;

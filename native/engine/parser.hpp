@@ -81,7 +81,6 @@ class Parser {
   bool match_names(const Names& names, size_t at, const Next* next);
   bool match_set(const Set& set, uint64_t used, size_t at, const Next* next);
   bool match_absent(const Set& set, uint64_t used, size_t at, const Next* next);
-  bool decide(const Decision& decision, const Node* node, size_t at, const Next* next);
   size_t match_text(std::string_view text, size_t at) const;
   bool follows_operand(size_t at) const;
 
@@ -126,6 +125,13 @@ class Parser {
     if (then()) return true;
     known_ = known;
     bits_ = bits;
+    return false;
+  }
+  // Keeps `decision` on the trail while `node`, if any, and the rest of the line are matched.
+  bool decide(Decision decision, const Node* node, size_t at, const Next* next) {
+    trail_.emplace_back() = decision;
+    if (node ? match(node, at, next) : resume(next, at)) return true;
+    trail_.pop_back();
     return false;
   }
   bool agrees(const Bits& mask, const Bits& value) const { return bits_.matches(mask & known_, value); }

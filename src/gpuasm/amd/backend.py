@@ -33,7 +33,7 @@ _CHECKER = (
     *("amd.hazards.check", "amd.hazards.soundness.check", "amd.hazards.soundness.losses", "amd.binary.usage"),
     *("amd.isa.notation", "amd.isa.settings", "program.leftovers", "program.losses"),
 )
-_REHEARSED_BYTES = 4096
+_REHEARSED_BYTES = 32 << 10
 codec = targets.codec
 names = targets.names
 
@@ -143,6 +143,7 @@ def _rehearse_check(original: LiftedCodeObject) -> None:
         code = original.contents(span.section)[span.code_start : span.end or span.limit][:_REHEARSED_BYTES]
         routine = AmdRoutine("", codec(original.target.id, ""), bytes(code))
         check([routine])
+        check_edit(routine, routine)
         _ = routine.usage
 
 

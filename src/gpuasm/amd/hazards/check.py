@@ -37,9 +37,10 @@ def check_path(routine: AmdRoutine, path: Sequence[int]) -> list[Finding]:
 def check_edit(original: AmdRoutine, edited: AmdRoutine) -> list[Finding]:
     """The accesses that an edit has left unfinished for longer than they were."""
     ties = cache(lambda: Ties(edited))
+    versions = copies.Versions(original, edited)
     return [
         _finding(edited, fault, _fix(edited, [fault], ties), fault.rule.is_error)
-        for fault in (*copies.faults(original, edited), *copies.order_faults(original, edited))
+        for fault in (*versions.copy_faults(), *versions.order_faults())
     ]
 
 

@@ -91,7 +91,7 @@ class Checker:
         timing = Timing(self._waits, holds, self._spacings, exposure, sides.IS_WAIT)
 
         high_shifts = _HIGH_SHIFTS.reading(VGPRS, "src0")
-        watched: list[Pattern] = [sides.LOAD_TO_LDS | sides.FILLS_LDS, sides.RETURN, high_shifts]
+        watched: list[Pattern] = [sides.RETURN, high_shifts]
         for prelude in self._preludes:
             watched += prelude.side, prelude.fits
         self._analysis = Analysis(
@@ -120,10 +120,6 @@ class Checker:
             request = request._replace(unknown_rule=len(self._rules) - 1)
         return self._run(routine, code, request).faults
 
-    def has_copies(self, routine: AmdRoutine) -> bool:
-        """Whether it loads anything into LDS."""
-        return bool(self._analysis.find(stream(routine))[0])
-
     def writers(self, routine: AmdRoutine, registers: Sequence[str]) -> list[list[int]]:
         """For each register, the instructions that write it. This is far quicker than `routine.usage`."""
         return self._analysis.writers(stream(routine), [LAYOUT.bits[name] for name in registers])
@@ -135,7 +131,7 @@ class Checker:
 
     def _run(self, routine: AmdRoutine, code: Stream, request: Request) -> Outcome:
         report = self._analysis.check(code, request)
-        _, returns, shifts, *preludes = report.watched
+        returns, shifts, *preludes = report.watched
         faults = [*self._paired(report), *self._lacking_preludes(preludes)]
         if code.data is routine.data:
             if returns and _is_function(routine):

@@ -36,10 +36,11 @@ class _Schedule:
         faults = own.faults_to_mend(routine, checker.stream(routine))
         original = copies.original_of(routine)
         if original and original.data != routine.data:
-            lost = copies.order_faults(original, routine)
+            versions = copies.Versions(original, routine)
+            lost = versions.order_faults()
             # Code that has lost all its waits gets the most cautious ones for its copies.
             if checker.has_waits(routine):
-                lost += copies.faults(original, routine)
+                lost += versions.copy_faults()
             faults += [fault for fault in lost if fault.rule.is_error]
             faults.sort(key=lambda fault: fault.consumer)
         if not faults:
