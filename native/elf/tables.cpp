@@ -68,7 +68,7 @@ void for_each_row(nb::handle table, Visit visit) {
 
 nb::list sections(nb::handle table, const std::optional<nb::bytes>& strings, size_t budget,
                   nb::type_object cls) {
-  Names names(strings.value_or(nb::bytes()), budget);
+  Names names(strings.value_or(nb::bytes("")), budget);
   nb::list found;
   for_each_row<SectionHeader>(table, [&](size_t number, const SectionHeader& row) {
     nb::object name = strings ? names.at(row.name, number) : nb::str("");

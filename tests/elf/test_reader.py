@@ -50,6 +50,12 @@ def test_records_come_back(image):
     assert writer.write(elf.header, elf.sections, [bytes(elf.contents(s)) for s in elf.sections]) == image
 
 
+def test_sections_need_no_names(image):
+    named = Elf(bytes(image)).sections
+    struct.pack_into("<H", image, records.NAMES_SECTION_AT, 0)
+    assert Elf(image).sections == [section._replace(name="") for section in named]
+
+
 def test_contents_are_views_of_the_buffer(image):
     mapped = mmap.mmap(-1, len(image))
     mapped.write(image)
