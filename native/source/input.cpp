@@ -66,6 +66,7 @@ void Input::push(const Frame& frame, size_t count) {
 
 void Input::open_file(std::string_view text, std::string_view name, Place included_at) {
   if (starts_with(text, kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  if (frames_.size() == 1) frames_[0].name = name;  // a message without a place names the main file
   auto is_same = [&](const Open& open) { return frames_[open.frame].text.data() == text.data(); };
   if (std::count_if(stack_.begin(), stack_.end(), is_same) > kMaxSelfInclusions) {
     problems_.refuse(included_at, std::string(name) + " includes itself without end");

@@ -255,3 +255,20 @@ def test_arch_takes_a_target_as_a_file_name_spells_it():
     module = gpuasm.build(".kernel k\ns_endpgm\n.end_kernel\n", arch="gfx90a:xnack-")
     Path("in").write_bytes(module.data)
     assert "in.1.gfx90a_xnack-.co" in run("ls in --arch gfx90a_xnack-").stdout
+
+
+@pytest.mark.parametrize("text", [SASS, AMD], ids=["nvidia", "amd"])
+def test_two_modules_in_one_source_get_one_error(text):
+    Path("two.s").write_text(text + text)
+    result = run("asm two.s -o out")
+    assert result.exit_code == 1
+    assert re.findall("error: (.*)", result.stderr) == [
+        "a module has one .elf line; give each module a source of its own"
+    ]
+
+
+def test_a_message_about_the_whole_source_names_its_file():
+    Path("bare.s").write_text("s_endpgm\ns_branch nowhere\n")
+    result = run("asm bare.s --arch gfx900 -o out")
+    assert result.exit_code == 1
+    assert "bare.s:1:1: warning: this module has no kernel" in result.stderr

@@ -102,7 +102,8 @@ class Builder(Contents):
 
     def leave_out(self, keys: Collection[str]) -> None:
         """Removes sections, and the segments that start at one. A segment that ends at one ends earlier."""
-        kept_before, last = {}, ""
+        kept_before = {}
+        last = ""
         for part in self._by_index():
             kept_before[part.key] = last = last if part.key in keys else part.key
         self.parts = {key: part for key, part in self.parts.items() if key not in keys}
@@ -146,7 +147,7 @@ class Builder(Contents):
 
     def _read_header(self, statement: Statement) -> None:
         if self.header_place:
-            raise statement.error("a module has one .elf line")
+            self.fail(statement.place, "a module has one .elf line; give each module a source of its own")
         self.header_place = statement.place
         options = words.read_options(statement, self.header_readers, comma=False)
         if "names" not in options:
@@ -269,18 +270,19 @@ class Builder(Contents):
             layout.SECTION_HEADERS: (len(self.parts) + 1) * records.SECTION.size,
             layout.SEGMENT_HEADERS: len(self._segment_lines) * records.SEGMENT.size,
         }
-        end, self._gaps = 0, {}
+        end = 0
+        self._gaps = {}
         for key, placement in self._placements.items():
             part = self.parts.get(key)
             if part and placement.same_as:
                 owner = self.parts[placement.same_as].header
                 part.header = part.header._replace(offset=owner.offset, size=owner.size)
                 continue
-            align = part.header.align if part else layout.TABLE_ALIGNMENT if key in sizes else 1
-            offset = layout.next_offset(end, align, placement)
             if part:
+                offset = layout.next_offset(end, part.header.align, placement)
                 placed = part.header = part.header.placed(offset, part.size)
             else:
+                offset = layout.next_offset(end, layout.TABLE_ALIGNMENT if key in sizes else 1, placement)
                 placed = headers.table_part(offset, sizes.get(key, 0), self.has_addresses)
             if isinstance(placement.gap, bytes):
                 self._gaps[end] = placement.gap

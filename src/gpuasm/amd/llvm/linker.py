@@ -83,11 +83,7 @@ def build(request: Request) -> Built | None:
     except _BlockFoundError:
         return None
     _warn_of_unlaunchable(program)
-    built = link(program)
-    # A message about the whole source has no place from which to take the file's name.
-    unplaced = program.assembler.diagnostic(NOWHERE, "").file
-    named = [each._replace(file=request.name) if each.file == unplaced else each for each in built.messages]
-    return built._replace(messages=named)
+    return link(program)
 
 
 def _warn_of_unlaunchable(program: Program) -> None:
