@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Protocol
 
-from gpuasm.errors import TargetError, printable
+from gpuasm.errors import Error, TargetError, printable
 
 if TYPE_CHECKING:
     from collections.abc import Container, Iterator, Mapping, Sequence
@@ -142,6 +143,24 @@ def for_kind(kind: str) -> Backend | None:
     if kind == "cubin":
         return nvidia()
     return amd() if kind == "code object" else None
+
+
+def prefetch_table(path: str) -> None:
+    """If this file is a module, has another core load its table. Any fault of the file is left for later."""
+    from gpuasm.elf import records
+    from gpuasm.elf.reader import Elf
+    from gpuasm.host.parallel import prefetch
+
+    with suppress(Error, OSError), open(path, "rb") as file:
+        header = Elf(file.read(records.HEADER.size)).header
+        if header.machine == records.EM_CUDA:
+            from gpuasm.nvidia.binary.cubin import processor
+
+            prefetch(partial(nvidia().codec, processor(header)))
+        elif header.machine == records.EM_AMDGPU:
+            from gpuasm.amd.binary.codeobject import target_id
+
+            prefetch(partial(amd().codec, target_id(header)))
 
 
 def rules(vendor: Backend) -> dict[str, str]:

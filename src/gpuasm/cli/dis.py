@@ -1,8 +1,10 @@
 """`gpuasm dis`."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Literal
 
+from gpuasm.api import backend
 from gpuasm.cli import options, streams
 from gpuasm.cli.parser import Parser, UsageError
 from gpuasm.cli.progress import progress_bar
@@ -59,6 +61,8 @@ def command(
         raise UsageError("--raw needs one --arch, and takes no --kernel or --lines")
     if as_json and (live or style != "exact"):
         raise UsageError("--json takes no --style or --live")
+    if not raw and os.path.isfile(file):
+        backend.prefetch_table(file)
     streams.require_apart(file, output)
     if not force:
         streams.require_no_work(output, "pick another name, or overwrite it with --force")
