@@ -11,9 +11,11 @@ install: $(VENV)/installed-$(EXTRAS)
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+# The extra `dev` includes `test`.
 $(VENV)/installed-%: pyproject.toml CMakeLists.txt $(NATIVE) | $(BIN)/python
+	@echo "Compiling the native modules takes a few minutes."
 	$(BIN)/python -m pip install --quiet --editable '.[$*]'
-	touch $@
+	touch $@ $(if $(filter dev,$*),$(VENV)/installed-test)
 
 demo: install
 	$(BIN)/python examples/demo.py build/demo

@@ -99,7 +99,7 @@ def test_bad_input_writes_nothing(tmp_path):
     assert "did you mean" in docs(tmp_path / "new", "sm_90a", "gfx1104", status=1)
     assert not (tmp_path / "new").exists()
     (tmp_path / "file").write_text("kept")
-    assert "Not a directory" in docs(tmp_path / "file", "sm_90a", status=1)
+    assert "-o takes a folder" in docs(tmp_path / "file", "sm_90a", status=2)
 
 
 def search(page, words):

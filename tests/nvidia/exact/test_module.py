@@ -87,7 +87,7 @@ def test_globs_pick_kernels(sources, style):
 
 
 def test_an_excerpt_does_not_pass_for_a_module(sources):
-    with pytest.raises(gpuasm.AsmError, match="not the source of a whole module"):
+    with pytest.raises(gpuasm.AsmError, match="this is an excerpt"):
         module.assemble(text(module.assemble(sources["kernels.sm_90"]), "exact", ["saxpy"]))
 
 
