@@ -255,7 +255,8 @@ class _Judge:
     def with_callees(self, key: tuple[str, int]) -> Difference:
         """A function computes the same only if all that it may call does."""
         own = self._by_itself(key)
-        pending, seen = [key], {key}
+        pending = [key]
+        seen = {key}
         while pending and own.is_same:
             other = self._by_itself(pending.pop())
             if not other.is_same:

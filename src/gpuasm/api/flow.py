@@ -78,7 +78,9 @@ def _cluster(prefix: str, routine: Routine) -> Iterator[str]:
         yield f"    {prefix}{number} [label={label}{style}];\n"
         for successor in block.successors:
             is_call = block.kind == "return" or (block.kind == "call" and not block.escapes)
-            style = "dashed" if is_call else "solid" if successor == number + 1 else "bold"
+            style = "solid" if successor == number + 1 else "bold"
+            if is_call:
+                style = "dashed"
             yield f"    {prefix}{number} -> {prefix}{successor} [style={style}];\n"
 
 

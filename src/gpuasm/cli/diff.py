@@ -60,7 +60,8 @@ def command(
         parts(read_input(file, arches, include_dirs, constants), streams.shown_name(file), arches)
         for file in (old, new)
     ]
-    found, counts = [], Counter[str]()
+    found = []
+    counts = Counter[str]()
     for difference in differences(sides[0], sides[1], kernels):
         counts[difference.verdict] += 1
         if as_json:

@@ -25,5 +25,6 @@ def command(output: Path, arches: Sequence[str]) -> None:
     streams.require_folder(output)
     with progress_bar() as show:
         targets, pages, forms = write_site(output, arches, lambda done, total: show("pages", done, total))
-    counts = f"{pages:,} pages with {forms:,} forms, for {targets} target{'s' * (targets != 1)}"
+    noun = "target" if targets == 1 else "targets"
+    counts = f"{pages:,} pages with {forms:,} forms, for {targets} {noun}"
     streams.say(f"Wrote {counts}. Open {printable(str(output / 'index.html'))}")

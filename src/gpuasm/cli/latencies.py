@@ -48,7 +48,7 @@ def command(
     from gpuasm.solver.latencies import mine, probes, sample
 
     found = sample.by_processor(Path(corpus))
-    wanted = [timing.processor(targets.codec(arch).arch) for arch in arches]
+    wanted = [targets.processor(targets.codec(arch).arch) for arch in arches]
     names = wanted or [name for name in targets.names() if name in found]
     if missing := [
         name for name in names or ["any target"] if all(map(sample.is_held_out, found.get(name, ())))

@@ -25,7 +25,8 @@ def kernels(text: bytes) -> dict[str, list[tuple[int, int]]]:
 
 
 def _parameters(declarations: bytes) -> list[tuple[int, int]]:
-    parameters, offset = [], 0
+    parameters = []
+    offset = 0
     for declaration in declarations.split(b","):
         element = _TYPE.search(declaration)
         if not element:

@@ -57,7 +57,8 @@ def find(file: memoryview, path: str = "") -> list[Found]:
     if file[: len(_KPACK_MAGIC)] == _KPACK_MAGIC:
         from gpuasm.containers.kpack import Kpack
 
-        members, found = [], [Found(Kpack(file), None)]
+        members = []
+        found = [Found(Kpack(file), None)]
     else:
         members = [_read_member(file, span, path) for span in hosts.members(file)]
         found = [each for member in members for each in member.found]

@@ -29,7 +29,9 @@ def sysv_table(names: Sequence[str], bucket_count: int) -> bytes:
 def gnu_table(names: Sequence[str], first: int, bucket_count: int, bloom_words: int, shift: int) -> bytes:
     """`.gnu.hash`. The names from index `first` must be in the order of `gnu_hash(name) % bucket_count`."""
     hashes = [gnu_hash(name) for name in names[first:]]
-    bloom, buckets, chains = [0] * bloom_words, [0] * bucket_count, []
+    bloom = [0] * bloom_words
+    buckets = [0] * bucket_count
+    chains = []
     for index, value in enumerate(hashes):
         bits = 1 << value % _BLOOM_BITS | 1 << (value >> shift) % _BLOOM_BITS
         bloom[value // _BLOOM_BITS % bloom_words] |= bits

@@ -151,7 +151,9 @@ class Elf:
         """The notes of one section, or of all."""
         if section is None:
             return [note for each in self.of_type(records.SHT_NOTE) for note in self.notes(each)]
-        data, notes, at = self.contents(section), [], 0
+        data = self.contents(section)
+        notes = []
+        at = 0
         while at < len(data):
             name = at + records.NOTE.size
             if name > len(data):

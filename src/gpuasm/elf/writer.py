@@ -89,7 +89,8 @@ def link(header: Header, sections: Sequence[Section], contents: Sequence[bytes])
     sections = [*sections, Section(".shstrtab", records.SHT_STRTAB, align=1)]
     sections = [section._replace(name_offset=names.add(section.name)) for section in sections]
     contents = [*contents, bytes(names.data)]
-    placed, end = [sections[0]], records.HEADER.size
+    placed = [sections[0]]
+    end = records.HEADER.size
     for section, data in zip(sections[1:], contents[1:], strict=True):
         size = section.size if section.type == records.SHT_NOBITS else len(data)
         placed.append(section._replace(offset=align_up(end, section.align), size=size))

@@ -50,7 +50,8 @@ def data_pieces(
 
 def print_zeros(size: int, marks: Mapping[int, str]) -> str:
     """The body of a section that takes no room in the file."""
-    lines, at = [], 0
+    lines = []
+    at = 0
     for stop in sorted({*marks, size}):
         lines += [f"{INDENT}.zero {stop - at}\n" if stop > at else "", marks.get(stop, "")]
         at = stop

@@ -27,7 +27,8 @@ __all__ = ["anchors", "follow_code", "is_debug"]
 
 def anchors(printer: Places) -> list[tuple[int, int]]:
     """The section and offset of each place that debug information refers to, but for sections' starts."""
-    sections, found = printer.sections, set[tuple[int, int]]()
+    sections = printer.sections
+    found = set[tuple[int, int]]()
 
     def note(space: int, address: int) -> int:
         found.add((space, address))
@@ -113,7 +114,8 @@ def _is_loaded(builder: Contents, part: Part) -> bool:
 def _addresses(builder: Contents, symbols: Iterable[Symbol], original: Elf | None) -> Addresses:
     """With the `original`, it also follows the instructions that have moved without an anchor."""
     starts, codec = function_starts(symbols), builder.assembler.codec
-    sections, loaded = {}, {}
+    sections = {}
+    loaded = {}
     for part in builder.parts.values():
         old_start = _old_address(part) if builder.has_addresses else 0
         if _is_loaded(builder, part):

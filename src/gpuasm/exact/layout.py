@@ -45,7 +45,8 @@ def file_order(placements: Mapping[str, Placement]) -> list[str]:
     for key, placement in placements.items():
         if not placement.same_as:
             followers.setdefault(placement.after, []).append(key)
-    order, pending = [], followers.pop("", [])[::-1]
+    order = []
+    pending = followers.pop("", [])[::-1]
     while pending:
         key = pending.pop()
         order.append(key)
@@ -65,13 +66,7 @@ def next_offset(end: int, align: int, placement: Placement) -> int:
 def explain(parts: Mapping[str, Section], image: memoryview) -> dict[str, Placement]:
     """The placements that give each part, listed in the usual order, its offset. They are in file order."""
     rank = {key: number for number, key in enumerate(parts)}
-    shared: dict[str, Placement] = {}
-    owners: dict[tuple[int, int], str] = {}
-    for key, part in parts.items():
-        if key[0] != "@" and file_size(part):
-            owner = owners.setdefault((part.offset, part.size), key)
-            if owner != key and not _is_interpreted(part):
-                shared[key] = Placement(same_as=owner)
+    shared = _sharing(parts)
     inner = [key for key in parts if key not in shared and key not in (HEADER, END)]
     order = [HEADER, *sorted(inner, key=lambda key: (parts[key].offset, file_size(parts[key]) > 0)), END]
     placements = {HEADER: USUAL}
@@ -89,10 +84,24 @@ def explain(parts: Mapping[str, Section], image: memoryview) -> dict[str, Placem
             gap = between.ljust(part.offset - end, b"\0")
         elif align_up(end, file_align or part.align) != part.offset:
             gap = part.offset - end
-        is_plain = is_usual and not gap and not file_align
-        placements[key] = USUAL if is_plain else Placement("" if is_usual else previous, "", gap, file_align)
+        if is_usual and not gap and not file_align:
+            placements[key] = USUAL
+        else:
+            placements[key] = Placement(after="" if is_usual else previous, gap=gap, file_align=file_align)
         end = max(end, part.offset + file_size(part))
     return placements | shared
+
+
+def _sharing(parts: Mapping[str, Section]) -> dict[str, Placement]:
+    """The placements of the sections that have the very bytes of an earlier one."""
+    shared = {}
+    owners: dict[tuple[int, int], str] = {}
+    for key, part in parts.items():
+        if key[0] != "@" and file_size(part):
+            owner = owners.setdefault((part.offset, part.size), key)
+            if owner != key and not _is_interpreted(part):
+                shared[key] = Placement(same_as=owner)
+    return shared
 
 
 def span(parts: Sequence[Section], has_addresses: bool) -> Segment:

@@ -62,7 +62,8 @@ def find_moves(codec: Codec, original: bytes, edited: bytes, stretches: Sequence
         for key, addresses in expected.items():
             gone[key] += addresses
 
-    returns, moved = [], []
+    returns = []
+    moved = []
     for instruction, anchor in arrived:
         if gone[instruction.key]:
             moved.append(Stretch(instruction.address, _take_nearest(gone[instruction.key], anchor)))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from enum import IntEnum
 from functools import cache
 from itertools import chain, islice
 
@@ -23,6 +24,25 @@ from gpuasm.source.target import FORMAT_VERSION
 
 #: A section's text, whole or in pieces.
 Text = str | bytes | Iterable[Piece]
+
+
+class Rank(IntEnum):
+    """The order of the sections in source."""
+
+    ATTRIBUTES = 0
+    CODE = 1
+    DATA = 2
+    DEBUG = 3
+    RELOCATIONS = 4
+    SYMBOLS = 5
+    STRINGS = 6
+
+
+_TABLE_RANKS = {
+    **dict.fromkeys(words.RELOCATION_TABLES, Rank.RELOCATIONS),
+    **dict.fromkeys(words.SYMBOL_TABLES, Rank.SYMBOLS),
+    records.SHT_STRTAB: Rank.STRINGS,
+}
 
 
 class Printer(Places):
@@ -61,12 +81,13 @@ class Printer(Places):
         """The sections in the order of the source, which is free: what people edit goes first."""
         return sorted(range(1, len(self.sections)), key=self.rank)
 
-    def rank(self, index: int) -> int:
-        """Code, then data, then debug information, then the tables of ELF itself."""
+    def rank(self, index: int) -> Rank:
         section = self.sections[index]
         if section.type in _TABLE_RANKS:
             return _TABLE_RANKS[section.type]
-        return 0 if self.is_code(index) else 2 if debug.is_debug(section.name) else 1
+        if self.is_code(index):
+            return Rank.CODE
+        return Rank.DEBUG if debug.is_debug(section.name) else Rank.DATA
 
     def heading(self, index: int) -> str:
         """Comment lines to put above a section."""
@@ -213,7 +234,9 @@ class Printer(Places):
         return odd
 
     def _print_symbols(self, table: int) -> list[str]:
-        lines, spell_kind, spell_unplaced = [], cache(self._spell_kind), cache(self._spell_unplaced)
+        lines = []
+        spell_kind = cache(self._spell_kind)
+        spell_unplaced = cache(self._spell_unplaced)
         rows = zip(self.symbols[table], self._symbol_keys[table], self.symbol_names[table], strict=True)
         for number, (symbol, key, spelled) in islice(enumerate(rows), 1, None):
             name, binding, kind, other, section, value, size, _ = symbol
@@ -268,7 +291,8 @@ class Printer(Places):
         return size
 
     def _print_relocations(self, index: int) -> list[str]:
-        table, lines = self.sections[index], []
+        table = self.sections[index]
+        lines = []
         symbols, names = self.symbols.get(table.link, [Symbol()]), self.symbol_names.get(table.link, [])
         is_debug = table.info < len(self.sections) and debug.is_debug(self.sections[table.info].name)
         for offset, kind, number, addend in self.relocations[index]:
@@ -322,10 +346,3 @@ class Printer(Places):
 def _with_commas(options: list[str]) -> str:
     """Each with a comma before it."""
     return "".join([f", {option}" for option in options])
-
-
-_TABLE_RANKS = {
-    **dict.fromkeys(words.RELOCATION_TABLES, 3),
-    **dict.fromkeys(words.SYMBOL_TABLES, 4),
-    records.SHT_STRTAB: 5,
-}

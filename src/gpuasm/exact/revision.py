@@ -124,7 +124,9 @@ class RevisedText:
                 yield self._run(range(first, stop))
 
     def _run(self, indices: range) -> bytes:
-        before, labels, operands = {}, {}, {}
+        before = {}
+        labels = {}
+        operands = {}
         start, stop = self._offset(indices.start), self._offset(indices.stop)
         for offset in map(self._offset, indices):
             if offset in self._marks:
@@ -159,7 +161,8 @@ class RevisedText:
         data, offset = code.bytes_of(index), code.address_of(index) - self._base
         if code.scan.forms[index] < 0:
             return print_data(data, {}, {}).encode()
-        labels, operands = {}, {}
+        labels = {}
+        operands = {}
         for _, target in code.codec.engine.targets(data, offset):
             if name := label or self._labels.get(target):
                 labels[target] = name

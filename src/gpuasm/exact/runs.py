@@ -51,7 +51,8 @@ def _batches(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
         size = len(piece) if isinstance(piece, bytes) else len(piece.code)
         if batch and total + size > _BATCH_SIZE:
             yield batch
-            batch, total = [], 0
+            batch = []
+            total = 0
         batch.append(piece)
         total += size
     yield batch

@@ -39,7 +39,8 @@ def listing(
     cuts = [*offsets[: len(offsets) - 1 : _ITEMS_AT_ONCE], len(code)] if code else [0, 0]
     for start, stop in pairwise(cuts):
         # A label at the end of a piece belongs to the next, if there is one.
-        span = range(address + start, address + stop + (stop == len(code)))
+        limit = stop + 1 if stop == len(code) else stop
+        span = range(address + start, address + limit)
         before = {at: definitions[at] for at in _within(marked, span)}
         piece = memoryview(code)[start:stop]
         yield codec.engine.render(piece, span.start, style, labels, before, after=after or {})

@@ -82,13 +82,15 @@ _BATCH_SIZE = 128 << 10
 def batches(codes: Iterable[_Code]) -> Iterator[list[_Code]]:
     """Neighbours that have one codec, and are together worth a call of the engine from another thread."""
     for _, alike in groupby(codes, lambda code: code.codec):
-        found, size = [], 0
+        found = []
+        size = 0
         for code in alike:
             found.append(code)
             size += len(code.data)
             if size >= _BATCH_SIZE:
                 yield found
-                found, size = [], 0
+                found = []
+                size = 0
         if found:
             yield found
 

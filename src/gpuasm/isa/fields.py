@@ -112,7 +112,8 @@ def each_bit(mask: int) -> Iterator[int]:
 @lru_cache(maxsize=1 << 10)
 def in_runs(spellings: tuple[tuple[int, str], ...]) -> tuple[Value, ...]:
     """(raw, text) pairs in rising order, with each run as one value."""
-    values, start = [], 0
+    values = []
+    start = 0
     while start < len(spellings):
         last = _end_of_run(spellings, start)
         step = spellings[start + 1][0] - spellings[start][0] if last > start else 1

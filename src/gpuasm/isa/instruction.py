@@ -105,7 +105,8 @@ class Instruction:
         second = self._codec.reader.second_mnemonic(self._bytes, self._address)
         if not second:
             return ()
-        first_slots, second_slots = {}, {}
+        first_slots = {}
+        second_slots = {}
         for slot, operand in self.slots.items():
             if slot.endswith("x"):
                 first_slots[slot[:-1]] = operand

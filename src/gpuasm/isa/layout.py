@@ -62,7 +62,8 @@ def relisted(codec: Codec, code: bytes, fields: tuple[Field, ...]) -> tuple[Fiel
     """The fields of a form that is known to have these, but for the values of each one that `is_source`."""
     if not any(map(is_source, fields)):
         return fields
-    specimen, found = Specimen(codec, code), []
+    specimen = Specimen(codec, code)
+    found = []
     for field in fields:
         if is_source(field) and field.operand is not None:
             found.append(field._replace(values=_of_source(specimen, field.name, field.slices, field.operand)))

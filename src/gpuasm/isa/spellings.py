@@ -41,7 +41,8 @@ def of_operand(
     role, wanted = specimen.line.operands[position].role, specimen.classes[position]
     key = raws, texts, role, wanted
     if key not in _known_values:
-        named, may_grow = [], not specimen.notation.PLAIN_NUMBERS
+        named = []
+        may_grow = not specimen.notation.PLAIN_NUMBERS
         for raw, text in zip(raws, texts, strict=True):
             if not text or is_unnamed(text):
                 continue

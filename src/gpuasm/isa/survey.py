@@ -210,7 +210,8 @@ class Survey:
 
     def _join_coupled(self) -> None:
         """Makes one modifier of two groups with values that are legal only together, as `.HI.SX32` is."""
-        specimen, tried = self._specimen, set[int]()
+        specimen = self._specimen
+        tried = set[int]()
 
         @cache
         def alone(mask: int) -> set[int]:

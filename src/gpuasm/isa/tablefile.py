@@ -58,7 +58,8 @@ def loads(text: str) -> g.Table:
         _, unit, terminator, label_open, label_close, fold_case, loose_commas, reserved, rules = settings
     except ValueError as error:
         raise FormatError(f"damaged table: {error}") from None
-    reader, forms = _Reader(), []
+    reader = _Reader()
+    forms = []
     prefix: g.Node = ""
     for tag, *rest in records:
         if tag == "node":
@@ -142,7 +143,9 @@ class _Pool:
         if name in _WORDS or name in _NODES:
             convert: Any = _word if name in _WORDS else self.add
             return list(map(convert, value)) if isinstance(value, tuple | list) else convert(value)
-        return int(value) if name in _FLAGS else () if value is None else value
+        if name in _FLAGS:
+            return int(value)
+        return () if value is None else value
 
     def arm(self, arm: g.Arm) -> list[Any]:
         """Without the fields at its end that have their default."""

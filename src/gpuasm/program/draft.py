@@ -328,7 +328,9 @@ class _Flow:
         usage = self._routine.usage
         if not self._is_edited:
             return usage
-        read, written, replaced = [], [], []
+        read = []
+        written = []
+        replaced = []
         wakes = {}
         for position, line in enumerate(self.lines):
             own, index = line._code.usage, line._index

@@ -159,7 +159,8 @@ class History:
 
     def _fields(self, form: Form, there: Catalog, other: Form) -> tuple[Field, ...]:
         if self._compared != form:
-            self._compared, self._models = form, [_Model(self._catalog, form)]
+            self._compared = form
+            self._models = [_Model(self._catalog, form)]
         if there.is_laid_out(other):
             return other.fields
         shape = there.shape(other)

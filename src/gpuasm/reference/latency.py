@@ -8,6 +8,7 @@ from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import Register
 from gpuasm.nvidia.hazards import timing
+from gpuasm.nvidia.isa import targets
 from gpuasm.nvidia.isa.operations import operation
 from gpuasm.reference.phrases import counted, in_a_row
 
@@ -21,7 +22,8 @@ def latency(codec: Codec, instruction: Instruction) -> str:
         return _amd(facts.operation(codec, codec.scan(instruction.bytes).forms[0]))
     results = (each for each in instruction.operands if isinstance(each, Register) and "w" in each.access)
     files = tuple(dict.fromkeys(each.file for each in results))
-    return _sass(timing.processor(codec.arch), operation(instruction.mnemonic, instruction.modifiers), files)
+    name = operation(instruction.mnemonic, instruction.modifiers)
+    return _sass(targets.processor(codec.arch), name, files)
 
 
 def _amd(known: facts.Operation) -> str:

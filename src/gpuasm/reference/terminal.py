@@ -181,7 +181,8 @@ def bit_diagram(screen: Screen, fields: Sequence[Field], code: bytes, wrong: int
     letters = _letters(fields)
     for row, digits in zip(diagram.rows(fields), diagram.digits(code), strict=True):
         top, low = row[0].start + row[0].width - 1, row[-1].start
-        values, names = [], []
+        values = []
+        names = []
         for cell in row:
             field, room = fields[cell.field], 2 * cell.width - 1
             name = "" if field.name == "fixed" else field.name

@@ -315,7 +315,9 @@ class Assembler:
             is_wanted[each.index] = True
         uses = []
         for section, name, target, minus, specifier, place in self._reader.label_uses(bytes(is_wanted)):
-            origin = minus if minus >= 0 else section if specifier.startswith("rel") else None
+            origin = section if specifier.startswith("rel") else None
+            if minus >= 0:
+                origin = minus
             uses.append(LabelUse(section, name, target, origin, specifier, Place(place)))
         return uses
 

@@ -203,7 +203,8 @@ class Blocks(ABC):
                 edges.setdefault(fixup.section, set()).add(target)
         found = {}
         for block in self.blocks.values():
-            seen, pending = {block.section}, [block.section]
+            seen = {block.section}
+            pending = [block.section]
             while pending:
                 new = edges.get(pending.pop(), set()) - seen
                 seen |= new

@@ -95,7 +95,8 @@ def uses(codec: Codec, code: bytes) -> list[Use]:
 
 
 def _spelt_uses(codec: Codec, code: bytes) -> list[Use]:
-    found, access = [], ""
+    found = []
+    access = ""
     for span in codec.engine.spans(code):
         node = span.node
         if node == "operand":
@@ -116,8 +117,10 @@ def _conduct(codec: Codec, instruction: Instruction) -> Conduct:
         if isinstance(operand, Register) and operand.file == "special" and operand.name != "null":
             name = _BEHIND.get(operand.name, operand.name)
             halves = [f"{name}_lo", f"{name}_hi"] if name in _PAIRS else [name]
-            reads += halves if operand.access != "w" or operation.may_write_part else ()
-            writes += halves if "w" in operand.access else ()
+            if operand.access != "w" or operation.may_write_part:
+                reads += halves
+            if "w" in operand.access:
+                writes += halves
     changes_lanes = any(name.startswith("exec") for name in writes)
     if operation.unit not in ("salu", "smem"):
         reads += ["exec_lo", "exec_hi"] if codec.modes & modes.WAVE64 else ["exec_lo"]
@@ -128,11 +131,13 @@ def _conduct(codec: Codec, instruction: Instruction) -> Conduct:
         writes += *MEMORY, ORDER
     elif operation.access:
         reads += *_SPACES[operation.space], ORDER
-        writes += _SPACES[operation.space] if operation.access == "store" else ()
+        if operation.access == "store":
+            writes += _SPACES[operation.space]
     if operation.space in ("flat", "scratch"):
         reads += "flat_scratch_lo", "flat_scratch_hi"
-    if operation.has_effects and operation.unit == "salu" and not operation.control:
-        writes += [] if operation.name.startswith("s_barrier") else [MODE]
+    may_set_mode = operation.has_effects and operation.unit == "salu" and not operation.control
+    if may_set_mode and not operation.name.startswith("s_barrier"):
+        writes.append(MODE)
     return Conduct(
         reads=tuple(reads),
         writes=tuple(writes),

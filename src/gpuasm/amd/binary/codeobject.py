@@ -194,7 +194,8 @@ class CodeObject:
     @cached_property
     def symbols(self) -> list[Symbol]:
         """The symbols that lie within a section. Each `value` is the offset in it."""
-        sections, inside = self.elf.sections, []
+        sections = self.elf.sections
+        inside = []
         for symbol in self.elf.symbols(in_sections=True):
             if symbol.section < len(sections) and symbol.type != records.STT_SECTION:
                 section = sections[symbol.section]
@@ -210,7 +211,8 @@ class CodeObject:
     @cached_property
     def relocations(self) -> dict[Location, Pending]:
         """Those of loaded sections, by the place that each fills in."""
-        elf, found = self.elf, {}
+        elf = self.elf
+        found = {}
         tables: dict[int, list[Symbol]] = {0: [Symbol()]}
         for table in filter(self.is_pending, elf.of_type(records.SHT_RELA, records.SHT_REL)):
             is_loaded = table.info < len(elf.sections) and elf.sections[table.info].flags & records.SHF_ALLOC

@@ -235,7 +235,8 @@ def enabled_user_sgprs(fields: Mapping[str, int]) -> dict[str, range]:
     """The SGPRs that each enabled field fills before a wave starts. Preloaded arguments come last."""
     sizes = {name: size for name, size in USER_SGPRS.items() if fields.get(name)}
     sizes["user_sgpr_kernarg_preload_length"] = fields.get("user_sgpr_kernarg_preload_length", 0)
-    found, first = {}, 0
+    found = {}
+    first = 0
     for name, size in sizes.items():
         found[name] = range(first, first + size)
         first += size

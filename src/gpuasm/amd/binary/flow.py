@@ -18,7 +18,8 @@ _WITHOUT_LABEL = [name for name, control in _CONTROL.items() if control.indirect
 def transfers(code: AmdCode) -> dict[int, Transfer]:
     """By index, the instructions that may do other than go on to the next."""
     offsets, forms, branches = code.scan
-    names, found = code.codec.mnemonics, {}
+    names = code.codec.mnemonics
+    found = {}
     for address, target in branches:
         index = bisect_left(offsets, address - code.address)
         control = _CONTROL.get(names[forms[index]])

@@ -36,7 +36,8 @@ class Lines:
 
     def labels(self, at: Location) -> dict[str, int]:
         """The address of each label in the sources of the instruction at a place."""
-        operands, found = _OPERANDS.search(self._text(at)), {}
+        operands = _OPERANDS.search(self._text(at))
+        found = {}
         if not operands:
             return {}
         for name in _NAME.findall(operands[1]):

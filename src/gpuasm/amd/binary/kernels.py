@@ -13,7 +13,8 @@ from gpuasm.errors import TargetError
 
 def kernels(module: LiftedCodeObject) -> list[Kernel]:
     """Their code is decoded only for a figure that nothing declares."""
-    described, found = metadata.kernels(module.metadata), []
+    described = metadata.kernels(module.metadata)
+    found = []
     spans = {span.location: span for span in module.spans}
     for each in module.descriptors:
         entry, span = (

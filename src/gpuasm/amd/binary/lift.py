@@ -38,7 +38,8 @@ class LiftedCodeObject(CodeObject, Binary):
     @cached_property
     def functions(self) -> list[Function]:
         """They cover every section of code, in order."""
-        marked, functions = list(self.hints.starts), []
+        marked = list(self.hints.starts)
+        functions = []
         for span in self.spans:
             first, stop = (bisect_left(marked, (span.section, at)) for at in (span.start, span.limit))
             starts = [at.offset for at in marked[first:stop]]
@@ -287,7 +288,8 @@ class _Fingerprint:
     def _portable(self) -> tuple[bytearray, list[Hashable]]:
         """The code without the literals of its addresses, and where those lead."""
         routine = self._routine
-        code, destinations = bytearray(routine.data), []
+        code = bytearray(routine.data)
+        destinations = []
         for reference in routine.references:
             at = routine.destination(reference)
             if at and routine.module and not routine.relocations:

@@ -75,7 +75,8 @@ def kernels(documents: Iterable[Any]) -> dict[str, dict[Any, Any]]:
 
 def arguments(kernel: Mapping[Any, Any]) -> list[tuple[str, int, int]]:
     """The kind, offset and size of each argument in a kernel's entry."""
-    entries, found = kernel.get(".args"), []
+    entries = kernel.get(".args")
+    found = []
     if not isinstance(entries, list):
         return []
     for each in entries:

@@ -55,7 +55,9 @@ def _with_high_registers(
     if not high:
         return listing
     # An instruction's line is found by its position, and a comment may take further lines.
-    lines, line_of, position = listing.split(b"\n"), [], 0
+    lines = listing.split(b"\n")
+    line_of = []
+    position = 0
     for index in range(code.count):
         line_of.append(position)
         position += 1 + after.get(code.address_of(index), "").count("\n")

@@ -272,7 +272,8 @@ class CodeObjectBuilder(Builder):
     # For after the build.
 
     def hints(self, built: Built) -> Hints:
-        starts, emptied = {}, []
+        starts = {}
+        emptied = []
         for each in self._starts:
             at = Location(each.part.index, each.offset)
             if at in starts or each.offset == each.part.size:

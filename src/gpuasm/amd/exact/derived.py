@@ -109,6 +109,11 @@ class _Edit:
             use |= Use(now=reserved, before=reserved if use.before.agprs else Counts())
         if takes_vcc and fields["sgpr_count"] < use.now.sgprs + descriptor.VCC_SIZE:
             use |= Use(grown=Counts(sgprs=use.now.sgprs))
+        self._declare_use(change, use)
+
+    def _declare_use(self, change: Change, use: Use) -> None:
+        """Raises each count of the descriptor and of the metadata that is too low for it."""
+        fields, entry = change.kernel.fields, self._module.metadata_of(change.kernel)
         raised = []
         for name, count in registers.needed(fields, use, self._module.target).items():
             lower = []
@@ -176,7 +181,8 @@ class _Edit:
 
     def _enable_scratch(self, change: Change, old: Descriptor) -> None:
         """On older processors, the same takes SGPRs that the code must set up itself."""
-        fields, size = {**change.kernel.fields, **change.fields}, "private_segment_fixed_size"
+        fields = {**change.kernel.fields, **change.fields}
+        size = "private_segment_fixed_size"
         is_first = fields.get(size) and not old.fields.get(size) and not fields.get("enable_private_segment")
         if is_first and descriptor.has_architected_scratch(self._module.chip):
             change.fields["enable_private_segment"] = 1

@@ -143,7 +143,8 @@ class Naming(Printer):
 
     def _name_places(self, index: int, body: Body) -> None:
         function = body.function
-        self._labels[body], self._operands[body] = {}, {}
+        self._labels[body] = {}
+        self._operands[body] = {}
         if function.names and quote(function.names[0]) != function.names[0]:
             self.insert(index, function.start, f"// {printable(function.names[0])}\n", Layer.HEADING)
         if body.routine.data:
@@ -219,7 +220,8 @@ class Naming(Printer):
             return self.name(*place)
         if not self.has_addresses:
             return None
-        address, near = self.base(index) + offset, []
+        address = self.base(index) + offset
+        near = []
         for other in self._data_sections():
             edge = 0 if address < self.base(other) else self.sections[other].size
             beyond = address - self.base(other) - edge

@@ -15,7 +15,7 @@ from gpuasm.elf.writer import pack_note
 from gpuasm.errors import FormatError
 from gpuasm.exact.data import INDENT, Field
 from gpuasm.exact.places import Layer
-from gpuasm.exact.printer import Text
+from gpuasm.exact.printer import Rank, Text
 from gpuasm.exact.runs import Piece
 from gpuasm.exact.view import View
 from gpuasm.host.parallel import in_order
@@ -56,11 +56,12 @@ class CodeObjectPrinter(Naming):
     def header_options(self) -> dict[str, str]:
         return super().header_options() | ({} if self._has_usual_addresses else {"addresses": "fixed"})
 
-    def rank(self, index: int) -> int:
+    def rank(self, index: int) -> Rank:
         """The loader's tables go with those of ELF itself, and the long metadata after the descriptors."""
         kind = self.sections[index].type
-        is_table = kind in (records.SHT_DYNAMIC, records.SHT_HASH, records.SHT_GNU_HASH)
-        return 3 if is_table else 2 if kind == records.SHT_NOTE else super().rank(index)
+        if kind in (records.SHT_DYNAMIC, records.SHT_HASH, records.SHT_GNU_HASH):
+            return Rank.RELOCATIONS
+        return Rank.DEBUG if kind == records.SHT_NOTE else super().rank(index)
 
     def body(self, index: int) -> Text:
         kind = self.sections[index].type

@@ -21,7 +21,8 @@ def assign(segments: Iterable[tuple[Segment, Sequence[Section]]]) -> Iterator[li
         first, page = sections[0], segment.align or 1
         start = max(first.address - first.address % page, align_up(end, page)) + first.offset % page
         shift = 0 if segment.offset == 0 else start - first.offset  # the file's header is at address 0
-        end, placed = first.offset + shift, []
+        end = first.offset + shift
+        placed = []
         for section in sections:
             is_empty = section.type == records.SHT_NOBITS
             address = align_up(end, section.align) if is_empty else section.offset + shift

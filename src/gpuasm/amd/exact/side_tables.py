@@ -17,7 +17,8 @@ _LLVM_TYPES = range(0x6FFF4C00, 0x6FFF4D00)
 
 def stack_size_fields(printer: Printer, index: int) -> dict[int, Field] | None:
     """The addresses in a `.stack_sizes` section as labels. None for any other section, or a damaged one."""
-    section, places = printer.sections[index], {}
+    section = printer.sections[index]
+    places = {}
     if section.name != ".stack_sizes":
         return None
     cursor = Editor(section.name, index, bytes(printer.elf.contents(section)), lambda _, address: address)

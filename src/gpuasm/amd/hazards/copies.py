@@ -99,7 +99,8 @@ class _Reader:
         for hold, waits in self._waits.items():
             assert hold.queue.members
             watched += hold.holder, hold.queue.members
-            watched += [each.side for each in (*hold.users, *waits)]
+            watched += [user.side for user in hold.users]
+            watched += [wait.side for wait in waits]
         self._watched = list(dict.fromkeys(watched))
         engine = vocabulary.hardware_engine(codec)
         self._analysis = Analysis(engine, vocabulary.vocabulary(codec), watched=self._watched)

@@ -92,7 +92,8 @@ class _Schedule:
         words: list[bytes] = []
         owners = []
         # By original instruction: the position of its first fix among the words, and its own.
-        firsts, steps = [], []
+        firsts = []
+        steps = []
         for index in range(routine.count):
             inserted = self._encoded(index) if index in self._lines else []
             firsts.append(len(words))

@@ -49,7 +49,11 @@ def _families(chip: Processor) -> list[_Family]:
 @cache
 def _extra_words(chip: Processor) -> dict[int, int]:
     """By the value of a source field."""
-    codes = (_LITERAL, *_DPP16, *_SDWA * (chip.major < 11), *_DPP8 * (chip.major >= 10))
+    codes = [_LITERAL, *_DPP16]
+    if chip.major < 11:
+        codes += _SDWA
+    if chip.major >= 10:
+        codes += _DPP8
     return dict.fromkeys(codes, 1) | ({_LONG_LITERAL: 2} if chip.version >= (12, 5, 0) else {})
 
 

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 from gpuasm.errors import TargetError, printable
 
+#: In a workgroup.
+MAX_THREADS = 1024
+
 
 class Processor(NamedTuple):
     """`machine` is the low byte of a code object's e_flags. `table` is the processor that lends its table."""
@@ -34,7 +37,9 @@ class Processor(NamedTuple):
     @property
     def wave_sizes(self) -> tuple[int, ...]:
         """The default comes first."""
-        return (64,) if self.major < 10 else (32, 64) if self.version < (12, 5, 0) else (32,)
+        if self.major < 10:
+            return (64,)
+        return (32, 64) if self.version < (12, 5, 0) else (32,)
 
 
 PROCESSORS = {

@@ -168,7 +168,9 @@ class Frames:
         frame, register = self._frame(statement), statement.integer(0, _MAX_NUMBER)
         statement.expect(",")
         offset = statement.integer(-_MAX_NUMBER, _MAX_NUMBER)
-        steps, rest = divmod(offset - frame.offset * (statement.name == ".cfi_rel_offset"), _DATA_FACTOR)
+        if statement.name == ".cfi_rel_offset":
+            offset -= frame.offset
+        steps, rest = divmod(offset, _DATA_FACTOR)
         if rest:
             raise statement.error(f"an offset in a frame is a multiple of {_DATA_FACTOR}")
         if statement.name == ".cfi_val_offset":
@@ -184,7 +186,8 @@ class Frames:
         frame.add(_with_register(_RESTORE, _RESTORE_EXTENDED, statement.integer(0, _MAX_NUMBER)))
 
     def _escape(self, statement: Statement) -> None:
-        frame, rule = self._frame(statement), [statement.integer(0, 255)]
+        frame = self._frame(statement)
+        rule = [statement.integer(0, 255)]
         while statement.accept(","):
             rule.append(statement.integer(0, 255))
         frame.add(bytes(rule))

@@ -102,7 +102,8 @@ class Lines:
             raise statement.error(f"no .file has the number {file}")
         line = number() if statement.peek().isdigit() else 0
         column = number() if statement.peek().isdigit() else 0
-        values, marks = {"is_stmt": self._is_stmt, "isa": 0, "discriminator": 0}, set()
+        values = {"is_stmt": self._is_stmt, "isa": 0, "discriminator": 0}
+        marks = set()
         while not statement.at_end():
             word = statement.symbol()
             if word in _MARKS:

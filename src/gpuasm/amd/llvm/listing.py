@@ -123,7 +123,8 @@ class Disassembly:
         return self._codecs[0].table.unit, ""
 
     def _read_runs(self) -> list[_Run]:
-        runs, opened_at = [_Run(bytearray(), [])], None
+        runs = [_Run(bytearray(), [])]
+        opened_at = None
         errors: list[Diagnostic] = []
         for token in _TOKEN.finditer(self._text):
             text = token[0]

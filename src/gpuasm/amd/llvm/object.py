@@ -228,7 +228,8 @@ def _relocations_header(section: Contents, number: int) -> elf.Section:
 
 def _shared_tails(names: Iterable[str]) -> tuple[bytes, dict[str, int]]:
     """A string table in which a name that ends another lies inside it, and the offset of each name."""
-    table, offsets = bytearray(1), {"": 0}
+    table = bytearray(1)
+    offsets = {"": 0}
     # Sorted by their reversed bytes, downward, a name comes right after one that it ends.
     reversed_names = [(elf.encode_name(name)[::-1], name) for name in set(names) - {""}]
     for backward, name in sorted(reversed_names, reverse=True):

@@ -47,7 +47,8 @@ def _pair(op: Operation, index: int) -> list[Value]:
 def of_two_floats(op: Operation) -> None:
     a, b = _pair(op, 0), _pair(op, 1)
     if op.chip.name == "gfx90a":  # it has no denormals here
-        a, b = [*map(floats.flush, a)], [*map(floats.flush, b)]
+        a = [*map(floats.flush, a)]
+        b = [*map(floats.flush, b)]
     _write_floats(op, a, b)
 
 

@@ -6,7 +6,7 @@ from math import prod
 
 from gpuasm.amd.binary import descriptor, metadata, occupancy
 from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
-from gpuasm.amd.isa.processors import Processor
+from gpuasm.amd.isa.processors import MAX_THREADS, Processor
 from gpuasm.amd.semantics import addressing, loader, machine
 from gpuasm.amd.semantics.instructions import semantics
 from gpuasm.amd.semantics.machine import EXEC, TTMP, Mode, S, V
@@ -19,7 +19,6 @@ from gpuasm.errors import LaunchError, printable
 
 Fields = Mapping[str, int]
 
-_MOST_THREADS = 1024
 _LARGEST_STACK, _LARGEST_ARGUMENTS = 256 << 10, 1 << 20
 #: A module does not tell how deep its recursion or its `alloca` goes.
 _SPARE_STACK = 16 << 10
@@ -91,8 +90,8 @@ def _spelt(shape: object) -> str:
 
 def _require_launchable(kernel: AmdRoutine, fields: Fields, request: Request) -> None:
     name, threads = printable(kernel.name), request.threads
-    declared = metadata.number(kernel.metadata, ".max_flat_workgroup_size") or _MOST_THREADS
-    for reason, most in {"the chip allows": _MOST_THREADS, f"{name} declares at most": declared}.items():
+    declared = metadata.number(kernel.metadata, ".max_flat_workgroup_size") or MAX_THREADS
+    for reason, most in {"the chip allows": MAX_THREADS, f"{name} declares at most": declared}.items():
         if threads > most:
             raise LaunchError(f"a block of {threads} threads is too large; {reason} {most}")
     registers, most = fields["vgpr_count"], occupancy.most_vgprs(fields, threads, kernel.chip)

@@ -74,7 +74,8 @@ class AmdCosts(Costs):
 
     @cached_property
     def spills(self) -> dict[int, Spill]:
-        routine, spaces = self._routine, ["scratch"]
+        routine = self._routine
+        spaces = ["scratch"]
         if not descriptor.has_architected_scratch(routine.chip) and self.resources.get("scratch") != 0:
             spaces.append("buffer")
         found: dict[int, Spill] = {}

@@ -6,11 +6,10 @@ from math import prod
 from gpuasm.amd.binary import descriptor, metadata
 from gpuasm.amd.binary.lift import AmdRoutine
 from gpuasm.amd.binary.occupancy import most_lds, vgpr_file
-from gpuasm.amd.isa.processors import Processor
+from gpuasm.amd.isa.processors import MAX_THREADS, Processor
 from gpuasm.elf.records import align_up
 from gpuasm.program.stats.occupancy import USUAL_THREADS, Limit, Occupancy, bound, fixed
 
-_MAX_THREADS = 1024
 #: Before gfx10, the most SGPRs with which a SIMD holds each number of waves. With more, it holds one fewer.
 _WAVES_BY_SGPRS = {80: 10, 88: 9, 100: 8}
 #: Each workgroup of several waves takes one of a compute unit's barriers.
@@ -36,7 +35,7 @@ def occupancy(kernel: AmdRoutine, given: int | None, dynamic_shared: int) -> Occ
     assert kernel.descriptor
     chip, fields = kernel.chip, kernel.descriptor.fields
     required, largest = _declared_threads(kernel)
-    declared = required or (largest if largest < _MAX_THREADS else None)  # that is the compilers' default
+    declared = required or (largest if largest < MAX_THREADS else None)  # that is the compilers' default
     threads = given or declared or USUAL_THREADS
     wave_size = 32 if fields.get("wavefront_size32") else 64
     group = align_up(threads, wave_size) // wave_size
@@ -84,7 +83,7 @@ def _declared_threads(kernel: AmdRoutine) -> tuple[int | None, int]:
     """The size that its workgroups must have, if any, and the largest that they may."""
     shape = kernel.metadata.get(".reqd_workgroup_size")
     is_shape = isinstance(shape, list) and all(isinstance(size, int) and size > 0 for size in shape)
-    largest = metadata.number(kernel.metadata, ".max_flat_workgroup_size") or _MAX_THREADS
+    largest = metadata.number(kernel.metadata, ".max_flat_workgroup_size") or MAX_THREADS
     return prod(shape) if shape and is_shape else None, largest
 
 

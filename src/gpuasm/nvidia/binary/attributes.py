@@ -207,7 +207,8 @@ def offset_words(code: int, words: Sequence[int]) -> Sequence[int] | None:
 
 def indirect_branches(words: Sequence[int]) -> list[IndirectBranch] | None:
     """Each is its offset, a word of flags, a count and the targets. None if the payload is not that."""
-    found, at = [], 0
+    found = []
+    at = 0
     while at + 3 <= len(words):
         end = at + 3 + words[at + 2]
         found.append(IndirectBranch(words[at], words[at + 1], words[at + 3 : end]))

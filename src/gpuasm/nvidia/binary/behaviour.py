@@ -42,12 +42,11 @@ _ORDERED = frozenset({"STRONG", "MMIO", "VOLATILE", "SYS", "GPU"})
 _UNIFORM_FILES = "UR", "UP"
 _SCHEDULING_BITS = sum(control.FIELDS.values())
 _BARRIER_BITS = control.WAIT_MASK | control.READ_BARRIER | control.WRITE_BARRIER
-_SCOREBOARDS = 6
 #: Each scoreboard stands for three counters. Any access must follow a copy, and a fence all three.
-_ACCESSES = tuple(f"accesses on scoreboard {number}" for number in range(_SCOREBOARDS))
-_COPIES = tuple(f"copies on scoreboard {number}" for number in range(_SCOREBOARDS))
+_ACCESSES = tuple(f"accesses on scoreboard {number}" for number in range(control.SCOREBOARDS))
+_COPIES = tuple(f"copies on scoreboard {number}" for number in range(control.SCOREBOARDS))
 #: A store to tensor memory must follow these. The last is for loads with no scoreboard, and never drains.
-_TENSOR_LOADS = tuple(f"tensor loads on scoreboard {number}" for number in range(_SCOREBOARDS + 1))
+_TENSOR_LOADS = tuple(f"tensor loads on scoreboard {number}" for number in range(control.SCOREBOARDS + 1))
 #: The attributes that say how a kernel must be launched.
 _LAUNCH = attributes.codes(
     "MAX_THREADS REQNTID CTA_PER_CLUSTER EXPLICIT_CLUSTER MAX_CLUSTER_RANK BLOCKS_ARE_CLUSTERS"
@@ -108,7 +107,13 @@ def _conduct(instruction: Instruction) -> Conduct:
     is_guarded = guard is not None and (guard.number is not None or "not" in guard.modifiers)
     mask = instruction.slots.get("mask") if known.copies else None
     writes_part = isinstance(mask, Immediate) and mask.value != _WHOLE_MOVE
-    return Conduct(False, reads, writes, is_guarded, writes_part, known.cross_lane)
+    return Conduct(
+        reads=reads,
+        writes=writes,
+        is_guarded=is_guarded,
+        writes_part=writes_part,
+        crosses_lanes=known.cross_lane,
+    )
 
 
 def _timings(routine: SassRoutine) -> Iterator[tuple[int, Timing]]:
@@ -126,21 +131,11 @@ def _timings(routine: SassRoutine) -> Iterator[tuple[int, Timing]]:
 def _timing(mnemonic: str, scheduling: int, groups: frozenset[int | None]) -> Timing | None:
     """`groups` are the scoreboards that count groups of copies."""
     known, fields = facts.of(mnemonic), control.read(scheduling)
-    waited = [number for number in range(_SCOREBOARDS) if fields.wait_mask >> number & 1]
+    waited = [number for number in range(control.SCOREBOARDS) if fields.wait_mask >> number & 1]
     waits = tuple(
         (counters[number], 0) for number in waited for counters in (_ACCESSES, _COPIES, _TENSOR_LOADS)
     )
     barrier = getattr(fields, known.commits or known.signals or "write_barrier")
-    raises: tuple[str, ...] = ()
-    if barrier is not None and barrier < _SCOREBOARDS:
-        if known.commits or known.signals:
-            raises = (_COPIES[barrier],)
-        elif known.loads == "tensor":
-            raises = (_TENSOR_LOADS[barrier],)
-        elif known.touches_memory:
-            raises = (_ACCESSES[barrier],)
-    elif known.loads == "tensor" and not known.asynchronous:
-        raises = _TENSOR_LOADS[-1:]
     follows = _COPIES if known.fence or known.touches_memory else ()
     if known.fence or known.stores == "tensor":
         follows += _TENSOR_LOADS
@@ -151,8 +146,19 @@ def _timing(mnemonic: str, scheduling: int, groups: frozenset[int | None]) -> Ti
         each for each in (fields.read_barrier, fields.write_barrier) if each is not None and each in groups
     ]
     mark = (*counted, "signals") if known.signals and barrier is not None else tuple(counted)
-    timing = Timing(waits, raises, follows, is_plain_load=False, mark=mark or None)
+    timing = Timing(waits, _raised(known, barrier), follows, is_plain_load=False, mark=mark or None)
     return timing if timing != Timing() else None
+
+
+def _raised(known: facts.Facts, barrier: int | None) -> tuple[str, ...]:
+    """The counter that an instruction adds to, if any. `barrier` is the scoreboard that it sets."""
+    if barrier is None or barrier >= control.SCOREBOARDS:
+        return _TENSOR_LOADS[-1:] if known.loads == "tensor" and not known.asynchronous else ()
+    if known.commits or known.signals:
+        return (_COPIES[barrier],)
+    if known.loads == "tensor":
+        return (_TENSOR_LOADS[barrier],)
+    return (_ACCESSES[barrier],) if known.touches_memory else ()
 
 
 def _references(routine: SassRoutine) -> dict[int, Reference]:

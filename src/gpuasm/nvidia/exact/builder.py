@@ -146,7 +146,7 @@ class CubinBuilder(Builder):
         codec, processor = self.assembler.codec, cubin.processor(self.header)
         if codec is None:
             self.fail(self.header_place, "there is no .target line")
-        elif codec.arch.rstrip("af") != processor:
+        elif targets.processor(codec.arch) != processor:
             problem = f"these flags are those of {processor}, but the target is {codec.arch}"
             self.fail(self.header_place, f"{problem}; a cubin cannot be moved to another processor")
 

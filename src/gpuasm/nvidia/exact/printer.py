@@ -10,7 +10,7 @@ from gpuasm.elf import records
 from gpuasm.errors import printable
 from gpuasm.exact.data import INDENT, Field, print_data
 from gpuasm.exact.places import BranchLabels, Layer
-from gpuasm.exact.printer import Printer, Text
+from gpuasm.exact.printer import Printer, Rank, Text
 from gpuasm.exact.runs import Run
 from gpuasm.exact.view import View
 from gpuasm.host.deferred import Deferred
@@ -59,7 +59,8 @@ class CubinPrinter(Printer):
         self._bodies: dict[int, str] = {}
         self._fields: dict[int, dict[int, Field]] = {}
         self._operands: dict[int, dict[int, str]] = {}
-        for index in self._functions if only is None else only:
+        printed = self._functions if only is None else only
+        for index in printed:
             self._name_places(self._functions[index])
 
     def print(self) -> Iterator[bytes]:
@@ -70,11 +71,11 @@ class CubinPrinter(Printer):
         rest = [index for index in super().order() if index not in grouped]
         return [*grouped, *rest]
 
-    def rank(self, index: int) -> int:
+    def rank(self, index: int) -> Rank:
         section = self.sections[index]
         if cubin.is_second_form(section):
-            return 2
-        return -1 if section.type in ATTRIBUTE_NAMES else super().rank(index)
+            return Rank.DEBUG
+        return Rank.ATTRIBUTES if section.type in ATTRIBUTE_NAMES else super().rank(index)
 
     def heading(self, index: int) -> str:
         if index not in self._functions:
@@ -338,7 +339,8 @@ class CubinPrinter(Printer):
 
     def _pairs(self, index: int) -> dict[int, Field]:
         """A call graph is pairs of words, in parts that start with a zero and a negative number."""
-        data, fields = self._module.contents(index), {}
+        data = self._module.contents(index)
+        fields = {}
         has_two_symbols = False
         for number, (first, second) in enumerate(iter_unpack("<II", data[: len(data) - len(data) % 8])):
             if not first:

@@ -56,8 +56,11 @@ def mistakes(timeline: Timeline) -> Iterator[Finding]:
 
 
 def severity_of(timeline: Timeline, race: Race) -> Severity | None:
-    """Which instructions keep their order is known only in part, so a later one that was waited for may have
-    covered the producer. Of one that no compiler was seen to emit, only its own barriers tell anything."""
+    """A race is an error only where nothing unknown could make it harmless. None if it is no finding.
+
+    It is known only in part which instructions finish in order, so a wait for a later one may cover the
+    producer. If no compiler was seen to emit the producer, only its own barriers show that it takes time.
+    """
     own, head = timeline.control(race.producer), timeline.head(race.producer)
     has_queue = _has_queue(head.facts)
     has_barrier = (own.write_barrier if race.producer_writes else own.read_barrier) is not None
@@ -102,7 +105,9 @@ def _may_not_run(timeline: Timeline, race: Race) -> bool:
     waits = race.scoreboards * (control.WAIT_MASK & -control.WAIT_MASK) & control.WAIT_MASK
     # Each entry has the branches so far, whether the path has waited, and where it goes on.
     pending = [(0, False, graph.block_of(race.producer), race.producer + 1)]
-    seen, outcomes, searched = set(), set(), 0
+    seen = set()
+    outcomes = set()
+    searched = 0
     while pending and searched < _MAX_SEARCHED:
         branches, has_waited, number, first = heappop(pending)
         if (has_waited, number, first) in seen:

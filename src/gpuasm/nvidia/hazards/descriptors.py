@@ -12,6 +12,7 @@ from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.binary.driver import bank_layout
 from gpuasm.nvidia.binary.lift import SassRoutine
 from gpuasm.nvidia.hazards.soundness_rules import finding
+from gpuasm.nvidia.isa import targets
 from gpuasm.nvidia.isa.facts import Facts
 from gpuasm.nvidia.isa.registers import LAYOUT
 from gpuasm.program import dataflow
@@ -64,7 +65,8 @@ def overwritten(original: SassRoutine, edited: SassRoutine) -> Iterator[Finding]
         return
     old, new = pair_lines(original, edited)
     in_old = {number: index for index, number in old.shared.items()}
-    lacked, culprits = _lacking(original), set()
+    lacked = _lacking(original)
+    culprits = set()
     for index, register in lacking.items():
         before = in_old.get(new.shared.get(index, -1))
         if before is None or before in lacked or _descriptor(original.instruction(before)) != register:
@@ -113,7 +115,7 @@ def _pairs(halves: _Halves) -> int:
 
 
 def _offset(routine: SassRoutine) -> int:
-    return bank_layout(int(routine.codec.arch.removeprefix("sm_").rstrip("af"))).descriptor or 0
+    return bank_layout(targets.generation(routine.codec.arch)).descriptor or 0
 
 
 def _uses_descriptor(about: Facts) -> bool:

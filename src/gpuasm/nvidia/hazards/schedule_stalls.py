@@ -47,7 +47,8 @@ def set_stalls(prefixes: Prefixes, *, everywhere: bool) -> None:
 
 def keep_clear_of(prefixes: Prefixes, undecoded: Sequence[int]) -> list[Edit]:
     """Keeps the registers of fresh lines away from those that undecoded words may use. Gives the refusals."""
-    timeline, refusals = prefixes.timeline, []
+    timeline = prefixes.timeline
+    refusals = []
     for word in undecoded:
         reason = f"the word at {timeline.address(word):#x} is no known instruction, and may use any register"
         earlier = range(max(word - _REUSE_REACH, 0), word)
@@ -64,7 +65,8 @@ def keep_clear_of(prefixes: Prefixes, undecoded: Sequence[int]) -> list[Edit]:
 def _paths_to_fresh_users(prefixes: Prefixes, start: int) -> Iterator[list[int]]:
     """From an instruction to each first fresh line with registers, if that comes within the longest stall."""
     timeline = prefixes.timeline
-    pending, least_lack = [[start]], dict[int, int]()
+    pending = [[start]]
+    least_lack = dict[int, int]()
     while pending:
         path = pending.pop()
         lack, last = _lack(prefixes, path, UNKNOWN_LATENCY), path[-1]

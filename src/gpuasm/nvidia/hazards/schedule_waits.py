@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 
 from gpuasm.nvidia.hazards.check_waits import severity_of
 from gpuasm.nvidia.hazards.prefixes import BARRIERS, DRAIN, Prefixes
-from gpuasm.nvidia.hazards.timeline import MAX_STALL, SCOREBOARDS, Race
-from gpuasm.nvidia.isa.control import READ_BARRIER, WRITE_BARRIER
+from gpuasm.nvidia.hazards.timeline import MAX_STALL, Race
+from gpuasm.nvidia.isa.control import READ_BARRIER, SCOREBOARDS, WRITE_BARRIER
 from gpuasm.nvidia.isa.facts import Facts
 from gpuasm.nvidia.isa.registers import LAYOUT
 

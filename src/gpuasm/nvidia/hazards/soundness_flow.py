@@ -38,7 +38,8 @@ def check_module(module: Cubin) -> Iterator[Finding]:
     """A linker counts the registers and stack of a call through a pointer from the call graph's list."""
     if module.is_linked:
         return
-    sections, taken = module.elf.sections, set()
+    sections = module.elf.sections
+    taken = set()
     for table in filter(cubin.is_pending, sections):
         if table.info < len(sections) and sections[table.info].flags & SHF_ALLOC:
             for _, kind, number, _ in module.elf.relocations(table):
@@ -179,7 +180,8 @@ def _is_overwritten(routine: SassRoutine, move: int, call: int) -> bool:
     if callee is not None and call < callee <= move:
         return False  # the callee loads it
     register = usage.written[start] & -usage.written[start]
-    pending, seen = [(graph.block_of(start), start + 1)], set[int]()
+    pending = [(graph.block_of(start), start + 1)]
+    seen = set[int]()
     while pending:
         number, first = pending.pop()
         block = graph.blocks[number]

@@ -11,10 +11,10 @@ from gpuasm.nvidia.hazards import _pipeline
 from gpuasm.nvidia.hazards.pipeline import Pipeline, pipeline_of
 from gpuasm.nvidia.hazards.timing import Habit, Latency
 from gpuasm.nvidia.isa import control
+from gpuasm.nvidia.isa.control import SCOREBOARDS
 from gpuasm.nvidia.isa.registers import LAYOUT
 
 #: The scoreboards that a wait mask names. The one after them is `gsb0`, which only an instruction waits for.
-SCOREBOARDS = 6
 #: A scoreboard counts an instruction this many cycles after its issue. A wait before that sees nothing.
 SCOREBOARD_DELAY = 2
 MAX_STALL = 15

@@ -19,6 +19,7 @@ from typing import NamedTuple
 
 from gpuasm.errors import FormatError
 from gpuasm.host.caching import cached_property
+from gpuasm.nvidia.isa import targets
 from gpuasm.nvidia.isa.operations import facts_of
 
 FORMAT = 1
@@ -234,14 +235,9 @@ def use_of(sink: str) -> str:
     return "guard" if sink.endswith("@") else "read"
 
 
-def processor(arch: str) -> str:
-    """A target's variants run on the same pipelines."""
-    return arch.rstrip("af")
-
-
 @cache
 def for_target(arch: str) -> Timing:
-    name = processor(arch)
+    name = targets.processor(arch)  # its variants run on the same pipelines
     relative = for_target(RELATIVES[name]) if name in RELATIVES else None
     path = os.path.join(FOLDER, f"{name}.json")
     if not os.path.exists(path):

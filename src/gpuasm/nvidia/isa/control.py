@@ -10,6 +10,7 @@ WRITE_BARRIER = 7 << 110
 READ_BARRIER = 7 << 113
 WAIT_MASK = 0x3F << 116
 REUSE = 0xF << 122
+SCOREBOARDS = 6
 NO_BARRIER = 7
 
 #: By the name of each one's attribute in `Control`.

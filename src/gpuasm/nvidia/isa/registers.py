@@ -13,7 +13,8 @@ LAYOUT = Layout({"R": 255, "UR": 255, "P": 7, "UP": 7})
 @lru_cache(maxsize=1 << 14)
 def registers(codec: Codec, code: bytes) -> Registers:
     """The guard is read. The zero registers and the true predicates are neither read nor written."""
-    read, written = set[str](), set[str]()
+    read = set[str]()
+    written = set[str]()
     for file, first, count, access, _ in codec.engine.effects(code):
         names = [f"{file}{index}" for index in range(first, first + count)]
         read.update(names if "r" in access else ())

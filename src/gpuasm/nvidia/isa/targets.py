@@ -38,9 +38,7 @@ PROCESSORS = {
 
 #: The name of each target's table.
 TARGETS = {
-    processor + variant: table
-    for processor, (table, variants) in PROCESSORS.items()
-    for variant in ("", *variants)
+    name + variant: table for name, (table, variants) in PROCESSORS.items() for variant in ("", *variants)
 }
 
 
@@ -83,6 +81,16 @@ def canonical(name: str) -> str:
             f"unknown NVIDIA target '{printable(name)}'; the nearest are {nearest}, of {oldest} to {newest}"
         )
     return target
+
+
+def processor(target: str) -> str:
+    """`sm_90` for `sm_90a`."""
+    return target.rstrip("af")
+
+
+def generation(target: str) -> int:
+    """90 for `sm_90a`."""
+    return int(processor(target).removeprefix("sm_"))
 
 
 def table_path(target: str) -> str:

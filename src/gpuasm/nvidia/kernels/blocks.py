@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gpuasm.elf.records import align_up
 from gpuasm.nvidia.binary import cubin, driver
-from gpuasm.nvidia.isa import facts
+from gpuasm.nvidia.isa import facts, targets
 from gpuasm.nvidia.kernels.conventions import CONVENTIONS
 from gpuasm.source.assembler import Assembler
 from gpuasm.source.code import assemble_code
@@ -45,7 +45,7 @@ class SassBlocks(Blocks):
     def __init__(self, assembler: Assembler, survey: Mapping[str, Block] | None) -> None:
         assert assembler.codec
         self.codec = assembler.codec
-        self.sm = int(self.codec.arch.removeprefix("sm_").rstrip("af"))
+        self.sm = targets.generation(self.codec.arch)
         self.conventions = CONVENTIONS[self.sm]
         self.is_relocatable = False
         self.data_sections: dict[Storage, Section] = {}

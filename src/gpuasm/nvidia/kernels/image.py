@@ -56,7 +56,8 @@ class Image:
         tables |= {_SYMBOL_NAMES: bytes(symbol_names.data), _SECTION_NAMES: bytes(section_names.data)}
         local_count = sum(symbol.binding == records.STB_LOCAL for symbol in symbols)
 
-        headers, contents = [Section()], [b""]
+        headers = [Section()]
+        contents = [b""]
         end = records.HEADER.size
         for (section, data, link, info), name_offset in zip(self._entries, name_offsets, strict=True):
             data = tables.get(section.name, data)

@@ -7,6 +7,7 @@ from gpuasm.emulator.launch import Semantics
 from gpuasm.emulator.values import TRUE
 from gpuasm.isa.codec import Codec
 from gpuasm.isa.instruction import Instruction
+from gpuasm.nvidia.isa import targets
 from gpuasm.nvidia.semantics import (
     bits,
     control,
@@ -50,5 +51,5 @@ def describe(generation: int, instruction: Instruction, mode: int = 0) -> Body:
 
 @cache
 def semantics(codec: Codec) -> Semantics:
-    generation = int(codec.arch.removeprefix("sm_").rstrip("af"))
+    generation = targets.generation(codec.arch)
     return Semantics(ARCHITECTURE, partial(describe, generation))

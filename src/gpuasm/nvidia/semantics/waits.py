@@ -10,6 +10,7 @@ from gpuasm.isa.instruction import Instruction
 from gpuasm.isa.operands import Register
 from gpuasm.nvidia.binary.lift import SassRoutine
 from gpuasm.nvidia.isa import facts
+from gpuasm.nvidia.isa.control import SCOREBOARDS
 from gpuasm.nvidia.semantics.machine import Mode
 from gpuasm.nvidia.semantics.operands import Operation, meaning
 
@@ -24,7 +25,6 @@ class Queue(IntEnum):
 
 
 #: The counters 0 to 5 are the scoreboards.
-SCOREBOARDS = 6
 MULTIPLY_GROUPS, _TENSOR_STORES = SCOREBOARDS, SCOREBOARDS + 1
 
 MBARRIER = PhasedBarrier(expected=range(1, 21), missing=range(43, 63), bytes=range(21, 42))

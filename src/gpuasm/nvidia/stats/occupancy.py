@@ -5,6 +5,7 @@ from typing import NamedTuple
 from gpuasm.elf.records import align_up
 from gpuasm.nvidia.binary import attributes, cubin, driver
 from gpuasm.nvidia.binary.lift import SassRoutine
+from gpuasm.nvidia.isa import targets
 from gpuasm.program.stats.occupancy import USUAL_THREADS, Limit, Occupancy, bound, fixed
 
 _WARP_SIZE = 32
@@ -37,7 +38,7 @@ STAND_IN = 100
 
 
 def generation(kernel: SassRoutine) -> int:
-    return int(kernel.codec.arch.removeprefix("sm_").rstrip("af"))
+    return targets.generation(kernel.codec.arch)
 
 
 def static_shared(kernel: SassRoutine) -> int:

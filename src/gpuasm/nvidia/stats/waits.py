@@ -10,8 +10,9 @@ from collections.abc import Iterator, Mapping
 from gpuasm.isa.control import Control
 from gpuasm.nvidia.binary.cubin import INSTRUCTION_SIZE
 from gpuasm.nvidia.binary.lift import SassRoutine
-from gpuasm.nvidia.hazards.timeline import SCOREBOARD_DELAY, SCOREBOARDS, Timeline
+from gpuasm.nvidia.hazards.timeline import SCOREBOARD_DELAY, Timeline
 from gpuasm.nvidia.isa import control
+from gpuasm.nvidia.isa.control import SCOREBOARDS
 from gpuasm.nvidia.isa.facts import Facts
 from gpuasm.nvidia.isa.registers import LAYOUT
 

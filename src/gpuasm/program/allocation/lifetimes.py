@@ -135,7 +135,8 @@ class Lifetimes:
             starts = [start // 2 for start, _ in stretches if start % 2]
             # A mask that is made from others may have lanes that were switched off at any earlier place.
             if not all(map(self._routine.usage.notes_active_lanes, starts)):
-                stretches, starts = self._back_from([wake], (), 0, set()), []
+                stretches = self._back_from([wake], (), 0, set())
+                starts = []
             self._sleeps[wake] = _Sleep(stretches, starts)
         return self._sleeps[wake]
 

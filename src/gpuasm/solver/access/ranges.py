@@ -131,7 +131,7 @@ def _cubin(arch: str, code: list[list[bytes]]) -> bytes:
         ]
     names = writer.StringTable()
     table = writer.pack_symbols(symbols, names)
-    number = int(arch.removeprefix("sm_").rstrip("af"))
+    number = targets.generation(arch)
     if number >= _FIRST_OF_CUDA_13:
         os_abi, version, flags = _ABI
         flags |= number << 8

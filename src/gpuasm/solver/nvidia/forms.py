@@ -57,7 +57,8 @@ def forms(
 ) -> Iterator[g.Form]:
     """A form for each of the opcode's mnemonics. Where it has a choice, a line sets no `shunned` flag."""
     preference = Preference(defaults.habits, defaults.word, shunned)
-    guards, operands = [], []
+    guards = []
+    operands = []
     modifiers: list[g.Node] = []
     for column in model.columns:
         if column.section == Section.GUARD:

@@ -89,7 +89,8 @@ class Learner:
 
     def _absorb(self, samples: list[Sample]) -> None:
         evidence, model = self._evidence, self._model
-        waiting, self._unread = self._unread, []
+        waiting = self._unread
+        self._unread = []
         for base in waiting:
             if base.surveyed:
                 fitted = fit_readers(base, [sample for sample in samples if sample.parent is base])

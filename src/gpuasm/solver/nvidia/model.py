@@ -255,7 +255,8 @@ class Fitter:
         tree = grow(shown, outcomes, _located(cubes, index), conflicts)
         others = [cube for cube in spare if cube not in known] if conflicts else []
         if helpful := _remedies(conflicts, outcomes, _located(others, index)):
-            cubes, conflicts = cubes + sorted(helpful), []
+            cubes = cubes + sorted(helpful)
+            conflicts = []
             tree = grow(shown, outcomes, _located(cubes, index), conflicts)
         if self._finishing and len(cubes) > 1:
             located = _located(cubes, index)

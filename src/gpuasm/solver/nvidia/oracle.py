@@ -80,7 +80,9 @@ class Oracle:
         waiting, marked = list(range(len(words))), 0
         while waiting or passed:
             if not waiting:
-                waiting, passed, marked = passed, [], 0
+                waiting = passed
+                passed = []
+                marked = 0
             batch = [slot for index in waiting[:marked] for slot in (index, None)] + waiting[marked:]
             code = b"".join([_MARKER if at is None else words[at] for at in batch])
             result = self._tool.read(code, "-b", self._tool.target)

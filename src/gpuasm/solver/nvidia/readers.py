@@ -165,7 +165,8 @@ def _fit_field(word: int, value: int, moves: list[Flip], masked: set[int], zero:
 
 def _chain(first: int, weights: dict[int, int], alone: set[int], masked: set[int]) -> list[int]:
     """Bits from `first` whose weights double. A masked bit may fill a gap, and a negative weight ends it."""
-    bits, weight = [first], weights[first]
+    bits = [first]
+    weight = weights[first]
     while True:
         weight *= 2
         following = [bit for bit, moved in weights.items() if abs(moved) == abs(weight)]

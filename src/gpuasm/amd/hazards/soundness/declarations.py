@@ -8,6 +8,7 @@ from gpuasm.amd.binary import descriptor, metadata, occupancy
 from gpuasm.amd.binary.codeobject import DESCRIPTOR_SUFFIX, Descriptor
 from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
 from gpuasm.amd.hazards.soundness.rules import at_descriptor
+from gpuasm.amd.isa.processors import MAX_THREADS
 from gpuasm.elf import records
 from gpuasm.errors import FormatError
 from gpuasm.isa.codec import Codec
@@ -15,7 +16,6 @@ from gpuasm.program.findings import Finding
 
 #: A kernel's entry in the metadata, which may hold anything.
 Entry = Mapping[Any, Any]
-MAX_THREADS = 1024
 
 
 def wave_size(routine: AmdRoutine, kernel: Descriptor, entry: Entry) -> Iterator[Finding]:

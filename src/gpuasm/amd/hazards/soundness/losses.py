@@ -7,7 +7,8 @@ from typing import Any
 from gpuasm.amd.binary import descriptor, metadata
 from gpuasm.amd.binary.codeobject import Descriptor
 from gpuasm.amd.binary.lift import AmdRoutine, LiftedCodeObject
-from gpuasm.amd.hazards.soundness.declarations import MAX_THREADS, Entry
+from gpuasm.amd.hazards.soundness.declarations import Entry
+from gpuasm.amd.isa.processors import MAX_THREADS
 from gpuasm.errors import FormatError
 from gpuasm.program.findings import Finding
 from gpuasm.program.losses import PUT_BACK, first_uncovered, lost_padding, of_routine
