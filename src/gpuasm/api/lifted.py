@@ -4,6 +4,7 @@ from gpuasm.api.backend import Backend, rules
 from gpuasm.program.draft import Draft
 from gpuasm.program.line import Surroundings
 from gpuasm.program.model import Function
+from gpuasm.program.revising import revision_of
 
 
 class Lifted:
@@ -23,6 +24,6 @@ class Lifted:
         from gpuasm.exact.view import View
 
         edited = (draft for draft in self._drafts if draft.slots)
-        revisions = {(draft.routine.section, draft.routine.offset): draft.revision() for draft in edited}
+        revisions = {(draft.routine.section, draft.routine.offset): revision_of(draft) for draft in edited}
         chunks = self._vendor.disassemble(self._binary, View(revisions=revisions))
         return b"".join(recorded(chunks, self._data))

@@ -5,24 +5,21 @@ lines between slots and never moves a slot. So it takes the same time in a funct
 branch keeps its place when the line there moves away.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from functools import cached_property, partial
-from itertools import count
 
 from gpuasm.errors import Error, printable
-from gpuasm.exact.revision import Arrival, Entry, Machine, Revision
 from gpuasm.isa import _engine
 from gpuasm.isa.instruction import Instruction
-from gpuasm.isa.operands import BranchTarget, Immediate, Operand
-from gpuasm.program import graph, liveness, renaming, snippet
-from gpuasm.program.graph import Graph, Transfer
+from gpuasm.program import renaming, snippet
+from gpuasm.program.arrangement import Arrangement
 from gpuasm.program.line import Allowance, Home, Label, Line, Surroundings, lines_of
-from gpuasm.program.liveness import Usage
 from gpuasm.program.routine import Routine
 from gpuasm.program.scratch import Scratch, StandIn
 from gpuasm.source.signature import Parameter
 
-_REMOVED = -1
+#: The slot of a line that has been taken out.
+REMOVED = -1
 
 
 class Draft:
@@ -34,7 +31,7 @@ class Draft:
         self.slots: dict[int, list[Line | Label]] = {}
         #: Counts the edits, so that a view of the lines can tell that it is stale.
         self.version = 0
-        self._flow: _Flow | None = None
+        self._flow: Arrangement | None = None
         self.scratch = Scratch(routine)
         #: The parameters that edits have added.
         self.parameters: list[Parameter] = []
@@ -47,9 +44,9 @@ class Draft:
         return tuple(lines_of(self.routine, self._home))
 
     @property
-    def flow(self) -> "_Flow":
+    def flow(self) -> Arrangement:
         if self._flow is None:
-            self._flow = _Flow(self)
+            self._flow = Arrangement(self.routine, self.originals, self.slots)
         return self._flow
 
     def _live(self, line: Line) -> frozenset[str]:
@@ -64,7 +61,7 @@ class Draft:
             other = printable(line._home.routine.name)
             owner = f"{name} of another program" if other == name else other
             raise Error(f"`{line.instruction.text}` is a line of {owner}, not of this {name}")
-        if line._slot == _REMOVED:
+        if line._slot == REMOVED:
             raise Error(f"`{line.instruction.text}` has been removed from {name}")
 
     def new_items(self, source: str | Instruction, replaced: Line | None = None) -> list[Line | Label]:
@@ -152,7 +149,7 @@ class Draft:
     def take(self, line: Line) -> None:
         _, slot = self._open(line)
         slot.remove(line)
-        line._slot = _REMOVED
+        line._slot = REMOVED
 
     def exchange(self, line: Line, items: Sequence[Line | Label]) -> list[Line]:
         """Puts new items in a line's place, and gives their lines.
@@ -195,10 +192,6 @@ class Draft:
         self.parameters.append(Parameter(name, place.offset, size, alignment, is_pointer))
         self._open(self.originals[0])
 
-    def revision(self) -> Revision:
-        """The edits, for a printer of exact source."""
-        return _Reviser(self).revision()
-
     def _open(self, line: Line) -> tuple[int, list[Line | Label]]:
         """The slot that holds a line, and its number, for an edit."""
         number = line._origin if line._slot is None else line._slot
@@ -209,154 +202,3 @@ class Draft:
         self.version += 1
         self._flow = None
         return number, self.slots.setdefault(number, [self.originals[number]])
-
-
-class _Reviser:
-    """Turns a draft's slots into a `Revision`."""
-
-    def __init__(self, draft: Draft) -> None:
-        self._draft, self._routine = draft, draft.routine
-        #: The names of the labels that the edits need: of inserted places, and of old ones by their offset.
-        self._names: dict[Label, str] = {}
-        self._places: dict[int, str] = {}
-
-    def revision(self) -> Revision:
-        items: list[range | Arrival | Entry] = [*map(Entry, self._draft.scratch.declarations)]
-        done = 0
-        for number, slot in sorted(self._draft.slots.items()):
-            items += range(done, number), Arrival(number)
-            if number == 0:
-                items += map(Entry, self._draft.scratch.prologue)
-            if self._draft.originals[number]._slot == _REMOVED:
-                items.append(Entry("", heir_of=number))
-            for item in slot:
-                if isinstance(item, Allowance):
-                    items.append(Entry(item.directive))
-                elif isinstance(item, Label):
-                    items.append(Entry(f"{self._name(item)}:"))
-                else:
-                    items += self._entries(item)
-            done = number + 1
-        items.append(range(done, self._routine.count))
-        return Revision(self._routine, items, self._places, self._draft.parameters)
-
-    def _name(self, label: Label) -> str:
-        routine = self._routine
-        return self._names.setdefault(label, f".Lnew{routine.section}_{routine.offset:x}_{len(self._names)}")
-
-    def _entries(self, line: Line) -> list[Entry]:
-        has_moved = line._slot not in (None, line._origin)
-        guest_of = line._slot if has_moved and self._draft.module.has_lines else None
-        names = [Entry(each.directive) for each in line._new.stand_ins]
-        if line._new.source:
-            return [*names, Entry(line._new.source.strip(), line._origin, guest_of)]
-        keeps_reference = line._origin is not None and _has_same_numbers(
-            line.instruction, self._routine.instruction(line._origin)
-        )
-        machine = Machine(line._code, line._index, self._label(line), keeps_reference)
-        derived = [Entry(f".derive {what}") for what in line._new.omitted]
-        return [*names, *derived, Entry(machine, line._origin, guest_of)]
-
-    def _label(self, line: Line) -> str:
-        """Empty for a line that is no branch, or that goes where the printer has a label anyway."""
-        if line._target:
-            return self._name(line._target)
-        routine, code = self._routine, line._code
-        for _, target in code.codec.engine.targets(code.bytes_of(line._index), code.address_of(line._index)):
-            if code is not routine and routine.index_of(target) is not None:
-                offset = routine.offset + target - routine.address
-                return self._places.setdefault(offset, f".Lto{routine.section}_{offset:x}")
-        return ""
-
-
-def _has_same_numbers(new: Instruction, old: Instruction) -> bool:
-    """Whether both have one mnemonic and the same numbers, so that a code address among them still is one."""
-
-    def numbers(instruction: Instruction) -> list[Operand]:
-        return [each for each in instruction.operands if isinstance(each, Immediate | BranchTarget)]
-
-    return new.mnemonic == old.mnemonic and numbers(new) == numbers(old)
-
-
-class _Flow:
-    """The lines in their present order, with the graph and the liveness that follow. Lines go by position."""
-
-    def __init__(self, draft: Draft) -> None:
-        self._routine = draft.routine
-        self._is_edited = bool(draft.slots)
-        self.lines = draft.originals
-        #: The position that each slot starts at, and that each label stands before.
-        self._starts: list[int] = []
-        self._labels: dict[Label, int] = {}
-        if self._is_edited:
-            self.lines = tuple(self._in_order(draft))
-
-    def _in_order(self, draft: Draft) -> Iterator[Line]:
-        position = 0
-        for number, original in enumerate(draft.originals):
-            self._starts.append(position)
-            for item in draft.slots.get(number, (original,)):
-                if isinstance(item, Label):
-                    self._labels[item] = position
-                else:
-                    position += 1
-                    yield item
-
-    @cached_property
-    def graph(self) -> Graph:
-        if not self._is_edited:
-            return self._routine.graph
-        return graph.build(range(len(self.lines) + 1), 0, self._transfers())
-
-    def _transfers(self) -> Mapping[int, Transfer]:
-        found = {}
-        for position, line in enumerate(self.lines):
-            transfer = line._code.transfers.get(line._index)
-            if transfer and line._target:
-                found[position] = transfer._replace(targets=(self._labels[line._target],))
-            elif transfer:
-                found[position] = transfer._replace(targets=tuple(map(self._position_of, transfer.targets)))
-        return found
-
-    def _position_of(self, address: int) -> int:
-        """-1 for an address outside the function."""
-        index = self._routine.index_of(address)
-        return -1 if index is None else self._starts[index]
-
-    @cached_property
-    def usage(self) -> Usage:
-        usage = self._routine.usage
-        if not self._is_edited:
-            return usage
-        read = []
-        written = []
-        replaced = []
-        wakes = {}
-        for position, line in enumerate(self.lines):
-            own, index = line._code.usage, line._index
-            stand_ins = 0
-            for each in line._new.stand_ins:
-                stand_ins |= usage.layout.row_mask(each.file, each.number, each.width)
-            read.append(own.read[index] & ~stand_ins)
-            written.append(own.written[index] & ~stand_ins)
-            replaced.append(0 if stand_ins else own.replaced[index])
-            if index in own.wakes:
-                wakes[position] = own.wakes[index]
-
-        def notes_active_lanes(position: int) -> bool:
-            line = self.lines[position]
-            return line._code.usage.notes_active_lanes(line._index)
-
-        usage = usage._replace(read=read, written=written, replaced=replaced)
-        return usage._replace(wakes=wakes, notes_active_lanes=notes_active_lanes)
-
-    @cached_property
-    def live(self) -> list[int]:
-        return liveness.live(self.graph, self.usage) if self._is_edited else self._routine.live
-
-    @cached_property
-    def positions(self) -> dict[Line, int]:
-        return dict(zip(self.lines, count(), strict=False))
-
-    def live_names(self, line: Line) -> frozenset[str]:
-        return frozenset(self.usage.layout.members(self.live[self.positions[line]]))
