@@ -247,12 +247,12 @@ bool Instructions::is_repeatable() {
   return std::all_of(names_.begin(), names_.end(), [&](SymbolId id) { return symbols_.take_as_keyword(id); });
 }
 
-LineCache::Hit Instructions::encode_alone(std::string_view line) {
+LineCache::Hit Instructions::encode_alone(const LineCache::Key& line) {
   if (LineCache::Hit hit = cache_.find(line, epoch()); !hit.code.empty()) return hit;
   size_t mark = symbols_.mark();
-  begin(line, {});
-  bool is_alone = target_->encoder.encode(line, 0, *this, encoded_) && !error_ && encoded_.fixups.empty() &&
-                  is_repeatable();
+  begin(line.text, {});
+  bool is_alone = target_->encoder.encode(line.text, 0, *this, encoded_) && !error_ &&
+                  encoded_.fixups.empty() && is_repeatable();
   symbols_.drop_trees(mark);
   if (!is_alone) return {};
   cache_.store(line, epoch(), encoded_);

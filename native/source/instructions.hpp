@@ -50,7 +50,10 @@ class Instructions : private Evaluator {
   void append_repeated_lines();
 
   // The code of a line whose text alone decides it, for as long as the epoch lasts. Appends nothing.
-  LineCache::Hit encode_alone(std::string_view line);
+  LineCache::Hit encode_alone(const LineCache::Key& line);
+  // These two, in this order and well before it, spare it the waits for memory.
+  void prefetch_slot(const LineCache::Key& line) const { cache_.prefetch_slot(line, epoch()); }
+  void prefetch_record(const LineCache::Key& line) const { cache_.prefetch_record(line, epoch()); }
   uint32_t epoch() const { return engine_changes_ + symbols_.keyword_epoch(); }
 
   // Branch targets that are numbers count from here, as they do in each function of cuobjdump's listing.

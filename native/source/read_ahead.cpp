@@ -25,17 +25,17 @@ class ReadAhead::Scout {
   }
 
   void encode(Chunk& chunk, const std::atomic<bool>& stopped) {
-    reader_.input.close_all();
-    reader_.input.open_file(chunk.text, "", {});
-    for (Cursor statement; !stopped && reader_.input.next(statement);) {
-      if (starts_with(statement.text, ".") || !holds(chunk.text, statement.text)) continue;
-      if (!label_mark_.empty() && statement.text.find(label_mark_) != std::string_view::npos) continue;
-      LineCache::Hit hit = reader_.instructions.encode_alone(statement.text);
+    constexpr size_t kLinesAhead = 8;
+    Instructions& instructions = reader_.instructions;
+    find_candidates(chunk.text);
+    for (size_t index = 0; index < candidates_.size() && !stopped; ++index) {
+      const auto& [key, is_plain] = candidates_[index];
+      if (index + kLinesAhead < candidates_.size())
+        instructions.prefetch_record(candidates_[index + kLinesAhead].key);
+      const LineCache::Hit hit = instructions.encode_alone(key);
       if (hit.code.empty()) continue;
-      const std::string_view after = reader_.input.after_statement();
-      const bool is_plain = starts_with(after, ";\n") || starts_with(after, ";\r");
-      chunk.lines.push_back({statement.text, uint32_t(chunk.code.size()), uint8_t(hit.code.size()),
-                             hit.has_prefix, reader_.instructions.is_annotated(statement.text), is_plain});
+      chunk.lines.push_back({key.text, uint32_t(chunk.code.size()), uint8_t(hit.code.size()), hit.has_prefix,
+                             instructions.is_annotated(key.text), is_plain});
       chunk.code += hit.code;
     }
     const std::vector<SymbolId>& keywords = reader_.symbols.keywords();
@@ -45,7 +45,27 @@ class ReadAhead::Scout {
   }
 
  private:
+  // A statement that may be an instruction without symbols.
+  struct Candidate {
+    LineCache::Key key;
+    bool is_plain;
+  };
+
+  void find_candidates(std::string_view text) {
+    candidates_.clear();
+    reader_.input.close_all();
+    reader_.input.open_file(text, "", {});
+    for (Cursor statement; reader_.input.next(statement);) {
+      if (starts_with(statement.text, ".") || !holds(text, statement.text)) continue;
+      if (!label_mark_.empty() && statement.text.find(label_mark_) != std::string_view::npos) continue;
+      const std::string_view after = reader_.input.after_statement();
+      candidates_.push_back({statement.text, starts_with(after, ";\n") || starts_with(after, ";\r")});
+      reader_.instructions.prefetch_slot(candidates_.back().key);
+    }
+  }
+
   Reader reader_;
+  std::vector<Candidate> candidates_;
   std::string_view label_mark_;  // only the reader can encode a line that has it
   size_t reported_ = 0;
 };
