@@ -97,9 +97,13 @@ class Section(NamedTuple):
         return Section(self.name, self.type, self.flags, self.address, offset, size, *self[6:])
 
     def with_standard_type(self, machine: int) -> "Section":
-        if machine == EM_CUDA and self.type in _CUDA_TYPES:
-            return self._replace(type=_CUDA_TYPES[self.type], vendor_type=self.type)
-        return self
+        kind = standard_type(self.type, machine)
+        return self if kind == self.type else self._replace(type=kind, vendor_type=self.type)
+
+
+def standard_type(stored_type: int, machine: int) -> int:
+    """The standard type of section that is laid out like a vendor's; else the type itself."""
+    return _CUDA_TYPES.get(stored_type, stored_type) if machine == EM_CUDA else stored_type
 
 
 class Segment(NamedTuple):

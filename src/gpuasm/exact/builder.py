@@ -171,14 +171,17 @@ class Builder(Contents):
 
     def _add_part(self, key: str, options: dict[str, Any], place: Place) -> None:
         get = options.get
+        stored_type = get("type", records.SHT_PROGBITS)
+        kind = records.standard_type(stored_type, self.dialect.machine)
         header = Section(
-            get("name", key), get("type", records.SHT_PROGBITS), get("flags", 0), get("address", 0),
+            name=get("name", key),
+            type=kind,
+            flags=get("flags", 0),
+            address=get("address", 0),
             align=get("align", 1),
-        ).with_standard_type(self.dialect.machine)  # fmt: skip
-        kind = header.type
-        entry_size = get("entry_size", words.ENTRY_SIZES.get(kind, 0))
-        if entry_size:
-            header = header._replace(entry_size=entry_size)
+            entry_size=get("entry_size", words.ENTRY_SIZES.get(kind, 0)),
+            vendor_type=0 if kind == stored_type else stored_type,
+        )
         body = self.assembler.add_section(key, has_bytes=kind not in (records.SHT_NOBITS, records.SHT_NULL))
         self.part = self.part_of[body.index] = Part(key, header, body, options, place)
         if key[:1] not in ("", "@"):
