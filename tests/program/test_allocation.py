@@ -258,6 +258,18 @@ def test_pins_parts_macros_and_expressions():
     assert gpuasm.asm("MOV R[2 * 3], UR[1 + 3];", arch="sm_90") == gpuasm.asm("MOV R6, UR4;", arch="sm_90")
 
 
+@pytest.mark.parametrize(
+    ("arch", "pin", "line"),
+    [
+        ("sm_90", "x = R2", "IMAD.WIDE R2, x, 4, RZ;"),
+        ("sm_90", "x[2] = R2", "LDS.64 x, [R2];"),
+        ("gfx942", "x = v2", "global_load_dword x, v[2:3], off"),
+    ],
+)
+def test_a_pin_may_stand_beside_its_register_in_another_width(arch, pin, line):
+    assert number(places(arch, f".reg {pin} | {line}")["x"]) == 2
+
+
 def test_a_name_may_look_like_a_bank_a_file_or_a_keyword():
     assert "c" in places("sm_90", ".reg c | LDC c, c[0x0][0x10]; | STS [c], c;")
     lines = (

@@ -175,4 +175,5 @@ class Allocation:
 
 
 def _variable(declaration: Declaration) -> Variable:
-    return Variable(declaration.shown, declaration.file, declaration.size, declaration.pinned is not None)
+    is_pinned = declaration.pinned is not None
+    return Variable(declaration.shown, declaration.file, declaration.size, is_pinned, declaration.is_provided)

@@ -36,6 +36,8 @@ class Declaration(NamedTuple):
     pinned: int | None = None
     #: For another name of a part of an allocated one: that declaration, and the register at which it starts.
     part_of: tuple[int, int] | None = None
+    #: Whether gpuasm has pinned it, or the name that it stands for, to registers that the hardware sets.
+    is_provided: bool = False
 
     @property
     def size(self) -> int:
@@ -167,7 +169,8 @@ class Names:
         if not numbered or numbered[1] not in self._sizes:
             self.define_operand(name, register, place)
             return
-        self._declare(Declaration(name, place, numbered[1], count, 1, count > 1, int(numbered[2])))
+        declaration = Declaration(name, place, numbered[1], count, is_array=count > 1)
+        self._declare(declaration._replace(pinned=int(numbered[2]), is_provided=True))
 
     def declare(self, name: str, file: str, length: int = 1, place: Place = NOWHERE) -> None:
         """Names allocated registers of a file, such as `UR`. The name may have one dot."""
@@ -279,7 +282,7 @@ class Names:
         if first + declaration.size > whole.size:
             raise statement.error(f"{declaration.name} would reach past the end of {whole.name}")
         if whole.pinned is not None:
-            self._declare(declaration._replace(pinned=whole.pinned + first))
+            self._declare(declaration._replace(pinned=whole.pinned + first, is_provided=whole.is_provided))
         else:
             root, start = whole.part_of or (number, 0)
             self._declare(declaration._replace(part_of=(root, start + first)))
@@ -298,7 +301,7 @@ class Names:
         return first * unit
 
     def _declare(self, declaration: Declaration) -> None:
-        name, place, file, length, unit, is_array, pinned, _ = declaration
+        name, place, file, length, unit, is_array, pinned, *_ = declaration
         number = self._add(declaration)
         file_number = list(self._sizes).index(file)
         first = -1 if pinned is None else pinned

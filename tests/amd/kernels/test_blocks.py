@@ -171,3 +171,35 @@ def test_errors(text, cause):
 def test_a_module_that_cannot_be_launched_says_so(text, cause):
     with pytest.warns(gpuasm.AsmWarning, match=cause):
         gpuasm.build(text, arch="gfx900")
+
+
+@pytest.mark.parametrize(
+    ("target", "body", "cause"),
+    [
+        ("gfx942", "s_mov_b32 s2, 0\nv_mov_b32 v1, workgroup_id.x", "s2, which holds workgroup_id.x"),
+        ("gfx1200", "s_mov_b32 s2, 0\nv_mov_b32 v1, block_dim.x", "s2, which holds block_dim.x"),
+        ("gfx900", ".ureg n = s5\ns_mov_b32 n, 0\ns_load_dword n, kernarg, out", "s5, which holds kernarg"),
+        ("gfx1100", "v_mov_b32 v1, 0\nv_mov_b32 v2, workitem_id.y", "v1, which holds workitem_id.y"),
+        ("gfx942", "1: v_mov_b32 v1, workitem_id.x\nv_mov_b32 v0, 0\ns_branch 1b", "v0, which holds"),
+    ],
+)
+def test_a_provided_name_is_not_overwritten_under_another(target, body, cause):
+    with pytest.raises(gpuasm.AsmError, match=f"this overwrites {cause}"):
+        build(kernel(body), target)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "s_add_u32 workgroup_id.x, workgroup_id.x, 7\nv_mov_b32 x, workgroup_id.x",
+        ".ureg id = workgroup_id.x\ns_mov_b32 id, 7\nv_mov_b32 x, workgroup_id.x",
+        "s_mov_b32 s2, 0\ns_mov_b32 workgroup_id.x, 7\nv_mov_b32 x, workgroup_id.x",
+        "v_add_u32 x, workgroup_id.x, workitem_id.x\ns_mov_b32 s2, 7\nv_add_u32 x, s2, x",
+        "s_load_dword s0, kernarg, out\nv_mov_b32 x, 7",
+    ],
+)
+def test_a_provided_register_may_be_written_by_its_name_or_after_its_last_use(body):
+    store = "v_mov_b32 zero, 0\nglobal_store_dword zero, x, p"
+    out = np.zeros(1, np.uint32)
+    build(kernel(f".reg x, zero\n{body}\n{store}")).run("k", grid=1, block=1, args=[out])
+    assert out[0] == 7

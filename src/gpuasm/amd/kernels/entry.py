@@ -1,6 +1,7 @@
 """The state in which a wave starts: what its descriptor enables, and the registers that then hold each name.
 
 A name means the same on every target. Where the hardware packs or omits a value, a prologue makes it.
+The prologue writes each name as that name, which is what tells it from a line that overwrites one by mistake.
 """
 
 from collections.abc import Collection
@@ -102,7 +103,10 @@ class Entry:
             return
         self.fields["system_sgpr_private_segment_wavefront_offset"] = 1
         offset = self._new_sgpr()
-        self.prologue += [f"s_add_u32 s0, s0, {offset}", "s_addc_u32 s1, s1, 0"]
+        self.prologue += [
+            f"s_add_u32 scratch_buffer[0], scratch_buffer[0], {offset}",
+            "s_addc_u32 scratch_buffer[1], scratch_buffer[1], 0",
+        ]
         if FLAT_SCRATCH not in self._used:
             return
         self.fields["reserve_flat_scratch"] = 1
@@ -139,11 +143,10 @@ class Entry:
             name = f"workgroup_id.{axis}"
             if name not in self._used:
                 continue
-            register = self._new_sgpr()
-            self.registers[name] = register, 1
-            self.prologue.append(copies[axis].format(register))
+            self.registers[name] = self._new_sgpr(), 1
+            self.prologue.append(copies[axis].format(name))
             if has_clusters:
-                self._add_place_in_cluster(register, index, *scratch)
+                self._add_place_in_cluster(name, index, *scratch)
 
     def _add_place_in_cluster(self, register: str, axis: int, total: str, other: str) -> None:
         """In a launch with clusters, the id so far is the cluster's.
@@ -169,9 +172,9 @@ class Entry:
         for index in axes:
             self.registers[f"workitem_id.{_AXES[index]}"] = f"v{index}", 1
         if last and descriptor.has_packed_ids(self._chip):
-            self.prologue += [
-                f"v_bfe_u32 v{index}, v0, {index * _ID_BITS}, {_ID_BITS}" for index in reversed(axes)
-            ]
+            for index in reversed(axes):
+                name = f"workitem_id.{_AXES[index]}"
+                self.prologue.append(f"v_bfe_u32 {name}, v0, {index * _ID_BITS}, {_ID_BITS}")
 
     def _load_sizes(self, pointer: int, hidden_start: int) -> None:
         """Loads the sizes of the grid and the block. The SGPRs at `pointer` lead to the arguments."""
@@ -179,14 +182,14 @@ class Entry:
         for number, name in enumerate(_SIZES):
             if name not in self._used:
                 continue
-            register, axis = self._new_sgpr(), number % len(_AXES)
-            self.registers[name] = register, 1
+            axis = number % len(_AXES)
+            self.registers[name] = self._new_sgpr(), 1
             is_half = name.startswith("block_dim")
             word, byte = divmod(_GROUP_SIZES_AT + 2 * axis if is_half else 4 * axis, 4)
             offset = hidden_start + 4 * word
-            self.prologue.append(f"s_load_dword {register}, s[{pointer}:{pointer + 1}], {offset:#x}")
+            self.prologue.append(f"s_load_dword {name}, s[{pointer}:{pointer + 1}], {offset:#x}")
             if is_half:
-                narrowing.append(f"s_bfe_u32 {register}, {register}, {_bit_field(8 * byte, 16)}")
+                narrowing.append(f"s_bfe_u32 {name}, {name}, {_bit_field(8 * byte, 16)}")
         self.prologue += narrowing
 
 

@@ -67,6 +67,8 @@ class Accesses:
         self.shared_files = rules.shared_files
         self.errors: list[AllocationError] = []
         self.histories: defaultdict[Cell, History] = defaultdict(History)
+        #: By the bit of each register that has a provided name: a cell that it is, and the uses of such names.
+        self.provided: dict[int, tuple[Cell, History]] = {}
         #: By variable, then by a cell's position and its alignment: the instruction that requires it.
         self.alignments: defaultdict[int, dict[tuple[int, int], int]] = defaultdict(dict)
         self.bankings: list[Banking] = []
@@ -113,7 +115,10 @@ class Accesses:
         stand_ins = 0
         for register, same in by_register.items():
             operands, mention = shape.operands.get(register, ()), same[0]
-            if not self._has_right_widths(same, operands) or self._variables[mention.variable].is_pinned:
+            if self._variables[mention.variable].is_pinned:
+                self._add_pinned(index, same, operands)
+                continue
+            if not self._has_right_widths(same, operands):
                 continue
             cells[register] = mention.variable, mention.first
             for use in operands:
@@ -131,6 +136,30 @@ class Accesses:
             stand_ins &= ~self._mask(use)
         for masks in self._read, self._written, self._replaced:
             masks[index] &= ~stand_ins
+
+    def _add_pinned(self, index: int, mentions: Sequence[Mention], operands: Sequence[Use]) -> None:
+        """A physical name may start at the same register, and have any width."""
+        widths = {mention.width for mention in mentions}
+        fitting = [use for use in operands if use.width in widths]
+        if len(fitting) >= len(mentions):
+            operands = fitting
+        if not self._has_right_widths(mentions, operands):
+            return
+        for mention in mentions:
+            if self._variables[mention.variable].is_provided:
+                own = [use for use in operands if use.width == mention.width]
+                for use in own or operands:
+                    self._add_provided_use(index, mention, use)
+
+    def _add_provided_use(self, index: int, mention: Mention, use: Use) -> None:
+        first_bit = self._trial.layout.ranges[use.file][0] + use.first
+        for step in range(use.width):
+            cell = mention.variable, mention.first + step
+            _, history = self.provided.setdefault(first_bit + step, (cell, History()))
+            if "r" in use.access:
+                history.reads.append(index)
+            if "w" in use.access:
+                history.writes.append(index)
 
     def _mask(self, use: Use) -> int:
         layout = self._trial.layout

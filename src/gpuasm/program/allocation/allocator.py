@@ -46,6 +46,7 @@ class Allocator:
         self._lives: defaultdict[int, dict[int, list[Stretch]]] = defaultdict(dict)
         self._in_file = self.physical.layout.in_file
         self._follow_cells()
+        self._guard_provided_names()
 
     def _follow_cells(self) -> None:
         layout = self.physical.layout
@@ -61,6 +62,19 @@ class Allocator:
             is_shared = variable.file in self.rules.shared_files
             life = self._lifetimes.of(history, is_per_lane=variable.file in per_lane, is_shared=is_shared)
             self._lives[number][step] = life
+
+    def _guard_provided_names(self) -> None:
+        """Only a line that uses such a name may change what a later use of it reads."""
+        reported = set()
+        for bit, ((number, _), history) in self._accesses.provided.items():
+            writers = [index for index, mask in enumerate(self.physical.written) if mask >> bit & 1]
+            index = self._lifetimes.first_intruder(history, writers)
+            if index is not None and number not in reported:
+                reported.add(number)
+                register, name = self.physical.layout.names[bit], self._variables[number].name
+                problem = f"this overwrites {register}, which holds {name} for a later line"
+                advice = f"use another register, or write to {name} by that name"
+                self.errors.append(AllocationError(f"{problem}; {advice}", index))
 
     def allocate(self, around: Surroundings) -> dict[int, int]:
         """The first register of each variable that is not pinned. Raises `AllocationError`."""

@@ -66,6 +66,15 @@ class Lifetimes:
             stretches += self._while_parted(stretches)
         return merged(stretches)
 
+    def first_intruder(self, history: History, writers: Iterable[int]) -> int | None:
+        """The first of these instructions whose result one of the reads may get, unless it is a write too."""
+        needed = merged(self._back_from(history.reads, history.writes, 0, set()))
+        for index in sorted(set(writers) - set(history.writes)):
+            count = bisect_left(needed, (2 * index + 2, 0))
+            if count and needed[count - 1][1] > 2 * index + 1:
+                return index
+        return None
+
     def _order(self, index: int) -> tuple[int, int]:
         return self._rank[self._block_of[index]], index
 

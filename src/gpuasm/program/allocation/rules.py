@@ -15,6 +15,8 @@ class Variable(NamedTuple):
     size: int
     #: Whether its registers are already fixed. Only its widths are checked then.
     is_pinned: bool = False
+    #: Whether the target has fixed them, and not the author, who so cannot know to keep clear of them.
+    is_provided: bool = False
 
 
 class Mention(NamedTuple):
