@@ -245,9 +245,30 @@ def test_one_target_is_taken_from_the_listing_of_a_fatbin():
         ISA("sm_86").asm(listing)
 
 
-def test_the_data_sections_of_nvdisasm_are_left_out():
-    data = '\t.section .nv.info,"",@"SHT_CUDA_INFO"\n\t.word index@(k)\n'
-    listing = f'\t.elftype @"ET_EXEC"\n{data}\t.section .text.k,"ax",@progbits\nEXIT ;\n{data}'
+TABLES = """
+64-bit ELF: type=ET_EXEC, ABI=8, sm={0}, toolkit=13.0, flags=0x9005a04
+Sections:
+.target sm_{0}
+
+\tcode for sm_{0}
+        /*0000*/ MOV R0, {0} ;
+
+symbols:
+FUNC          GLOBAL  DEFAULT    ENTRY       k
+"""
+
+
+def test_the_tables_of_cuobjdump_are_left_out():
+    listing = TABLES.format(80) + TABLES.format(90)
+    assert declared_target(listing.encode()) is None
+    assert ISA("sm_90").asm(listing) == ISA("sm_90").asm("MOV R0, 90")
+
+
+@pytest.mark.parametrize("tab", ["\t", "\xa0 \xa0 "])
+def test_the_data_sections_of_nvdisasm_are_left_out(tab):
+    data = f'{tab}.section{tab}.nv.info,"",@"SHT_CUDA_INFO"\n{tab}.word index@(k)\n'
+    code = f'{tab}.section{tab}.text.k,"ax",@progbits\nEXIT ;\n'
+    listing = f'{tab}.elftype @"ET_EXEC"\n{data}{code}{data}'
     assert [each.text for each in ISA("sm_90").decode(ISA("sm_90").asm(listing))] == ["EXIT"]
     with pytest.raises(AsmError, match="bare code has one section"):
         ISA("sm_90").asm(data)

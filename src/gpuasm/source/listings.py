@@ -10,8 +10,12 @@ from gpuasm.errors import TargetError
 from gpuasm.source.target import find_directives
 
 #: cuobjdump starts each entry of a fatbin, member of an archive, table and cubin with one of these.
-_HEADING = re.compile(rb"Fatbin \w+ code:|member \S+:\s|Resource usage:|code for (sm_\w+)")
-_SECTION = re.compile(rb"\.section[ \t]+\"?(\.text)?")
+_HEADING = re.compile(
+    rb"""Fatbin\ \w+\ code: | member\ \S+:\s | Resource\ usage: | 64-?bit\ (?:ELF|elf):
+    | symbols:(?=\s+(?:STT_)?(?:OBJECT|FUNC|NOTYPE)\b) | code\ for\ (sm_\w+)""",
+    re.VERBOSE,
+)
+_SECTION = re.compile(rb"\.section[ \t\xc2\xa0]+\"?(\.text)?")
 #: Only nvdisasm writes this.
 _FILE_TYPE = re.compile(rb"\.elftype\b")
 _NOT_LINE_ENDS = bytes(set(range(256)) - set(b"\r\n"))
