@@ -222,6 +222,26 @@ def test_a_guarded_write_keeps_the_old_value():
     assert found["a"] != found["b"]
 
 
+@pytest.mark.parametrize(
+    ("arch", "size", "load"),
+    [
+        ("gfx1200", 32, "global_load_block data, v0, s[0:1]"),
+        ("gfx1200", 2, "buffer_load_b32 data, off, s[0:3], s4 tfe"),
+        ("gfx1200", 2, "image_load data, v0, s[0:7] dmask:1 dim:1D tfe"),
+        ("gfx1100", 2, "buffer_load_b32 data, off, s[0:3], s4 tfe"),
+        ("gfx900", 2, "buffer_load_dword data, off, s[0:3], s4 tfe"),
+        ("gfx900", 2, "image_load data, v0, s[0:7] dmask:1 tfe"),
+    ],
+)
+def test_a_load_that_may_write_nothing_keeps_the_old_value(arch, size, load):
+    between = "v_mov_b32 t, 7 | v_readfirstlane_b32 s9, t"
+    lines = (
+        f".reg data[{size}], t | v_mov_b32 data[0], 0 | {between} | {load} | v_readfirstlane_b32 s9, data[0]"
+    )
+    found = places(arch, lines)
+    assert number(found["t"]) != number(found["data"])
+
+
 def test_parted_threads_never_share_a_uniform_register():
     arm = ".ureg {0} | UMOV {0}, 1; | MOV R0, {0};"
     together = f"{arm.format('a')} | {arm.format('b')}"

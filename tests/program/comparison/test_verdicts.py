@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import gpuasm
+from gpuasm.nvidia.binary import attributes
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 SAXPY_SASS = (EXAMPLES / "cuda" / "kernels.sm_90.s").read_text()
@@ -241,3 +242,77 @@ def test_a_preloaded_argument_keeps_its_register():
 
     assert gpuasm.diff(source("s2", "v1"), source("s2", "v2"))[0].verdict == "equivalent"
     assert "reads s9" in gpuasm.diff(source("s2", "v1"), source("s9", "v1"))[0].reason
+
+
+def block(arch, lines):
+    text = f".kernel k | .shared tile, 64 | {lines} | .end_kernel".replace(" | ", "\n")
+    return gpuasm.build(f".target {arch}\n{text}", check=False, warn=lambda message: None)
+
+
+def test_another_wave_size_differs_either_way():
+    narrow = block("gfx1100", "v_not_b32 v0, v0 | s_endpgm")
+    wide = block("gfx1100, +wavefrontsize64", "v_not_b32 v0, v0 | s_endpgm")
+    assert [each.verdict for each in (*gpuasm.diff(narrow, wide), *gpuasm.diff(wide, narrow))] == [
+        "different"
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    ("arch", "first", "second"),
+    [
+        ("gfx1200", "s_mov_b32 m0, 1", "scratch_store_block off, v[4:35], s4"),
+        ("gfx1200", "s_mov_b32 m0, 1", "global_load_block v[4:35], v0, s[4:5]"),
+        ("gfx950", "v_mfma_ld_scale_b32 v1, v2", "v_mfma_f32_16x16x128_f8f6f4 v[4:7], v[8:15], v[16:23], 0"),
+    ],
+)
+def test_a_line_stays_before_one_that_uses_it_without_naming_it(arch, first, second):
+    old = block(arch, f"{first} | {second} | s_endpgm")
+    new = block(arch, f"{second} | {first} | s_endpgm")
+    assert [each.verdict for each in gpuasm.diff(old, new)] == ["different"]
+
+
+@pytest.mark.parametrize(
+    "load",
+    ["global_load_block v[{0}:{0} + 31], v0, s[4:5]", "buffer_load_b32 v[{0}:{0} + 1], off, s[4:7], s0 tfe"],
+)
+def test_a_load_that_may_leave_a_register_alone_keeps_it(load):
+    lines = f"v_mov_b32 v4, 1 | v_mov_b32 v40, 2 | {load} | ds_store_b32 v0, v{{0}} | s_endpgm"
+    found = gpuasm.diff(block("gfx1200", lines.format(4)), block("gfx1200", lines.format(40)))
+    assert [each.verdict for each in found] == ["different"]
+
+
+@pytest.mark.parametrize(
+    ("key", "old", "new"),
+    [
+        (".group_segment_fixed_size", 64, 32),
+        (".private_segment_fixed_size", 0, 4),
+        (".wavefront_size", 64, 32),
+    ],
+)
+def test_metadata_counts_even_where_the_descriptor_is_the_same(key, old, new):
+    data = block("gfx942", "s_endpgm").data
+    patched = data.replace(key.encode() + bytes([old]), key.encode() + bytes([new]))
+    assert [each.reason for each in gpuasm.diff(data, patched)] == [
+        f"there is a change in its metadata's {key}"
+    ]
+
+
+def test_the_same_code_differs_if_it_gets_its_arguments_in_another_order():
+    data = block("sm_90", ".param a, u32 | .param b, u32 | EXIT").data
+    patched = data
+    for ordinal in 0, 1:
+        old = attributes.parameter(ordinal, 4 * ordinal, 4, 0, is_large=False)
+        new = attributes.parameter(1 - ordinal, 4 * ordinal, 4, 0, is_large=False)
+        patched = patched.replace(old.payload, new.payload)
+    assert [each.reason for each in gpuasm.diff(data, patched)] == [
+        "there is a change in its order of parameters"
+    ]
+
+
+def test_the_same_code_differs_if_it_lacks_a_barrier_that_it_uses():
+    data = block("sm_90", "BAR.SYNC 0x5 | EXIT").data
+    patched = data.replace(
+        bytes([2, attributes.NUM_BARRIERS, 6, 0]), bytes([2, attributes.NUM_BARRIERS, 1, 0])
+    )
+    (found,) = gpuasm.diff(data, patched)
+    assert found.reason.startswith("it has a new error")

@@ -51,7 +51,16 @@ _PAIRS = "vcc", "exec", "flat_scratch", "xnack_mask", "tba", "tma"
 #: The fields of a descriptor that change no result.
 _COUNTS = "vgpr_count", "sgpr_count", "accum_offset", "inst_pref_size"
 #: The keys of the metadata that say how a kernel must be launched.
-_LAUNCH = ".max_flat_workgroup_size", ".reqd_workgroup_size", ".uses_dynamic_stack"
+_LAUNCH = (
+    *(".max_flat_workgroup_size", ".reqd_workgroup_size", ".uniform_work_group_size", ".cluster_dims"),
+    *(".max_num_workgroups_x", ".max_num_workgroups_y", ".max_num_workgroups_z"),
+    *(".uses_dynamic_stack", ".kind"),
+)
+#: A runtime sets up a launch from these keys of the metadata, whatever the descriptor says.
+_SET_UP = (
+    *(".group_segment_fixed_size", ".private_segment_fixed_size", ".kernarg_segment_size"),
+    *(".kernarg_segment_align", ".wavefront_size"),
+)
 
 
 def behaviour(routine: AmdRoutine) -> Behaviour:
@@ -141,7 +150,7 @@ def _conduct(codec: Codec, instruction: Instruction) -> Conduct:
     return Conduct(
         reads=tuple(reads),
         writes=tuple(writes),
-        writes_part=operation.may_write_part,
+        writes_part=operation.may_write_part or bool(instruction.settings.get("tfe")),
         # Samples and parameters work on whole quads of lanes.
         crosses_lanes=operation.crosses_lanes or not operation.traits.isdisjoint(_ON_QUADS),
         wakes_lanes=changes_lanes and not (operation.narrows_lanes and writes.count("exec_lo") == 1),
@@ -252,13 +261,14 @@ def _setting(routine: AmdRoutine) -> dict[str, Hashable]:
     setting: dict[str, Hashable] = {
         "target's features": routine.codec.modes,
         "parameters": tuple(
-            repr([each.get(key) for key in (".offset", ".size", ".value_kind")])
+            repr([each.get(key) for key in (".offset", ".size", ".value_kind", ".pointee_align")])
             for each in (arguments if isinstance(arguments, list) else ())
             if isinstance(each, dict)
         ),
         "rules for a launch": repr([routine.metadata.get(key) for key in _LAUNCH]),
     }
     setting |= {f"descriptor's {name}": value for name, value in fields.items() if name not in _COUNTS}
+    setting |= {f"metadata's {key}": repr(routine.metadata.get(key)) for key in _SET_UP}
     return setting
 
 

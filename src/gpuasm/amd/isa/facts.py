@@ -171,7 +171,7 @@ _READS = {
     "m0": (
         rf"[sv]_(movrel|swaprel)|s_(sendmsg(halt)?$|ttracedata$)|{_SETS_INDEX}"
         r"|ds_(\w+_addtid|append|consume|gws|ordered)|l?ds_(param|direct)_load"
-        r"|\w+_(load|store)_lds_|cluster_load"
+        r"|\w+_(load|store)_lds_|cluster_load|\w+_(load|store)_block"
     ),
     "hwreg": r"s_(getreg|rfe)",
 }
@@ -194,7 +194,7 @@ _IGNORES_EXEC = r"v_(read|write)lane|v_nop|v_pipeflush|ds_nop|tensor_|buffer_(wb
 _WITHOUT_ADDRESS = r"ds_(nop|swizzle|b?permute)"
 _KEEPS_DESTINATION = (
     r"v_writelane|s_cmov|s_bitset|[sv]_movrel(d|sd)|v_\w+mix(lo|hi)_|v_cvt_pkaccum"
-    r"|\w+_(load|read)\w*_d16"
+    r"|\w+_(load|read)\w*_d16|\w+_load_block"
 )
 _ACCUMULATES = r"v_\w*(mac_|mmac_|accum|dot\d(c|acc)_|swap|permlane)|s_bitset|\w+_atomic"
 _PLACES_RESULT = (
@@ -211,7 +211,7 @@ _INDEXES: Mapping[str, Literal["", "s", "v"]] = {
 }
 
 _NARROW = r"v_(?!cmp).*(_(b?f|[biu])(16|8)|_(bf|fp)[468])|image_|t?buffer_load_format"
-_RENUMBERS = r"[sv]_(movrel|swaprel)|s_(set_gpr_idx|set_vgpr_msb|setvskip)"
+_RENUMBERS = r"[sv]_(movrel|swaprel)|s_(set_gpr_idx|set_vgpr_msb|setvskip)|v_\w+_ld_scale"
 
 # Everything else
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, partial, reduce
+from operator import or_
 
 from gpuasm.amd.isa import facts, modes, processors
-from gpuasm.amd.isa.registers import BANK_SIZE, EXEC, LAYOUT, NAMED, REGISTERS, bits
+from gpuasm.amd.isa.registers import BANK_SIZE, EXEC, LAYOUT, NAMED, REGISTERS, VGPRS, bits
 from gpuasm.isa._engine import Engine
 from gpuasm.isa.codec import Codec
-from gpuasm.program.patterns import Description, Vocabulary, When, field, form
+from gpuasm.program.patterns import WRITES, Description, Vocabulary, When, field, form, has
 
 IMMEDIATE = ((0, 16),)
 #: In VOP3, the bit of `op_sel` that puts the result in the upper half.
@@ -127,6 +128,18 @@ SPARES_IDLE_LANES = _FULL_DPP & encoded("DPP16") & ~_in_dpp_word(_takes_zero)
 SETS_VSKIP = _sets_vskip()
 
 
+def _may_fail(major: int) -> When:
+    """With `tfe`, a load that fails leaves its data as it was, and one that does not may leave its status."""
+    if major >= 12:
+        places = {"MUBUF": 22, "MTBUF": 22, "VIMAGE": 55, "VSAMPLE": 3}
+    elif major == 11:
+        places = {"MUBUF": 53, "MTBUF": 53, "MIMG": 53}
+    else:
+        places = {"MUBUF": 55, "MTBUF": 55, "MIMG": 16}
+    is_set = reduce(or_, (encoded(trait) & field(((bit, 1),), 1) for trait, bit in places.items()))
+    return is_set & has(WRITES, VGPRS)  # gfx90a and its successors pick the AGPRs with that bit
+
+
 def hardware_engine(codec: Codec) -> Engine:
     """The older spelling of 16-bit operands hides which half they are, so the analyses read the newer."""
     has_halves = processors.processor(codec.arch).major >= 11
@@ -138,6 +151,7 @@ def vocabulary(codec: Codec) -> Vocabulary:
     in_part = _KEEPS | (encoded("SDWA") & ~encoded("VOPC") & field(_SDWA_UNUSED, _PRESERVE))
     if major < 11:
         in_part |= form(lambda operation: operation.places_result) & field(HIGH_RESULT, 1)
+    in_part |= _may_fail(major)
     return Vocabulary(
         describe=partial(_describe, codec, major),
         size=len(LAYOUT.names),

@@ -177,6 +177,13 @@ def parameters(found: Iterable[Attribute]) -> list[tuple[int, int]]:
     return sorted(places)
 
 
+def ordinals(found: Iterable[Attribute]) -> list[int]:
+    """Which argument of a launch each of the `parameters` gets."""
+    records = [each.words for each in found if each.code in (KPARAM_INFO, KPARAM_INFO_V2)]
+    places = sorted(words[1] for words in records if len(words) > 1)
+    return [place & 0xFFFF for place in places]
+
+
 def parameter(ordinal: int, offset: int, size: int, space: int, *, is_large: bool) -> Attribute:
     """The record of one parameter, in the second layout if the kernel's parameters are large."""
     place = offset << 16 | ordinal

@@ -210,6 +210,7 @@ def _setting(routine: SassRoutine) -> dict[str, Hashable]:
             banks[section][offset : offset + size] = bytes(size)
     return {
         "parameters": (*routine.parameters, routine.parameter_span),
+        "order of parameters": tuple(attributes.ordinals(routine.attributes)),
         "shared memory": routine.member_size("shared") or 0,
         "stack": (routine.declared(attributes.FRAME_SIZE), routine.declared(attributes.MIN_STACK_SIZE)),
         "rules for a launch": tuple(

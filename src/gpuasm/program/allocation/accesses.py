@@ -67,7 +67,7 @@ class Accesses:
         self.shared_files = rules.shared_files
         self.errors: list[AllocationError] = []
         self.histories: defaultdict[Cell, History] = defaultdict(History)
-        #: By the bit of each register that has a provided name: a cell that it is, and the uses of such names.
+        #: By the bit of each register with a provided name: a cell that it is, and such names' uses.
         self.provided: dict[int, tuple[Cell, History]] = {}
         #: By variable, then by a cell's position and its alignment: the instruction that requires it.
         self.alignments: defaultdict[int, dict[tuple[int, int], int]] = defaultdict(dict)

@@ -57,7 +57,8 @@ Parting = Unmatched | Overtaking | Handover | Sharing
 def parting(old: Version, new: Version, vocabulary: Vocabulary) -> Parting | None:
     """Where two versions with the same graph first differ, or None if they are equivalent."""
     counters = sorted(old.counters | new.counters)
-    for name in (*counters, *(each + _DRAINED for each in counters), *old.behaviour.lane_mask):
+    lane_masks = *old.behaviour.lane_mask, *new.behaviour.lane_mask
+    for name in (*counters, *(each + _DRAINED for each in counters), *lane_masks):
         vocabulary.slot(name)
     found = _Proof(old, new, vocabulary).run({})
     junk = _junk(old, new, vocabulary) if found else set()

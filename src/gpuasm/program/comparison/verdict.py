@@ -43,7 +43,8 @@ class Comparison:
     def reason(self) -> str | None:
         """Where they part, or why they cannot be proved equivalent. None if they are."""
         if self.is_identical:
-            return None
+            # The same code may still lack something that is no longer declared.
+            return None if self.old.fingerprint == self.new.fingerprint else self._new_error()
         return self._obstacle() or self._other_flow() or self._other_setting() or self._new_error()
 
     def changes(self) -> Changes:
