@@ -125,6 +125,23 @@ def test_dense_products(arch, name, rows, depth, types):
     assert report.approximate == ([] if is_measured else [name[:4]])
 
 
+@pytest.mark.parametrize(
+    "product",
+    [
+        "QMMA.16832.F32.E4M3.E4M3 R8, RZ.ROW, RZ.COL",
+        "HMMA.16816.F32 R8, RZ, RZ",
+        "IMMA.16832.S8.S8 R8, RZ.ROW, RZ.COL",
+        "BMMA.168256.AND.POPC R8, RZ.ROW, RZ.COL",
+        "DMMA.884 R8, RZ, RZ",
+    ],
+)
+@pytest.mark.parametrize(("test", "kept"), [("EQ", 0x3F80_0000), ("NE", 0)])
+def test_a_false_predicate_starts_the_sum_afresh(product, test, kept):
+    code = f"UISETP.{test}.AND UP0, UPT, URZ, URZ, UPT ;\n{product}, R8, UP0"
+    found, _ = after("sm_89", code, R8=np.full((32, 4), 0x3F80_0000))
+    assert found[:, :4].tolist() == [[kept] * 4] * 32
+
+
 @pytest.mark.parametrize(("arch", "gain"), [("sm_80", 0), ("sm_90a", 3 * 2**-23)])
 def test_terms_are_truncated_below_the_largest(arch, gain):
     """15 products of 2**-25 are lost beside 1 where 24 bits are kept, and else the sum is rounded down."""

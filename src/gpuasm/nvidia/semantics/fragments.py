@@ -8,8 +8,23 @@ from functools import cache
 
 from gpuasm.emulator import effects, matrices
 from gpuasm.emulator.matrices import I4, I8, U1, U2, U4, U8, Layout, Matrix, Sum
-from gpuasm.emulator.values import BF16, E2M1, E2M3, E3M2, E4M3, E5M2, F16, F32, TF32, Type, Value
+from gpuasm.emulator.values import (
+    BF16,
+    E2M1,
+    E2M3,
+    E3M2,
+    E4M3,
+    E5M2,
+    F16,
+    F32,
+    TF32,
+    TRUE,
+    Type,
+    Value,
+    select,
+)
 from gpuasm.nvidia.semantics.machine import ARCHITECTURE
+from gpuasm.nvidia.semantics.operands import Operation
 
 QUAD, QUADS = 4, 8
 
@@ -47,6 +62,12 @@ def accumulator(rows: int, columns: int, bits: int) -> Layout:
 
 def words_of(layout: Layout) -> int:
     return layout.highest // 32 + 1
+
+
+def addend(op: Operation, count: int) -> list[Value]:
+    """The words of C. A false predicate after it starts the sum afresh."""
+    adds = op.truth_or("psrc0", TRUE)
+    return [select(adds, word, 0) for word in op.words("src2", count)]
 
 
 def spread(product: Matrix, layout: Layout, type: Type) -> list[Value]:

@@ -44,7 +44,6 @@ def _factor_words(op: Operation, slot: str, layout: Layout) -> list[Value]:
 
 def _multiply(op: Operation, left: _Factor, right: _Factor, result: Type, how: Sum | None = None) -> None:
     """Without `how`, it adds as the target does for floats."""
-    op.require("psrc0", TRUE)
     rows, depth = op.choice(_SHAPES)
     is_sparse, is_scaled = op.has("SP"), op.has("SF")
     least_rows, least_row_bits = (16, 256) if is_sparse else (8, 128)
@@ -55,7 +54,7 @@ def _multiply(op: Operation, left: _Factor, right: _Factor, result: Type, how: S
     c_layout = fragments.accumulator(rows, _COLUMNS, result.bits)
     a = matrices.gather(_factor_words(op, "src0", a_layout), a_layout, left.element)
     b = matrices.gather(_factor_words(op, "src1", b_layout), b_layout, right.element)
-    c = matrices.gather(op.words("src2", fragments.words_of(c_layout)), c_layout, result)
+    c = matrices.gather(fragments.addend(op, fragments.words_of(c_layout)), c_layout, result)
     if is_sparse:
         selector = op.number("src6" if is_scaled else "src4")
         a = fragments.expanded(a, op.read("src3"), selector, depth, left.bits)
@@ -116,11 +115,11 @@ def multiply_integers(op: Operation) -> None:
 
 @meaning("DMMA")
 def multiply_doubles(op: Operation) -> None:
-    op.require("psrc0", TRUE)
     rows, depth = op.choice(_SHAPES)
 
     def gather(slot: str, layout: Layout) -> Matrix:
-        words = op.words(slot, fragments.words_of(layout) + 1)
+        count = fragments.words_of(layout) + 1
+        words = fragments.addend(op, count) if slot == "src2" else op.words(slot, count)
         doubles = [join(*pair).view(F64) for pair in zip(words[::2], words[1::2], strict=True)]
         if op.marked(slot, "abs"):
             doubles = [abs(each) for each in doubles]
@@ -140,12 +139,11 @@ def multiply_doubles(op: Operation) -> None:
 @meaning("BMMA")
 def multiply_bits(op: Operation) -> None:
     """It counts where both bits are set, or with `.XOR` where they differ."""
-    op.require("psrc0", TRUE)
     op.word("POPC")
     rows, depth = op.choice(_SHAPES)
     layouts = fragments.factor(rows, depth, 1), fragments.factor(_COLUMNS, depth, 1)
     sums = fragments.accumulator(rows, _COLUMNS, 32)
-    total = matrices.gather(op.words("src2", fragments.words_of(sums)), sums, I32)
+    total = matrices.gather(fragments.addend(op, fragments.words_of(sums)), sums, I32)
     for flips in op.choice({"AND": [(0, 0)], "XOR": [(0, -1), (-1, 0)]}):
         a, b = (
             matrices.gather([word ^ flip for word in _factor_words(op, slot, layout)], layout, U1)

@@ -6,7 +6,7 @@ Each warp computes its 16 rows by itself. That their registers are not used too 
 from gpuasm.emulator import asynchronous, effects, lanes, matrices
 from gpuasm.emulator.effects import Space, Unsupported
 from gpuasm.emulator.matrices import U1, Matrix, Sum
-from gpuasm.emulator.values import BOOL, F16, I32, TF32, TRUE, Type, join, like, select
+from gpuasm.emulator.values import BOOL, F16, I32, TF32, Type, join, like, select
 from gpuasm.nvidia.semantics import descriptors, fragments
 from gpuasm.nvidia.semantics.descriptors import Packing
 from gpuasm.nvidia.semantics.fragments import HALVES, INTEGERS, SMALL_FLOATS
@@ -80,8 +80,8 @@ def _multiply(
         a = fragments.expanded(a, op.read("src3"), op.number("src4"), depth, bits)
     else:
         op.ignore("src4")
-    layout, adds = fragments.accumulator(_ROWS, columns, result.bits), op.truth_or("psrc0", TRUE)
-    sums = [select(adds, word, 0) for word in op.words("src2", fragments.words_of(layout))]
+    layout = fragments.accumulator(_ROWS, columns, result.bits)
+    sums = fragments.addend(op, fragments.words_of(layout))
     negates_a = op.marked("src0", "neg") if "src0" in op.slots else op.marked("src1", "negA")
     negated = like(negates_a != op.marked("src1", "negB"), BOOL)
     if not how:
