@@ -363,6 +363,17 @@ def test_a_path_that_needs_two_branches_may_not_run(routine):
     assert rules(routine(text.replace("?", ""))) == [("error", "result-wait", 4)]
 
 
+@pytest.mark.parametrize(
+    ("between", "severity"),
+    [("{B1} NOP; {} BRA `(a); a:", "warning"), ("{} NOP; {} BRA `(a); a:", "error"), ("{B1} NOP", "error")],
+)
+def test_a_path_may_leave_a_loop_of_double_products_as_shipped_code_does(routine, between, severity):
+    products = "{W5} DMMA.8x8x4 R4, R20, R22, R4; {R1 W5} DMMA.8x8x4 R8, R20, R22, R8"
+    code = routine(f"{products}; {between}; {{}} STS [R0], R4", "sm_90")
+    found = check_pairs(code, range(len(code.decoded)))
+    assert [each.severity for each in found if each.rule == "result-wait"] == [severity]
+
+
 def test_a_path_that_a_warp_took_is_judged_alone(routine):
     code = routine(f"{{W0}} {LOAD}; {{}} @P0 BRA `(a); {{B0}} NOP; a:; {{}} @P0 BRA `(b); {{}} {USE}; b:")
     assert check_pairs(code, [0, 1, 2, 3, 4]) == []

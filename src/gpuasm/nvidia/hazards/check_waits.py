@@ -76,6 +76,9 @@ def severity_of(timeline: Timeline, race: Race) -> Severity | None:
         return "warning"
     if race.producer_writes:
         is_plain = has_barrier and has_queue and is_straight
+        if head.facts.unit == "double matrix":
+            # After their loop, cuBLAS's multiplies for sm_90 wait only until the sources have been read.
+            is_plain = is_plain and timeline.share_a_block(race.producer, race.consumer)
         return "error" if is_plain or not race.overtaken else "warning"
     both_have_queues = has_queue and _has_queue(timeline.head(race.consumer).facts)
     if not both_have_queues and timeline.control(race.consumer).write_barrier is not None:

@@ -97,6 +97,11 @@ class Timeline:
     def habit(self, step: int) -> Habit:
         return self.pipeline.habit(self.head(step).operation)
 
+    def share_a_block(self, step: int, other: int) -> bool:
+        """In the routine, whatever the path."""
+        graph = self.routine.graph
+        return graph.block_of(self.indices[step]) == graph.block_of(self.indices[other])
+
     def following(self, index: int) -> list[int]:
         """The instructions of the routine that may run next."""
         graph = self.routine.graph
