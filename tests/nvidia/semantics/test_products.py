@@ -250,6 +250,21 @@ def test_narrow_elements_are_widened_or_transposed_as_they_are_loaded():
     assert np.array_equal(found[:, 2:3], in_fragments([nibbles]))
 
 
+@pytest.mark.parametrize(
+    ("arch", "code", "expected"),
+    [
+        ("sm_90a", "HFMA2.OOB.RELU R8, R16, R17, R17", 0x4400_0000),
+        ("sm_90a", "HFMA2.OOB R8, R17, R16, R17", 0x4400_0000),
+        ("sm_86", "F2FP.MERGE_C R8, R18, R16", 0x7FF7_4200),
+        ("sm_100a", "UMOV UR9, 7 ;\nMOV.SPILL R8, UR9", 7),
+    ],
+)
+def test_what_surrounds_a_product(arch, code, expected):
+    """R16 has a tensor copy's NaN and a one, R17 two twos, and R18 a single three."""
+    found, _ = after(arch, code, R16=np.tile([0x3C00_7FF7, 0x4000_4000, 0x4040_0000], (32, 1)))
+    assert found[:, 0].tolist() == [expected] * 32
+
+
 def test_the_smallest_floats_are_converted():
     values = np.resize(np.float32([0.25, 0.75, -2.5, 100, 1, 2**-127, 5, -0.3]), (32, 1))
     code = """

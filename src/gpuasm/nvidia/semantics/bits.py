@@ -38,6 +38,7 @@ _PERMUTATIONS = {
 
 @meaning("MOV UMOV MOV64IUR")
 def move(op: Operation) -> None:
+    op.allow({"SPILL"})  # it only tells why a uniform register is copied
     op.require("mask", constant(0xF))
     op.write(op.read("src0", U64 if op.has("64") or op.mnemonic == "MOV64IUR" else U32))
 

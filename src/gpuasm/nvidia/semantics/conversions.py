@@ -179,9 +179,13 @@ def floats_to_packed(op: Operation) -> None:
             return _to_power(value, rounding, is_finite)
         return floats.convert(rectified(value) if is_rectified else value, type, rounding, finite=is_finite)
 
-    match op.word("PACK_AB PACK_B PACK_AB_MERGE_C UNPACK_B UNPACK_B_MERGE_C"), type.bits, source.bits:
+    packing = op.word("PACK_AB PACK_B MERGE_C PACK_AB_MERGE_C UNPACK_B UNPACK_B_MERGE_C")
+    match packing, type.bits, source.bits:
         case "PACK_AB", 16, 32:
             op.write(pack([converted(op.read(slot, F32)) for slot in ("src1", "src0")], 16))
+        case "MERGE_C", 16, 32:
+            kept = op.read("src2") >> op.mark("src2", _HALVES, 0)
+            op.write(converted(op.read("src1", F32)).bits | kept << 16)
         case "PACK_B", TF32.bits, 32:
             op.write(converted(op.read("src1", F32)).bits << 32 - TF32.bits)
         case "PACK_AB_MERGE_C", 4 | 6 | 8, 32:

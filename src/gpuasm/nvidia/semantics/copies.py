@@ -35,8 +35,7 @@ _REDUCED = {"S32": I32, "U64": U64, "S64": I64, "F16": F16, "BF16": BF16, "F32":
 _RANKS = {f"{rank}D": rank for rank in range(1, 6)}
 _BULK_UNIT, _BOX_ALIGNMENT = 16, 128
 _EVEN_RANKS = 0x5555
-#: A NaN in each of the formats.
-_NAN_FILL = 0x7FF7_7FF7
+_NAN_WORD = tensor_maps.NAN_FILL << 16 | tensor_maps.NAN_FILL
 
 
 @meaning("LDGSTS")
@@ -157,7 +156,7 @@ def load_tensor(op: Operation) -> None:
     ranks = op.read("src0") >> 16 if op.has("MULTICAST") else 0
     with asynchronous.work(barrier):
         for box in copy.boxes:
-            box.load(fields["fills_nan"] * _NAN_FILL, fields["rounds"] * (32 - TF32.bits), ranks)
+            box.load(fields["fills_nan"] * _NAN_WORD, fields["rounds"] * (32 - TF32.bits), ranks)
     if op.has("2CTA") and isinstance(ranks, Value):
         for parity in range(2):
             signalled = (ranks >> parity & _EVEN_RANKS) << barrier.field(CLUSTER_RANK_SHIFT, 1)

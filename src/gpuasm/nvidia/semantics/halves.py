@@ -5,6 +5,7 @@ from gpuasm.emulator.values import BF16, F16, F32, TRUE, Type, Value, constant, 
 from gpuasm.nvidia.semantics.integers import COMBINATIONS, set_predicates
 from gpuasm.nvidia.semantics.operands import Operation, meaning
 from gpuasm.nvidia.semantics.reals import COMPARISONS, Mode, bound
+from gpuasm.nvidia.semantics.tensor_maps import NAN_FILL
 
 #: Which half of a source goes to the low position and to the high one.
 _SWIZZLES = {"H0_H0": (0, 0), "H1_H1": (1, 1), "H1_H0": (0, 1)}
@@ -55,15 +56,19 @@ def _shortcut(mnemonic: str, terms: tuple[Value, ...], is_widened: bool) -> Valu
 
 @meaning("HADD2 HMUL2 HFMA2")
 def arithmetic(op: Operation) -> None:
-    """With `.F32`, the result is the low one, as a single."""
+    """With `.F32`, the result is the low one, as a single. With `.OOB`, a tensor copy's filling gives zero."""
     op.allow({"MMA"})  # the unit that does it
     op.require("psrc0", TRUE)
     mode, is_rectified, is_widened = Mode.of(op), op.has("RELU"), op.has("F32")
+    knows_filling = op.has("OOB")
     results = []
     for terms in _terms(op, _format(op)):
         result = None if any(mode) else _shortcut(op.mnemonic, terms, is_widened)
         if result is None:
             result = mode.compute(op.mnemonic, terms)
+        if knows_filling:
+            for term in terms:
+                result = select(term.bits == NAN_FILL, constant(0, result.type), result)
         results.append(rectified(result) if is_rectified else result)
     op.write(floats.convert(results[0], F32) if is_widened else pack(results, 16))
 

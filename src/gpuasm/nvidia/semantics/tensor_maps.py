@@ -47,6 +47,8 @@ KINDS = [
     Kind("16u6_align16b", U8, 12, 16),
 ]
 FLUSHING, FIRST_PACKED = 8, 11
+#: Each 16 bits outside the array, if the map asks for NaNs. It makes one in every format.
+NAN_FILL = 0x7FF7
 
 #: The lowest bit and the width of each field. Sizes and steps are stored less one, and strides over 16.
 _FIELDS: dict[str | tuple[str, int], tuple[int, int]] = {
