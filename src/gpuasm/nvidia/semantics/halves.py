@@ -56,7 +56,7 @@ def _shortcut(mnemonic: str, terms: tuple[Value, ...], is_widened: bool) -> Valu
 
 @meaning("HADD2 HMUL2 HFMA2")
 def arithmetic(op: Operation) -> None:
-    """With `.F32`, the result is the low one, as a single. With `.OOB`, a tensor copy's filling gives zero."""
+    """With `.F32`, the result is the low one, as a single. With `.OOB`, a tensor copy's NaN gives zero."""
     op.allow({"MMA"})  # the unit that does it
     op.require("psrc0", TRUE)
     mode, is_rectified, is_widened = Mode.of(op), op.has("RELU"), op.has("F32")
