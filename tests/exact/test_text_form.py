@@ -123,6 +123,7 @@ def test_an_oddity_is_kept(neutral, old, new, shown):
         ("type=strtab", "type=strtab, after=.names", 24, ".names has no place in the file"),
         ("type=strtab", "type=strtab, align=0x10000000000", 24, "which is the limit"),
         ("type=strtab", "type=strtab, gap=-8", 17, "overlaps another part"),
+        ("type=strtab", "type=strtab\n.place @segment_headers, gap=-72", 2, "headers overlap another part"),
         ("from=.text", "from=.bss, to=.text", 25, ".text lies before .bss"),
         (".elf type=relocatable, names=.names", "", 3, "there is no .elf line"),
     ],

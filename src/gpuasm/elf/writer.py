@@ -49,6 +49,18 @@ def pack_note(note: Note) -> bytes:
     return records.NOTE.pack(len(owner), len(note.data), note.type) + b"".join(padded)
 
 
+def pack_headers(
+    header: Header, sections: Sequence[Section], segments: Sequence[Segment]
+) -> list[tuple[int, bytes]]:
+    """The two tables of headers and the file's own, each with its offset."""
+    section_table = b"".join(records.SECTION.pack(s.name_offset, s.stored_type, *s[2:-2]) for s in sections)
+    return [
+        (header.sections_offset, section_table),
+        (header.segments_offset, b"".join(records.SEGMENT.pack(*segment) for segment in segments)),
+        (0, records.HEADER.pack(records.IDENTITY, *header)),
+    ]
+
+
 def write(
     header: Header,
     sections: Sequence[Section],
@@ -61,12 +73,9 @@ def write(
 
     `gaps` are other bytes, each with its offset. The rest is zero.
     """
-    section_table = b"".join(records.SECTION.pack(s.name_offset, s.stored_type, *s[2:-2]) for s in sections)
     pieces = [
         *((section.offset, data) for section, data in zip(sections, contents, strict=True)),
-        (header.sections_offset, section_table),
-        (header.segments_offset, b"".join(records.SEGMENT.pack(*segment) for segment in segments)),
-        (0, records.HEADER.pack(records.IDENTITY, *header)),
+        *pack_headers(header, sections, segments),
         *gaps,
     ]
     # The last byte goes first, so that the buffer never moves. It then becomes the result without a copy.

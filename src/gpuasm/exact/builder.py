@@ -325,6 +325,9 @@ class Builder(Contents):
             for part, data in zip(parts, contents, strict=True):
                 if not image.startswith(data, part.header.offset):
                     self.assembler.error(part.place, f"{part.key} overlaps another part that has other bytes")
+            tables = writer.pack_headers(header, sections, segments)
+            if not all(image.startswith(data, offset) for offset, data in tables):
+                self.assembler.error(self.header_place, "headers overlap another part that has other bytes")
         return image
 
 
