@@ -15,6 +15,8 @@ from gpuasm.source.assembler import Assembler
 from gpuasm.source.built import Built, Piece
 from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement
 
+_WITHOUT_BYTES = records.SHT_NOBITS, records.SHT_NULL
+
 
 class Builder(Contents):
     """Reads one source. The hooks run in the order in which they are defined here."""
@@ -120,10 +122,16 @@ class Builder(Contents):
             if "to" in options and options["to"].key in keys:
                 options["to"] = options["to"]._replace(key=kept_before[options["to"].key])
 
+    def reserve(self, part: Part, size: int, place: Place) -> int:
+        """Appends bytes to the open section, `part`, that are patched later. Returns their offset."""
+        if part.header.type in _WITHOUT_BYTES:
+            raise SourceError(place, f"the type of {part.key} gives it no contents, so it cannot hold this")
+        self.assembler.emit(bytes(size), place)
+        return part.body.size - size
+
     def emit_symbol_index(self, part: Part, symbol: Reference) -> None:
         """Appends four bytes to the open section, `part`, that will hold `symbol_index(symbol)`."""
-        offset = part.body.size
-        self.assembler.emit(bytes(4), symbol.place)
+        offset = self.reserve(part, 4, symbol.place)
         self._symbol_uses.append((part, offset, symbol))
 
     def segments(self) -> list[tuple[Segment, list[Part]]]:
@@ -182,7 +190,7 @@ class Builder(Contents):
             entry_size=get("entry_size", words.ENTRY_SIZES.get(kind, 0)),
             vendor_type=0 if kind == stored_type else stored_type,
         )
-        body = self.assembler.add_section(key, has_bytes=kind not in (records.SHT_NOBITS, records.SHT_NULL))
+        body = self.assembler.add_section(key, has_bytes=kind not in _WITHOUT_BYTES)
         self.part = self.part_of[body.index] = Part(key, header, body, options, place)
         if key[:1] not in ("", "@"):
             self.parts.setdefault(key, self.part)
@@ -237,7 +245,7 @@ class Builder(Contents):
             link, info = self._number(part.options.get("link", 0)), self._number(part.options.get("info", 0))
             if link or info:
                 part.header = part.header._replace(link=link, info=info)
-            if "size" in part.options and part.header.type not in (records.SHT_NOBITS, records.SHT_NULL):
+            if "size" in part.options and part.header.type not in _WITHOUT_BYTES:
                 self.assembler.error(part.place, "only a section without bytes takes size=")
 
     def _number(self, section: Reference | int) -> int:

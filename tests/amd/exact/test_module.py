@@ -360,6 +360,19 @@ def test_the_llvm_style_links_to_the_same_program():
     assert program(build(module.disasm("llvm")).data) == program(module.data)
 
 
+def test_relocations_without_a_symbol_table_come_back():
+    data = bytearray(build(source()).data)
+    elf = Elf(bytes(data))
+    number = elf.sections.index(elf.find(".rela.dyn"))
+    data[elf.header.sections_offset + number * records.SECTION.size + 40] = 0xFF
+    assert build(gpuasm.load(data)[0].disasm()).data == data
+
+
+def test_a_section_without_contents_holds_no_descriptor():
+    with pytest.raises(gpuasm.AsmError, match=r"the type of \.rodata gives it no contents"):
+        build(changed(source(), ".section .rodata,", ".section .rodata, type=nobits,"))
+
+
 def test_damaged_code_objects_come_back_or_are_refused(fuzz):
     original, outcomes = build(source()).data, set()
     elf = Elf(original)

@@ -55,6 +55,20 @@ def test_a_relocation_far_outside_its_code_comes_back(sources):
     assert check_damaged(bytes(data))
 
 
+def test_pointers_past_the_end_of_their_code_come_back(sources):
+    data = bytearray(module.assemble(sources["pointers.sm_80"]))
+    elf = Elf(bytes(data))
+    number = elf.sections.index(elf.find(".text.pointers"))
+    size_at = elf.header.sections_offset + number * records.SECTION.size + 32
+    data[size_at : size_at + 8] = (0x280).to_bytes(8, "little")
+    assert check_damaged(bytes(data))
+
+
+def test_a_section_without_contents_holds_no_symbols(sources):
+    with pytest.raises(gpuasm.AsmError, match=r"the type of \.nv\.callgraph gives it no contents"):
+        module.assemble(sources["pointers.sm_80"].replace("type=cuda_callgraph", "type=nobits"))
+
+
 def test_a_truncated_cubin_is_refused_with_an_offset(sources):
     data = module.assemble(sources["kernels.sm_90"])
     for size in range(0, len(data), 97):

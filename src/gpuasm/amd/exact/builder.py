@@ -161,7 +161,7 @@ class CodeObjectBuilder(Builder):
         statement.finish()
         fields, places = self.assembler.fields(statement, ".end_kernel_descriptor")
         part, entry_offset = self.current(statement), fields.pop("entry_offset", None)
-        self.assembler.emit(bytes(descriptor.SIZE), statement.place)
+        self.reserve(part, descriptor.SIZE, statement.place)
         if not self._targets or (entry is None and entry_offset is None):
             raise SourceError(statement.place, "a descriptor needs a .target, and the label of its kernel")
         try:

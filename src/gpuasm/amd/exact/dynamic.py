@@ -104,8 +104,8 @@ class LoaderTables:
         options = words.read_options(statement, _ENTRY_OPTIONS)
         if len(options) > 1:
             raise statement.error(f".dynamic takes one of {', '.join(_ENTRY_OPTIONS)}")
-        self._builder.assembler.emit(bytes(_ENTRY.size), statement.place)
-        self._entries.append((part, part.body.size - _ENTRY.size, tag, options))
+        offset = self._builder.reserve(part, _ENTRY.size, statement.place)
+        self._entries.append((part, offset, tag, options))
 
     def _read_hash_table(self, statement: Statement) -> None:
         part = self._builder.current(statement, records.SHT_HASH, records.SHT_GNU_HASH)

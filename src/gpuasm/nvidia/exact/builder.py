@@ -277,8 +277,7 @@ class CubinBuilder(Builder):
             elif isinstance(item, Reference):
                 self.emit_symbol_index(part, item)
             elif isinstance(item, _Listed):
-                self._listed.append((part, part.body.size, item))
-                self.assembler.emit(bytes(4), place)
+                self._listed.append((part, self.reserve(part, 4, place), item))
             else:
                 self.assembler.emit_expression(item, 4)
 

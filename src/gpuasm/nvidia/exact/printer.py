@@ -197,6 +197,8 @@ class CubinPrinter(Printer):
 
     def _name_entry(self, index: int, entry: TableEntry) -> None:
         section, offset, size, target = entry
+        if not self.can_label(index, target):
+            return  # it leads out of the code, and stays a number
         user = self._entry_users.setdefault((section, offset), index)
         if user != index or not self.can_label(section, offset):
             for each in user, index:
