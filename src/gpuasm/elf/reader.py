@@ -102,7 +102,7 @@ class Elf:
 
     def contents(self, section: Section) -> memoryview:
         """Empty for a section that takes no room in the file."""
-        if section.type in (records.SHT_NOBITS, records.SHT_NULL):
+        if section.type in records.WITHOUT_BYTES:
             return self.data[:0]
         if section.offset + section.size <= len(self.data):
             return self.data[section.offset : section.offset + section.size]

@@ -15,8 +15,6 @@ from gpuasm.source.assembler import Assembler
 from gpuasm.source.built import Built, Piece
 from gpuasm.source.statement import NOWHERE, Place, SourceError, Statement
 
-_WITHOUT_BYTES = records.SHT_NOBITS, records.SHT_NULL
-
 
 class Builder(Contents):
     """Reads one source. The hooks run in the order in which they are defined here."""
@@ -124,7 +122,7 @@ class Builder(Contents):
 
     def reserve(self, part: Part, size: int, place: Place) -> int:
         """Appends bytes to the open section, `part`, that are patched later. Returns their offset."""
-        if part.header.type in _WITHOUT_BYTES:
+        if part.header.type in records.WITHOUT_BYTES:
             raise SourceError(place, f"the type of {part.key} gives it no contents, so it cannot hold this")
         self.assembler.emit(bytes(size), place)
         return part.body.size - size
@@ -190,7 +188,7 @@ class Builder(Contents):
             entry_size=get("entry_size", words.ENTRY_SIZES.get(kind, 0)),
             vendor_type=0 if kind == stored_type else stored_type,
         )
-        body = self.assembler.add_section(key, has_bytes=kind not in _WITHOUT_BYTES)
+        body = self.assembler.add_section(key, has_bytes=kind not in records.WITHOUT_BYTES)
         self.part = self.part_of[body.index] = Part(key, header, body, options, place)
         if key[:1] not in ("", "@"):
             self.parts.setdefault(key, self.part)
@@ -245,7 +243,7 @@ class Builder(Contents):
             link, info = self._number(part.options.get("link", 0)), self._number(part.options.get("info", 0))
             if link or info:
                 part.header = part.header._replace(link=link, info=info)
-            if "size" in part.options and part.header.type not in _WITHOUT_BYTES:
+            if "size" in part.options and part.header.type not in records.WITHOUT_BYTES:
                 self.assembler.error(part.place, "only a section without bytes takes size=")
 
     def _number(self, section: Reference | int) -> int:

@@ -64,7 +64,7 @@ def follow_code(builder: Contents) -> None:
     parts = [part for part in builder.parts.values() if _has_debug_information(part)]
     if not parts:
         return
-    symbols = {table.index: table.symbol_records() for table in builder.of_type(*words.SYMBOL_TABLES)}
+    symbols = {table.index: table.symbol_records() for table in builder.of_type(*records.SYMBOL_TABLES)}
     all_symbols = [symbol for table in symbols.values() for symbol in table]
     has_lines = any(part.header.name in LINE_TABLES for part in parts)
     addresses = _addresses(builder, all_symbols, builder.original_elf() if has_lines else None)

@@ -36,7 +36,7 @@ USUAL = Placement()
 
 
 def file_size(section: Section) -> int:
-    return 0 if section.type in (records.SHT_NOBITS, records.SHT_NULL) else section.size
+    return 0 if section.type in records.WITHOUT_BYTES else section.size
 
 
 def file_order(placements: Mapping[str, Placement]) -> list[str]:
@@ -144,5 +144,5 @@ def find_span(segment: Segment, parts: Sequence[Section], has_addresses: bool) -
 
 def _is_interpreted(section: Section) -> bool:
     """Whether source says more of this section than its bytes, so that it needs a body of its own."""
-    tables = records.SHT_SYMTAB, records.SHT_DYNSYM, records.SHT_STRTAB, records.SHT_REL, records.SHT_RELA
+    tables = *records.SYMBOL_TABLES, records.SHT_STRTAB, records.SHT_REL, records.SHT_RELA
     return section.type in tables or bool(section.flags & records.SHF_EXECINSTR)

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from gpuasm.elf import records
-from gpuasm.exact.vocabulary import SYMBOL_TABLES, Reference
+from gpuasm.exact.vocabulary import Reference
 from gpuasm.source import sections
 from gpuasm.source.statement import Expression, Place
 
@@ -35,7 +35,7 @@ class Part:
         self.data: bytes | None = None
         self.relocation_lines: list[RelocationLine] = []
         #: None unless it is a table of symbols. Their values are known once sections have addresses.
-        self.symbols = body.symbol_table() if header.type in SYMBOL_TABLES else None
+        self.symbols = body.symbol_table() if header.type in records.SYMBOL_TABLES else None
         self.relocations: list[records.Relocation] = []
         #: Each `.debug_anchor` in turn: the address that debug information knows, and the offset now.
         self.anchors: list[tuple[int, int]] = []

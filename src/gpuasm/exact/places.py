@@ -16,7 +16,7 @@ from gpuasm.source.statement import quote_bytes
 
 #: A section without bytes is written with `size=` from here on, and then has no labels.
 MAX_ZEROS = 1 << 28
-_WITHOUT_LABELS = (records.SHT_NULL, records.SHT_STRTAB, *words.SYMBOL_TABLES, *words.RELOCATION_TABLES)
+_WITHOUT_LABELS = (records.SHT_NULL, records.SHT_STRTAB, *records.SYMBOL_TABLES, *words.RELOCATION_TABLES)
 
 
 class Layer(IntEnum):
@@ -61,7 +61,7 @@ class Places:
             if self.has_addresses and section.flags & records.SHF_ALLOC
         )
         #: The entries of each table, by the index of its section.
-        self.symbols = {i: self._read_symbols(self.sections[i]) for i in self.indices(*words.SYMBOL_TABLES)}
+        self.symbols = {i: self._read_symbols(self.sections[i]) for i in self.indices(*records.SYMBOL_TABLES)}
         self.relocations = {i: self._read_relocations(i) for i in self.indices(*words.RELOCATION_TABLES)}
         self._marks: dict[int, dict[int, dict[str, Layer]]] = {}
         #: The symbols that an instruction can name a place by.

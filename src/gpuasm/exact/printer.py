@@ -40,7 +40,7 @@ class Rank(IntEnum):
 
 _TABLE_RANKS = {
     **dict.fromkeys(words.RELOCATION_TABLES, Rank.RELOCATIONS),
-    **dict.fromkeys(words.SYMBOL_TABLES, Rank.SYMBOLS),
+    **dict.fromkeys(records.SYMBOL_TABLES, Rank.SYMBOLS),
     records.SHT_STRTAB: Rank.STRINGS,
 }
 

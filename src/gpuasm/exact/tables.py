@@ -57,7 +57,7 @@ class Tables:
         }
 
     def read_symbol(self, statement: Statement) -> None:
-        table = self._builder.current(statement, *words.SYMBOL_TABLES).symbols
+        table = self._builder.current(statement, *records.SYMBOL_TABLES).symbols
         assert table
         key, place = statement.symbol(), statement.last
         if table.index_of(key) or "\0" in key:
@@ -120,7 +120,7 @@ class Tables:
         for part in builder.parts.values():
             offset = names.offset(part.header.name, part.options.get("name_offset"))
             part.header = part.header._replace(name_offset=offset)
-        for table in builder.of_type(*words.SYMBOL_TABLES):
+        for table in builder.of_type(*records.SYMBOL_TABLES):
             names = self._string_table(self._by_index.get(table.header.link), table.place)
             assert table.symbols
             table.symbols.assign_names(names)

@@ -125,7 +125,6 @@ ENTRY_SIZES = {
     records.SHT_REL: records.REL.size,
     records.SHT_RELA: records.RELA.size,
 }
-SYMBOL_TABLES = (records.SHT_SYMTAB, records.SHT_DYNSYM)
 RELOCATION_TABLES = (records.SHT_REL, records.SHT_RELA)
 
 

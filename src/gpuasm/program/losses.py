@@ -67,7 +67,7 @@ def findings(old: Elf, new: Elf, has_label: Callable[[str], bool]) -> Iterator[F
             yield from _notes(old, section, new, now)
         elif section.stored_type in (records.SHT_REL, records.SHT_RELA):
             yield from _relocations(old, section, new, now)
-        elif section.type in (records.SHT_SYMTAB, records.SHT_DYNSYM):
+        elif section.type in records.SYMBOL_TABLES:
             yield from _symbols(old, section, new, now, has_label)
     yield from _short_variables(old, new)
 

@@ -213,13 +213,12 @@ class CodeObject:
         """Those of loaded sections, by the place that each fills in."""
         elf = self.elf
         found = {}
-        symbol_tables = records.SHT_SYMTAB, records.SHT_DYNSYM
         tables: dict[int, list[Symbol]] = {0: [Symbol()]}
         for table in filter(self.is_pending, elf.of_type(records.SHT_RELA, records.SHT_REL)):
             is_loaded = table.info < len(elf.sections) and elf.sections[table.info].flags & records.SHF_ALLOC
             if not self.is_linked and not is_loaded:
                 continue
-            has_symbols = table.link < len(elf.sections) and elf.linked(table).type in symbol_tables
+            has_symbols = table.link < len(elf.sections) and elf.linked(table).type in records.SYMBOL_TABLES
             if has_symbols and table.link not in tables:
                 tables[table.link] = elf.symbols(elf.linked(table))
             symbols = tables.get(table.link, [])

@@ -117,7 +117,7 @@ class LoaderTables:
 
     def build_hash_tables(self) -> None:
         """The GNU table goes first, as it decides the order of the symbols."""
-        tables = {part.index: part.symbols for part in self._builder.of_type(*words.SYMBOL_TABLES)}
+        tables = {part.index: part.symbols for part in self._builder.of_type(*records.SYMBOL_TABLES)}
         for part, options in sorted(self._hash_tables.items(), key=lambda item: "first" not in item[1]):
             table = tables.get(part.header.link)
             if not table or part.body.size:

@@ -14,7 +14,6 @@ from gpuasm.nvidia.isa import control
 from gpuasm.nvidia.isa.control import SCOREBOARDS
 from gpuasm.nvidia.isa.registers import LAYOUT
 
-#: The scoreboards that a wait mask names. The one after them is `gsb0`, which only an instruction waits for.
 #: A scoreboard counts an instruction this many cycles after its issue. A wait before that sees nothing.
 SCOREBOARD_DELAY = 2
 MAX_STALL = 15

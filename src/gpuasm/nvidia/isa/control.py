@@ -10,6 +10,7 @@ WRITE_BARRIER = 7 << 110
 READ_BARRIER = 7 << 113
 WAIT_MASK = 0x3F << 116
 REUSE = 0xF << 122
+#: The scoreboards that a wait mask names. The one after them is `gsb0`, which only an instruction waits for.
 SCOREBOARDS = 6
 NO_BARRIER = 7
 

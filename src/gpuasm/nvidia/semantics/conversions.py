@@ -113,10 +113,14 @@ def integer_to_integer(op: Operation) -> None:
     op.write(integer.clamped(op.read("src0", I32)).field(0, integer.bits))
 
 
+def _third_source(op: Operation) -> Value:
+    """The third source, from the half that it picks."""
+    return op.read("src2") >> op.mark("src2", _HALVES, 0)
+
+
 def _merged(op: Operation, low: Value, high: Value, bits: int) -> Value:
     """Packs two results of `bits` bits, and fills the rest of the word from the third source."""
-    kept = op.read("src2") >> op.mark("src2", _HALVES, 0)
-    return pack([low, high], bits) | kept << 2 * bits
+    return pack([low, high], bits) | _third_source(op) << 2 * bits
 
 
 @meaning("I2IP UI2IP")
@@ -184,8 +188,7 @@ def floats_to_packed(op: Operation) -> None:
         case "PACK_AB", 16, 32:
             op.write(pack([converted(op.read(slot, F32)) for slot in ("src1", "src0")], 16))
         case "MERGE_C", 16, 32:
-            kept = op.read("src2") >> op.mark("src2", _HALVES, 0)
-            op.write(converted(op.read("src1", F32)).bits | kept << 16)
+            op.write(converted(op.read("src1", F32)).bits | _third_source(op) << 16)
         case "PACK_B", TF32.bits, 32:
             op.write(converted(op.read("src1", F32)).bits << 32 - TF32.bits)
         case "PACK_AB_MERGE_C", 4 | 6 | 8, 32:
@@ -197,7 +200,7 @@ def floats_to_packed(op: Operation) -> None:
             pair = op.read("src1") >> op.mark("src1", BYTES if width == 4 else _HALVES, 0)
             values = [(pair >> offset).view(source) for offset in (0, width)]
             if "src2" in op.slots and source is not E8M0:
-                powers = op.read("src2") >> op.mark("src2", _HALVES, 0)
+                powers = _third_source(op)
                 values = [_scaled(value, powers.field(8 * n, 8)) for n, value in enumerate(values)]
             op.write(pack([converted(value) for value in values], 16))
         case _:
