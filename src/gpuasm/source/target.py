@@ -38,9 +38,10 @@ def declared_target(source: bytes) -> Declared | None:
     found = next(directives, None)
     if not found:
         return None
-    if b"code for sm_" in source and any(other[1] != found[1] for other in directives):
-        return None
     is_exact = any(find_directives(_VERSION, source[: found.start()]))
+    is_listing = not is_exact and b"code for sm_" in source
+    if is_listing and any(other[1] != found[1] for other in directives):
+        return None
     return Declared((found[1] or found[3]).decode(), (found[2] or b"").decode(), is_exact)
 
 
