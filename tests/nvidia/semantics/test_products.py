@@ -265,6 +265,21 @@ def test_what_surrounds_a_product(arch, code, expected):
     assert found[:, 0].tolist() == [expected] * 32
 
 
+@pytest.mark.parametrize("arch", ["sm_89", "sm_120a"])
+@pytest.mark.parametrize(
+    ("line", "number"),
+    [
+        ("I2F.U64 R8, 0xfffc0000", 0xFFFC << 48),
+        ("I2F.S64 R8, -0x40000", -(1 << 50)),
+        ("I2F.S64 R8, 0x5", 5 << 32),
+        ("I2F R8, 0x5", 5),
+    ],
+)
+def test_a_long_integer_has_its_upper_half_in_the_instruction(arch, line, number):
+    found, _ = after(arch, line)
+    assert found[:, 0].view("f4").tolist() == [number] * 32
+
+
 def test_the_smallest_floats_are_converted():
     values = np.resize(np.float32([0.25, 0.75, -2.5, 100, 1, 2**-127, 5, -0.3]), (32, 1))
     code = """

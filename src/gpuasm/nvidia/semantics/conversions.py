@@ -29,6 +29,7 @@ from gpuasm.emulator.values import (
     pack,
     select,
 )
+from gpuasm.isa.operands import Immediate
 from gpuasm.nvidia.semantics.bits import BYTES
 from gpuasm.nvidia.semantics.halves import rectified
 from gpuasm.nvidia.semantics.operands import Operation, meaning
@@ -67,6 +68,8 @@ def _float_source(op: Operation, type: Type, flushes: bool) -> Value:
 def integer_to_float(op: Operation) -> None:
     integer = op.choice(_INTEGERS, _INTEGERS["S32"])
     value = op.read("src0", integer.type)
+    if integer.bits == 64 and isinstance(op.slots["src0"], Immediate):
+        value <<= 32  # it is the upper half, as a double's is
     if integer.bits < 32:
         offset = op.mark("src0", BYTES if integer.bits == 8 else _HALVES, 0)
         value = value.field(offset, integer.bits, integer.signed)
